@@ -1,0 +1,130 @@
+// Package events is the vocabulary of edgesync's log: what can be recorded,
+// and how it is encoded.
+//
+// The JSON form of an [Event] is both the stored form and the output of
+// "edgesync log -o json". Fields and types are only ever added, so a reader
+// must skip the ones that it does not know.
+package events
+
+import "time"
+
+// Seq is an event's position in the log. The first is 1 and there are no gaps.
+type Seq uint64
+
+// Type says what happened, and which of an [Event]'s fields are set.
+type Type string
+
+// Events about the daemon and its view of the cluster.
+const (
+	// DaemonStarted sets Version. What happened since the event before it was
+	// not seen as it happened.
+	DaemonStarted Type = "daemon.started"
+	// DaemonStopped marks a clean stop.
+	DaemonStopped Type = "daemon.stopped"
+	// SettingsChanged sets Settings.
+	SettingsChanged Type = "settings.changed"
+	// ViewLost sets Reason. No pool is written until the next ViewSynced.
+	ViewLost Type = "view.lost"
+	// ViewSynced says that every kind has been listed afresh into the log.
+	ViewSynced Type = "view.synced"
+)
+
+// Events about Kubernetes objects. Each sets Object and Via.
+const (
+	// ObjectAdded carries an object that is new to the log.
+	ObjectAdded Type = "object.added"
+	// ObjectChanged carries the whole of an object's next version.
+	ObjectChanged Type = "object.changed"
+	// ObjectDeleted carries only the identity of an object that is gone.
+	ObjectDeleted Type = "object.deleted"
+	// ObjectReleased carries only the identity of an object that still exists
+	// but no longer bears on routing. It sets Reason.
+	ObjectReleased Type = "object.released"
+)
+
+// Events about an owner that moves between pools. Each sets Object, to the
+// owner's identity, and Pool, to the pool that it moves to.
+const (
+	// MoveArrived says that the owner's status carries the new addresses.
+	MoveArrived Type = "move.arrived"
+	// MoveDrained says that the owner may now leave its other pools.
+	MoveDrained Type = "move.drained"
+)
+
+// Events about Edge-LB pools. Each sets Pool.
+const (
+	// PoolObserved sets Live to a version of the pool that we did not write.
+	PoolObserved Type = "pool.observed"
+	// WriteIntended sets Intent, before the write is sent.
+	WriteIntended Type = "write.intended"
+	// WriteSettled sets Outcome and, if the write took effect, Live.
+	WriteSettled Type = "write.settled"
+	// PoolAddressed sets Addresses to all that Edge-LB reports for the pool.
+	PoolAddressed Type = "pool.addressed"
+	// PoolChecked sets Findings: how the problems that only show beside the
+	// live pool have changed.
+	PoolChecked Type = "pool.checked"
+	// PoolFailing sets Reason to why the pool cannot be brought in step.
+	PoolFailing Type = "pool.failing"
+	// PoolRecovered ends a PoolFailing.
+	PoolRecovered Type = "pool.recovered"
+)
+
+// Via says how a change to an object was learnt.
+type Via string
+
+const (
+	// ViaWatch is a change that was seen as it happened.
+	ViaWatch Via = "watch"
+	// ViaReplay is a change that the API server replayed from a stored cursor.
+	// It happened while the daemon was not watching.
+	ViaReplay Via = "replay"
+	// ViaList is a difference between a fresh list and the log.
+	ViaList Via = "list"
+)
+
+// Event is one record of the log. The store assigns Seq and Time.
+type Event struct {
+	Seq  Seq       `json:"seq"`
+	Time time.Time `json:"time"`
+	Type Type      `json:"type"`
+
+	Object *Object `json:"object,omitempty"`
+	Via    Via     `json:"via,omitempty"`
+	Pool   string  `json:"pool,omitempty"`
+	Reason string  `json:"reason,omitempty"`
+
+	Version   string     `json:"version,omitempty"`
+	Settings  *Settings  `json:"settings,omitempty"`
+	Intent    *Intent    `json:"intent,omitempty"`
+	Outcome   *Outcome   `json:"outcome,omitempty"`
+	Live      *Version   `json:"live,omitempty"`
+	Addresses *Addresses `json:"addresses,omitempty"`
+	Findings  *Findings  `json:"findings,omitempty"`
+}
+
+// Cursors holds, for each kind, the resource version from which its watch
+// resumes. A version is opaque: nothing is ordered by it.
+type Cursors map[Kind]string
+
+// Settings are the daemon's options that shape desired state. They are logged
+// so that a replay needs nothing but the log.
+type Settings struct {
+	// Cluster is the Mesos framework name of the Kubernetes cluster.
+	Cluster string `json:"cluster"`
+	// PoolGroup is the DC/OS group in which pools are created.
+	PoolGroup string `json:"poolGroup"`
+	// PoolSize is the size of a new pool whose owners state none.
+	PoolSize int `json:"poolSize"`
+	// DefaultBackend serves unmatched requests and missing Services. It is
+	// zero if there is none.
+	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`
+	// SecretStore says whether certificates can be uploaded to DC/OS.
+	SecretStore bool `json:"secretStore,omitempty"`
+}
+
+// DefaultBackend names a port of a Service.
+type DefaultBackend struct {
+	Service Ref     `json:"service"`
+	Port    PortRef `json:"port"`
+}

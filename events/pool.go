@@ -1,0 +1,108 @@
+package events
+
+import "time"
+
+// Version is one version of a pool's document, with what it holds of ours.
+type Version struct {
+	// Document is nil if the pool does not exist.
+	Document *Document `json:"document,omitempty"`
+	Holdings Holdings  `json:"holdings,omitzero"`
+}
+
+// Holdings says how a version differs, in what it holds of ours, from the
+// last live one. It lets the log be folded without parsing pool documents.
+type Holdings struct {
+	Set     []Holding `json:"set,omitempty"`
+	Dropped []Ref     `json:"dropped,omitempty"`
+	// SecretsAdded and SecretsDropped are paths of DC/OS secrets of ours.
+	SecretsAdded   []string `json:"secretsAdded,omitempty"`
+	SecretsDropped []string `json:"secretsDropped,omitempty"`
+}
+
+// Holding is what a pool holds under one owner's name. A frontend that has
+// outlived its creator's routes gives a Holding with nothing but Owner.
+type Holding struct {
+	Owner Ref `json:"owner"`
+	// Frontends are those on which the owner is served.
+	Frontends []string `json:"frontends,omitempty"`
+	// NodePorts are those to which its backends send.
+	NodePorts []int `json:"nodePorts,omitempty"`
+}
+
+// Action is what a write does to a pool.
+type Action string
+
+// The writes that Edge-LB takes.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// Intent is a write that is about to be sent. A pool has at most one that is
+// not yet settled.
+type Intent struct {
+	Action Action `json:"action"`
+	// Basis is the sequence of the desired state that the write carries out.
+	Basis Seq `json:"basis"`
+	// Summary counts the changes, for people.
+	Summary string `json:"summary,omitempty"`
+	// Relaunch says that the write restarts the pool's instances.
+	Relaunch bool `json:"relaunch,omitempty"`
+	Version
+}
+
+// Result is how a write ended.
+type Result string
+
+const (
+	// Applied means that Edge-LB stored the write, whatever it answered.
+	Applied Result = "applied"
+	// Refused means that Edge-LB turned the document down.
+	Refused Result = "refused"
+	// NotApplied means that the write was not sent, or that it failed and a
+	// fresh read did not show it.
+	NotApplied Result = "not-applied"
+)
+
+// Outcome settles an [Intent].
+type Outcome struct {
+	Intent Seq    `json:"intent"`
+	Result Result `json:"result"`
+	// Acknowledged is when Edge-LB confirmed the write. If it is zero for an
+	// applied write, that took effect at some time since the intent.
+	Acknowledged time.Time `json:"acknowledged,omitzero"`
+	Error        string    `json:"error,omitempty"`
+}
+
+// Addresses says where a pool can be reached.
+type Addresses struct {
+	Frontends []FrontendAddresses `json:"frontends,omitempty"`
+}
+
+// FrontendAddresses says where one frontend can be reached. Each list is
+// sorted and has no repeats.
+type FrontendAddresses struct {
+	Name  string `json:"name"`
+	Ports []int  `json:"ports,omitempty"`
+	// Hostnames are those of the cloud load balancers that listen for it.
+	Hostnames []string `json:"hostnames,omitempty"`
+	Private   []string `json:"private,omitempty"`
+	Public    []string `json:"public,omitempty"`
+}
+
+// Findings is a change in a pool's problems.
+type Findings struct {
+	Raised  []Problem `json:"raised,omitempty"`
+	Cleared []Problem `json:"cleared,omitempty"`
+}
+
+// Problem is something that a person should know or mend.
+type Problem struct {
+	// Owner is zero for a problem of the pool itself.
+	Owner Ref `json:"owner,omitzero"`
+	// Reason is one word, as in a Kubernetes Event.
+	Reason string `json:"reason"`
+	// Message gives the cause and the next step.
+	Message string `json:"message"`
+}

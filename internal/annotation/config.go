@@ -1,0 +1,37 @@
+// Package annotation parses and validates the annotations that configure an
+// Ingress or a Service. It is pure.
+package annotation
+
+import "github.com/edgesync/edgesync/internal/model"
+
+// Config is what an object's annotations state. A field that they leave out
+// is zero, so that a default never passes for a wish.
+type Config struct {
+	// Pool is empty if edgesync is to choose.
+	Pool     string
+	Spec     model.PoolSpec
+	Creation model.Creation
+	Paused   bool
+
+	// Ports maps a Service's port numbers to the pool's.
+	Ports map[int]int
+
+	HTTPMode  HTTPMode
+	HTTPPort  int
+	HTTPSPort int
+	// BackendTLS says whether an Ingress's Services expect TLS.
+	BackendTLS model.BackendTLS
+
+	// Warnings are about input that was understood but deserves a second look.
+	Warnings []string
+}
+
+// HTTPMode says what an Ingress does with plain HTTP.
+type HTTPMode int
+
+// The HTTP modes.
+const (
+	HTTPEnabled HTTPMode = iota
+	HTTPDisabled
+	HTTPRedirect
+)

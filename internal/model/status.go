@@ -1,0 +1,38 @@
+package model
+
+import "github.com/edgesync/edgesync/events"
+
+// Status is what Kubernetes should show for one object.
+type Status struct {
+	Owner events.Ref `json:"owner"`
+	UID   string     `json:"uid,omitempty"`
+	// Pool is the pool that the owner belongs in, if that is known.
+	Pool string `json:"pool,omitempty"`
+	// Write says what to do with Addresses.
+	Write     AddressWrite     `json:"-"`
+	Addresses []Address        `json:"addresses,omitempty"`
+	Problems  []events.Problem `json:"problems,omitempty"`
+}
+
+// AddressWrite says how an object's status.loadBalancer is to be treated.
+type AddressWrite int
+
+const (
+	// LeaveAddresses is for a paused object, and while Edge-LB has not said
+	// where the pool is.
+	LeaveAddresses AddressWrite = iota
+	// SetAddresses makes the status hold just Addresses, in their order.
+	SetAddresses
+	// WithdrawAddresses takes Addresses out of the status of an object that is
+	// no longer ours, and leaves what its new controller has put there.
+	WithdrawAddresses
+)
+
+// Address is an entry of status.loadBalancer.ingress. One field is set.
+type Address struct {
+	Hostname string `json:"hostname,omitempty"`
+	IP       string `json:"ip,omitempty"`
+}
+
+// String returns whichever field is set.
+func (a Address) String() string { return a.Hostname + a.IP }
