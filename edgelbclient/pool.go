@@ -1,0 +1,244 @@
+package edgelbclient
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+)
+
+// Pool is an Edge-LB V2 pool document.
+//
+// Edge-LB replaces a whole pool on every write, so each struct of a decoded
+// pool remembers the JSON that it came from. Encoding gives back every member
+// that was not changed, in its place and with its spelling, whether or not
+// these types have a field for it. A copy of a struct keeps that memory.
+//
+// A zero field is left out, and Edge-LB then fills in its default. Pointers
+// are for the fields whose zero differs from their default.
+type Pool struct {
+	origin
+	APIVersion           string            `json:"apiVersion" default:"V2"`
+	Name                 string            `json:"name"`
+	Namespace            *string           `json:"namespace"`
+	Role                 string            `json:"role" default:"slave_public"`
+	Constraints          *string           `json:"constraints" default:"hostname:UNIQUE"`
+	Count                *int              `json:"count" default:"1"`
+	CPUs                 float64           `json:"cpus" default:"0.9"`
+	Mem                  int               `json:"mem" default:"992"`
+	Ports                []int             `json:"ports"`
+	Secrets              []PoolSecret      `json:"secrets"`
+	EnvironmentVariables map[string]string `json:"environmentVariables"`
+	VirtualNetworks      []VirtualNetwork  `json:"virtualNetworks"`
+	CloudProvider        CloudProvider     `json:"cloudProvider"`
+	HAProxy              HAProxy           `json:"haproxy"`
+}
+
+// PoolSecret hands a DC/OS secret to the pool's instances as $SECRETS/File.
+type PoolSecret struct {
+	origin
+	Secret string `json:"secret"`
+	File   string `json:"file"`
+}
+
+// VirtualNetwork is a network that the pool's instances join.
+type VirtualNetwork struct {
+	origin
+	Name string `json:"name"`
+}
+
+// HAProxy is the part of a pool from which haproxy.cfg is rendered.
+type HAProxy struct {
+	origin
+	Stats     Stats      `json:"stats"`
+	Frontends []Frontend `json:"frontends"`
+	Backends  []Backend  `json:"backends"`
+}
+
+// Stats is where each instance serves HAProxy's statistics.
+type Stats struct {
+	origin
+	// BindPort points to 0 for any free port.
+	BindPort *int `json:"bindPort" default:"9090"`
+}
+
+// Port returns BindPort, or its default.
+func (s Stats) Port() int {
+	if s.BindPort == nil {
+		return 9090
+	}
+	return *s.BindPort
+}
+
+// Protocol is what a frontend or a backend speaks.
+type Protocol string
+
+// The protocols. TLS is passed through, not terminated.
+const (
+	HTTP  Protocol = "HTTP"
+	HTTPS Protocol = "HTTPS"
+	TCP   Protocol = "TCP"
+	TLS   Protocol = "TLS"
+)
+
+// Frontend is a listening port and its rules.
+type Frontend struct {
+	origin
+	Name        string `json:"name"`
+	BindAddress string `json:"bindAddress" default:"0.0.0.0"`
+	// BindPort points to 0 for any free port.
+	BindPort        *int        `json:"bindPort" default:"0"`
+	Protocol        Protocol    `json:"protocol"`
+	Certificates    []string    `json:"certificates"`
+	RedirectToHTTPS *Redirect   `json:"redirectToHttps"`
+	MiscStrs        []string    `json:"miscStrs"`
+	LinkBackend     LinkBackend `json:"linkBackend"`
+}
+
+// Port returns BindPort, or its default.
+func (f *Frontend) Port() int {
+	if f.BindPort == nil {
+		return 0
+	}
+	return *f.BindPort
+}
+
+// EffectiveName returns Name, or what Edge-LB calls a frontend that has none.
+func (f *Frontend) EffectiveName() string {
+	if f.Name != "" {
+		return f.Name
+	}
+	address := f.BindAddress
+	if address == "" {
+		address = "0.0.0.0"
+	}
+	return "frontend_" + address + "_" + strconv.Itoa(f.Port())
+}
+
+// Redirect sends all of a frontend's requests to HTTPS, but for those that an
+// exception matches.
+type Redirect struct {
+	origin
+	Except []RedirectException `json:"except"`
+}
+
+// RedirectException matches a request if each of its set fields does.
+type RedirectException struct {
+	origin
+	Host    string `json:"host"`
+	PathBeg string `json:"pathBeg"`
+}
+
+// LinkBackend picks a backend: the first rule that matches, else the default.
+type LinkBackend struct {
+	origin
+	DefaultBackend string `json:"defaultBackend"`
+	Map            []Rule `json:"map"`
+}
+
+// Rule matches a request if each of its set conditions does. Edge-LB writes
+// them into haproxy.cfg without any escaping.
+type Rule struct {
+	origin
+	Backend string `json:"backend"`
+	HostEq  string `json:"hostEq"`
+	HostReg string `json:"hostReg"`
+	PathBeg string `json:"pathBeg"`
+	PathEnd string `json:"pathEnd"`
+	PathReg string `json:"pathReg"`
+}
+
+// MarshalJSON encodes the pool compactly.
+func (p *Pool) MarshalJSON() ([]byte, error) {
+	return encode(make([]byte, 0, len(p.text)+4096), reflect.ValueOf(p).Elem(), gjson.Result{})
+}
+
+// UnmarshalJSON replaces the pool with the one in data.
+func (p *Pool) UnmarshalJSON(data []byte) error {
+	doc, err := parse(data)
+	if err != nil {
+		return err
+	}
+	return p.decode(doc)
+}
+
+func (p *Pool) decode(doc gjson.Result) error {
+	*p = Pool{}
+	if !doc.IsObject() {
+		return errors.New("a pool must be a JSON object")
+	}
+	if err := decode(doc, reflect.ValueOf(p).Elem()); err != nil {
+		return fmt.Errorf("pool %q: %w", doc.Get("name").Str, err)
+	}
+	return nil
+}
+
+// ParsePools decodes a JSON array of pools.
+func ParsePools(data []byte) ([]*Pool, error) {
+	doc, err := parse(data)
+	if err != nil {
+		return nil, err
+	}
+	if !doc.IsArray() {
+		return nil, errors.New("a list of pools must be a JSON array")
+	}
+	var pools []*Pool
+	for _, item := range doc.Array() {
+		pool := new(Pool)
+		if err := pool.decode(item); err != nil {
+			return nil, err
+		}
+		pools = append(pools, pool)
+	}
+	return pools, nil
+}
+
+// parse validates and compacts data, since gjson does neither.
+func parse(data []byte) (gjson.Result, error) {
+	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
+	if err := json.Compact(compact, data); err != nil {
+		return gjson.Result{}, fmt.Errorf("read JSON: %w", err)
+	}
+	return gjson.Parse(compact.String()), nil
+}
+
+// Equal reports whether two pools, either of which may be nil, mean the same
+// once Edge-LB's defaults are filled in. Null, empty and absent lists are
+// alike, and members that the types have no field for are not compared.
+func (p *Pool) Equal(o *Pool) bool {
+	return equal(reflect.ValueOf(p), reflect.ValueOf(o), reflect.Value{})
+}
+
+// Equal compares as [Pool.Equal] does.
+func (f *Frontend) Equal(o *Frontend) bool {
+	return equal(reflect.ValueOf(f), reflect.ValueOf(o), reflect.Value{})
+}
+
+// Relaunches reports whether replacing p with next restarts the pool's
+// instances, which drops their connections. Other changes only reload HAProxy.
+// As in [Pool.Equal], members that the types have no field for do not count.
+func (p *Pool) Relaunches(next *Pool) bool {
+	before, after := *p, *next
+	for _, q := range []*Pool{&before, &after} {
+		q.Ports = q.taskPorts()
+		q.HAProxy, q.Count, q.CloudProvider = HAProxy{}, nil, CloudProvider{}
+	}
+	return !before.Equal(&after)
+}
+
+// taskPorts returns the ports that each instance asks Mesos for, in order.
+func (p *Pool) taskPorts() []int {
+	if len(p.Ports) > 0 {
+		return slices.Clone(p.Ports)
+	}
+	ports := []int{p.HAProxy.Stats.Port()}
+	for i := range p.HAProxy.Frontends {
+		ports = append(ports, p.HAProxy.Frontends[i].Port())
+	}
+	return ports
+}
