@@ -1,0 +1,95 @@
+package annotation
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Messages end up in Events and in the log, so their number and the amount of
+// a user's text in them are bounded.
+const (
+	maxErrors   = 3
+	maxWarnings = 8
+	maxQuoted   = 64
+)
+
+// report collects what is wrong with an object's annotations.
+type report struct {
+	errors   []string
+	failures int
+	warnings []string
+}
+
+func (r *report) fail(format string, args ...any) {
+	if r.failures++; r.failures <= maxErrors {
+		r.errors = append(r.errors, fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *report) warn(format string, args ...any) {
+	if len(r.warnings) < maxWarnings {
+		r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *report) err() error {
+	if r.failures == 0 {
+		return nil
+	}
+	text := strings.Join(r.errors, ". Also: ")
+	if more := r.failures - len(r.errors); more > 0 {
+		text += fmt.Sprintf(" (and %d more)", more)
+	}
+	return errors.New(text)
+}
+
+// quote makes a user's text safe and short enough for a message.
+func quote(text string) string {
+	if len(text) <= maxQuoted {
+		return fmt.Sprintf("%q", text)
+	}
+	end := maxQuoted
+	for end > maxQuoted-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return fmt.Sprintf("%q...", text[:end])
+}
+
+// nearest returns the first of the known words that is fewest edits from word,
+// and whether it is so near that word is likely a slip for it.
+func nearest(word string, known []string) (best string, likely bool) {
+	word = strings.ToLower(word[:min(len(word), maxQuoted)])
+	least := -1
+	for _, k := range known {
+		lower := strings.ToLower(k)
+		d := distance(word, lower)
+		if len(word) >= 3 && strings.HasPrefix(lower, word) {
+			d = min(d, 1)
+		}
+		if least < 0 || d < least {
+			best, least = k, d
+		}
+	}
+	return best, least <= max(2, len(best)/3)
+}
+
+// distance is the Levenshtein distance in bytes.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
