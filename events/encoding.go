@@ -1,0 +1,69 @@
+package events
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+)
+
+// Encode returns the event as one line of JSON, without the line's end.
+func Encode(e *Event) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(e); err != nil {
+		return nil, fmt.Errorf("encode %s event: %w", e.Type, err)
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
+}
+
+// Decode reads what [Encode] wrote. An event of a known type comes back with
+// the fields that its type promises, or not at all.
+func Decode(data []byte) (Event, error) {
+	var e Event
+	if err := json.Unmarshal(data, &e); err != nil {
+		return Event{}, fmt.Errorf("decode event: %w", err)
+	}
+	return e, e.Validate()
+}
+
+// Validate checks that the event has the fields that its type promises.
+func (e *Event) Validate() error {
+	whole := e.Type != ""
+	switch e.Type {
+	case SettingsChanged:
+		whole = e.Settings != nil
+	case ObjectAdded, ObjectChanged:
+		whole = e.Object != nil && e.Object.hasSpec()
+	case ObjectDeleted, ObjectReleased, MoveArrived, MoveDrained:
+		whole = e.Object != nil
+	case PoolObserved:
+		whole = e.Pool != "" && e.Live != nil
+	case WriteIntended:
+		whole = e.Pool != "" && e.Intent != nil
+	case WriteSettled:
+		whole = e.Pool != "" && e.Outcome != nil
+	case PoolAddressed:
+		whole = e.Pool != "" && e.Addresses != nil
+	case PoolChecked:
+		whole = e.Pool != "" && e.Findings != nil
+	}
+	if !whole {
+		return fmt.Errorf("event of type %q lacks a field that it needs", e.Type)
+	}
+	return nil
+}
+
+func (o *Object) hasSpec() bool {
+	switch o.Kind {
+	case KindIngress:
+		return o.Ingress != nil
+	case KindService:
+		return o.Service != nil
+	case KindIngressClass:
+		return o.Class != nil
+	case KindSecret:
+		return o.Secret != nil
+	}
+	return true
+}

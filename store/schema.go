@@ -1,0 +1,76 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Files in the data folder.
+const (
+	fileName   = "edgesync.db"
+	socketName = "edgesync.sock"
+)
+
+// Buckets. A sequence in a key or a value is 8 bytes, big-endian.
+const (
+	// metaBucket holds the format, which package migrations owns, and clusterKey.
+	metaBucket = "meta"
+	// logBucket maps a sequence to the record's hash and then its JSON.
+	logBucket = "log"
+	// cursorBucket maps a kind to the resource version that its watch resumes at.
+	cursorBucket = "cursors"
+	// poolBucket indexes the events that carry or end a pool's document. It
+	// maps the pool's name, a zero byte and a sequence to a versionKind.
+	poolBucket = "pool-index"
+	// clockBucket has the sequence of each record that is older than the one
+	// before it. Between two of them, times do not decrease.
+	clockBucket = "clock-steps"
+	// desiredBucket maps a pool's name to an encoded Projection.
+	desiredBucket = "desired"
+)
+
+// clusterKey holds a Cluster as JSON.
+const clusterKey = "cluster"
+
+// versionKind says what an indexed event holds.
+type versionKind byte
+
+const (
+	wholeVersion versionKind = 1 << iota // its document needs no base
+	liveVersion                          // it is no intent
+	noDocument                           // the pool is, or is to be, absent
+)
+
+func seqKey(seq events.Seq) []byte {
+	return binary.BigEndian.AppendUint64(nil, uint64(seq))
+}
+
+// keySeq returns the sequence at the end of a key.
+func keySeq(key []byte) events.Seq {
+	if len(key) < 8 {
+		return 0
+	}
+	return events.Seq(binary.BigEndian.Uint64(key[len(key)-8:]))
+}
+
+func poolKey(pool string, seq events.Seq) []byte {
+	return binary.BigEndian.AppendUint64(append([]byte(pool), 0), uint64(seq))
+}
+
+// Hash is the SHA-256 of the hash before it and a record's JSON. The first
+// record follows the zero Hash.
+type Hash [sha256.Size]byte
+
+// String returns the hash in hex.
+func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+
+func (h Hash) next(record []byte) (next Hash) {
+	sum := sha256.New()
+	sum.Write(h[:])
+	sum.Write(record)
+	sum.Sum(next[:0])
+	return next
+}
