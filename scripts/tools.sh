@@ -1,0 +1,199 @@
+#!/usr/bin/env bash
+# Links the programs that the tests, the linter and the demo run into .tools/
+# (or $EDGESYNC_TOOLS), fetching those that are not on PATH. It needs no root
+# and leaves alone what is already there.
+#
+#   .tools/k8s-MINOR/kube-apiserver
+#   .tools/bin/{etcd,kubectl,haproxy,golangci-lint}
+#   .tools/pkg/                        downloads, which the links point into
+#
+# A program that cannot be had is a warning, or an error when CI=true.
+set -euo pipefail
+
+readonly old_kubernetes=1.17.5 new_kubernetes=1.34.3
+readonly etcd_version=3.4.16
+readonly lint_version=2.12.2
+readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
+
+usage() {
+	cat >&2 <<-END
+		usage: scripts/tools.sh [test|demo|lint]
+		  test  both API servers, etcd, kubectl, HAProxy and golangci-lint (default)
+		  demo  one API server of any version, etcd, kubectl and HAProxy
+		  lint  golangci-lint
+	END
+	exit 2
+}
+
+say() { echo "tools: $*" >&2; }
+
+# missing WHAT HINT
+missing() {
+	local level=warning
+	if [[ ${CI:-} == true ]]; then
+		level=error
+		status=1
+	fi
+	say "$level: cannot get $1"
+	say "hint: $2"
+}
+
+# version_of PROGRAM prints the first x.y.z that PROGRAM --version reports.
+version_of() {
+	local out
+	out=$("$1" --version 2>/dev/null) || return 1
+	[[ $out =~ [0-9]+\.[0-9]+\.[0-9]+ ]] && echo "${BASH_REMATCH[0]}"
+}
+
+# at_least PROGRAM X.Y.Z
+at_least() {
+	local have
+	have=$(version_of "$1") || return 1
+	printf '%s\n' "$2" "$have" | sort -C -t. -k1,1n -k2,2n -k3,3n
+}
+
+# minor_of PROGRAM prints the x.y of its version.
+minor_of() {
+	local have
+	have=$(version_of "$1") && echo "${have%.*}"
+}
+
+# link PROGRAM FOLDER. Links to downloads are relative, so that they survive a
+# move of the checkout.
+link() {
+	[[ -x $1 ]] || return 1
+	local target=$1
+	if [[ $target == "$tools"/* ]]; then
+		target=../${target#"$tools"/}
+	elif [[ $target != /* ]]; then
+		target=$PWD/$target
+	fi
+	mkdir -p "$tools/$2" && ln -sfn "$target" "$tools/$2/${1##*/}"
+}
+
+# from_path PROGRAM FOLDER [MINIMUM]
+from_path() {
+	local found
+	found=$(type -P "$1") || return 1
+	[[ -z ${3:-} ]] || at_least "$found" "$3" || return 1
+	link "$found" "$2"
+}
+
+# from_conda PROGRAM FOLDER PACKAGE VERSION
+from_conda() {
+	type -P micromamba >/dev/null || return 1
+	local prefix=$tools/pkg/$3-$4
+	say "fetching $3 $4 with micromamba"
+	# An interrupted run leaves a prefix that micromamba refuses to reuse.
+	rm -rf "$prefix"
+	micromamba create --quiet --yes --prefix "$prefix" \
+		--override-channels --channel conda-forge "$3=$4" >&2 &&
+		link "$prefix/bin/$1" "$2"
+}
+
+# from_envtest PROGRAM FOLDER MINOR. One bundle holds kube-apiserver, etcd and
+# kubectl, so each minor version is asked for once.
+from_envtest() {
+	local bundle
+	if [[ $envtest_minor != "$3" ]]; then
+		envtest_minor=$3 envtest_bundle=
+		type -P go >/dev/null || return 1
+		say "fetching Kubernetes $3 with setup-envtest"
+		bundle=$(go run "$setup_envtest" use "$3.x" --bin-dir "$tools/pkg/envtest" -p path) || return 1
+		# Bundles arrive read-only, which would make .tools hard to delete.
+		chmod -R u+w "$tools/pkg/envtest" || return 1
+		envtest_bundle=$bundle
+	fi
+	[[ -n $envtest_bundle ]] && link "$envtest_bundle/$1" "$2"
+}
+
+# api_server X.Y.Z settles for any release of that minor version.
+api_server() {
+	local minor=${1%.*}
+	local folder=k8s-$minor
+	[[ $(minor_of "$tools/$folder/kube-apiserver") == "$minor" ]] ||
+		{ [[ $(minor_of kube-apiserver) == "$minor" ]] && from_path kube-apiserver "$folder"; } ||
+		from_conda kube-apiserver "$folder" kubernetes-server "$1" ||
+		from_envtest kube-apiserver "$folder" "$minor" ||
+		missing "kube-apiserver $minor" "install micromamba, or put that version on PATH"
+}
+
+any_api_server() {
+	local have minor
+	for have in "$tools"/k8s-*/kube-apiserver; do
+		[[ ! -x $have ]] || return 0
+	done
+	if minor=$(minor_of kube-apiserver); then
+		from_path kube-apiserver "k8s-$minor"
+	else
+		api_server "$new_kubernetes"
+	fi
+}
+
+# The sandbox runs etcd without fsync, which older releases cannot do safely.
+get_etcd() {
+	[[ -x $tools/bin/etcd ]] ||
+		from_path etcd bin "$etcd_version" ||
+		from_conda etcd bin etcd "$etcd_version" ||
+		from_envtest etcd bin "${new_kubernetes%.*}" ||
+		missing etcd "install micromamba, or put etcd $etcd_version or later on PATH"
+}
+
+get_kubectl() {
+	[[ -x $tools/bin/kubectl ]] ||
+		from_path kubectl bin ||
+		from_conda kubectl bin kubernetes-client "$new_kubernetes" ||
+		from_envtest kubectl bin "${new_kubernetes%.*}" ||
+		missing kubectl "install micromamba, or put kubectl on PATH"
+}
+
+get_haproxy() {
+	[[ -x $tools/bin/haproxy ]] ||
+		from_path haproxy bin ||
+		link /usr/sbin/haproxy bin ||
+		missing HAProxy "install the package haproxy (apt-get install haproxy, brew install haproxy)"
+}
+
+build_linter() {
+	type -P go >/dev/null || return 1
+	local folder=$tools/pkg/golangci-lint-go-$lint_version
+	say "building golangci-lint $lint_version with go install"
+	GOBIN=$folder go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version" &&
+		link "$folder/golangci-lint" bin
+}
+
+get_linter() {
+	[[ -x $tools/bin/golangci-lint ]] ||
+		from_path golangci-lint bin "$lint_version" ||
+		from_conda golangci-lint bin golangci-lint "$lint_version" ||
+		build_linter ||
+		missing golangci-lint "put golangci-lint $lint_version or later on PATH"
+}
+
+[[ $# -le 1 && ${1:-test} =~ ^(test|demo|lint)$ ]] || usage
+
+tools=${EDGESYNC_TOOLS:-$(dirname "${BASH_SOURCE[0]}")/../.tools}
+mkdir -p "$tools"
+tools=$(CDPATH='' cd "$tools" && pwd)
+status=0 envtest_minor='' envtest_bundle=''
+
+case ${1:-test} in
+test)
+	api_server "$old_kubernetes"
+	api_server "$new_kubernetes"
+	get_etcd
+	get_kubectl
+	get_haproxy
+	get_linter
+	;;
+demo)
+	any_api_server
+	get_etcd
+	get_kubectl
+	get_haproxy
+	;;
+lint)
+	get_linter
+	;;
+esac
+exit "$status"
