@@ -1,0 +1,49 @@
+# Outside a checkout of its own (an archive, a copy inside another repository)
+# git would describe something else, so it is not asked.
+VERSION    ?= $(or $(if $(wildcard .git),$(shell git describe --tags --always --dirty 2>/dev/null)),dev)
+PACKAGES   ?= ./...
+TEST_FLAGS ?=
+DEMO_FLAGS ?=
+
+LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
+
+# Each set of compiler flags costs a full build of client-go, so there are only
+# two: this one for binaries, and -race for vet, the linter and the tests.
+BUILD := CGO_ENABLED=0 go build -trimpath
+
+.DEFAULT_GOAL := build
+.PHONY: build test lint demo tools clean help
+.NOTPARALLEL:
+
+build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
+	$(BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/edgesync ./cmd/edgesync
+
+test: tools lint ## Run everything: lint, then all tests with -race (PACKAGES, TEST_FLAGS narrow it)
+	go test -race -count=1 -vet=off $(TEST_FLAGS) $(PACKAGES)
+
+# gofmt would descend into .tools, so it is given files instead of a folder.
+lint: ## Check code and tests with gofmt, go vet and golangci-lint
+	@scripts/tools.sh lint
+	@unformatted=$$(find . -name '.?*' -prune -o -name '*.go' -exec "$$(go env GOROOT)/bin/gofmt" -l {} +) && \
+	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; fi >&2
+	go vet -race $(PACKAGES)
+	@if [ -x '$(LINTER)' ]; then \
+		echo 'golangci-lint run $(PACKAGES)'; \
+		GOFLAGS="$$(go env GOFLAGS) -race" '$(LINTER)' run $(PACKAGES); \
+	else \
+		echo 'lint: warning: skipped golangci-lint, which is not installed' >&2; \
+	fi
+
+demo: build ## Show edgesync at work on loopback (DEMO_FLAGS=--exit ends by itself)
+	@scripts/tools.sh demo
+	$(BUILD) -o bin/sandbox ./cmd/sandbox
+	bin/sandbox demo $(DEMO_FLAGS)
+
+tools: ## Get the programs that the tests need into .tools
+	@scripts/tools.sh test
+
+clean: ## Remove what was built, and .tools
+	rm -rf bin dist .tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
