@@ -50,6 +50,10 @@ func testNodePorts(t *testing.T, c *cluster.Cluster) {
 	check(t, c.Apply(ctx, nodePortService("udp", a, "UDP")))
 	check(t, c.Delete(ctx, nodePortService("first", b, "TCP")))
 	expect("after a restart and a deletion", map[int]string{})
+
+	check(t, c.RestartAPIServer(ctx))
+	check(t, c.Apply(ctx, nodePortService("second", b, "TCP")))
+	expect("after another restart", map[int]string{b: "ports/second:80"})
 }
 
 func nodePortService(name string, nodePort int, protocol string) string {
