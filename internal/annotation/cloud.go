@@ -3,6 +3,7 @@ package annotation
 import (
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -34,8 +35,8 @@ type (
 		TLS          *listenerTLS `json:"tls,omitempty"`
 	}
 	listenerTLS struct {
-		Certificates []string `json:"certificates,omitempty"`
-		Policy       string   `json:"policy,omitempty"`
+		Certificates []string `json:"certificates"`
+		Policy       string   `json:"policy"`
 	}
 	tag struct {
 		Key   string `json:"key"`
@@ -43,7 +44,13 @@ type (
 	}
 )
 
-const maxTags = 30
+// Edge-LB's limits. Lengths are in characters.
+const (
+	maxCertificates = 25
+	maxTags         = 30
+	maxTagKey       = 127
+	maxTagValue     = 255
+)
 
 var (
 	cloudLevel = level{
@@ -152,18 +159,28 @@ func readListener(v value) (l listener) {
 	}
 	l.Protocol, _ = m.get("protocol").oneOf("TCP", "TLS")
 
-	tls, ok := m.get("tls").mapping(tlsLevel)
-	if ok && l.Protocol == "TLS" {
-		tls.get("certificates").required(`["arn:aws:acm:..."]`)
+	tls := m.get("tls")
+	if l.Protocol == "TLS" {
+		tls.required(`{"policy": "ELBSecurityPolicy-2016-08", "certificates": ["ARN"]}`)
 	}
-	policy, _ := tls.get("policy").text()
-	if certificates := readStrings(tls.get("certificates")); policy != "" || len(certificates) > 0 {
-		l.TLS = &listenerTLS{Policy: policy, Certificates: certificates}
-		if l.Protocol != "TLS" {
-			tls.parent.warn(`has no effect on a TCP listener; set "protocol" to "TLS", or remove it`)
-		}
+	if l.TLS = readTLS(tls); l.TLS != nil && l.Protocol != "TLS" {
+		tls.warn(`has no effect on a TCP listener; set "protocol" to "TLS", or remove it`)
 	}
 	return l
+}
+
+func readTLS(v value) *listenerTLS {
+	m, ok := v.mapping(tlsLevel)
+	if !ok || v.absent() {
+		return nil
+	}
+	policy, _ := m.get("policy").required(`"ELBSecurityPolicy-2016-08"`).text()
+	list := m.get("certificates").required(`["ARN"]`)
+	certificates := readStrings(list)
+	if len(certificates) > maxCertificates {
+		list.fail("has %d entries; keep at most %d", len(certificates), maxCertificates)
+	}
+	return &listenerTLS{Policy: policy, Certificates: certificates}
 }
 
 func readTags(v value) []tag {
@@ -181,6 +198,9 @@ func readTags(v value) []tag {
 		var t tag
 		t.Key, ok = m.get("key").required(`"team"`).text()
 		t.Value, _ = m.get("value").text()
+		if utf8.RuneCountInString(t.Key) > maxTagKey || utf8.RuneCountInString(t.Value) > maxTagValue {
+			item.fail("is too long; keep the key to %d characters and the value to %d", maxTagKey, maxTagValue)
+		}
 		if ok && slices.ContainsFunc(tags, func(other tag) bool { return other.Key == t.Key }) {
 			item.fail("another tag has the key %s too; keep one", quote(t.Key))
 		}

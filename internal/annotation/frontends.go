@@ -36,7 +36,7 @@ func (p *parser) ingressFrontends(v value) {
 		p.cfg.HTTPMode = HTTPRedirect
 	}
 	// Traffic changes here when edgesync takes over.
-	if p.cfg.HTTPMode != HTTPEnabled && modeValue.node.Value != mode {
+	if p.cfg.HTTPMode != HTTPEnabled && trim(modeValue.node.Value) != mode {
 		modeValue.warn("%s is read as %s, but dklb would serve plain HTTP; write %s", quote(modeValue.node.Value), mode, mode)
 	}
 

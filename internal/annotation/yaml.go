@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxBytes is what Kubernetes allows for all of an object's annotations. It
-	// bounds a document as typed, and again with its aliases expanded.
+	// bounds a document as typed; aliases may expand it to twice that.
 	maxBytes = 256 << 10
 	// maxDepth is twice what the deepest valid document needs.
 	maxDepth = 20
@@ -22,9 +22,20 @@ const (
 var (
 	lineBreaks  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-	bareStar    = regexp.MustCompile(`:\s+\*(\s|[,}]|$)`)
-	tabIndent   = regexp.MustCompile(`(?m)^ *\t`)
 )
+
+// commonSlips explains syntax errors whose own wording would not lead a person
+// to the cause. A slip applies if both the text and the error match.
+var commonSlips = []struct {
+	text, reason *regexp.Regexp
+	next         string
+}{
+	{regexp.MustCompile(`:\s+\*(\s|[,}]|$)`), regexp.MustCompile(`alphabetic or numeric`), `write a * in quotes, as "*"`},
+	{regexp.MustCompile("(?m)^```"), regexp.MustCompile(`cannot start`), "remove the Markdown fence"},
+	{regexp.MustCompile(`(?m)^ *\t`), regexp.MustCompile(`tab|cannot start`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), regexp.MustCompile(`mapping values|expected`), "replace the non-breaking space with a plain one"},
+	{regexp.MustCompile(`(?m)^[ \t]*//`), regexp.MustCompile(`mapping values|expected`), "start a comment with #, not //"},
+}
 
 // decode parses YAML or JSON into a tree of bounded size that has no aliases
 // left in it. It returns nil for an empty document.
@@ -119,14 +130,12 @@ func explainSyntax(err error, text string) error {
 			where = "near line " + m[1] + ": "
 		}
 	}
-	lineOf := func(at []int) string {
-		return fmt.Sprintf("line %d: ", 1+strings.Count(text[:at[0]], "\n"))
-	}
 	next := "check the indentation, quotes and brackets"
-	if at := bareStar.FindStringIndex(text); at != nil && strings.Contains(reason, "alphabetic or numeric") {
-		where, next = lineOf(at), `write a * in quotes, as "*"`
-	} else if at := tabIndent.FindStringIndex(text); at != nil && (strings.Contains(reason, "tab") || strings.Contains(reason, "cannot start")) {
-		where, next = lineOf(at), "indent with spaces, not tabs"
+	for _, slip := range commonSlips {
+		if at := slip.text.FindStringIndex(text); at != nil && slip.reason.MatchString(reason) {
+			where, next = fmt.Sprintf("line %d: ", 1+strings.Count(text[:at[0]], "\n")), slip.next
+			break
+		}
 	}
 	return fmt.Errorf("%snot valid YAML or JSON (%s); %s", where, quote(reason), next)
 }
