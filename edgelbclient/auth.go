@@ -1,0 +1,55 @@
+package edgelbclient
+
+import (
+	"context"
+	"errors"
+	"strings"
+)
+
+// An Authenticator supplies the credentials of requests. It comes from
+// [BearerToken] or [NewLogin], is safe for concurrent use, and may be shared by
+// a [Client] and [Secrets]. Printing it reveals no token.
+type Authenticator interface {
+	// authorization returns the value of the Authorization header. Unless the
+	// caller is patient, it must not wait to replace one that is still valid.
+	authorization(ctx context.Context, patient bool) (string, error)
+	// refused notes a 401, and reports whether another header may be had.
+	refused(header string) bool
+	// accepted notes any other reply.
+	accepted(header string)
+}
+
+const hiddenText = "[hidden]"
+
+// hidden keeps a value from fmt and from anything else that uses reflection,
+// which reach unexported fields but not what a function has captured.
+type hidden[T comparable] func() T
+
+func hide[T comparable](value T) hidden[T] {
+	return func() T { return value }
+}
+
+// BearerToken returns an Authenticator that always sends token, less any space
+// around it, as "Authorization: Bearer". For an empty token it returns nil,
+// which sends no credentials.
+func BearerToken(token string) Authenticator {
+	if token = strings.TrimSpace(token); token == "" {
+		return nil
+	}
+	return &bearer{token: hide(token)}
+}
+
+type bearer struct {
+	token hidden[string]
+}
+
+func (b *bearer) authorization(context.Context, bool) (string, error) {
+	if !isWord(b.token()) {
+		return "", errors.New("the bearer token has a space or a character that no token has")
+	}
+	return "Bearer " + b.token(), nil
+}
+
+func (*bearer) refused(string) bool { return false }
+func (*bearer) accepted(string)     {}
+func (*bearer) String() string      { return "bearer token" }
