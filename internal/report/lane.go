@@ -1,0 +1,110 @@
+package report
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// The pause before an object is tried again doubles between these.
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 30 * time.Second
+)
+
+// errWaiting asks for another try, with backoff, when nothing is wrong.
+var errWaiting = errors.New("waiting for the watch")
+
+// task is one turn of work on an object.
+type task struct {
+	ref  events.Ref
+	want model.Status
+	seen kube.Status
+}
+
+// step does a task, given what earlier ones remembered of the object. It
+// returns when to come back, 0 for no need.
+type step[M any] func(ctx context.Context, t task, memory *M) (time.Duration, error)
+
+// lane is a queue of objects with a memory of type M for each. The queue gives
+// an object to one worker at a time, so a memory needs no lock.
+type lane[M any] struct {
+	reporter *Reporter
+	queue    workqueue.TypedRateLimitingInterface[events.Ref]
+	step     step[M]
+
+	mu      sync.Mutex
+	records map[events.Ref]*record[M]
+}
+
+type record[M any] struct {
+	uid    string
+	memory M
+	// failure is the last error that was logged.
+	failure string
+}
+
+func newLane[M any](r *Reporter, s step[M]) *lane[M] {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[events.Ref](firstRetry, lastRetry)
+	return &lane[M]{reporter: r, queue: workqueue.NewTypedRateLimitingQueue(limiter), step: s, records: map[events.Ref]*record[M]{}}
+}
+
+func (l *lane[M]) work(ctx context.Context) {
+	for {
+		ref, closed := l.queue.Get()
+		if closed || ctx.Err() != nil {
+			return
+		}
+		if l.handle(ctx, ref) {
+			l.queue.Forget(ref)
+		} else {
+			l.queue.AddRateLimited(ref)
+		}
+		l.queue.Done(ref)
+	}
+}
+
+// handle reports whether the object needs no retry.
+func (l *lane[M]) handle(ctx context.Context, ref events.Ref) bool {
+	seen, exists := l.reporter.cache.Status(ref)
+	if !exists {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.records, ref)
+		return true
+	}
+	want, ok := l.reporter.config.Status(ref)
+	if !ok || want.UID != "" && want.UID != seen.UID {
+		return true
+	}
+	rec := l.record(ref, seen.UID)
+	again, err := l.step(ctx, task{ref, want, seen}, &rec.memory)
+	switch {
+	case err == nil:
+		rec.failure = ""
+		if again > 0 {
+			l.queue.AddAfter(ref, again)
+		}
+	case !errors.Is(err, errWaiting) && ctx.Err() == nil && err.Error() != rec.failure:
+		rec.failure = err.Error()
+		l.reporter.config.Log.Warn().Err(err).Stringer("object", ref).Msg("report to Kubernetes failed; retrying")
+	}
+	return err == nil
+}
+
+// record returns a new one for an object that has been made anew.
+func (l *lane[M]) record(ref events.Ref, uid string) *record[M] {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if rec := l.records[ref]; rec == nil || rec.uid != uid {
+		l.records[ref] = &record[M]{uid: uid}
+	}
+	return l.records[ref]
+}

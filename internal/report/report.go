@@ -1,0 +1,100 @@
+// Package report writes back to Kubernetes what edgesync has to say about an
+// object: its addresses, in its status, and its problems, as Events.
+package report
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+const (
+	addressWorkers = 8
+	problemWorkers = 4
+)
+
+// Client writes to the API server. A [*kube.Client] is one.
+type Client interface {
+	SetAddresses(ctx context.Context, ref events.Ref, seen kube.Status, addrs []model.Address) error
+	RemoveAddresses(ctx context.Context, ref events.Ref, seen kube.Status, addrs []model.Address) error
+	RecordEvent(ctx context.Context, event *corev1.Event) error
+	Resource(ctx context.Context, kind events.Kind) (kube.Resource, error)
+}
+
+// Cache holds the statuses that a watch has seen. A *watch.Cluster is one.
+type Cache interface {
+	Status(ref events.Ref) (kube.Status, bool)
+	OnStatus(listener func(events.Ref)) (stop func())
+}
+
+// Config says what to report, and in whose name.
+type Config struct {
+	// Status returns what an object should show now. It is called from several
+	// goroutines, also for objects that are not ours. After false, nothing is
+	// done for the object until it is enqueued again or its status changes.
+	Status func(events.Ref) (model.Status, bool)
+	// Component and Host are the source of Events.
+	Component, Host string
+	Log             zerolog.Logger
+}
+
+// Reporter keeps statuses and Events in step with [Config.Status]. Its methods
+// are safe for concurrent use.
+type Reporter struct {
+	client Client
+	cache  Cache
+	config Config
+	// Each has a queue and workers of its own, so that addresses never wait
+	// behind Events.
+	addresses *lane[addressMemory]
+	problems  *lane[problemMemory]
+}
+
+// New returns a reporter that collects work until Run does it. Run also frees
+// its queues, so it must be called, once.
+func New(client Client, cache Cache, config Config) *Reporter {
+	r := &Reporter{client: client, cache: cache, config: config}
+	r.addresses = newLane(r, r.syncAddresses)
+	r.problems = newLane(r, r.syncProblems)
+	return r
+}
+
+// Run reports until ctx ends, and then returns nil.
+func (r *Reporter) Run(ctx context.Context) error {
+	defer r.cache.OnStatus(func(ref events.Ref) { r.Enqueue(ref) })()
+	var workers sync.WaitGroup
+	for range addressWorkers {
+		workers.Go(func() { r.addresses.work(ctx) })
+	}
+	for range problemWorkers {
+		workers.Go(func() { r.problems.work(ctx) })
+	}
+	<-ctx.Done()
+	r.addresses.queue.ShutDown()
+	r.problems.queue.ShutDown()
+	workers.Wait()
+	return nil
+}
+
+// Enqueue says that the Status of some objects may have changed. It never
+// blocks.
+func (r *Reporter) Enqueue(refs ...events.Ref) {
+	for _, ref := range refs {
+		r.addresses.queue.Add(ref)
+		r.problems.queue.Add(ref)
+	}
+}
+
+// Carries reports whether an object's status, as last seen, holds every one of
+// addrs. It is false for no addresses, which prove nothing.
+func (r *Reporter) Carries(ref events.Ref, addrs []model.Address) bool {
+	seen, _ := r.cache.Status(ref)
+	return len(addrs) > 0 && !slices.ContainsFunc(addrs, func(a model.Address) bool { return !slices.Contains(seen.Addresses, a) })
+}

@@ -1,0 +1,166 @@
+package watch
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/kube"
+)
+
+// annotatedClass is the value of the class annotation that dklb answered to.
+const annotatedClass = "edgelb"
+
+// Select returns the objects that the daemon would log, with classes, Secrets
+// and Services before Ingresses. Of two objects with one Ref the later counts,
+// so manifests can be laid over a list. nodePortInUse may be nil.
+func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(int) bool) []events.Object {
+	objects := make(map[events.Ref]*events.Object, len(all))
+	for i := range all {
+		objects[all[i].Ref] = &all[i]
+	}
+	r := rules{classes: classes{}, named: map[events.Ref]int{}, defaultBackend: defaultBackend, nodePortInUse: nodePortInUse, secrets: true}
+	for _, object := range objects {
+		if object.Class != nil {
+			r.classes[object.Name] = *object.Class
+		}
+	}
+	for _, object := range objects {
+		if r.classes.admit(object) {
+			for ref := range dependencies(object) {
+				r.named[ref]++
+			}
+		}
+	}
+	var selected []events.Object
+	for _, object := range objects {
+		if r.relevant(object) {
+			selected = append(selected, *object)
+		}
+	}
+	slices.SortFunc(selected, func(a, b events.Object) int { return compareRefs(a.Ref, b.Ref) })
+	return selected
+}
+
+// kinds is in the order of a batch: whatever an Ingress needs comes before it.
+var kinds = []events.Kind{events.KindIngressClass, events.KindSecret, events.KindService, events.KindIngress}
+
+func compareRefs(a, b events.Ref) int {
+	if a.Kind != b.Kind {
+		return cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind))
+	}
+	return a.Compare(b)
+}
+
+// rules decides what bears on routing.
+type rules struct {
+	classes classes
+	// named counts how often our Ingresses name each Service and Secret.
+	named          map[events.Ref]int
+	defaultBackend events.Ref
+	nodePortInUse  func(int) bool
+	secrets        bool
+}
+
+func (r *rules) relevant(object *events.Object) bool {
+	switch {
+	case object.Ingress != nil:
+		return r.classes.admit(object)
+	case object.Class != nil:
+		return object.Class.Controller == events.Controller
+	case object.Secret != nil:
+		return r.secrets && r.named[object.Ref] > 0
+	case object.Service != nil:
+		return object.Service.Ours() || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend ||
+			slices.ContainsFunc(object.Service.Ports, r.holdsUsedPort)
+	}
+	return false
+}
+
+func (r *rules) holdsUsedPort(port events.ServicePort) bool {
+	return port.Protocol == "TCP" && port.NodePort != 0 && r.nodePortInUse != nil && r.nodePortInUse(port.NodePort)
+}
+
+// whyReleased says why an object that was logged is not relevant now.
+func (r *rules) whyReleased(logged, object *events.Object) string {
+	switch {
+	case object.Ingress != nil:
+		return r.classes.whyNot(object)
+	case object.Class != nil:
+		return fmt.Sprintf("its controller is %q", object.Class.Controller)
+	case object.Secret != nil && !r.secrets:
+		return "Secrets are not watched"
+	case object.Secret != nil:
+		return "no Ingress of ours names it"
+	case logged.Service == nil || !logged.Service.Ours():
+		return "no Ingress of ours names it, and no pool uses its node ports"
+	case object.Service.Type != logged.Service.Type:
+		return "its type is " + object.Service.Type
+	}
+	return fmt.Sprintf("its loadBalancerClass is %q", object.Service.LoadBalancerClass)
+}
+
+// classes holds every IngressClass, ours or not, by name.
+type classes map[string]events.IngressClass
+
+// admit reports whether object is an Ingress of ours.
+func (c classes) admit(object *events.Object) bool {
+	if object == nil || object.Ingress == nil {
+		return false
+	}
+	if class, ok := object.Annotations[kube.ClassAnnotation]; ok {
+		return class == annotatedClass
+	}
+	if name := object.Ingress.ClassName; name != "" {
+		return c[name].Controller == events.Controller
+	}
+	ours := false
+	for _, class := range c {
+		if class.Default && class.Controller != events.Controller {
+			return false
+		}
+		ours = ours || class.Default
+	}
+	return ours
+}
+
+func (c classes) whyNot(ingress *events.Object) string {
+	if class, ok := ingress.Annotations[kube.ClassAnnotation]; ok {
+		return fmt.Sprintf("its class annotation is %.253q", class)
+	}
+	name := ingress.Ingress.ClassName
+	if name == "" {
+		return "it has no class, and the default class is not ours alone"
+	}
+	if class, ok := c[name]; ok {
+		return fmt.Sprintf("its IngressClass %q belongs to %q", name, class.Controller)
+	}
+	return fmt.Sprintf("its IngressClass %q does not exist", name)
+}
+
+// dependencies yields each Service and Secret as often as an Ingress names it,
+// a Service with the port that is named.
+func dependencies(object *events.Object) iter.Seq2[events.Ref, events.PortRef] {
+	return func(yield func(events.Ref, events.PortRef) bool) {
+		more := func(kind events.Kind, name string, port events.PortRef) bool {
+			return name == "" || yield(events.Ref{Kind: kind, Namespace: object.Namespace, Name: name}, port)
+		}
+		if b := object.Ingress.Default; b != nil && !more(events.KindService, b.Service, b.Port) {
+			return
+		}
+		for _, rule := range object.Ingress.Rules {
+			for _, path := range rule.Paths {
+				if !more(events.KindService, path.Backend.Service, path.Backend.Port) {
+					return
+				}
+			}
+		}
+		for _, tls := range object.Ingress.TLS {
+			if !more(events.KindSecret, tls.Secret, events.PortRef{}) {
+				return
+			}
+		}
+	}
+}
