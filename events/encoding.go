@@ -47,6 +47,10 @@ func (e *Event) Validate() error {
 		whole = e.Pool != "" && e.Addresses != nil
 	case PoolChecked:
 		whole = e.Pool != "" && e.Findings != nil
+	case SecretUploading, SecretCompared, SecretForgotten:
+		whole = e.Pool != "" && e.Stored != nil
+	case BackendProbed:
+		whole = e.Object != nil && e.Probe != nil
 	}
 	if !whole {
 		return fmt.Errorf("event of type %q lacks a field that it needs", e.Type)

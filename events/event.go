@@ -70,6 +70,21 @@ const (
 	PoolRecovered Type = "pool.recovered"
 )
 
+// Events about certificates in the DC/OS secret store. Each sets Pool and
+// Stored.
+const (
+	// SecretUploading comes before an upload, which may then fail.
+	SecretUploading Type = "secret.uploading"
+	// SecretCompared says whether a secret that dklb uploaded can stay.
+	SecretCompared Type = "secret.compared"
+	// SecretForgotten says that a secret which no pool names has been deleted
+	// or, if it sets Reason, is left to the operator.
+	SecretForgotten Type = "secret.forgotten"
+)
+
+// BackendProbed sets Object, to a Service's identity, and Probe.
+const BackendProbed Type = "backend.probed"
+
 // Via says how a change to an object was learnt.
 type Via string
 
@@ -94,13 +109,15 @@ type Event struct {
 	Pool   string  `json:"pool,omitempty"`
 	Reason string  `json:"reason,omitempty"`
 
-	Version   string     `json:"version,omitempty"`
-	Settings  *Settings  `json:"settings,omitempty"`
-	Intent    *Intent    `json:"intent,omitempty"`
-	Outcome   *Outcome   `json:"outcome,omitempty"`
-	Live      *Version   `json:"live,omitempty"`
-	Addresses *Addresses `json:"addresses,omitempty"`
-	Findings  *Findings  `json:"findings,omitempty"`
+	Version   string        `json:"version,omitempty"`
+	Settings  *Settings     `json:"settings,omitempty"`
+	Intent    *Intent       `json:"intent,omitempty"`
+	Outcome   *Outcome      `json:"outcome,omitempty"`
+	Live      *Version      `json:"live,omitempty"`
+	Addresses *Addresses    `json:"addresses,omitempty"`
+	Findings  *Findings     `json:"findings,omitempty"`
+	Stored    *StoredSecret `json:"stored,omitempty"`
+	Probe     *Probe        `json:"probe,omitempty"`
 }
 
 // Cursors holds, for each kind, the resource version from which its watch
@@ -121,6 +138,8 @@ type Settings struct {
 	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`
 	// SecretStore says whether certificates can be uploaded to DC/OS.
 	SecretStore bool `json:"secretStore,omitempty"`
+	// ProbeBackends says whether the results of probes count.
+	ProbeBackends bool `json:"probeBackends,omitempty"`
 }
 
 // DefaultBackend names a port of a Service.

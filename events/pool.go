@@ -45,11 +45,19 @@ type Intent struct {
 	Action Action `json:"action"`
 	// Basis is the sequence of the desired state that the write carries out.
 	Basis Seq `json:"basis"`
-	// Summary counts the changes, for people.
-	Summary string `json:"summary,omitempty"`
+	// Causes are the owners whose entries the write changes.
+	Causes []Cause `json:"causes,omitempty"`
 	// Relaunch says that the write restarts the pool's instances.
 	Relaunch bool `json:"relaunch,omitempty"`
-	Version
+	// Document is nil for a deletion.
+	Document *Document `json:"document,omitempty"`
+}
+
+// Cause is an owner, and the last event that bore on it. Seq is 0 for an owner
+// that the log never knew.
+type Cause struct {
+	Owner Ref `json:"owner"`
+	Seq   Seq `json:"seq,omitempty"`
 }
 
 // Result is how a write ended.
@@ -105,4 +113,19 @@ type Problem struct {
 	Reason string `json:"reason"`
 	// Message gives the cause and the next step.
 	Message string `json:"message"`
+}
+
+// StoredSecret is a certificate in the DC/OS secret store.
+type StoredSecret struct {
+	Path string `json:"path"`
+	// Digest is that of the key pair which was uploaded, or compared with it.
+	Digest string `json:"digest,omitempty"`
+	// Matches is the result of a comparison.
+	Matches bool `json:"matches,omitempty"`
+}
+
+// Probe says whether a port of a Service answered a TLS handshake.
+type Probe struct {
+	Port int  `json:"port"`
+	TLS  bool `json:"tls"`
 }

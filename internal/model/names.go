@@ -1,0 +1,112 @@
+package model
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Names makes and recognises one cluster's names inside a pool. Those of
+// frontends and backends are dklb's; they are the only record of ownership
+// that outlives the store.
+type Names struct{ prefix string }
+
+// NamesOf returns the names of the cluster with the given framework name.
+func NamesOf(cluster string) Names {
+	return Names{strings.ReplaceAll(cluster, "/", ".") + ":"}
+}
+
+func (n Names) join(owner events.Ref, parts ...string) string {
+	return n.prefix + owner.Namespace + ":" + owner.Name + ":" + strings.Join(parts, ":")
+}
+
+func (n Names) split(name string) []string {
+	rest, ours := strings.CutPrefix(name, n.prefix)
+	if !ours {
+		return nil
+	}
+	return strings.Split(rest, ":")
+}
+
+// ServicePort names the frontend and the backend of a Service's port.
+func (n Names) ServicePort(owner events.Ref, port int) string {
+	return n.join(owner, strconv.Itoa(port))
+}
+
+// IngressFrontend names a frontend that is made for an Ingress.
+func (n Names) IngressFrontend(owner events.Ref, protocol Protocol) string {
+	return n.join(owner, strings.ToLower(string(protocol)))
+}
+
+// IngressBackend names the backend for a Service that an Ingress sends to.
+func (n Names) IngressBackend(owner events.Ref, to events.Backend) string {
+	return n.join(owner, to.Service, to.Port.String())
+}
+
+const fallbackSuffix = "default-backend:0"
+
+// Fallback names the backend for requests that nothing else takes.
+func (n Names) Fallback(owner events.Ref) string { return n.join(owner, fallbackSuffix) }
+
+// IsFallback reports whether a backend of ours is some owner's Fallback.
+func IsFallback(backend string) bool { return strings.HasSuffix(backend, ":"+fallbackSuffix) }
+
+// BackendOwner returns the owner of a backend and the Service that its name
+// stands for, or false if the name is not ours.
+func (n Names) BackendOwner(name string) (owner, service events.Ref, ours bool) {
+	switch parts := n.split(name); {
+	case len(parts) == 3 && isNumber(parts[2]):
+		owner = events.Ref{Kind: events.KindService, Namespace: parts[0], Name: parts[1]}
+		return owner, owner, true
+	case len(parts) == 4:
+		return events.Ref{Kind: events.KindIngress, Namespace: parts[0], Name: parts[1]},
+			events.Ref{Kind: events.KindService, Namespace: parts[0], Name: parts[2]}, true
+	}
+	return owner, service, false
+}
+
+// FrontendOwner returns the owner for which a frontend was made, or false if
+// the name is not ours.
+func (n Names) FrontendOwner(name string) (events.Ref, bool) {
+	parts := n.split(name)
+	if len(parts) < 2 || len(parts) > 3 {
+		return events.Ref{}, false
+	}
+	owner := events.Ref{Kind: events.KindIngress, Namespace: parts[0], Name: parts[1]}
+	if len(parts) == 2 { // as early releases of dklb named it
+		return owner, true
+	}
+	if isNumber(parts[2]) {
+		owner.Kind = events.KindService
+		return owner, true
+	}
+	// A port follows where the plain name was taken.
+	protocol, port, hasPort := strings.Cut(parts[2], "-")
+	if (protocol == "http" || protocol == "https") && (!hasPort || isNumber(port)) {
+		return owner, true
+	}
+	return events.Ref{}, false
+}
+
+const lineComment = " # edgesync "
+
+// Line returns a miscStrs line that ends in a comment naming its owner.
+func (n Names) Line(owner events.Ref, text string) string {
+	return text + lineComment + n.join(owner, string(owner.Kind))
+}
+
+// LineOwner undoes Line, or returns false if the line is not ours.
+func (n Names) LineOwner(line string) (owner events.Ref, text string, ours bool) {
+	at := strings.LastIndex(line, lineComment)
+	if at < 0 {
+		return owner, "", false
+	}
+	parts := n.split(line[at+len(lineComment):])
+	if len(parts) != 3 {
+		return owner, "", false
+	}
+	return events.Ref{Kind: events.Kind(parts[2]), Namespace: parts[0], Name: parts[1]}, line[:at], true
+}
+
+func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }

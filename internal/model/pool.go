@@ -1,0 +1,120 @@
+// Package model describes what edgesync wants: pools, the owners in them, the
+// names that mark ownership, and what each object's status should say.
+package model
+
+import (
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Pool is the desired state of one pool. It is never modified once made.
+type Pool struct {
+	Name     string          `json:"name"`
+	Settings events.Settings `json:"settings"`
+	// Owners are those that belong in the pool or have something in it, oldest
+	// first. Whatever bears our name and has no owner here is an orphan.
+	Owners []Owner `json:"owners,omitempty"`
+	// NodePorts gives the Service that now has each node port which the live
+	// pool uses.
+	NodePorts map[int]events.Ref `json:"nodePorts,omitempty"`
+	// Compared holds, by path, the last comparison of each of dklb's secrets.
+	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
+}
+
+// State says what becomes of an owner's entries in one pool.
+type State string
+
+const (
+	// Active is an owner whose spec replaces everything under its name.
+	Active State = "active"
+	// Kept is an owner that is invalid, paused or still draining after a move.
+	// Its entries stay as they are, and the rest of its fields are only hints.
+	Kept State = "kept"
+	// Gone is an owner that the log saw leave.
+	Gone State = "gone"
+)
+
+// Owner is an Ingress or a Service, and what it asks of a pool.
+type Owner struct {
+	events.Ref
+	State   State     `json:"state"`
+	Created time.Time `json:"created,omitzero"`
+	// UIDs are those that it has had, the present one last.
+	UIDs []string `json:"uids,omitempty"`
+	// UsedPorts are the pool ports that an Ingress asks for or ever did.
+	UsedPorts []int `json:"usedPorts,omitempty"`
+
+	Spec PoolSpec `json:"spec,omitzero"`
+	// NoCreate is the strategy that forbids creating the pool, if one does.
+	NoCreate Creation `json:"noCreate,omitempty"`
+
+	Listeners []Listener `json:"listeners,omitempty"`
+	Backends  []Backend  `json:"backends,omitempty"`
+
+	// Routes are in the order of the manifest.
+	Routes []Route `json:"routes,omitempty"`
+	// Hosts are those that the rules name; "" stands for a rule with none.
+	Hosts []string `json:"hosts,omitempty"`
+	// Default is the backend that an Ingress declares for unmatched requests.
+	Default string `json:"default,omitempty"`
+	// Redirect sends the owner's plain HTTP requests to HTTPS.
+	Redirect     bool          `json:"redirect,omitempty"`
+	Certificates []Certificate `json:"certificates,omitempty"`
+}
+
+// CompareAge orders owners oldest first, then by name.
+func CompareAge(a, b Owner) int {
+	if c := a.Created.Compare(b.Created); c != 0 {
+		return c
+	}
+	return a.Compare(b.Ref)
+}
+
+// Protocol is what a listener speaks, spelt as Edge-LB does.
+type Protocol string
+
+// The protocols.
+const (
+	TCP   Protocol = "TCP"
+	HTTP  Protocol = "HTTP"
+	HTTPS Protocol = "HTTPS"
+)
+
+// Listener is an owner's claim on a port of the pool.
+type Listener struct {
+	// Name is for a frontend that is made for it. A TCP listener sends to the
+	// backend of the same name.
+	Name     string   `json:"name"`
+	Protocol Protocol `json:"protocol"`
+	// Port is 0 for any free port.
+	Port int `json:"port"`
+}
+
+// Backend is a node port on every node of the cluster.
+type Backend struct {
+	Name string `json:"name"`
+	// NodePort is 0 if there is nothing to send to, so that HAProxy answers 503.
+	NodePort int `json:"nodePort,omitempty"`
+	// Substitute says that NodePort is the default backend's.
+	Substitute bool       `json:"substitute,omitempty"`
+	TLS        BackendTLS `json:"tls,omitempty"`
+}
+
+// Route is one path of one host.
+type Route struct {
+	Host string          `json:"host,omitempty"`
+	Path string          `json:"path,omitempty"`
+	Type events.PathType `json:"type"`
+	// Pattern is the path as a regular expression that is safe in haproxy.cfg.
+	Pattern string `json:"pattern"`
+	Backend string `json:"backend"`
+}
+
+// Certificate is a Secret that an Ingress wants served.
+type Certificate struct {
+	Secret events.Ref `json:"secret"`
+	// Digest is empty if the Secret is missing or unusable.
+	Digest   string    `json:"digest,omitempty"`
+	NotAfter time.Time `json:"notAfter,omitzero"`
+}

@@ -1,0 +1,60 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Reason is the reason of a Kubernetes Event. Reasons are a promise: people
+// alert on them.
+type Reason string
+
+// Reasons that dklb has too.
+const (
+	TranslationError          Reason = "TranslationError"
+	TranslationPaused         Reason = "TranslationPaused"
+	InvalidBackendService     Reason = "InvalidBackendService"
+	NoDefaultBackendSpecified Reason = "NoDefaultBackendSpecified"
+	SecretReflectionError     Reason = "SecretReflectionError"
+)
+
+// Reasons of our own.
+const (
+	AnnotationWarning   Reason = "AnnotationWarning"
+	UnsupportedProtocol Reason = "UnsupportedProtocol"
+	PortConflict        Reason = "PortConflict"
+	RouteConflict       Reason = "RouteConflict"
+	RouteHidden         Reason = "RouteHidden"
+	PoolMismatch        Reason = "PoolMismatch"
+	Pinned              Reason = "Pinned"
+	NodePortReused      Reason = "NodePortReused"
+	CertificateExpiring Reason = "CertificateExpiring"
+	Orphan              Reason = "Orphan"
+	EmptyPool           Reason = "EmptyPool"
+)
+
+// Problem returns a problem of owner, or of the pool if owner is zero. Users'
+// text belongs in the message under %q.
+func (r Reason) Problem(owner events.Ref, format string, args ...any) events.Problem {
+	return events.Problem{Owner: owner, Reason: string(r), Message: fmt.Sprintf(format, args...)}
+}
+
+// IsNotice reports whether p only describes a healthy state. dklb's users
+// expect the Event, but nobody has to act on it.
+func IsNotice(p events.Problem) bool { return p.Reason == string(NoDefaultBackendSpecified) }
+
+// CompareProblems orders by owner, reason and message.
+func CompareProblems(a, b events.Problem) int {
+	return cmp.Or(a.Owner.Compare(b.Owner), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Message, b.Message))
+}
+
+// Clip shortens users' text for a message.
+func Clip(text string) string {
+	const most = 80
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return text
+}

@@ -1,0 +1,250 @@
+package pattern
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"unicode"
+)
+
+// PCRE refuses a pattern that compiles to over 64 KiB or nests 250 deep, and
+// one refused pattern stops every later change to its pool.
+const (
+	maxCost  = 30_000
+	maxDepth = 50
+)
+
+// expression parses a regular expression and writes it again, anchored at both
+// ends. Nothing of the user's text is copied.
+func expression(text string) (string, error) {
+	tree, err := syntax.Parse(text, syntax.Perl)
+	if err != nil {
+		// Kubernetes up to 1.17 checks paths as POSIX, which allows "a++".
+		var posixErr error
+		if tree, posixErr = syntax.Parse(text, syntax.POSIX|syntax.OneLine); posixErr != nil {
+			var cause *syntax.Error
+			if errors.As(err, &cause) {
+				err = errors.New(cause.Code.String()) // without the user's text
+			}
+			return "", fmt.Errorf("it is not a regular expression (%w); mend it, or use pathType Prefix or Exact", err)
+		}
+	}
+	if cost(tree, 0) > maxCost {
+		return "", errors.New("it is too complex for HAProxy; use fewer or smaller groups and repeats")
+	}
+	e := emitter{out: []byte("^")}
+	e.operand(tree, tree.Op == syntax.OpAlternate)
+	pattern := string(append(e.out, '$'))
+	if e.err == nil && len(pattern) <= maxPattern && needsCompiling(tree) {
+		if _, err := regexp.Compile(pattern); err != nil {
+			return "", errors.New("it is too complex for Edge-LB; use fewer or smaller groups and repeats")
+		}
+	}
+	return pattern, e.err
+}
+
+// needsCompiling reports whether Go's limits could refuse what was written.
+func needsCompiling(re *syntax.Regexp) bool {
+	return re.Op == syntax.OpRepeat || slices.ContainsFunc(re.Sub, needsCompiling)
+}
+
+// cost overestimates the bytes that PCRE compiles re to. It writes a counted
+// group out once for each repeat.
+func cost(re *syntax.Regexp, depth int) int {
+	if depth > maxDepth {
+		return maxCost + 1
+	}
+	total := 8
+	switch {
+	case re.Op == syntax.OpCharClass:
+		total += 33
+	case re.Op == syntax.OpLiteral && re.Flags&syntax.FoldCase != 0:
+		total += 33 * len(re.Rune)
+	case re.Op == syntax.OpLiteral:
+		total += 2 * len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		total += cost(sub, depth+1)
+	}
+	if re.Op == syntax.OpRepeat && !isAtom(re.Sub[0]) {
+		total *= max(re.Min+1, re.Max)
+	}
+	return min(total, maxCost+1)
+}
+
+// isAtom reports whether re is written as something that a repeat can follow.
+func isAtom(re *syntax.Regexp) bool {
+	switch re.Op {
+	case syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		return true
+	case syntax.OpLiteral:
+		return len(re.Rune) == 1
+	}
+	return false
+}
+
+type emitter struct {
+	out []byte
+	err error
+}
+
+func (e *emitter) text(s string) { e.out = append(e.out, s...) }
+
+func (e *emitter) fail(err error) {
+	if e.err == nil {
+		e.err = err
+	}
+}
+
+func (e *emitter) operand(re *syntax.Regexp, group bool) {
+	if group {
+		e.text("(?:")
+		defer e.text(")")
+	}
+	e.emit(re)
+}
+
+func (e *emitter) emit(re *syntax.Regexp) {
+	switch re.Op {
+	case syntax.OpEmptyMatch:
+	case syntax.OpLiteral:
+		for _, r := range re.Rune {
+			e.fail(checkRune(r))
+			if lower := unicode.ToLower(r); re.Flags&syntax.FoldCase != 0 && 'a' <= lower && lower <= 'z' {
+				e.out = append(e.out, '[', byte(unicode.ToUpper(r)), byte(lower), ']')
+			} else {
+				e.out = appendChar(e.out, r)
+			}
+		}
+	case syntax.OpCharClass:
+		e.class(re.Rune)
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		e.text(".")
+	case syntax.OpBeginLine, syntax.OpBeginText:
+		e.text("^")
+	case syntax.OpEndLine, syntax.OpEndText:
+		e.text("$")
+	case syntax.OpWordBoundary:
+		e.text(`\b`)
+	case syntax.OpNoWordBoundary:
+		e.text(`\B`)
+	case syntax.OpCapture:
+		e.operand(re.Sub[0], true)
+	case syntax.OpStar, syntax.OpPlus, syntax.OpQuest, syntax.OpRepeat:
+		e.repeat(re)
+	case syntax.OpConcat:
+		e.concat(re.Sub)
+	case syntax.OpAlternate:
+		for i, sub := range re.Sub {
+			if i > 0 {
+				e.text("|")
+			}
+			e.emit(sub)
+		}
+	default:
+		e.fail(errors.New("part of it can match nothing at all; remove that part"))
+	}
+}
+
+func (e *emitter) concat(parts []*syntax.Regexp) {
+	ended, begun := false, false
+	for _, part := range parts {
+		switch part.Op {
+		case syntax.OpEndLine, syntax.OpEndText:
+			ended = true
+		case syntax.OpBeginLine, syntax.OpBeginText:
+			if begun {
+				e.fail(errors.New(`text comes before "^", so it would never match; write "\^" for the character`))
+			}
+		default:
+			if needsText(part) {
+				if begun = true; ended {
+					e.fail(errors.New(`text follows "$", so it would never match; write "\$" for the character`))
+				}
+			}
+		}
+		e.operand(part, part.Op == syntax.OpAlternate)
+	}
+}
+
+func needsText(re *syntax.Regexp) bool {
+	return isAtom(re) || re.Op == syntax.OpLiteral || re.Op == syntax.OpPlus && needsText(re.Sub[0])
+}
+
+// repeat drops laziness, which cannot change whether a whole path matches.
+func (e *emitter) repeat(re *syntax.Regexp) {
+	op, sub := re.Op, re.Sub[0]
+	// "(a+)+" means "a+", but PCRE takes exponential time to reject with it.
+	for op != syntax.OpRepeat {
+		inner := sub
+		if inner.Op == syntax.OpCapture {
+			inner = inner.Sub[0]
+		}
+		if inner.Op != syntax.OpStar && inner.Op != syntax.OpPlus && inner.Op != syntax.OpQuest {
+			break
+		}
+		if inner.Op != op {
+			op = syntax.OpStar
+		}
+		sub = inner.Sub[0]
+	}
+	e.operand(sub, !isAtom(sub) && sub.Op != syntax.OpCapture)
+	switch {
+	case op == syntax.OpStar:
+		e.text("*")
+	case op == syntax.OpPlus:
+		e.text("+")
+	case op == syntax.OpQuest:
+		e.text("?")
+	case re.Max < 0:
+		e.out = fmt.Appendf(e.out, "{%d,}", re.Min)
+	case re.Max == re.Min:
+		e.out = fmt.Appendf(e.out, "{%d}", re.Min)
+	default:
+		e.out = fmt.Appendf(e.out, "{%d,%d}", re.Min, re.Max)
+	}
+}
+
+// class writes a character class by the visible ASCII characters that it has
+// or, if it was written negated, lacks. No others occur in a path.
+func (e *emitter) class(ranges []rune) {
+	negated := len(ranges) > 0 && ranges[len(ranges)-1] == unicode.MaxRune
+	listed := func(r rune) bool {
+		at, found := slices.BinarySearch(ranges, r)
+		return r <= '~' && (found || at%2 == 1) != negated
+	}
+	var body []byte
+	member := func(r rune) {
+		if r == '-' {
+			body = append(body, `\055`...)
+		} else {
+			body = appendChar(body, r)
+		}
+	}
+	for low := '!'; low <= '~'; low++ {
+		if !listed(low) {
+			continue
+		}
+		high := low
+		for listed(high + 1) {
+			high++
+		}
+		if member(low); high > low {
+			body = append(body, '-')
+			member(high)
+		}
+		low = high
+	}
+	switch {
+	case len(body) == 0 && negated:
+		e.text(".")
+	case len(body) == 0:
+		e.fail(errors.New("one of its character classes has nothing that a path can hold; write such characters percent-encoded"))
+	case negated:
+		e.text("[^" + string(body) + "]")
+	default:
+		e.text("[" + string(body) + "]")
+	}
+}

@@ -1,0 +1,51 @@
+// Package pattern turns an Ingress's hosts and paths into regular expressions
+// that mean the same to Go and to PCRE, and that are one harmless word in
+// haproxy.cfg, where Edge-LB writes them unquoted. It is pure.
+package pattern
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+)
+
+const (
+	// HAProxy's test of the SNI is case-sensitive, and Host keeps its port.
+	hostStart = "^(?i)"
+	hostEnd   = "[.]?(:[0-9]+)?$"
+	anyLabel  = "[^.]+"
+)
+
+var hostName = regexp.MustCompile(`^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+
+// CheckHost returns an error unless Host can take the name.
+func CheckHost(host string) error {
+	if len(host) > 253 || !hostName.MatchString(host) {
+		return errors.New(`it must be a lower-case DNS name with no port, and may start with "*."`)
+	}
+	return nil
+}
+
+// Host returns the pattern for a checked host name, whose star, if it has one,
+// stands for exactly one label.
+func Host(host string) string {
+	body := strings.ReplaceAll(host, ".", "[.]")
+	if rest, wildcard := strings.CutPrefix(body, "*"); wildcard {
+		body = anyLabel + rest
+	}
+	return hostStart + body + hostEnd
+}
+
+// ParseHost undoes Host, or returns false for a pattern that Host did not make.
+func ParseHost(pattern string) (string, bool) {
+	body, starts := strings.CutPrefix(pattern, hostStart)
+	body, ends := strings.CutSuffix(body, hostEnd)
+	if rest, wildcard := strings.CutPrefix(body, anyLabel); wildcard {
+		body = "*" + rest
+	}
+	host := strings.ReplaceAll(body, "[.]", ".")
+	return host, starts && ends && !strings.ContainsAny(host, `[](){}|+?\^$`)
+}
+
+// IsWildcard reports whether a host starts with a star.
+func IsWildcard(host string) bool { return strings.HasPrefix(host, "*.") }

@@ -1,0 +1,71 @@
+package projector
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// Pools returns the names of the pools that some owner belongs in or that the
+// log follows, in order.
+func (s *State) Pools() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.members)), maps.Keys(s.pools))
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Knows reports whether name is one of Pools.
+func (s *State) Knows(name string) bool { return s.pools[name] != nil || s.members[name] != nil }
+
+// Desired returns the desired state of a pool.
+func (s *State) Desired(name string) *model.Pool {
+	desired := &model.Pool{Name: name, Settings: s.settings}
+	for _, ref := range s.Owners(name) {
+		desired.Owners = append(desired.Owners, s.ownerIn(name, s.owners[ref]))
+	}
+	slices.SortFunc(desired.Owners, model.CompareAge)
+
+	if p := s.pools[name]; p != nil {
+		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
+		for port := range p.nodePorts {
+			if holder, taken := s.nodePortHolder(port); taken {
+				desired.NodePorts[port] = holder
+			}
+		}
+		desired.Compared = maps.Clone(p.compared)
+	}
+	return desired
+}
+
+// Owners returns the known owners that belong in a pool or have something in
+// it, in order.
+func (s *State) Owners(name string) []events.Ref {
+	refs := slices.Collect(maps.Keys(s.members[name]))
+	if p := s.pools[name]; p != nil {
+		for ref := range p.holdings {
+			if o := s.owners[ref]; o != nil && o.Target != name {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	slices.SortFunc(refs, events.Ref.Compare)
+	return refs
+}
+
+func (s *State) ownerIn(name string, o *owner) model.Owner {
+	in := model.Owner{Ref: o.Ref, State: model.Gone}
+	if o.present() {
+		switch t := s.translate(o); {
+		case t.State == model.Kept || name == o.Target:
+			in = t.Owner
+		case !o.Drained && len(t.Listeners) > 0 && s.pools[name].serves(o.Ref):
+			// What it states now is meant for its new pool.
+			in = t.Owner
+			in.State, in.Spec = model.Kept, model.PoolSpec{}
+		}
+	}
+	in.UIDs, in.UsedPorts = o.UIDs, o.UsedPorts
+	return in
+}

@@ -1,0 +1,172 @@
+package projector
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/pattern"
+)
+
+// label matches the name of a Service or of a port. Both go into a backend's
+// name, and some API servers take any text there.
+var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+type ingressTranslator struct {
+	*translation
+	state  *State
+	names  model.Names
+	config annotation.Config
+}
+
+func ingressListeners(names model.Names, obj *events.Object, c annotation.Config) []model.Listener {
+	var listeners []model.Listener
+	if c.HTTPMode != annotation.HTTPDisabled {
+		listeners = append(listeners, model.Listener{Name: names.IngressFrontend(obj.Ref, model.HTTP), Protocol: model.HTTP, Port: c.HTTPPort})
+	}
+	if len(obj.Ingress.TLS) > 0 {
+		listeners = append(listeners, model.Listener{Name: names.IngressFrontend(obj.Ref, model.HTTPS), Protocol: model.HTTPS, Port: c.HTTPSPort})
+	}
+	return listeners
+}
+
+func (t *ingressTranslator) run(obj *events.Object) {
+	ing := obj.Ingress
+	t.Listeners = ingressListeners(t.names, obj, t.config)
+	t.Redirect = t.config.HTTPMode == annotation.HTTPRedirect
+	switch {
+	case len(t.Listeners) == 0:
+		t.warn(model.AnnotationWarning, "nothing is published: HTTP is disabled and there is no spec.tls; add one, or enable HTTP")
+	case t.Redirect && len(ing.TLS) == 0:
+		t.warn(model.AnnotationWarning, "requests are redirected to HTTPS, but there is no spec.tls to serve them; add one, or enable HTTP")
+	}
+
+	fallback := t.substitute(t.names.Fallback(t.Ref))
+	fallback.TLS = model.TLSOff
+	t.Backends = append(t.Backends, fallback)
+	if ing.Default != nil {
+		if name := t.backend(*ing.Default); name != fallback.Name {
+			t.Default = name
+		}
+	}
+	for _, rule := range ing.Rules {
+		t.rule(rule)
+	}
+	for _, tls := range ing.TLS {
+		t.certificate(tls.Secret)
+	}
+}
+
+func (t *ingressTranslator) rule(rule events.Rule) {
+	if rule.Host != "" {
+		if err := pattern.CheckHost(rule.Host); err != nil {
+			t.refuse("host %q is refused: %v", model.Clip(rule.Host), err)
+			return
+		}
+	}
+	if !slices.Contains(t.Hosts, rule.Host) {
+		t.Hosts = append(t.Hosts, rule.Host)
+	}
+	for _, path := range rule.Paths {
+		text, err := pattern.Path(path.Type, path.Path)
+		if err != nil {
+			t.refuse("path %q is refused: %v", model.Clip(path.Path), err)
+			continue
+		}
+		t.Routes = append(t.Routes, model.Route{
+			Host: rule.Host, Path: path.Path, Type: path.Type, Pattern: text, Backend: t.backend(path.Backend),
+		})
+	}
+}
+
+// backend makes sure that there is a backend for to, and returns its name.
+func (t *ingressTranslator) backend(to events.Backend) string {
+	switch {
+	case to.Resource != "":
+		t.warn(model.InvalidBackendService, "backend %q is a resource, and Edge-LB can only send to a Service; %s",
+			model.Clip(to.Resource), t.meanwhile())
+		return t.names.Fallback(t.Ref)
+	case !label.MatchString(to.Service):
+		t.refuse("%q cannot be the name of a Service; correct it", model.Clip(to.Service))
+		return t.names.Fallback(t.Ref)
+	case to.Port.Name == "" && (to.Port.Number < 1 || to.Port.Number > 65535), to.Port.Name != "" && !label.MatchString(to.Port.Name):
+		t.refuse("%q cannot be a port of Service %q; give its name, or a number from 1 to 65535", model.Clip(to.Port.String()), to.Service)
+		return t.names.Fallback(t.Ref)
+	}
+
+	name := t.names.IngressBackend(t.Ref, to)
+	if slices.ContainsFunc(t.Backends, func(b model.Backend) bool { return b.Name == name }) {
+		return name
+	}
+	service := sibling(t.Ref, events.KindService, to.Service)
+	port, fault := t.state.servicePort(service, to.Port)
+	if fault != "" {
+		t.warn(model.InvalidBackendService, "port %s of Service %q cannot be reached: %s; %s", to.Port, to.Service, fault, t.meanwhile())
+		t.Backends = append(t.Backends, t.substitute(name))
+		return name
+	}
+	t.Backends = append(t.Backends, model.Backend{Name: name, NodePort: port.NodePort, TLS: t.backendTLS(service, port)})
+	return name
+}
+
+// substitute returns a backend that sends to the default backend's Service.
+func (t *ingressTranslator) substitute(name string) model.Backend {
+	to := t.state.settings.DefaultBackend
+	port, _ := t.state.servicePort(to.Service, to.Port) // without it, HAProxy answers
+	return model.Backend{Name: name, NodePort: port.NodePort, Substitute: true}
+}
+
+func (t *ingressTranslator) meanwhile() string {
+	if t.substitute("").NodePort == 0 {
+		return "meanwhile its requests get 503"
+	}
+	return "meanwhile its requests go to the default backend"
+}
+
+// servicePort finds a port that Edge-LB can reach, or says why there is none.
+func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.ServicePort, fault string) {
+	obj := s.objects[ref]
+	if obj == nil {
+		return events.ServicePort{}, "the Service does not exist (create it, or correct the name)"
+	}
+	fault = "the Service has no such port (correct the port)"
+	for _, port := range obj.Service.Ports {
+		switch {
+		case want.Name != "" && port.Name != want.Name, want.Name == "" && port.Port != want.Number:
+		case port.Protocol != tcp:
+			fault = "it is not a TCP port (name one that is)"
+		case port.NodePort == 0:
+			fault = "it has no node port (make the Service's type NodePort)"
+		default:
+			return port, ""
+		}
+	}
+	return events.ServicePort{}, fault
+}
+
+func (t *ingressTranslator) certificate(name string) {
+	if name == "" {
+		return // it asks for whatever certificate the frontend has
+	}
+	c := model.Certificate{Secret: sibling(t.Ref, events.KindSecret, name)}
+	if slices.ContainsFunc(t.Certificates, func(have model.Certificate) bool { return have.Secret == c.Secret }) {
+		return
+	}
+	var fault string
+	switch obj := t.state.objects[c.Secret]; {
+	case !t.state.settings.SecretStore:
+		fault = "edgesync has no DC/OS service account to upload it with (set SERVICE_ACCOUNT_SECRET or --service-account-file)"
+	case obj == nil:
+		fault = "it does not exist (create it in the Ingress's namespace, or correct the name)"
+	case obj.Secret.Invalid != "":
+		fault = obj.Secret.Invalid
+	default:
+		c.Digest, c.NotAfter = obj.Secret.Digest, obj.Secret.NotAfter
+	}
+	if fault != "" {
+		t.warn(model.SecretReflectionError, "Secret %q cannot be served: %s; a certificate that is being served stays", model.Clip(name), fault)
+	}
+	t.Certificates = append(t.Certificates, c)
+}

@@ -1,0 +1,151 @@
+package projector
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// setObject replaces an object with its next version, which is nil if it has
+// left the log.
+func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) {
+	old := s.objects[ref]
+	if old != nil {
+		s.unindex(old)
+		delete(s.objects, ref)
+	}
+	if next != nil {
+		s.objects[ref] = next
+		s.index(next)
+	} else if old != nil && old.Service != nil {
+		maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
+	}
+
+	switch o := s.owners[ref]; {
+	case next != nil && (next.Ingress != nil || next.Service != nil && next.Service.Ours()):
+		s.setOwner(next)
+	case o != nil && o.present():
+		s.bury(o, e)
+	}
+	s.touchUsers(ref)
+}
+
+func (s *State) touchUsers(ref events.Ref) {
+	for user := range s.users[ref] {
+		s.touch(s.owners[user])
+	}
+	if ref != s.settings.DefaultBackend.Service {
+		return
+	}
+	for _, o := range s.owners {
+		if o.present() && o.Kind == events.KindIngress {
+			// Only few of them use it, so it is not their Cause.
+			s.invalidate(o)
+		}
+	}
+}
+
+func (s *State) index(obj *events.Object) {
+	for ref := range named(obj) {
+		s.users.add(ref, obj.Ref)
+	}
+	for port := range nodePortsOf(obj) {
+		s.nodePorts.add(port, obj.Ref)
+		s.touchNodePort(port)
+	}
+}
+
+func (s *State) unindex(obj *events.Object) {
+	for ref := range named(obj) {
+		s.users.remove(ref, obj.Ref)
+	}
+	for port := range nodePortsOf(obj) {
+		s.nodePorts.remove(port, obj.Ref)
+		s.touchNodePort(port)
+	}
+}
+
+func (s *State) touchNodePort(port int) {
+	for name, p := range s.pools {
+		if p.nodePorts[port] > 0 {
+			s.changedPools.add(name)
+		}
+	}
+}
+
+// NodePortInUse reports whether a backend of ours in some live pool sends to
+// the port.
+func (s *State) NodePortInUse(port int) bool {
+	for _, p := range s.pools {
+		if p.nodePorts[port] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// nodePortHolder returns the Service that has a node port. Between two lists
+// the log can show two; the newer then has it.
+func (s *State) nodePortHolder(port int) (holder events.Ref, found bool) {
+	for ref := range s.nodePorts[port] {
+		if found {
+			age := s.objects[ref].Created.Compare(s.objects[holder].Created)
+			if age < 0 || age == 0 && ref.Compare(holder) < 0 {
+				continue
+			}
+		}
+		holder, found = ref, true
+	}
+	return holder, found
+}
+
+func nodePortsOf(obj *events.Object) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		if obj.Service == nil {
+			return
+		}
+		for _, port := range obj.Service.Ports {
+			if port.Protocol == tcp && port.NodePort != 0 && !yield(port.NodePort) {
+				return
+			}
+		}
+	}
+}
+
+const tcp = "TCP"
+
+// named yields the Services and Secrets that an Ingress names, with repeats.
+func named(obj *events.Object) iter.Seq[events.Ref] {
+	if obj.Ingress == nil {
+		return slices.Values([]events.Ref(nil))
+	}
+	var refs []events.Ref
+	for to := range backendsOf(obj.Ingress) {
+		refs = append(refs, sibling(obj.Ref, events.KindService, to.Service))
+	}
+	for _, tls := range obj.Ingress.TLS {
+		refs = append(refs, sibling(obj.Ref, events.KindSecret, tls.Secret))
+	}
+	return slices.Values(refs)
+}
+
+func backendsOf(ing *events.Ingress) iter.Seq[events.Backend] {
+	return func(yield func(events.Backend) bool) {
+		if ing.Default != nil && !yield(*ing.Default) {
+			return
+		}
+		for _, rule := range ing.Rules {
+			for _, path := range rule.Paths {
+				if !yield(path.Backend) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func sibling(of events.Ref, kind events.Kind, name string) events.Ref {
+	return events.Ref{Kind: kind, Namespace: of.Namespace, Name: name}
+}

@@ -1,0 +1,142 @@
+package projector
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// owner is an Ingress or a Service of ours, or the tombstone of one.
+type owner struct {
+	ownerFacts
+
+	// object is nil for a tombstone.
+	object    *events.Object
+	config    annotation.Config
+	configErr error
+	// translation is nil until it is asked for.
+	translation *translation
+}
+
+// ownerFacts is what only the owner's history tells.
+type ownerFacts struct {
+	events.Ref
+	UIDs      []string `json:",omitempty"`
+	UsedPorts []int    `json:",omitempty"`
+	// Cause is the last event that bore on its spec.
+	Cause events.Seq
+	// Served says that it has had an address, which rules out strategy Once.
+	Served bool `json:",omitempty"`
+
+	// Target is the pool that it belongs in. Arrived and Drained are the steps
+	// of a move there.
+	Target  string    `json:",omitempty"`
+	Arrived time.Time `json:",omitzero"`
+	Drained bool      `json:",omitempty"`
+
+	// Left is when it became a tombstone, or when a pool last let go of it.
+	Left time.Time `json:",omitzero"`
+	// Withdraw holds the addresses of an object that lives on without us.
+	Withdraw []model.Address `json:",omitempty"`
+}
+
+func (o *owner) present() bool { return o.object != nil }
+
+const (
+	// maxUIDs bounds the memory of an object that is recreated all day. UIDs
+	// only matter for the secrets that dklb named after them.
+	maxUIDs = 4
+	// A tombstone that no pool holds anything of is kept for a while, since a
+	// write that was in flight, or another replica's, may yet show up.
+	tombstoneLife = 7 * 24 * time.Hour
+	sweepEvery    = 4096
+)
+
+func (s *State) setOwner(obj *events.Object) {
+	o := s.owners[obj.Ref]
+	if o == nil {
+		o = &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
+		s.owners[obj.Ref] = o
+	}
+	if !o.present() || o.object.UID != obj.UID {
+		o.Served = false
+	}
+	if n := len(o.UIDs); obj.UID != "" && (n == 0 || o.UIDs[n-1] != obj.UID) {
+		o.UIDs = append(slices.Clone(o.UIDs[max(0, n-maxUIDs+1):]), obj.UID)
+	}
+	o.Served = o.Served || obj.Addressed
+	o.Left, o.Withdraw = time.Time{}, nil
+	o.read(obj)
+
+	if obj.Ingress != nil {
+		for _, l := range ingressListeners(model.Names{}, obj, o.config) {
+			if at, known := slices.BinarySearch(o.UsedPorts, l.Port); !known {
+				o.UsedPorts = slices.Insert(slices.Clone(o.UsedPorts), at, l.Port)
+			}
+		}
+	}
+	s.touch(o)
+}
+
+// read takes the next version of the object, and parses its annotations unless
+// nothing that they are checked against has changed.
+func (o *owner) read(obj *events.Object) {
+	old := o.object
+	o.object = obj
+	if old != nil && obj.Ingress != nil && maps.Equal(old.Annotations, obj.Annotations) &&
+		len(old.Ingress.TLS) == len(obj.Ingress.TLS) {
+		return
+	}
+	o.config, o.configErr = annotation.Parse(obj)
+}
+
+func (s *State) bury(o *owner, e *events.Event) {
+	if e.Type != events.ObjectDeleted {
+		for _, name := range slices.Sorted(maps.Keys(s.held[o.Ref])) {
+			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref)...)
+		}
+	}
+	o.object, o.config, o.configErr, o.Left = nil, annotation.Config{}, nil, e.Time
+	s.touch(o)
+}
+
+func (s *State) sweep(now time.Time) {
+	maps.DeleteFunc(s.owners, func(ref events.Ref, o *owner) bool {
+		expired := !o.present() && len(s.held[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
+		if expired {
+			delete(s.changedOwners, ref)
+		}
+		return expired
+	})
+}
+
+// touch records that the current event bears on an owner's spec.
+func (s *State) touch(o *owner) {
+	o.Cause = s.seq
+	s.invalidate(o)
+}
+
+func (s *State) invalidate(o *owner) {
+	o.translation = nil
+	s.place(o)
+}
+
+// Cause returns the last event that bore on an owner's spec, or 0.
+func (s *State) Cause(ref events.Ref) events.Seq {
+	if o := s.owners[ref]; o != nil {
+		return o.Cause
+	}
+	return 0
+}
+
+// UIDs returns the UIDs that an owner has had.
+func (s *State) UIDs(ref events.Ref) []string {
+	if o := s.owners[ref]; o != nil {
+		return o.UIDs
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package projector
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// place settles which pool an owner belongs in, and marks all that shows it as
+// changed.
+func (s *State) place(o *owner) {
+	if target := s.target(o); target != o.Target {
+		if o.Target != "" {
+			s.members.remove(o.Target, o.Ref)
+			s.changedPools.add(o.Target)
+		}
+		o.Target, o.Arrived, o.Drained = target, time.Time{}, false
+	}
+	if o.Target != "" {
+		s.members.add(o.Target, o.Ref)
+		s.changedPools.add(o.Target)
+	}
+	delete(s.moving, o.Ref)
+	for name := range s.held[o.Ref] {
+		s.changedPools.add(name)
+		if o.present() && name != o.Target && !o.Drained && s.pools[name].serves(o.Ref) {
+			s.moving.add(o.Ref)
+		}
+	}
+	s.changedOwners.add(o.Ref)
+}
+
+func (s *State) target(o *owner) string {
+	if !o.present() {
+		return ""
+	}
+	cloud := o.config.Spec.Cloud != ""
+	fits := func(name string) bool { return name != "" && (!cloud || strings.HasPrefix(name, model.CloudPrefix)) }
+	if fits(o.config.Pool) {
+		return o.config.Pool
+	}
+
+	generated := model.GeneratePoolName(s.settings, o.Ref, cloud)
+	homes := slices.DeleteFunc(slices.Sorted(maps.Keys(s.held[o.Ref])), func(name string) bool {
+		return !fits(name) || !s.pools[name].serves(o.Ref)
+	})
+	if len(homes) == 0 || slices.Contains(homes, generated) {
+		return generated
+	}
+	return homes[0]
+}
+
+func (s *State) applyMove(e *events.Event) {
+	o := s.owners[e.Object.Ref]
+	if o == nil || o.Target != e.Pool {
+		return
+	}
+	if e.Type == events.MoveArrived {
+		o.Arrived = e.Time
+		return
+	}
+	o.Drained = true
+	s.touch(o)
+}
+
+// Move is an owner that is served in its new pool and still in an old one.
+type Move struct {
+	Owner     events.Ref
+	Pool      string
+	Addresses []model.Address
+	// Arrived is zero until the log says that the status has the addresses.
+	Arrived time.Time
+}
+
+// Moves returns the moves that wait only for the status or for the drain.
+func (s *State) Moves() []Move {
+	var moves []Move
+	for _, ref := range sortedRefs(s.moving) {
+		o := s.owners[ref]
+		if s.translate(o).State != model.Active {
+			continue
+		}
+		if addresses := s.pools[o.Target].addressesOf(ref); len(addresses) > 0 {
+			moves = append(moves, Move{Owner: ref, Pool: o.Target, Addresses: addresses, Arrived: o.Arrived})
+		}
+	}
+	return moves
+}

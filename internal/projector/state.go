@@ -1,0 +1,128 @@
+// Package projector folds the log into desired pools and each object's status.
+//
+// It is pure: what a State answers depends only on the events that it has been
+// given, never on a clock, on map order or on when it was asked.
+package projector
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Version changes whenever the same log would fold to anything else, so that
+// what an earlier projector stored is made again.
+const Version = 1
+
+// State is the fold of the log up to some sequence. It is not safe for
+// concurrent use, since even questions fill its caches.
+type State struct {
+	facts
+
+	// Indexes of facts.
+	users     index[events.Ref, events.Ref] // Service or Secret to the Ingresses that name it
+	nodePorts index[int, events.Ref]        // node port to the Services that have it
+	members   index[string, events.Ref]     // pool to the owners that belong in it
+	held      index[events.Ref, string]     // owner to the pools that hold something of it
+	moving    set[events.Ref]
+
+	changedPools  set[string]
+	changedOwners set[events.Ref]
+}
+
+// facts is all that a State remembers. The rest is derived from it.
+type facts struct {
+	seq      events.Seq
+	settings events.Settings
+	objects  map[events.Ref]*events.Object
+	owners   map[events.Ref]*owner
+	pools    map[string]*pool
+	secrets  map[string]Secret
+	probes   map[probeKey]bool
+}
+
+type probeKey struct {
+	Service events.Ref
+	Port    int
+}
+
+// New returns the fold of an empty log.
+func New() *State {
+	return &State{
+		facts: facts{
+			objects: map[events.Ref]*events.Object{},
+			owners:  map[events.Ref]*owner{},
+			pools:   map[string]*pool{},
+			secrets: map[string]Secret{},
+			probes:  map[probeKey]bool{},
+		},
+		users:         index[events.Ref, events.Ref]{},
+		nodePorts:     index[int, events.Ref]{},
+		members:       index[string, events.Ref]{},
+		held:          index[events.Ref, string]{},
+		moving:        set[events.Ref]{},
+		changedPools:  set[string]{},
+		changedOwners: set[events.Ref]{},
+	}
+}
+
+// Apply folds in the next event. It costs what the event touches, not what the
+// state holds; pools are put together only when asked for.
+func (s *State) Apply(e *events.Event) {
+	s.seq = e.Seq
+	switch e.Type {
+	case events.SettingsChanged:
+		s.settings = *e.Settings
+		for _, o := range s.owners {
+			s.touch(o)
+		}
+	case events.ObjectAdded, events.ObjectChanged:
+		s.setObject(e.Object.Ref, e.Object, e)
+	case events.ObjectDeleted, events.ObjectReleased:
+		s.setObject(e.Object.Ref, nil, e)
+	case events.BackendProbed:
+		s.applyProbe(e)
+	case events.MoveArrived, events.MoveDrained:
+		s.applyMove(e)
+	case events.SecretUploading, events.SecretCompared, events.SecretForgotten:
+		s.applySecret(e)
+	default:
+		if e.Pool != "" {
+			s.applyPool(e)
+		}
+	}
+	if e.Seq%sweepEvery == 0 {
+		s.sweep(e.Time)
+	}
+}
+
+// Seq returns the sequence of the last event.
+func (s *State) Seq() events.Seq { return s.seq }
+
+// Settings returns the settings that the log last recorded.
+func (s *State) Settings() events.Settings { return s.settings }
+
+// Objects returns the objects that the log holds, in order.
+func (s *State) Objects() []events.Object {
+	objects := make([]events.Object, 0, len(s.objects))
+	for _, ref := range sortedRefs(s.objects) {
+		objects = append(objects, *s.objects[ref])
+	}
+	return objects
+}
+
+// Changes names what may answer differently than before.
+type Changes struct {
+	// Pools are those whose desired state may have changed.
+	Pools []string
+	// Owners are those whose status may have changed.
+	Owners []events.Ref
+}
+
+// TakeChanges returns what has changed since it was last called.
+func (s *State) TakeChanges() Changes {
+	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
+	s.changedPools, s.changedOwners = set[string]{}, set[events.Ref]{}
+	return c
+}

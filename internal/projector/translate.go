@@ -1,0 +1,91 @@
+package projector
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// translation is what one object asks of its pool, and what is wrong with it.
+type translation struct {
+	model.Owner
+	problems []events.Problem
+}
+
+func (t *translation) warn(reason model.Reason, format string, args ...any) {
+	t.problems = append(t.problems, reason.Problem(t.Ref, format, args...))
+}
+
+// refuse makes the owner invalid. Translation goes on, so that every fault is
+// told at once.
+func (t *translation) refuse(format string, args ...any) {
+	t.State = model.Kept
+	t.warn(model.TranslationError, "%s. Until then, its entries in Edge-LB stay as they are", fmt.Sprintf(format, args...))
+}
+
+// translate returns the translation of an owner that is present.
+func (s *State) translate(o *owner) *translation {
+	if o.translation != nil {
+		return o.translation
+	}
+	c := o.config
+	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
+	if c.Creation == model.Never || c.Creation == model.Once && o.Served {
+		t.NoCreate = c.Creation
+	}
+	if o.configErr != nil {
+		t.refuse("%v", o.configErr)
+	}
+	for _, warning := range c.Warnings {
+		t.warn(model.AnnotationWarning, "%s", warning)
+	}
+	if c.Spec.Cloud != "" && c.Pool != "" && !strings.HasPrefix(c.Pool, model.CloudPrefix) {
+		t.warn(model.AnnotationWarning, "pool name %q is not used: with a cloud configuration it must start with %q, "+
+			"so edgesync chooses the pool", c.Pool, model.CloudPrefix)
+	}
+
+	names := model.NamesOf(s.settings.Cluster)
+	if o.object.Ingress != nil {
+		(&ingressTranslator{translation: t, state: s, names: names, config: c}).run(o.object)
+		// What an unreadable annotation asked for is unknown, and a redirect
+		// that is dropped by mistake serves the site in the clear.
+		t.Redirect = t.Redirect || o.configErr != nil
+	} else {
+		translateService(t, names, o.object, c)
+	}
+
+	if c.Paused {
+		t.State = model.Kept
+		t.warn(model.TranslationPaused, "its entries in Edge-LB and its status stay as they are; "+
+			"remove the annotation %s to go on", annotation.PausedKey)
+	}
+	o.translation = t
+	return t
+}
+
+func translateService(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
+	for _, port := range obj.Service.Ports {
+		if port.Protocol != tcp {
+			t.warn(model.UnsupportedProtocol, "port %d/%s is not published: Edge-LB carries only TCP; "+
+				"reach it through its node port instead", port.Port, port.Protocol)
+			continue
+		}
+		if port.NodePort == 0 {
+			t.refuse("port %d has no node port, and Edge-LB reaches a Service through those alone; "+
+				"give it a nodePort, or set allocateLoadBalancerNodePorts to true", port.Port)
+			continue
+		}
+		listener := model.Listener{Name: names.ServicePort(obj.Ref, port.Port), Protocol: model.TCP, Port: port.Port}
+		if mapped, stated := c.Ports[port.Port]; stated {
+			listener.Port = mapped
+		}
+		if c.Spec.Cloud != "" {
+			listener.Port = 0 // the cloud load balancer finds it by name
+		}
+		t.Listeners = append(t.Listeners, listener)
+		t.Backends = append(t.Backends, model.Backend{Name: listener.Name, NodePort: port.NodePort, TLS: model.TLSOff})
+	}
+}

@@ -1,0 +1,68 @@
+// Package routing works out what HAProxy does with a request, given a pool's
+// document. It is pure.
+package routing
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+)
+
+// Request is what a frontend's rules look at.
+type Request struct {
+	// Host is the Host header on an HTTP frontend, and the SNI on an HTTPS or
+	// TLS one.
+	Host string
+	// Path has no query.
+	Path string
+}
+
+// Matcher evaluates rules, compiling each pattern once. The zero value is
+// ready; it is not safe for concurrent use.
+type Matcher struct {
+	compiled map[string]*regexp.Regexp
+}
+
+// Rule reports whether a rule on a frontend of that protocol takes the request.
+// A pattern that only PCRE understands matches nothing.
+func (m *Matcher) Rule(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, req Request) bool {
+	return m.Host(protocol, rule, req.Host) && m.Path(protocol, rule, req.Path)
+}
+
+// Host is like Rule, for the conditions on the host alone.
+func (m *Matcher) Host(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, host string) bool {
+	switch protocol {
+	case edgelbclient.HTTP:
+		// Edge-LB makes an open-ended regular expression of hostEq.
+		return (rule.HostEq == "" || m.search("(?i)^"+rule.HostEq, host)) &&
+			(rule.HostReg == "" || m.search("(?i)"+rule.HostReg, host))
+	case edgelbclient.HTTPS:
+		return (rule.HostEq == "" || rule.HostEq == host) &&
+			(rule.HostReg == "" || host != "" && m.search(rule.HostReg, host))
+	case edgelbclient.TLS:
+		return rule.HostEq == "" || strings.EqualFold(rule.HostEq, host)
+	}
+	return true
+}
+
+// Path is like Rule, for the conditions on the path alone.
+func (m *Matcher) Path(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, path string) bool {
+	if protocol != edgelbclient.HTTP && protocol != edgelbclient.HTTPS {
+		return true
+	}
+	return strings.HasPrefix(path, rule.PathBeg) && strings.HasSuffix(path, rule.PathEnd) &&
+		(rule.PathReg == "" || m.search(rule.PathReg, path))
+}
+
+func (m *Matcher) search(pattern, text string) bool {
+	re, known := m.compiled[pattern]
+	if !known {
+		if m.compiled == nil {
+			m.compiled = make(map[string]*regexp.Regexp)
+		}
+		re, _ = regexp.Compile(pattern) // nil matches nothing
+		m.compiled[pattern] = re
+	}
+	return re != nil && re.MatchString(text)
+}
