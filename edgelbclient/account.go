@@ -61,10 +61,10 @@ func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 	switch {
 	case text == "":
 		return nil, errors.New("it is empty")
-	case wrapped && wrappers > 0:
-		return readAccount(inner, wrappers-1)
 	case strings.HasPrefix(text, "-----BEGIN"):
 		return nil, errors.New(`it is a bare key; give JSON with "uid" and "private_key"`)
+	case wrapped && wrappers > 0:
+		return readAccount(inner, wrappers-1)
 	case text[0] != '{':
 		return nil, errors.New(`it is not a JSON object, nor one in base64; give JSON with "uid" and "private_key"`)
 	}

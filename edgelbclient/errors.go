@@ -23,7 +23,7 @@ var (
 	// ErrExists is a 409: the name is taken.
 	ErrExists = errors.New("already exists")
 	// ErrInvalid is a 400 or a 422, or an argument that could not be sent.
-	// Nothing was changed, and the same call will fail again.
+	// Nothing was changed.
 	ErrInvalid = errors.New("invalid")
 	// ErrDenied is a 401 or a 403, for the request or for the login before it.
 	ErrDenied = errors.New("access denied")
@@ -86,8 +86,9 @@ func classifyStatus(rep *reply) error {
 	return nil
 }
 
-// unknownRoute is how go-swagger, Edge-LB's framework, words its own 404.
-var unknownRoute = regexp.MustCompile(`^path .* was not found$`)
+// unknownRoute recognises the 404 of go-swagger, Edge-LB's framework, which has
+// the shape of Edge-LB's own but reads "path /... was not found".
+var unknownRoute = regexp.MustCompile(`(?i)\bpath "?/`)
 
 // classifyPool takes a 404 at its word only if it has just the shape of
 // Edge-LB's errors, since a caller answers ErrNotFound by creating a pool or by
