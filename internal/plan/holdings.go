@@ -1,0 +1,76 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// Holdings returns what a pool, which may be nil, holds under each owner's
+// name, and the paths of its secrets that are ours. uids gives the UIDs that an
+// owner has had, by which dklb named secrets.
+func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) []string) (holdings []events.Holding, secrets []string) {
+	if pool == nil {
+		return nil, nil
+	}
+	byOwner := map[events.Ref]*events.Holding{}
+	of := func(ref events.Ref) *events.Holding {
+		if byOwner[ref] == nil {
+			byOwner[ref] = &events.Holding{Owner: ref}
+		}
+		return byOwner[ref]
+	}
+	noted := map[string]bool{}
+	for i := range pool.HAProxy.Frontends {
+		f := &pool.HAProxy.Frontends[i]
+		name := f.EffectiveName()
+		if ref, ours := names.FrontendOwner(name); ours {
+			of(ref)
+		}
+		serve := func(backend string) {
+			if ref, _, ours := names.BackendOwner(backend); ours && !slices.Contains(of(ref).Frontends, name) {
+				of(ref).Frontends = append(of(ref).Frontends, name)
+			}
+		}
+		serve(f.LinkBackend.DefaultBackend)
+		for j := range f.LinkBackend.Map {
+			serve(f.LinkBackend.Map[j].Backend)
+		}
+		for _, text := range f.MiscStrs {
+			if ref, body, ours := names.LineOwner(text); ours {
+				of(ref)
+				noted[strings.TrimPrefix(body, certificateNote)] = true
+			}
+		}
+	}
+	for i := range pool.HAProxy.Backends {
+		b := &pool.HAProxy.Backends[i]
+		ref, _, ours := names.BackendOwner(b.Name)
+		for j := 0; ours && j < len(b.Services); j++ {
+			if h := of(ref); sendsToNodePort(&b.Services[j]) {
+				h.NodePorts = append(h.NodePorts, b.Services[j].Endpoint.Port)
+			}
+		}
+	}
+
+	known := map[string]bool{}
+	for _, ref := range slices.SortedFunc(maps.Keys(byOwner), events.Ref.Compare) {
+		h := byOwner[ref]
+		slices.Sort(h.NodePorts)
+		h.NodePorts = slices.Compact(h.NodePorts)
+		holdings = append(holdings, *h)
+		for _, uid := range uids(ref) {
+			known[uid] = true
+		}
+	}
+	for _, s := range pool.Secrets {
+		if uid, _, isDklbs := model.SplitDklbFile(s.File); names.IsCertificateFile(s.File) || isDklbs && (noted[s.File] || known[uid]) {
+			secrets = append(secrets, s.Secret)
+		}
+	}
+	return holdings, secrets
+}

@@ -1,0 +1,203 @@
+// Package plan works out the next version of a pool from its desired state and
+// its live document. It is pure, and never modifies what it is given.
+//
+// A plan takes the live frontends apart into what is ours and what is not
+// (frontend.go), hands out ports (ports.go), rebuilds our share of each
+// frontend (rules.go, certificates.go, lines.go), and then derives the
+// backends, the cloud load balancers and the pool's own fields from the result.
+package plan
+
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/routing"
+)
+
+// Plan is what to do with one pool.
+type Plan struct {
+	// Action is empty if the pool is in step.
+	Action events.Action
+	// Next is the pool as it should be, or nil if it should not exist.
+	Next *edgelbclient.Pool
+	// Relaunch says that the write restarts the pool's instances.
+	Relaunch bool
+	// Problems are those that only show beside the live pool, in order.
+	Problems []events.Problem
+
+	// Uploads must be in the DC/OS store before Next is written.
+	Uploads []StoredCertificate
+	// Compare lists secrets that dklb uploaded, and that Next keeps until the
+	// log says whether they hold these certificates.
+	Compare []StoredCertificate
+}
+
+// StoredCertificate is a certificate and a path in the DC/OS store.
+type StoredCertificate struct {
+	Path string
+	model.Certificate
+}
+
+// Make returns the plan for a pool, which is absent if live is nil. failed says,
+// by path, why an upload of an earlier plan could not be made; this one then
+// does without.
+func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error) Plan {
+	// Whether a line of someone else's needs a backend that is about to go only
+	// shows at the end. Its owner is then held, and the plan made again.
+	held := map[events.Ref]events.Problem{}
+	for {
+		p := newPlanner(desired, failed, held)
+		plan := p.run(live)
+		if len(p.toHold) == 0 {
+			return plan
+		}
+		for _, problem := range p.toHold {
+			held[problem.Owner] = problem
+		}
+	}
+}
+
+// standing is how a plan treats an entry of a pool.
+type standing int
+
+const (
+	unmanaged standing = iota
+	active
+	kept
+	orphan
+	gone
+)
+
+// stays reports whether an entry is carried over from the live pool.
+func (s standing) stays() bool { return s != active && s != gone }
+
+// owner is a model.Owner as one plan sees it.
+type owner struct {
+	*model.Owner
+	standing standing
+	// age is lowest for the oldest owner.
+	age int
+}
+
+type planner struct {
+	desired *model.Pool
+	names   model.Names
+	failed  map[string]error
+	owners  map[events.Ref]*owner
+	// active holds the active owners, oldest first.
+	active  []*owner
+	matcher routing.Matcher
+
+	// live is an empty pool to start from if creating is set.
+	live         *edgelbclient.Pool
+	creating     bool
+	liveBackends map[string]*edgelbclient.Backend
+	frontends    []*frontend
+	certificates certificates
+	// These are filled when first needed.
+	tlsPorts       map[nodePortOfOwner]bool
+	unmanagedLines []unmanagedLine
+
+	plan   Plan
+	toHold []events.Problem
+}
+
+func newPlanner(desired *model.Pool, failed map[string]error, held map[events.Ref]events.Problem) *planner {
+	p := &planner{
+		desired: desired,
+		names:   model.NamesOf(desired.Settings.Cluster),
+		failed:  failed,
+		owners:  make(map[events.Ref]*owner, len(desired.Owners)),
+	}
+	standings := map[model.State]standing{model.Active: active, model.Kept: kept, model.Gone: gone}
+	for i := range desired.Owners {
+		o := &owner{Owner: &desired.Owners[i], standing: standings[desired.Owners[i].State], age: i}
+		p.owners[o.Ref] = o
+		if _, isHeld := held[o.Ref]; o.standing == active && !isHeld {
+			p.active = append(p.active, o)
+		}
+	}
+	for ref, problem := range held {
+		p.owner(ref).standing = kept
+		p.plan.Problems = append(p.plan.Problems, problem)
+	}
+	return p
+}
+
+// owner returns the owner of that name, which is an orphan's if the log never
+// knew it.
+func (p *planner) owner(ref events.Ref) *owner {
+	o := p.owners[ref]
+	if o == nil {
+		o = &owner{Owner: &model.Owner{Ref: ref}, standing: orphan, age: len(p.desired.Owners)}
+		p.owners[ref] = o
+	}
+	return o
+}
+
+func (p *planner) report(ref events.Ref, reason model.Reason, format string, args ...any) {
+	p.plan.Problems = append(p.plan.Problems, reason.Problem(ref, format, args...))
+}
+
+func (p *planner) run(live *edgelbclient.Pool) Plan {
+	if p.live = live; live == nil {
+		p.live = p.newPool()
+	}
+	if p.live != nil {
+		p.decide(live, p.next())
+	}
+	slices.SortFunc(p.plan.Problems, model.CompareProblems)
+	p.plan.Problems = slices.Compact(p.plan.Problems)
+	return p.plan
+}
+
+func (p *planner) next() *edgelbclient.Pool {
+	p.readLive()
+	p.readCertificates()
+	p.grantPorts()
+	for _, f := range p.frontends {
+		p.route(f)
+		p.certify(f)
+		p.redirect(f)
+		p.writeLines(f)
+	}
+
+	next := *p.live
+	next.HAProxy.Frontends = p.finishFrontends()
+	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
+	next.Secrets = p.secrets(&next)
+	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
+	p.resize(&next)
+	p.reportMismatches()
+	return &next
+}
+
+func (p *planner) decide(live, next *edgelbclient.Pool) {
+	switch empty := isEmpty(next); {
+	case empty && live == nil:
+		return
+	case empty && !slices.ContainsFunc(p.active, wantsPorts):
+		if !isEmpty(live) && p.madeByUs(live) {
+			p.plan.Action = events.Delete
+			return
+		}
+		p.report(events.Ref{}, model.EmptyPool, "pool %q is empty and is kept; delete it yourself if nobody needs it", live.Name)
+	}
+
+	switch p.plan.Next = next; {
+	case live == nil:
+		p.plan.Action = events.Create
+	case next.Equal(live):
+		p.plan.Next = live
+	default:
+		p.plan.Action, p.plan.Relaunch = events.Update, live.Relaunches(next)
+	}
+}
+
+func isEmpty(pool *edgelbclient.Pool) bool {
+	return len(pool.HAProxy.Frontends)+len(pool.HAProxy.Backends) == 0
+}
+
+func wantsPorts(o *owner) bool { return len(o.Listeners) > 0 }

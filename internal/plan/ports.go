@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// claim is the owners that get one port, oldest first.
+type claim struct {
+	guests []guest
+	// frontend is the live one that they use, once that is settled.
+	frontend *frontend
+}
+
+// grantPorts makes each active owner a guest of the frontends that it may use,
+// and tells it why not otherwise.
+func (p *planner) grantPorts() {
+	var claims []*claim
+	byPort := map[int][]guest{}
+	for _, o := range p.active {
+		for _, l := range o.Listeners {
+			if l.Port != 0 {
+				byPort[l.Port] = append(byPort[l.Port], guest{o, l})
+			}
+		}
+	}
+	live := map[int][]*frontend{}
+	for _, f := range p.frontends {
+		live[f.Port()] = append(live[f.Port()], f)
+	}
+	for _, o := range p.active {
+		for _, l := range o.Listeners {
+			if l.Port == 0 {
+				claims = append(claims, &claim{guests: []guest{{o, l}}})
+			} else if wanting := byPort[l.Port]; wanting != nil {
+				delete(byPort, l.Port)
+				if c := p.contest(l.Port, wanting, live[l.Port]); len(c.guests) > 0 {
+					claims = append(claims, c)
+				}
+			}
+		}
+	}
+	p.seat(claims, live)
+}
+
+// contest settles who gets a port on which the live pool has the given
+// frontends. It has several only if they differ in their address.
+func (p *planner) contest(port int, wanting []guest, live []*frontend) *claim {
+	c := new(claim)
+	for _, g := range wanting {
+		for _, f := range live {
+			if c.frontend == nil && f.speaksHTTP() && string(f.Protocol) == string(g.listener.Protocol) {
+				c.frontend = f
+			}
+		}
+	}
+
+	for _, g := range wanting {
+		var fault string
+		switch {
+		case c.frontend != nil:
+			if string(c.frontend.Protocol) != string(g.listener.Protocol) {
+				fault = fmt.Sprintf("frontend %q speaks %s on it", c.frontend.EffectiveName(), c.frontend.Protocol)
+			}
+		case len(c.guests) > 0:
+			if first := c.guests[0]; g.listener.Protocol == model.TCP || g.listener.Protocol != first.listener.Protocol {
+				fault = fmt.Sprintf("%s is older and uses it for %s", first.Ref, first.listener.Protocol)
+			}
+		case slices.ContainsFunc(live, func(f *frontend) bool { return f.maker == nil && f.fallthru.backend == g.listener.Name }):
+			continue // an operator's frontend serves it there
+		default:
+			fault = p.obstacle(port, g, live)
+		}
+		if fault == "" {
+			c.guests = append(c.guests, g)
+			continue
+		}
+		p.report(g.Ref, model.PortConflict, "port %d of pool %q cannot be used for %s: %s. Choose another port or pool, or free this one",
+			port, p.desired.Name, g.listener.Protocol, fault)
+	}
+	return c
+}
+
+// obstacle says why a port cannot be handed to g, or returns "".
+func (p *planner) obstacle(port int, g guest, live []*frontend) string {
+	if len(live) == 0 {
+		switch {
+		case port == p.live.HAProxy.Stats.Port():
+			return "it is the pool's stats port"
+		case len(p.live.Ports) > 0 && !slices.Contains(p.live.Ports, port):
+			return `the pool reserves only the ports in its "ports" list, which lacks it`
+		}
+	}
+	for _, f := range live {
+		holder, isKept := f.find(kept)
+		switch {
+		case f.maker == nil:
+			return fmt.Sprintf("unmanaged frontend %q holds it", f.EffectiveName())
+		case isKept:
+			return fmt.Sprintf("%s keeps it while it is invalid, paused or draining", holder.owner.Ref)
+		case f.Name == g.listener.Name && f.Protocol == edgelbclient.TCP && f.fallthru.standing() != unmanaged:
+		case f.has(unmanaged) || slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine):
+			return fmt.Sprintf("frontend %q holds it for entries that are not edgesync's", f.Name)
+		}
+	}
+	return ""
+}
+
+// seat gives each claim a frontend. The order of frontends is the order of the
+// task's ports, so one that changes hands keeps its place.
+func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
+	byName := map[string]*frontend{}
+	for _, f := range slices.Backward(p.frontends) {
+		byName[f.Name] = f
+	}
+	for _, c := range claims {
+		l := c.guests[0].listener
+		// A Service takes its frontend along to another port, with whatever
+		// lines an operator has put on it.
+		if f := byName[l.Name]; f != nil && l.Protocol == model.TCP && f.Protocol == edgelbclient.TCP {
+			if f.Port() != l.Port {
+				f.BindPort = new(l.Port)
+			}
+			c.frontend = f
+		}
+		if c.frontend != nil {
+			c.frontend.guests = c.guests
+		}
+	}
+
+	var displaced []*frontend
+	for _, c := range claims {
+		first := c.guests[0]
+		var vacant []*frontend
+		if first.listener.Port != 0 && (c.frontend == nil || !c.frontend.speaksHTTP()) {
+			vacant = slices.DeleteFunc(slices.Clone(live[first.listener.Port]), func(f *frontend) bool { return len(f.guests) > 0 })
+		}
+		if c.frontend == nil {
+			f := new(frontend)
+			if len(vacant) > 0 {
+				f, vacant = vacant[0], vacant[1:]
+			} else {
+				p.frontends = append(p.frontends, f)
+			}
+			*f = frontend{maker: first.owner, fresh: true, guests: c.guests, Frontend: edgelbclient.Frontend{
+				Name: first.listener.Name, BindPort: new(first.listener.Port), Protocol: edgelbclient.Protocol(first.listener.Protocol),
+			}}
+		}
+		displaced = append(displaced, vacant...)
+	}
+	p.frontends = slices.DeleteFunc(p.frontends, func(f *frontend) bool { return slices.Contains(displaced, f) })
+}

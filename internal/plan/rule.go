@@ -1,0 +1,150 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/pattern"
+)
+
+// rule is an entry of a frontend's map. The fields after link are set only if
+// it is managed.
+type rule struct {
+	edgelbclient.Rule
+	link
+
+	route model.Route
+	rank  rank
+	// gap is the number of unmanaged rules before it, or unplaced.
+	gap int
+}
+
+const unplaced = -1
+
+// routeKey is the same for two rules that take the same requests. The pattern
+// is empty for the rule that takes the rest of a host's.
+type routeKey struct{ host, pattern string }
+
+func (r *rule) key() routeKey { return routeKey{r.route.Host, pattern.Canonical(r.route.Pattern)} }
+
+// tier is the first thing that rules are ordered by.
+type tier int
+
+const (
+	preciseHost tier = iota
+	wildcardHost
+	anyHost
+	restOfPreciseHost
+	restOfWildcardHost
+)
+
+type rank struct {
+	tier   tier
+	length int
+	loose  bool // not an Exact path
+	age    int
+	index  int
+}
+
+func (a rank) compare(b rank) int {
+	if a.tier != b.tier || a.length != b.length {
+		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(b.length, a.length))
+	}
+	if a.loose != b.loose {
+		if a.loose {
+			return 1
+		}
+		return -1
+	}
+	return cmp.Or(cmp.Compare(a.age, b.age), cmp.Compare(a.index, b.index))
+}
+
+func rankOf(route model.Route, o *owner, index int) rank {
+	r := rank{length: pattern.Length(route.Type, route.Path), loose: route.Type != events.Exact, age: o.age, index: index}
+	switch {
+	case route.Host == "":
+		r.tier = anyHost
+	case pattern.IsWildcard(route.Host):
+		r.tier = wildcardHost
+	}
+	if route.Pattern == "" && route.Host != "" {
+		r.tier += restOfPreciseHost
+	}
+	return r
+}
+
+// newRule writes a route as a rule. A route with no pattern takes the rest of
+// its host's requests. hostEq is of no use: Edge-LB makes an unanchored regular
+// expression of it.
+func newRule(route model.Route, o *owner, index int) rule {
+	r := rule{link: link{route.Backend, o}, route: route, rank: rankOf(route, o, index), gap: unplaced}
+	r.Rule = edgelbclient.Rule{Backend: route.Backend, PathReg: route.Pattern}
+	if route.Host != "" {
+		r.HostReg = pattern.Host(route.Host)
+	}
+	return r
+}
+
+// dklbAnyHost is how dklb writes a rule that has no host.
+const dklbAnyHost = "^.*$"
+
+// hostOf returns the host for which we or dklb would have written the rule.
+func hostOf(r *edgelbclient.Rule) (host string, ok bool) {
+	if r.HostReg == "" || r.HostReg == dklbAnyHost {
+		return r.HostEq, true
+	}
+	host, ok = pattern.ParseHost(r.HostReg)
+	return host, ok && r.HostEq == ""
+}
+
+// looksGenerated reports whether we or dklb could have written the rule.
+func looksGenerated(r *edgelbclient.Rule) bool {
+	if r.PathBeg != "" || r.PathEnd != "" {
+		return false
+	}
+	_, ok := hostOf(r)
+	return ok && (r.PathReg != "" || r.HostReg != "")
+}
+
+// recoverRoute works out which route a live, managed rule stands for. A pattern
+// does not tell how long the path was, so the owner's routes are asked first.
+func (r *rule) recoverRoute() {
+	host, ok := hostOf(&r.Rule)
+	if !ok {
+		host = r.HostEq + " " + r.HostReg // edited by hand: equal to no other
+	}
+	known := func(text string) bool {
+		for _, route := range r.owner.Routes {
+			if route.Pattern == text && route.Host == host {
+				r.route = route
+				return true
+			}
+		}
+		return false
+	}
+
+	r.route = model.Route{Host: host}
+	switch {
+	case r.PathBeg != "" || r.PathEnd != "":
+		r.route.Path, r.route.Pattern = r.PathBeg+r.PathEnd, r.PathBeg+" "+r.PathReg+" "+r.PathEnd
+	case r.PathReg == "" && r.HostEq != "":
+		r.route.Pattern = pattern.AnyPath
+	case r.PathReg != "" && !known(r.PathReg):
+		r.route.Type, r.route.Path, r.route.Pattern, _ = pattern.ParsePath(r.PathReg)
+		known(r.route.Pattern)
+	}
+}
+
+// describe names a route for its owner.
+func describe(route model.Route) string {
+	host := cmp.Or(route.Host, "any host")
+	switch {
+	case route.Pattern == "":
+		return "the default backend for " + host
+	case route.Path == "":
+		return "the rule for " + host
+	}
+	return "the rule for " + host + " " + quote(model.Clip(route.Path))
+}

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/pattern"
+)
+
+func quote(text string) string { return strconv.Quote(text) }
+
+// route rebuilds our share of a frontend's map, and its default backend.
+func (p *planner) route(f *frontend) {
+	var others, live []*rule
+	for i := range f.rules {
+		switch r := &f.rules[i]; r.standing() {
+		case unmanaged:
+			others = append(others, r)
+		case gone:
+		default:
+			r.recoverRoute()
+			r.rank, r.gap = rankOf(r.route, r.owner, i), len(others)
+			live = append(live, r)
+		}
+	}
+
+	ours := p.contestRoutes(f, live)
+	ours = append(ours, carriedOver(live, ours)...)
+	slices.SortStableFunc(ours, func(a, b *rule) int { return a.rank.compare(b.rank) })
+	p.place(f, ours, others, live)
+
+	f.served = map[*owner]bool{}
+	f.LinkBackend.Map = make([]edgelbclient.Rule, 0, len(ours)+len(others))
+	slices.SortStableFunc(ours, func(a, b *rule) int { return a.gap - b.gap })
+	next := 0
+	for _, r := range ours {
+		for ; next < r.gap; next++ {
+			f.LinkBackend.Map = append(f.LinkBackend.Map, others[next].Rule)
+		}
+		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
+		f.served[r.owner] = true
+	}
+	for _, r := range others[next:] {
+		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
+	}
+
+	fallthru := p.chooseDefault(f)
+	f.LinkBackend.DefaultBackend = fallthru.backend
+	if fallthru.owner != nil {
+		f.served[fallthru.owner] = true
+	}
+}
+
+// contestRoutes returns the guests' rules, less those that another rule has
+// the better claim to.
+func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
+	if !f.speaksHTTP() {
+		return nil
+	}
+	winners := map[routeKey]*rule{}
+	seen := make(map[routeKey]bool, len(live))
+	for _, r := range live {
+		// A kept rule outranks others only where it is the one in force.
+		if r.standing() == kept && !seen[r.key()] {
+			winners[r.key()] = r
+		}
+		seen[r.key()] = true
+	}
+
+	var granted []*rule
+	claim := func(r *rule) {
+		switch winner := winners[r.key()]; {
+		case winner == nil:
+			winners[r.key()] = r
+			granted = append(granted, r)
+		case winner.owner != r.owner:
+			p.report(r.owner.Ref, model.RouteConflict, "%s is not in effect on port %d of pool %q: %s has that route. "+
+				"Change one of the two; this one takes over when the other goes", describe(r.route), f.Port(), p.desired.Name, winner.owner.Ref)
+		case winner.backend != r.backend:
+			p.report(r.owner.Ref, model.RouteConflict, "%s is there twice with different backends, and only the one to %q is in effect; "+
+				"remove the other", describe(r.route), winner.backend)
+		}
+	}
+	for _, g := range f.guests {
+		own := make([]*rule, len(g.Routes))
+		for i, route := range g.Routes {
+			own[i] = new(newRule(route, g.owner, i))
+		}
+		slices.SortFunc(own, func(a, b *rule) int { return a.rank.compare(b.rank) })
+		for _, r := range own {
+			claim(r)
+		}
+	}
+	for _, g := range f.guests {
+		for i, host := range g.Hosts {
+			if g.Default != "" && host != "" && winners[routeKey{host, pattern.AnyPath}] == nil {
+				claim(new(newRule(model.Route{Host: host, Backend: g.Default}, g.owner, i)))
+			}
+		}
+	}
+	return granted
+}
+
+// carriedOver returns the live rules of kept owners, and those of orphans that
+// no granted rule replaces.
+func carriedOver(live, granted []*rule) []*rule {
+	byKey := make(map[routeKey]*rule, len(granted))
+	for _, r := range granted {
+		byKey[r.key()] = r
+	}
+	type hostOfOwner struct {
+		owner *owner
+		host  string
+	}
+	last := map[hostOfOwner]rank{}
+	var carried []*rule
+	for _, r := range live {
+		winner := byKey[r.key()]
+		if r.standing() == active || r.standing() == orphan && winner != nil {
+			continue
+		}
+		// Its rank is partly a guess, which must not lift it over a rule that
+		// it was behind.
+		if winner != nil && r.rank.compare(winner.rank) < 0 {
+			r.rank = winner.rank
+		}
+		own := hostOfOwner{r.owner, r.route.Host}
+		if before, found := last[own]; found && r.rank.compare(before) < 0 {
+			r.rank = before
+		}
+		last[own] = r.rank
+		carried = append(carried, r)
+	}
+	return carried
+}
+
+// chooseDefault returns the frontend's next default backend.
+func (p *planner) chooseDefault(f *frontend) link {
+	live := f.fallthru
+	if !live.standing().stays() {
+		live = link{}
+	}
+	if len(f.guests) == 0 {
+		return live
+	}
+	first := f.guests[0]
+	if !f.speaksHTTP() {
+		if live.standing() != unmanaged {
+			return link{first.listener.Name, first.owner}
+		}
+		p.report(first.Ref, model.RouteHidden, "frontend %q of pool %q sends to unmanaged backend %q, which stays; "+
+			"remove that default to have this Service served", f.Name, p.desired.Name, live.backend)
+		return live
+	}
+
+	chosen := live
+	// A fallback only says 503, so it gives way to what anyone declares.
+	yields := live.standing() != unmanaged && (live.standing() != kept || model.IsFallback(live.backend))
+	for _, g := range f.guests {
+		switch {
+		case g.Default == "":
+		case yields:
+			chosen, yields = link{g.Default, g.owner}, false
+		case len(g.Hosts) == 0 || slices.Contains(g.Hosts, ""):
+			p.report(g.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
+				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
+		}
+	}
+	if chosen.backend != "" && (chosen.standing() != orphan || !model.IsFallback(chosen.backend)) {
+		return chosen
+	}
+
+	fallback, answer := p.names.Fallback(first.Ref), "HAProxy answers them with 503"
+	if slices.ContainsFunc(first.Backends, func(b model.Backend) bool { return b.Name == fallback && b.NodePort != 0 }) {
+		chosen, answer = link{fallback, first.owner}, "they go to "+p.desired.Settings.DefaultBackend.Service.String()
+	}
+	p.report(first.Ref, model.NoDefaultBackendSpecified, "no Ingress declares a default backend for requests that match no rule, so %s", answer)
+	return chosen
+}
