@@ -13,6 +13,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -141,6 +142,17 @@ func (f File) KeyPair(ref events.Ref, digest string) ([]byte, error) {
 		return nil, fmt.Errorf("read %s: it is no longer in %s: %w", ref, f.Name, kube.ErrPairChanged)
 	}
 	return kube.Bundle(found, digest)
+}
+
+// Mentions reports whether the file's text has an object's kind and name as
+// values of those fields. It is a guess for a file that does not load.
+func (f File) Mentions(ref events.Ref) bool {
+	text, err := textfile.ReadFile(f.Path, MaxSize)
+	has := func(field, value string) bool {
+		found, _ := regexp.Match(`\b`+field+`["']?\s*:\s*["']?`+regexp.QuoteMeta(value)+`($|[^-.\w])`, text)
+		return found
+	}
+	return err == nil && has("kind", string(ref.Kind)) && has("name", ref.Name)
 }
 
 func (f File) load(visit func(events.Ref, runtime.Object)) ([]Definition, *Error) {

@@ -130,7 +130,11 @@ func (p *parser) object(node *yaml.Node, r kube.Resource) *Error {
 	}
 	item.Object.File = p.name
 	if flaw := validate(r, object, item.Object); flaw != nil {
-		return errorAt(e.line(flaw.path), "%s %.253q: %s %s", r.Kind, item.Object.Name, flaw.path, flaw.message)
+		subject := string(r.Kind)
+		if flaw.path != "metadata.name" {
+			subject += " " + item.Object.Name
+		}
+		return errorAt(e.line(flaw.path), "%s: %s %s", subject, flaw.path, flaw.message)
 	}
 	if p.visit != nil {
 		p.visit(item.Object.Ref, object)

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -21,7 +22,7 @@ const maxDepth = 200
 func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error {
 	// JSON gets a parser of its own: YAML's knows neither a stream of objects
 	// nor all of JSON's escapes.
-	if start := bytes.TrimSpace(text); len(start) > 0 && (start[0] == '{' || start[0] == '[') {
+	if start := bytes.TrimSpace(text); len(start) > 0 && bytes.ContainsAny(start[:1], "{[/") {
 		roots, fault := readJSON(text)
 		if fault == nil || strings.EqualFold(path.Ext(name), ".json") {
 			for i := 0; i < len(roots) && fault == nil; i++ {
@@ -38,7 +39,7 @@ func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error 
 			return nil
 		}
 		if err != nil {
-			return yamlError(err)
+			return yamlError(err, text)
 		}
 		for _, root := range document.Content {
 			if fault := use(root); fault != nil {
@@ -50,14 +51,35 @@ func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error 
 
 var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-func yamlError(err error) *Error {
+func yamlError(err error, text []byte) *Error {
 	parts := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	if strings.HasPrefix(parts[2], "unknown anchor") {
-		// The library's message quotes the text, which may be a Secret's.
-		return errorAt(line, "not valid YAML: an alias has no anchor; put a value that starts with * in quotes")
+	problem := parts[2]
+	lineOf := func(offset int) int { return 1 + bytes.Count(text[:max(offset, 0)], []byte("\n")) }
+	// The library gives no line for these two, and its message for the first
+	// quotes text that may be a Secret's.
+	if rest, ok := strings.CutPrefix(problem, "unknown anchor '"); ok {
+		anchor, _, _ := strings.Cut(rest, "'")
+		return errorAt(lineOf(bytes.Index(text, []byte("*"+anchor))), "not valid YAML: an alias has no anchor; put a value that starts with * in quotes")
 	}
-	return errorAt(line, "not valid YAML: %s; check the indentation (spaces, not tabs) and the quotes from here on", parts[2])
+	if strings.HasPrefix(problem, "control characters") {
+		offset := bytes.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+		return errorAt(lineOf(offset), "not valid YAML: there is a control character, such as a terminal's colour code; remove it")
+	}
+	// Nor does it number the first line.
+	line, _ := strconv.Atoi(parts[1])
+	line = max(line, 1)
+	lines := bytes.SplitN(text, []byte("\n"), line+2)
+	near := bytes.Join(lines[min(max(line-2, 0), len(lines)):min(line+1, len(lines))], nil)
+	hint := "check the indentation and the quotes from here on"
+	switch {
+	case bytes.Contains(near, []byte("```")):
+		hint = "remove the Markdown code fence"
+	case bytes.ContainsRune(near, '\u00a0'):
+		hint = "replace the no-break spaces around this line with plain ones"
+	case bytes.ContainsRune(near, '\t'):
+		hint = "indent with spaces, not tabs"
+	}
+	return errorAt(line, "not valid YAML: %s; %s", problem, hint)
 }
 
 // jsonReader builds the same tree from JSON as the YAML parser would.
@@ -78,7 +100,7 @@ func readJSON(text []byte) ([]*yaml.Node, *Error) {
 			return nil, errorAt(r.line, "not valid JSON: it ends too soon; finish the file")
 		}
 		if err != nil {
-			return nil, errorAt(r.line, "not valid JSON: %v; mend it, or write the file as YAML", err)
+			return nil, errorAt(r.line, "not valid JSON: %v; mend it (JSON has no comments or trailing commas), or use YAML", err)
 		}
 		roots = append(roots, root)
 	}

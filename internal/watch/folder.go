@@ -150,8 +150,11 @@ func (f *Folder) expire(via events.Via) {
 		grace = patience
 	}
 	for ref, since := range f.absent {
-		if now.Sub(since) >= grace {
-			delete(f.absent, ref)
+		if now.Sub(since) < grace {
+			continue
+		}
+		delete(f.absent, ref)
+		if !f.shelf.shelter(f.ledger.objects[ref]) {
 			f.ledger.set(ref, nil, via)
 		}
 	}

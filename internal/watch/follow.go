@@ -261,23 +261,28 @@ func (f *follower) commit(ctx context.Context) error {
 // confirm asks the server for what the ledger doubts. Logging an Ingress ahead
 // of a Service that was applied with it would withdraw a live route.
 func (f *follower) confirm(ctx context.Context) error {
-	doubts := f.ledger.doubts()
-	if len(doubts) == 0 {
-		return nil
-	}
-	items, err := gather(ctx, slices.Collect(maps.Keys(doubts)), func(ctx context.Context, ref events.Ref) (kube.Item, error) {
-		item, _, err := f.client.Fetch(ctx, ref)
-		return item, err
-	})
-	if err != nil {
-		return err
-	}
-	for ref, item := range items {
-		if item.Object != nil && !same(f.ledger.objects[ref], item.Object) {
-			f.ahead[ref] = item.Version
-			f.ledger.set(ref, item.Object, doubts[ref])
-			f.setStatus(ref, item.Status)
+	asked := map[events.Ref]bool{}
+	for {
+		// An answer may raise further doubts.
+		doubts := f.ledger.doubts()
+		maps.DeleteFunc(doubts, func(ref events.Ref, _ events.Via) bool { return asked[ref] })
+		if len(doubts) == 0 {
+			return nil
+		}
+		items, err := gather(ctx, slices.Collect(maps.Keys(doubts)), func(ctx context.Context, ref events.Ref) (kube.Item, error) {
+			item, _, err := f.client.Fetch(ctx, ref)
+			return item, err
+		})
+		if err != nil {
+			return err
+		}
+		for ref, item := range items {
+			asked[ref] = true
+			if item.Object != nil && !same(f.ledger.objects[ref], item.Object) {
+				f.ahead[ref] = item.Version
+				f.ledger.set(ref, item.Object, doubts[ref])
+				f.setStatus(ref, item.Status)
+			}
 		}
 	}
-	return nil
 }

@@ -211,8 +211,10 @@ func identity(object *events.Object) *events.Object {
 	return &events.Object{Ref: object.Ref, UID: object.UID, File: object.File}
 }
 
-// doubts returns what logged Ingresses have begun to name and the ledger
-// lacks. Each kind has a watch of its own, so these may just be late.
+// doubts returns the objects whose state in the ledger would cost a logged
+// Ingress a route, and may just be late, since each kind has a watch of its
+// own: what the Ingress has begun to name and lacks, and the Ingress itself if
+// a change of class is about to release it.
 func (l *ledger) doubts() map[events.Ref]events.Via {
 	type dependency struct {
 		ref  events.Ref
@@ -221,10 +223,14 @@ func (l *ledger) doubts() map[events.Ref]events.Via {
 	doubts := map[events.Ref]events.Via{}
 	for ref, mark := range l.dirty {
 		logged, object := l.logged[ref], l.objects[ref]
-		if ref.Kind != events.KindIngress || !mark.changed || logged == nil || object == nil {
+		if ref.Kind != events.KindIngress || logged == nil || object == nil {
 			continue
 		}
 		if !l.classes.admit(object) {
+			if !mark.changed {
+				doubts[ref] = mark.via
+				continue
+			}
 			class := events.Ref{Kind: events.KindIngressClass, Name: object.Ingress.ClassName}
 			if class.Name == "" || l.objects[class] != nil {
 				continue

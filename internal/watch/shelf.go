@@ -33,6 +33,8 @@ type shelved struct {
 	// accepted is the last content that was valid and clashed with no other
 	// file's.
 	accepted []manifest.Definition
+	// refused says that the last resolve did not accept the file.
+	refused bool
 }
 
 // newShelf takes the logged objects as their files' last content.
@@ -142,13 +144,31 @@ func (s *shelf) resolve() []manifest.Error {
 	}
 	var faults []manifest.Error
 	for _, name := range names {
-		if fault := refused[name]; fault != nil {
+		file, fault := s.files[name], refused[name]
+		if file.refused = fault != nil; file.refused {
 			faults = append(faults, *fault)
 		} else {
-			s.files[name].accepted = s.files[name].parsed
+			file.accepted = file.parsed
 		}
 	}
 	return faults
+}
+
+// shelter looks for a file that may hold an object which is in no other, but
+// that cannot be used yet: a replacement of the object's own, or one that it
+// seems to have moved to. If there is one, the object joins its last content.
+func (s *shelf) shelter(object *events.Object) bool {
+	for _, name := range slices.Sorted(maps.Keys(s.files)) {
+		file := s.files[name]
+		if name == object.File && (file.refused || !file.read) || file.refused && file.Mentions(object.Ref) {
+			file.accepted = append(slices.Clip(file.accepted), manifest.Definition{Object: object})
+			if !file.refused {
+				file.parsed = file.accepted
+			}
+			return true
+		}
+	}
+	return false
 }
 
 // clash returns the fault of the first file, not yet refused, that wants a

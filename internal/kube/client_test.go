@@ -1,0 +1,103 @@
+package kube
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+type answer struct {
+	status int
+	body   string
+}
+
+// scripted returns a client of a server that answers by path and page token,
+// and otherwise with 404. It plays the releases and the faulty proxies for
+// which there is no real server to test against.
+func scripted(t *testing.T, answers map[string]answer) *Client {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		a, ok := answers[r.URL.Path+r.URL.Query().Get("continue")]
+		if !ok {
+			http.NotFound(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(a.status)
+		fmt.Fprint(w, a.body)
+	}))
+	t.Cleanup(server.Close)
+	client, err := NewClient(&rest.Config{Host: server.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
+func TestDiscoveryGoesByResource(t *testing.T) {
+	has := func(version string, names ...string) answer {
+		return answer{200, fmt.Sprintf(`{"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": %q, "resources": [{"name": "%s"}]}`,
+			version, strings.Join(names, `"}, {"name": "`))}
+	}
+	gone := answer{404, ""}
+	oldV1, fullBeta := has(NetworkingV1, "networkpolicies"), has(NetworkingV1beta1, "ingresses", "ingressclasses")
+	for _, c := range []struct {
+		name     string
+		v1, beta answer
+		want     APIs
+	}{
+		{"1.17", oldV1, has(NetworkingV1beta1, "ingresses"), APIs{Ingress: NetworkingV1beta1}},
+		{"1.18", oldV1, fullBeta, APIs{NetworkingV1beta1, NetworkingV1beta1}},
+		{"1.19", has(NetworkingV1, "ingresses", "ingressclasses"), fullBeta, APIs{NetworkingV1, NetworkingV1}},
+		{"1.22", has(NetworkingV1, "ingresses", "ingressclasses"), gone, APIs{NetworkingV1, NetworkingV1}},
+		{"a failure is not an absence", answer{503, ""}, fullBeta, APIs{}},
+		{"nor is a failure for classes alone", has(NetworkingV1, "ingresses"), answer{403, ""}, APIs{}},
+		{"nor is a proxy's answer", answer{200, "{}"}, fullBeta, APIs{}},
+		{"no Ingress at all", gone, gone, APIs{}},
+	} {
+		client := scripted(t, map[string]answer{"/apis/" + NetworkingV1: c.v1, "/apis/" + NetworkingV1beta1: c.beta})
+		if got, err := client.Discover(t.Context()); got != c.want || (err != nil) != (c.want == APIs{}) {
+			t.Errorf("%s: got %+v, %v; want %+v", c.name, got, err, c.want)
+		}
+	}
+}
+
+func TestListIsWholeOrFails(t *testing.T) {
+	page := func(name, next string) answer {
+		return answer{200, fmt.Sprintf(`{"kind": "ServiceList", "apiVersion": "v1",
+			"metadata": {"resourceVersion": "7", "continue": %q}, "items": [{"metadata": {"name": %q}}]}`, next, name)}
+	}
+	list := func(second answer) (Snapshot, error) {
+		client := scripted(t, map[string]answer{"/api/v1/services": page("a", "+2"), "/api/v1/services+2": second})
+		return client.List(t.Context(), Resource{events.KindService, CoreV1})
+	}
+	if got, err := list(page("b", "")); err != nil || len(got.Items) != 2 || got.Items[1].Object.Name != "b" || got.Cursor != "7" {
+		t.Errorf("two pages: got %+v, %v", got, err)
+	}
+	for _, second := range []answer{{410, ""}, {404, ""}, {200, ""}, {200, "{}"}, {200, "<html>"}, {200, page("b", "").body[:90]}} {
+		if got, err := list(second); err == nil {
+			t.Errorf("second page %v: got %+v and no error", second, got)
+		}
+	}
+}
+
+func TestConnectNamesTheNextStep(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	empty := filepath.Join(t.TempDir(), "config")
+	if err := os.WriteFile(empty, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]string{"": "give --kubeconfig", empty: "set its current-context", empty + "x": "no such file"} {
+		if _, err := Connect(path, "test"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", path, err, want)
+		}
+	}
+}
