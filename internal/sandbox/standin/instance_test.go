@@ -180,6 +180,9 @@ func TestSecretsAreReadOnlyAtLaunch(t *testing.T) {
 	store.Store(key, certificate(t, "first.test"))
 	settle(t, r.Server)
 	must(t, r.ConfigError("web"))
+	if got := r.ConfigErrors(); len(got) != 1 {
+		t.Errorf("ConfigErrors() = %v, want the one failed start", got)
+	}
 	expectServed("first.test")
 
 	store.Store(key, certificate(t, "second.test"))

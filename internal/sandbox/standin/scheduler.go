@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"text/template"
 	"time"
 )
@@ -82,7 +83,13 @@ func (s *Server) schedule(p *pool, inst *instance) {
 		s.mu.Unlock()
 
 		last = j.run(s.ctx, inst)
-		s.publish(func() { p.reached, p.outcome = wanted, last })
+		s.publish(func() {
+			repeated := p.outcome.err != nil && p.outcome.doc == last.doc
+			if last.err != nil && !repeated && s.ctx.Err() == nil {
+				s.configErrors = append(s.configErrors, fmt.Errorf("pool %q: %w", p.name, last.err))
+			}
+			p.reached, p.outcome = wanted, last
+		})
 	}
 }
 
@@ -185,4 +192,11 @@ func (s *Server) ConfigError(pool string) error {
 		return fmt.Errorf("pool %q: %w", pool, p.outcome.err)
 	}
 	return nil
+}
+
+// ConfigErrors returns every ConfigError so far, in order, also those of
+// documents that have since been replaced or deleted.
+func (s *Server) ConfigErrors() (all []error) {
+	s.locked(func() { all = slices.Clone(s.configErrors) })
+	return all
 }

@@ -77,6 +77,8 @@ type Server struct {
 	faults     []*fault
 	outage     bool
 	hooks      hooks
+
+	configErrors []error
 }
 
 // Start serves the API on a free port of 127.0.0.1.

@@ -1,0 +1,226 @@
+// Package world puts the sandbox together around a built edgesync: a stand-in
+// Edge-LB, a node whose ports follow the Services, a cluster or a folder of
+// manifests, and on request a stand-in DC/OS. All of it is on loopback.
+package world
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/sandbox/cluster"
+	"github.com/edgesync/edgesync/internal/sandbox/dcos"
+	"github.com/edgesync/edgesync/internal/sandbox/nodes"
+	"github.com/edgesync/edgesync/internal/sandbox/standin"
+)
+
+// DefaultFramework is the cluster's framework name unless Options gives one.
+const DefaultFramework = "dev/kubernetes01"
+
+// Options says what a World is made of. Only Binary is required.
+type Options struct {
+	// Binary is the path of edgesync.
+	Binary string
+	// Cluster stays the caller's to stop. Without one, objects are kept in a
+	// folder of manifests.
+	Cluster *cluster.Cluster
+	// Framework is the Mesos framework name of the Kubernetes cluster.
+	Framework string
+	// EdgeLB configures the stand-in. The World sets Dir, adds its node to
+	// Tasks and, with DCOS, sets Secrets.
+	EdgeLB standin.Options
+	// DCOS adds a master, and gives the daemon a service account on it.
+	DCOS bool
+	// AdminRouter implies DCOS, and has the daemon reach Edge-LB through it.
+	AdminRouter bool
+}
+
+// World is a running sandbox. Its methods are safe for concurrent use.
+type World struct {
+	EdgeLB *standin.Server
+	Node   *nodes.Node
+	// DCOS is nil unless it was asked for.
+	DCOS *dcos.Server
+	// Cluster is nil in a World of manifests.
+	Cluster *cluster.Cluster
+
+	opts      Options
+	dir       string
+	folder    *folder // nil with a Cluster
+	stop      context.CancelFunc
+	following sync.WaitGroup
+
+	mu      sync.Mutex
+	daemons []*Daemon
+	nodeErr error
+}
+
+// Start returns a World in which edgesync is not running yet.
+func Start(opts Options) (*World, error) {
+	opts.Framework = cmp.Or(opts.Framework, DefaultFramework)
+	ctx, stop := context.WithCancel(context.Background())
+	w := &World{Cluster: opts.Cluster, opts: opts, stop: stop}
+	if err := w.start(ctx); err != nil {
+		w.Close()
+		return nil, fmt.Errorf("start the sandbox: %w", err)
+	}
+	return w, nil
+}
+
+func (w *World) start(ctx context.Context) (err error) {
+	// The name is short because a Unix socket's path has to fit 104 bytes.
+	if w.dir, err = os.MkdirTemp("", "edgesync-"); err != nil {
+		return err
+	}
+	if w.Node, err = nodes.Start(); err != nil {
+		return err
+	}
+	edge := w.opts.EdgeLB
+	edge.Dir = w.dir
+	edge.Tasks = append([]standin.Task{w.NodeTask()}, edge.Tasks...)
+	if w.opts.DCOS || w.opts.AdminRouter {
+		if err := w.startDCOS(); err != nil {
+			return err
+		}
+		edge.Secrets = w.DCOS.DeliverSecret
+	}
+	if w.EdgeLB, err = standin.Start(edge); err != nil {
+		return err
+	}
+	if w.DCOS != nil {
+		if err := w.DCOS.SetEdgeLB(w.EdgeLB.URL()); err != nil {
+			return err
+		}
+	}
+
+	if w.Cluster != nil {
+		w.following.Go(func() { w.Cluster.NodePorts(ctx, w.setNodePorts) })
+		return nil
+	}
+	if w.folder, err = newFolder(w.Path("manifests"), w.setNodePorts); err != nil {
+		return err
+	}
+	w.following.Go(func() { w.folder.follow(ctx) })
+	return nil
+}
+
+const (
+	caFile      = "dcos-ca.pem"
+	accountFile = "service-account.json"
+)
+
+func (w *World) startDCOS() (err error) {
+	if w.DCOS, err = dcos.Start(dcos.Options{}); err != nil {
+		return err
+	}
+	account, err := w.DCOS.NewAccount("edgesync")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(w.Path(caFile), w.DCOS.CAPEM(), 0o600),
+		os.WriteFile(w.Path(accountFile), account, 0o600),
+	)
+}
+
+func (w *World) setNodePorts(labels map[int]string) {
+	err := w.Node.Set(labels)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.nodeErr = err
+}
+
+// NodeError says which of the current node ports could not be opened, if any.
+func (w *World) NodeError() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.nodeErr
+}
+
+// NodeTask returns the Mesos task that stands for the node. A caller of the
+// stand-in's SetTasks has to include it.
+func (w *World) NodeTask() standin.Task {
+	return standin.Task{Framework: w.opts.Framework, Name: "kube-node-0-kubelet", IP: w.Node.IP()}
+}
+
+// Path returns the path of a name in the World's folder, which Close removes.
+func (w *World) Path(name string) string { return filepath.Join(w.dir, name) }
+
+// DataDir returns the daemon's data folder.
+func (w *World) DataDir() string { return w.Path("data") }
+
+// Manifests returns the folder of manifests, or "" in a World with a Cluster.
+// Node ports also follow the files that others put there.
+func (w *World) Manifests() string {
+	if w.folder == nil {
+		return ""
+	}
+	return w.folder.dir
+}
+
+// Apply creates or replaces the objects of a manifest, in order. In a folder,
+// each gets the file that ManifestPath names, and a Service gets the node ports
+// that an API server would allocate.
+func (w *World) Apply(ctx context.Context, manifest string) error {
+	if w.folder != nil {
+		return w.folder.apply(manifest)
+	}
+	return w.Cluster.Apply(ctx, manifest)
+}
+
+// Delete deletes the objects of a manifest. One that is absent is no error.
+func (w *World) Delete(ctx context.Context, manifest string) error {
+	if w.folder != nil {
+		return w.folder.delete(manifest)
+	}
+	return w.Cluster.Delete(ctx, manifest)
+}
+
+// Close kills the daemons, stops everything but the Cluster, and removes the
+// World's folder. It may be called again.
+func (w *World) Close() {
+	for _, d := range w.Daemons() {
+		d.Kill()
+	}
+	w.stop()
+	w.following.Wait()
+	if w.EdgeLB != nil {
+		w.EdgeLB.Close()
+	}
+	if w.DCOS != nil {
+		w.DCOS.Close()
+	}
+	if w.Node != nil {
+		w.Node.Close()
+	}
+	if w.dir != "" {
+		os.RemoveAll(w.dir)
+	}
+}
+
+// Await calls check until it returns nil. If ctx ends first, the error has the
+// last thing that check said.
+func Await(ctx context.Context, check func() error) error {
+	const shortest, longest = 20 * time.Millisecond, 250 * time.Millisecond
+	var last error
+	for pause := shortest; ; pause = min(pause*3/2, longest) {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		// A check that ctx cut short says less than the one before it.
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
+		case <-time.After(pause):
+		}
+	}
+}
