@@ -42,7 +42,7 @@ func (e *Event) Validate() error {
 	case WriteIntended:
 		whole = e.Pool != "" && e.Intent != nil
 	case WriteSettled:
-		whole = e.Pool != "" && e.Outcome != nil
+		whole = e.Pool != "" && e.Outcome != nil && e.Live != nil
 	case PoolAddressed:
 		whole = e.Pool != "" && e.Addresses != nil
 	case PoolChecked:

@@ -27,6 +27,11 @@ const (
 	ViewLost Type = "view.lost"
 	// ViewSynced says that every kind has been listed afresh into the log.
 	ViewSynced Type = "view.synced"
+	// WritesHeld sets Reason to why the daemon only looks on, until it stops or
+	// until WritesResumed.
+	WritesHeld Type = "writes.held"
+	// WritesResumed ends a WritesHeld.
+	WritesResumed Type = "writes.resumed"
 )
 
 // Events about Kubernetes objects. Each sets Object and Via.
@@ -57,7 +62,7 @@ const (
 	PoolObserved Type = "pool.observed"
 	// WriteIntended sets Intent, before the write is sent.
 	WriteIntended Type = "write.intended"
-	// WriteSettled sets Outcome and, if the write took effect, Live.
+	// WriteSettled sets Outcome, and Live to the pool as the write left it.
 	WriteSettled Type = "write.settled"
 	// PoolAddressed sets Addresses to all that Edge-LB reports for the pool.
 	PoolAddressed Type = "pool.addressed"

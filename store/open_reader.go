@@ -51,3 +51,9 @@ func queryFile(path string, q query) ([]entry, error) {
 	entries, err := q.run(db)
 	return entries, errors.Join(err, db.Close())
 }
+
+// InUse reports whether a process holds the store for writing now.
+func (r *Reader) InUse() bool {
+	_, err := queryFile(r.path, query{Bucket: metaBucket, Limit: 1})
+	return errors.Is(err, ErrInUse)
+}

@@ -103,25 +103,29 @@ func (c Cluster) String() string {
 // Bind ties a new store to a cluster, and checks that an old one is tied to
 // the same. Against another cluster, every logged object would look deleted.
 func (s *Store) Bind(c Cluster) error {
-	return s.update(func(tx *bolt.Tx) error {
-		meta := tx.Bucket([]byte(metaBucket))
-		stored := meta.Get([]byte(clusterKey))
-		if stored == nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries, err := s.query(query{Bucket: metaBucket, Keys: [][]byte{[]byte(clusterKey)}})
+	if err != nil {
+		return s.wrap(err)
+	}
+	if len(entries) == 0 {
+		return s.update(func(tx *bolt.Tx) error {
 			text, err := json.Marshal(c)
 			if err != nil {
 				return err
 			}
-			return meta.Put([]byte(clusterKey), text)
-		}
-		var bound Cluster
-		if err := json.Unmarshal(stored, &bound); err != nil {
-			return damaged("its cluster is unreadable: %v", err)
-		}
-		if bound != c {
-			return fmt.Errorf("%w: it records %s, but this is %s", ErrOtherCluster, bound, c)
-		}
-		return nil
-	})
+			return tx.Bucket([]byte(metaBucket)).Put([]byte(clusterKey), text)
+		})
+	}
+	var bound Cluster
+	if err := json.Unmarshal(entries[0].Value, &bound); err != nil {
+		return s.wrap(damaged("its cluster is unreadable: %v", err))
+	}
+	if bound != c {
+		return s.wrap(fmt.Errorf("%w: it records %s, but this is %s", ErrOtherCluster, bound, c))
+	}
+	return nil
 }
 
 // Cursors returns the watch positions that the last appends stored.

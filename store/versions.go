@@ -13,6 +13,9 @@ type PoolVersion struct {
 	Event events.Event
 	// Text is the whole document, or empty if the pool is absent.
 	Text string
+	// Differences is how many had to be applied to get Text, and
+	// DifferenceSize is their total size.
+	Differences, DifferenceSize int
 }
 
 // Live returns the last version of a pool, up to seq, that was read from
@@ -55,7 +58,10 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 	var chain []*events.Document
 	for i := range records {
 		if doc := records[i].Document(); doc != nil {
-			chain = append(chain, doc)
+			if chain = append(chain, doc); doc.Base != 0 {
+				v.Differences++
+				v.DifferenceSize += doc.Size()
+			}
 		}
 	}
 	if v.Text, err = events.Expand(chain...); err != nil {

@@ -222,6 +222,7 @@ func (p *planner) fileFor(o *owner, c model.Certificate, own []string) string {
 	if err := p.failed[secret.Secret]; err != nil {
 		p.report(o.Ref, model.SecretReflectionError, "Secret %q cannot be served, and edgesync keeps trying: %v; a certificate that is being served stays",
 			c.Secret.Name, err)
+		p.plan.Incomplete = true
 		return ""
 	}
 	if !slices.Contains(p.certificates.added, secret) {

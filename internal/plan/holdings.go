@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -9,6 +10,13 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
 )
+
+// Concerns reports whether a pool holds anything of the cluster's, or was
+// created for it.
+func Concerns(settings events.Settings, pool *edgelbclient.Pool) bool {
+	holdings, secrets := Holdings(model.NamesOf(settings.Cluster), pool, func(events.Ref) []string { return nil })
+	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[Mark] == settings.Cluster
+}
 
 // Holdings returns what a pool, which may be nil, holds under each owner's
 // name, and the paths of its secrets that are ours. uids gives the UIDs that an
@@ -68,7 +76,8 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 		}
 	}
 	for _, s := range pool.Secrets {
-		if uid, _, isDklbs := model.SplitDklbFile(s.File); names.IsCertificateFile(s.File) || isDklbs && (noted[s.File] || known[uid]) {
+		uid, _, isDklbs := model.SplitDklbFile(s.File)
+		if path.Base(s.Secret) == s.File && (names.IsCertificateFile(s.File) || isDklbs && (noted[s.File] || known[uid])) {
 			secrets = append(secrets, s.Secret)
 		}
 	}

@@ -32,6 +32,8 @@ type Plan struct {
 	// Compare lists secrets that dklb uploaded, and that Next keeps until the
 	// log says whether they hold these certificates.
 	Compare []StoredCertificate
+	// Incomplete says that Next does without a certificate whose upload failed.
+	Incomplete bool
 }
 
 // StoredCertificate is a certificate and a path in the DC/OS store.

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/model"
@@ -137,7 +138,7 @@ func (p *planner) reportMismatches() {
 		if _, network := o.Spec.Placement(); o.Spec.Network != nil && !slices.Contains(networks, network) {
 			mismatch("network", network, networks[0])
 		}
-		if o.Spec.Constraints != nil && *o.Spec.Constraints != constraints {
+		if o.Spec.Constraints != nil && *o.Spec.Constraints != strings.TrimSpace(constraints) {
 			mismatch("constraints", *o.Spec.Constraints, constraints)
 		}
 	}

@@ -133,6 +133,7 @@ func (s *State) hold(name string, h events.Holding) {
 	s.held.add(h.Owner, name)
 	for _, port := range h.NodePorts {
 		p.nodePorts[port]++
+		s.sentTo.add(port, name)
 	}
 }
 
@@ -141,6 +142,7 @@ func (s *State) unhold(name string, ref events.Ref) {
 	for _, port := range p.holdings[ref].NodePorts {
 		if p.nodePorts[port]--; p.nodePorts[port] == 0 {
 			delete(p.nodePorts, port)
+			s.sentTo.remove(port, name)
 		}
 	}
 	delete(p.holdings, ref)

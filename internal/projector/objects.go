@@ -67,24 +67,11 @@ func (s *State) unindex(obj *events.Object) {
 	}
 }
 
-func (s *State) touchNodePort(port int) {
-	for name, p := range s.pools {
-		if p.nodePorts[port] > 0 {
-			s.changedPools.add(name)
-		}
-	}
-}
+func (s *State) touchNodePort(port int) { maps.Copy(s.changedPools, s.sentTo[port]) }
 
 // NodePortInUse reports whether a backend of ours in some live pool sends to
 // the port.
-func (s *State) NodePortInUse(port int) bool {
-	for _, p := range s.pools {
-		if p.nodePorts[port] > 0 {
-			return true
-		}
-	}
-	return false
-}
+func (s *State) NodePortInUse(port int) bool { return len(s.sentTo[port]) > 0 }
 
 // nodePortHolder returns the Service that has a node port. Between two lists
 // the log can show two; the newer then has it.

@@ -25,6 +25,7 @@ type State struct {
 	nodePorts index[int, events.Ref]        // node port to the Services that have it
 	members   index[string, events.Ref]     // pool to the owners that belong in it
 	held      index[events.Ref, string]     // owner to the pools that hold something of it
+	sentTo    index[int, string]            // node port to the pools that send to it
 	moving    set[events.Ref]
 
 	changedPools  set[string]
@@ -35,6 +36,7 @@ type State struct {
 type facts struct {
 	seq      events.Seq
 	settings events.Settings
+	daemon   Daemon
 	objects  map[events.Ref]*events.Object
 	owners   map[events.Ref]*owner
 	pools    map[string]*pool
@@ -61,6 +63,7 @@ func New() *State {
 		nodePorts:     index[int, events.Ref]{},
 		members:       index[string, events.Ref]{},
 		held:          index[events.Ref, string]{},
+		sentTo:        index[int, string]{},
 		moving:        set[events.Ref]{},
 		changedPools:  set[string]{},
 		changedOwners: set[events.Ref]{},
@@ -81,6 +84,8 @@ func (s *State) Apply(e *events.Event) {
 		s.setObject(e.Object.Ref, e.Object, e)
 	case events.ObjectDeleted, events.ObjectReleased:
 		s.setObject(e.Object.Ref, nil, e)
+	case events.DaemonStarted, events.DaemonStopped, events.ViewLost, events.ViewSynced, events.WritesHeld, events.WritesResumed:
+		s.daemon.apply(e)
 	case events.BackendProbed:
 		s.applyProbe(e)
 	case events.MoveArrived, events.MoveDrained:

@@ -3,6 +3,7 @@ package projector
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
@@ -33,6 +34,27 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	return status, true
 }
 
+// expiryWarning is short enough that certificates which renew by themselves,
+// usually with 30 days left, never reach it.
+const expiryWarning = 14 * 24 * time.Hour
+
+// StatusAt is Status, with the certificates that are near or past their end at
+// the given time among its problems.
+func (s *State) StatusAt(ref events.Ref, now time.Time) (model.Status, bool) {
+	status, ok := s.Status(ref)
+	for _, c := range s.CertificatesOf(ref) {
+		if left := c.NotAfter.Sub(now); left < expiryWarning {
+			verb := "expires"
+			if left < 0 {
+				verb = "expired"
+			}
+			status.Problems = append(status.Problems, model.CertificateExpiring.Problem(ref,
+				"the certificate in Secret %q %s at %s; renew it", c.Secret.Name, verb, c.NotAfter.Format(time.RFC3339)))
+		}
+	}
+	return status, ok
+}
+
 func (s *State) problems(o *owner, t *translation) []events.Problem {
 	problems := slices.Clone(t.problems)
 	for name := range s.held[o.Ref] {
@@ -43,12 +65,16 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 	if p := s.pools[o.Target]; p != nil {
 		problems = slices.AppendSeq(problems, maps.Keys(p.findings[o.Ref]))
 		if p.Failing != "" && t.State == model.Active {
-			problems = append(problems, model.TranslationError.Problem(o.Ref,
-				"changes to pool %q are held up, and edgesync keeps trying: %s", o.Target, p.Failing))
+			problems = append(problems, HeldUp(o.Ref, o.Target, p.Failing))
 		}
 	}
 	slices.SortFunc(problems, model.CompareProblems)
 	return slices.Compact(problems)
+}
+
+// HeldUp is the problem that each active owner in a failing pool has.
+func HeldUp(ref events.Ref, pool, cause string) events.Problem {
+	return model.TranslationError.Problem(ref, "changes to pool %q are held up, and edgesync keeps trying: %s", pool, cause)
 }
 
 // addresses prefers the owner's own pool, and falls back on one that it is
@@ -85,6 +111,12 @@ func (s *State) CertificatesOf(ref events.Ref) []model.Certificate {
 	}
 	return slices.DeleteFunc(slices.Clone(s.translate(o).Certificates), func(c model.Certificate) bool { return c.Digest == "" })
 }
+
+// AllOwners returns every owner, tombstones included, in order.
+func (s *State) AllOwners() []events.Ref { return sortedRefs(s.owners) }
+
+// Owns reports whether an object exists and is ours to serve.
+func (s *State) Owns(ref events.Ref) bool { return s.owners[ref] != nil && s.owners[ref].present() }
 
 // Object returns an object that the log holds, or nil.
 func (s *State) Object(ref events.Ref) *events.Object { return s.objects[ref] }

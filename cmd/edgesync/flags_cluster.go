@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// clusterFlags say where the objects come from, and what is made of them.
+type clusterFlags struct {
+	kubeconfig, manifests string
+	framework             string
+	poolGroup             string
+	poolSize              int
+	defaultBackend        string
+}
+
+func (f *clusterFlags) register(flags *pflag.FlagSet) {
+	flags.String("config", "", "YAML `file` whose keys are the names of run's flags")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` of the cluster (default: the cluster that edgesync runs in)")
+	flags.StringVar(&f.manifests, "manifests", "", "`folder` of YAML or JSON manifests to use instead of a cluster")
+	flags.StringVar(&f.framework, "kubernetes-cluster-framework-name", "", "Mesos framework `name` of the cluster (required)")
+	flags.StringVar(&f.poolGroup, "edgelb-pool-group", "dcos-edgelb/pools", "DC/OS `group` in which pools are created")
+	flags.IntVar(&f.poolSize, "edgelb-default-pool-size", 1, "instances of a new pool whose objects state no size")
+	flags.StringVar(&f.defaultBackend, "default-backend", "kube-system/dklb:80",
+		"`NAMESPACE/NAME:PORT` of the Service for unmatched requests; if it is missing or empty, HAProxy answers 503")
+}
+
+var (
+	// These characters are all that HAProxy allows in the names made of it.
+	frameworkName  = regexp.MustCompile(`^/?[A-Za-z0-9][A-Za-z0-9._/-]*$`)
+	poolGroup      = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]*[a-z0-9])?(/[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)?$`)
+	defaultBackend = regexp.MustCompile(`^([a-z0-9-]+)/([a-z0-9-]+):([a-z0-9-]+)$`)
+)
+
+func (f *clusterFlags) settings() (events.Settings, error) {
+	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize}
+	switch {
+	case f.kubeconfig != "" && f.manifests != "":
+		return s, errors.New("--kubeconfig and --manifests are both set; choose one source")
+	case s.Cluster == "":
+		return s, errors.New("--kubernetes-cluster-framework-name is required; on MKE it is CLUSTER_NAME in ConfigMap kube-system/mke-cluster-info")
+	case !frameworkName.MatchString(s.Cluster):
+		return s, fmt.Errorf("--kubernetes-cluster-framework-name %q may hold only letters, digits and . _ - /", s.Cluster)
+	case !poolGroup.MatchString(s.PoolGroup):
+		return s, fmt.Errorf("--edgelb-pool-group %q must be lower-case names joined by slashes, such as dcos-edgelb/pools", f.poolGroup)
+	case s.PoolSize < 1:
+		return s, fmt.Errorf("--edgelb-default-pool-size is %d; it must be at least 1", s.PoolSize)
+	case f.defaultBackend == "":
+		return s, nil
+	}
+
+	parts := defaultBackend.FindStringSubmatch(f.defaultBackend)
+	if parts == nil {
+		return s, fmt.Errorf("--default-backend %q must be NAMESPACE/NAME:PORT, such as kube-system/dklb:80", f.defaultBackend)
+	}
+	s.DefaultBackend.Service = events.Ref{Kind: events.KindService, Namespace: parts[1], Name: parts[2]}
+	switch number, err := strconv.Atoi(parts[3]); {
+	case errors.Is(err, strconv.ErrSyntax):
+		s.DefaultBackend.Port.Name = parts[3]
+	case number < 1 || number > 65535:
+		return s, fmt.Errorf("--default-backend %q: the port must be a name, or a number from 1 to 65535", f.defaultBackend)
+	default:
+		s.DefaultBackend.Port.Number = number
+	}
+	return s, nil
+}

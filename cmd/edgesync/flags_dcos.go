@@ -1,0 +1,157 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/textfile"
+)
+
+const (
+	accountVariable = "SERVICE_ACCOUNT_SECRET"
+	// masterCABundle is on every master of DC/OS Enterprise.
+	masterCABundle = "/run/dcos/pki/CA/ca-bundle.crt"
+	maxCABundle    = 4 << 20
+)
+
+// dcosFlags say how Edge-LB and DC/OS are reached.
+type dcosFlags struct {
+	scheme, host, path string
+	bearerToken        string
+	insecure           bool
+
+	dcosURL, caFile, accountFile string
+	dcosInsecure                 bool
+}
+
+func (f *dcosFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.scheme, "edgelb-scheme", "http", "`scheme` of Edge-LB's API: http or https")
+	flags.StringVar(&f.host, "edgelb-host", "api.edgelb.marathon.l4lb.thisdcos.directory", "`HOST[:PORT]` of Edge-LB's API")
+	flags.StringVar(&f.path, "edgelb-path", "/", "`path` of Edge-LB's API; through Admin Router it is /service/edgelb")
+	flags.StringVar(&f.bearerToken, "edgelb-bearer-token", "", "fixed `token` for Edge-LB, in place of the service account's")
+	flags.BoolVar(&f.insecure, "edgelb-insecure-skip-tls-verify", false, "do not check Edge-LB's certificate")
+	flags.StringVar(&f.dcosURL, "dcos-url", "https://master.mesos", "`URL` of DC/OS, for logging in and for its secret store")
+	flags.StringVar(&f.caFile, "dcos-ca-file", "", "`file` of CA certificates to trust besides the system's (default "+masterCABundle+", if it exists)")
+	flags.BoolVar(&f.dcosInsecure, "dcos-insecure-skip-tls-verify", false, "do not check the certificate of --dcos-url")
+	flags.StringVar(&f.accountFile, "service-account-file", "", "`file` with the DC/OS service account's JSON (default: the variable "+accountVariable+")")
+}
+
+// clients returns the client of Edge-LB and, if there is a service account, that
+// of the secret store. It sends no request.
+func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, error) {
+	base, err := f.edgeLBURL()
+	if err != nil {
+		return nil, nil, err
+	}
+	roots, err := f.roots()
+	if err != nil {
+		return nil, nil, err
+	}
+	agent := "edgesync/" + releaseName()
+	edgeLB := edgelbclient.Config{
+		BaseURL: base.String(), HTTPClient: httpClient(roots, f.insecure), Auth: edgelbclient.BearerToken(f.bearerToken), UserAgent: agent,
+	}
+
+	var secrets *edgelbclient.Secrets
+	if account := f.account(); account != nil {
+		if _, err := account(); err != nil {
+			return nil, nil, err
+		}
+		dcos := edgelbclient.Config{BaseURL: f.dcosURL, HTTPClient: httpClient(roots, f.dcosInsecure), UserAgent: agent}
+		if dcos.Auth, err = edgelbclient.NewLogin(f.dcosURL, dcos.HTTPClient, account); err == nil {
+			secrets, err = edgelbclient.NewSecrets(dcos)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("--dcos-url: %w", err)
+		}
+		// Edge-LB's own address asks for no credentials. Sending them there would
+		// put them on the wire in the clear, and tie routing to the login.
+		master, _ := url.Parse(f.dcosURL) // NewLogin has checked it
+		if edgeLB.Auth == nil && (base.Host == master.Host || base.Scheme == "https" || strings.HasPrefix(base.Path, "/service/")) {
+			edgeLB.Auth = dcos.Auth
+		}
+	}
+	client, err := edgelbclient.New(edgeLB)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--edgelb-host: %w", err)
+	}
+	return client, secrets, nil
+}
+
+func (f *dcosFlags) edgeLBURL() (*url.URL, error) {
+	u := &url.URL{Scheme: strings.ToLower(f.scheme), Host: strings.TrimSpace(f.host), Path: "/" + strings.Trim(f.path, "/")}
+	if _, host, found := strings.Cut(u.Host, "://"); found {
+		u.Host = host // as dklb does, only --edgelb-scheme counts
+	}
+	u.Host = strings.TrimSuffix(u.Host, "/")
+	switch {
+	case u.Scheme != "http" && u.Scheme != "https":
+		return nil, fmt.Errorf("--edgelb-scheme is %q; write http or https", f.scheme)
+	case u.Host == "" || strings.ContainsAny(u.Host, "/@"):
+		return nil, errors.New("--edgelb-host must be HOST or HOST:PORT; a path goes into --edgelb-path")
+	}
+	return u, nil
+}
+
+// account returns a function that reads the service account afresh, or nil if
+// none is set.
+func (f *dcosFlags) account() func() (*edgelbclient.ServiceAccount, error) {
+	origin, read := "--service-account-file "+f.accountFile, func() ([]byte, error) { return os.ReadFile(f.accountFile) }
+	if f.accountFile == "" {
+		value := os.Getenv(accountVariable)
+		if strings.TrimSpace(value) == "" {
+			return nil
+		}
+		origin, read = accountVariable, func() ([]byte, error) { return []byte(value), nil }
+	}
+	return func() (account *edgelbclient.ServiceAccount, err error) {
+		data, err := read()
+		if err == nil {
+			account, err = edgelbclient.ParseServiceAccount(data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", origin, err)
+		}
+		return account, nil
+	}
+}
+
+// roots returns nil for the system's certificates alone.
+func (f *dcosFlags) roots() (*x509.CertPool, error) {
+	path := f.caFile
+	if path == "" {
+		path = masterCABundle
+	}
+	bundle, err := textfile.ReadFile(path, maxCABundle)
+	if f.caFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--dcos-ca-file: %w", err)
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM(bundle) {
+		return nil, fmt.Errorf("--dcos-ca-file %s holds no PEM certificate; a master serves the cluster's at /ca/dcos-ca.crt", path)
+	}
+	return roots, nil
+}
+
+func httpClient(roots *x509.CertPool, insecure bool) *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, InsecureSkipVerify: insecure}
+	transport.MaxIdleConnsPerHost = 8
+	return &http.Client{Transport: transport}
+}

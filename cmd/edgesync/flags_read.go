@@ -1,0 +1,56 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/store"
+)
+
+const defaultDataDir = "/var/lib/edgesync"
+
+// outputFormat is the value of -o.
+type outputFormat string
+
+const (
+	textOutput outputFormat = "text"
+	jsonOutput outputFormat = "json"
+)
+
+func (o *outputFormat) register(cmd *cobra.Command) {
+	*o = textOutput
+	cmd.Flags().VarP(o, "output", "o", "text or json")
+}
+
+func (o *outputFormat) String() string { return string(*o) }
+func (o *outputFormat) Type() string   { return "format" }
+
+func (o *outputFormat) Set(value string) error {
+	format := outputFormat(strings.ToLower(value))
+	if format != textOutput && format != jsonOutput {
+		return errors.New("write text or json")
+	}
+	*o = format
+	return nil
+}
+
+// readFlags are those of every command that reads the store.
+type readFlags struct {
+	dataDir string
+	output  outputFormat
+}
+
+func (f *readFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "the daemon's data `folder`, or a backup file (default $EDGESYNC_DATA_DIR, else "+defaultDataDir+")")
+	f.output.register(cmd)
+}
+
+func (f *readFlags) path() string {
+	return cmp.Or(f.dataDir, os.Getenv(variableFor("data-dir")), defaultDataDir)
+}
+
+func (f *readFlags) open() (*store.Reader, error) { return store.OpenReader(f.path()) }

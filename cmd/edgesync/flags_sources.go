@@ -1,0 +1,115 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/edgesync/edgesync/internal/textfile"
+)
+
+const maxConfigSize = 1 << 20
+
+func variableFor(flag string) string {
+	return "EDGESYNC_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// fillFlags sets each flag that the command line left out from its variable,
+// and then from its key in the file that the flag "config" names. The file is
+// written for run, so known holds all the keys that it may have.
+func fillFlags(flags, known *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		value, set := os.LookupEnv(variableFor(f.Name))
+		if !set || f.Changed || known.Lookup(f.Name) == nil || f.Name == "help" || err != nil {
+			return
+		}
+		if value == "" && f.Value.Type() != "string" {
+			return // as a unit file or a manifest leaves it unset
+		}
+		if setErr := flags.Set(f.Name, value); setErr != nil {
+			err = fmt.Errorf("variable %s: %w", variableFor(f.Name), setErr)
+		}
+	})
+	if path := flags.Lookup("config").Value.String(); err == nil && path != "" {
+		if err = fillFromFile(flags, known, path); err != nil {
+			err = fmt.Errorf("config file %s: %w", path, err)
+		}
+	}
+	return err
+}
+
+func fillFromFile(flags, known *pflag.FlagSet, path string) error {
+	text, err := textfile.ReadFile(path, maxConfigSize)
+	if err != nil {
+		return err
+	}
+	settings, err := configMapping(text)
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for i := 0; i+1 < len(settings); i += 2 {
+		key, value := settings[i], settings[i+1]
+		if value.Kind == yaml.AliasNode {
+			value = value.Alias
+		}
+		name := key.Value
+		switch {
+		case known.Lookup(name) == nil || name == "config" || name == "help":
+			return fmt.Errorf("line %d: unknown key %q; the keys are the flags of \"edgesync run --help\", without the dashes in front", key.Line, name)
+		case seen[name]:
+			return fmt.Errorf("line %d: key %q is there twice; remove one", key.Line, name)
+		case value.Kind != yaml.ScalarNode:
+			return fmt.Errorf("line %d: key %q takes one value, written as on the command line", key.Line, name)
+		}
+		seen[name] = true
+		if f := flags.Lookup(name); f != nil && !f.Changed && value.Tag != "!!null" {
+			if err := flags.Set(name, scalarFor(f, value.Value)); err != nil {
+				return fmt.Errorf("line %d: %w", key.Line, err)
+			}
+		}
+	}
+	return nil
+}
+
+// configMapping returns the keys and values, by turns, of the file's one
+// document that is not empty.
+func configMapping(text []byte) (settings []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return settings, nil
+		} else if err != nil {
+			return nil, err
+		}
+		switch root := doc.Content[0]; {
+		case root.Tag == "!!null":
+		case root.Kind != yaml.MappingNode:
+			return nil, fmt.Errorf("line %d: write one \"key: value\" a line", root.Line)
+		case settings != nil:
+			return nil, fmt.Errorf("line %d: a second document starts; merge the two", root.Line)
+		default:
+			settings = root.Content
+		}
+	}
+}
+
+// scalarFor allows for YAML's other words for true and false.
+func scalarFor(f *pflag.Flag, value string) string {
+	if f.Value.Type() == "bool" {
+		switch strings.ToLower(value) {
+		case "yes", "on":
+			return "true"
+		case "no", "off":
+			return "false"
+		}
+	}
+	return value
+}

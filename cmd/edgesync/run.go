@@ -1,0 +1,96 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/edgesync/edgesync/internal/daemon"
+)
+
+// runFlags are all the settings of the daemon.
+type runFlags struct {
+	cluster clusterFlags
+	dcos    dcosFlags
+	dklb    dklbFlags
+	options daemon.Options
+
+	logLevel, logFormat string
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	f.cluster.register(flags)
+	f.dcos.register(flags)
+	f.dklb.register(flags)
+	o := &f.options
+	flags.StringVar(&o.DataDir, "data-dir", defaultDataDir, "`folder` of the store")
+	flags.StringVar(&o.Listen, "listen", "127.0.0.1:9747", "`address` of the read-only HTTP routes; empty for none")
+	flags.DurationVar(&o.Resync, "resync-period", 2*time.Minute, "time between full reads of the cluster and of Edge-LB")
+	flags.DurationVar(&o.MinWriteInterval, "min-write-interval", 500*time.Millisecond, "least time between two writes to one pool")
+	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
+	flags.DurationVar(&o.SecretGrace, "secret-grace", 10*time.Minute, "how long a certificate stays in the DC/OS store after its last use")
+	flags.BoolVar(&o.DryRun, "dry-run", false, "record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes")
+	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "auto", "`format`: json, text, or auto for text on a terminal")
+}
+
+func newRun() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run the daemon",
+		Long: `Watch a cluster, or a folder of manifests, and keep Edge-LB's pools in step.
+
+Each flag can also be set by a variable (--data-dir by EDGESYNC_DATA_DIR), or by
+a key of its name in --config. A flag wins over a variable, and that over a key.`,
+		Example: `  edgesync run --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
+  edgesync run --manifests ./routes --kubernetes-cluster-framework-name dev/kubernetes01 --data-dir ./data`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := fillFlags(cmd.Flags(), cmd.Flags()); err != nil {
+				return err
+			}
+			log, err := newLogger(cmd.ErrOrStderr(), f.logLevel, f.logFormat)
+			if err != nil {
+				return err
+			}
+			if err := f.complete(); err != nil {
+				return err
+			}
+			if err := f.dklb.apply(cmd.Flags(), &f.options, log); err != nil {
+				return err
+			}
+			return daemon.Run(cmd.Context(), f.options, log)
+		},
+	}
+	f.register(cmd.Flags())
+	return cmd
+}
+
+// complete checks the flags, and makes the rest of the options from them.
+func (f *runFlags) complete() (err error) {
+	o := &f.options
+	if o.Settings, err = f.cluster.settings(); err != nil {
+		return err
+	}
+	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
+		return err
+	}
+	o.Version, o.Settings.SecretStore = releaseName(), o.Secrets != nil
+	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
+	o.Identity, _ = os.Hostname() // Events do without
+
+	switch {
+	case o.DataDir == "":
+		return fmt.Errorf("--data-dir is empty; name a folder, such as %s", defaultDataDir)
+	case o.Resync < 100*time.Millisecond:
+		return fmt.Errorf("--resync-period is %s; it must be at least 100ms", o.Resync)
+	case o.MinWriteInterval < 0 || o.MoveDrain < 0 || o.SecretGrace < 0:
+		return fmt.Errorf("--min-write-interval, --move-drain and --secret-grace are %s, %s and %s; none may be negative",
+			o.MinWriteInterval, o.MoveDrain, o.SecretGrace)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package audit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/projector"
+)
+
+// Status is how things stand at one moment.
+type Status struct {
+	Seq     events.Seq       `json:"seq"`
+	Time    time.Time        `json:"time,omitzero"`
+	Cluster string           `json:"cluster"`
+	Daemon  projector.Daemon `json:"daemon"`
+	Pools   []PoolStatus     `json:"pools"`
+}
+
+// PoolState sums up a pool.
+type PoolState string
+
+// The states of a pool.
+const (
+	// InStep is a pool that needs no write. Its objects may still have problems.
+	InStep PoolState = "in-step"
+	// Pending is a pool whose write is due or under way.
+	Pending PoolState = "pending"
+	// Failing is a pool that Edge-LB does not let us read or write.
+	Failing PoolState = "failing"
+)
+
+// PoolStatus is how one pool stands.
+type PoolStatus struct {
+	Name  string    `json:"name"`
+	State PoolState `json:"state"`
+	projector.Sync
+	Frontends []events.FrontendAddresses `json:"frontends"`
+	Objects   []ObjectStatus             `json:"objects"`
+	// Problems are those of the pool, its objects and its orphans.
+	Problems []events.Problem `json:"problems"`
+}
+
+// ObjectStatus is how one owner stands in a pool.
+type ObjectStatus struct {
+	events.Ref
+	State     model.State     `json:"state"`
+	Addresses []model.Address `json:"addresses,omitempty"`
+}
+
+// Status returns the status of the named pools, or of all.
+func (m *Moment) Status(now time.Time, pools ...string) (*Status, error) {
+	status := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.state.Settings().Cluster, Daemon: m.state.Daemon(), Pools: []PoolStatus{}}
+	if len(pools) == 0 {
+		pools = m.state.Pools()
+	}
+	for _, name := range pools {
+		pool, err := m.poolStatus(name, now)
+		if err != nil {
+			return nil, err
+		}
+		status.Pools = append(status.Pools, pool)
+	}
+	return status, nil
+}
+
+func (m *Moment) poolStatus(name string, now time.Time) (PoolStatus, error) {
+	next, err := m.Plan(name)
+	if err != nil {
+		return PoolStatus{}, err
+	}
+	pool := PoolStatus{
+		Name: name, State: InStep, Sync: m.state.Sync(name),
+		Frontends: append([]events.FrontendAddresses{}, m.state.Addresses(name)...),
+		Objects:   []ObjectStatus{},
+		Problems:  append([]events.Problem{}, m.state.Findings(name)...),
+	}
+	switch {
+	case pool.Failing != "":
+		pool.State = Failing
+	case next.Action != "" || pool.OpenIntent != 0:
+		pool.State = Pending
+	}
+
+	for _, o := range m.state.Desired(name).Owners {
+		if o.State == model.Gone {
+			continue
+		}
+		status, _ := m.state.StatusAt(o.Ref, now)
+		pool.Objects = append(pool.Objects, ObjectStatus{Ref: o.Ref, State: o.State, Addresses: status.Addresses})
+		pool.Problems = append(pool.Problems, status.Problems...)
+	}
+	slices.SortFunc(pool.Objects, func(a, b ObjectStatus) int { return a.Compare(b.Ref) })
+	slices.SortFunc(pool.Problems, model.CompareProblems)
+	pool.Problems = slices.DeleteFunc(slices.Compact(pool.Problems), func(p events.Problem) bool {
+		return model.IsNotice(p) || pool.Failing != "" && p == projector.HeldUp(p.Owner, name, pool.Failing)
+	})
+	return pool, nil
+}

@@ -1,0 +1,200 @@
+// Package certs keeps certificates in the DC/OS secret store: it uploads one
+// before a pool names it, and deletes it once none has for a while. Keys pass
+// through here and are never kept.
+package certs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/plan"
+	"github.com/edgesync/edgesync/internal/projector"
+)
+
+// Config holds a Keeper's parts.
+type Config struct {
+	Journal *journal.Journal
+	Secrets *edgelbclient.Secrets
+	EdgeLB  *edgelbclient.Client
+	// KeyPair fetches a Secret's PEM bundle, provided that it has that digest.
+	KeyPair func(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
+	// MayWrite says whether the secret store may be changed now.
+	MayWrite func() bool
+	// Grace is how long a secret outlives its last use. Instances that have not
+	// been relaunched yet may be started again with it.
+	Grace time.Duration
+	Log   zerolog.Logger
+}
+
+// Keeper is safe for concurrent use.
+type Keeper struct {
+	config Config
+	wake   chan struct{}
+	// changing keeps a deletion from overtaking an upload.
+	changing sync.Mutex
+
+	mu       sync.Mutex
+	uploaded map[string]time.Time
+	failures map[string]failure
+}
+
+// failure is a path that is left alone for a while.
+type failure struct {
+	// err is the first of a run, so that the Event does not change at each try.
+	err   error
+	pause time.Duration
+	until time.Time
+}
+
+const (
+	// uploadTrust is how long an upload is relied on for a write.
+	uploadTrust = 30 * time.Second
+	// callTimeout bounds how long the secret store can hold up a pool's routes.
+	callTimeout = 5 * time.Second
+	firstPause  = time.Second
+	lastPause   = 30 * time.Second
+)
+
+// New returns a Keeper that deletes nothing until Run.
+func New(config Config) *Keeper {
+	return &Keeper{config: config, wake: make(chan struct{}, 1), uploaded: map[string]time.Time{}, failures: map[string]failure{}}
+}
+
+// Failed returns, by path, why uploads are not being tried now, and how soon the
+// first of them will be.
+func (k *Keeper) Failed() (failed map[string]error, soonest time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for path, f := range k.failures {
+		wait := time.Until(f.until)
+		if wait < -lastPause {
+			delete(k.failures, path) // nobody has tried again
+		}
+		if wait > 0 {
+			if failed == nil {
+				failed, soonest = map[string]error{}, wait
+			}
+			failed[path], soonest = f.err, min(soonest, wait)
+		}
+	}
+	return failed, soonest
+}
+
+// Prepare returns the work that has to come before a plan's write, or nil. It
+// skips what Failed returned for that plan. The work fails only if the log does;
+// other failures show in Failed.
+func (k *Keeper) Prepare(pool string, p *plan.Plan, failed map[string]error, mayWrite bool) func(context.Context) error {
+	compare := slices.DeleteFunc(slices.Clone(p.Compare), func(c plan.StoredCertificate) bool { return failed[c.Path] != nil })
+	var uploads []plan.StoredCertificate
+	if p.Action != "" {
+		k.mu.Lock()
+		uploads = slices.DeleteFunc(slices.Clone(p.Uploads), func(c plan.StoredCertificate) bool {
+			return time.Since(k.uploaded[c.Path]) < uploadTrust
+		})
+		k.mu.Unlock()
+	}
+	switch {
+	case len(compare) > 0:
+		return func(ctx context.Context) error { return k.each(ctx, pool, compare, k.compare) }
+	case len(uploads) > 0 && mayWrite:
+		return func(ctx context.Context) error {
+			k.changing.Lock()
+			defer k.changing.Unlock()
+			return k.each(ctx, pool, uploads, k.upload)
+		}
+	}
+	return nil
+}
+
+// logError marks a failure to append, which is not the secret's fault.
+type logError struct{ error }
+
+func (k *Keeper) each(ctx context.Context, pool string, list []plan.StoredCertificate,
+	do func(context.Context, string, plan.StoredCertificate) error,
+) error {
+	var err error
+	errs := make([]error, len(list))
+	for i, c := range list {
+		// A store that hangs on one would hang on the rest.
+		if !errors.Is(err, context.DeadlineExceeded) {
+			call, cancel := context.WithTimeout(ctx, callTimeout)
+			err = do(call, pool, c)
+			cancel()
+		}
+		if failure := (logError{}); errors.As(err, &failure) {
+			return failure.error
+		}
+		errs[i] = err
+	}
+	for i, c := range list {
+		k.remember(c.Path, errs[i])
+	}
+	return ctx.Err()
+}
+
+func (k *Keeper) remember(path string, err error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err == nil {
+		delete(k.failures, path)
+		k.uploaded[path] = time.Now()
+		return
+	}
+	f, again := k.failures[path]
+	if !again {
+		f.err = err
+		if !errors.Is(err, errCannotTell) {
+			k.config.Log.Warn().Err(err).Str("secret", path).Msg("cannot use the secret store")
+		}
+	}
+	if f.pause = min(max(2*f.pause, firstPause), lastPause); errors.Is(err, context.DeadlineExceeded) {
+		f.pause = lastPause
+	}
+	f.until = time.Now().Add(f.pause)
+	k.failures[path] = f
+}
+
+func (k *Keeper) record(typ events.Type, pool string, stored events.StoredSecret) error {
+	if _, err := k.config.Journal.Append(nil, events.Event{Type: typ, Pool: pool, Stored: &stored}); err != nil {
+		return logError{fmt.Errorf("record secret %s: %w", stored.Path, err)}
+	}
+	return nil
+}
+
+func (k *Keeper) upload(ctx context.Context, pool string, c plan.StoredCertificate) error {
+	recorded := slices.ContainsFunc(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), func(s projector.Secret) bool {
+		return s.Path == c.Path && !s.PoolGone
+	})
+	if !recorded {
+		if err := k.record(events.SecretUploading, pool, events.StoredSecret{Path: c.Path, Digest: c.Digest}); err != nil {
+			return err
+		}
+	}
+	bundle, err := k.config.KeyPair(ctx, c.Secret, c.Digest)
+	if err != nil {
+		return fmt.Errorf("read it: %w", err)
+	}
+	// The path has the digest in it, so one that exists holds this pair.
+	switch err := k.config.Secrets.Create(ctx, c.Path, bundle); {
+	case errors.Is(err, edgelbclient.ErrDenied):
+		return fmt.Errorf("upload it: %w (check the service account, and grant it dcos:secrets:default:/%s/* full)",
+			err, k.poolGroup())
+	case err != nil && !errors.Is(err, edgelbclient.ErrExists):
+		return fmt.Errorf("upload it: %w", err)
+	}
+	k.config.Log.Info().Str("pool", pool).Str("secret", c.Path).Msg("certificate uploaded")
+	return nil
+}
+
+func (k *Keeper) poolGroup() string {
+	return journal.Ask(k.config.Journal, (*projector.State).Settings).PoolGroup
+}

@@ -1,0 +1,207 @@
+// Package daemon wires edgesync's parts together, and starts and stops them.
+package daemon
+
+import (
+	"context"
+	"errors"
+	gosync "sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/metrics"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/report"
+	"github.com/edgesync/edgesync/store"
+	"github.com/edgesync/edgesync/sync"
+)
+
+type daemon struct {
+	options Options
+	log     zerolog.Logger
+	// fail stops the daemon with an error.
+	fail context.CancelCauseFunc
+	// bindError is why the cluster has not been identified yet.
+	bindError atomic.Pointer[error]
+
+	journal *journal.Journal
+	gate    *gate
+	metrics *metrics.Metrics
+	source  source
+	syncer  *sync.Syncer
+	mover   *mover
+	// keeper is nil without a secret store.
+	keeper *certs.Keeper
+	// These are nil for a folder of manifests.
+	cluster  *kube.Client
+	reporter *report.Reporter
+}
+
+// errStopped is the cause of a stop that was asked for.
+var errStopped = errors.New("stopped")
+
+// Run runs a daemon until ctx ends, and then returns nil. It returns an error
+// only for what trying again cannot mend.
+func Run(ctx context.Context, options Options, log zerolog.Logger) (err error) {
+	s, err := store.Open(options.DataDir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+
+	running, fail := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer fail(errStopped)
+	defer context.AfterFunc(ctx, func() { fail(errStopped) })()
+
+	d := &daemon{options: options, log: log, fail: fail}
+	if d.journal, err = journal.Open(s); err != nil {
+		return err
+	}
+	if err := d.wire(running); err != nil {
+		return err
+	}
+
+	var parts gosync.WaitGroup
+	start := func(run func(context.Context) error) {
+		parts.Go(func() {
+			if err := run(running); err != nil {
+				fail(err)
+			}
+		})
+	}
+	start(s.Serve)
+	started := false
+	if err := d.listen(start); err != nil {
+		fail(err)
+	} else if err := d.begin(running); err != nil {
+		fail(err)
+	} else {
+		started = true
+		d.work(start)
+	}
+	<-running.Done()
+	parts.Wait()
+
+	if err := context.Cause(running); !errors.Is(err, errStopped) {
+		return err
+	}
+	if started {
+		_, err = d.journal.Append(nil, events.Event{Type: events.DaemonStopped})
+		err = errors.Join(err, d.journal.Save())
+	}
+	log.Info().Msg("stopped")
+	return err
+}
+
+// wire makes the parts. It sends no request and appends nothing.
+func (d *daemon) wire(ctx context.Context) error {
+	o := &d.options
+	d.gate = newGate(d.permitChanged)
+	d.metrics = metrics.New(d.journal, d.gate.fresh)
+	if err := d.wireSource(ctx); err != nil {
+		return err
+	}
+	if o.Secrets != nil {
+		d.keeper = certs.New(certs.Config{
+			Journal: d.journal, Secrets: o.Secrets, EdgeLB: o.EdgeLB, KeyPair: d.source.KeyPair,
+			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Log: d.log,
+		})
+	}
+	d.syncer = sync.New(sync.Config{
+		Store: d.journal.Store, Client: o.EdgeLB, Planner: &planner{d.journal, d.gate, d.keeper},
+		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
+		OnAttempt: d.metrics.Attempted, OnSurvey: d.gate.setSurveyed, Log: d.log,
+	})
+	d.mover = newMover(d)
+	d.journal.OnChange(d.changed)
+	return nil
+}
+
+// begin binds the store to its cluster and records the start.
+func (d *daemon) begin(ctx context.Context) error {
+	if err := d.bind(ctx); err != nil {
+		return err
+	}
+	batch := []events.Event{{Type: events.DaemonStarted, Version: d.options.Version}}
+	if journal.Ask(d.journal, (*projector.State).Settings) != d.options.Settings {
+		batch = append(batch, events.Event{Type: events.SettingsChanged, Settings: &d.options.Settings})
+	}
+	seq, err := d.journal.Append(nil, batch...)
+	if err != nil {
+		return err
+	}
+	d.log.Info().Str("version", d.options.Version).Str("cluster", d.options.Settings.Cluster).Uint64("seq", uint64(seq)).Msg("started")
+	return nil
+}
+
+func (d *daemon) work(start func(func(context.Context) error)) {
+	if d.options.DryRun {
+		d.gate.setHold(holdDryRun, "this is a dry run")
+		d.recordHold()
+	}
+	if d.cluster != nil {
+		d.gate.setHold(holdDklb, dklbUnknown)
+		start(d.watchDklb)
+		start(d.reporter.Run)
+		start(d.reviewCertificates)
+	}
+	if d.keeper != nil {
+		start(d.keeper.Run)
+	}
+	start(d.source.Run)
+	start(d.syncer.Run)
+	start(d.mover.run)
+	start(func(ctx context.Context) error { return d.journal.Run(ctx, d.log) })
+}
+
+// recordHold says why nothing is written, or that writing goes on.
+func (d *daemon) recordHold() {
+	e := events.Event{Type: events.WritesHeld, Reason: d.gate.held()}
+	if e.Reason == "" {
+		e.Type = events.WritesResumed
+		d.log.Info().Msg("writes resume")
+	} else {
+		d.log.Warn().Str("reason", e.Reason).Msg("writes are held")
+	}
+	if _, err := d.journal.Append(nil, e); err != nil {
+		d.log.Error().Err(err).Msg("cannot record a hold")
+	}
+}
+
+// changed passes on what an appended batch has changed.
+func (d *daemon) changed(batch []events.Event, c projector.Changes) {
+	d.syncer.Wake(c.Pools...)
+	if len(c.Owners) > 0 {
+		d.mover.wake()
+		if d.reporter != nil {
+			d.reporter.Enqueue(c.Owners...)
+		}
+	}
+	for i := range batch {
+		if live := batch[i].Live; live != nil && len(live.Holdings.Set)+len(live.Holdings.Dropped) > 0 {
+			d.source.Recheck()
+		}
+		d.metrics.Recorded(&batch[i])
+	}
+	if d.keeper != nil {
+		d.keeper.Wake()
+	}
+}
+
+// permitChanged has every part look again at what it may do.
+func (d *daemon) permitChanged(surveyOnly bool) {
+	if !surveyOnly {
+		d.syncer.Refresh()
+	}
+	d.mover.wake()
+	if d.keeper != nil {
+		d.keeper.Wake()
+	}
+	if d.reporter != nil {
+		d.reporter.Enqueue(journal.Ask(d.journal, (*projector.State).AllOwners)...)
+	}
+}

@@ -1,0 +1,95 @@
+package daemon
+
+import (
+	"maps"
+	"slices"
+	gosync "sync"
+
+	"github.com/edgesync/edgesync/sync"
+)
+
+// hold is a reason not to write although the view is fresh.
+type hold int
+
+const (
+	holdDryRun hold = iota
+	holdDklb
+)
+
+// gate decides whether anything may be written, to Edge-LB, to the secret store
+// or to Kubernetes. It is safe for concurrent use.
+type gate struct {
+	// changed is called, with no lock held, when more may be done than before.
+	changed func(surveyOnly bool)
+
+	mu       gosync.Mutex
+	isFresh  bool
+	surveyed bool
+	holds    map[hold]string
+}
+
+func newGate(changed func(surveyOnly bool)) *gate {
+	return &gate{changed: changed, holds: map[hold]string{}}
+}
+
+func (g *gate) update(change func()) {
+	g.mu.Lock()
+	before := g.permitLocked()
+	change()
+	after := g.permitLocked()
+	g.mu.Unlock()
+	if after > before {
+		g.changed(false)
+	}
+}
+
+func (g *gate) setFresh(fresh bool) { g.update(func() { g.isFresh = fresh }) }
+
+// setHold lifts the hold if reason is empty.
+func (g *gate) setHold(h hold, reason string) {
+	g.update(func() {
+		if g.holds[h] = reason; reason == "" {
+			delete(g.holds, h)
+		}
+	})
+}
+
+func (g *gate) setSurveyed() {
+	g.update(func() { g.surveyed = true })
+	g.changed(true)
+}
+
+func (g *gate) permitLocked() sync.Permit {
+	switch {
+	case !g.isFresh:
+		return sync.Nothing
+	case len(g.holds) > 0:
+		return sync.Observe
+	}
+	return sync.Write
+}
+
+func (g *gate) permit() sync.Permit {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.permitLocked()
+}
+
+func (g *gate) fresh() bool { return g.permit() != sync.Nothing }
+
+// mayAct reports whether what the log says of live pools may be acted on.
+func (g *gate) mayAct() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.surveyed && g.permitLocked() == sync.Write
+}
+
+// held returns the first reason not to write, or "".
+func (g *gate) held() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.holds) == 0 {
+		return ""
+	}
+	return g.holds[slices.Min(slices.Collect(maps.Keys(g.holds)))]
+}

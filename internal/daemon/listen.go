@@ -1,0 +1,70 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/web"
+)
+
+// listen opens the daemon's ports.
+func (d *daemon) listen(start func(func(context.Context) error)) error {
+	o := &d.options
+	for _, l := range []struct {
+		name, flag, address string
+		handler             http.Handler
+	}{
+		{"status", "--listen", o.Listen, web.Handler(web.Config{NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler()})},
+		{"metrics", "--metrics-listen", o.MetricsListen, web.Probes(web.Config{NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler()})},
+		{"default-backend", "--default-backend-listen", o.DefaultBackendListen, web.DefaultBackend()},
+	} {
+		if l.address == "" {
+			continue
+		}
+		listener, err := net.Listen("tcp", l.address)
+		if err != nil {
+			return fmt.Errorf("%w; give %s another address", err, l.flag)
+		}
+		start(d.server(l.name, listener, l.handler))
+	}
+	return nil
+}
+
+// server returns a part that serves on listener until its context ends.
+func (d *daemon) server(name string, listener net.Listener, handler http.Handler) func(context.Context) error {
+	d.log.Info().Str("name", name).Stringer("address", listener.Addr()).Msg("listening")
+	return func(ctx context.Context) error {
+		server := &http.Server{
+			Handler:           handler,
+			BaseContext:       func(net.Listener) context.Context { return ctx },
+			ReadHeaderTimeout: 10 * time.Second,
+			IdleTimeout:       2 * time.Minute,
+			MaxHeaderBytes:    64 << 10,
+			// Health checks that hang up would fill the log.
+			ErrorLog: log.New(io.Discard, "", 0),
+		}
+		stopped := make(chan struct{})
+		stop := context.AfterFunc(ctx, func() {
+			defer close(stopped)
+			grace, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			if server.Shutdown(grace) != nil {
+				_ = server.Close()
+			}
+		})
+		err := server.Serve(listener)
+		if !stop() {
+			<-stopped
+		}
+		if errors.Is(err, http.ErrServerClosed) {
+			return nil
+		}
+		return fmt.Errorf("serve %s: %w", name, err)
+	}
+}

@@ -1,0 +1,38 @@
+package daemon
+
+import (
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+)
+
+// Options say what a daemon connects to and how it behaves. They are valid.
+type Options struct {
+	Version  string
+	Settings events.Settings
+	DataDir  string
+
+	// Manifests, if set, is the source. Otherwise it is the cluster of
+	// Kubeconfig or, without that, the one that the process runs in.
+	Manifests  string
+	Kubeconfig string
+	// Identity names this process in Events.
+	Identity string
+
+	EdgeLB *edgelbclient.Client
+	// Secrets is nil without a DC/OS service account.
+	Secrets *edgelbclient.Secrets
+
+	// Listen serves health and metrics. The other two are dklb's listeners. An
+	// empty address is off.
+	Listen               string
+	MetricsListen        string
+	DefaultBackendListen string
+
+	Resync           time.Duration
+	MinWriteInterval time.Duration
+	MoveDrain        time.Duration
+	SecretGrace      time.Duration
+	DryRun           bool
+}

@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/report"
+	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/store"
+)
+
+// source is a cluster or a folder of manifests.
+type source interface {
+	Run(ctx context.Context) error
+	Recheck()
+	View() (fresh bool, reason string)
+	KeyPair(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
+}
+
+func (d *daemon) wireSource(ctx context.Context) error {
+	o := &d.options
+	cursors, err := d.journal.Cursors()
+	if err != nil {
+		return err
+	}
+	config := watch.Config{
+		Logged:  journal.Ask(d.journal, (*projector.State).Objects),
+		Cursors: cursors,
+		Append:  func(cursors events.Cursors, batch []events.Event) error { return d.appendObjects(ctx, cursors, batch) },
+		OnView:  d.viewChanged,
+		NodePortInUse: func(port int) bool {
+			return journal.Ask(d.journal, func(s *projector.State) bool { return s.NodePortInUse(port) })
+		},
+		DefaultBackend: o.Settings.DefaultBackend.Service,
+		Secrets:        o.Settings.SecretStore,
+		Resync:         o.Resync,
+		Log:            d.log,
+	}
+	if o.Manifests != "" {
+		if _, err := os.ReadDir(o.Manifests); err != nil {
+			return fmt.Errorf("--manifests must name a folder: %w", err)
+		}
+		d.source = watch.NewFolder(o.Manifests, config)
+		return nil
+	}
+
+	if d.cluster, err = kube.Connect(o.Kubeconfig, "edgesync/"+o.Version); err != nil {
+		return err
+	}
+	cluster := watch.NewCluster(d.cluster, config)
+	d.source = cluster
+	d.reporter = report.New(d.cluster, cluster, report.Config{Status: d.status, Component: "edgesync", Host: o.Identity, Log: d.log})
+	return nil
+}
+
+func (d *daemon) appendObjects(ctx context.Context, cursors events.Cursors, batch []events.Event) (err error) {
+	// An API server that comes back may be another cluster's, and a list of it
+	// would read as the deletion of everything.
+	if d.cluster != nil && slices.ContainsFunc(batch, func(e events.Event) bool { return e.Via == events.ViaList }) {
+		err = d.checkCluster(ctx)
+	}
+	if err == nil {
+		_, err = d.journal.Append(cursors, batch...)
+	}
+	if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrOtherCluster) {
+		d.fail(err)
+	}
+	return err
+}
+
+func (d *daemon) checkCluster(ctx context.Context) (err error) {
+	cluster := store.Cluster{Name: d.options.Settings.Cluster}
+	if d.cluster != nil {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		if cluster.UID, err = d.cluster.ClusterUID(ctx); err != nil {
+			return err
+		}
+	}
+	return d.journal.Bind(cluster)
+}
+
+// bind waits for the API server, and checks that it is the store's.
+func (d *daemon) bind(ctx context.Context) error {
+	retry := backoff.NewExponentialBackOff(backoff.WithMaxInterval(3*time.Second), backoff.WithMaxElapsedTime(0))
+	defer d.bindError.Store(nil)
+	return backoff.RetryNotify(func() error {
+		err := d.checkCluster(ctx)
+		if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrOtherCluster) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithContext(retry, ctx), func(err error, pause time.Duration) {
+		d.bindError.Store(&err)
+		d.log.Warn().Err(err).Dur("retry", pause).Msg("cannot identify the cluster")
+	})
+}
+
+func (d *daemon) viewChanged(fresh bool, reason string) {
+	e := events.Event{Type: events.ViewSynced}
+	if !fresh {
+		d.gate.setFresh(false)
+		e = events.Event{Type: events.ViewLost, Reason: reason}
+	}
+	if _, err := d.journal.Append(nil, e); err != nil {
+		d.log.Error().Err(err).Msg("cannot record the state of the view")
+	}
+	if fresh {
+		d.gate.setFresh(true)
+		d.log.Info().Msg("view is fresh")
+	}
+}
+
+// notReady says why the view is not fresh, or returns "".
+func (d *daemon) notReady() string {
+	if d.gate.fresh() {
+		return ""
+	}
+	if err := d.bindError.Load(); err != nil {
+		return (*err).Error()
+	}
+	_, reason := d.source.View()
+	return cmp.Or(reason, "the objects have not been listed yet")
+}

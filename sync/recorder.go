@@ -1,0 +1,216 @@
+package sync
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/store"
+)
+
+// maxDifferences bounds the work of putting a version together again.
+const maxDifferences = 1024
+
+// recorder writes one pool's versions to the log. Its texts are redacted, and
+// empty for an absent pool.
+type recorder struct {
+	store   *store.Store
+	planner Planner
+	name    string
+	log     zerolog.Logger
+
+	loaded bool
+	// live is the last version that was read.
+	live string
+	// chain ends in the last version of any kind.
+	chain chain
+	// open is the intent that is not yet settled.
+	open *openIntent
+	// doubtful is when a write was last found not to have taken effect although
+	// Edge-LB had not said so.
+	doubtful time.Time
+}
+
+type chain struct {
+	seq               events.Seq
+	text              string
+	differences, size int
+}
+
+type openIntent struct {
+	seq      events.Seq
+	action   events.Action
+	relaunch bool
+	text     string
+	// Both of these are zero if the daemon died before the answer.
+	acknowledged time.Time
+	err          error
+}
+
+func (r *recorder) load() error {
+	if r.loaded {
+		return nil
+	}
+	latest, err := r.store.Latest(r.name, math.MaxUint64)
+	if err != nil {
+		return err
+	}
+	r.chain = chain{latest.Event.Seq, latest.Text, latest.Differences, latest.DifferenceSize}
+	r.live = latest.Text
+	if intent := latest.Event.Intent; intent != nil {
+		live, err := r.store.Live(r.name, math.MaxUint64)
+		if err != nil {
+			return err
+		}
+		r.live = live.Text
+		r.open = &openIntent{seq: latest.Event.Seq, action: intent.Action, relaunch: intent.Relaunch, text: latest.Text}
+	}
+	r.loaded = true
+	return nil
+}
+
+func (r *recorder) isOpen() bool { return r.open != nil }
+
+// document returns text as the next link of the chain, and the chain after it.
+// A whole copy comes once the differences add up to as much, which at most
+// doubles what they cost.
+func (r *recorder) document(text string) (*events.Document, chain) {
+	switch c := r.chain; {
+	case text == "":
+		return nil, chain{}
+	case c.text != "" && c.differences < maxDifferences:
+		doc := events.Difference(c.seq, c.text, text)
+		if size := c.size + doc.Size(); size < len(text) {
+			return doc, chain{text: text, differences: c.differences + 1, size: size}
+		}
+	}
+	return events.Whole(text), chain{text: text}
+}
+
+// intend records a write before it is sent.
+func (r *recorder) intend(step Step) error {
+	text, err := redact.Text(step.Next)
+	if err != nil {
+		return err
+	}
+	intent := step.Intent
+	var next chain
+	intent.Document, next = r.document(text)
+	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})
+	if next.seq, err = r.store.Append(nil, batch...); err != nil {
+		return fmt.Errorf("record the intent: %w", err)
+	}
+	r.chain, r.open = next, &openIntent{seq: next.seq, action: intent.Action, relaunch: intent.Relaunch, text: text}
+	return nil
+}
+
+// answered keeps Edge-LB's answer to the open intent for its outcome.
+func (r *recorder) answered(err error) {
+	if r.open.err = err; err == nil {
+		r.open.acknowledged = time.Now().UTC()
+	}
+}
+
+func (r *recorder) findings(change *events.Findings) []events.Event {
+	if change == nil {
+		return nil
+	}
+	return []events.Event{{Type: events.PoolChecked, Pool: r.name, Findings: change}}
+}
+
+func (r *recorder) note(change *events.Findings) error {
+	if _, err := r.store.Append(nil, r.findings(change)...); err != nil {
+		return fmt.Errorf("record the pool's problems: %w", err)
+	}
+	return nil
+}
+
+// observe records a fresh read, which settles the open intent if there is one.
+func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err error) {
+	if err := r.load(); err != nil {
+		return "", err
+	}
+	text, err := redact.Text(live)
+	if err != nil {
+		return "", err
+	}
+	if r.open != nil {
+		if result, err = r.settle(live, text); err != nil {
+			return "", err
+		}
+	}
+	if text == r.live {
+		return result, nil
+	}
+	if err := r.appendVersion(events.Event{Type: events.PoolObserved}, live, text); err != nil {
+		return "", err
+	}
+	r.log.Info().Bool("exists", live != nil).Msg("pool observed")
+	return result, nil
+}
+
+func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, error) {
+	open := r.open
+	outcome := &events.Outcome{Intent: open.seq, Result: events.NotApplied, Acknowledged: open.acknowledged}
+	if open.err != nil {
+		outcome.Error = open.err.Error()
+	}
+	shows, err := sameMeaning(open.text, text)
+	if err != nil {
+		return "", err
+	}
+	turnedDown := errors.Is(open.err, errNotPermitted) || errors.Is(open.err, edgelbclient.ErrDenied) ||
+		errors.Is(open.err, edgelbclient.ErrExists) || errors.Is(open.err, edgelbclient.ErrNotFound)
+
+	// left is the pool as the write left it. If the read shows something else,
+	// that is somebody's later change.
+	left := r.live
+	switch {
+	case errors.Is(open.err, edgelbclient.ErrInvalid):
+		outcome.Result = events.Refused
+	case turnedDown:
+	case shows:
+		outcome.Result, left = events.Applied, text
+	case !open.acknowledged.IsZero():
+		outcome.Result, left = events.Applied, open.text
+	default:
+		r.doubtful = time.Now()
+	}
+	if left != text {
+		if live, err = redact.Parse(left); err != nil {
+			return "", err
+		}
+	}
+	if err := r.appendVersion(events.Event{Type: events.WriteSettled, Outcome: outcome}, live, left); err != nil {
+		return "", err
+	}
+	r.open = nil
+	r.log.Info().Str("action", string(open.action)).Str("result", string(outcome.Result)).Bool("relaunch", open.relaunch).
+		Uint64("intent", uint64(open.seq)).Msg("write settled")
+	return outcome.Result, nil
+}
+
+func sameMeaning(a, b string) (bool, error) {
+	if a == b {
+		return true, nil
+	}
+	first, errA := redact.Parse(a)
+	second, errB := redact.Parse(b)
+	return first.Equal(second), errors.Join(errA, errB)
+}
+
+func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {
+	doc, next := r.document(text)
+	e.Pool, e.Live = r.name, &events.Version{Document: doc, Holdings: r.planner.Holdings(r.name, pool)}
+	if next.seq, err = r.store.Append(nil, e); err != nil {
+		return fmt.Errorf("record the pool: %w", err)
+	}
+	r.chain, r.live = next, text
+	return nil
+}
