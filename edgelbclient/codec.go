@@ -244,3 +244,42 @@ func equal(a, b, fallback reflect.Value) bool {
 	}
 	return a.Equal(b)
 }
+
+// canonical appends a form of v that is the same for values that are equal. It
+// leaves out fields at their default, so that it stays the same when the types
+// gain a field.
+func canonical(out []byte, v, fallback reflect.Value) []byte {
+	if fallback.IsValid() && equal(v, fallback, fallback) {
+		return out
+	}
+	switch v.Kind() {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			out = canonical(append(out, '*'), v.Elem(), reflect.Value{})
+		}
+	case reflect.Struct:
+		for _, f := range fieldsOf(v.Type()) {
+			named := append(append(out, f.key...), '(')
+			if with := canonical(named, v.Field(f.index), f.fallback); len(with) > len(named) {
+				out = append(with, ')')
+			}
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			out = append(canonical(out, v.Index(i), reflect.Value{}), ',')
+		}
+	case reflect.Map:
+		if v.Len() > 0 {
+			out = fmt.Appendf(out, "%q", v.Interface()) // fmt sorts the keys
+		}
+	case reflect.String:
+		if text := v.String(); text != "" {
+			out = append(append(strconv.AppendInt(out, int64(len(text)), 10), ':'), text...)
+		}
+	default:
+		if !v.IsZero() {
+			out = fmt.Append(out, v.Interface())
+		}
+	}
+	return out
+}

@@ -2,6 +2,7 @@ package edgelbclient
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -212,6 +213,11 @@ func parse(data []byte) (gjson.Result, error) {
 // alike, and members that the types have no field for are not compared.
 func (p *Pool) Equal(o *Pool) bool {
 	return equal(reflect.ValueOf(p), reflect.ValueOf(o), reflect.Value{})
+}
+
+// Digest returns a SHA-256 that is the same for pools that are [Pool.Equal].
+func (p *Pool) Digest() [sha256.Size]byte {
+	return sha256.Sum256(canonical(make([]byte, 0, len(p.text)), reflect.ValueOf(p), reflect.Value{}))
 }
 
 // Equal compares as [Pool.Equal] does.

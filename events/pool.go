@@ -6,7 +6,10 @@ import "time"
 type Version struct {
 	// Document is nil if the pool does not exist.
 	Document *Document `json:"document,omitempty"`
-	Holdings Holdings  `json:"holdings,omitzero"`
+	// Revision identifies the pool by its content, however that is spelt. It is
+	// empty if the pool does not exist.
+	Revision string   `json:"revision,omitempty"`
+	Holdings Holdings `json:"holdings,omitzero"`
 }
 
 // Holdings says how a version differs, in what it holds of ours, from the
@@ -49,7 +52,8 @@ type Intent struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Relaunch says that the write restarts the pool's instances.
 	Relaunch bool `json:"relaunch,omitempty"`
-	// Document is nil for a deletion.
+	// Document is nil, and Revision empty, for a deletion.
+	Revision string    `json:"revision,omitempty"`
 	Document *Document `json:"document,omitempty"`
 }
 

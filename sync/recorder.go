@@ -102,6 +102,7 @@ func (r *recorder) intend(step Step) error {
 	intent := step.Intent
 	var next chain
 	intent.Document, next = r.document(text)
+	intent.Revision = redact.Revision(step.Next, text)
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})
 	if next.seq, err = r.store.Append(nil, batch...); err != nil {
 		return fmt.Errorf("record the intent: %w", err)
@@ -207,7 +208,7 @@ func sameMeaning(a, b string) (bool, error) {
 
 func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {
 	doc, next := r.document(text)
-	e.Pool, e.Live = r.name, &events.Version{Document: doc, Holdings: r.planner.Holdings(r.name, pool)}
+	e.Pool, e.Live = r.name, &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.planner.Holdings(r.name, pool)}
 	if next.seq, err = r.store.Append(nil, e); err != nil {
 		return fmt.Errorf("record the pool: %w", err)
 	}

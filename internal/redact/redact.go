@@ -4,6 +4,7 @@ package redact
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
@@ -75,6 +76,19 @@ func Pool(pool *edgelbclient.Pool) (*edgelbclient.Pool, error) {
 		return nil, err
 	}
 	return Parse(text)
+}
+
+// Revision identifies a pool, which Text has turned into text, by what the log
+// has of it: a digest of the pool itself would let a password be guessed.
+func Revision(pool *edgelbclient.Pool, text string) string {
+	if pool == nil {
+		return ""
+	}
+	if strings.Contains(text, Marker) {
+		pool, _ = Parse(text) // Text made it
+	}
+	digest := pool.Digest()
+	return hex.EncodeToString(digest[:6])
 }
 
 // Parse decodes what Text returned.
