@@ -26,7 +26,9 @@ var (
 // that has been released never changes, so it names its buckets itself.
 var steps = []func(*bolt.Tx) error{
 	func(tx *bolt.Tx) error {
-		for _, name := range []string{"meta", "log", "cursors", "pool-index", "clock-steps", "desired", "snapshots"} {
+		for _, name := range []string{
+			"meta", "log", "cursors", "pool-index", "clock-steps", "desired", "snapshots", "checkpoint", "carried",
+		} {
 			if _, err := tx.CreateBucket([]byte(name)); err != nil {
 				return fmt.Errorf("create bucket %s: %w", name, err)
 			}

@@ -13,6 +13,8 @@ var (
 	// ErrDamaged is returned when the file, or the log in it, cannot be trusted.
 	// Trying again does not help.
 	ErrDamaged = errors.New("damaged")
+	// ErrCompacted is returned for a sequence that compaction has removed.
+	ErrCompacted = errors.New("removed by compaction")
 	// ErrOtherCluster is returned by [Store.Bind] for a store of another cluster.
 	ErrOtherCluster = errors.New("belongs to another cluster")
 )

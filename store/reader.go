@@ -22,7 +22,7 @@ func (r *Reader) wrap(err error) error {
 	return fmt.Errorf("store %s: %w", r.path, err)
 }
 
-// Head describes the last record of the log. It is zero for an empty log.
+// Head describes the log up to one record. It is zero for an empty log.
 type Head struct {
 	Seq  events.Seq
 	Time time.Time
@@ -36,7 +36,11 @@ func (r *Reader) Head() (Head, error) {
 }
 
 func (r *Reader) readHead() (Head, error) {
-	entries, err := r.query(query{Bucket: logBucket, Reverse: true, Limit: 1})
+	return r.readEnd(query{Bucket: logBucket, Reverse: true, Limit: 1})
+}
+
+func (r *Reader) readEnd(q query) (Head, error) {
+	entries, err := r.query(q)
 	if err != nil || len(entries) == 0 {
 		return Head{}, err
 	}
@@ -92,11 +96,11 @@ func (r *Reader) walk(next, to events.Seq, visit func(Record) bool) error {
 			return err
 		}
 		if len(entries) == 0 {
-			return damaged("record %d is missing", next)
+			return r.missing(next)
 		}
 		for _, e := range entries {
 			if keySeq(e.Key) != next {
-				return damaged("record %d is missing", next)
+				return r.missing(next)
 			}
 			record, err := decodeRecord(e)
 			if err != nil {
@@ -114,40 +118,83 @@ func (r *Reader) walk(next, to events.Seq, visit func(Record) bool) error {
 	return nil
 }
 
+// hashAt returns the hash that the record after seq follows.
 func (r *Reader) hashAt(seq events.Seq) (hash Hash, err error) {
-	if seq == 0 {
-		return hash, nil
-	}
-	entries, err := r.query(query{Bucket: logBucket, Keys: [][]byte{seqKey(seq)}})
-	if err != nil {
+	value, err := r.get(logBucket, seqKey(seq))
+	if err != nil || value != nil {
+		copy(hash[:], value)
 		return hash, err
 	}
-	if len(entries) == 0 {
-		return hash, damaged("record %d is missing", seq)
+	c, err := r.checkpoint()
+	switch {
+	case err != nil || seq == c.Seq:
+		return c.Hash, err
+	case seq < c.Seq:
+		return hash, c.removed(seq + 1)
 	}
-	copy(hash[:], entries[0].Value)
-	return hash, nil
+	return hash, damaged("record %d is missing", seq)
 }
 
-// fetch returns the records with the given sequences, which must exist.
-func (r *Reader) fetch(seqs ...events.Seq) ([]Record, error) {
-	if len(seqs) == 0 {
-		return nil, nil
-	}
-	q := query{Bucket: logBucket}
-	for _, seq := range seqs {
-		q.Keys = append(q.Keys, seqKey(seq))
-	}
-	entries, err := r.query(q)
-	if err != nil {
+// get returns the value of a key, or nil.
+func (r *Reader) get(bucket string, key []byte) ([]byte, error) {
+	entries, err := r.query(query{Bucket: bucket, Keys: [][]byte{key}})
+	if err != nil || len(entries) == 0 {
 		return nil, err
+	}
+	return entries[0].Value, nil
+}
+
+// missing explains why the log lacks a record.
+func (r *Reader) missing(seq events.Seq) error {
+	c, err := r.checkpoint()
+	if err != nil {
+		return err
+	}
+	if seq <= c.Seq {
+		return c.removed(seq)
+	}
+	return damaged("record %d is missing", seq)
+}
+
+// Record returns one record, which must exist. Of those before [Reader.First],
+// it has only the ones that a pool's versions from there on build on.
+func (r *Reader) Record(seq events.Seq) (Record, error) {
+	records, err := r.fetch(seq)
+	if err != nil {
+		return Record{}, r.wrap(err)
+	}
+	return records[0], nil
+}
+
+// fetch returns the records with the given sequences.
+func (r *Reader) fetch(seqs ...events.Seq) ([]Record, error) {
+	found := make(map[events.Seq]entry, len(seqs))
+	for _, bucket := range []string{logBucket, carriedBucket} {
+		q := query{Bucket: bucket}
+		for _, seq := range seqs {
+			if _, ok := found[seq]; !ok {
+				q.Keys = append(q.Keys, seqKey(seq))
+			}
+		}
+		if len(q.Keys) == 0 {
+			break
+		}
+		entries, err := r.query(q)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			found[keySeq(e.Key)] = e
+		}
 	}
 	records := make([]Record, len(seqs))
 	for i, seq := range seqs {
-		if i >= len(entries) || keySeq(entries[i].Key) != seq {
-			return nil, damaged("record %d is missing", seq)
+		e, ok := found[seq]
+		if !ok {
+			return nil, r.missing(seq)
 		}
-		if records[i], err = decodeRecord(entries[i]); err != nil {
+		var err error
+		if records[i], err = decodeRecord(e); err != nil {
 			return nil, err
 		}
 	}

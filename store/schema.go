@@ -16,7 +16,8 @@ const (
 
 // Buckets. A sequence in a key or a value is 8 bytes, big-endian.
 const (
-	// metaBucket holds the format, which package migrations owns, and clusterKey.
+	// metaBucket holds the format, which package migrations owns, clusterKey and
+	// checkpointKey.
 	metaBucket = "meta"
 	// logBucket maps a sequence to the record's hash and then its JSON.
 	logBucket = "log"
@@ -30,10 +31,24 @@ const (
 	clockBucket = "clock-steps"
 	// desiredBucket maps a pool's name to an encoded Projection.
 	desiredBucket = "desired"
+	// snapshotBucket maps a sequence to an encoded Projection of the whole log.
+	snapshotBucket = "snapshots"
+	// checkpointBucket holds foldKey, once the log has been compacted.
+	checkpointBucket = "checkpoint"
+	// carriedBucket is like logBucket, for the records before the checkpoint
+	// that later pool documents and outcomes build on.
+	carriedBucket = "carried"
 )
 
-// clusterKey holds a Cluster as JSON.
-const clusterKey = "cluster"
+// Keys.
+const (
+	// clusterKey holds a Cluster as JSON.
+	clusterKey = "cluster"
+	// checkpointKey holds an encoded Checkpoint.
+	checkpointKey = "checkpoint"
+	// foldKey holds the fold of the log up to the checkpoint.
+	foldKey = "fold"
+)
 
 // versionKind says what an indexed event holds.
 type versionKind byte

@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -19,7 +20,7 @@ type PoolVersion struct {
 }
 
 // Live returns the last version of a pool, up to seq, that was read from
-// Edge-LB.
+// Edge-LB. It answers from the sequence before [Reader.First] on.
 func (r *Reader) Live(pool string, seq events.Seq) (PoolVersion, error) {
 	v, err := r.version(pool, seq, liveVersion)
 	return v, r.wrap(err)
@@ -32,13 +33,13 @@ func (r *Reader) Latest(pool string, seq events.Seq) (PoolVersion, error) {
 	return v, r.wrap(err)
 }
 
-func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolVersion, error) {
-	// Each difference is from the pool's last document, so the index gives the
-	// whole chain without a record being read.
-	var seqs []events.Seq
-	for v, err := range r.versionsBack(pool, seq) {
+// chain returns the records that make up a pool's last version of a kind, up
+// to seq. Each difference is from the pool's last document, so the index gives
+// them all without one being read.
+func (r *Reader) chain(pool string, seq events.Seq, wanted versionKind) (seqs []events.Seq, err error) {
+	for v, err := range r.index(pool, 1, seq, true) {
 		if err != nil {
-			return PoolVersion{}, err
+			return nil, err
 		}
 		first := len(seqs) == 0
 		if first && v.kind&wanted != wanted || !first && v.kind&noDocument != 0 {
@@ -49,6 +50,20 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 		}
 	}
 	slices.Reverse(seqs)
+	return seqs, nil
+}
+
+func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolVersion, error) {
+	seqs, err := r.chain(pool, seq, wanted)
+	if err != nil {
+		return PoolVersion{}, err
+	}
+	// This comes second, so that it shows a compaction that has cut the index.
+	if c, err := r.checkpoint(); err != nil {
+		return PoolVersion{}, err
+	} else if seq < c.Seq {
+		return PoolVersion{}, c.removed(seq)
+	}
 	records, err := r.fetch(seqs...)
 	if err != nil || len(records) == 0 {
 		return PoolVersion{}, err
@@ -70,34 +85,89 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 	return v, nil
 }
 
+// Versions yields the kept records that carry or end a pool's document, which
+// are its intents, outcomes and observations, from one sequence to another.
+// Both are included, and neither has to exist. It ends after the first error.
+func (r *Reader) Versions(pool string, from, to events.Seq) iter.Seq2[Record, error] {
+	return r.versions(pool, from, to, false)
+}
+
+// VersionsBack yields what [Reader.Versions] does, newest first.
+func (r *Reader) VersionsBack(pool string, from, to events.Seq) iter.Seq2[Record, error] {
+	return r.versions(pool, from, to, true)
+}
+
+func (r *Reader) versions(pool string, from, to events.Seq, back bool) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		if err := r.walkVersions(pool, from, to, back, func(record Record) bool { return yield(record, nil) }); err != nil {
+			yield(Record{}, r.wrap(err))
+		}
+	}
+}
+
+func (r *Reader) walkVersions(pool string, from, to events.Seq, back bool, visit func(Record) bool) error {
+	c, err := r.checkpoint()
+	if err != nil {
+		return err
+	}
+	var seqs []events.Seq
+	flush := func() (more bool, err error) {
+		records, err := r.fetch(seqs...)
+		seqs = seqs[:0]
+		return err == nil && !slices.ContainsFunc(records, func(record Record) bool { return !visit(record) }), err
+	}
+	for v, err := range r.index(pool, max(from, c.Seq+1), to, back) {
+		if err != nil {
+			return err
+		}
+		// A whole document may be large, so a batch has few of them.
+		if seqs = append(seqs, v.seq); len(seqs) >= 64 || len(seqs) >= 8 && v.kind&wholeVersion != 0 {
+			if more, err := flush(); !more {
+				return err
+			}
+		}
+	}
+	_, err = flush()
+	return err
+}
+
 type indexedVersion struct {
 	seq  events.Seq
 	kind versionKind
 }
 
-// versionsBack yields a pool's versions from seq back to the first.
-func (r *Reader) versionsBack(pool string, seq events.Seq) iter.Seq2[indexedVersion, error] {
+// index yields a pool's index entries from one sequence, which is not 0, to
+// another.
+func (r *Reader) index(pool string, from, to events.Seq, back bool) iter.Seq2[indexedVersion, error] {
 	return func(yield func(indexedVersion, error) bool) {
-		for seq > 0 {
-			entries, err := r.query(query{
-				Bucket: poolBucket, Prefix: append([]byte(pool), 0), From: poolKey(pool, seq), Reverse: true, Limit: 512,
-			})
+		for from <= to {
+			q := query{Bucket: poolBucket, Prefix: append([]byte(pool), 0), From: poolKey(pool, from), Reverse: back, Limit: 512}
+			if back {
+				q.From = poolKey(pool, to)
+			}
+			entries, err := r.query(q)
 			if err != nil {
 				yield(indexedVersion{}, err)
-			}
-			if len(entries) == 0 {
 				return
 			}
 			for _, e := range entries {
-				if seq = keySeq(e.Key); len(e.Value) != 1 || seq == 0 {
+				seq := keySeq(e.Key)
+				if len(e.Value) != 1 || seq == 0 || seq == math.MaxUint64 {
 					yield(indexedVersion{}, damaged("the index of pool %q is unreadable", pool))
 					return
 				}
-				if !yield(indexedVersion{seq, versionKind(e.Value[0])}, nil) {
+				if seq < from || seq > to || !yield(indexedVersion{seq, versionKind(e.Value[0])}, nil) {
 					return
 				}
+				if back {
+					to = seq - 1
+				} else {
+					from = seq + 1
+				}
 			}
-			seq--
+			if len(entries) < q.Limit {
+				return
+			}
 		}
 	}
 }
