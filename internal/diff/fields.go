@@ -1,0 +1,177 @@
+package diff
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// CertificateNote is the Field of a change to the comment line that says which
+// Ingress uses a certificate. HAProxy ignores such a line.
+const CertificateNote = "certificateNote"
+
+// fallback is what Edge-LB fills in for an absent member.
+type fallback struct {
+	value string
+	// keepsZero says that 0, false and "" are values, and not absent too.
+	keepsZero bool
+}
+
+var on = fallback{"true", true}
+
+// fallbacks are found by a part and a path in which lists have no index.
+var fallbacks = map[Part]map[string]fallback{
+	Pool: {
+		"apiVersion": {value: "V2"}, "type": {value: "static"}, "role": {value: "slave_public"},
+		"count": {"1", true}, "constraints": {"hostname:UNIQUE", true},
+		"cpus": {value: "0.9"}, "cpusAdminOverhead": {value: "0.1"},
+		"mem": {value: "992"}, "memAdminOverhead": {value: "32"}, "disk": {value: "256"},
+		"packageName":                {value: "edgelb-pool"},
+		"poolHealthcheckGracePeriod": {value: "180"}, "poolHealthcheckInterval": {value: "12"},
+		"poolHealthcheckMaxFail": {value: "5"}, "poolHealthcheckTimeout": {value: "60"},
+		"haproxy.stats.bindAddress": {value: "0.0.0.0"}, "haproxy.stats.bindPort": {"9090", true},
+		"cloudProvider.aws.elbs.internal": on, "cloudProvider.aws.elbs.listeners.protocol": {value: "TCP"},
+	},
+	Frontend: {"bindAddress": {value: "0.0.0.0"}, "bindPort": {value: "0"}},
+	Backend: {
+		"balance":                        {value: "roundrobin"},
+		"rewriteHttp.request.forwardfor": on, "rewriteHttp.request.xForwardedPort": on,
+		"rewriteHttp.request.xForwardedProtoHttpsIfTls": on, "rewriteHttp.request.setHostHeader": on,
+		"rewriteHttp.request.rewritePath": on, "rewriteHttp.response.rewriteLocation": on,
+		"rewriteHttp.sticky.enabled": on, "services.endpoint.check.enabled": on,
+		"services.endpoint.type": {value: "AUTO_IP"}, "services.endpoint.port": {value: "-1"},
+	},
+}
+
+// leaves are the members of one part that are not at their default.
+type leaves struct {
+	part   Part
+	values map[string]string
+	lists  map[string][]string
+}
+
+func flatten(part Part, doc gjson.Result) leaves {
+	l := leaves{part, map[string]string{}, map[string][]string{}}
+	l.walk("", "", doc)
+	return l
+}
+
+// walk adds the value at path; shape is the path without indexes.
+func (l leaves) walk(path, shape string, v gjson.Result) {
+	switch {
+	case v.Type == gjson.Null, shape == "haproxy.frontends", shape == "haproxy.backends", shape == "linkBackend.map":
+	case v.IsObject():
+		if shape == "redirectToHttps" || shape == "rewriteHttp.sticky" {
+			l.values[path] = "set" // these act even when they are empty
+		}
+		if path != "" {
+			path, shape = path+".", shape+"."
+		}
+		v.ForEach(func(key, member gjson.Result) bool {
+			l.walk(path+key.Str, shape+key.Str, member)
+			return true
+		})
+	case v.IsArray():
+		for i, element := range v.Array() {
+			switch {
+			case shape == "secrets":
+				l.lists[path] = append(l.lists[path], describeSecret(element))
+			case element.Type == gjson.JSON:
+				l.walk(path+"["+strconv.Itoa(i)+"]", shape, element)
+			default:
+				l.lists[path] = append(l.lists[path], scalar(element))
+			}
+		}
+	default:
+		f, text := fallbacks[l.part][shape], scalar(v)
+		zero := v.Type == gjson.False || v.Type != gjson.True && v.Str == "" && v.Num == 0
+		if text != f.value && (!zero || f.keepsZero || strings.HasPrefix(shape, "environmentVariables.")) {
+			l.values[path] = text
+		}
+	}
+}
+
+func scalar(v gjson.Result) string {
+	if v.Type == gjson.Number {
+		return strconv.FormatFloat(v.Num, 'f', -1, 64)
+	}
+	return cmp.Or(v.String(), `""`)
+}
+
+func describeSecret(s gjson.Result) string {
+	path, file := s.Get("secret").Str, s.Get("file").Str
+	if path == file || strings.HasSuffix(path, "/"+file) {
+		return path
+	}
+	return path + " as " + file
+}
+
+var index = regexp.MustCompile(`\[\d+\]`)
+
+// fields adds the changes to the members of one part, which may be absent on
+// one side.
+func (d *differ) fields(at Change, before, after gjson.Result) {
+	was, is := flatten(at.Part, before), flatten(at.Part, after)
+	both := before.Exists() && after.Exists()
+	for _, path := range sortedKeys(was.values, is.values) {
+		old, next := was.values[path], is.values[path]
+		if both {
+			f := fallbacks[at.Part][index.ReplaceAllString(path, "")]
+			old, next = cmp.Or(old, f.value), cmp.Or(next, f.value)
+		}
+		// What these default to depends on the server.
+		unknown := at.Part == Pool && (path == "namespace" || path == "packageVersion") && (old == "" || next == "")
+		switch at.Field = path; {
+		case old == next, both && unknown, !both && inSummary(at.Part, path):
+		case old == "":
+			d.add(at, Added, "", next)
+		case next == "":
+			d.add(at, Removed, old, "")
+		default:
+			d.add(at, Changed, old, next)
+		}
+	}
+	for _, path := range sortedKeys(was.lists, is.lists) {
+		at.Field = path
+		d.list(at, was.lists[path], is.lists[path])
+	}
+}
+
+// inSummary reports whether the line that adds or removes a whole part stands
+// for this member too.
+func inSummary(part Part, path string) bool {
+	return path == "name" || part == Backend || part == Frontend && (path == "protocol" || path == "bindPort")
+}
+
+var note = regexp.MustCompile(`^# certificate (\S+) # edgesync .*:([^:]+):([^:]+):([^:]+)$`)
+
+func (d *differ) list(list Change, before, after []string) {
+	for _, p := range align(before, after, func(s string) string { return s }) {
+		if p.before >= 0 && p.after >= 0 && !p.moved {
+			continue
+		}
+		at, text := list, cmp.Or(item(after, p.after), item(before, p.before))
+		if m := note.FindStringSubmatch(text); m != nil && at.Field == "miscStrs" {
+			at.Field, text = CertificateNote, m[4]+" "+m[2]+"/"+m[3]+" uses "+m[1]
+		}
+		switch {
+		case p.before < 0:
+			d.add(at, Added, "", text)
+		case p.after < 0:
+			d.add(at, Removed, text, "")
+		default:
+			d.add(p.placed(at), Moved, text, text)
+		}
+	}
+}
+
+func sortedKeys[V any](a, b map[string]V) []string {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
