@@ -14,8 +14,8 @@ import (
 func TestObjectsGoLiveFollowChangesAndLeave(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(t *testing.T, e *env) {
-		web, api := service{name: "web"}, service{name: "api", port: 8080}
-		db := service{name: "db", port: 5432, pool: "data"}
+		web, api := service{name: "web", nodePort: 30001}, service{name: "api", port: 8080, nodePort: 30002}
+		db := service{name: "db", port: 5432, nodePort: 30003, pool: "data"}
 		store := ingress{name: "store", pool: "edge", routes: []route{
 			{host: "store.test", to: "web"},
 			{host: "store.test", path: "/api", to: "api:main"},
@@ -38,9 +38,10 @@ func TestObjectsGoLiveFollowChangesAndLeave(t *testing.T) {
 		e.waitAnswer("edge", "http://store.test/v2/cart", api.label())
 		e.checkAnswer("edge", "http://store.test/api/cart", web.label())
 
-		db.nodePort = 30432
+		db.nodePort = 30004
 		e.apply(db)
 		e.waitLogged(0, events.ObjectChanged, db.ref())
+		e.waitIdle()
 		e.waitAnswer("data", "tcp://:5432", db.label())
 
 		e.remove(store)

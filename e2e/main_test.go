@@ -17,38 +17,46 @@ import (
 	"testing"
 )
 
-// binary is the path of the edgesync under test.
-var binary string
+// binary is the path of the edgesync under test, and buildDir is where this run
+// builds its programs.
+var binary, buildDir string
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them than cores can run at once. A
 	// -parallel on the command line is parsed later, and wins.
-	if err := flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0))); err != nil {
-		panic(err)
+	err := flag.Set("test.parallel", strconv.Itoa(4*runtime.GOMAXPROCS(0)))
+	if err == nil {
+		err = runTests(m)
 	}
-	flag.Parse()
-	if err := withBinary(func() { defer stopSharedClusters(); m.Run() }); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func withBinary(run func()) (err error) {
-	if given := os.Getenv("EDGESYNC_TEST_BINARY"); given != "" {
-		if binary, err = filepath.Abs(given); err == nil {
-			run()
-		}
+func runTests(m *testing.M) (err error) {
+	if buildDir, err = os.MkdirTemp("", "edgesync-e2e-"); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "edgesync-e2e-")
+	defer os.RemoveAll(buildDir)
+	if given := os.Getenv("EDGESYNC_TEST_BINARY"); given != "" {
+		binary, err = filepath.Abs(given)
+	} else {
+		binary, err = build("edgesync")
+	}
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "edgesync")
-	if out, err := exec.Command("go", "build", "-race", "-o", binary, "../cmd/edgesync").CombinedOutput(); err != nil {
-		return fmt.Errorf("build edgesync: %w\n%s", err, out)
-	}
-	run()
+	defer stopSharedClusters()
+	m.Run()
 	return nil
+}
+
+// build compiles a command with the race detector, and returns its path.
+func build(command string) (string, error) {
+	path := filepath.Join(buildDir, command)
+	if out, err := exec.Command("go", "build", "-race", "-o", path, "../cmd/"+command).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", command, err, out)
+	}
+	return path, nil
 }

@@ -41,7 +41,7 @@ var (
 			{webPool, "http://blog.example.com/", blog},
 			{internalPool, "tcp://:16379", cache},
 		},
-		has: []string{"shop.example.com", "^/api", "blog.example.com", ":cache:"},
+		has: []string{":storefront:", "^/api", ":blog:", ":cache:"},
 	}
 	whileDown = scene{
 		requests: []request{
@@ -57,7 +57,7 @@ var (
 			{webPool, "http://blog.example.com/", "503"},
 			{internalPool, "tcp://:16379", cache},
 		},
-		has: []string{"^/v2", ":cache:"}, lacks: []string{"^/api", "blog.example.com"},
+		has: []string{"^/v2", ":cache:"}, lacks: []string{"^/api", ":blog:"},
 	}
 )
 
@@ -133,7 +133,7 @@ func (d *demo) rules() (string, error) {
 			for _, r := range f.LinkBackend.Map {
 				fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", name, f.BindPort, cmp.Or(r.HostEq, r.HostReg), r.PathReg, r.Backend)
 			}
-			fmt.Fprintf(table, "%s\t%d\t*\t*\t%s\n", name, f.BindPort, f.LinkBackend.DefaultBackend)
+			fmt.Fprintf(table, "%s\t%d\t*\t*\t%s\n", name, f.BindPort, cmp.Or(f.LinkBackend.DefaultBackend, "none: 503"))
 		}
 	}
 	err := table.Flush()

@@ -103,7 +103,7 @@ func (d *demo) startDaemon(ctx context.Context) (err error) {
 	if d.daemon, err = d.world.StartDaemon(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, d.patience)
+	ctx, cancel := context.WithTimeout(ctx, defaultPatience)
 	defer cancel()
 	if err := d.daemon.WaitReady(ctx); err != nil {
 		return fmt.Errorf("start edgesync: %w", err)

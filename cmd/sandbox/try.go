@@ -30,11 +30,11 @@ func (d *demo) stayUp(ctx context.Context) error {
 }
 
 func (d *demo) linesToTry() ([]string, error) {
-	look, restoreBlog, err := d.objectLines()
+	lines, restoreBlog, err := d.objectLines()
 	if err != nil {
 		return nil, err
 	}
-	lines := append(look, d.curl("shop.example.com", "/v2/cart")...)
+	lines = append(lines, d.curl("shop.example.com", "/v2/cart")...)
 	if restoreBlog != "" {
 		// The retries cover the moment that the route takes to arrive.
 		lines = append(append(lines, restoreBlog), d.curl("blog.example.com", "/", "-fs", "--retry", "8")...)
