@@ -259,9 +259,10 @@ func canonical(out []byte, v, fallback reflect.Value) []byte {
 		}
 	case reflect.Struct:
 		for _, f := range fieldsOf(v.Type()) {
-			named := append(append(out, f.key...), '(')
-			if with := canonical(named, v.Field(f.index), f.fallback); len(with) > len(named) {
-				out = append(with, ')')
+			start := len(out)
+			out = canonical(append(append(out, f.key...), '('), v.Field(f.index), f.fallback)
+			if out = append(out, ')'); len(out) == start+len(f.key)+len("()") {
+				out = out[:start]
 			}
 		}
 	case reflect.Slice:

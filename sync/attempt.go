@@ -16,7 +16,7 @@ var (
 	// errNotPermitted ends an attempt that Refresh will start again.
 	errNotPermitted = errors.New("not permitted now")
 	// errRefused marks a write that is not worth sending again unchanged.
-	errRefused = errors.New("Edge-LB does not take the pool") //nolint:staticcheck // a proper name
+	errRefused = errors.New("Edge-LB does not take the pool")
 )
 
 // lateWrite is how long after we gave up on it a write can still take effect:

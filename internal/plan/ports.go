@@ -110,11 +110,12 @@ func (p *planner) obstacle(port int, g guest, live []*frontend) string {
 }
 
 // seat gives each claim a frontend. The order of frontends is the order of the
-// task's ports, so one that changes hands keeps its place.
+// task's ports, so a port that changes hands keeps its place.
 func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 	byName := map[string]*frontend{}
-	for _, f := range slices.Backward(p.frontends) {
-		byName[f.Name] = f
+	places, placeOfPort := map[*frontend]int{}, map[int]int{}
+	for i, f := range slices.Backward(p.frontends) {
+		byName[f.Name], places[f], placeOfPort[f.Port()] = f, i, i
 	}
 	for _, c := range claims {
 		l := c.guests[0].listener
@@ -123,6 +124,9 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 		if f := byName[l.Name]; f != nil && l.Protocol == model.TCP && f.Protocol == edgelbclient.TCP {
 			if f.Port() != l.Port {
 				f.BindPort = new(l.Port)
+				if place, used := placeOfPort[l.Port]; used && l.Port != 0 {
+					places[f] = place
+				}
 			}
 			c.frontend = f
 		}
@@ -143,7 +147,11 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 			if len(vacant) > 0 {
 				f, vacant = vacant[0], vacant[1:]
 			} else {
-				p.frontends = append(p.frontends, f)
+				place, used := placeOfPort[first.listener.Port]
+				if !used || first.listener.Port == 0 {
+					place = len(p.frontends)
+				}
+				p.frontends, places[f] = append(p.frontends, f), place
 			}
 			*f = frontend{maker: first.owner, fresh: true, guests: c.guests, Frontend: edgelbclient.Frontend{
 				Name: first.listener.Name, BindPort: new(first.listener.Port), Protocol: edgelbclient.Protocol(first.listener.Protocol),
@@ -152,4 +160,5 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 		displaced = append(displaced, vacant...)
 	}
 	p.frontends = slices.DeleteFunc(p.frontends, func(f *frontend) bool { return slices.Contains(displaced, f) })
+	slices.SortStableFunc(p.frontends, func(a, b *frontend) int { return places[a] - places[b] })
 }
