@@ -79,16 +79,18 @@ func TestGuarantee3NoWriteWhileOneKindIsForbidden(t *testing.T) {
 			t.Fatal(err)
 		}
 		e.apply(accessFor(user, "ingressclasses"))
+		// The log still wants this pool, and the cluster does not.
 		e.remove(db)
+		e.EdgeLB.Delete("data")
 		check := e.noWrites()
 		e.launch(quickResync, "--kubeconfig", kubeconfig)
 		e.waitNotReady("ingresses", "forbidden")
 		witness.waitResyncs()
-		check("unable to list Ingresses")
 
 		e.apply(accessFor(user, "*"))
 		e.must(e.daemon.WaitReady)
-		e.waitPools("edge")
+		e.waitResyncs()
+		check("unable to list Ingresses, or once it could")
 		e.checkAnswer("edge", "http://store.test/", web.label())
 	})
 }
