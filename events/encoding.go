@@ -49,6 +49,12 @@ func (e *Event) Validate() error {
 		whole = e.Pool != "" && e.Findings != nil
 	case SecretUploading, SecretCompared, SecretForgotten:
 		whole = e.Pool != "" && e.Stored != nil
+	case RolloutChecked:
+		whole = e.Pool != "" && e.Rollout != nil
+	case OwnerTainted:
+		whole = e.Object != nil && e.Taint != nil
+	case OperatorDecided:
+		whole = e.Decision != nil && (e.Decision.Verb != Rollback || e.Decision.Pin != nil)
 	case BackendProbed:
 		whole = e.Object != nil && e.Probe != nil
 	}

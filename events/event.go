@@ -123,6 +123,10 @@ type Event struct {
 	Findings  *Findings     `json:"findings,omitempty"`
 	Stored    *StoredSecret `json:"stored,omitempty"`
 	Probe     *Probe        `json:"probe,omitempty"`
+	Rollout   *Rollout      `json:"rollout,omitempty"`
+	Taint     *Taint        `json:"taint,omitempty"`
+	Owners    []Ref         `json:"owners,omitempty"`
+	Decision  *Decision     `json:"decision,omitempty"`
 }
 
 // Cursors holds, for each kind, the resource version from which its watch
@@ -145,6 +149,8 @@ type Settings struct {
 	SecretStore bool `json:"secretStore,omitempty"`
 	// ProbeBackends says whether the results of probes count.
 	ProbeBackends bool `json:"probeBackends,omitempty"`
+	// AllowImport says whether an owner may take over unmanaged entries.
+	AllowImport bool `json:"allowImport,omitempty"`
 }
 
 // DefaultBackend names a port of a Service.

@@ -65,6 +65,9 @@ type Object struct {
 	// Addressed says that the status held an address when this version was
 	// seen. A change to it alone is not an event.
 	Addressed bool `json:"addressed,omitempty"`
+	// Terminating says that an Ingress or a Service has been deleted, and exists
+	// only until its finalizers are done.
+	Terminating bool `json:"terminating,omitempty"`
 	// Annotations holds only those that edgesync reads.
 	Annotations map[string]string `json:"annotations,omitempty"`
 

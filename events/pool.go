@@ -52,6 +52,9 @@ type Intent struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Relaunch says that the write restarts the pool's instances.
 	Relaunch bool `json:"relaunch,omitempty"`
+	// Probe says that the write holds some changes back, to find out which of
+	// them is being refused.
+	Probe bool `json:"probe,omitempty"`
 	// Document is nil, and Revision empty, for a deletion.
 	Revision string    `json:"revision,omitempty"`
 	Document *Document `json:"document,omitempty"`

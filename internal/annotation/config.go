@@ -22,6 +22,11 @@ type Config struct {
 	// BackendTLS says whether an Ingress's Services expect TLS.
 	BackendTLS model.BackendTLS
 
+	// Retain keeps the object's entries when it is deleted.
+	Retain bool
+	// Import names the unmanaged entries that the object takes over.
+	Import model.Import
+
 	// Warnings are about input that was understood but deserves a second look.
 	Warnings []string
 }

@@ -17,10 +17,12 @@ const (
 	// shown all of them, since it refuses those that it cannot honour.
 	Prefix             = "edgesync.dcos.io/"
 	BackendProtocolKey = Prefix + "backend-protocol"
+	ReclaimPolicyKey   = Prefix + "reclaim-policy"
+	ImportKey          = Prefix + "import"
 )
 
 // ownKeys lists the annotations under Prefix.
-var ownKeys = []string{BackendProtocolKey}
+var ownKeys = []string{BackendProtocolKey, ReclaimPolicyKey, ImportKey}
 
 // The pool ports of an Ingress that states none.
 const (
@@ -41,6 +43,8 @@ func Parse(obj *events.Object) (Config, error) {
 	p.paused()
 	p.document()
 	p.backendProtocol()
+	p.reclaimPolicy()
+	p.imports()
 	p.unknownAnnotations()
 	p.cfg.Warnings = p.report.warnings
 	return p.cfg, p.report.err()

@@ -20,6 +20,10 @@ type Pool struct {
 	NodePorts map[int]events.Ref `json:"nodePorts,omitempty"`
 	// Compared holds, by path, the last comparison of each of dklb's secrets.
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
+	// Pin, if set, takes the place of what the owners ask for.
+	Pin *events.Pin `json:"pin,omitempty"`
+	// PruneIfEmpty lets the pool be deleted, whoever made it.
+	PruneIfEmpty bool `json:"pruneIfEmpty,omitempty"`
 }
 
 // State says what becomes of an owner's entries in one pool.
@@ -28,8 +32,9 @@ type State string
 const (
 	// Active is an owner whose spec replaces everything under its name.
 	Active State = "active"
-	// Kept is an owner that is invalid, paused or still draining after a move.
-	// Its entries stay as they are, and the rest of its fields are only hints.
+	// Kept is an owner that is invalid, paused, tainted, draining after a move,
+	// retained or held. Its entries stay as they are, and the rest of its fields
+	// are only hints.
 	Kept State = "kept"
 	// Gone is an owner that the log saw leave.
 	Gone State = "gone"
@@ -44,6 +49,9 @@ type Owner struct {
 	UIDs []string `json:"uids,omitempty"`
 	// UsedPorts are the pool ports that an Ingress asks for or ever did.
 	UsedPorts []int `json:"usedPorts,omitempty"`
+	// Pruned marks an orphan that an operator has let go.
+	Pruned bool   `json:"pruned,omitempty"`
+	Import Import `json:"import,omitzero"`
 
 	Spec PoolSpec `json:"spec,omitzero"`
 	// NoCreate is the strategy that forbids creating the pool, if one does.
@@ -61,6 +69,12 @@ type Owner struct {
 	// Redirect sends the owner's plain HTTP requests to HTTPS.
 	Redirect     bool          `json:"redirect,omitempty"`
 	Certificates []Certificate `json:"certificates,omitempty"`
+}
+
+// Import names unmanaged entries that an owner takes over.
+type Import struct {
+	Frontends []string `json:"frontends,omitempty"`
+	Backends  []string `json:"backends,omitempty"`
 }
 
 // CompareAge orders owners oldest first, then by name.

@@ -32,6 +32,11 @@ const (
 	NodePortReused      Reason = "NodePortReused"
 	CertificateExpiring Reason = "CertificateExpiring"
 	Orphan              Reason = "Orphan"
+	Tainted             Reason = "Tainted"
+	RolledBack          Reason = "RolledBack"
+	ImportRefused       Reason = "ImportRefused"
+	UnmanagedFault      Reason = "UnmanagedFault"
+	Contended           Reason = "Contended"
 	EmptyPool           Reason = "EmptyPool"
 )
 

@@ -1,6 +1,10 @@
 package model
 
-import "github.com/edgesync/edgesync/events"
+import (
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+)
 
 // Status is what Kubernetes should show for one object.
 type Status struct {
@@ -12,6 +16,22 @@ type Status struct {
 	Write     AddressWrite     `json:"-"`
 	Addresses []Address        `json:"addresses,omitempty"`
 	Problems  []events.Problem `json:"problems,omitempty"`
+	Progress  Progress         `json:"progress,omitzero"`
+	// Holds says that some pool has entries which go when the object does.
+	Holds bool `json:"-"`
+}
+
+// Progress says how far the last change to an object's entries is.
+type Progress struct {
+	// State is empty while the object's pool does not serve it.
+	State events.RolloutState `json:"state,omitempty"`
+	// Revision is the first that had its entries as they are now, and Published
+	// is when Edge-LB took that. Both are zero if we did not write them.
+	Revision  string    `json:"revision,omitempty"`
+	Published time.Time `json:"published,omitzero"`
+	// Behind says why the entries are not what the object asks for, if they are
+	// known not to be.
+	Behind string `json:"behind,omitempty"`
 }
 
 // AddressWrite says how an object's status.loadBalancer is to be treated.

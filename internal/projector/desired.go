@@ -34,7 +34,10 @@ func (s *State) Desired(name string) *model.Pool {
 				desired.NodePorts[port] = holder
 			}
 		}
-		desired.Compared = maps.Clone(p.compared)
+		desired.Compared, desired.PruneIfEmpty = maps.Clone(p.compared), p.PruneIfEmpty
+		if p.Pin != nil {
+			desired.Pin = p.Pin.Pin
+		}
 	}
 	return desired
 }
@@ -55,7 +58,10 @@ func (s *State) Owners(name string) []events.Ref {
 }
 
 func (s *State) ownerIn(name string, o *owner) model.Owner {
-	in := model.Owner{Ref: o.Ref, State: model.Gone}
+	in := model.Owner{Ref: o.Ref, State: model.Gone, Pruned: o.Fate == pruned}
+	if o.Fate == Retained || o.Fate == Held {
+		in.State, in.Redirect = model.Kept, true // it may have asked for one
+	}
 	if o.present() {
 		switch t := s.translate(o); {
 		case t.State == model.Kept || name == o.Target:
@@ -65,6 +71,9 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 			in = t.Owner
 			in.State, in.Spec = model.Kept, model.PoolSpec{}
 		}
+	}
+	if s.taint(o) != nil {
+		in.State = model.Kept
 	}
 	in.UIDs, in.UsedPorts = o.UIDs, o.UsedPorts
 	return in

@@ -12,8 +12,9 @@ import (
 // pool is what the log says of a live pool.
 type pool struct {
 	Sync
+	safety
 	holdings  map[events.Ref]events.Holding
-	nodePorts map[int]int // how many holdings use each
+	nodePorts map[int]int // how many holdings and pins use each
 	addresses map[string]events.FrontendAddresses
 	findings  index[events.Ref, events.Problem]
 	secrets   set[string]
@@ -31,6 +32,16 @@ type Sync struct {
 	WrittenAt time.Time  `json:"writtenAt,omitzero"`
 	// Failing says why the pool cannot be brought in step.
 	Failing string `json:"failing,omitempty"`
+
+	// Rollout is about the live revision, and zero if the pool is absent.
+	Rollout events.Rollout `json:"rollout,omitzero"`
+	// PublishedAt is when the live revision was written or first seen.
+	PublishedAt time.Time `json:"publishedAt,omitzero"`
+	// Good is the event that recorded the last version which every instance was
+	// seen to run.
+	Good events.Seq `json:"good,omitempty"`
+	// Relaunched is when the instances were last told to start afresh.
+	Relaunched time.Time `json:"relaunched,omitzero"`
 }
 
 func newPool() *pool {
@@ -55,11 +66,14 @@ func (s *State) applyPool(e *events.Event) {
 	p := s.pool(e.Pool)
 	switch e.Type {
 	case events.WriteIntended:
-		p.OpenIntent = e.Seq
+		p.OpenIntent, p.Writing, p.Relaunching = e.Seq, e.Intent.Causes, e.Intent.Relaunch || e.Intent.Action == events.Create
 	case events.WriteSettled:
 		if p.OpenIntent = 0; e.Outcome.Result == events.Applied {
-			p.Written, p.WrittenAt = e.Seq, e.Time
+			s.applyWrite(p, e)
 		}
+		p.Writing, p.Relaunching = nil, false
+	case events.RolloutChecked:
+		s.applyRollout(p, e)
 	case events.PoolAddressed:
 		p.setAddresses(e.Addresses.Frontends)
 		for ref := range p.holdings {
@@ -81,8 +95,12 @@ func (s *State) applyPool(e *events.Event) {
 	if e.Live != nil {
 		s.applyVersion(p, e)
 	}
-	if !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.holdings) == 0 {
-		delete(s.pools, e.Pool)
+	s.forgetIfBare(e.Pool)
+}
+
+func (s *State) forgetIfBare(name string) {
+	if p := s.pools[name]; !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.holdings) == 0 && p.Pin == nil {
+		delete(s.pools, name)
 	}
 }
 
@@ -114,6 +132,7 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	}
 
 	s.applySecretUse(p, e, existed)
+	s.applyRevision(p, e)
 	if !p.Exists {
 		clear(p.addresses)
 		clear(p.compared)
@@ -131,20 +150,25 @@ func (s *State) hold(name string, h events.Holding) {
 	p := s.pools[name]
 	p.holdings[h.Owner] = h
 	s.held.add(h.Owner, name)
-	for _, port := range h.NodePorts {
-		p.nodePorts[port]++
-		s.sentTo.add(port, name)
+	s.countPorts(name, h.NodePorts, 1)
+}
+
+// countPorts adds to the number of uses that a pool has for some node ports.
+func (s *State) countPorts(name string, ports []int, n int) {
+	p := s.pools[name]
+	for _, port := range ports {
+		if p.nodePorts[port] += n; p.nodePorts[port] > 0 {
+			s.sentTo.add(port, name)
+		} else {
+			delete(p.nodePorts, port)
+			s.sentTo.remove(port, name)
+		}
 	}
 }
 
 func (s *State) unhold(name string, ref events.Ref) {
 	p := s.pools[name]
-	for _, port := range p.holdings[ref].NodePorts {
-		if p.nodePorts[port]--; p.nodePorts[port] == 0 {
-			delete(p.nodePorts, port)
-			s.sentTo.remove(port, name)
-		}
-	}
+	s.countPorts(name, p.holdings[ref].NodePorts, -1)
 	delete(p.holdings, ref)
 	s.held.remove(ref, name)
 }

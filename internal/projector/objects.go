@@ -24,7 +24,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 	}
 
 	switch o := s.owners[ref]; {
-	case next != nil && (next.Ingress != nil || next.Service != nil && next.Service.Ours()):
+	case next != nil && !next.Terminating && (next.Ingress != nil || next.Service != nil && next.Service.Ours()):
 		s.setOwner(next)
 	case o != nil && o.present():
 		s.bury(o, e)

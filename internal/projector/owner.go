@@ -42,6 +42,13 @@ type ownerFacts struct {
 	Left time.Time `json:",omitzero"`
 	// Withdraw holds the addresses of an object that lives on without us.
 	Withdraw []model.Address `json:",omitempty"`
+	// Fate says why a tombstone's entries are not simply removed.
+	Fate Fate `json:",omitempty"`
+
+	// Taint counts for as long as its version is the owner's.
+	Taint *events.Taint `json:",omitempty"`
+	// Written is the last write that changed its entries in Target.
+	Written write `json:",omitzero"`
 }
 
 func (o *owner) present() bool { return o.object != nil }
@@ -69,7 +76,10 @@ func (s *State) setOwner(obj *events.Object) {
 		o.UIDs = append(slices.Clone(o.UIDs[max(0, n-maxUIDs+1):]), obj.UID)
 	}
 	o.Served = o.Served || obj.Addressed
-	o.Left, o.Withdraw = time.Time{}, nil
+	if old := o.object; old == nil || o.Taint != nil && !sameWishes(old, obj) {
+		o.Taint = nil
+	}
+	o.Left, o.Withdraw, o.Fate = time.Time{}, nil, ""
 	o.read(obj)
 
 	if obj.Ingress != nil {
@@ -95,7 +105,11 @@ func (o *owner) read(obj *events.Object) {
 }
 
 func (s *State) bury(o *owner, e *events.Event) {
-	if e.Type != events.ObjectDeleted {
+	deleted := e.Type == events.ObjectDeleted || e.Object.Terminating
+	if o.Taint = nil; deleted && o.config.Retain {
+		o.Fate = Retained
+	}
+	if !deleted {
 		for _, name := range slices.Sorted(maps.Keys(s.held[o.Ref])) {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref)...)
 		}

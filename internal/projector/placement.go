@@ -18,7 +18,7 @@ func (s *State) place(o *owner) {
 			s.members.remove(o.Target, o.Ref)
 			s.changedPools.add(o.Target)
 		}
-		o.Target, o.Arrived, o.Drained = target, time.Time{}, false
+		o.Target, o.Arrived, o.Drained, o.Written = target, time.Time{}, false, write{}
 	}
 	if o.Target != "" {
 		s.members.add(o.Target, o.Ref)
@@ -81,7 +81,7 @@ func (s *State) Moves() []Move {
 	var moves []Move
 	for _, ref := range sortedRefs(s.moving) {
 		o := s.owners[ref]
-		if s.translate(o).State != model.Active {
+		if s.translate(o).State != model.Active || s.taint(o) != nil {
 			continue
 		}
 		if addresses := s.pools[o.Target].addressesOf(ref); len(addresses) > 0 {

@@ -42,6 +42,7 @@ type facts struct {
 	pools    map[string]*pool
 	secrets  map[string]Secret
 	probes   map[probeKey]bool
+	decided  []decisionMark
 }
 
 type probeKey struct {
@@ -86,6 +87,12 @@ func (s *State) Apply(e *events.Event) {
 		s.setObject(e.Object.Ref, nil, e)
 	case events.DaemonStarted, events.DaemonStopped, events.ViewLost, events.ViewSynced, events.WritesHeld, events.WritesResumed:
 		s.daemon.apply(e)
+	case events.OwnerTainted:
+		s.applyTaint(e)
+	case events.RemovalsHeld:
+		s.applyHold(e)
+	case events.OperatorDecided:
+		s.applyDecision(e)
 	case events.BackendProbed:
 		s.applyProbe(e)
 	case events.MoveArrived, events.MoveDrained:

@@ -9,24 +9,29 @@ import (
 	"github.com/edgesync/edgesync/internal/model"
 )
 
-// Status returns what Kubernetes should show for an object, or false if there
-// is nothing to tell it.
+// Status returns what Kubernetes should show for an object, or false if it was
+// never ours.
 func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	o := s.owners[ref]
-	if o == nil || !o.present() && len(o.Withdraw) == 0 {
+	if o == nil {
 		return model.Status{}, false
 	}
-	status := model.Status{Owner: ref, Pool: o.Target}
+	status := model.Status{Owner: ref, Pool: o.Target, Holds: s.holds(o)}
 	if len(o.UIDs) > 0 {
 		status.UID = o.UIDs[len(o.UIDs)-1]
 	}
 	if !o.present() {
-		status.Write, status.Addresses = model.WithdrawAddresses, o.Withdraw
+		if len(o.Withdraw) > 0 && o.Fate != Held {
+			status.Write, status.Addresses = model.WithdrawAddresses, o.Withdraw
+		}
+		if status.Holds && s.objects[ref] != nil {
+			status.Problems = s.problems(o, new(translation)) // they say why its deletion waits
+		}
 		return status, true
 	}
 
 	t := s.translate(o)
-	status.Problems = s.problems(o, t)
+	status.Problems, status.Progress = s.problems(o, t), s.progress(o, t)
 	status.Addresses, status.Write = s.addresses(o)
 	if o.config.Paused {
 		status.Write = model.LeaveAddresses
@@ -68,6 +73,7 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 			problems = append(problems, HeldUp(o.Ref, o.Target, p.Failing))
 		}
 	}
+	problems = append(problems, s.safetyProblems(o)...)
 	slices.SortFunc(problems, model.CompareProblems)
 	return slices.Compact(problems)
 }

@@ -13,6 +13,10 @@ import (
 type translation struct {
 	model.Owner
 	problems []events.Problem
+	// version is empty until it is asked for.
+	version string
+	// faults are why it is invalid, without what follows from that.
+	faults []string
 }
 
 func (t *translation) warn(reason model.Reason, format string, args ...any) {
@@ -22,7 +26,7 @@ func (t *translation) warn(reason model.Reason, format string, args ...any) {
 // refuse makes the owner invalid. Translation goes on, so that every fault is
 // told at once.
 func (t *translation) refuse(format string, args ...any) {
-	t.State = model.Kept
+	t.State, t.faults = model.Kept, append(t.faults, fmt.Sprintf(format, args...))
 	t.warn(model.TranslationError, "%s. Until then, its entries in Edge-LB stay as they are", fmt.Sprintf(format, args...))
 }
 
@@ -35,6 +39,11 @@ func (s *State) translate(o *owner) *translation {
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
 	if c.Creation == model.Never || c.Creation == model.Once && o.Served {
 		t.NoCreate = c.Creation
+	}
+	if imports := len(c.Import.Frontends)+len(c.Import.Backends) > 0; imports && s.settings.AllowImport {
+		t.Import = c.Import
+	} else if imports {
+		t.refuse("%s needs the operator's consent; have edgesync run with --allow-import, or remove the annotation", annotation.ImportKey)
 	}
 	if o.configErr != nil {
 		t.refuse("%v", o.configErr)

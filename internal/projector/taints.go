@@ -1,0 +1,80 @@
+package projector
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// deletedVersion is the version of an owner whose removal is all there is to
+// write.
+const deletedVersion = "deleted"
+
+// OwnerVersion returns a digest of what an owner asks for, the node ports and
+// certificates that it resolves to included: mending a Secret is as good as
+// editing the Ingress.
+func (s *State) OwnerVersion(ref events.Ref) string {
+	o := s.owners[ref]
+	if o == nil || !o.present() {
+		return deletedVersion
+	}
+	t := s.translate(o)
+	if t.version == "" {
+		asked := t.Owner
+		asked.NoCreate = ""
+		asked.Backends = slices.DeleteFunc(slices.Clone(asked.Backends), func(b model.Backend) bool { return b.Substitute })
+		text, _ := json.Marshal([]any{asked, o.object.Annotations}) // plain data
+		sum := sha256.Sum256(text)
+		t.version = hex.EncodeToString(sum[:8])
+	}
+	return t.version
+}
+
+func sameWishes(a, b *events.Object) bool {
+	return a.UID == b.UID && maps.Equal(a.Annotations, b.Annotations) &&
+		reflect.DeepEqual(a.Ingress, b.Ingress) && reflect.DeepEqual(a.Service, b.Service)
+}
+
+func (s *State) applyTaint(e *events.Event) {
+	if o := s.owners[e.Object.Ref]; o != nil {
+		o.Taint = e.Taint
+		s.place(o)
+	}
+}
+
+// taint returns the owner's taint if it is in force.
+func (s *State) taint(o *owner) *events.Taint {
+	if o.Taint == nil || o.Taint.Version != s.OwnerVersion(o.Ref) {
+		return nil
+	}
+	return o.Taint
+}
+
+// Taints returns the taints in force among a pool's owners.
+func (s *State) Taints(name string) map[events.Ref]events.Taint {
+	taints := map[events.Ref]events.Taint{}
+	for _, ref := range s.Owners(name) {
+		if taint := s.taint(s.owners[ref]); taint != nil {
+			taints[ref] = *taint
+		}
+	}
+	return taints
+}
+
+func (s *State) safetyProblems(o *owner) (problems []events.Problem) {
+	if taint := s.taint(o); taint != nil {
+		problems = append(problems, model.Tainted.Problem(o.Ref, "this version is not sent again, and its last entries stay: %s. "+
+			"Edit the object, or have an operator run \"edgesync retry\"", taint.Reason))
+	}
+	if p := s.pools[o.Target]; p != nil && p.Pin != nil {
+		problems = append(problems, model.RolledBack.Problem(o.Ref, "pool %q is pinned to revision %s by %q (%q), so changes wait; "+
+			"an operator ends that with \"edgesync resume %s\"", o.Target, p.Pin.Pin.Revision, p.Pin.By, model.Clip(p.Pin.Reason), o.Target))
+	}
+	return problems
+}
