@@ -19,8 +19,12 @@ import (
 	"slices"
 )
 
-// minRSABits is the least that the OpenSSL in Edge-LB's image takes.
-const minRSABits = 1024
+// OpenSSL refuses shorter keys and these signatures at security level 2, which
+// is the default of many builds. Which level an Edge-LB has cannot be asked, and
+// refusing a pair here harms only its own hosts.
+const minRSABits = 2048
+
+var weakSignatures = []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithRSA, x509.DSAWithSHA1, x509.ECDSAWithSHA1}
 
 // Pair is a chain with the key that fits its first certificate. It may have
 // expired.
@@ -85,7 +89,11 @@ func parseChain(blocks []*pem.Block) ([]*x509.Certificate, error) {
 			return nil, fmt.Errorf("certificate %d of the chain is not valid X.509; replace it", n)
 		}
 		if public, ok := cert.PublicKey.(*rsa.PublicKey); ok && public.N.BitLen() < minRSABits {
-			return nil, fmt.Errorf("certificate %d of the chain has an RSA key of fewer than %d bits; issue one with 2048 or more", n, minRSABits)
+			return nil, fmt.Errorf("certificate %d of the chain has an RSA key of fewer than %d bits; issue one with a longer key", n, minRSABits)
+		}
+		// Nobody checks a root's signature of itself.
+		if slices.Contains(weakSignatures, cert.SignatureAlgorithm) && !bytes.Equal(cert.RawIssuer, cert.RawSubject) {
+			return nil, fmt.Errorf("certificate %d of the chain is signed with %s, which HAProxy may refuse; have it issued with SHA-256", n, cert.SignatureAlgorithm)
 		}
 		chain = append(chain, cert)
 	}
@@ -160,7 +168,7 @@ func parseKey(der []byte) (crypto.Signer, string) {
 func loadable(data []byte, leaf *x509.Certificate, key *pem.Block) bool {
 	blocks, whole := decodeBlocks(data)
 	c, k := slices.IndexFunc(blocks, isCertificate), slices.IndexFunc(blocks, isKey)
-	return whole && c >= 0 && k >= 0 &&
+	return whole && !blankLineInBlock.Match(data) && c >= 0 && k >= 0 &&
 		bytes.Equal(blocks[c].Bytes, leaf.Raw) &&
 		blocks[k].Type == key.Type && bytes.Equal(blocks[k].Bytes, key.Bytes)
 }

@@ -62,8 +62,8 @@ func newRSA(t *testing.T, bits int) (crt, key string) {
 	return crt, keypairtest.Block("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(signer))
 }
 
-func TestParseAcceptsRSAFrom1024Bits(t *testing.T) {
-	crt, key := newRSA(t, 1024)
+func TestParseAcceptsRSAFrom2048Bits(t *testing.T) {
+	crt, key := newRSA(t, 2048)
 	pair, err := Parse([]byte(crt), []byte(key))
 	if err != nil {
 		t.Fatal(err)
@@ -74,10 +74,9 @@ func TestParseAcceptsRSAFrom1024Bits(t *testing.T) {
 }
 
 func TestParseSaysWhatIsWrongWithoutQuotingIt(t *testing.T) {
-	t.Setenv("GODEBUG", "rsa1024min=0")
 	leaf, key := keypairtest.New(t, "shop.example")
 	issuer, otherKey := keypairtest.New(t, "issuer.example")
-	weak, weakKey := newRSA(t, 512)
+	weak, weakKey := newRSA(t, 1024)
 	edwards, edwardsKey := keypairtest.For(t, "ed.example", ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
 	for _, c := range []struct{ name, crt, key, want string }{
 		{"empty", "", "", "no PEM certificate"},

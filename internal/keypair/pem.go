@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/pem"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/edgesync/edgesync/internal/textfile"
@@ -14,6 +15,10 @@ const (
 	beginMark       = "-----BEGIN "
 	endMark         = "-----END "
 )
+
+// blankLineInBlock finds what Go passes over, and OpenSSL takes for the end of a
+// block's headers.
+var blankLineInBlock = regexp.MustCompile(beginMark + `[^-]*-----[^-]*\n[ \t\r]*\n`)
 
 func isCertificate(b *pem.Block) bool {
 	return b.Type == certificateType || b.Type == "X509 CERTIFICATE"
