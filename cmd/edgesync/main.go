@@ -66,6 +66,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(
 		newRun(),
+		newPlan(),
 		newStatus(),
 		newLog(),
 		newShow(),

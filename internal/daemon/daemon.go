@@ -14,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/metrics"
+	"github.com/edgesync/edgesync/internal/probe"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/report"
 	"github.com/edgesync/edgesync/store"
@@ -34,6 +35,7 @@ type daemon struct {
 	source  source
 	syncer  *sync.Syncer
 	mover   *mover
+	prober  *probe.Prober
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
 	// These are nil for a folder of manifests.
@@ -116,7 +118,7 @@ func (d *daemon) wire(ctx context.Context) error {
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
 		OnAttempt: d.metrics.Attempted, OnSurvey: d.gate.setSurveyed, Log: d.log,
 	})
-	d.mover = newMover(d)
+	d.mover, d.prober = newMover(d), d.newProber()
 	d.journal.OnChange(d.changed)
 	return nil
 }
@@ -152,6 +154,9 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 	if d.keeper != nil {
 		start(d.keeper.Run)
 	}
+	if d.options.Settings.ProbeBackends {
+		start(d.prober.Run)
+	}
 	start(d.source.Run)
 	start(d.syncer.Run)
 	start(d.mover.run)
@@ -177,6 +182,7 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 	d.syncer.Wake(c.Pools...)
 	if len(c.Owners) > 0 {
 		d.mover.wake()
+		d.prober.Wake()
 		if d.reporter != nil {
 			d.reporter.Enqueue(c.Owners...)
 		}

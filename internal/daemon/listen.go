@@ -33,7 +33,7 @@ func (d *daemon) listen(start func(func(context.Context) error)) error {
 		}
 		start(d.server(l.name, listener, l.handler))
 	}
-	return nil
+	return d.startAdmission(start)
 }
 
 // server returns a part that serves on listener until its context ends.

@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"crypto/tls"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/admission"
 )
 
 // Options say what a daemon connects to and how it behaves. They are valid.
@@ -29,10 +31,23 @@ type Options struct {
 	Listen               string
 	MetricsListen        string
 	DefaultBackendListen string
+	Admission            Admission
 
 	Resync           time.Duration
 	MinWriteInterval time.Duration
 	MoveDrain        time.Duration
 	SecretGrace      time.Duration
 	DryRun           bool
+}
+
+// Admission says what to do about the admission webhook. The zero value is off.
+type Admission struct {
+	// Listen is empty if it is not served.
+	Listen string
+	// ListenIsDefault says that nobody chose the address, so that another
+	// process having it is no error.
+	ListenIsDefault bool
+	TLS             *tls.Config
+	// Registration is nil if it is not to be registered.
+	Registration *admission.Registration
 }

@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/manifest"
+	"github.com/edgesync/edgesync/internal/preview"
+	"github.com/edgesync/edgesync/internal/watch"
+)
+
+type planFlags struct {
+	cluster clusterFlags
+	dcos    dcosFlags
+	files   []string
+	offline bool
+	output  outputFormat
+}
+
+func newPlan() *cobra.Command {
+	var f planFlags
+	cmd := &cobra.Command{
+		Use:   "plan [-f FILE|DIR|-]... [--offline]",
+		Short: "Show what the daemon would change, and write nothing",
+		Long: `Read the cluster and Edge-LB, and show what "edgesync run" would change in each
+pool. It needs no store. Flags, variables and --config are those of run.
+
+The exit code is 0 for no change, 2 for changes, and 1 for an error, which
+includes an invalid object in the files.`,
+		Example: `  edgesync plan --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
+  edgesync plan --config /etc/edgesync.yaml -f shop.yaml
+  helm template shop | edgesync plan --offline -f -`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("plan takes no argument, and got %q; put -f before each file or folder", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := fillFlags(cmd.Flags(), newRun().Flags()); err != nil {
+				return err
+			}
+			result, err := f.preview(cmd.Context(), cmd.InOrStdin())
+			if err != nil {
+				return err
+			}
+			return f.report(cmd.OutOrStdout(), result)
+		},
+	}
+	f.cluster.register(cmd.Flags())
+	f.dcos.register(cmd.Flags())
+	f.output.register(cmd)
+	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "manifest `file` or folder to lay over the cluster, or - for standard input; may be repeated")
+	cmd.Flags().BoolVar(&f.offline, "offline", false, "only validate the files, with no cluster and no Edge-LB")
+	return cmd
+}
+
+func (f *planFlags) preview(ctx context.Context, stdin io.Reader) (_ *preview.Result, err error) {
+	if f.offline {
+		if len(f.files) == 0 && f.cluster.manifests != "" {
+			f.files = []string{f.cluster.manifests}
+		}
+		if len(f.files) == 0 {
+			return nil, errors.New("--offline has nothing to validate; name a file or folder with -f")
+		}
+		f.cluster.framework = cmp.Or(f.cluster.framework, "offline")
+	}
+	in := preview.Input{Now: time.Now()}
+	if in.Settings, err = f.cluster.settings(); err != nil {
+		return nil, err
+	}
+	if in.Files, err = readManifests(f.files, stdin); err != nil {
+		return nil, err
+	}
+	if f.offline {
+		return preview.Validate(in.Settings, in.Files, in.Now)
+	}
+
+	if in.EdgeLB, in.Secrets, err = f.dcos.clients(); err != nil {
+		return nil, err
+	}
+	in.Settings.SecretStore = in.Secrets != nil
+	if in.Objects, err = f.list(ctx, in.Settings); err != nil {
+		return nil, err
+	}
+	return preview.Make(ctx, in)
+}
+
+func readManifests(paths []string, stdin io.Reader) (all []events.Object, err error) {
+	for i, path := range paths {
+		var objects []events.Object
+		var fault error
+		switch {
+		case path == "":
+			fault = errors.New("-f is empty; name a file or a folder, or - for standard input")
+		case path != "-":
+			objects, fault = manifest.Read(path)
+		case !slices.Contains(paths[:i], path):
+			objects, fault = manifest.ReadFrom("standard input", stdin)
+		}
+		all, err = append(all, objects...), errors.Join(err, fault)
+	}
+	return all, err
+}
+
+func (f *planFlags) list(ctx context.Context, settings events.Settings) ([]events.Object, error) {
+	if dir := f.cluster.manifests; dir != "" {
+		if _, err := os.ReadDir(dir); err != nil {
+			return nil, fmt.Errorf("--manifests must name a folder: %w", err)
+		}
+		return manifest.Read(dir)
+	}
+	client, err := kube.Connect(f.cluster.kubeconfig, "edgesync/"+releaseName())
+	if err != nil {
+		return nil, err
+	}
+	return watch.NewCluster(client, watch.Config{Secrets: settings.SecretStore, Log: zerolog.Nop()}).List(ctx)
+}
+
+func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {
+	switch {
+	case f.output == jsonOutput:
+		err = display.JSON(w, result)
+	case f.offline:
+		err = result.WriteVerdict(w)
+	default:
+		err = result.Write(w)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(result.Invalid) > 0:
+		var names []string
+		for _, ref := range result.Invalid {
+			names = append(names, ref.String())
+		}
+		return fmt.Errorf("the files hold %s: %s; mend the problems in the output", display.Count(len(names), "invalid object"), strings.Join(names, ", "))
+	case len(result.Pools) > 0:
+		return errDifferences
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+// Package admission is the webhook that refuses an invalid Ingress or Service
+// before it is stored, and records the name of a pool that edgesync chose. The
+// daemon does not depend on it.
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"strings"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/projector"
+)
+
+// verdict is the answer about one object.
+type verdict struct {
+	// faults refuse the object.
+	faults   []string
+	warnings []string
+	// config, unless it is empty, replaces the annotation dklb-config.
+	config string
+}
+
+// judge looks at an object of ours. old is nil unless it was ours before.
+func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
+	v.faults, v.warnings = projector.Check(obj)
+	next, _ := annotation.Parse(&obj) // Check has the error
+	var before annotation.Config
+	if old != nil {
+		var err error
+		before, err = annotation.Parse(old)
+		if len(v.faults) == 0 {
+			v.faults = transitions(before, next, err == nil)
+		}
+	}
+	if len(v.faults) > 0 {
+		if old != nil && sameForRouting(&obj, old) {
+			// A label or a finalizer must not wait for somebody else's repair.
+			v.faults, v.warnings = nil, append(v.warnings, v.faults...)
+		}
+		return v
+	}
+	if poolOf(next) != "" {
+		return v
+	}
+
+	name := poolOf(annotation.Config{Pool: before.Pool, Spec: next.Spec})
+	if name == "" {
+		var certain bool
+		// To record a guess would move an object that is being served.
+		if name, certain = w.PoolFor(obj); !certain && old != nil {
+			return v
+		}
+	}
+	var ok bool
+	if v.config, ok = withName(obj, name); !ok {
+		v.warnings = append(v.warnings, fmt.Sprintf("the pool's name could not be added to %s; add \"name: %s\" yourself", annotation.ConfigKey, name))
+	}
+	return v
+}
+
+func sameForRouting(a, b *events.Object) bool {
+	return maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(a.Ingress, b.Ingress) && reflect.DeepEqual(a.Service, b.Service)
+}
+
+// poolOf returns the pool that a configuration names, if that name counts.
+func poolOf(c annotation.Config) string {
+	if c.Spec.Cloud != "" && !strings.HasPrefix(c.Pool, model.CloudPrefix) {
+		return ""
+	}
+	return c.Pool
+}
+
+// transitions returns the changes that dklb would not allow. Of a configuration
+// that was invalid, an absent value may be one that could not be read.
+func transitions(before, next annotation.Config, wasValid bool) (faults []string) {
+	switch {
+	case before.Spec.Cloud == "" && next.Spec.Cloud != "":
+		return nil // the object moves to a new pool
+	case before.Spec.Cloud != "" && next.Spec.Cloud == "":
+		return []string{annotation.ConfigKey + ": cloudProviderConfiguration cannot be removed; keep it, or delete the object and create it again"}
+	}
+	fixed := func(key, was, is string) {
+		if was != is {
+			faults = append(faults, fmt.Sprintf("%s: %s cannot change from %q to %q; keep it, or delete the object and create it again",
+				annotation.ConfigKey, key, was, is))
+		}
+	}
+	if was := poolOf(before); was != "" {
+		fixed("name", was, cmp.Or(poolOf(next), was))
+	}
+	if wasValid {
+		wasRole, wasNetwork := before.Spec.Placement()
+		role, network := next.Spec.Placement()
+		if fixed("role", wasRole, role); wasRole == role {
+			fixed("network", wasNetwork, network)
+		}
+	}
+	return faults
+}

@@ -1,0 +1,95 @@
+package preview
+
+import (
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/plan"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/watch"
+)
+
+// fold stands in for a daemon's log.
+type fold struct {
+	state *projector.State
+	now   time.Time
+}
+
+func newFold(settings events.Settings, now time.Time) *fold {
+	f := &fold{projector.New(), now}
+	f.apply(events.Event{Type: events.SettingsChanged, Settings: &settings})
+	return f
+}
+
+func (f *fold) apply(e events.Event) {
+	e.Seq, e.Time = f.state.Seq()+1, f.now
+	f.state.Apply(&e)
+}
+
+// see logs what a list of these objects would.
+func (f *fold) see(all []events.Object) {
+	selected := watch.Select(all, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse)
+	stays := make(map[events.Ref]bool, len(selected))
+	for i := range selected {
+		stays[selected[i].Ref] = true
+		f.apply(events.Event{Type: events.ObjectChanged, Object: &selected[i]})
+	}
+	for _, logged := range f.state.Objects() {
+		if !stays[logged.Ref] {
+			f.apply(events.Event{Type: events.ObjectReleased, Object: &events.Object{Ref: logged.Ref}})
+		}
+	}
+}
+
+// observe logs a version of a pool, which is absent if nil.
+func (f *fold) observe(name string, pool *edgelbclient.Pool) {
+	holdings, secrets := plan.Holdings(model.NamesOf(f.state.Settings().Cluster), pool, f.state.UIDs)
+	version := &events.Version{Holdings: f.state.HoldingsChange(name, holdings, secrets)}
+	// A move waits for an address, and any will do.
+	addresses := new(events.Addresses)
+	if pool != nil {
+		version.Document = new(events.Document) // the fold never opens it
+		for i := range pool.HAProxy.Frontends {
+			addresses.Frontends = append(addresses.Frontends,
+				events.FrontendAddresses{Name: pool.HAProxy.Frontends[i].EffectiveName(), Hostnames: []string{name}})
+		}
+	}
+	f.apply(events.Event{Type: events.PoolObserved, Pool: name, Live: version})
+	f.apply(events.Event{Type: events.PoolAddressed, Pool: name, Addresses: addresses})
+}
+
+// judge returns a Result with no pools: every object's problems beside the
+// given ones, and the verdict on the files.
+func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
+	for _, ref := range f.state.AllOwners() {
+		status, _ := f.state.StatusAt(ref, f.now)
+		problems = append(problems, status.Problems...)
+	}
+	problems = slices.DeleteFunc(problems, model.IsNotice)
+	slices.SortFunc(problems, model.CompareProblems)
+	refused := map[events.Ref]bool{}
+	for _, p := range problems {
+		refused[p.Owner] = refused[p.Owner] || p.Reason == string(model.TranslationError)
+	}
+
+	r := &Result{
+		Pools: []Pool{}, InStep: []string{}, Problems: append([]events.Problem{}, slices.Compact(problems)...),
+		Checked: []events.Ref{}, Skipped: []events.Ref{}, Invalid: []events.Ref{},
+	}
+	for _, file := range latest(files) {
+		switch {
+		case f.state.Owns(file.Ref):
+			r.Checked = append(r.Checked, file.Ref)
+		case file.Ingress != nil:
+			r.Skipped = append(r.Skipped, file.Ref)
+		}
+		// A Secret is logged only if an Ingress of ours names it.
+		if refused[file.Ref] || file.Secret != nil && file.Secret.Invalid != "" && f.state.Object(file.Ref) != nil {
+			r.Invalid = append(r.Invalid, file.Ref)
+		}
+	}
+	return r
+}

@@ -1,0 +1,84 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/kube"
+)
+
+// dklbClass is the class that needs no IngressClass.
+const dklbClass = "edgelb"
+
+// Validate judges the files by themselves. Whatever they name but do not hold is
+// taken to exist and to be in order.
+func Validate(settings events.Settings, files []events.Object, now time.Time) (*Result, error) {
+	laid, err := overlay(nil, files, now)
+	if err != nil {
+		return nil, err
+	}
+	a := assumptions{given: map[events.Ref]bool{}, made: map[events.Ref]events.Object{}, now: now}
+	for _, obj := range laid {
+		a.given[obj.Ref] = true
+	}
+	for i := range laid {
+		if laid[i].Ingress != nil {
+			a.class(&laid[i])
+			a.dependencies(&laid[i])
+		}
+	}
+	settings.SecretStore = true
+	f := newFold(settings, now)
+	f.see(slices.AppendSeq(laid, maps.Values(a.made)))
+	return f.judge(files, nil), nil
+}
+
+// assumptions makes up what a cluster would have to hold.
+type assumptions struct {
+	given map[events.Ref]bool
+	made  map[events.Ref]events.Object
+	now   time.Time
+}
+
+// class takes an Ingress for ours if only the cluster could tell, and it has
+// dklb's class name or an annotation of ours.
+func (a assumptions) class(obj *events.Object) {
+	_, annotated := obj.Annotations[kube.ClassAnnotation]
+	name := obj.Ingress.ClassName
+	if annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}] || name != dklbClass && len(obj.Annotations) == 0 {
+		return
+	}
+	annotations := map[string]string{kube.ClassAnnotation: dklbClass}
+	maps.Copy(annotations, obj.Annotations)
+	obj.Annotations = annotations
+}
+
+func (a assumptions) dependencies(obj *events.Object) {
+	if obj.Ingress.Default != nil {
+		a.service(obj.Namespace, *obj.Ingress.Default)
+	}
+	for _, rule := range obj.Ingress.Rules {
+		for _, path := range rule.Paths {
+			a.service(obj.Namespace, path.Backend)
+		}
+	}
+	for _, tls := range obj.Ingress.TLS {
+		if ref := (events.Ref{Kind: events.KindSecret, Namespace: obj.Namespace, Name: tls.Secret}); !a.given[ref] {
+			a.made[ref] = events.Object{Ref: ref, Secret: &events.Secret{Digest: "assumed", NotAfter: a.now.AddDate(1, 0, 0)}}
+		}
+	}
+}
+
+func (a assumptions) service(namespace string, to events.Backend) {
+	ref := events.Ref{Kind: events.KindService, Namespace: namespace, Name: to.Service}
+	if a.given[ref] {
+		return
+	}
+	if a.made[ref].Service == nil {
+		a.made[ref] = events.Object{Ref: ref, Service: &events.Service{Type: "NodePort"}}
+	}
+	s := a.made[ref].Service
+	s.Ports = append(s.Ports, events.ServicePort{Name: to.Port.Name, Port: to.Port.Number, Protocol: "TCP", NodePort: firstPlaceholder})
+}

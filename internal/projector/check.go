@@ -1,0 +1,38 @@
+package projector
+
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// Check returns why an Ingress or a LoadBalancer Service would be refused, and
+// what deserves a warning, as far as the object alone tells. It is for one that
+// is not stored yet, and so has no node ports.
+func Check(obj events.Object) (faults, warnings []string) {
+	if obj.Service != nil {
+		obj.Service = new(*obj.Service)
+		obj.Service.Ports = slices.Clone(obj.Service.Ports)
+		for i := range obj.Service.Ports {
+			obj.Service.Ports[i].NodePort = i + 1
+		}
+	}
+	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
+	o.read(&obj)
+	t := New().translate(o)
+	for _, p := range t.problems {
+		if reason := model.Reason(p.Reason); reason == model.AnnotationWarning || reason == model.UnsupportedProtocol {
+			warnings = append(warnings, p.Message)
+		}
+	}
+	return t.faults, warnings
+}
+
+// PoolFor returns the pool that an Ingress or a LoadBalancer Service would
+// belong in if it were logged next.
+func (s *State) PoolFor(obj events.Object) string {
+	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
+	o.read(&obj)
+	return s.target(o)
+}
