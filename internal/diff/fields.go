@@ -58,6 +58,9 @@ type leaves struct {
 func flatten(part Part, doc gjson.Result) leaves {
 	l := leaves{part, map[string]string{}, map[string][]string{}}
 	l.walk("", "", doc)
+	if part == Frontend && doc.Exists() {
+		l.values["name"] = frontendName(doc) // Edge-LB stores the one it makes up
+	}
 	return l
 }
 

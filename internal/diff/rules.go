@@ -55,9 +55,19 @@ func (r rule) spelling() string {
 func (r rule) meaning() string {
 	path := pattern.Canonical(cmp.Or(r.pathReg, pattern.AnyPath))
 	if re, err := syntax.Parse(path, syntax.Perl); err == nil {
-		path = re.String()
+		path = withoutCaptures(re).String()
 	}
 	return r.host() + "\n" + path + "\n" + r.rest
+}
+
+func withoutCaptures(re *syntax.Regexp) *syntax.Regexp {
+	for re.Op == syntax.OpCapture {
+		re = re.Sub[0]
+	}
+	for i, sub := range re.Sub {
+		re.Sub[i] = withoutCaptures(sub)
+	}
+	return re
 }
 
 func (r rule) host() string {
