@@ -139,7 +139,8 @@ func (rep *reply) message(req request, authorization string) string {
 	if i := strings.IndexAny(authorization, " ="); i >= 0 {
 		text = strings.ReplaceAll(text, authorization[i+1:], hiddenText)
 	}
-	if text = oneLine(webToken.ReplaceAllString(text, hiddenText)); text != "" {
+	text = keyText.ReplaceAllString(webToken.ReplaceAllString(text, hiddenText), hiddenText)
+	if text = oneLine(text); text != "" {
 		return text
 	}
 	if text = http.StatusText(rep.status); text != "" {
@@ -147,6 +148,10 @@ func (rep *reply) message(req request, authorization string) string {
 	}
 	return "no explanation"
 }
+
+// keyText matches a private key in PEM, also one that is cut short, and a long run
+// of base64 or hex. An error may quote a pool, whose environment can hold keys.
+var keyText = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----.*?(-----END [A-Z0-9 ]*-----|$)|[A-Za-z0-9+/]{64,}=*`)
 
 func (rep *reply) explanation() string {
 	body := rep.body[:min(len(rep.body), maxErrorReply)]

@@ -96,6 +96,9 @@ func TestMessages(t *testing.T) {
 		"nothing":                {answer(500, textType, ""), "Internal Server Error"},
 		"terminal codes":         {answer(500, textType, "a\x1b[2Jb\r\n\u202ec\xff"), "a [2Jb c\ufffd"},
 		"a long text":            {answer(500, textType, strings.Repeat("é", 1<<20)), strings.Repeat("é", 400) + "..."},
+		"an echoed key":          {answer(500, textType, "a -----BEGIN EC PRIVATE KEY-----\nAA\n-----END EC PRIVATE KEY----- b"), "a [hidden] b"},
+		"a key cut short":        {answer(500, textType, "a -----BEGIN PRIVATE KEY-----\nAA\nBB"), "a [hidden]"},
+		"an encoded key":         {answer(500, textType, "a "+strings.Repeat("LS0t", 40)+"== b"), "a [hidden] b"},
 		"echoed credentials":     {echo, "got Bearer [hidden] and [hidden]"},
 	} {
 		t.Run(name, func(t *testing.T) {
