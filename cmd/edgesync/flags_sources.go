@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/edgesync/edgesync/internal/manifest"
 	"github.com/edgesync/edgesync/internal/textfile"
 )
 
@@ -87,7 +88,8 @@ func configMapping(text []byte) (settings []*yaml.Node, err error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return settings, nil
 		} else if err != nil {
-			return nil, err
+			fault := manifest.YAMLError(err, text)
+			return nil, fmt.Errorf("line %d: %s", fault.Line, fault.Message)
 		}
 		switch root := doc.Content[0]; {
 		case root.Tag == "!!null":

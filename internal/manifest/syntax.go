@@ -39,7 +39,7 @@ func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error 
 			return nil
 		}
 		if err != nil {
-			return yamlError(err, text)
+			return YAMLError(err, text)
 		}
 		for _, root := range document.Content {
 			if fault := use(root); fault != nil {
@@ -51,7 +51,9 @@ func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error 
 
 var yamlMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-func yamlError(err error, text []byte) *Error {
+// YAMLError rewords the YAML library's error about text, with the line and the
+// likely cause. It leaves File empty.
+func YAMLError(err error, text []byte) *Error {
 	parts := yamlMessage.FindStringSubmatch(err.Error())
 	problem := parts[2]
 	lineOf := func(offset int) int { return 1 + bytes.Count(text[:max(offset, 0)], []byte("\n")) }
