@@ -128,9 +128,9 @@ func (d *differ) fields(at Change, before, after gjson.Result) {
 			old, next = cmp.Or(old, f.value), cmp.Or(next, f.value)
 		}
 		// What these default to depends on the server.
-		unknown := at.Part == Pool && (path == "namespace" || path == "packageVersion") && (old == "" || next == "")
+		unknown := at.Part == Pool && (path == "namespace" && both || path == "packageVersion") && (old == "" || next == "")
 		switch at.Field = path; {
-		case old == next, both && unknown, !both && inSummary(at.Part, path):
+		case old == next, unknown, !both && inSummary(at.Part, path):
 		case old == "":
 			d.add(at, Added, "", next)
 		case next == "":
