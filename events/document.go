@@ -40,7 +40,7 @@ func (e *Event) Document() *Document {
 
 // Whole returns a document that needs no base.
 func Whole(text string) *Document {
-	return &Document{Digest: digest(text), Pieces: []Piece{{Text: text}}}
+	return &Document{Digest: digest([]byte(text)), Pieces: []Piece{{Text: text}}}
 }
 
 // Difference returns text as a difference from base, the document of event
@@ -54,7 +54,7 @@ func Difference(seq Seq, base, text string) *Document {
 		}
 	}
 
-	doc := &Document{Digest: digest(text), Base: seq}
+	doc := &Document{Digest: digest([]byte(text)), Base: seq}
 	var piece Piece
 	literal := 0 // where piece.Text starts in text
 	for at, chunk := range chunks(text) {
@@ -110,23 +110,52 @@ func (d *Document) Size() int {
 func Expand(chain ...*Document) (string, error) {
 	var text, spare []byte
 	for _, d := range chain {
-		next := spare[:0]
-		for _, p := range d.Pieces {
-			if p.At < 0 || p.Len < 0 || p.Len > len(text)-p.At {
-				return "", fmt.Errorf("document %s copies from outside its base", d.Digest)
-			}
-			next = append(append(next, text[p.At:p.At+p.Len]...), p.Text...)
+		next, err := appendPieces(spare[:0], d, text)
+		if err != nil {
+			return "", err
 		}
 		text, spare = next, text
 	}
-	whole := string(text)
-	if n := len(chain); n > 0 && digest(whole) != chain[n-1].Digest {
-		return "", fmt.Errorf("document %s does not match its digest", chain[n-1].Digest)
+	if len(chain) == 0 {
+		return "", nil
 	}
-	return whole, nil
+	return chain[len(chain)-1].checked(text)
 }
 
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
+// Apply returns the document's text, given that of its base.
+func (d *Document) Apply(base string) (string, error) {
+	text, err := appendPieces(make([]byte, 0, len(base)+d.Size()), d, base)
+	if err != nil {
+		return "", err
+	}
+	return d.checked(text)
+}
+
+// maxDocument is far above any pool. Without a bound, a few damaged differences
+// that each copy their base many times would ask for all the memory there is.
+const maxDocument = 256 << 20
+
+func appendPieces[Text string | []byte](text []byte, d *Document, base Text) ([]byte, error) {
+	for _, p := range d.Pieces {
+		if p.At < 0 || p.Len < 0 || p.Len > len(base)-p.At {
+			return nil, fmt.Errorf("document %s copies from outside its base", d.Digest)
+		}
+		if len(text)+p.Len > maxDocument {
+			return nil, fmt.Errorf("document %s is larger than any pool", d.Digest)
+		}
+		text = append(append(text, base[p.At:p.At+p.Len]...), p.Text...)
+	}
+	return text, nil
+}
+
+func (d *Document) checked(text []byte) (string, error) {
+	if digest(text) != d.Digest {
+		return "", fmt.Errorf("document %s does not match its digest", d.Digest)
+	}
+	return string(text), nil
+}
+
+func digest(text []byte) string {
+	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }

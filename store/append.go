@@ -2,7 +2,6 @@ package store
 
 import (
 	"slices"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -20,61 +19,76 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 		return s.head.Seq, nil
 	}
 
-	batch = slices.Clone(batch)
+	records := make([]Record, len(batch))
 	head := s.head
-	now := time.Now().UTC()
-	err := s.update(func(tx *bolt.Tx) error {
-		log := tx.Bucket([]byte(logBucket))
-		log.FillPercent = 1 // keys only ever go at the end
-		if last, _ := log.Cursor().Last(); keySeq(last) != head.Seq {
+	head.Time = s.now().UTC()
+	for i, e := range batch {
+		e.Seq, e.Time = head.Seq+1, head.Time
+		if err := e.Validate(); err != nil {
+			return 0, s.wrap(err)
+		}
+		text, err := events.Encode(&e)
+		if err != nil {
+			return 0, s.wrap(err)
+		}
+		records[i] = Record{Event: e, Hash: head.Hash.next(text), JSON: text}
+		head = records[i].head()
+	}
+
+	err := s.update(func(tx *bolt.Tx) (err error) {
+		if last, _ := tx.Bucket([]byte(logBucket)).Cursor().Last(); keySeq(last) != s.head.Seq {
 			// A commit can fail at its last fsync and show all the same. The
 			// follower has then missed it, and only a restart is safe.
-			return damaged("the log ends at %d, but the last append ended at %d", keySeq(last), head.Seq)
-		}
-		for i := range batch {
-			batch[i].Seq, batch[i].Time = head.Seq+1, now
-			if err := put(tx, log, &batch[i], &head); err != nil {
-				return err
-			}
+			return damaged("the log ends at %d, but the last append ended at %d", keySeq(last), s.head.Seq)
 		}
 		for kind, version := range cursors {
 			if err := tx.Bucket([]byte(cursorBucket)).Put([]byte(kind), []byte(version)); err != nil {
 				return err
 			}
 		}
-		return nil
+		head, err = putRecords(tx, s.head, records)
+		return err
 	})
 	if err != nil {
 		return 0, err
 	}
 	s.head = head
-	if s.follower != nil && len(batch) > 0 {
-		s.follower(batch)
+	if s.follower != nil && len(records) > 0 {
+		s.follower(records)
 	}
 	return head.Seq, nil
 }
 
-// put writes one record after head, with its index entries, and advances head.
-func put(tx *bolt.Tx, log *bolt.Bucket, e *events.Event, head *Head) error {
-	if err := e.Validate(); err != nil {
-		return err
+// putRecords adds the records that follow head to the log, and returns the new
+// head.
+func putRecords(tx *bolt.Tx, head Head, records []Record) (Head, error) {
+	if len(records) == 0 {
+		return head, nil
 	}
-	text, err := events.Encode(e)
-	if err != nil {
-		return err
+	log := tx.Bucket([]byte(logBucket))
+	for i := range records {
+		record := &records[i]
+		if record.Time.Before(head.Time) {
+			if err := tx.Bucket([]byte(clockBucket)).Put(seqKey(record.Seq), []byte{}); err != nil {
+				return head, err
+			}
+		}
+		if err := putRecord(tx, log, record); err != nil {
+			return head, err
+		}
+		head = record.head()
 	}
-	if e.Time.Before(head.Time) {
-		if err := tx.Bucket([]byte(clockBucket)).Put(seqKey(e.Seq), []byte{}); err != nil {
+	return head, tx.Bucket([]byte(metaBucket)).Put([]byte(headKey), slices.Concat(seqKey(head.Seq), head.Hash[:]))
+}
+
+func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record) error {
+	if kind, indexed := indexEntry(&record.Event); indexed {
+		if err := tx.Bucket([]byte(poolBucket)).Put(poolKey(record.Pool, record.Seq), []byte{byte(kind)}); err != nil {
 			return err
 		}
 	}
-	if kind, indexed := indexEntry(e); indexed {
-		if err := tx.Bucket([]byte(poolBucket)).Put(poolKey(e.Pool, e.Seq), []byte{byte(kind)}); err != nil {
-			return err
-		}
-	}
-	*head = Head{Seq: e.Seq, Time: e.Time, Hash: head.Hash.next(text)}
-	return log.Put(seqKey(e.Seq), slices.Concat(head.Hash[:], text))
+	bucket.FillPercent = 1 // keys only ever go at the end
+	return bucket.Put(seqKey(record.Seq), slices.Concat(record.Hash[:], record.JSON))
 }
 
 func indexEntry(e *events.Event) (kind versionKind, indexed bool) {
@@ -90,19 +104,19 @@ func indexEntry(e *events.Event) (kind versionKind, indexed bool) {
 	return kind, e.Live != nil || e.Intent != nil
 }
 
-// Follow hands f every event after seq, in order and exactly once: at first
+// Follow hands f every record after seq, in order and exactly once: at first
 // those that the log holds, then each batch as part of its Append. So a caller
 // of Append can rely on f having seen its events. f must not append, and a
 // store has one follower at most.
-func (s *Store) Follow(after events.Seq, f func([]events.Event)) error {
+func (s *Store) Follow(after events.Seq, f func([]Record)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for record, err := range s.Records(after+1, s.head.Seq) {
-		if err != nil {
-			return err
-		}
-		f([]events.Event{record.Event})
+	err := s.walk(after+1, s.head.Seq, func(records []Record) error {
+		f(records)
+		return nil
+	})
+	if err == nil {
+		s.follower = f
 	}
-	s.follower = f
-	return nil
+	return s.wrap(err)
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash"
 	"hash/crc32"
 	"slices"
 	"time"
@@ -18,7 +19,7 @@ type Checkpoint struct {
 	Head
 	// Digest covers what is kept in their place: the fold, and the records
 	// that pool documents build on.
-	Digest Hash
+	Digest Hash `json:"digest"`
 
 	foldDigest Hash
 }
@@ -62,22 +63,44 @@ func (r *Reader) checkpoint() (Checkpoint, error) {
 // Checkpoint returns the log's checkpoint, and the fold that compaction stored
 // with it.
 func (r *Reader) Checkpoint() (Checkpoint, []byte, error) {
-	for last := events.Seq(0); ; {
-		c, err := r.checkpoint()
-		if err != nil || c.Seq == 0 {
-			return Checkpoint{}, nil, r.wrap(err)
-		}
-		fold, err := r.get(checkpointBucket, []byte(foldKey))
-		switch {
-		case err != nil:
-			return Checkpoint{}, nil, r.wrap(err)
-		case sha256.Sum256(fold) == c.foldDigest:
-			return c, fold, nil
-		case c.Seq == last: // so no compaction came between the two reads
-			return Checkpoint{}, nil, r.wrap(damaged("the checkpoint at %d does not match its digest", c.Seq))
-		}
-		last = c.Seq
+	c, fold, err := r.readCheckpoint()
+	return c, fold, r.wrap(err)
+}
+
+func (r *Reader) readCheckpoint() (Checkpoint, []byte, error) {
+	entries, err := r.query(query{Bucket: metaBucket, Limit: 1, Also: []string{metaBucket, checkpointBucket}})
+	if err != nil {
+		return Checkpoint{}, nil, err
 	}
+	c, err := decodeCheckpoint(pick(entries, metaBucket, checkpointKey))
+	fold := pick(entries, checkpointBucket, foldKey)
+	if err == nil && (c.Seq != 0 || fold != nil) && sha256.Sum256(fold) != c.foldDigest {
+		return Checkpoint{}, nil, damaged("the checkpoint at %d does not match its digest", c.Seq)
+	}
+	return c, fold, err
+}
+
+// checkpointDigest makes a Checkpoint from its parts.
+type checkpointDigest struct {
+	partial Checkpoint
+	sum     hash.Hash
+}
+
+func newCheckpointDigest(last Head, fold []byte) checkpointDigest {
+	d := checkpointDigest{Checkpoint{Head: last, foldDigest: sha256.Sum256(fold)}, sha256.New()}
+	d.sum.Write(d.partial.encode())
+	return d
+}
+
+// add takes the next carried record.
+func (d checkpointDigest) add(record *Record) {
+	link := record.Hash.next(record.JSON)
+	d.sum.Write(link[:])
+}
+
+func (d checkpointDigest) checkpoint() Checkpoint {
+	d.sum.Sum(d.partial.Digest[:0])
+	return d.partial
 }
 
 // First describes the oldest record that is kept, which is the oldest moment

@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"fmt"
+
+	"github.com/edgesync/edgesync/events"
 )
 
 var (
@@ -15,10 +17,30 @@ var (
 	ErrDamaged = errors.New("damaged")
 	// ErrCompacted is returned for a sequence that compaction has removed.
 	ErrCompacted = errors.New("removed by compaction")
+	// ErrReplaced is returned by [Reader.Holds] for a log that has been
+	// shortened or rewritten, as by the restore of a backup.
+	ErrReplaced = errors.New("the log has been replaced or shortened")
 	// ErrOtherCluster is returned by [Store.Bind] for a store of another cluster.
 	ErrOtherCluster = errors.New("belongs to another cluster")
 )
 
+// DamageError is an [ErrDamaged] that says where the damage is.
+type DamageError struct {
+	// Seq is the record at fault, or 0 if the damage is not that of one record.
+	Seq    events.Seq
+	Reason string
+}
+
+func (e *DamageError) Error() string { return ErrDamaged.Error() + ": " + e.Reason }
+
+// Unwrap returns [ErrDamaged].
+func (e *DamageError) Unwrap() error { return ErrDamaged }
+
 func damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
+	return &DamageError{Reason: fmt.Sprintf(format, args...)}
+}
+
+// badRecord completes a sentence that starts with "record N".
+func badRecord(seq events.Seq, format string, args ...any) error {
+	return &DamageError{Seq: seq, Reason: fmt.Sprintf("record %d %s", seq, fmt.Sprintf(format, args...))}
 }

@@ -11,9 +11,18 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/edgesync/edgesync/migrations"
+)
+
+const (
+	// writerWait is how long to wait for a writer, which may be just leaving.
+	writerWait = 500 * time.Millisecond
+	// readerWait outlasts a reader, which holds the file for one batch or for
+	// one check of its pages.
+	readerWait = time.Minute
+	// growth is the step by which the file grows.
+	growth = 1 << 20
 )
 
 // guard turns bbolt's panics, and faults in its memory map, into errors. Both
@@ -22,74 +31,161 @@ func guard(f func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = damaged("%v", cause)
+			err = damaged("bbolt cannot read a page (%v)", cause)
 		}
 	}()
 	return f()
 }
 
-// openFile opens an existing bbolt file, waiting that long for its lock, and
-// checks that it is a store which this release can read.
-func openFile(path string, readOnly bool, wait time.Duration) (db *bolt.DB, err error) {
-	var file *os.File
-	options := &bolt.Options{
-		ReadOnly:     readOnly,
-		Timeout:      wait,
-		FreelistType: bolt.FreelistMapType,
-		NoStatistics: true,
-		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			if info, err := os.Stat(name); err == nil && info.Size() == 0 {
-				return nil, damaged("the file is empty") // bbolt would start it afresh
-			}
-			file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
+// lockFile opens a file with the lock that bbolt would take. A reader does not
+// wait for it.
+func lockFile(path string, write bool) (*os.File, error) {
+	for start := time.Now(); ; time.Sleep(2 * time.Millisecond) {
+		file, err := tryLock(path, write)
+		if !write || !errors.Is(err, ErrInUse) {
 			return file, err
-		},
-	}
-	err = guard(func() error {
-		if db, err = bolt.Open(path, 0o600, options); err != nil {
-			return openError(err)
 		}
-		return db.View(func(tx *bolt.Tx) error { return checkFile(tx, file) })
+		if waited := time.Since(start); waited > readerWait || waited > writerWait && hasWriter(path) {
+			return nil, err
+		}
+	}
+}
+
+func tryLock(path string, write bool) (*os.File, error) {
+	flag, how := os.O_RDONLY, syscall.LOCK_SH
+	if write {
+		flag, how = os.O_RDWR, syscall.LOCK_EX
+	}
+	for {
+		file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, 0) // a pipe would block
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, ErrNoStore
+		} else if err != nil {
+			return nil, err
+		}
+		info, err := file.Stat()
+		if err == nil && !info.Mode().IsRegular() {
+			err = fmt.Errorf("%w: it is not a regular file", ErrNoStore)
+		}
+		if err == nil {
+			err = syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
+		}
+		// The lock is worth nothing if a compaction or a restore has put another
+		// file in this one's place since it was opened.
+		if now, _ := os.Stat(path); err == nil && os.SameFile(info, now) {
+			return file, nil
+		}
+		unlock(file)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, ErrInUse
+		} else if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// unlock closes a locked file. Closing alone would leave the lock to a memory
+// map, or to a child that is just starting.
+func unlock(file *os.File) {
+	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+	_ = file.Close()
+}
+
+func hasWriter(path string) bool {
+	file, err := tryLock(path, false)
+	if err == nil {
+		unlock(file)
+	}
+	return errors.Is(err, ErrInUse)
+}
+
+// database is an open and locked store file.
+type database struct {
+	*bolt.DB
+	file *os.File
+}
+
+// Close releases the lock first: bbolt does so itself only for a writer.
+func (db *database) Close() error {
+	if db.IsReadOnly() {
+		_ = syscall.Flock(int(db.file.Fd()), syscall.LOCK_UN)
+	}
+	return db.DB.Close()
+}
+
+// openFile opens an existing bbolt file once vet has passed it, and checks that
+// it is a store which this release can read.
+func openFile(path string, write bool, vet func(*os.File) error) (*database, error) {
+	file, err := lockFile(path, write)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{file: file}
+	err = guard(func() (err error) {
+		if err := vet(file); err != nil {
+			return err
+		}
+		db.DB, err = bolt.Open(path, 0o600, &bolt.Options{
+			ReadOnly: !write, FreelistType: bolt.FreelistMapType, NoStatistics: true,
+			OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+		})
+		if errno := syscall.Errno(0); errors.As(err, &errno) {
+			return err
+		} else if err != nil {
+			return damaged("bbolt cannot open it (%v)", err)
+		}
+		db.AllocSize = growth
+		return db.View(func(tx *bolt.Tx) error {
+			format, err := migrations.Format(tx)
+			if err == nil && format == 0 {
+				return migrations.ErrForeign
+			}
+			return err
+		})
 	})
 	switch {
 	case err == nil:
 		return db, nil
-	case db != nil:
+	case db.DB != nil:
 		_ = db.Close()
-	case file != nil:
-		// After a panic, bbolt's memory map would keep the lock alive.
-		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
-		_ = file.Close()
+	default:
+		unlock(file)
 	}
 	return nil, err
 }
 
-func openError(err error) error {
-	var errno syscall.Errno
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return ErrInUse
-	case errors.Is(err, fs.ErrNotExist):
-		return ErrNoStore
-	case errors.Is(err, ErrDamaged), errors.As(err, &errno):
-		return err
+// vetPages returns a vet for openFile.
+func vetPages(level thoroughness) func(*os.File) error {
+	return func(file *os.File) error {
+		pages, err := readHeader(file)
+		if err != nil {
+			return err
+		}
+		return pages.check(level)
 	}
-	return damaged("it is not a bbolt file, or its header is broken (%v)", err)
 }
 
-func checkFile(tx *bolt.Tx, file *os.File) error {
-	info, err := file.Stat()
+// newFile makes an empty store under a name of that pattern, and returns it
+// open. The caller removes it.
+func newFile(dir, pattern string) (*database, error) {
+	file, err := os.CreateTemp(dir, pattern)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if info.Size() < tx.Size() {
-		return damaged("the file is cut short: it has %d of %d bytes", info.Size(), tx.Size())
+	db := &database{file: file}
+	db.DB, err = bolt.Open(file.Name(), 0o600, &bolt.Options{
+		FreelistType: bolt.FreelistMapType, NoStatistics: true,
+		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
+	})
+	if err == nil {
+		db.AllocSize = growth
+		if err = migrations.Apply(db.DB, nil); err == nil {
+			return db, nil
+		}
+		_ = db.Close()
 	}
-	format, err := migrations.Format(tx)
-	if err == nil && format == 0 {
-		return migrations.ErrForeign
-	}
-	return err
+	_ = os.Remove(file.Name())
+	return nil, err
 }
 
 // createFile makes an empty store at path, unless one is there. The file
@@ -98,43 +194,27 @@ func createFile(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), scratchPattern)
+	db, err := newFile(filepath.Dir(path), scratchPattern)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	if err := temp.Close(); err != nil {
-		return err
-	}
-	db, err := bolt.Open(temp.Name(), 0o600, nil)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(migrations.Apply(db, nil), db.Close()); err != nil {
+	defer func() { _ = os.Remove(db.file.Name()) }()
+	if err := db.Close(); err != nil {
 		return err
 	}
 	// Unlike a rename, a link never replaces what another daemon has just made.
-	if err := os.Link(temp.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	// That daemon may also have swept the scratch file away.
+	if err := os.Link(db.file.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return syncDir(filepath.Dir(path))
 }
 
-// scratchPattern names files that are still being written. Whoever holds the
-// store removes those that a crash has left.
-const scratchPattern = ".scratch-*"
-
-func removeScratch(dir string) {
-	entries, _ := os.ReadDir(dir) // leftovers only waste space
-	for _, entry := range entries {
-		if match, _ := filepath.Match(scratchPattern, entry.Name()); match {
-			_ = os.Remove(filepath.Join(dir, entry.Name()))
-		}
-	}
-}
-
 // copyFile writes the database in tx to path, whole or not at all.
 func copyFile(tx *bolt.Tx, path string) error {
+	if err := needRoom(filepath.Dir(path), tx.Size(), freeSpace); err != nil {
+		return err
+	}
 	temp, err := os.CreateTemp(filepath.Dir(path), scratchPattern)
 	if err != nil {
 		return err
@@ -148,12 +228,4 @@ func copyFile(tx *bolt.Tx, path string) error {
 		return err
 	}
 	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

@@ -1,9 +1,11 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 )
 
@@ -21,39 +23,87 @@ func OpenReader(path string) (*Reader, error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		path = filepath.Join(path, fileName)
 	}
-	daemon := dial(filepath.Dir(path))
-	r := &Reader{path: path}
-	r.query = func(q query) ([]entry, error) {
-		for deadline := time.Now().Add(handover); ; time.Sleep(20 * time.Millisecond) {
-			entries, err := queryFile(path, q)
-			if !errors.Is(err, ErrInUse) {
-				return entries, err
-			}
-			if entries, err := daemon.query(q); !errors.Is(err, errNoDaemon) {
-				return entries, err
-			}
-			if time.Now().After(deadline) {
-				return nil, err
-			}
-		}
-	}
+	r := &Reader{path: path, source: &visitor{path: path, daemon: dial(filepath.Dir(path))}}
 	if _, err := r.query(query{Bucket: metaBucket}); err != nil {
 		return nil, r.wrap(err)
 	}
 	return r, nil
 }
 
-func queryFile(path string, q query) ([]entry, error) {
-	db, err := openFile(path, true, time.Nanosecond) // zero would wait for ever
-	if err != nil {
-		return nil, err
+// InUse reports whether a process holds the store for writing now.
+func (r *Reader) InUse() bool { return hasWriter(r.path) }
+
+// fileOrDaemon does a job on the file or, if a daemon holds that, through the
+// daemon.
+func fileOrDaemon(onFile, throughDaemon func() error) error {
+	for deadline := time.Now().Add(handover); ; time.Sleep(20 * time.Millisecond) {
+		err := onFile()
+		if !errors.Is(err, ErrInUse) {
+			return err
+		}
+		if err := throughDaemon(); !errors.Is(err, errNoDaemon) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return err
+		}
 	}
-	entries, err := q.run(db)
-	return entries, errors.Join(err, db.Close())
 }
 
-// InUse reports whether a process holds the store for writing now.
-func (r *Reader) InUse() bool {
-	_, err := queryFile(r.path, query{Bucket: metaBucket, Limit: 1})
-	return errors.Is(err, ErrInUse)
+// visitor is the source of a process that does not hold the store.
+type visitor struct {
+	path   string
+	daemon remote
+
+	mu sync.Mutex
+	// vetted is the file as it was when its pages last passed.
+	vetted os.FileInfo
+}
+
+func (v *visitor) answer(q query) (entries []entry, err error) {
+	err = fileOrDaemon(func() error {
+		db, err := openFile(v.path, false, v.vet)
+		if err != nil {
+			return err
+		}
+		entries, err = q.run(db)
+		return errors.Join(err, db.Close())
+	}, func() (err error) {
+		entries, err = v.daemon.query(q)
+		return err
+	})
+	return entries, err
+}
+
+func (v *visitor) vet(file *os.File) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if os.SameFile(info, v.vetted) && info.Size() == v.vetted.Size() && info.ModTime().Equal(v.vetted.ModTime()) {
+		return nil
+	}
+	if err := vetPages(forReading)(file); err != nil {
+		return err
+	}
+	v.vetted = info
+	return nil
+}
+
+func (v *visitor) checkPages(ctx context.Context) error {
+	return fileOrDaemon(func() error {
+		file, err := lockFile(v.path, false)
+		if err != nil {
+			return err
+		}
+		defer unlock(file)
+		pages, err := readHeader(file)
+		if err != nil {
+			return err
+		}
+		pages.pause = ctx.Err
+		return pages.check(everyPage)
+	}, func() error { return v.daemon.call(ctx, checkRoute, true, new(bool)) })
 }

@@ -2,6 +2,9 @@ package store
 
 import (
 	"bytes"
+	"context"
+	"iter"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -12,6 +15,12 @@ const (
 	batchEntries = 4096
 	batchBytes   = 1 << 20
 )
+
+// source is a Reader's way to the file.
+type source interface {
+	answer(query) ([]entry, error)
+	checkPages(context.Context) error
+}
 
 // query is the one kind of read, the same in process and over the socket. It
 // fetches Keys if there are any, and otherwise walks the keys that have Prefix.
@@ -26,51 +35,122 @@ type query struct {
 	// Limit, if positive, ends the answer after that many entries or after
 	// batchBytes, whichever comes first.
 	Limit int
+
+	// Also names buckets whose entries are added, all from the same commit.
+	Also []string
 }
 
-type entry struct{ Key, Value []byte }
+type entry struct {
+	Key, Value []byte
+	// Bucket is set for the entries that Also asks for.
+	Bucket string
+}
 
-func (q query) run(db *bolt.DB) (entries []entry, err error) {
+func (q query) run(db *database) (entries []entry, err error) {
 	err = guard(func() error {
-		return db.View(func(tx *bolt.Tx) error {
-			bucket := tx.Bucket([]byte(q.Bucket))
-			if bucket == nil {
-				return damaged("bucket %s is missing", q.Bucket)
+		return db.View(func(tx *bolt.Tx) (err error) {
+			if entries, err = q.read(tx); err != nil {
+				return err
 			}
-			entries = q.read(bucket)
+			for _, name := range q.Also {
+				more, err := query{Bucket: name}.read(tx)
+				if err != nil {
+					return err
+				}
+				for _, e := range more {
+					entries = append(entries, entry{e.Key, e.Value, name})
+				}
+			}
 			return nil
 		})
 	})
 	return entries, err
 }
 
-func (q query) read(bucket *bolt.Bucket) (entries []entry) {
-	for _, key := range q.Keys {
-		if value := bucket.Get(key); value != nil {
-			entries = append(entries, entry{key, bytes.Clone(value)})
+func (q query) read(tx *bolt.Tx) (entries []entry, err error) {
+	bucket := tx.Bucket([]byte(q.Bucket))
+	if bucket == nil {
+		return nil, damaged("bucket %s is missing", q.Bucket)
+	}
+	left := tx.Size()
+	for key, value := range q.matches(bucket) {
+		if left -= int64(len(key) + len(value)); left < 0 {
+			return nil, damaged("bucket %s claims more bytes than the file has", q.Bucket)
 		}
-	}
-	if len(q.Keys) > 0 {
-		return entries
-	}
-
-	cursor := bucket.Cursor()
-	step := cursor.Next
-	key, value := cursor.Seek(q.From)
-	if q.Reverse {
-		step = cursor.Prev
-		switch {
-		case key == nil || len(q.From) == 0:
-			key, value = cursor.Last()
-		case !bytes.Equal(key, q.From):
-			key, value = cursor.Prev()
-		}
-	}
-	for size := 0; key != nil && bytes.HasPrefix(key, q.Prefix); key, value = step() {
-		entries = append(entries, entry{bytes.Clone(key), bytes.Clone(value)})
-		if size += len(value); q.Limit > 0 && (len(entries) >= q.Limit || size >= batchBytes) {
+		both := slices.Concat(key, value)
+		entries = append(entries, entry{Key: both[:len(key):len(key)], Value: both[len(key):]})
+		if q.Limit > 0 && (len(entries) >= q.Limit || tx.Size()-left >= batchBytes) {
 			break
 		}
 	}
-	return entries
+	return entries, nil
+}
+
+func (q query) matches(bucket *bolt.Bucket) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for _, key := range q.Keys {
+			if value := bucket.Get(key); value != nil && !yield(key, value) {
+				return
+			}
+		}
+		if len(q.Keys) > 0 {
+			return
+		}
+
+		cursor := bucket.Cursor()
+		step := cursor.Next
+		key, value := cursor.Seek(q.From)
+		if q.Reverse {
+			step = cursor.Prev
+			switch {
+			case key == nil || len(q.From) == 0:
+				key, value = cursor.Last()
+			case !bytes.Equal(key, q.From):
+				key, value = cursor.Prev()
+			}
+		}
+		for key != nil && bytes.HasPrefix(key, q.Prefix) && yield(key, value) {
+			key, value = step()
+		}
+	}
+}
+
+func (r *Reader) query(q query) ([]entry, error) { return r.source.answer(q) }
+
+// get returns the value of a key, or nil.
+func (r *Reader) get(bucket string, key []byte) ([]byte, error) {
+	entries, err := r.query(query{Bucket: bucket, Keys: [][]byte{key}})
+	if err != nil || len(entries) == 0 {
+		return nil, err
+	}
+	return entries[0].Value, nil
+}
+
+// scan visits a bucket's entries from a key on, a batch at a time.
+func (r *Reader) scan(ctx context.Context, bucket string, from []byte, visit func([]entry) error) error {
+	for ctx.Err() == nil {
+		entries, err := r.query(query{Bucket: bucket, From: from, Limit: batchEntries})
+		if err != nil || len(entries) == 0 {
+			return err
+		}
+		last := entries[len(entries)-1].Key
+		if bytes.Compare(last, from) < 0 {
+			return damaged("the keys of bucket %s are out of order", bucket)
+		}
+		if err := visit(entries); err != nil {
+			return err
+		}
+		from = slices.Concat(last, []byte{0})
+	}
+	return ctx.Err()
+}
+
+// pick returns the value of a key among the entries that Also asked for.
+func pick(entries []entry, bucket, key string) []byte {
+	for _, e := range entries {
+		if e.Bucket == bucket && string(e.Key) == key {
+			return e.Value
+		}
+	}
+	return nil
 }

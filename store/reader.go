@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -11,23 +10,28 @@ import (
 // Reader reads a store. It is safe for concurrent use, and holds nothing open
 // between calls.
 type Reader struct {
-	path  string
-	query func(query) ([]entry, error)
+	path   string
+	source source
+	// nameless keeps a path that means nothing to the user out of errors.
+	nameless bool
 }
 
 func (r *Reader) wrap(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || r.nameless {
+		return err
 	}
 	return fmt.Errorf("store %s: %w", r.path, err)
 }
 
 // Head describes the log up to one record. It is zero for an empty log.
 type Head struct {
-	Seq  events.Seq
-	Time time.Time
-	Hash Hash
+	Seq  events.Seq `json:"seq"`
+	Time time.Time  `json:"time,omitzero"`
+	Hash Hash       `json:"hash"`
 }
+
+// String returns SEQ:HASH.
+func (h Head) String() string { return fmt.Sprintf("%d:%s", h.Seq, h.Hash) }
 
 // Head returns the end of the log.
 func (r *Reader) Head() (Head, error) {
@@ -45,7 +49,45 @@ func (r *Reader) readEnd(q query) (Head, error) {
 		return Head{}, err
 	}
 	record, err := decodeRecord(entries[0])
-	return Head{Seq: record.Seq, Time: record.Time, Hash: record.Hash}, err
+	return record.head(), err
+}
+
+// readTail returns the head, with the entries of metaBucket and of the named
+// buckets from the same commit. It checks the head against headKey.
+func (r *Reader) readTail(buckets ...string) (head Head, entries []entry, err error) {
+	entries, err = r.query(query{Bucket: logBucket, Reverse: true, Limit: 1, Also: append(buckets, metaBucket)})
+	if err != nil {
+		return head, nil, err
+	}
+	if len(entries) > 0 && entries[0].Bucket == "" {
+		record, err := decodeRecord(entries[0])
+		if err != nil {
+			return head, nil, err
+		}
+		head = record.head()
+	}
+	switch marked, err := decodeHead(pick(entries, metaBucket, headKey)); {
+	case err != nil:
+		return head, nil, err
+	case head.Seq < marked.Seq:
+		return head, nil, badRecord(head.Seq+1, "is missing: the log was last appended to at %d", marked.Seq)
+	case head.Seq > marked.Seq:
+		return head, nil, badRecord(marked.Seq+1, "was never appended")
+	case head.Hash != marked.Hash:
+		return head, nil, badRecord(head.Seq, "is not the one that was last appended")
+	}
+	return head, entries, nil
+}
+
+// decodeHead reads the value of headKey, which has no time.
+func decodeHead(value []byte) (Head, error) {
+	switch len(value) {
+	case 0:
+		return Head{}, nil
+	case 8 + len(Hash{}):
+		return Head{Seq: keySeq(value[:8]), Hash: Hash(value[8:])}, nil
+	}
+	return Head{}, damaged("the note of the log's end is unreadable")
 }
 
 // Record is an event as the log holds it.
@@ -56,66 +98,21 @@ type Record struct {
 	JSON []byte
 }
 
+func (r *Record) head() Head { return Head{Seq: r.Seq, Time: r.Time, Hash: r.Hash} }
+
 func decodeRecord(e entry) (record Record, err error) {
 	seq := keySeq(e.Key)
 	if len(e.Value) < len(record.Hash) {
-		return Record{}, damaged("record %d is cut short", seq)
+		return Record{}, badRecord(seq, "is cut short")
 	}
 	record.JSON = e.Value[copy(record.Hash[:], e.Value):]
 	if record.Event, err = events.Decode(record.JSON); err != nil {
-		return Record{}, damaged("record %d: %v", seq, err)
+		return Record{}, badRecord(seq, "is unreadable: %v", err)
 	}
 	if record.Seq != seq {
-		return Record{}, damaged("record %d is filed as %d", record.Seq, seq)
+		return Record{}, badRecord(seq, "is out of place: it says that it is %d", record.Seq)
 	}
 	return record, nil
-}
-
-// Records yields the records from one sequence to another, both included,
-// which must exist. It checks each against the hash of the one before, and
-// ends after the first error.
-func (r *Reader) Records(from, to events.Seq) iter.Seq2[Record, error] {
-	return func(yield func(Record, error) bool) {
-		if err := r.walk(max(from, 1), to, func(record Record) bool { return yield(record, nil) }); err != nil {
-			yield(Record{}, r.wrap(err))
-		}
-	}
-}
-
-func (r *Reader) walk(next, to events.Seq, visit func(Record) bool) error {
-	if next > to {
-		return nil
-	}
-	last, err := r.hashAt(next - 1)
-	if err != nil {
-		return err
-	}
-	for next <= to {
-		entries, err := r.query(query{Bucket: logBucket, From: seqKey(next), Limit: int(min(batchEntries, to-next+1))})
-		if err != nil {
-			return err
-		}
-		if len(entries) == 0 {
-			return r.missing(next)
-		}
-		for _, e := range entries {
-			if keySeq(e.Key) != next {
-				return r.missing(next)
-			}
-			record, err := decodeRecord(e)
-			if err != nil {
-				return err
-			}
-			if last = last.next(record.JSON); last != record.Hash {
-				return damaged("record %d does not match its hash", next)
-			}
-			if !visit(record) {
-				return nil
-			}
-			next++
-		}
-	}
-	return nil
 }
 
 // hashAt returns the hash that the record after seq follows.
@@ -132,16 +129,7 @@ func (r *Reader) hashAt(seq events.Seq) (hash Hash, err error) {
 	case seq < c.Seq:
 		return hash, c.removed(seq + 1)
 	}
-	return hash, damaged("record %d is missing", seq)
-}
-
-// get returns the value of a key, or nil.
-func (r *Reader) get(bucket string, key []byte) ([]byte, error) {
-	entries, err := r.query(query{Bucket: bucket, Keys: [][]byte{key}})
-	if err != nil || len(entries) == 0 {
-		return nil, err
-	}
-	return entries[0].Value, nil
+	return hash, badRecord(seq, "is missing")
 }
 
 // missing explains why the log lacks a record.
@@ -153,7 +141,7 @@ func (r *Reader) missing(seq events.Seq) error {
 	if seq <= c.Seq {
 		return c.removed(seq)
 	}
-	return damaged("record %d is missing", seq)
+	return badRecord(seq, "is missing")
 }
 
 // Record returns one record, which must exist. Of those before [Reader.First],

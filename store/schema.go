@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -16,8 +17,8 @@ const (
 
 // Buckets. A sequence in a key or a value is 8 bytes, big-endian.
 const (
-	// metaBucket holds the format, which package migrations owns, clusterKey and
-	// checkpointKey.
+	// metaBucket holds the format, which package migrations owns, and the keys
+	// below but for foldKey.
 	metaBucket = "meta"
 	// logBucket maps a sequence to the record's hash and then its JSON.
 	logBucket = "log"
@@ -40,10 +41,18 @@ const (
 	carriedBucket = "carried"
 )
 
+var buckets = []string{
+	metaBucket, logBucket, cursorBucket, poolBucket, clockBucket, desiredBucket, snapshotBucket, checkpointBucket, carriedBucket,
+}
+
 // Keys.
 const (
 	// clusterKey holds a Cluster as JSON.
 	clusterKey = "cluster"
+	// headKey holds the last record's sequence and hash, so that its loss shows.
+	headKey = "head"
+	// desiredKey holds a Projection with no data: desiredBucket is as of that.
+	desiredKey = "desired"
 	// checkpointKey holds an encoded Checkpoint.
 	checkpointKey = "checkpoint"
 	// foldKey holds the fold of the log up to the checkpoint.
@@ -75,12 +84,34 @@ func poolKey(pool string, seq events.Seq) []byte {
 	return binary.BigEndian.AppendUint64(append([]byte(pool), 0), uint64(seq))
 }
 
+// keyPool returns the pool of a key that poolKey made.
+func keyPool(key []byte) (pool string, ok bool) {
+	end := len(key) - 9
+	if end < 0 || key[end] != 0 {
+		return "", false
+	}
+	return string(key[:end]), true
+}
+
 // Hash is the SHA-256 of the hash before it and a record's JSON. The first
 // record follows the zero Hash.
 type Hash [sha256.Size]byte
 
 // String returns the hash in hex.
 func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+
+// MarshalText returns the hash in hex.
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
+
+// UnmarshalText reads a hash in hex.
+func (h *Hash) UnmarshalText(text []byte) error {
+	sum, err := hex.AppendDecode(nil, text)
+	if err != nil || len(sum) != len(h) {
+		return fmt.Errorf("a hash is %d hex digits", 2*len(h))
+	}
+	*h = Hash(sum)
+	return nil
+}
 
 func (h Hash) next(record []byte) (next Hash) {
 	sum := sha256.New()

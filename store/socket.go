@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -12,14 +13,23 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/edgesync/edgesync/migrations"
 )
 
-// queryRoute carries the format, since a query depends on the file's layout.
-func queryRoute() string { return fmt.Sprintf("/format/%d/query", migrations.Current()) }
+// The socket's routes. Each takes and gives one value, in gob.
+const (
+	queryRoute   = "query"
+	checkRoute   = "check-pages"
+	compactRoute = "compact"
+)
+
+// maxRequest leaves room for the fold that comes with a compaction.
+const maxRequest = 256 << 20
+
+// routePath carries the format, since a request depends on the file's layout.
+func routePath(route string) string { return fmt.Sprintf("/format/%d/%s", migrations.Current(), route) }
 
 // Serve answers other processes' Readers on a Unix socket in the data folder,
 // since bbolt's lock keeps them out of the file. It returns when ctx ends.
@@ -32,7 +42,9 @@ func (s *Store) Serve(ctx context.Context) error {
 	defer func() { _ = os.Remove(filepath.Join(dir, socketName)) }()
 
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST "+queryRoute(), s.serveQuery)
+	handle(mux, queryRoute, func(_ context.Context, q query) ([]entry, error) { return s.answer(q) })
+	handle(mux, checkRoute, func(ctx context.Context, _ bool) (bool, error) { return true, s.checkPages(ctx) })
+	handle(mux, compactRoute, s.compact)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -41,27 +53,29 @@ func (s *Store) Serve(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) serveQuery(w http.ResponseWriter, r *http.Request) {
-	var q query
-	if err := gob.NewDecoder(http.MaxBytesReader(w, r.Body, batchBytes)).Decode(&q); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	entries, err := s.query(q)
-	if err != nil {
-		replyError(w, err)
-		return
-	}
-	_ = gob.NewEncoder(w).Encode(entries) // the reader has gone
-}
-
-// replyError keeps damage apart from other errors on its way to the reader.
-func replyError(w http.ResponseWriter, err error) {
-	if _, cause, found := strings.Cut(err.Error(), ErrDamaged.Error()+": "); found && errors.Is(err, ErrDamaged) {
-		http.Error(w, cause, http.StatusUnprocessableEntity)
-		return
-	}
-	http.Error(w, err.Error(), http.StatusInternalServerError)
+func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(context.Context, Request) (Answer, error)) {
+	mux.HandleFunc("POST "+routePath(route), func(w http.ResponseWriter, r *http.Request) {
+		// Only once the body has been read does a caller who leaves end the context.
+		var request Request
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+		if err == nil {
+			err = gob.NewDecoder(bytes.NewReader(body)).Decode(&request)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		answer, err := serve(r.Context(), request)
+		// An answer that cannot be sent has nobody left to read it.
+		if damage := new(DamageError); errors.As(err, &damage) {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+			_ = gob.NewEncoder(w).Encode(damage)
+		} else if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		} else {
+			_ = gob.NewEncoder(w).Encode(answer)
+		}
+	})
 }
 
 // listen binds the socket under another name and moves it into place, so that
@@ -122,44 +136,51 @@ func dial(dir string) remote {
 	}}}
 }
 
-// post sends request to the daemon and hands its answer to read.
-func (c remote) post(ctx context.Context, route string, request io.Reader, read func(io.Reader) error) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://edgesync"+route, request)
+// call sends request to the daemon and reads its answer.
+func (c remote) call(ctx context.Context, route string, request, answer any) error {
+	var body bytes.Buffer
+	if err := gob.NewEncoder(&body).Encode(request); err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://edgesync"+routePath(route), &body)
 	if err != nil {
 		return err
 	}
-	resp, err := c.client.Do(req)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("%w, which does not answer", ErrInUse)
-	} else if err != nil {
+	gone := func(err error) error {
+		if ctx.Err() != nil || errors.Is(err, fs.ErrPermission) {
+			return cmp.Or(context.Cause(ctx), err)
+		}
 		return fmt.Errorf("%w: %w", errNoDaemon, err)
 	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode == http.StatusOK {
-		return read(resp.Body)
+	resp, err := c.client.Do(req)
+	if err != nil {
+		return gone(err)
 	}
-	message, _ := io.ReadAll(io.LimitReader(resp.Body, 4096))
-	switch message = bytes.TrimSpace(message); resp.StatusCode {
+	defer func() { _ = resp.Body.Close() }()
+
+	var damage error
+	switch resp.StatusCode {
+	case http.StatusOK:
+	case http.StatusUnprocessableEntity:
+		damage = new(DamageError)
+		answer = damage
 	case http.StatusNotFound:
 		return errors.New("the running daemon is of another release; use its own binary")
-	case http.StatusUnprocessableEntity:
-		return damaged("%s", message)
+	default:
+		message, _ := io.ReadAll(io.LimitReader(resp.Body, 4096))
+		return fmt.Errorf("the daemon says: %s", bytes.TrimSpace(message))
 	}
-	return fmt.Errorf("the daemon says: %s", message)
+	if err := gob.NewDecoder(resp.Body).Decode(answer); err != nil {
+		return gone(err) // it died in mid-answer
+	}
+	return damage
 }
 
+var errSilent = fmt.Errorf("%w, which does not answer", ErrInUse)
+
 func (c remote) query(q query) (entries []entry, err error) {
-	var request bytes.Buffer
-	if err := gob.NewEncoder(&request).Encode(q); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), 15*time.Second, errSilent)
 	defer cancel()
-	err = c.post(ctx, queryRoute(), &request, func(answer io.Reader) error {
-		if err := gob.NewDecoder(answer).Decode(&entries); err != nil {
-			return fmt.Errorf("%w: %w", errNoDaemon, err) // it died in mid-answer
-		}
-		return nil
-	})
+	err = c.call(ctx, queryRoute, q, &entries)
 	return entries, err
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -19,53 +20,69 @@ import (
 	"github.com/edgesync/edgesync/migrations"
 )
 
-// lockWait outlasts a reader, which holds the file for one batch at a time.
-const lockWait = 500 * time.Millisecond
-
 // Store is the writing side of a data folder. It is safe for concurrent use.
 type Store struct {
 	*Reader
-	db *bolt.DB
+	now       func() time.Time
+	freeSpace func(dir string) (int64, error)
+
+	// The locks are taken in this order.
+
+	// upkeep admits one compaction or check of the pages at a time.
+	upkeep sync.Mutex
 
 	// mu orders appends, and the calls to the follower with them.
 	mu       sync.Mutex
 	head     Head
-	follower func([]events.Event)
+	follower func([]Record)
+
+	// writing is held for each write, and to replace db.
+	writing      sync.Mutex
+	writingSince atomic.Pointer[time.Time]
+	// renamed says that the file's name is not yet known to be durable.
+	renamed bool
+
+	// swapping is shared by reads, and held to replace db.
+	swapping sync.RWMutex
+	db       *database
 }
 
 // Open opens the store in dir, creating both if need be, and migrates it to
 // the current format after leaving a copy beside it.
-func Open(dir string) (*Store, error) {
-	s, err := open(dir)
-	if err != nil {
-		return nil, fmt.Errorf("store %s: %w", filepath.Join(dir, fileName), err)
+func Open(dir string) (s *Store, err error) {
+	path := filepath.Join(dir, fileName)
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		err = createFile(path)
 	}
+	if err == nil {
+		s, err = openStore(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("store %s: %w", path, err)
+	}
+	removeLeftovers(dir, scratchPattern, 0)
 	return s, nil
 }
 
-func open(dir string) (*Store, error) {
-	path := filepath.Join(dir, fileName)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	if err := createFile(path); err != nil {
-		return nil, err
-	}
-	db, err := openFile(path, false, lockWait)
+func openStore(path string) (*Store, error) {
+	db, err := openFile(path, true, vetPages(forWriting))
 	if err != nil {
 		return nil, err
 	}
-	removeScratch(dir)
-
-	s := &Store{db: db}
-	s.Reader = &Reader{path: path, query: s.query}
+	s := &Store{db: db, now: time.Now, freeSpace: freeSpace}
+	s.Reader = &Reader{path: path, source: s}
 	err = guard(func() error {
-		return migrations.Apply(db, func(tx *bolt.Tx, format int) error {
+		return migrations.Apply(db.DB, func(tx *bolt.Tx, format int) error {
 			return copyFile(tx, fmt.Sprintf("%s.format-%d", path, format))
 		})
 	})
+	for _, bucket := range buckets {
+		if err == nil {
+			_, err = s.get(bucket, []byte{0})
+		}
+	}
 	if err == nil {
-		s.head, err = s.readHead()
+		s.head, _, err = s.readTail()
 	}
 	if err != nil {
 		_ = db.Close()
@@ -74,12 +91,32 @@ func open(dir string) (*Store, error) {
 	return s, nil
 }
 
-// Close releases the file. Everything appended is durable already.
-func (s *Store) Close() error { return s.db.Close() }
+// Close releases the file, once a compaction that is under way has ended.
+// Everything appended is durable already.
+func (s *Store) Close() error {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	return s.db.Close()
+}
 
-func (s *Store) query(q query) ([]entry, error) { return q.run(s.db) }
+func (s *Store) answer(q query) ([]entry, error) {
+	s.swapping.RLock()
+	defer s.swapping.RUnlock()
+	return q.run(s.db)
+}
 
 func (s *Store) update(f func(*bolt.Tx) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.writingSince.Store(new(time.Now()))
+	defer s.writingSince.Store(nil)
+	if s.renamed {
+		// A loss of power could bring the old file back, without this write.
+		if err := syncDir(filepath.Dir(s.path)); err != nil {
+			return s.wrap(err)
+		}
+		s.renamed = false
+	}
 	return s.wrap(guard(func() error { return s.db.Update(f) }))
 }
 

@@ -20,7 +20,8 @@ type PoolVersion struct {
 }
 
 // Live returns the last version of a pool, up to seq, that was read from
-// Edge-LB. It answers from the sequence before [Reader.First] on.
+// Edge-LB. Before [Reader.First] it gives [ErrCompacted], unless compaction
+// has kept that version.
 func (r *Reader) Live(pool string, seq events.Seq) (PoolVersion, error) {
 	v, err := r.version(pool, seq, liveVersion)
 	return v, r.wrap(err)
@@ -62,7 +63,14 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 	if c, err := r.checkpoint(); err != nil {
 		return PoolVersion{}, err
 	} else if seq < c.Seq {
-		return PoolVersion{}, c.removed(seq)
+		// A version that was removed may lie between the one found and seq.
+		last, err := r.chain(pool, c.Seq, wanted)
+		if err != nil {
+			return PoolVersion{}, err
+		}
+		if len(seqs) == 0 || seqs[len(seqs)-1] != seq && !slices.Equal(seqs, last) {
+			return PoolVersion{}, c.removed(seq)
+		}
 	}
 	records, err := r.fetch(seqs...)
 	if err != nil || len(records) == 0 {
@@ -80,7 +88,7 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 		}
 	}
 	if v.Text, err = events.Expand(chain...); err != nil {
-		return PoolVersion{}, damaged("pool %q at record %d: %v", pool, v.Event.Seq, err)
+		return PoolVersion{}, badRecord(v.Event.Seq, "has a broken version of pool %q: %v", pool, err)
 	}
 	return v, nil
 }

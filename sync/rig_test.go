@@ -44,7 +44,11 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(r.edgeLB.Close)
-	if err := r.store.Follow(0, func(batch []events.Event) { r.locked(func() { r.log = append(r.log, batch...) }) }); err != nil {
+	if err := r.store.Follow(0, func(records []store.Record) {
+		for _, record := range records {
+			r.locked(func() { r.log = append(r.log, record.Event) })
+		}
+	}); err != nil {
 		t.Fatal(err)
 	}
 	return r

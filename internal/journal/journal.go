@@ -1,25 +1,18 @@
 // Package journal keeps the fold of a running daemon's log: it follows the
-// store, guards the fold with a lock, says what has changed, and stores what
-// has been derived.
+// store, guards the fold with a lock, says what has changed, stores what has
+// been derived, and compacts what has grown old.
 package journal
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
+	"math"
 	"sync"
-	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/store"
 )
-
-// saveDelay keeps the storing of desired pools off the way from an event to its
-// write, and folds a burst into one.
-const saveDelay = 2 * time.Second
 
 // Journal is a store and its fold. It is safe for concurrent use.
 type Journal struct {
@@ -27,32 +20,88 @@ type Journal struct {
 
 	mu       sync.Mutex
 	state    *projector.State
+	head     store.Head
 	onChange func([]events.Event, projector.Changes)
 	// unsaved has the pools whose stored desired state may be behind.
 	unsaved map[string]bool
-	dirty   chan struct{}
+	// sinceSnapshot is how many bytes the log has grown by since the last
+	// snapshot, which took snapshotSize.
+	sinceSnapshot, snapshotSize int
+	// logged is the last head that LogHead has told of.
+	logged events.Seq
+
+	// saving orders the calls of Save, and guards saved.
+	saving sync.Mutex
+	// saved is the sequence that this process last stored desired pools at.
+	saved events.Seq
+	dirty chan struct{}
 }
 
-// Open folds the store's log, and follows it from then on.
+// Open folds the store's log from its last snapshot, and follows it from then
+// on. Snapshots that another projector made are replaced on the way.
 func Open(s *store.Store) (*Journal, error) {
-	j := &Journal{Store: s, state: projector.New(), unsaved: map[string]bool{}, dirty: make(chan struct{}, 1)}
-	if err := s.Follow(0, j.apply); err != nil {
+	j := &Journal{Store: s, unsaved: map[string]bool{}, dirty: make(chan struct{}, 1)}
+	if err := j.restore(); err != nil {
 		return nil, err
 	}
+	opening := true
+	err := s.Follow(j.state.Seq(), func(records []store.Record) {
+		if j.apply(records); opening {
+			_ = j.saveSnapshot() // Save tries again, and reports
+		}
+	})
+	if opening = false; err != nil {
+		return nil, err
+	}
+	if j.head, err = s.Head(); err != nil {
+		return nil, err
+	}
+	j.logged = j.head.Seq
+
 	// Whatever is stored may be from before a crash, or from another projector.
 	stored, err := s.Desired()
 	if err != nil {
 		return nil, err
 	}
-	for name := range stored {
+	for name := range stored.Pools {
 		j.unsaved[name] = true
 	}
 	for _, name := range j.state.Pools() {
 		j.unsaved[name] = true
 	}
 	j.state.TakeChanges()
-	j.dirty <- struct{}{}
+	j.markDirty()
 	return j, nil
+}
+
+// restore starts the fold from the last usable snapshot, and removes those
+// after it.
+func (j *Journal) restore() error {
+	head, err := j.Head()
+	if err != nil {
+		return err
+	}
+	var unusable []store.Projection
+	for snapshot, err := range j.Snapshots(1, math.MaxUint64) {
+		if err != nil {
+			return err
+		}
+		if state := replay.Restore(snapshot); state != nil && snapshot.Seq <= head.Seq {
+			j.state, j.snapshotSize = state, len(snapshot.Data)
+			break
+		}
+		unusable = append(unusable, store.Projection{Seq: snapshot.Seq})
+	}
+	if len(unusable) > 0 {
+		// Where they cannot be removed, as on a full disk, they are only ignored.
+		if err := j.PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
+			return err
+		}
+	}
+	if j.state == nil {
+		j.state, err = replay.Origin(j.Reader)
+	}
+	return err
 }
 
 // OnChange has f told of each batch once it is folded, as part of its Append. f
@@ -63,29 +112,37 @@ func (j *Journal) OnChange(f func([]events.Event, projector.Changes)) {
 	j.onChange = f
 }
 
-func (j *Journal) apply(batch []events.Event) {
+func (j *Journal) apply(records []store.Record) {
+	batch := make([]events.Event, len(records))
 	j.mu.Lock()
-	for i := range batch {
+	for i := range records {
+		r := &records[i]
+		batch[i] = r.Event
 		j.state.Apply(&batch[i])
-	}
-	notify := j.onChange
-	if notify == nil {
-		j.mu.Unlock()
-		return
+		j.head = store.Head{Seq: r.Seq, Time: r.Time, Hash: r.Hash}
+		j.sinceSnapshot += len(r.Hash) + len(r.JSON)
+		if r.Live != nil { // it may change what is desired in ways that need no write
+			j.unsaved[r.Pool] = true
+		}
 	}
 	changes := j.state.TakeChanges()
 	for _, name := range changes.Pools {
 		j.unsaved[name] = true
 	}
+	notify := j.onChange
 	j.mu.Unlock()
 
-	if len(changes.Pools) > 0 {
-		select {
-		case j.dirty <- struct{}{}:
-		default:
-		}
+	j.markDirty()
+	if notify != nil {
+		notify(batch, changes)
 	}
-	notify(batch, changes)
+}
+
+func (j *Journal) markDirty() {
+	select {
+	case j.dirty <- struct{}{}:
+	default:
+	}
 }
 
 // Read calls f with the fold of everything appended so far. f must not append,
@@ -100,65 +157,4 @@ func (j *Journal) Read(f func(*projector.State)) {
 func Ask[T any](j *Journal, question func(*projector.State) T) (answer T) {
 	j.Read(func(s *projector.State) { answer = question(s) })
 	return answer
-}
-
-// Run stores desired pools soon after they change, until ctx ends.
-func (j *Journal) Run(ctx context.Context, log zerolog.Logger) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-j.dirty:
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(saveDelay):
-		}
-		if err := j.Save(); errors.Is(err, store.ErrDamaged) {
-			return err
-		} else if err != nil {
-			log.Warn().Err(err).Msg("cannot store desired pools")
-		}
-	}
-}
-
-// Save stores the desired pools that have changed. It must not run beside Run.
-func (j *Journal) Save() error {
-	j.mu.Lock()
-	names := j.unsaved
-	j.unsaved = map[string]bool{}
-	j.mu.Unlock()
-	if len(names) == 0 {
-		return nil
-	}
-
-	err := j.saveDesired(names)
-	if err != nil {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		for name := range names {
-			j.unsaved[name] = true
-		}
-	}
-	return err
-}
-
-func (j *Journal) saveDesired(names map[string]bool) error {
-	pools := make(map[string]store.Projection, len(names))
-	for name := range names {
-		j.mu.Lock()
-		desired, seq := j.state.Desired(name), j.state.Seq()
-		j.mu.Unlock()
-
-		p := store.Projection{Seq: seq, Projector: projector.Version}
-		if len(desired.Owners) > 0 {
-			var err error
-			if p.Data, err = json.Marshal(desired); err != nil {
-				return err
-			}
-		}
-		pools[name] = p
-	}
-	return j.PutDesired(pools)
 }

@@ -1,0 +1,225 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Cut says where to compact the log, and what to keep in place of its start.
+type Cut struct {
+	// Last is the last record to remove. It is not the last of the log.
+	Last Head
+	// Fold is the fold of the log up to Last.
+	Fold []byte
+	// Versions are records up to Last whose pool documents are to stay readable.
+	// Each pool's last live version and open intent always do.
+	Versions []events.Seq
+}
+
+// Compaction says what a compaction does.
+type Compaction struct {
+	// Removed is how many records go, and First is the oldest that stays.
+	Removed int64      `json:"removed"`
+	First   events.Seq `json:"first"`
+	// SizeBefore and SizeAfter are the file's, in bytes.
+	SizeBefore int64 `json:"sizeBefore"`
+	SizeAfter  int64 `json:"sizeAfter"`
+}
+
+// PreviewCompaction says what removing the records before a sequence would do.
+// SizeAfter is an estimate.
+func (r *Reader) PreviewCompaction(ctx context.Context, before events.Seq) (Compaction, error) {
+	c, _, err := r.planCompaction(ctx, before, nil)
+	return c, r.wrap(err)
+}
+
+func (r *Reader) planCompaction(ctx context.Context, before events.Seq, versions []events.Seq) (c Compaction, carried []events.Seq, err error) {
+	old, err := r.checkpoint()
+	if err != nil {
+		return c, nil, err
+	}
+	head, err := r.readHead()
+	if err != nil {
+		return c, nil, err
+	}
+	info, err := os.Stat(r.path)
+	switch {
+	case err != nil:
+		return c, nil, err
+	case before <= old.Seq+1:
+		return Compaction{First: min(old.Seq+1, head.Seq), SizeBefore: info.Size(), SizeAfter: info.Size()}, nil, nil
+	case before > head.Seq:
+		return c, nil, fmt.Errorf("compact before %d: the log ends at %d, and its last record always stays", before, head.Seq)
+	}
+	c = Compaction{Removed: int64(before - old.Seq - 1), First: before, SizeBefore: info.Size()}
+	if carried, err = r.toCarry(before-1, versions); err != nil {
+		return c, nil, err
+	}
+	c.SizeAfter, err = r.weigh(ctx, before, carried)
+	return c, carried, err
+}
+
+// toCarry returns the records that make up each pool's last live version and
+// its open intent at a sequence, and the given versions.
+func (r *Reader) toCarry(at events.Seq, versions []events.Seq) (carried []events.Seq, err error) {
+	for _, seq := range versions {
+		records, err := r.fetch(seq)
+		if errors.Is(err, ErrCompacted) || seq > at {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		seqs, err := r.chain(records[0].Pool, seq, 0)
+		if err != nil {
+			return nil, err
+		}
+		carried = append(carried, seqs...)
+	}
+	for from := []byte(nil); ; {
+		entries, err := r.query(query{Bucket: poolBucket, From: from, Limit: 1})
+		if err != nil {
+			return nil, err
+		}
+		if len(entries) == 0 {
+			slices.Sort(carried)
+			return slices.Compact(carried), nil
+		}
+		pool, ok := keyPool(entries[0].Key)
+		next := append(poolKey(pool, math.MaxUint64), 0)
+		if !ok || slices.Compare(next, from) <= 0 {
+			return nil, damaged("the index of pools is unreadable")
+		}
+		for _, wanted := range []versionKind{liveVersion, 0} {
+			seqs, err := r.chain(pool, at, wanted)
+			if err != nil {
+				return nil, err
+			}
+			carried = append(carried, seqs...)
+		}
+		from = next
+	}
+}
+
+// Compact is [Store.Compact] for a process that does not hold the store in dir.
+// If a daemon does, it has the daemon do the work.
+func Compact(ctx context.Context, dir string, cut Cut) (c Compaction, err error) {
+	path := filepath.Join(dir, fileName)
+	err = fileOrDaemon(func() error {
+		if hasWriter(path) {
+			return ErrInUse
+		}
+		s, err := openStore(path)
+		if err != nil {
+			return err
+		}
+		removeLeftovers(dir, scratchPattern, 0)
+		c, err = s.compact(ctx, cut)
+		return errors.Join(err, s.Close())
+	}, func() error { return dial(dir).call(ctx, compactRoute, cut, &c) })
+	return c, (&Reader{path: path}).wrap(err)
+}
+
+// Compact replaces the start of the log by a checkpoint. The hashes of the
+// other records do not change.
+//
+// It writes a new file and moves that into place, so a crash leaves either the
+// old store or the new one. Appends wait only while the last few records are
+// copied.
+func (s *Store) Compact(ctx context.Context, cut Cut) (Compaction, error) {
+	c, err := s.compact(ctx, cut)
+	return c, s.wrap(err)
+}
+
+func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	result, carried, err := s.planCompaction(ctx, cut.Last.Seq+1, cut.Versions)
+	if err != nil || result.Removed == 0 {
+		return result, err
+	}
+	if len(cut.Fold) == 0 {
+		return Compaction{}, errors.New("compact: the checkpoint needs a fold")
+	}
+	// The new checkpoint must not vouch for what the old one no longer does.
+	if _, err := s.verifyCheckpoint(ctx, func(*Record) error { return nil }); err != nil {
+		return Compaction{}, err
+	}
+	if err := s.holds(cut.Last); err != nil {
+		return Compaction{}, err
+	}
+	dir := filepath.Dir(s.path)
+	if err := needRoom(dir, result.SizeAfter+int64(len(cut.Fold)), s.freeSpace); err != nil {
+		return Compaction{}, err
+	}
+
+	db, err := newFile(dir, scratchPattern)
+	if err != nil {
+		return Compaction{}, err
+	}
+	keepOwner(db.file, s.path)
+	c := &copier{from: s.Reader, to: db}
+	// spare is the file that is left over: the new one until it is in place.
+	spare := db
+	defer func() {
+		_ = spare.Close()
+		_ = os.Remove(db.file.Name())
+	}()
+	if _, err := c.begin(cut.Last, cut.Fold, carried); err != nil {
+		return Compaction{}, err
+	}
+	if err := s.catchUp(ctx, c); err != nil {
+		return Compaction{}, err
+	}
+	old, err := s.swap(ctx, c)
+	if err != nil {
+		return Compaction{}, err
+	}
+	spare = old
+	info, err := db.file.Stat()
+	if err != nil {
+		return Compaction{}, err
+	}
+	result.SizeAfter = info.Size()
+	return result, nil
+}
+
+// catchUp copies until little is left, or until it is plain that the log grows
+// as fast as it is copied.
+func (s *Store) catchUp(ctx context.Context, c *copier) error {
+	for range 8 {
+		head, err := s.readHead()
+		if err != nil {
+			return err
+		}
+		behind := head.Seq - c.head.Seq
+		if err := c.extend(ctx, head.Seq); err != nil || behind < firstBatch {
+			return err
+		}
+	}
+	return nil
+}
+
+// swap finishes the copy while nothing is written, and puts it in the place of
+// the store's file, which it returns.
+func (s *Store) swap(ctx context.Context, c *copier) (old *database, err error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := c.finish(ctx); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(c.to.file.Name(), s.path); err != nil {
+		return nil, err
+	}
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	old, s.db = s.db, c.to
+	s.renamed = syncDir(filepath.Dir(s.path)) != nil
+	return old, nil
+}

@@ -1,0 +1,265 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Verify checks the file's pages, the checkpoint, the chain, the indexes and
+// each pool document, and returns the head up to which it did. It hands visit
+// each kept record that has passed, in order, and ends at its first error.
+//
+// Damage gives a [DamageError], which names the first bad record if there is
+// one. A compaction that runs meanwhile can make it fail too.
+func (r *Reader) Verify(ctx context.Context, visit func(*Record) error) (Head, error) {
+	pages := r.source.checkPages(ctx)
+	if pages != nil && !errors.Is(pages, ErrDamaged) {
+		return Head{}, r.wrap(pages)
+	}
+	v := &verifier{log: r, documents: map[string]document{}, counts: map[string]int{}, due: map[string][]entry{}}
+	err := v.run(ctx, visit)
+	if damage := new(DamageError); pages != nil && (!errors.As(err, &damage) || damage.Seq == 0) {
+		err = pages
+	}
+	return v.head, r.wrap(err)
+}
+
+// verifier holds one batch of the log and one document a pool.
+type verifier struct {
+	log       *Reader
+	head      Head
+	documents map[string]document
+	// due has the index entries that are yet to be looked up, and counts how
+	// many there should be in all. Both are by bucket.
+	due    map[string][]entry
+	counts map[string]int
+}
+
+type document struct {
+	seq  events.Seq
+	text string
+}
+
+func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
+	checkpoint, err := v.log.verifyCheckpoint(ctx, v.checkVersion)
+	if err != nil {
+		return err
+	}
+	// The last record may be the bad one, and is not the first to look at.
+	tail, err := v.log.get(metaBucket, []byte(headKey))
+	if err != nil {
+		return err
+	}
+	marked, err := decodeHead(tail)
+	if err != nil {
+		return err
+	}
+
+	v.head = checkpoint.Head
+	err = v.log.walk(checkpoint.Seq+1, marked.Seq, func(records []Record) error {
+		err := v.checkBatch(records, visit)
+		// A record that its index lacks comes before any that ended the batch.
+		if earlier := v.lookUp(); earlier != nil {
+			return earlier
+		}
+		return errors.Join(err, ctx.Err())
+	})
+	if err != nil {
+		return err
+	}
+	if v.head.Hash != marked.Hash {
+		return badRecord(marked.Seq, "is not the one that was last appended")
+	}
+	if _, _, err := v.log.readTail(); err != nil {
+		return err
+	}
+	return errors.Join(v.checkSurplus(ctx, poolBucket), v.checkSurplus(ctx, clockBucket))
+}
+
+func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error {
+	for i := range records {
+		record := &records[i]
+		if record.Time.Before(v.head.Time) {
+			v.expect(clockBucket, entry{Key: seqKey(record.Seq)})
+		}
+		if err := v.checkVersion(record); err != nil {
+			return err
+		}
+		if err := visit(record); err != nil {
+			return err
+		}
+		v.head = record.head()
+	}
+	return nil
+}
+
+func (v *verifier) checkVersion(record *Record) error {
+	if kind, indexed := indexEntry(&record.Event); indexed {
+		v.expect(poolBucket, entry{Key: poolKey(record.Pool, record.Seq), Value: []byte{byte(kind)}})
+	}
+	doc := record.Document()
+	if doc == nil {
+		return nil
+	}
+	var base document
+	if doc.Base != 0 {
+		if base = v.documents[record.Pool]; base.seq != doc.Base {
+			return badRecord(record.Seq, "builds on record %d, which is not the last document of pool %q", doc.Base, record.Pool)
+		}
+	}
+	text, err := doc.Apply(base.text)
+	if err != nil {
+		return badRecord(record.Seq, "has a broken version of pool %q: %v", record.Pool, err)
+	}
+	v.documents[record.Pool] = document{record.Seq, text}
+	return nil
+}
+
+func (v *verifier) expect(bucket string, e entry) {
+	v.due[bucket] = append(v.due[bucket], e)
+	v.counts[bucket]++
+}
+
+func (v *verifier) lookUp() error {
+	for _, bucket := range []string{poolBucket, clockBucket} {
+		due := v.due[bucket]
+		if v.due[bucket] = nil; len(due) == 0 {
+			continue
+		}
+		q := query{Bucket: bucket}
+		for _, e := range due {
+			q.Keys = append(q.Keys, e.Key)
+		}
+		found, err := v.log.query(q)
+		if err != nil {
+			return err
+		}
+		for i, want := range due {
+			if i >= len(found) || !bytes.Equal(found[i].Key, want.Key) || !bytes.Equal(found[i].Value, want.Value) {
+				return badRecord(keySeq(want.Key), "is missing or wrong in the index %s", bucket)
+			}
+		}
+	}
+	return nil
+}
+
+// checkSurplus looks for index entries that no record calls for. Those of
+// records that have been appended since the start do not count.
+func (v *verifier) checkSurplus(ctx context.Context, bucket string) error {
+	count, newest := 0, events.Seq(0)
+	err := v.log.scan(ctx, bucket, nil, func(entries []entry) error {
+		for _, e := range entries {
+			if newest = max(newest, keySeq(e.Key)); keySeq(e.Key) <= v.head.Seq {
+				count++
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	head, err := v.log.readHead()
+	if err == nil && (count != v.counts[bucket] || newest > head.Seq) {
+		return damaged("the index %s has entries that no record calls for", bucket)
+	}
+	return err
+}
+
+// verifyCheckpoint visits the carried records, and checks that they and the
+// fold are what compaction stored.
+func (r *Reader) verifyCheckpoint(ctx context.Context, visit func(*Record) error) (Checkpoint, error) {
+	c, fold, err := r.readCheckpoint()
+	if err != nil {
+		return c, err
+	}
+	digest := newCheckpointDigest(c.Head, fold)
+	err = r.scan(ctx, carriedBucket, nil, func(entries []entry) error {
+		for _, e := range entries {
+			record, err := decodeRecord(e)
+			if err != nil {
+				return err
+			}
+			if record.Seq > c.Seq {
+				return badRecord(record.Seq, "is carried, but is not before the checkpoint")
+			}
+			digest.add(&record)
+			if err := visit(&record); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil && c.Seq > 0 && digest.checkpoint().Digest != c.Digest {
+		err = damaged("the records that the checkpoint at %d carries do not match its digest", c.Seq)
+	}
+	return c, err
+}
+
+// Holds checks that the log still has the record that a head described, by its
+// sequence and hash. It gives [ErrReplaced] if not, and [ErrCompacted] if that
+// can no longer be told. Only [Reader.Verify] shows that the records before it
+// lead to that hash.
+func (r *Reader) Holds(head Head) error { return r.wrap(r.holds(head)) }
+
+func (r *Reader) holds(want Head) error {
+	if want.Seq == 0 {
+		return nil
+	}
+	head, err := r.readHead()
+	if err != nil {
+		return err
+	}
+	if head.Seq < want.Seq {
+		return fmt.Errorf("%w: it ends at %d, before record %d", ErrReplaced, head.Seq, want.Seq)
+	}
+	hash, err := r.hashAt(want.Seq)
+	if errors.Is(err, ErrCompacted) {
+		return r.missing(want.Seq)
+	} else if err == nil && hash != want.Hash {
+		return fmt.Errorf("%w: record %d has hash %s, not %s", ErrReplaced, want.Seq, hash, want.Hash)
+	}
+	return err
+}
+
+var errWriterWaits = errors.New("a write is waiting")
+
+// checkPages keeps one commit's pages from being reused by a read transaction.
+// That blocks a write which has to map a larger file, so it gives way to one
+// that seems stuck, and starts again.
+func (s *Store) checkPages(ctx context.Context) error {
+	s.upkeep.Lock()
+	defer s.upkeep.Unlock()
+	for patience := 100 * time.Millisecond; ; patience *= 2 {
+		tx, pages, err := s.pin()
+		if err != nil {
+			return err
+		}
+		pages.pause = func() error {
+			if since := s.writingSince.Load(); since != nil && time.Since(*since) > patience {
+				return errWriterWaits
+			}
+			return ctx.Err()
+		}
+		if err := errors.Join(pages.check(everyPage), tx.Rollback()); !errors.Is(err, errWriterWaits) {
+			return err
+		}
+	}
+}
+
+func (s *Store) pin() (*bolt.Tx, *pageFile, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	pages, err := readHeader(s.db.file)
+	if err != nil {
+		return nil, nil, err
+	}
+	tx, err := s.db.Begin(false)
+	return tx, pages, err
+}
