@@ -45,8 +45,12 @@ type readFlags struct {
 }
 
 func (f *readFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "the daemon's data `folder`, or a backup file (default $EDGESYNC_DATA_DIR, else "+defaultDataDir+")")
+	f.registerDataDir(cmd)
 	f.output.register(cmd)
+}
+
+func (f *readFlags) registerDataDir(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "the daemon's data `folder`, or a backup file (default $EDGESYNC_DATA_DIR, else "+defaultDataDir+")")
 }
 
 func (f *readFlags) path() string {

@@ -70,6 +70,12 @@ func newRoot() *cobra.Command {
 		newStatus(),
 		newLog(),
 		newShow(),
+		newReplay(),
+		newVerify(),
+		newExport(),
+		newBackup(),
+		newRestore(),
+		newCompact(),
 		newVersion(),
 	)
 	return root
@@ -108,6 +114,12 @@ func hintFor(err error) string {
 		return "check --kubeconfig and --kubernetes-cluster-framework-name; a new cluster needs a new --data-dir"
 	case errors.Is(err, store.ErrDamaged):
 		return "restore a backup, or move the file aside and start again: the daemon then lists the cluster afresh and keeps what the pools hold"
+	case errors.Is(err, store.ErrCompacted):
+		return "for an earlier moment, give --data-dir a backup from before the compaction"
+	case errors.Is(err, store.ErrReplaced):
+		return "a backup has been restored, or the store started afresh; run the command again"
+	case errors.Is(err, syscall.ENOSPC):
+		return "make room on that disk, or use another"
 	case errors.Is(err, migrations.ErrNewer):
 		return "run the release that wrote it, or a later one; or go back to the copy that the upgrade left beside it"
 	case errors.Is(err, migrations.ErrForeign):

@@ -32,6 +32,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.MinWriteInterval, "min-write-interval", 500*time.Millisecond, "least time between two writes to one pool")
 	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
 	flags.DurationVar(&o.SecretGrace, "secret-grace", 10*time.Minute, "how long a certificate stays in the DC/OS store after its last use")
+	flags.Var((*retention)(&o.Retention), "retention", "remove records older than this, such as 90d; 0 keeps them all")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "auto", "`format`: json, text, or auto for text on a terminal")

@@ -94,6 +94,7 @@ func Run(ctx context.Context, options Options, log zerolog.Logger) (err error) {
 	if started {
 		_, err = d.journal.Append(nil, events.Event{Type: events.DaemonStopped})
 		err = errors.Join(err, d.journal.Save())
+		d.journal.LogHead(log)
 	}
 	log.Info().Msg("stopped")
 	return err
@@ -161,6 +162,9 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 	start(d.syncer.Run)
 	start(d.mover.run)
 	start(func(ctx context.Context) error { return d.journal.Run(ctx, d.log) })
+	if period := d.options.Retention; period > 0 {
+		start(func(ctx context.Context) error { return d.journal.Retain(ctx, period, d.log) })
+	}
 }
 
 // recordHold says why nothing is written, or that writing goes on.

@@ -37,6 +37,7 @@ type Options struct {
 	MinWriteInterval time.Duration
 	MoveDrain        time.Duration
 	SecretGrace      time.Duration
+	Retention        time.Duration
 	DryRun           bool
 }
 

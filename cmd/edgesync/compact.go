@@ -1,0 +1,143 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/store"
+)
+
+// compactReport is the output of compact.
+type compactReport struct {
+	store.Compaction
+	DryRun bool `json:"dryRun"`
+}
+
+func newCompact() *cobra.Command {
+	var f readFlags
+	var report compactReport
+	cmd := &cobra.Command{
+		Use:   "compact --before MOMENT",
+		Short: "Remove old records, and give their disk space back",
+		Long: `Replace the records before a moment by a checkpoint, whether or not the daemon
+runs. That moment and every later one can still be asked for, and the head does
+not change. What is removed cannot be brought back: take a backup first to keep it.
+
+The store is written to a new file, so there must be room for what stays.
+
+` + momentHelp,
+		Example: `  edgesync compact --before "90 days ago" --dry-run
+  edgesync compact --before 120000`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flag("before").Changed {
+				return errors.New(`say what to keep, as in --before "90 days ago"`)
+			}
+			dir, err := f.folder()
+			if err != nil {
+				return err
+			}
+			log, err := f.open()
+			if err != nil {
+				return err
+			}
+			before, err := oldestToKeep(cmd, log)
+			if err != nil {
+				return err
+			}
+			var cut store.Cut
+			if report.DryRun {
+				report.Compaction, err = log.PreviewCompaction(cmd.Context(), before)
+			} else if cut, err = replay.Cut(cmd.Context(), log, before); err == nil {
+				report.Compaction, err = store.Compact(cmd.Context(), dir, cut)
+			}
+			if err != nil {
+				return err
+			}
+			if f.output == jsonOutput {
+				return display.JSON(cmd.OutOrStdout(), report)
+			}
+			display.Linef(cmd.OutOrStdout(), "%s", report.summary())
+			return nil
+		},
+	}
+	f.register(cmd)
+	cmd.Flag("data-dir").Usage = dataFolderUsage
+	cmd.Flags().String("before", "", "the oldest `moment` to keep")
+	cmd.Flags().BoolVar(&report.DryRun, "dry-run", false, "say what would be removed, and change nothing")
+	return cmd
+}
+
+// oldestToKeep returns the event that was in force at --before. A moment before
+// the first record is no error, so that a schedule can repeat the command.
+func oldestToKeep(cmd *cobra.Command, log *store.Reader) (events.Seq, error) {
+	point, err := resolveFlag(cmd, log, "before", audit.ResolveStart)
+	if err != nil || point.Time.IsZero() {
+		return point.Seq, err
+	}
+	seq, earlier, err := log.SeqAt(point.Time)
+	if len(earlier) > 0 && err == nil {
+		return 0, fmt.Errorf("--before: the daemon's clock stepped back, so that time is after sequence %d and again after %d; give a sequence", earlier[0], seq)
+	}
+	return seq, err
+}
+
+func (r compactReport) summary() string {
+	removed := display.Count(int(r.Removed), "record")
+	switch {
+	case r.Removed == 0:
+		return "nothing to remove"
+	case r.DryRun:
+		return fmt.Sprintf("would remove %s before sequence %d; the file would go from %s to about %s", removed, r.First, fileSize(r.SizeBefore), fileSize(r.SizeAfter))
+	}
+	return fmt.Sprintf("removed %s before sequence %d; the file went from %s to %s", removed, r.First, fileSize(r.SizeBefore), fileSize(r.SizeAfter))
+}
+
+func fileSize(bytes int64) string {
+	if bytes < 1<<20 {
+		return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
+	}
+	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+}
+
+const dataFolderUsage = "the daemon's data `folder` (default $EDGESYNC_DATA_DIR, else " + defaultDataDir + ")"
+
+// folder is path for a command that changes the store.
+func (f *readFlags) folder() (string, error) {
+	path := f.path()
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return "", fmt.Errorf("--data-dir %s is a file, and a backup is never changed; name the daemon's folder", path)
+	}
+	return path, nil
+}
+
+// retention is the value of run's --retention.
+type retention time.Duration
+
+func (r *retention) String() string { return time.Duration(*r).String() }
+func (r *retention) Type() string   { return "duration" }
+
+func (r *retention) Set(value string) error {
+	period, err := time.ParseDuration(value)
+	if days, inDays := strings.CutSuffix(value, "d"); inDays {
+		var n uint64
+		n, err = strconv.ParseUint(days, 10, 16)
+		period = time.Duration(n) * 24 * time.Hour
+	}
+	// Whoever writes 6m for half a year would lose the log for good.
+	if err != nil || period != 0 && period < time.Hour {
+		return errors.New("write an hour or more, as in 36h or 90d, or 0 to keep everything")
+	}
+	*r = retention(period)
+	return nil
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/store"
+)
+
+// exportFormat is the value of export's -o.
+type exportFormat string
+
+const (
+	jsonLines exportFormat = "json"
+	csvRows   exportFormat = "csv"
+)
+
+func (o *exportFormat) String() string { return string(*o) }
+func (o *exportFormat) Type() string   { return "format" }
+
+func (o *exportFormat) Set(value string) error {
+	switch strings.ToLower(value) {
+	case "json", "jsonl":
+		*o = jsonLines
+	case "csv":
+		*o = csvRows
+	default:
+		return errors.New("write json or csv")
+	}
+	return nil
+}
+
+func newExport() *cobra.Command {
+	var f readFlags
+	var selection logFlags
+	format := jsonLines
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write the log as JSON lines or as CSV",
+		Long: `Write the log's events to stdout, each with its hash, and check the chain on the
+way. JSON has all that the log holds. CSV has a row for each event, with times in
+UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
+
+` + momentHelp,
+		Example: `  edgesync export > log.jsonl
+  edgesync export -o csv --since 2026-03-01 --until 2026-04-01 > march.csv`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			filter, err := selection.filter()
+			if err != nil {
+				return err
+			}
+			log, err := f.open()
+			if err != nil {
+				return err
+			}
+			from, to, err := selection.span(cmd, log)
+			if err != nil {
+				return err
+			}
+			head, err := log.Head()
+			if err != nil {
+				return err
+			}
+
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			defer out.Flush()
+			write := exportJSON
+			if format == csvRows {
+				write = exportCSV
+				fmt.Fprintln(out, csvHeader)
+			}
+			for record, err := range filter.Follow(log).Records(cmd.Context(), from, min(to, head.Seq)) {
+				if err == nil {
+					err = write(out, &record)
+				}
+				if err != nil {
+					return fmt.Errorf("the export is incomplete: %w", err)
+				}
+			}
+			return out.Flush()
+		},
+	}
+	f.registerDataDir(cmd)
+	selection.register(cmd)
+	cmd.Flags().VarP(&format, "output", "o", "json or csv")
+	return cmd
+}
+
+// exportJSON adds the hash as a last field, so that a line without that field
+// is the text that was hashed.
+func exportJSON(w io.Writer, record *store.Record) error {
+	_, err := fmt.Fprintf(w, "%s,\"hash\":\"%s\"}\n", bytes.TrimSuffix(display.EscapeJSON(record.JSON), []byte("}")), record.Hash)
+	return err
+}
+
+const csvHeader = "seq,time,type,pool,object,manager,via,summary,hash"
+
+func exportCSV(w io.Writer, record *store.Record) error {
+	var object, manager string
+	if o := record.Object; o != nil {
+		object, manager = o.String(), o.Manager
+	}
+	row := []string{
+		strconv.FormatUint(uint64(record.Seq), 10), record.Time.UTC().Format(time.RFC3339Nano), string(record.Type),
+		record.Pool, object, manager, string(record.Via), audit.Describe(&record.Event), record.Hash.String(),
+	}
+	for i := range row {
+		row[i] = spreadsheetText(row[i])
+	}
+	rows := csv.NewWriter(w)
+	return rows.WriteAll([][]string{row})
+}
+
+// spreadsheetText returns a cell that no spreadsheet takes for a formula. Those
+// that split rows at semicolons would start a cell after each.
+func spreadsheetText(cell string) string {
+	parts := strings.Split(display.Text(cell), ";")
+	for i, part := range parts {
+		start := strings.TrimLeftFunc(part, func(r rune) bool { return r == '"' || unicode.IsSpace(r) })
+		if first, _ := utf8.DecodeRuneInString(start); strings.ContainsRune("=+-@＝＋－＠", first) {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}

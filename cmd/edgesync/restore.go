@@ -1,0 +1,100 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/migrations"
+	"github.com/edgesync/edgesync/store"
+)
+
+// restoreReport is the output of restore.
+type restoreReport struct {
+	DataDir string     `json:"dataDir"`
+	Head    store.Head `json:"head"`
+	// Replaced is where the store that was there has been kept.
+	Replaced string `json:"replaced,omitempty"`
+}
+
+func newRestore() *cobra.Command {
+	var f readFlags
+	var force bool
+	var expected expectedHeads
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Make a backup the store of a data folder",
+		Long: `Verify the backup in FILE, or on stdin for "-", and make it the store in
+--data-dir. No daemon may be running there. A store that is there is replaced only
+with --force, and is then kept beside the new one.
+
+A daemon that starts on an old backup lists the cluster and reads each pool afresh
+before it writes anything.`,
+		Example: `  edgesync restore /backups/monday.db
+  gunzip < monday.db.gz | edgesync restore - --force`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			var report restoreReport
+			if report.DataDir, err = f.folder(); err != nil {
+				return err
+			}
+			backup := cmd.InOrStdin()
+			if args[0] != "-" {
+				file, err := os.Open(args[0])
+				if err != nil {
+					return err
+				}
+				defer file.Close()
+				backup = file
+			}
+			var verdict *replay.Verdict
+			report.Replaced, err = store.Restore(cmd.Context(), report.DataDir, backup, force, func(s *store.Store) (err error) {
+				verdict, err = replay.Accept(cmd.Context(), s, expected...)
+				return err
+			})
+			if err != nil {
+				return restoreError(args[0], err)
+			}
+
+			for _, fault := range verdict.Faults {
+				display.Linef(cmd.ErrOrStderr(), "note: %s; the daemon will make it again", fault.Reason)
+			}
+			out := cmd.OutOrStdout()
+			if report.Head = verdict.Head; f.output == jsonOutput {
+				return display.JSON(out, report)
+			}
+			display.Linef(out, "restored the store, up to sequence %d, in %s", report.Head.Seq, report.DataDir)
+			if report.Replaced != "" {
+				display.Linef(out, "the store that was there is now %s", report.Replaced)
+			}
+			display.Linef(out, "head %s", report.Head)
+			return nil
+		},
+	}
+	f.register(cmd)
+	cmd.Flag("data-dir").Usage = dataFolderUsage
+	expected.register(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "replace the store that is there, and keep it beside the new one")
+	return cmd
+}
+
+// restoreError gives the next step itself where the usual hint would not fit.
+func restoreError(file string, err error) error {
+	var next string
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		next = "replace it with --force, which keeps it beside the new one"
+	case errors.Is(err, store.ErrInUse):
+		next = "stop the daemon first"
+	case errors.Is(err, store.ErrDamaged), errors.Is(err, migrations.ErrForeign):
+		next = "the store was not changed; unpack the file if it is compressed, or try another backup"
+	default:
+		return fmt.Errorf("restore %s: %w", file, err)
+	}
+	return fmt.Errorf("restore %s: %s\nhint: %s", file, err.Error(), next)
+}
