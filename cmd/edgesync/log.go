@@ -2,8 +2,11 @@ package main
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -17,44 +20,90 @@ import (
 
 const followPoll = 200 * time.Millisecond
 
+// logFlags select events.
+type logFlags struct {
+	pool, object string
+}
+
+func (f *logFlags) register(cmd *cobra.Command) {
+	cmd.Flags().String("since", "", "start at this `moment`")
+	cmd.Flags().String("until", "", "end at this `moment`")
+	cmd.Flags().StringVar(&f.pool, "pool", "", "only the events of this `pool`, and of the objects behind its writes")
+	cmd.Flags().StringVar(&f.object, "object", "", "only the events of this `KIND/NAMESPACE/NAME`, and the writes that it caused with their outcomes")
+}
+
+func (f *logFlags) filter() (filter audit.Filter, err error) {
+	if filter.Pool = f.pool; f.object != "" {
+		filter.Object, err = audit.ParseRef(f.object)
+	}
+	return filter, err
+}
+
+// span returns the first and the last sequence. The last may be far ahead.
+func (f *logFlags) span(cmd *cobra.Command, log *store.Reader) (from, to events.Seq, err error) {
+	first, err := log.First()
+	since, until := audit.Point{Seq: max(1, first.Seq)}, audit.Point{Seq: math.MaxUint64}
+	if err == nil && cmd.Flag("since").Changed {
+		since, err = resolveFlag(cmd, log, "since", audit.ResolveStart)
+	}
+	if err == nil && cmd.Flag("until").Changed {
+		until, err = resolveFlag(cmd, log, "until", audit.Resolve)
+	}
+	// Two times with no event between them are in order all the same.
+	backwards := since.Seq > until.Seq
+	if !since.Time.IsZero() && !until.Time.IsZero() {
+		backwards = since.Time.After(until.Time)
+	}
+	if err == nil && backwards {
+		err = errors.New("--since is after --until; swap them")
+	}
+	return since.Seq, until.Seq, err
+}
+
 func newLog() *cobra.Command {
 	var f readFlags
-	var filter audit.Filter
-	var object string
+	var selection logFlags
 	var follow bool
 	cmd := &cobra.Command{
 		Use:   "log",
 		Short: "Print the log's events, oldest first",
+		Long:  "Print the log's events, oldest first. Both ends of a range are included.\n\n" + momentHelp,
 		Example: `  edgesync log --pool web --follow
-  edgesync log --object ingress/shop/storefront -o json`,
+  edgesync log --since "2026-03-01 14:00" --until "2026-03-01 14:10"
+  edgesync log --object ingress/shop/storefront --since "3 days ago" -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			log, err := f.open()
-			if err == nil && object != "" {
-				filter.Object, err = audit.ParseRef(object)
+			filter, err := selection.filter()
+			if err != nil {
+				return err
 			}
+			log, err := f.open()
+			if err != nil {
+				return err
+			}
+			from, to, err := selection.span(cmd, log)
 			if err != nil {
 				return err
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
-			for next := events.Seq(1); ; {
+			for follower := filter.Follow(log); ; {
 				head, err := log.Head()
 				if err != nil {
 					return err
 				}
-				for record, err := range log.Records(next, head.Seq) {
-					if err != nil || cmd.Context().Err() != nil {
+				for record, err := range follower.Records(cmd.Context(), from, min(to, head.Seq)) {
+					if errors.Is(err, context.Canceled) {
+						return nil
+					} else if err != nil {
 						return err
 					}
-					if filter.Match(&record.Event) {
-						printRecord(out, &record, f.output)
-					}
+					printRecord(out, &record, f.output)
 				}
-				if err := out.Flush(); err != nil || !follow {
+				if err := out.Flush(); err != nil || !follow || head.Seq >= to {
 					return err
 				}
-				next = head.Seq + 1
+				from = max(from, head.Seq+1)
 				select {
 				case <-cmd.Context().Done():
 					return nil
@@ -64,8 +113,7 @@ func newLog() *cobra.Command {
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().StringVar(&filter.Pool, "pool", "", "only the events of this `pool`")
-	cmd.Flags().StringVar(&object, "object", "", "only the events of this `KIND/NAMESPACE/NAME`, and the writes that it caused")
+	selection.register(cmd)
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing as events arrive")
 	return cmd
 }

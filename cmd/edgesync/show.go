@@ -5,8 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/internal/audit"
 	"github.com/edgesync/edgesync/internal/display"
 )
 
@@ -15,44 +13,43 @@ func newShow() *cobra.Command {
 	var applied bool
 	cmd := &cobra.Command{
 		Use:   "show POOL",
-		Short: "Print a pool as an Edge-LB V2 document",
-		Long: `Print a pool as edgesync wants it, others' entries included, or with --applied
-as it was last read from Edge-LB. Credentials are redacted. The output is JSON.`,
+		Short: "Print a pool as an Edge-LB V2 document, now or at a past moment",
+		Long: `Print a pool as edgesync wanted it, others' entries included, or with --applied
+as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
+
+` + momentHelp,
 		Example: `  edgesync show web
-  edgesync show web --applied`,
+  edgesync show web --applied --at "2026-03-01 14:05"`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			name := args[0]
 			log, err := f.open()
 			if err != nil {
 				return err
 			}
-			moment, err := audit.Now(log)
+			moment, asked, err := momentOf(cmd, log, "at")
+			if err == nil {
+				err = moment.CheckPool(name)
+			}
+			if err == nil && applied {
+				err = noteUnsure(cmd, moment, name, asked)
+			}
 			if err != nil {
 				return err
 			}
-			pool, err := poolAt(moment, args[0], applied)
+			pool, err := moment.Document(name, applied)
 			if err != nil {
 				return err
+			}
+			if pool == nil {
+				absence := map[bool]string{true: "is not in Edge-LB", false: "is not to exist"}[applied]
+				return fmt.Errorf("pool %q %s at sequence %d; \"edgesync status %[1]s\" says why, and \"edgesync history %[1]s\" when it was there", name, absence, moment.Seq)
 			}
 			return display.JSON(cmd.OutOrStdout(), pool)
 		},
 	}
 	f.register(cmd)
+	cmd.Flags().String("at", "", "the `moment` to show (default now)")
 	cmd.Flags().BoolVar(&applied, "applied", false, "print what Edge-LB had, not what was desired")
 	return cmd
-}
-
-func poolAt(moment *audit.Moment, name string, applied bool) (*edgelbclient.Pool, error) {
-	if applied {
-		pool, err := moment.Applied(name)
-		if err == nil && pool == nil {
-			err = fmt.Errorf("pool %q is not in Edge-LB at sequence %d; \"edgesync status %s\" says why", name, moment.Seq, name)
-		}
-		return pool, err
-	}
-	next, err := moment.Plan(name)
-	if err == nil && next.Next == nil {
-		err = fmt.Errorf("pool %q is not to exist at sequence %d; \"edgesync status %s\" says why", name, moment.Seq, name)
-	}
-	return next.Next, err
 }

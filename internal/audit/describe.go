@@ -35,11 +35,11 @@ func Describe(e *events.Event) string {
 		if e.Live.Document == nil {
 			return "absent"
 		}
-		return "version " + e.Live.Document.Digest
+		return "revision " + cmp.Or(e.Live.Revision, e.Live.Document.Digest)
 	case events.WriteIntended:
 		return describeIntent(e.Intent)
 	case events.WriteSettled:
-		return join(fmt.Sprintf("%s (intent %d)", e.Outcome.Result, e.Outcome.Intent), e.Outcome.Error)
+		return join(fmt.Sprintf("%s (intent %d)", e.Outcome.Result, e.Outcome.Intent), labelled("now at revision", e.Live.Revision), e.Outcome.Error)
 	case events.PoolAddressed:
 		return "for " + display.Count(len(e.Addresses.Frontends), "frontend")
 	case events.PoolChecked:

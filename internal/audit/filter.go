@@ -1,11 +1,18 @@
 package audit
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/store"
 )
 
 // Filter selects events. A zero field selects all.
@@ -14,10 +21,110 @@ type Filter struct {
 	Object events.Ref
 }
 
-// Match reports whether an event is about the filter's pool, and about its
-// object or a write or a problem of that object.
-func (f Filter) Match(e *events.Event) bool {
-	return (f.Pool == "" || e.Pool == f.Pool) && (f.Object == events.Ref{} || concerns(e, f.Object))
+// Records yields the records from one sequence to another that the filter
+// selects. A pool's are its own events, and the events of the objects that led
+// to its writes. An object's are its own events, its problems, and the writes
+// that it caused with their outcomes.
+func (f Filter) Records(ctx context.Context, log *store.Reader, from, to events.Seq) iter.Seq2[store.Record, error] {
+	return f.Follow(log).Records(ctx, from, to)
+}
+
+// Follower applies a Filter to one stretch of the log after another.
+type Follower struct {
+	filter Filter
+	log    *store.Reader
+	// state is nil until the pool's objects have to be told from others.
+	state *projector.State
+}
+
+// Follow returns a Follower, which is not safe for concurrent use.
+func (f Filter) Follow(log *store.Reader) *Follower { return &Follower{filter: f, log: log} }
+
+// Records is [Filter.Records]. It is cheapest where the last call ended.
+func (f *Follower) Records(ctx context.Context, from, to events.Seq) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		if err := f.walk(ctx, from, to, func(r store.Record) bool { return yield(r, nil) }); err != nil {
+			yield(store.Record{}, err)
+		}
+	}
+}
+
+func (f *Follower) walk(ctx context.Context, from, to events.Seq, visit func(store.Record) bool) (err error) {
+	if from > to {
+		return nil
+	}
+	if f.filter.Pool != "" && (f.state == nil || f.state.Seq() != from-1) {
+		if f.state, _, err = replay.State(f.log, from-1); err != nil {
+			return err
+		}
+		f.state.TakeChanges()
+	}
+	for record, err := range f.log.Records(from, to) {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if !f.inPool(&record.Event) {
+			continue
+		}
+		if matches, err := f.ofObject(&record.Event); err != nil || matches && !visit(record) {
+			return err
+		}
+	}
+	return nil
+}
+
+// inPool asks the fold, since an intent names only the last event of each
+// owner, and comes too late for someone who follows the log.
+func (f *Follower) inPool(e *events.Event) bool {
+	if f.filter.Pool == "" {
+		return true
+	}
+	f.state.Apply(e)
+	changed := f.state.TakeChanges().Pools
+	return e.Pool == f.filter.Pool || e.Object != nil && slices.Contains(changed, f.filter.Pool)
+}
+
+func (f *Follower) ofObject(e *events.Event) (bool, error) {
+	if f.filter.Object == (events.Ref{}) {
+		return true, nil
+	}
+	if e.Outcome != nil {
+		intent, kept, err := keptRecord(f.log, e.Outcome.Intent)
+		if !kept {
+			return false, err
+		}
+		e = intent
+	}
+	if concerns(e, f.filter.Object) {
+		return true, nil
+	}
+	if e.Intent == nil || f.filter.Object.Kind == events.KindIngress {
+		return false, nil
+	}
+	// A Service or a Secret causes writes by way of the Ingresses that name it.
+	asked := map[events.Seq]bool{0: true}
+	for _, c := range e.Intent.Causes {
+		if asked[c.Seq] || c.Owner.Namespace != f.filter.Object.Namespace {
+			continue
+		}
+		asked[c.Seq] = true
+		if cause, kept, err := keptRecord(f.log, c.Seq); err != nil || kept && concerns(cause, f.filter.Object) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// keptRecord returns an event, unless compaction has removed it.
+func keptRecord(log *store.Reader, seq events.Seq) (e *events.Event, kept bool, err error) {
+	if seq == 0 {
+		return nil, false, nil
+	}
+	record, err := log.Record(seq)
+	if errors.Is(err, store.ErrCompacted) {
+		return nil, false, nil
+	}
+	return &record.Event, err == nil, err
 }
 
 func concerns(e *events.Event, ref events.Ref) bool {

@@ -56,13 +56,21 @@ func (m *Matcher) Path(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 }
 
 func (m *Matcher) search(pattern, text string) bool {
+	re := m.compile(pattern)
+	return re != nil && re.MatchString(text)
+}
+
+func (m *Matcher) compiles(pattern string) bool { return m.compile(pattern) != nil }
+
+// compile returns nil for a pattern that Go does not understand.
+func (m *Matcher) compile(pattern string) *regexp.Regexp {
 	re, known := m.compiled[pattern]
 	if !known {
 		if m.compiled == nil {
 			m.compiled = make(map[string]*regexp.Regexp)
 		}
-		re, _ = regexp.Compile(pattern) // nil matches nothing
+		re, _ = regexp.Compile(pattern)
 		m.compiled[pattern] = re
 	}
-	return re != nil && re.MatchString(text)
+	return re
 }

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/display"
+)
+
+// textCauses is how many of a revision's causes are printed for people.
+const textCauses = 10
+
+func newHistory() *cobra.Command {
+	var f readFlags
+	var query audit.HistoryQuery
+	cmd := &cobra.Command{
+		Use:   "history POOL",
+		Short: "List a pool's revisions, each with its causes and outcome",
+		Long: `List each write to a pool, and each change that someone else made, oldest first.
+A revision is named after its content, so a name comes back when the content
+does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its history.`,
+		Example: `  edgesync history web
+  edgesync history web --last 5 -o json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if query.Limit < 0 {
+				return fmt.Errorf("--last is %d; give a number of revisions, or 0 for all", query.Limit)
+			}
+			log, err := f.open()
+			if err != nil {
+				return err
+			}
+			if query.Pool = args[0]; f.output == textOutput {
+				query.Causes = textCauses
+			}
+			revisions, err := audit.History(cmd.Context(), log, query)
+			if err == nil && len(revisions) == 0 {
+				var now *audit.Moment
+				if now, err = audit.Now(log); err == nil {
+					err = now.CheckPool(query.Pool)
+				}
+			}
+			switch {
+			case err != nil:
+				return err
+			case f.output == jsonOutput:
+				return display.JSON(cmd.OutOrStdout(), struct {
+					Pool      string           `json:"pool"`
+					Revisions []audit.Revision `json:"revisions"`
+				}{query.Pool, append([]audit.Revision{}, revisions...)})
+			case len(revisions) == 0:
+				display.Linef(cmd.ErrOrStderr(), "note: the log keeps no revision of pool %q", query.Pool)
+			default:
+				printHistory(cmd.OutOrStdout(), revisions)
+			}
+			return nil
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().IntVar(&query.Limit, "last", 0, "only the last `N` revisions")
+	return cmd
+}
+
+func printHistory(w io.Writer, revisions []audit.Revision) {
+	last := revisions[len(revisions)-1]
+	seqWidth := max(len("SEQ"), len(fmt.Sprint(last.Seq)))
+	row := func(seq, time, revision, action, outcome any) {
+		display.Linef(w, "%*v  %-*v  %-12v  %-6v  %v", seqWidth, seq, len(clock(last.Time)), time, revision, action, outcome)
+	}
+	detail := func(text any) { display.Linef(w, "%*s    %v", seqWidth, "", text) }
+
+	row("SEQ", "TIME", "REVISION", "ACTION", "OUTCOME")
+	for i := range revisions {
+		r := &revisions[i]
+		row(r.Seq, clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome)
+		for _, cause := range r.Causes {
+			detail(cause)
+		}
+		if r.MoreCauses > 0 {
+			detail(fmt.Sprintf("and %d more, which -o json lists", r.MoreCauses))
+		}
+		for _, remark := range r.Remarks() {
+			detail(remark)
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/routing"
+)
+
+func newWhy() *cobra.Command {
+	var f readFlags
+	var question audit.Question
+	cmd := &cobra.Command{
+		Use:   "why URL",
+		Short: "Explain where a request goes or went, what made it so, and since when",
+		Long: `Follow a request through the pools as Edge-LB had them: name the frontend, rule,
+Service and owner, the event that last changed where it goes, when Edge-LB took
+that, and the rules that lost. A URL with no scheme stands for HTTP and HTTPS.
+
+` + momentHelp,
+		Example: `  edgesync why shop.example/cart --at "last tuesday 14:05"
+  edgesync why https://shop.example:8443/ --pool web
+  edgesync why tcp://:5432 -o json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if question.URL, err = routing.ParseURL(args[0]); err != nil {
+				return err
+			}
+			log, err := f.open()
+			if err != nil {
+				return err
+			}
+			var moment *audit.Moment
+			if moment, question.Asked, err = momentOf(cmd, log, "at"); err != nil {
+				return err
+			}
+			explanation, err := moment.Why(cmd.Context(), question)
+			if err != nil {
+				return err
+			}
+			if note := explanation.Note(); note != "" {
+				display.Linef(cmd.ErrOrStderr(), "note: %s; --pool picks one", note)
+			}
+			if f.output == jsonOutput {
+				return display.JSON(cmd.OutOrStdout(), explanation)
+			}
+			return printExplanation(cmd.OutOrStdout(), explanation)
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().String("at", "", "the `moment` to ask about (default now)")
+	cmd.Flags().StringVar(&question.Pool, "pool", "", "look at this `pool` alone")
+	return cmd
+}
+
+func printExplanation(w io.Writer, x *audit.Explanation) error {
+	for i := range x.Answers {
+		a := &x.Answers[i]
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		display.Linef(w, "%s %s", a.URL, a.Verdict())
+		var rows [][]string
+		for _, fact := range a.Facts() {
+			rows = append(rows, []string{"  " + fact.Label, fact.Text})
+		}
+		if err := display.Table(w, rows); err != nil {
+			return err
+		}
+	}
+	if len(x.Unplaced) > 0 {
+		fmt.Fprintln(w, "\nIn no pool:")
+	}
+	for _, loser := range x.Unplaced {
+		display.Linef(w, "  %s", loser)
+	}
+	return nil
+}

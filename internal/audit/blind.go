@@ -1,0 +1,201 @@
+package audit
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/store"
+)
+
+// When is a time as well as the log knows it.
+type When struct {
+	// Earliest and Latest are the same for what was seen as it happened.
+	// Earliest is zero if the log gives no bound.
+	Earliest time.Time `json:"earliest,omitzero"`
+	Latest   time.Time `json:"latest"`
+	// Blind says why they differ.
+	Blind string `json:"blind,omitempty"`
+}
+
+func exactly(t time.Time) When { return When{Earliest: t, Latest: t} }
+
+// String writes the time in the local zone, to follow a verb.
+func (w When) String() string {
+	switch {
+	case w.Blind == "":
+		return "at " + localClock(w.Latest)
+	case w.Earliest.IsZero():
+		return fmt.Sprintf("at some time before %s (%s)", localClock(w.Latest), w.Blind)
+	}
+	return fmt.Sprintf("between %s and %s (%s)", localClock(w.Earliest), localClock(w.Latest), w.Blind)
+}
+
+func localClock(t time.Time) string { return Clock(t.Local()) }
+
+// searchLimit bounds each search through the log for an event that has no index.
+const searchLimit = 20_000
+
+// recordsBack yields up to searchLimit kept records, from seq backwards.
+func recordsBack(log *store.Reader, seq events.Seq) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		first, err := log.First()
+		if err != nil {
+			yield(store.Record{}, err)
+			return
+		}
+		floor := max(first.Seq, seq-min(seq, searchLimit)+1)
+		for size := events.Seq(16); seq >= floor; size = min(2*size, 1024) {
+			from := max(floor, seq-min(seq, size)+1)
+			var batch []store.Record
+			for record, err := range log.Records(from, seq) {
+				if err != nil {
+					yield(record, err)
+					return
+				}
+				batch = append(batch, record)
+			}
+			for _, record := range slices.Backward(batch) {
+				if !yield(record, nil) {
+					return
+				}
+			}
+			seq = from - 1
+		}
+	}
+}
+
+// lapse is a stretch of the log in which the cluster was not watched.
+type lapse struct {
+	// It holds for the events from one sequence to another.
+	from, to events.Seq
+	// began is zero if the log does not say.
+	began time.Time
+	why   string
+}
+
+// lapses finds when object events really happened. It remembers its last search,
+// since a list logs thousands of events in a row.
+type lapses struct {
+	log  *store.Reader
+	last lapse
+}
+
+// whenSeen returns when the change that an event records took place.
+func (l *lapses) whenSeen(e *events.Event) (When, error) {
+	if e.Via != events.ViaList && e.Via != events.ViaReplay {
+		return exactly(e.Time), nil
+	}
+	found, err := l.around(e.Seq)
+	return When{Earliest: found.began, Latest: e.Time, Blind: found.why}, err
+}
+
+// around returns the lapse that an event lies in. Runs that never got a fresh
+// view are part of it.
+func (l *lapses) around(seq events.Seq) (lapse, error) {
+	if l.last.from <= seq && seq <= l.last.to {
+		return l.last, nil
+	}
+	found := lapse{to: seq, why: "only a list showed it"}
+	var marked, died, bounded bool
+	for record, err := range recordsBack(l.log, seq) {
+		if err != nil {
+			return lapse{}, err
+		}
+		if !marked {
+			found.from = record.Seq
+		}
+		if !marked && record.Seq == l.last.to {
+			found, bounded = lapse{l.last.from, seq, l.last.began, l.last.why}, true
+			break
+		}
+		if died || !marked {
+			found.began, died = record.Time, false // the last sign of life
+		}
+		switch record.Type {
+		case events.DaemonStarted:
+			marked, died, found.why = true, true, "the daemon was not running"
+		case events.ViewLost:
+			marked, found.began, found.why = true, record.Time, "the watch was lost"
+		}
+		// Nothing is watched or written without a fresh view.
+		if record.Type == events.ViewSynced || marked && (record.Via == events.ViaWatch || record.Intent != nil) {
+			bounded = true
+			break
+		}
+	}
+	if !bounded {
+		if found.began = (time.Time{}); died {
+			found.why = "the log had not begun"
+		}
+	}
+	l.last = found
+	return found, nil
+}
+
+// Blind returns a warning if the cluster was not being watched at this moment,
+// or "". asked is the instant that was asked for, or zero for the event's own.
+func (m *Moment) Blind(asked time.Time) (string, error) {
+	head, err := m.log.Head()
+	if err != nil || head.Seq == 0 {
+		return "", err
+	}
+	stale, later := m.state.Daemon().Stale != "", asked.After(m.Time)
+	if m.Seq == head.Seq && later && !m.log.InUse() {
+		return fmt.Sprintf("no daemon writes to this store, so nothing is known of what happened after %s", localClock(m.Time)), nil
+	}
+
+	inside, ended := m.Seq, time.Time{}
+	for record, err := range m.log.Records(m.Seq+1, min(head.Seq, m.Seq+searchLimit)) {
+		if err != nil {
+			return "", err
+		}
+		if !stale && later && record.Type == events.DaemonStarted {
+			stale, inside = true, record.Seq // it was killed
+		}
+		if !stale || record.Type == events.ViewSynced {
+			ended = record.Time
+			break
+		}
+	}
+	if !stale {
+		return "", nil
+	}
+	found, err := (&lapses{log: m.log}).around(inside)
+	text := "the cluster was not watched"
+	if !found.began.IsZero() {
+		text += " from " + localClock(found.began)
+	}
+	if !ended.IsZero() {
+		text += " until " + localClock(ended)
+	}
+	return text + ", so its objects may have differed from what the log had at this moment", err
+}
+
+// Unsure returns the pool's next version if that may already have been live at
+// this moment, or nil. asked is as for Blind.
+func (m *Moment) Unsure(pool string, asked time.Time) (*Revision, error) {
+	head, err := m.log.Head()
+	if err != nil {
+		return nil, err
+	}
+	for record, err := range m.log.Versions(pool, m.Seq+1, head.Seq) {
+		if err != nil {
+			return nil, err
+		}
+		if record.Intent != nil {
+			return nil, nil
+		}
+		next, err := revisionAt(m.log, pool, record.Seq)
+		if asked.IsZero() {
+			asked = m.Time
+		}
+		if err != nil || !next.Live() || !asked.After(next.When.Earliest) {
+			return nil, err
+		}
+		return &next, nil
+	}
+	return nil, nil
+}

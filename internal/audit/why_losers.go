@@ -1,0 +1,267 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/pattern"
+	"github.com/edgesync/edgesync/internal/plan"
+	"github.com/edgesync/edgesync/internal/routing"
+)
+
+// Loss is why a rule does not take a request that it asks for.
+type Loss string
+
+// The losses.
+const (
+	Outranked  Loss = "outranked"
+	Hidden     Loss = "hidden"
+	Conflict   Loss = "conflict"
+	Invalid    Loss = "invalid"
+	Paused     Loss = "paused"
+	NotYetLive Loss = "not-yet-live"
+	OtherPort  Loss = "other-port"
+	// Absent is a rule that is not in the pool for any other reason.
+	Absent Loss = "absent"
+)
+
+// Loser is a rule of an object that asks for a request and does not get it.
+type Loser struct {
+	Owner  events.Ref `json:"owner"`
+	Rule   string     `json:"rule"`
+	Loss   Loss       `json:"reason"`
+	Detail string     `json:"detail"`
+}
+
+// String says it all in one sentence.
+func (l Loser) String() string {
+	return fmt.Sprintf("%s, %s: %s: %s", l.Owner, l.Rule, l.Loss, l.Detail)
+}
+
+const maxLosers = 10
+
+// claim is a part of an object's spec that asks for the request. It is read
+// from the object, since an invalid one has no desired state.
+type claim struct {
+	owner events.Ref
+	pool  string
+	rule  string
+	// backend is the name that its backend would have.
+	backend string
+	// specific says that it names the host or, for a Service, the port.
+	specific bool
+	// lastResort marks a default backend, and refused a path that cannot be used.
+	lastResort, refused bool
+}
+
+func (in *inquiry) findClaims() {
+	names := model.NamesOf(in.state.Settings().Cluster)
+	for _, ref := range in.state.AllOwners() {
+		if !in.state.Owns(ref) {
+			continue
+		}
+		var claims []claim
+		if obj := in.state.Object(ref); obj.Ingress == nil {
+			claims = in.serviceClaims(names, obj)
+		} else if in.URL.Scheme != routing.TCP {
+			claims = in.ingressClaims(names, obj)
+		}
+		for _, c := range claims {
+			status, _ := in.state.Status(ref)
+			c.owner, c.pool = ref, status.Pool
+			// An object whose annotation cannot be read has only a made-up pool.
+			if sync := in.state.Sync(c.pool); !sync.Exists && sync.Failing == "" {
+				if loss, _ := in.kept(ref); loss != Absent {
+					c.pool = ""
+				}
+			}
+			in.claims = append(in.claims, c)
+		}
+	}
+}
+
+func (in *inquiry) serviceClaims(names model.Names, obj *events.Object) (claims []claim) {
+	// Where the annotation is invalid, the Service's own ports are the best guess.
+	config, _ := annotation.Parse(obj)
+	for _, port := range obj.Service.Ports {
+		if bound, mapped := config.Ports[port.Port]; mapped && bound == in.URL.Port || !mapped && port.Port == in.URL.Port {
+			claims = append(claims, claim{rule: fmt.Sprintf("port %d", port.Port), backend: names.ServicePort(obj.Ref, port.Port), specific: true})
+		}
+	}
+	return claims
+}
+
+func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims []claim) {
+	host := strings.TrimSuffix(in.URL.Host, ".")
+	_, parent, _ := strings.Cut(host, ".")
+	covered, named := len(obj.Ingress.Rules) == 0, false
+	for _, rule := range obj.Ingress.Rules {
+		if rule.Host != "" && !strings.EqualFold(rule.Host, host) && rule.Host != "*."+parent {
+			continue
+		}
+		covered, named = true, named || rule.Host != ""
+		for _, path := range rule.Paths {
+			text, err := pattern.Path(path.Type, path.Path)
+			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
+				continue
+			}
+			c := claim{backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
+			c.rule = fmt.Sprintf("%s %s to %s", cmp.Or(rule.Host, "any host"), cmp.Or(model.Clip(path.Path), "/"), cmp.Or(path.Backend.Service, path.Backend.Resource))
+			if path.Backend.Resource != "" {
+				c.backend = names.Fallback(obj.Ref)
+			}
+			claims = append(claims, c)
+		}
+	}
+	if to := obj.Ingress.Default; to != nil && covered {
+		claims = append(claims, claim{rule: "default backend " + to.Service, backend: names.IngressBackend(obj.Ref, *to), specific: named, lastResort: true})
+	}
+	return claims
+}
+
+// problemsOf returns an owner's problems with one of those reasons, or with any,
+// whether the log has them yet or only the plan.
+func (in *inquiry) problemsOf(owner events.Ref, planned []events.Problem, reasons ...model.Reason) []events.Problem {
+	status, _ := in.state.Status(owner)
+	problems := slices.DeleteFunc(slices.Concat(status.Problems, planned), func(p events.Problem) bool {
+		return p.Owner != owner || model.IsNotice(p) || len(reasons) > 0 && !slices.Contains(reasons, model.Reason(p.Reason))
+	})
+	slices.SortFunc(problems, model.CompareProblems)
+	return slices.Compact(problems)
+}
+
+func messages(problems []events.Problem) string {
+	var texts []string
+	for _, p := range problems[:min(len(problems), 3)] {
+		texts = append(texts, p.Message)
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (in *inquiry) routeProblems(a *Answer, planned []events.Problem) []events.Problem {
+	if a.Owner == (events.Ref{}) {
+		return nil
+	}
+	reasons := []model.Reason{model.TranslationPaused, model.Orphan, model.Pinned}
+	if in.state.Sync(a.Pool).Failing == "" {
+		reasons = append(reasons, model.TranslationError)
+	}
+	if a.Disabled || a.InPlaceOf != (events.Ref{}) {
+		reasons = append(reasons, model.InvalidBackendService, model.NodePortReused)
+	}
+	return in.problemsOf(a.Owner, planned, reasons...)
+}
+
+// kept returns the loss of an owner whose spec is not acted on.
+func (in *inquiry) kept(owner events.Ref) (Loss, string) {
+	if paused := in.problemsOf(owner, nil, model.TranslationPaused); len(paused) > 0 {
+		return Paused, messages(paused)
+	}
+	if invalid := in.problemsOf(owner, nil, model.TranslationError); len(invalid) > 0 {
+		return Invalid, messages(invalid)
+	}
+	return Absent, cmp.Or(messages(in.problemsOf(owner, nil)), "its entries are kept as they are")
+}
+
+func (in *inquiry) unplaced() (losers []Loser) {
+	for _, c := range in.claims {
+		if c.pool == "" && c.specific && len(losers) < maxLosers {
+			loss, detail := in.kept(c.owner)
+			losers = append(losers, Loser{c.owner, c.rule, loss, detail})
+		}
+	}
+	return losers
+}
+
+func (t *tracer) addLosers(a *Answer, next plan.Plan) {
+	for _, c := range t.claims {
+		o := t.legend.owners[c.owner]
+		if o == nil || c.pool != t.pool || c.backend == a.Backend && !c.refused || c.lastResort && a.Step == routing.ByRule {
+			continue
+		}
+		switch loss, detail := t.loss(c, o, a, next); {
+		case loss == "":
+		case len(a.Losers) == maxLosers:
+			a.MoreLosers++
+		default:
+			a.Losers = append(a.Losers, Loser{c.owner, c.rule, loss, detail})
+		}
+	}
+}
+
+// loss returns "" for a claim that is not worth a word.
+func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss, string) {
+	if t.offers(t.frontend, c) && !c.refused {
+		switch {
+		case a.Outcome == routing.WrongProtocol, a.Outcome == routing.Redirected && a.Owner == c.owner:
+			return "", ""
+		case a.Step != routing.ByRule:
+			return Hidden, "the frontend redirects the request before any rule is tried"
+		case !a.Managed:
+			return Hidden, fmt.Sprintf("unmanaged rule %d comes first", a.Rule)
+		}
+		return Outranked, fmt.Sprintf("rule %d comes first: a precise host wins, then the longest path, Exact, and the oldest object", a.Rule)
+	}
+	if o.State == model.Kept {
+		return t.kept(c.owner)
+	}
+	if f, _ := t.decide(next.Next); t.offers(f, c) {
+		return NotYetLive, t.delay(t.pool)
+	}
+
+	var ports []string
+	listens := o.Kind == events.KindService
+	for _, l := range o.Listeners {
+		ports = append(ports, fmt.Sprintf("%s on port %d", l.Protocol, l.Port))
+		listens = listens || l.Port == t.url.Port && routing.Understands(edgelbclient.Protocol(l.Protocol), t.url.Scheme)
+	}
+	if !listens && !c.specific {
+		return "", ""
+	} else if !listens {
+		return OtherPort, "it asks for " + cmp.Or(strings.Join(ports, " and "), "no port")
+	}
+
+	onThisPort := fmt.Sprintf("port %d ", t.url.Port)
+	conflicts := slices.DeleteFunc(t.problemsOf(c.owner, next.Problems, model.PortConflict), func(p events.Problem) bool {
+		return !strings.HasPrefix(p.Message, onThisPort)
+	})
+	switch {
+	case len(conflicts) > 0:
+		return Conflict, messages(conflicts)
+	case len(t.problemsOf(c.owner, next.Problems, model.RouteConflict)) > 0 && t.frontend != nil:
+		return Conflict, t.rival(c, a)
+	}
+	return Absent, cmp.Or(messages(t.problemsOf(c.owner, next.Problems)), "the pool has no such rule")
+}
+
+// rival names the owner that has the route which a claim lost.
+func (t *tracer) rival(c claim, a *Answer) string {
+	route, _, _ := strings.Cut(c.rule, " to ")
+	winner := "another rule"
+	for _, other := range t.claims {
+		if strings.HasPrefix(other.rule, route+" to ") && t.offers(t.frontend, other) {
+			winner = other.owner.String()
+		}
+	}
+	if c.lastResort && a.Backend != "" {
+		return "the frontend's default is " + a.Target()
+	}
+	return winner + " has the same route, and the older one wins"
+}
+
+// offers reports whether a frontend, which may be nil, has an entry for a claim.
+func (t *tracer) offers(f *edgelbclient.Frontend, c claim) bool {
+	if f == nil {
+		return false
+	}
+	isDefault := f.LinkBackend.DefaultBackend == c.backend && (c.lastResort || c.owner.Kind == events.KindService)
+	return isDefault || slices.ContainsFunc(f.LinkBackend.Map, func(r edgelbclient.Rule) bool {
+		return r.Backend == c.backend && t.matcher.MayTake(f.Protocol, &r, t.url)
+	})
+}
