@@ -85,8 +85,9 @@ func (p *planner) certify(f *frontend) {
 	for _, u := range wanted {
 		add(u.file)
 	}
+	next = p.demoteLeftovers(f, next, wanted)
 
-	if len(next) == 0 && len(dropped) > 0 && (f.maker == nil || f.has(unmanaged) || f.has(kept) || f.has(orphan)) {
+	if len(next) == 0 && len(dropped) > 0 && (f.maker == nil || f.servesOthers()) {
 		next = dropped[:1] // others' routes cannot stay without one
 	}
 	if f.Certificates = next; len(next) == 0 {
@@ -95,6 +96,30 @@ func (p *planner) certify(f *frontend) {
 				"name a usable Secret in spec.tls", f.Port(), p.desired.Name)
 		}
 	}
+}
+
+// servesOthers reports whether a live frontend has routes that are carried over
+// as they are.
+func (f *frontend) servesOthers() bool { return f.has(unmanaged) || f.has(kept) || f.has(orphan) }
+
+// demoteLeftovers moves to the end each file that stays only because it may
+// stand in for a Secret that cannot be had. Of two certificates for a host
+// HAProxy takes the first, so it could hide one that its Ingress does name.
+func (p *planner) demoteLeftovers(f *frontend, entries []string, wanted []use) []string {
+	named, hasNamed := map[string]bool{}, map[*owner]bool{}
+	for _, u := range wanted {
+		if f.lingers(u.owner) || slices.ContainsFunc(u.owner.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(u.file, c.Secret) }) {
+			named[u.file], hasNamed[u.owner] = true, true
+		}
+	}
+	last := map[string]int{}
+	for _, u := range wanted {
+		if !named[u.file] && hasNamed[u.owner] {
+			last[secretsDir+u.file] = 1
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b string) int { return last[a] - last[b] })
+	return entries
 }
 
 // isDangling reports whether a frontend that we use names a certificate of ours
@@ -135,7 +160,7 @@ func (p *planner) liveUses(f *frontend) []use {
 		// An Ingress that was created again has left this under its old UID.
 		// It would be served for ever in place of the Secret that it came from.
 		for _, g := range f.guests {
-			if f.maker != nil && !f.has(unmanaged) && !f.has(orphan) && !f.has(kept) &&
+			if f.maker != nil && !f.servesOthers() &&
 				slices.ContainsFunc(g.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(file, c.Secret) }) {
 				strays = append(strays, use{g.owner, file})
 			}
@@ -154,6 +179,9 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 	}
 	incomplete := map[*owner]bool{}
 	for _, g := range f.guests {
+		if g.recording != nil {
+			wanted = append(wanted, p.recordedUses(g)...)
+		}
 		for _, c := range g.Certificates {
 			file := p.fileFor(g.owner, c, byOwner[g.owner])
 			if file == "" {

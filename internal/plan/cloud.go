@@ -88,15 +88,16 @@ func (p *planner) statedBalancers() (stated map[string][]wish[*balancer], order 
 func (p *planner) chooseBalancer(live *balancer, wishes []wish[*balancer], exists map[string]bool) *balancer {
 	wishes = slices.DeleteFunc(slices.Clone(wishes), func(w wish[*balancer]) bool {
 		at := slices.IndexFunc(w.value.Listeners, func(l edgelbclient.CloudListener) bool { return !exists[l.LinkFrontend] })
-		if at >= 0 && w.owner.standing == active {
-			p.report(w.owner.Ref, model.TranslationError, "cloud load balancer %q is left as it is: pool %q has no frontend %q; set linkFrontend to %s",
-				w.value.Name, p.desired.Name, model.Clip(w.value.Listeners[at].LinkFrontend), listenerNames(w.owner))
+		if at >= 0 && w.owner.enforces() {
+			missing := w.value.Listeners[at].LinkFrontend
+			p.report(w.owner.Ref, model.TranslationError, "cloud load balancer %q is left as it is: pool %q has no frontend %q; %s",
+				w.value.Name, p.desired.Name, model.Clip(missing), linkAdvice(w.owner, missing))
 		}
 		return at >= 0
 	})
 	chosen, change := choose(live, wishes, (*balancer).Equal)
 	for _, w := range wishes {
-		if w.owner.standing == active && !w.value.Equal(chosen) {
+		if w.owner.enforces() && !w.value.Equal(chosen) {
 			p.report(w.owner.Ref, model.PoolMismatch, "another object in pool %q describes cloud load balancer %q otherwise, and has its way; "+
 				"make the two agree, or name this one differently", p.desired.Name, w.value.Name)
 		}
@@ -107,19 +108,31 @@ func (p *planner) chooseBalancer(live *balancer, wishes []wish[*balancer], exist
 	return chosen
 }
 
-func listenerNames(o *owner) string {
-	text := "one of"
+// linkAdvice tells an owner what to do about a listener whose frontend is missing.
+func linkAdvice(o *owner, missing string) string {
+	text := "set linkFrontend to one of"
 	for _, l := range o.Listeners {
+		if l.Name == missing {
+			return "the object's other Events say what keeps that frontend out"
+		}
 		text += " " + quote(l.Name)
 	}
 	return text
 }
 
 // isWithdrawn reports whether a load balancer that nobody states any more leads
-// only to owners that do state which ones they want.
+// only to owners that do state which ones they want. Anyone else on a shared
+// frontend may depend on it, and a new one would have another DNS name.
 func (p *planner) isWithdrawn(b *balancer) bool {
-	return len(b.Listeners) > 0 && !slices.ContainsFunc(b.Listeners, func(l edgelbclient.CloudListener) bool {
-		ref, ours := p.names.FrontendOwner(l.LinkFrontend)
-		return !ours || p.owner(ref).standing != active || p.owner(ref).Spec.Cloud == ""
+	linked := slices.DeleteFunc(slices.Clone(p.frontends), func(f *frontend) bool {
+		return !slices.ContainsFunc(b.Listeners, func(l edgelbclient.CloudListener) bool { return l.LinkFrontend == f.EffectiveName() })
 	})
+	return len(linked) > 0 && !slices.ContainsFunc(linked, func(f *frontend) bool { return !f.statesBalancers() })
+}
+
+// statesBalancers reports whether all that the frontend serves belongs to active
+// owners with a cloud configuration.
+func (f *frontend) statesBalancers() bool {
+	return f.maker != nil && len(f.guests) > 0 && !f.servesOthers() &&
+		!slices.ContainsFunc(f.guests, func(g guest) bool { return g.Spec.Cloud == "" || !g.enforces() })
 }
