@@ -86,12 +86,18 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 			named[s.Secret] = pool.Name
 		}
 	}
+	var first error
 	for _, s := range due {
-		if err := k.forget(ctx, s, named[s.Path]); err != nil {
-			return 0, fmt.Errorf("secret %s: %w", s.Path, err)
+		err := k.forget(ctx, s, named[s.Path])
+		if err != nil && first == nil {
+			first = fmt.Errorf("secret %s: %w", s.Path, err)
+		}
+		// Rights are granted by path, but any other fault would meet the rest too.
+		if err != nil && !isForbidden(err) {
+			break
 		}
 	}
-	return next, nil
+	return next, first
 }
 
 // awaited reports whether a write may be about to name the secret.

@@ -16,6 +16,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
 )
@@ -96,9 +97,10 @@ func (k *Keeper) Prepare(pool string, p *plan.Plan, failed map[string]error, may
 	compare := slices.DeleteFunc(slices.Clone(p.Compare), func(c plan.StoredCertificate) bool { return failed[c.Path] != nil })
 	var uploads []plan.StoredCertificate
 	if p.Action != "" {
+		uploads = slices.Concat(p.Uploads, k.neededAgain(pool, p))
 		k.mu.Lock()
-		uploads = slices.DeleteFunc(slices.Clone(p.Uploads), func(c plan.StoredCertificate) bool {
-			return time.Since(k.uploaded[c.Path]) < uploadTrust
+		uploads = slices.DeleteFunc(uploads, func(c plan.StoredCertificate) bool {
+			return failed[c.Path] != nil || time.Since(k.uploaded[c.Path]) < uploadTrust
 		})
 		k.mu.Unlock()
 	}
@@ -109,10 +111,43 @@ func (k *Keeper) Prepare(pool string, p *plan.Plan, failed map[string]error, may
 		return func(ctx context.Context) error {
 			k.changing.Lock()
 			defer k.changing.Unlock()
-			return k.each(ctx, pool, uploads, k.upload)
+			return k.each(ctx, pool, uploads, func(ctx context.Context, pool string, c plan.StoredCertificate) error {
+				if slices.Contains(p.Uploads, c) {
+					if err := k.announce(pool, c); err != nil {
+						return err
+					}
+				}
+				return k.upload(ctx, pool, c)
+			})
 		}
 	}
 	return nil
+}
+
+// neededAgain returns the certificates of ours that a pool has already, if the
+// plan relaunches it. An instance reads its secrets only as it starts, so one
+// that was deleted by hand goes unnoticed until then, and keeps it from starting.
+func (k *Keeper) neededAgain(pool string, p *plan.Plan) (again []plan.StoredCertificate) {
+	if !p.Relaunch || len(p.Next.Secrets) == 0 {
+		return nil
+	}
+	paths := map[string]string{}
+	for _, s := range p.Next.Secrets {
+		if !slices.ContainsFunc(p.Uploads, func(c plan.StoredCertificate) bool { return c.Path == s.Secret }) {
+			paths[s.File] = s.Secret
+		}
+	}
+	desired := journal.Ask(k.config.Journal, func(s *projector.State) *model.Pool { return s.Desired(pool) })
+	names := model.NamesOf(desired.Settings.Cluster)
+	for _, o := range desired.Owners {
+		for _, c := range o.Certificates {
+			if file := names.CertificateFile(c); c.Digest != "" && paths[file] != "" {
+				again = append(again, plan.StoredCertificate{Path: paths[file], Certificate: c})
+				delete(paths, file)
+			}
+		}
+	}
+	return again
 }
 
 // logError marks a failure to append, which is not the secret's fault.
@@ -170,15 +205,18 @@ func (k *Keeper) record(typ events.Type, pool string, stored events.StoredSecret
 	return nil
 }
 
-func (k *Keeper) upload(ctx context.Context, pool string, c plan.StoredCertificate) error {
-	recorded := slices.ContainsFunc(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), func(s projector.Secret) bool {
+// announce records a secret before it exists, so that no crash can leave one
+// behind that nobody will delete.
+func (k *Keeper) announce(pool string, c plan.StoredCertificate) error {
+	if slices.ContainsFunc(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), func(s projector.Secret) bool {
 		return s.Path == c.Path && !s.PoolGone
-	})
-	if !recorded {
-		if err := k.record(events.SecretUploading, pool, events.StoredSecret{Path: c.Path, Digest: c.Digest}); err != nil {
-			return err
-		}
+	}) {
+		return nil
 	}
+	return k.record(events.SecretUploading, pool, events.StoredSecret{Path: c.Path, Digest: c.Digest})
+}
+
+func (k *Keeper) upload(ctx context.Context, pool string, c plan.StoredCertificate) error {
 	bundle, err := k.config.KeyPair(ctx, c.Secret, c.Digest)
 	if err != nil {
 		return fmt.Errorf("read it: %w", err)
@@ -188,7 +226,9 @@ func (k *Keeper) upload(ctx context.Context, pool string, c plan.StoredCertifica
 	case errors.Is(err, edgelbclient.ErrDenied):
 		return fmt.Errorf("upload it: %w (check the service account, and grant it dcos:secrets:default:/%s/* full)",
 			err, k.poolGroup())
-	case err != nil && !errors.Is(err, edgelbclient.ErrExists):
+	case errors.Is(err, edgelbclient.ErrExists):
+		return nil
+	case err != nil:
 		return fmt.Errorf("upload it: %w", err)
 	}
 	k.config.Log.Info().Str("pool", pool).Str("secret", c.Path).Msg("certificate uploaded")
