@@ -1,0 +1,225 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/world"
+)
+
+// planOf runs "plan" with the daemon's view of the world.
+func (e *env) planOf(args ...string) (out world.Output) {
+	e.t.Helper()
+	args = append([]string{
+		"plan", "--kubernetes-cluster-framework-name", world.DefaultFramework, "--edgelb-host", strings.TrimPrefix(e.EdgeLB.URL(), "http://"),
+		"--dcos-url", e.DCOS.URL(), "--dcos-ca-file", e.Path("dcos-ca.pem"), "--service-account-file", e.Path("service-account.json"),
+	}, args...)
+	if e.Cluster == nil {
+		args = append(args, "--manifests", e.Manifests())
+	} else if !slices.Contains(args, "--kubeconfig") {
+		args = append(args, "--kubeconfig", e.Cluster.Kubeconfig())
+	}
+	e.must(func(ctx context.Context) (err error) {
+		out, err = e.Command(ctx, args...)
+		return err
+	})
+	return out
+}
+
+// leftover is a pool with the results of one of dklb's faults.
+type leftover struct {
+	pool string
+	// answers has a URL, who answers it before and who after. "down" is no answer.
+	answers [][3]string
+	// shown has, for each line that the plan must have for this pool, its parts.
+	shown    [][]string
+	relaunch bool
+}
+
+// inheritLeftovers sets up a pool for each fault, with the objects as they are
+// by now.
+func (e *env) inheritLeftovers() []leftover {
+	old, web := service{name: "old", nodePort: 30001}, service{name: "web", nodePort: 30002}
+	e.apply(old, web)
+	// The Ingress of each pool has the pool's name.
+	backend := func(ingress string, to service) string { return "shop:" + ingress + ":" + to.name + ":80" }
+	rule := func(ingress string, to service) string { return dklbRule(ingress+".test", ".*", backend(ingress, to)) }
+	server := func(ingress string, to service) string { return dklbBackend(backend(ingress, to), to.nodePort) }
+	http := func(ingress, extra string, rules ...string) string {
+		return dklbFrontend("shop:"+ingress+":http", 80, "", extra, rules...)
+	}
+	https := func(ingress string, files []string, rules ...string) string {
+		return dklbFrontend("shop:"+ingress+":https", 443, "", dklbCertificates(files...), rules...)
+	}
+
+	e.putPool(dklbPool("stale", nil, []string{
+		http("stale", "", dklbRule("stale.test", "/removed", backend("stale", old)), rule("stale", old), rule("stale", web)),
+	}, server("stale", old), server("stale", web)))
+	e.apply(site("stale", "stale", web))
+
+	e.putPool(dklbPool("moved", nil, []string{
+		http("stayed", "", rule("stayed", old), rule("moved", web)), dklbFrontend("shop:moved:http", 8080, "", "", rule("moved", web)),
+	}, server("stayed", old), server("moved", web)))
+	moved := site("moved", "moved", web)
+	moved.config = "frontends: {http: {port: 8080}}"
+	e.apply(site("stayed", "moved", old), moved)
+
+	e.putPool(dklbPool("default", nil, []string{dklbFrontend("shop:default:http", 80, backend("default", old), "")}, server("default", old)))
+	e.apply(ingress{name: "default", pool: "default", defaultBackend: "web"})
+
+	e.putPool(dklbPool("hidden", nil, []string{
+		http("all", "", fmt.Sprintf(`{"hostReg":"^.*$","pathReg":"^.*$","backend":%q}`, dklbPrefix+backend("all", old)), rule("hidden", web)),
+	}, server("all", old), server("hidden", web)))
+	e.apply(ingress{name: "all", pool: "hidden", routes: []route{regexRoute("", "", "old")}}, site("hidden", "hidden", web))
+
+	e.putPool(dklbPool("unasked", nil, []string{http("unasked", dklbRedirect, rule("unasked", web))}, server("unasked", web)))
+	e.apply(site("unasked", "unasked", web))
+
+	e.putPool(dklbPool("neighbour", nil, []string{http("bank", dklbRedirect, rule("bank", old), rule("neighbour", web))},
+		server("bank", old), server("neighbour", web)))
+	bank := site("bank", "neighbour", old)
+	bank.config = "frontends: {http: {mode: redirect}}"
+	e.apply(bank, site("neighbour", "neighbour", web))
+
+	secret, file := e.uploadAsDklb(dklbUID(1), newSecret(e.t, "tls", "unlisted.test"))
+	e.putPool(dklbPool("unlisted", []string{file}, []string{
+		http("unlisted", "", rule("unlisted", web)), https("unlisted", []string{file, dklbUID(2) + "__gone"}, rule("unlisted", web)),
+	}, server("unlisted", web)))
+	e.apply(secret, withUID(secured(site("unlisted", "unlisted", web), secret), dklbUID(1)))
+
+	// dklb uploaded the Secret for the Ingress above, and so not for this one.
+	e.putPool(dklbTLSPool("absent", "absent", web, dklbUID(3)+"__tls"))
+	e.apply(withUID(secured(site("absent", "absent", web), secret), dklbUID(3)))
+
+	// The old UID's secret exists, and the new one's does not.
+	_, earlier := e.uploadAsDklb(dklbUID(4), secret)
+	files := []string{earlier, dklbUID(5) + "__tls"}
+	e.putPool(dklbPool("recreated", files, []string{http("recreated", "", rule("recreated", web)), https("recreated", files, rule("recreated", web))},
+		server("recreated", web)))
+	e.apply(withUID(secured(site("recreated", "recreated", web), secret), dklbUID(5)))
+
+	e.putPool(dklbPool("orphan", nil, []string{http("orphan", "", rule("orphan", old), dklbRule("heir.test", ".*", backend("orphan", old)))},
+		server("orphan", old)))
+	e.apply(site("heir", "orphan", web))
+
+	return []leftover{
+		{pool: "stale", answers: [][3]string{{"http://stale.test/", old.label(), web.label()}, {"http://stale.test/removed", old.label(), web.label()}},
+			shown: [][]string{{"- ", "stale.test", "/removed"}, {"stale.test", "stale:old:80"}}},
+		{pool: "moved", answers: [][3]string{
+			{"http://moved.test/", web.label(), "503"}, {"http://moved.test:8080/", web.label(), web.label()}, {"http://stayed.test/", old.label(), old.label()},
+		}, shown: [][]string{{"- ", "moved.test"}}},
+		{pool: "default", answers: [][3]string{{"http://any.test/", old.label(), web.label()}},
+			shown: [][]string{{"~ ", "default:old:80", "default:web:80"}}},
+		{pool: "hidden", answers: [][3]string{{"http://hidden.test/", old.label(), web.label()}, {"http://any.test/", old.label(), old.label()}},
+			shown: [][]string{{"~ ", "hidden.test", "moved from place 2 to 1"}}},
+		{pool: "unasked", answers: [][3]string{{"http://unasked.test/", "307", web.label()}},
+			shown: [][]string{{"- ", "redirectToHttps"}}},
+		{pool: "neighbour", answers: [][3]string{{"http://neighbour.test/", "307", web.label()}, {"http://bank.test/", "307", "307"}},
+			shown: [][]string{{"- ", "redirectToHttps"}, {"+ ", "redirect", "bank[.]test"}}},
+		{pool: "unlisted", answers: [][3]string{{"https://unlisted.test/", "down", web.label()}},
+			shown: [][]string{{"- ", "__gone"}}},
+		{pool: "absent", answers: [][3]string{{"https://absent.test/", "down", web.label()}}, relaunch: true,
+			shown: [][]string{{"+ upload", "shop/tls"}, {"- ", dklbUID(3)}}},
+		{pool: "recreated", answers: [][3]string{{"https://recreated.test/", "down", web.label()}}, relaunch: true,
+			shown: [][]string{{"- ", dklbUID(5)}}},
+		{pool: "orphan", answers: [][3]string{{"http://orphan.test/", old.label(), old.label()}, {"http://heir.test/", old.label(), web.label()}},
+			shown: [][]string{{"heir.test", "orphan:old:80"}, {"heir.test", "heir:web:80"}}},
+	}
+}
+
+// checkPlanned requires that the text of a plan has a section for the pool, with
+// a line for each list of parts.
+func checkPlanned(t *testing.T, plan, pool string, relaunch bool, lines ...[]string) {
+	t.Helper()
+	_, section, _ := strings.Cut("\n"+plan, "\nPool "+pool+": ")
+	section, _, _ = strings.Cut(section, "\nPool ")
+	if heading, _, _ := strings.Cut(section, "\n"); section == "" || strings.Contains(heading, "RELAUNCH") != relaunch {
+		t.Errorf("pool %q has the heading %q, want one with relaunch=%t", pool, heading, relaunch)
+	}
+	for _, parts := range lines {
+		if !slices.ContainsFunc(strings.Split(section, "\n"), func(line string) bool { return containsAll(line, parts...) }) {
+			t.Errorf("the plan for pool %q has no line with %q:\n%s", pool, parts, section)
+		}
+	}
+}
+
+func TestLeftoversOfDklbConvergeAsThePlanSaid(t *testing.T) {
+	t.Parallel()
+	// Some of these pools are down to begin with.
+	e := newEnv(t, setup{dcos: true, allowConfigErrors: true})
+	leftovers := e.inheritLeftovers()
+	e.must(e.EdgeLB.Settle)
+	for _, l := range leftovers {
+		for _, a := range l.answers {
+			if a[1] != "down" {
+				e.checkAnswer(l.pool, a[0], a[1])
+			} else if e.EdgeLB.ConfigError(l.pool) == nil {
+				t.Errorf("pool %q is up before the takeover", l.pool)
+			}
+		}
+	}
+	down := len(e.EdgeLB.ConfigErrors())
+
+	check := e.noWrites()
+	plan := e.planOf()
+	check("during the plan")
+	if plan.Code != 2 || !containsAll(plan.Stdout, "Orphan", "shop/orphan") {
+		t.Fatalf("plan ended with code %d, want 2 and a word of the orphan:\n%s%s", plan.Code, plan.Stdout, plan.Stderr)
+	}
+
+	e.run()
+	for _, l := range leftovers {
+		checkPlanned(t, plan.Stdout, l.pool, l.relaunch, l.shown...)
+		for _, a := range l.answers {
+			e.waitAnswer(l.pool, a[0], a[2])
+		}
+	}
+	e.waitIdle()
+	for _, l := range leftovers {
+		e.checkRelaunches(l.pool, map[bool]int{true: 1}[l.relaunch])
+	}
+	if errs := e.EdgeLB.ConfigErrors()[down:]; len(errs) > 0 {
+		t.Errorf("HAProxy did not run what edgesync wrote: %v", errs)
+	}
+	if after := e.planOf(); after.Code != 0 {
+		t.Errorf("afterwards, plan ends with code %d:\n%s%s", after.Code, after.Stdout, after.Stderr)
+	}
+}
+
+func TestRandomPoolsOfOneOwnerShrinkToOne(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{dcos: true})
+	web := service{name: "web", nodePort: 30001}
+	secret, file := e.uploadAsDklb(dklbUID(1), newSecret(t, "tls", "store.test"))
+	var pools []string
+	for n := range 6 {
+		pools = append(pools, fmt.Sprintf("dev--kubernetes01--%dq7xz", n))
+		e.putPool(dklbTLSPool(pools[n], "store", web, file))
+	}
+	e.apply(web, secret, withUID(secured(site("store", "", web), secret), dklbUID(1)))
+
+	var plan struct {
+		Pools []struct{ Name, Action string }
+	}
+	if err := json.Unmarshal([]byte(e.planOf("-o", "json").Stdout), &plan); err != nil {
+		t.Fatal(err)
+	}
+	staying := slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
+		return slices.Contains(plan.Pools, struct{ Name, Action string }{name, "delete"})
+	})
+	if len(staying) != 1 {
+		t.Fatalf("the plan keeps %q, want one pool", staying)
+	}
+
+	e.run("--move-drain=1ms", "--secret-grace=1ms")
+	e.waitPools(staying...)
+	e.waitOutput(1, file, "names it")
+	e.waitIdle()
+	e.checkCertificate(staying[0], "store.test", secret, web)
+	e.checkRelaunches(staying[0], 0)
+	e.waitCopies(secret, 1)
+}
