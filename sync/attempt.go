@@ -85,6 +85,7 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 	if !l.recorder.isOpen() {
 		return 0, writeErr
 	}
+	revision := l.recorder.open.revision
 	after, err := l.read(ctx)
 	if err != nil {
 		return 0, cmp.Or(writeErr, err) // the next read settles the intent
@@ -92,6 +93,10 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 	result, err := l.recorder.observe(after)
 	if err != nil {
 		return 0, err
+	}
+	if step.Settled != nil && step.Settled(result, revision, writeErr) {
+		signal(l.wake)
+		return 0, nil
 	}
 	if err := l.judge(ctx, step, result, writeErr, after.Equal(live)); err != nil {
 		return 0, err

@@ -47,6 +47,7 @@ type openIntent struct {
 	seq      events.Seq
 	action   events.Action
 	relaunch bool
+	revision string
 	text     string
 	// Both of these are zero if the daemon died before the answer.
 	acknowledged time.Time
@@ -107,7 +108,7 @@ func (r *recorder) intend(step Step) error {
 	if next.seq, err = r.store.Append(nil, batch...); err != nil {
 		return fmt.Errorf("record the intent: %w", err)
 	}
-	r.chain, r.open = next, &openIntent{seq: next.seq, action: intent.Action, relaunch: intent.Relaunch, text: text}
+	r.chain, r.open = next, &openIntent{seq: next.seq, action: intent.Action, relaunch: intent.Relaunch, revision: intent.Revision, text: text}
 	return nil
 }
 

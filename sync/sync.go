@@ -65,6 +65,9 @@ type Step struct {
 	Next   *edgelbclient.Pool
 	// Withhold keeps the write from being sent, whatever the Permit.
 	Withhold bool
+	// Settled, if set, is told how the write ended, if that is known at once. If
+	// it returns true the pool is planned again, and has not failed.
+	Settled func(result events.Result, revision string, cause error) bool
 	// Findings, if set, is recorded.
 	Findings *events.Findings
 	// Again, if positive, is when to plan again even if nothing changes.

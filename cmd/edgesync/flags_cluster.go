@@ -19,6 +19,7 @@ type clusterFlags struct {
 	poolGroup             string
 	poolSize              int
 	defaultBackend        string
+	allowImport           bool
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
@@ -30,6 +31,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.poolSize, "edgelb-default-pool-size", 1, "instances of a new pool whose objects state no size")
 	flags.StringVar(&f.defaultBackend, "default-backend", "kube-system/dklb:80",
 		"`NAMESPACE/NAME:PORT` of the Service for unmatched requests; if it is missing or empty, HAProxy answers 503")
+	flags.BoolVar(&f.allowImport, "allow-import", false, "let objects take over hand-made entries with the annotation edgesync.dcos.io/import")
 }
 
 var (
@@ -40,7 +42,7 @@ var (
 )
 
 func (f *clusterFlags) settings() (events.Settings, error) {
-	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize}
+	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize, AllowImport: f.allowImport}
 	switch {
 	case f.kubeconfig != "" && f.manifests != "":
 		return s, errors.New("--kubeconfig and --manifests are both set; choose one source")

@@ -33,6 +33,8 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
 	flags.DurationVar(&o.SecretGrace, "secret-grace", 10*time.Minute, "how long a certificate stays in the DC/OS store after its last use")
 	flags.Var((*retention)(&o.Retention), "retention", "remove records older than this, such as 90d; 0 keeps them all")
+	flags.IntVar(&o.RemovalLimit.Percent, "hold-removals-percent", 50, "hold the removals that a list finds if they are more than this `share` of all objects; 100 never holds")
+	flags.IntVar(&o.RemovalLimit.Count, "hold-removals-count", 10, "hold such removals only if there are at least this `many`")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "auto", "`format`: json, text, or auto for text on a terminal")
@@ -87,6 +89,9 @@ func (f *runFlags) complete() (err error) {
 	switch {
 	case o.DataDir == "":
 		return fmt.Errorf("--data-dir is empty; name a folder, such as %s", defaultDataDir)
+	case o.RemovalLimit.Percent < 0 || o.RemovalLimit.Percent > 100 || o.RemovalLimit.Count < 0:
+		return fmt.Errorf("--hold-removals-percent is %d and --hold-removals-count is %d; write 0 to 100, and 0 or more",
+			o.RemovalLimit.Percent, o.RemovalLimit.Count)
 	case o.Resync < 100*time.Millisecond:
 		return fmt.Errorf("--resync-period is %s; it must be at least 100ms", o.Resync)
 	case o.MinWriteInterval < 0 || o.MoveDrain < 0 || o.SecretGrace < 0:

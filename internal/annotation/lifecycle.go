@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 func (p *parser) reclaimPolicy() {
@@ -34,7 +36,7 @@ func (p *parser) imports() {
 		switch {
 		case parts == nil:
 			p.report.fail("%s: %s is not understood; write frontend/NAME or backend/NAME, with commas between several", ImportKey, quote(entry))
-		case strings.Count(parts[2], ":") >= 2:
+		case model.LooksOwned(parts[2]):
 			p.report.fail("%s: %s has the name of another Kubernetes object's entry, and only hand-made ones can be imported; remove it",
 				ImportKey, quote(entry))
 		case strings.EqualFold(parts[1], "frontend"):

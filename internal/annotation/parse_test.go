@@ -115,9 +115,9 @@ func TestOwnAnnotations(t *testing.T) {
 		{name: "a Service has no backend protocol", obj: with(service(""), BackendProtocolKey, "https"), err: "belongs on an Ingress"},
 		{
 			name: "an unknown one names the nearest and keeps the rest",
-			obj:  with(ingress("name: web"), Prefix+"allow-from", "10.0.0.0/8"),
+			obj:  with(ingress("name: web"), Prefix+"backend-proto", "10.0.0.0/8"),
 			want: Config{Pool: "web"},
-			err:  `unknown annotation "edgesync.dcos.io/allow-from" (the nearest known one is "edgesync.dcos.io/backend-protocol")`,
+			err:  `unknown annotation "edgesync.dcos.io/backend-proto" (the nearest known one is "edgesync.dcos.io/backend-protocol")`,
 		},
 		{name: "capitals in the prefix do not hide one", obj: with(ingress(""), "EdgeSync.dcos.io/backend-protocol", "https"), err: "unknown annotation"},
 		{name: "a pause under our prefix names dklb's", obj: with(ingress(""), Prefix+"paused", "true"), err: PausedKey},

@@ -104,7 +104,13 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 func (k *Keeper) awaited(secret projector.Secret) bool {
 	return journal.Ask(k.config.Journal, func(s *projector.State) bool {
 		names := model.NamesOf(s.Settings().Cluster)
-		return s.Sync(secret.Pool).OpenIntent != 0 || slices.ContainsFunc(s.Desired(secret.Pool).Owners, func(o model.Owner) bool {
+		sync, pin := s.Sync(secret.Pool), s.Pin(secret.Pool)
+		// A revision that the instances refuse is backed out to the one before.
+		mayGoBack := sync.Good != 0 && (sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)
+		if mayGoBack || pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path) {
+			return true
+		}
+		return sync.OpenIntent != 0 || slices.ContainsFunc(s.Desired(secret.Pool).Owners, func(o model.Owner) bool {
 			return o.State == model.Active && slices.ContainsFunc(o.Certificates, func(c model.Certificate) bool {
 				return c.Digest != "" && names.CertificateFile(c) == path.Base(secret.Path)
 			})

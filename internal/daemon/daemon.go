@@ -33,6 +33,7 @@ type daemon struct {
 	gate    *gate
 	metrics *metrics.Metrics
 	source  source
+	planner *planner
 	syncer  *sync.Syncer
 	mover   *mover
 	prober  *probe.Prober
@@ -114,8 +115,9 @@ func (d *daemon) wire(ctx context.Context) error {
 			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Log: d.log,
 		})
 	}
+	d.planner = &planner{journal: d.journal, gate: d.gate, keeper: d.keeper, source: d.source, log: d.log}
 	d.syncer = sync.New(sync.Config{
-		Store: d.journal.Store, Client: o.EdgeLB, Planner: &planner{d.journal, d.gate, d.keeper},
+		Store: d.journal.Store, Client: o.EdgeLB, Planner: d.planner,
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
 		OnAttempt: d.metrics.Attempted, OnSurvey: d.gate.setSurveyed, Log: d.log,
 	})
@@ -194,6 +196,9 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 	for i := range batch {
 		if live := batch[i].Live; live != nil && len(live.Holdings.Set)+len(live.Holdings.Dropped) > 0 {
 			d.source.Recheck()
+		}
+		if batch[i].Rollout != nil && d.planner.awaitsVerdict(batch[i].Pool) {
+			d.syncer.Wake(batch[i].Pool)
 		}
 		d.metrics.Recorded(&batch[i])
 	}

@@ -38,6 +38,7 @@ type Options struct {
 	MoveDrain        time.Duration
 	SecretGrace      time.Duration
 	Retention        time.Duration
+	RemovalLimit     RemovalLimit
 	DryRun           bool
 }
 

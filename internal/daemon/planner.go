@@ -1,13 +1,24 @@
 package daemon
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	gosync "sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/isolate"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/store"
 	"github.com/edgesync/edgesync/sync"
 )
 
@@ -17,6 +28,14 @@ type planner struct {
 	journal *journal.Journal
 	gate    *gate
 	keeper  *certs.Keeper
+	source  source
+	log     zerolog.Logger
+
+	isolator isolate.Isolator
+	repairs  repairs
+	// By pool: the pin whose node ports have been looked up, and whether the last
+	// plan was a probe.
+	pins, probing gosync.Map
 }
 
 func (p *planner) Permit() sync.Permit { return p.gate.permit() }
@@ -44,39 +63,127 @@ func (p *planner) Recorded(pool string) (failing string, addresses []events.Fron
 }
 
 func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
-	var desired *model.Pool
-	var causes map[events.Ref]events.Seq
-	p.journal.Read(func(s *projector.State) {
-		desired, step.Intent.Basis = s.Desired(pool), s.Seq()
-		causes = make(map[events.Ref]events.Seq, len(desired.Owners))
-		for i := range desired.Owners {
-			causes[desired.Owners[i].Ref] = s.Cause(desired.Owners[i].Ref)
+	in, causes, basis := p.input(pool, live)
+	if pin := in.Desired.Pin; pin != nil {
+		if known, _ := p.pins.Load(pool); known != pin {
+			// The log must show who has the pin's node ports before they are sent to.
+			return sync.Step{Prepare: func(ctx context.Context) error {
+				err := p.source.Rechecked(ctx)
+				if err == nil {
+					p.pins.Store(pool, pin)
+				}
+				return err
+			}}
 		}
-	})
+	} else {
+		p.pins.Delete(pool)
+	}
 
 	// The permit can widen at any moment, but a plan made without it has had no
 	// uploads.
 	step.Withhold = p.gate.permit() != sync.Write
-	var failed map[string]error
 	if p.keeper != nil {
-		failed, step.Again = p.keeper.Failed()
+		in.Failed, step.Again = p.keeper.Failed()
 	}
-	next := plan.Make(desired, live, failed)
+	next, err := p.isolator.Plan(in)
+	if err != nil || len(next.Taints) > 0 {
+		return sync.Step{Prepare: func(context.Context) error { return cmp.Or(err, p.taint(next.Taints)) }}
+	}
 	if !next.Incomplete && len(next.Compare) == 0 {
 		step.Again = 0 // the failures are other pools'
 	}
 	if p.keeper != nil {
-		if step.Prepare = p.keeper.Prepare(pool, &next, failed, !step.Withhold); step.Prepare != nil {
+		if step.Prepare = p.keeper.Prepare(pool, &next.Plan, in.Failed, !step.Withhold); step.Prepare != nil {
 			return step
 		}
 	}
 
-	step.Next, step.Intent.Action, step.Intent.Relaunch = next.Next, next.Action, next.Relaunch
-	if next.Action != "" {
-		for _, ref := range plan.Touched(desired, live, next.Next) {
-			step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: causes[ref]})
-		}
+	step.Next, step.Settled = next.Next, next.Settled
+	step.Intent = events.Intent{Action: next.Action, Basis: basis, Relaunch: next.Relaunch, Probe: next.Probe}
+	for _, ref := range next.Touched {
+		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: causes[ref]})
 	}
-	step.Findings = journal.Ask(p.journal, func(s *projector.State) *events.Findings { return s.FindingsChange(pool, next.Problems) })
+	if next.Probe {
+		p.probing.Store(pool, true)
+		if next.Action == "" {
+			step.Again = probeRecheck
+		}
+		return step
+	}
+	p.probing.Delete(pool)
+	problems := append(next.Problems, p.pace(pool, live, &step)...)
+	step.Findings = journal.Ask(p.journal, func(s *projector.State) *events.Findings { return s.FindingsChange(pool, problems) })
 	return step
+}
+
+// probeRecheck covers a verdict on a probe that came while it was being planned.
+const probeRecheck = 2 * time.Second
+
+// input copies from the fold what a pool is planned from, each owner's cause,
+// and the sequence that they stand for.
+func (p *planner) input(pool string, live *edgelbclient.Pool) (in isolate.Input, causes map[events.Ref]events.Seq, basis events.Seq) {
+	p.journal.Read(func(s *projector.State) {
+		in.Desired, in.Sync, basis = s.Desired(pool), s.Sync(pool), s.Seq()
+		causes = make(map[events.Ref]events.Seq, len(in.Desired.Owners))
+		for i := range in.Desired.Owners {
+			causes[in.Desired.Owners[i].Ref] = s.Cause(in.Desired.Owners[i].Ref)
+		}
+	})
+	in.Live = live
+	in.Version = func(ref events.Ref) (version string) {
+		p.journal.Read(func(s *projector.State) {
+			if s.Cause(ref) == causes[ref] {
+				version = s.OwnerVersion(ref)
+			}
+		})
+		return version
+	}
+	in.Recorded = func(seq events.Seq) (*edgelbclient.Pool, error) {
+		version, err := p.journal.Live(pool, seq)
+		if errors.Is(err, store.ErrCompacted) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		return redact.Parse(version.Text)
+	}
+	return in, causes, basis
+}
+
+func (p *planner) taint(batch []events.Event) error {
+	if _, err := p.journal.Append(nil, batch...); err != nil {
+		return err
+	}
+	for _, e := range batch {
+		p.log.Warn().Str("pool", e.Pool).Stringer("object", e.Object.Ref).Str("reason", e.Taint.Reason).Msg("object tainted")
+	}
+	return nil
+}
+
+// pace holds back a repair that comes too soon after the last ones, and returns
+// the problem to report if there have been too many.
+func (p *planner) pace(pool string, live *edgelbclient.Pool, step *sync.Step) []events.Problem {
+	problems, wait := p.repairs.contention(pool, time.Now())
+	if step.Intent.Action == "" {
+		return problems
+	}
+	repair := p.repairs.isRepair(pool, live, step.Intent.Causes)
+	if repair && wait > 0 {
+		step.Withhold, step.Again = true, wait
+	}
+	settled, next, basis := step.Settled, step.Next, step.Intent.Basis
+	step.Settled = func(result events.Result, revision string, cause error) bool {
+		if result == events.Applied {
+			p.repairs.written(pool, next, basis, repair, time.Now())
+		}
+		return settled(result, revision, cause)
+	}
+	return problems
+}
+
+// awaitsVerdict reports whether what to write next depends on what the pool's
+// instances make of the last write.
+func (p *planner) awaitsVerdict(pool string) bool {
+	_, probing := p.probing.Load(pool)
+	return probing
 }

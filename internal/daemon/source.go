@@ -24,6 +24,7 @@ import (
 type source interface {
 	Run(ctx context.Context) error
 	Recheck()
+	Rechecked(ctx context.Context) error
 	View() (fresh bool, reason string)
 	KeyPair(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
 }
@@ -71,7 +72,13 @@ func (d *daemon) appendObjects(ctx context.Context, cursors events.Cursors, batc
 		err = d.checkCluster(ctx)
 	}
 	if err == nil {
-		_, err = d.journal.Append(cursors, batch...)
+		held := journal.Ask(d.journal, func(s *projector.State) []events.Ref { return d.options.RemovalLimit.exceeded(s, batch) })
+		if len(held) > 0 {
+			batch = append(slices.Clip(batch), events.Event{Type: events.RemovalsHeld, Owners: held})
+		}
+		if _, err = d.journal.Append(cursors, batch...); err == nil && len(held) > 0 {
+			d.log.Error().Int("objects", len(held)).Msg(`a list lacks most objects, so their removal is held; if that is meant, run "edgesync approve"`)
+		}
 	}
 	if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrOtherCluster) {
 		d.fail(err)

@@ -89,6 +89,10 @@ func (n Names) FrontendOwner(name string) (events.Ref, bool) {
 	return events.Ref{}, false
 }
 
+// LooksOwned reports whether a name has the shape of those that edgesync and dklb
+// give, for whichever cluster.
+func LooksOwned(name string) bool { return strings.Count(name, ":") >= 2 }
+
 const lineComment = " # edgesync "
 
 // Line returns a miscStrs line that ends in a comment naming its owner.

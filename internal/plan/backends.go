@@ -60,6 +60,7 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 			}
 		}
 	}
+	p.unmanagedLines = nil // an import may have looked at the live ones
 	p.holdMentioned(dropped, &edgelbclient.Pool{HAProxy: edgelbclient.HAProxy{Frontends: frontends, Backends: next}})
 	return next
 }
@@ -88,6 +89,9 @@ func (p *planner) reportRetained(o *owner, backend string) {
 
 // backend writes a backend as dklb does, less what Edge-LB fills in itself.
 func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
+	if o.recording != nil {
+		return p.recordedBackend(o, b.Name)
+	}
 	out := edgelbclient.Backend{Name: b.Name, Protocol: edgelbclient.TCP, Balance: "leastconn"}
 	if o.Kind == events.KindIngress {
 		out.Protocol = edgelbclient.HTTP
@@ -163,7 +167,7 @@ func (p *planner) guarded(o *owner, service events.Ref, b edgelbclient.Backend) 
 		}
 		if holder != service && holder != p.desired.Settings.DefaultBackend.Service {
 			p.report(o.Ref, model.NodePortReused, "backend %q of pool %q is disabled: its node port %d now belongs to another Service. "+
-				"It is served again once its owner is valid and not paused", b.Name, p.desired.Name, end.Port)
+				"It is served again once its owner's present spec is in effect", b.Name, p.desired.Name, end.Port)
 		} else if parts[1] = ""; !strings.Contains(end.MiscStr, serverDisabled) {
 			continue
 		}
@@ -183,7 +187,7 @@ func (p *planner) holdMentioned(dropped []string, next *edgelbclient.Pool) {
 	for _, name := range dropped {
 		ref, _, _ := p.names.BackendOwner(name)
 		if where := p.mention(next, name); where != "" && p.owner(ref).standing != kept {
-			p.toHold = append(p.toHold, model.Pinned.Problem(ref, "its entries in pool %q stay as they are: backend %q would go, "+
+			p.setbacks.hold(model.Pinned.Problem(ref, "its entries in pool %q stay as they are: backend %q would go, "+
 				"but a miscStrs line of %s names it; remove that line", p.desired.Name, name, where))
 		}
 	}

@@ -35,6 +35,14 @@ type guest struct {
 	listener model.Listener
 }
 
+// declared returns the default backend that the guest declares, or "".
+func (g guest) declared() string {
+	if share := g.recorded(); share != nil && !model.IsFallback(share.fallthru) {
+		return share.fallthru
+	}
+	return g.Default
+}
+
 // link is a reference to a backend. Its owner is nil if it is unmanaged.
 type link struct {
 	backend string
@@ -110,7 +118,7 @@ func (p *planner) link(f *frontend, backend string, generated bool) link {
 	if p.liveBackends[backend] == nil {
 		return link{backend, dangling}
 	}
-	if o := p.owner(ref); f.usedBy(o) || o.standing == orphan && generated && f.speaksHTTP() {
+	if o := p.owner(ref); f.usedBy(o) || (o.standing == orphan || o.Pruned) && generated && f.speaksHTTP() {
 		return link{backend, o}
 	}
 	return link{backend: backend}
@@ -157,5 +165,5 @@ func (p *planner) isSpent(f *frontend) bool {
 
 func (p *planner) reportOrphan(ref events.Ref) {
 	p.report(ref, model.Orphan, "pool %q holds entries of %q, which edgesync never saw; they are kept. "+
-		"Create the object again, or remove them from the pool", p.desired.Name, ref)
+		"Create the object again, or run \"edgesync prune %s\"", p.desired.Name, ref, p.desired.Name)
 }

@@ -105,6 +105,13 @@ func (p *planner) reviewFrontendRedirect(f *frontend) {
 // writeLines merges our lines into a frontend's miscStrs. Those that stay keep
 // their places, and new ones go last.
 func (p *planner) writeLines(f *frontend) {
+	for _, g := range f.guests {
+		if share := g.recorded(); share != nil {
+			for _, text := range share.lines {
+				f.lines = append(f.lines, line{g.owner, text})
+			}
+		}
+	}
 	missing := make(map[line]bool, len(f.lines))
 	for _, l := range f.lines {
 		missing[l] = true

@@ -28,15 +28,22 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	}
 
 	latest := make([]int, len(ours))
-	limit := len(others)
+	limit, hostLimit := len(others), len(others)
 	for i, r := range slices.Backward(ours) {
+		// Rules for different precise hosts cannot overlap, so only those for the
+		// same host, and the broader ones, set a limit.
+		if i+1 < len(ours) && ours[i+1].rank.host != r.rank.host {
+			hostLimit = limit
+		}
 		if gap, isLive := gaps[routeOfOwner{r.owner, r.key()}]; isLive && r.gap == unplaced {
 			r.gap = gap
 		}
 		if r.gap != unplaced {
-			limit = min(limit, r.gap)
+			if hostLimit = min(hostLimit, r.gap); r.rank.tier != preciseHost {
+				limit = min(limit, r.gap)
+			}
 		}
-		latest[i] = limit
+		latest[i] = hostLimit
 	}
 
 	hiders := p.indexHiders(f, others)
@@ -44,7 +51,7 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	for i, r := range ours {
 		earliest := floor
 		if r.rank.tier == preciseHost {
-			earliest = hostFloor[r.route.Host] // other hosts' rules cannot overlap it
+			earliest = hostFloor[r.route.Host]
 		}
 		hider := hiders.first(r)
 		if r.gap == unplaced {

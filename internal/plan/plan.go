@@ -8,6 +8,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -46,20 +47,38 @@ type StoredCertificate struct {
 // by path, why an upload of an earlier plan could not be made; this one then
 // does without.
 func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error) Plan {
-	// Whether a line of someone else's needs a backend that is about to go only
-	// shows at the end. Its owner is then held, and the plan made again.
-	held := map[events.Ref]events.Problem{}
-	for {
-		p := newPlanner(desired, failed, held)
-		plan := p.run(live)
-		if len(p.toHold) == 0 {
-			return plan
+	return makePlan(desired, live, failed, func(p *planner) {
+		if desired.Pin != nil {
+			p.pin(desired.Pin)
 		}
-		for _, problem := range p.toHold {
-			held[problem.Owner] = problem
+	})
+}
+
+// makePlan plans with the owners as adjust leaves them.
+func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
+	known := &setbacks{held: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
+	for {
+		p := newPlanner(desired, failed)
+		adjust(p)
+		p.admit(known)
+		before := len(known.held) + len(known.noImport)
+		if plan := p.run(live); len(known.held)+len(known.noImport) == before {
+			return plan
 		}
 	}
 }
+
+// setbacks are what only shows at the end of a plan, which is then made again.
+type setbacks struct {
+	// held are owners that keep their entries, since a line of someone else's
+	// needs a backend that was about to go.
+	held map[events.Ref]events.Problem
+	// noImport are owners whose import would not have served them in full.
+	noImport map[events.Ref]events.Problem
+}
+
+func (s *setbacks) hold(why events.Problem)         { s.held[why.Owner] = why }
+func (s *setbacks) refuseImport(why events.Problem) { s.noImport[why.Owner] = why }
 
 // standing is how a plan treats an entry of a pool.
 type standing int
@@ -81,7 +100,12 @@ type owner struct {
 	standing standing
 	// age is lowest for the oldest owner.
 	age int
+	// recording, if set, stands in for its spec.
+	recording *recording
 }
+
+// enforces reports whether what the owner states about the pool counts.
+func (o *owner) enforces() bool { return o.standing == active && o.recording == nil }
 
 type planner struct {
 	desired *model.Pool
@@ -89,7 +113,12 @@ type planner struct {
 	failed  map[string]error
 	owners  map[events.Ref]*owner
 	// active holds the active owners, oldest first.
-	active  []*owner
+	active    []*owner
+	importers []*owner
+	// pinned says that all active owners are recorded ones, and the rest gone.
+	pinned bool
+	// trying says that this is a trial, which never deletes the pool.
+	trying  bool
 	matcher routing.Matcher
 
 	// live is an empty pool to start from if creating is set.
@@ -102,11 +131,11 @@ type planner struct {
 	tlsPorts       map[nodePortOfOwner]bool
 	unmanagedLines []unmanagedLine
 
-	plan   Plan
-	toHold []events.Problem
+	plan     Plan
+	setbacks *setbacks
 }
 
-func newPlanner(desired *model.Pool, failed map[string]error, held map[events.Ref]events.Problem) *planner {
+func newPlanner(desired *model.Pool, failed map[string]error) *planner {
 	p := &planner{
 		desired: desired,
 		names:   model.NamesOf(desired.Settings.Cluster),
@@ -117,15 +146,32 @@ func newPlanner(desired *model.Pool, failed map[string]error, held map[events.Re
 	for i := range desired.Owners {
 		o := &owner{Owner: &desired.Owners[i], standing: standings[desired.Owners[i].State], age: i}
 		p.owners[o.Ref] = o
-		if _, isHeld := held[o.Ref]; o.standing == active && !isHeld {
-			p.active = append(p.active, o)
-		}
 	}
-	for ref, problem := range held {
+	return p
+}
+
+// admit settles which owners are active.
+func (p *planner) admit(known *setbacks) {
+	p.setbacks = known
+	for ref, problem := range known.held {
 		p.owner(ref).standing = kept
 		p.plan.Problems = append(p.plan.Problems, problem)
 	}
-	return p
+	for _, o := range p.owners {
+		if o.standing == active {
+			p.active = append(p.active, o)
+		}
+	}
+	slices.SortFunc(p.active, func(a, b *owner) int {
+		// What is put back outranks other claims, as what is kept does.
+		if (a.recording == nil) != (b.recording == nil) {
+			if a.recording == nil {
+				return 1
+			}
+			return -1
+		}
+		return cmp.Or(a.age-b.age, a.Compare(b.Ref))
+	})
 }
 
 // owner returns the owner of that name, which is an orphan's if the log never
@@ -134,6 +180,9 @@ func (p *planner) owner(ref events.Ref) *owner {
 	o := p.owners[ref]
 	if o == nil {
 		o = &owner{Owner: &model.Owner{Ref: ref}, standing: orphan, age: len(p.desired.Owners)}
+		if p.pinned {
+			o.standing, o.Pruned = gone, true
+		}
 		p.owners[ref] = o
 	}
 	return o
@@ -156,6 +205,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 }
 
 func (p *planner) next() *edgelbclient.Pool {
+	p.importAll()
 	p.readLive()
 	p.readCertificates()
 	p.grantPorts()
@@ -173,6 +223,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
 	p.resize(&next)
 	p.reportMismatches()
+	p.reviewImports()
 	return &next
 }
 
@@ -180,12 +231,12 @@ func (p *planner) decide(live, next *edgelbclient.Pool) {
 	switch empty := isEmpty(next); {
 	case empty && live == nil:
 		return
-	case empty && !slices.ContainsFunc(p.active, wantsPorts):
-		if !isEmpty(live) && p.madeByUs(live) {
+	case empty && !p.pinned && !p.trying && !slices.ContainsFunc(p.active, wantsPorts):
+		if isEmpty(live) && p.desired.PruneIfEmpty || !isEmpty(live) && p.madeByUs(live) {
 			p.plan.Action = events.Delete
 			return
 		}
-		p.report(events.Ref{}, model.EmptyPool, "pool %q is empty and is kept; delete it yourself if nobody needs it", live.Name)
+		p.report(events.Ref{}, model.EmptyPool, "pool %q is empty and is kept; if nobody needs it, run \"edgesync prune %s\"", live.Name, live.Name)
 	}
 
 	switch p.plan.Next = next; {

@@ -75,7 +75,7 @@ func choose[T any](live T, wishes []wish[T], equal func(a, b T) bool) (_ T, chan
 		return live, false
 	}
 	for _, w := range wishes {
-		if w.owner.standing == active {
+		if w.owner.enforces() {
 			return w.value, true
 		}
 	}
@@ -106,7 +106,7 @@ func enforce[T int | float64](p *planner, key string, live, zero T, stated func(
 	// The default of a new pool is no live value to defend.
 	chosen, change := choose(live, wishes, func(a, b T) bool { return a == b && !p.creating })
 	for _, w := range wishes {
-		if w.owner.standing == active && w.value != chosen {
+		if w.owner.enforces() && w.value != chosen {
 			p.report(w.owner.Ref, model.PoolMismatch, "it states %s %v, but pool %q keeps %v, which another object there states; "+
 				"make them agree, or leave %s out", key, w.value, p.desired.Name, chosen, key)
 		}

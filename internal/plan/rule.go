@@ -41,7 +41,9 @@ const (
 )
 
 type rank struct {
-	tier   tier
+	tier tier
+	// host only keeps rules for different hosts from trading places.
+	host   string
 	length int
 	loose  bool // not an Exact path
 	age    int
@@ -49,8 +51,8 @@ type rank struct {
 }
 
 func (a rank) compare(b rank) int {
-	if a.tier != b.tier || a.length != b.length {
-		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(b.length, a.length))
+	if a.tier != b.tier || a.host != b.host || a.length != b.length {
+		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.host, b.host), cmp.Compare(b.length, a.length))
 	}
 	if a.loose != b.loose {
 		if a.loose {
@@ -62,7 +64,7 @@ func (a rank) compare(b rank) int {
 }
 
 func rankOf(route model.Route, o *owner, index int) rank {
-	r := rank{length: pattern.Length(route.Type, route.Path), loose: route.Type != events.Exact, age: o.age, index: index}
+	r := rank{host: route.Host, length: pattern.Length(route.Type, route.Path), loose: route.Type != events.Exact, age: o.age, index: index}
 	switch {
 	case route.Host == "":
 		r.tier = anyHost

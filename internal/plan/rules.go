@@ -84,6 +84,14 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 		}
 	}
 	for _, g := range f.guests {
+		if share := g.recorded(); share != nil {
+			for _, r := range p.recordedRules(g.owner, share) {
+				if granted = append(granted, r); winners[r.key()] == nil {
+					winners[r.key()] = r
+				}
+			}
+			continue
+		}
 		own := make([]*rule, len(g.Routes))
 		for i, route := range g.Routes {
 			own[i] = new(newRule(route, g.owner, i))
@@ -160,9 +168,9 @@ func (p *planner) chooseDefault(f *frontend) link {
 	yields := live.standing() != unmanaged && (live.standing() != kept || model.IsFallback(live.backend))
 	for _, g := range f.guests {
 		switch {
-		case g.Default == "":
+		case g.declared() == "":
 		case yields:
-			chosen, yields = link{g.Default, g.owner}, false
+			chosen, yields = link{g.declared(), g.owner}, false
 		case len(g.Hosts) == 0 || slices.Contains(g.Hosts, ""):
 			p.report(g.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
 				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
@@ -172,6 +180,12 @@ func (p *planner) chooseDefault(f *frontend) link {
 		return chosen
 	}
 
+	for _, g := range f.guests {
+		if share := g.recorded(); share != nil && share.fallthru != "" {
+			return link{share.fallthru, g.owner}
+		}
+	}
+	first = f.guests[max(0, slices.IndexFunc(f.guests, func(g guest) bool { return g.recording == nil }))]
 	fallback, answer := p.names.Fallback(first.Ref), "HAProxy answers them with 503"
 	if slices.ContainsFunc(first.Backends, func(b model.Backend) bool { return b.Name == fallback && b.NodePort != 0 }) {
 		chosen, answer = link{fallback, first.owner}, "they go to "+p.desired.Settings.DefaultBackend.Service.String()

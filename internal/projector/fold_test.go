@@ -43,8 +43,9 @@ func wanted(s *projector.State) map[string]string {
 		all[name] = string(text)
 	}
 	for _, o := range s.Objects() {
-		status, _ := s.Status(o.Ref)
-		all[o.String()] = fmt.Sprintf("%+v", status)
+		if status, _ := s.Status(o.Ref); s.Owns(o.Ref) {
+			all[o.String()] = fmt.Sprintf("%+v", status)
+		}
 	}
 	return all
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/edgesync/edgesync/internal/model"
 )
 
-// deletedVersion is the version of an owner whose removal is all there is to
+// DeletedVersion is the version of an owner whose removal is all there is to
 // write.
-const deletedVersion = "deleted"
+const DeletedVersion = "deleted"
 
 // OwnerVersion returns a digest of what an owner asks for, the node ports and
 // certificates that it resolves to included: mending a Secret is as good as
@@ -22,7 +22,7 @@ const deletedVersion = "deleted"
 func (s *State) OwnerVersion(ref events.Ref) string {
 	o := s.owners[ref]
 	if o == nil || !o.present() {
-		return deletedVersion
+		return DeletedVersion
 	}
 	t := s.translate(o)
 	if t.version == "" {

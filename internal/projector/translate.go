@@ -27,7 +27,7 @@ func (t *translation) warn(reason model.Reason, format string, args ...any) {
 // told at once.
 func (t *translation) refuse(format string, args ...any) {
 	t.State, t.faults = model.Kept, append(t.faults, fmt.Sprintf(format, args...))
-	t.warn(model.TranslationError, "%s. Until then, its entries in Edge-LB stay as they are", fmt.Sprintf(format, args...))
+	t.warn(model.TranslationError, "%s (meanwhile its entries in Edge-LB stay as they are)", t.faults[len(t.faults)-1])
 }
 
 // translate returns the translation of an owner that is present.

@@ -14,7 +14,7 @@ import (
 )
 
 // Marker starts each replacement.
-const Marker = "(redacted-"
+const Marker = plan.Redacted
 
 // word runs to the next space or quote within a JSON string.
 const word = `(?:[^\s"\\]|\\[^"nrt])+`

@@ -98,6 +98,9 @@ func (f *Folder) follow(ctx context.Context) error {
 				return err
 			}
 			f.turnFresh()
+			if !f.shelf.unsettled && len(f.absent) == 0 {
+				f.endVisits()
+			}
 		}
 		select {
 		case <-ctx.Done():
@@ -105,6 +108,9 @@ func (f *Folder) follow(ctx context.Context) error {
 		case <-poll.C:
 		case <-resync.C:
 			f.shelf.distrust()
+		case v := <-f.visits:
+			f.visiting = append(f.visiting, v)
+			f.ledger.reconsider(via)
 		case <-f.recheck:
 			f.ledger.reconsider(via)
 		}

@@ -167,12 +167,17 @@ func (f *follower) keepUp(ctx context.Context) error {
 	defer timer.Stop()
 	surveyed := make(chan map[events.Kind]kube.Snapshot, 1)
 	for ctx.Err() == nil {
+		f.endVisits()
 		var err error
 		select {
 		case <-ctx.Done():
 		case change := <-f.changes:
 			err = f.fold(ctx, change)
 		case <-f.recheck:
+			f.ledger.reconsider(events.ViaWatch)
+			err = f.commit(ctx)
+		case v := <-f.visits:
+			f.visiting = append(f.visiting, v)
 			f.ledger.reconsider(events.ViaWatch)
 			err = f.commit(ctx)
 		case <-timer.C:

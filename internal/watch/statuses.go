@@ -34,8 +34,20 @@ func (s *statuses) Addresses(ref events.Ref) (uid string, addrs []model.Address,
 	return status.UID, slices.Clone(status.Addresses), ok
 }
 
+// Marked returns the objects that have a finalizer or a condition of ours.
+func (s *statuses) Marked() (refs []events.Ref) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for ref, status := range s.byRef {
+		if status.Marked() {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}
+
 // OnStatus has listener called, until stop is, whenever an Ingress or Service
-// appears, goes or gets other addresses. The call comes from Run's goroutine,
+// appears, goes or gets another Status. The call comes from Run's goroutine,
 // after the Append of whatever else changed with it, and must not block.
 func (s *statuses) OnStatus(listener func(events.Ref)) (stop func()) {
 	s.mu.Lock()
@@ -58,7 +70,7 @@ func (s *statuses) setStatus(ref events.Ref, status kube.Status) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old, ok := s.byRef[ref]; !ok || old.UID != status.UID || !slices.Equal(old.Addresses, status.Addresses) {
+	if old, ok := s.byRef[ref]; !ok || !old.Equal(status) {
 		s.unannounced = append(s.unannounced, ref)
 	}
 	if s.byRef == nil {

@@ -55,6 +55,9 @@ type source struct {
 	config  Config
 	ledger  *ledger
 	recheck chan struct{}
+	// visiting holds the visits that wait for the next flush.
+	visits   chan visit
+	visiting []visit
 	// stale holds the reason, and is nil while the view is fresh.
 	stale atomic.Pointer[string]
 
@@ -70,7 +73,7 @@ func (s *source) init(config Config) {
 		config.Resync = defaultResync
 	}
 	s.config = config
-	s.recheck = make(chan struct{}, 1)
+	s.recheck, s.visits = make(chan struct{}, 1), make(chan visit)
 	s.stale.Store(new("the first list is not yet in the log"))
 }
 
@@ -80,6 +83,20 @@ func (s *source) Recheck() {
 	case s.recheck <- struct{}{}:
 	default:
 	}
+}
+
+// Rechecked is Recheck, and then waits until what it finds is in the log.
+func (s *source) Rechecked(ctx context.Context) error {
+	// The channel holds one request, and Run logs what one finds before it takes
+	// the next. So the third goes in only once the first is done.
+	for range 3 {
+		select {
+		case s.recheck <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
 // View reports whether the view is fresh, and if not, the latest reason. Unlike

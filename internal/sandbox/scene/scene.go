@@ -15,6 +15,7 @@ import (
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/redact"
 	"github.com/edgesync/edgesync/internal/routing"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 )
@@ -131,17 +132,19 @@ func (s *Scene) Pool(name string) *edgelbclient.Pool {
 	return pool
 }
 
-func (s *Scene) observe(name string, typ events.Type) {
+// Observe records and returns a pool as Edge-LB has it, in an event of that type.
+func (s *Scene) Observe(name string, typ events.Type) *edgelbclient.Pool {
 	live := s.Pool(name)
 	holdings, secrets := plan.Holdings(model.NamesOf(Settings.Cluster), live, s.State.UIDs)
 	e := events.Event{Type: typ, Pool: name, Live: &events.Version{Holdings: s.State.HoldingsChange(name, holdings, secrets)}}
 	if live != nil {
-		e.Live.Document = new(events.Document)
+		e.Live.Document, e.Live.Revision = new(events.Document), redact.Revision(live, "")
 	}
 	if typ == events.WriteSettled {
 		e.Outcome = &events.Outcome{Result: events.Applied}
 	}
 	s.Record(e)
+	return live
 }
 
 // Sync plans and writes until every pool is in step, and returns the number of
@@ -149,7 +152,7 @@ func (s *Scene) observe(name string, typ events.Type) {
 func (s *Scene) Sync() (writes int) {
 	s.t.Helper()
 	for _, name := range slices.Concat(s.EdgeLB.PoolNames(), s.State.Pools()) {
-		s.observe(name, events.PoolObserved)
+		s.Observe(name, events.PoolObserved)
 	}
 	for range 4 {
 		before := writes
@@ -188,7 +191,7 @@ func (s *Scene) step(name string) (wrote bool) {
 	if relaunched := s.EdgeLB.Relaunches(name) > relaunches; relaunched != next.Relaunch {
 		s.t.Fatalf("the plan says relaunch=%t, but Edge-LB did otherwise for %s", next.Relaunch, s.Text(name))
 	}
-	s.observe(name, events.WriteSettled)
+	s.Observe(name, events.WriteSettled)
 	return true
 }
 

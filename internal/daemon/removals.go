@@ -1,0 +1,41 @@
+package daemon
+
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/projector"
+)
+
+// RemovalLimit says how many owners a list may remove before an operator has to
+// approve. An etcd that was restored, or emptied, looks just like that.
+type RemovalLimit struct {
+	// More than Percent of all owners, and at least Count, are held.
+	Percent, Count int
+}
+
+// exceeded returns the owners that a batch removes unseen, if they are too many.
+func (l RemovalLimit) exceeded(s *projector.State, batch []events.Event) []events.Ref {
+	removed := map[events.Ref]bool{}
+	for i := range batch {
+		e := &batch[i]
+		if e.Object == nil || !s.Owns(e.Object.Ref) {
+			continue
+		}
+		stays := e.Object.Ingress != nil || e.Object.Service != nil && e.Object.Service.Ours()
+		// A deletion timestamp is the cluster's own word that it was meant.
+		if stays || e.Object.Terminating {
+			delete(removed, e.Object.Ref)
+		} else if e.Via == events.ViaList {
+			removed[e.Object.Ref] = true
+		}
+	}
+	if len(removed) == 0 || len(removed) < l.Count {
+		return nil
+	}
+	owners := slices.DeleteFunc(s.AllOwners(), func(ref events.Ref) bool { return !s.Owns(ref) })
+	if len(removed)*100 <= l.Percent*len(owners) {
+		return nil
+	}
+	return slices.DeleteFunc(owners, func(ref events.Ref) bool { return !removed[ref] })
+}
