@@ -23,6 +23,7 @@ const (
 	queryRoute   = "query"
 	checkRoute   = "check-pages"
 	compactRoute = "compact"
+	callRoute    = "call"
 )
 
 // maxRequest leaves room for the fold that comes with a compaction.
@@ -45,6 +46,7 @@ func (s *Store) Serve(ctx context.Context) error {
 	handle(mux, queryRoute, func(_ context.Context, q query) ([]entry, error) { return s.answer(q) })
 	handle(mux, checkRoute, func(ctx context.Context, _ bool) (bool, error) { return true, s.checkPages(ctx) })
 	handle(mux, compactRoute, s.compact)
+	handle(mux, callRoute, s.serveCall)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -6,6 +6,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -23,6 +24,7 @@ import (
 // Store is the writing side of a data folder. It is safe for concurrent use.
 type Store struct {
 	*Reader
+	onCall    func(context.Context, []byte) ([]byte, error)
 	now       func() time.Time
 	freeSpace func(dir string) (int64, error)
 
