@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/edgesync/edgesync/internal/sandbox/nodes"
 )
@@ -33,11 +34,17 @@ type instance struct {
 
 	private, public *nodes.Lease
 	table           *portTable
+	getconfig       *configServer // nil if no proxy is run
+	quirk           Quirk
+	// downSince is when its turn in a relaunch came, and behindSince when it
+	// first put a reload off.
+	downSince, behindSince time.Time
 
 	up       bool
 	launched int // the job's launch number, while up
 	dir      string
-	config   string         // the config in use
+	loaded   job            // what it runs
+	config   string         // that, as rendered for this machine
 	ports    map[string]int // the ports that it listens on
 	worker   *worker
 	draining []*worker
@@ -92,6 +99,13 @@ func (in *instance) reserveAddresses() error {
 	if err != nil {
 		private.Release()
 		return err
+	}
+	if in.binary != "" {
+		if in.getconfig, err = startConfigServer(private.IP()); err != nil {
+			private.Release()
+			public.Release()
+			return err
+		}
 	}
 	in.private, in.public, in.table = private, public, newPortTable(private.IP(), public.IP())
 	return nil
@@ -153,7 +167,11 @@ func (in *instance) load(ctx context.Context, j job) (placement, error) {
 		ports = in.ports
 	}
 	in.table.keepOnly(in.ports)
-	return placement{private: in.private.IP(), public: in.public.IP(), ports: ports, worker: in.worker}, err
+	return in.placement(ports), err
+}
+
+func (in *instance) placement(ports map[string]int) placement {
+	return placement{private: in.private.IP(), public: in.public.IP(), ports: ports, worker: in.worker}
 }
 
 func (in *instance) reload(ctx context.Context, j job, ports map[string]int) error {
@@ -163,7 +181,11 @@ func (in *instance) reload(ctx context.Context, j job, ports map[string]int) err
 		return err
 	}
 	if in.ports != nil && config == in.config && maps.Equal(ports, in.ports) {
+		in.runs(j)
 		return nil
+	}
+	if in.quirk.Refuse && j.rendered != in.loaded.rendered {
+		return errors.New("the instance is set to refuse every new config")
 	}
 	if err := errors.Join(vetStaysLocal(config), vetAsOldHAProxy(config)); err != nil {
 		return err
@@ -183,7 +205,14 @@ func (in *instance) reload(ctx context.Context, j job, ports map[string]int) err
 		in.worker = next
 	}
 	in.config, in.ports = config, ports
+	in.runs(j)
 	return nil
+}
+
+func (in *instance) runs(j job) {
+	if in.loaded = j; in.getconfig != nil {
+		in.getconfig.text.Store(&j.rendered)
+	}
 }
 
 // site adapts a config to this machine, and returns the sockets that it names.
@@ -196,7 +225,15 @@ func (in *instance) site(doc *document, ports map[string]int) (site, []*os.File)
 			sockets = append(sockets, socket)
 		}
 	}
+	var stats []string
+	if in.quirk.Unreachable {
+		stats = append(stats, "tcp-request connection reject")
+	}
+	if in.getconfig != nil {
+		stats = append(stats, "server getconfig "+in.getconfig.addr)
+	}
 	return site{
+		stats: stats,
 		global: []string{
 			// One thread closes all listeners in one step, which retire needs.
 			"nbthread 1",
@@ -245,6 +282,7 @@ func (in *instance) kill() {
 		_ = os.RemoveAll(in.dir)
 	}
 	in.up, in.dir, in.config, in.ports, in.worker, in.draining = false, "", "", nil, nil, nil
+	in.loaded, in.behindSince = job{}, time.Time{}
 }
 
 // stop also closes the ports. The instance keeps its addresses.
@@ -257,6 +295,9 @@ func (in *instance) stop() {
 
 func (in *instance) close() {
 	in.stop()
+	if in.getconfig != nil {
+		in.getconfig.close()
+	}
 	if in.table != nil {
 		in.private.Release()
 		in.public.Release()

@@ -57,7 +57,7 @@ func (s *Server) readMetadata(c *call) reply {
 	if p.doc == nil {
 		return jsonReply(http.StatusNotFound, noSuchPool(c.name).message)
 	}
-	if err != nil || !p.outcome.started || time.Since(p.created) < s.options().MetadataDelay {
+	if err != nil || !p.outcome.started && len(p.outcome.placements) == 0 || time.Since(p.created) < s.options().MetadataDelay {
 		return jsonReply(http.StatusGatewayTimeout, fmt.Sprintf("no metadata for pool %q yet", c.name))
 	}
 	return jsonReply(http.StatusOK, p.outcome.metadata())
@@ -112,8 +112,8 @@ func dnsLabel(name string) string {
 }
 
 // Addr returns the public host:port of the frontend with this bindPort, or of
-// the stats listener. It reflects the pool as of the last Settle or later.
-// Frontends with port 0 are found with FrontendAddr.
+// the stats listener, on the first instance that is up. It reflects the pool as
+// of the last Settle or later. Frontends with port 0 are found with FrontendAddr.
 func (s *Server) Addr(pool string, bindPort int) (string, bool) {
 	p, _ := s.snapshot(pool)
 	if p.outcome.doc == nil || bindPort == 0 {

@@ -17,6 +17,7 @@ type pool struct {
 	stored  []byte
 	doc     *document // nil for a V1 pool
 	custom  *customTemplate
+	quirks  map[int]Quirk // by instance; replaced, never changed
 
 	launch   int // goes up with each relaunch
 	wanted   int // goes up with each change

@@ -25,9 +25,9 @@ func parseTemplate(source string) (*template.Template, error) {
 // A site is what differs between the config that a cluster would run, which
 // /lbconfig shows, and the one that runs here.
 type site struct {
-	global, defaults []string
-	bind             func(l listener) string
-	target           func(s server) string
+	global, defaults, stats []string
+	bind                    func(l listener) string
+	target                  func(s server) string
 }
 
 var clusterSite = site{
@@ -57,10 +57,10 @@ func (s *section) addIf(wanted bool, words ...string) {
 // Edge-LB escapes nothing.
 func (j job) render(at site) (string, error) {
 	data := struct {
-		Global, Defaults    []string
-		StatsBind           string
-		Frontends, Backends []section
-	}{Global: at.global, Defaults: at.defaults, StatsBind: at.bind(j.doc.statsListener())}
+		Global, Defaults, Stats []string
+		StatsBind               string
+		Frontends, Backends     []section
+	}{Global: at.global, Defaults: at.defaults, Stats: at.stats, StatsBind: at.bind(j.doc.statsListener())}
 	for _, f := range j.doc.HAProxy.Frontends {
 		data.Frontends = append(data.Frontends, f.section(at))
 	}

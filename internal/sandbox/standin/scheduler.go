@@ -18,14 +18,18 @@ type job struct {
 	template *template.Template
 	tasks    []Task
 	launch   int
+	// rendered is what /lbconfig shows, unless rendering gave renderErr.
+	rendered  string
+	renderErr error
 }
 
 // An outcome is what became of a job. Once made it does not change.
 type outcome struct {
 	doc        *document
 	rendered   string      // what /lbconfig shows
-	placements []placement // one for each instance
+	placements []placement // one for each instance that is up
 	started    bool        // false if an instance could not be launched
+	resume     time.Time   // when to go on, if something was put off
 	err        error
 }
 
@@ -44,30 +48,35 @@ func (s *Server) startScheduler(p *pool) {
 		return
 	}
 	s.schedulers[p] = struct{}{}
-	inst := &instance{binary: s.opts.HAProxy, parent: s.dir, hosts: s.opts.Hosts, secrets: s.opts.Secrets}
+	f := &fleet{model: instance{binary: s.opts.HAProxy, parent: s.dir, hosts: s.opts.Hosts, secrets: s.opts.Secrets}}
 	s.wg.Go(func() {
-		s.schedule(p, inst)
-		inst.close()
+		s.schedule(p, f)
+		f.close()
 		s.publish(func() { delete(s.schedulers, p) })
 	})
 }
 
-// schedule brings a pool's instance up to date until the pool is deleted. A
+// schedule brings a pool's instances up to date until the pool is deleted. A
 // burst of changes is folded into its last.
-func (s *Server) schedule(p *pool, inst *instance) {
+func (s *Server) schedule(p *pool, f *fleet) {
 	retry := time.NewTicker(retryInterval)
 	defer retry.Stop()
 	var last outcome
 	for {
+		var resume <-chan time.Time
+		if !last.resume.IsZero() {
+			resume = time.After(time.Until(last.resume))
+		}
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-p.unlisted:
 			return
 		case <-retry.C:
-			if last.doc == nil || last.started && !inst.crashed() {
+			if last.doc == nil || last.started && !slices.ContainsFunc(f.instances, (*instance).crashed) {
 				continue
 			}
+		case <-resume:
 		case <-p.wake:
 		}
 		s.mu.Lock()
@@ -75,14 +84,14 @@ func (s *Server) schedule(p *pool, inst *instance) {
 			s.mu.Unlock()
 			return
 		}
-		wanted := p.wanted
+		wanted, opts, quirks := p.wanted, s.opts, p.quirks
 		j := job{doc: p.doc, template: parsedDefault, tasks: s.opts.Tasks, launch: p.launch}
 		if p.custom != nil {
 			j.template = p.custom.parsed
 		}
 		s.mu.Unlock()
 
-		last = j.run(s.ctx, inst)
+		last = f.run(s.ctx, j, opts, quirks)
 		s.publish(func() {
 			repeated := p.outcome.err != nil && p.outcome.doc == last.doc
 			if last.err != nil && !repeated && s.ctx.Err() == nil {
@@ -91,24 +100,6 @@ func (s *Server) schedule(p *pool, inst *instance) {
 			p.reached, p.outcome = wanted, last
 		})
 	}
-}
-
-// run renders a job and hands it to the pool's instance. A count above one
-// still gets one instance.
-func (j job) run(ctx context.Context, inst *instance) outcome {
-	o := outcome{doc: j.doc, started: true}
-	o.rendered, o.err = j.render(clusterSite)
-	if j.doc.Count < 1 {
-		inst.stop()
-		return o
-	}
-	if err := inst.launch(j); err != nil {
-		o.started, o.err = false, fmt.Errorf("start the instance: %w", err)
-		return o
-	}
-	at, err := inst.load(ctx, j)
-	o.placements, o.err = []placement{at}, err
-	return o
 }
 
 func (s *Server) publish(change func()) {
@@ -163,7 +154,7 @@ func (s *Server) Settle(ctx context.Context) error {
 		running = nil
 		for p, goal := range goals {
 			if _, ok := s.schedulers[p]; ok {
-				if p.reached < goal {
+				if p.reached < goal || !p.outcome.resume.IsZero() {
 					return false
 				}
 				running = append(running, p.outcome.placements...)

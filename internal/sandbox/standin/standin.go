@@ -1,5 +1,5 @@
 // Package standin plays Edge-LB on loopback: its V2 API with the defaults,
-// validation and traps of release 1.5, and a real HAProxy for each pool.
+// validation and traps of release 1.5, and a real HAProxy for each instance.
 //
 // It shares no code with edgesync's client, so that it checks the client
 // instead of agreeing with it. It follows Edge-LB's specifications,
@@ -45,12 +45,17 @@ type Options struct {
 	// StorageLimit is how many bytes all pools may take together, as they share
 	// one ZooKeeper node of about 1 MB. Zero means no limit.
 	StorageLimit int
+	// FollowCount gives a pool as many instances as its count asks for. Without
+	// it a pool has at most one.
+	FollowCount bool
 
 	// These have setters of the same names, which describe them.
 	MetadataDelay time.Duration
 	WriteLatency  time.Duration
 	WriteTimeout  time.Duration
 	UninstallTime time.Duration
+	RenderDelay   time.Duration
+	RelaunchTime  time.Duration
 }
 
 // A Server is a running stand-in. Its methods are safe for concurrent use, and
@@ -159,6 +164,24 @@ func (s *Server) SetWriteTimeout(d time.Duration) {
 // created again. Such a POST gets 409; the real status is not known.
 func (s *Server) SetUninstallTime(d time.Duration) {
 	s.locked(func() { s.opts.UninstallTime = d })
+}
+
+// SetRenderDelay sets how long after a change /lbconfig, and so every instance,
+// still has the config from before it.
+func (s *Server) SetRenderDelay(d time.Duration) {
+	s.locked(func() { s.opts.RenderDelay = d; s.allChanged() })
+}
+
+// SetRelaunchTime sets how long each instance is down when its turn in a
+// relaunch comes. It also applies to a relaunch under way.
+func (s *Server) SetRelaunchTime(d time.Duration) {
+	s.locked(func() { s.opts.RelaunchTime = d; s.allChanged() })
+}
+
+func (s *Server) allChanged() {
+	for p := range s.schedulers {
+		p.changed()
+	}
 }
 
 func (s *Server) locked(f func()) {
