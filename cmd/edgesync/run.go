@@ -9,14 +9,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/internal/daemon"
+	"github.com/edgesync/edgesync/internal/web"
 )
 
 // runFlags are all the settings of the daemon.
 type runFlags struct {
-	cluster clusterFlags
-	dcos    dcosFlags
-	dklb    dklbFlags
-	options daemon.Options
+	cluster   clusterFlags
+	dcos      dcosFlags
+	dklb      dklbFlags
+	lifecycle lifecycleFlags
+	options   daemon.Options
 
 	logLevel, logFormat string
 }
@@ -25,9 +27,11 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	f.cluster.register(flags)
 	f.dcos.register(flags)
 	f.dklb.register(flags)
+	f.lifecycle.register(flags)
 	o := &f.options
 	flags.StringVar(&o.DataDir, "data-dir", defaultDataDir, "`folder` of the store")
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1:9747", "`address` of the read-only HTTP routes; empty for none")
+	flags.StringSliceVar(&o.PageHosts, "page-hosts", nil, "host `names`, with commas, that the page answers to besides localhost, addresses and that of --listen")
 	flags.DurationVar(&o.Resync, "resync-period", 2*time.Minute, "time between full reads of the cluster and of Edge-LB")
 	flags.DurationVar(&o.MinWriteInterval, "min-write-interval", 500*time.Millisecond, "least time between two writes to one pool")
 	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
@@ -85,6 +89,12 @@ func (f *runFlags) complete() (err error) {
 	o.Version, o.Settings.SecretStore = releaseName(), o.Secrets != nil
 	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
 	o.Identity, _ = os.Hostname() // Events do without
+	if err := f.lifecycle.apply(o); err != nil {
+		return err
+	}
+	if o.PageHosts, err = web.Hosts(o.Listen, o.PageHosts); err != nil {
+		return fmt.Errorf("--page-hosts: %w", err)
+	}
 
 	switch {
 	case o.DataDir == "":

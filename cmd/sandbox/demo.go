@@ -170,7 +170,11 @@ func (d *demo) catchUp(ctx context.Context) error {
 		return err
 	}
 	d.heading("Its log remembers every step, such as the blog's whole life")
-	return d.show(ctx, "log", "--object", "Ingress/default/blog")
+	if err := d.show(ctx, "log", "--object", "Ingress/default/blog"); err != nil {
+		return err
+	}
+	d.heading("And it explains any request, now or with --at at any moment before")
+	return d.show(ctx, "why", "http://shop.example.com/v2/cart")
 }
 
 // edgesync returns the output of a command on the daemon's data.

@@ -20,6 +20,9 @@ func (d *demo) stayUp(ctx context.Context) error {
 	d.heading("Your turn. Paste these into another terminal")
 	d.say("%s", strings.Join(lines, "\n"))
 	d.say("\nEvery Service with a node port gets an echo server, yours too.\nedgesync's own output is in %s.", d.daemon.LogPath)
+	if err := d.pointAtPage(); err != nil {
+		return err
+	}
 	d.heading("Ctrl-C stops everything and removes its files")
 	select {
 	case <-ctx.Done():
@@ -27,6 +30,16 @@ func (d *demo) stayUp(ctx context.Context) error {
 	case <-d.daemon.Exited():
 		return fmt.Errorf("edgesync has ended; its output was:\n%s", d.daemon.Logs())
 	}
+}
+
+func (d *demo) pointAtPage() error {
+	base, err := d.daemon.URL()
+	if err != nil {
+		return err
+	}
+	d.heading("The page has all of it: the routes, a timeline with each diff, and why")
+	d.say("%s/pool?pool=%s\n%[1]s/why?url=shop.example.com/v2/cart", base, webPool)
+	return nil
 }
 
 func (d *demo) linesToTry() ([]string, error) {

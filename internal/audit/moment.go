@@ -154,3 +154,6 @@ func (m *Moment) Advance(seq events.Seq) error {
 	}
 	return nil
 }
+
+// Pools returns the names of the pools, in order.
+func (m *Moment) Pools() []string { return m.state.Pools() }

@@ -20,7 +20,9 @@ func (d *daemon) listen(start func(func(context.Context) error)) error {
 		name, flag, address string
 		handler             http.Handler
 	}{
-		{"status", "--listen", o.Listen, web.Handler(web.Config{NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler()})},
+		{"status", "--listen", o.Listen, web.Handler(web.Config{
+			NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler(), Log: d.journal.Reader, Hosts: o.PageHosts,
+		})},
 		{"metrics", "--metrics-listen", o.MetricsListen, web.Probes(web.Config{NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler()})},
 		{"default-backend", "--default-backend-listen", o.DefaultBackendListen, web.DefaultBackend()},
 	} {

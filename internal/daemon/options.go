@@ -21,6 +21,10 @@ type Options struct {
 	Kubeconfig string
 	// Identity names this process in Events.
 	Identity string
+	// These name the ConfigMap that holds operators' decisions.
+	DecisionsNamespace, DecisionsName string
+	// Finalizers says whether deletions wait for the pools.
+	Finalizers bool
 
 	EdgeLB *edgelbclient.Client
 	// Secrets is nil without a DC/OS service account.
@@ -31,7 +35,9 @@ type Options struct {
 	Listen               string
 	MetricsListen        string
 	DefaultBackendListen string
-	Admission            Admission
+	// PageHosts are the names under which the page on Listen may be asked for.
+	PageHosts []string
+	Admission Admission
 
 	Resync           time.Duration
 	MinWriteInterval time.Duration

@@ -4,6 +4,8 @@ package web
 import (
 	"fmt"
 	"net/http"
+
+	"github.com/edgesync/edgesync/store"
 )
 
 // Config is what the routes report on.
@@ -13,10 +15,20 @@ type Config struct {
 	// Held says why nothing is written, or returns "".
 	Held    func() string
 	Metrics http.Handler
+
+	// Log is what the page shows. Hosts, which [Hosts] makes, are the names that it
+	// answers to besides localhost and addresses.
+	Log   *store.Reader
+	Hosts []string
 }
 
-// Handler returns the routes of --listen.
-func Handler(c Config) http.Handler { return Probes(c) }
+// Handler returns the routes of --listen: the page, and the probes, which answer
+// to any host name.
+func Handler(c Config) http.Handler {
+	mux := Probes(c)
+	mux.Handle("GET /", (&page{hosts: c.Hosts, desk: newDesk(c.Log)}).routes())
+	return mux
+}
 
 // Probes returns the routes that are safe on a pod's address: health,
 // readiness and metrics.

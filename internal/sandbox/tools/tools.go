@@ -20,9 +20,10 @@ type Program string
 
 // The programs that Find knows.
 const (
-	Etcd    Program = "etcd"
-	Kubectl Program = "kubectl"
-	HAProxy Program = "haproxy"
+	Etcd     Program = "etcd"
+	Kubectl  Program = "kubectl"
+	HAProxy  Program = "haproxy"
+	Chromium Program = "chromium"
 )
 
 const fetchHint = "run scripts/tools.sh"
@@ -40,6 +41,10 @@ func Find(p Program) (string, error) {
 		// Debian keeps /usr/sbin off the PATH of ordinary users.
 		candidates = append(candidates, "/usr/sbin/haproxy")
 		hint = "install the package haproxy"
+	}
+	if p == Chromium {
+		candidates = append(candidates, "chromium-browser", "google-chrome")
+		hint = "install the package chromium"
 	}
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {

@@ -1,0 +1,72 @@
+package web
+
+import (
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/audit"
+)
+
+const (
+	poolsPerPage = 100
+	maxDeleted   = 10
+	maxProblems  = 20
+)
+
+var poolsTemplate = parse("pools")
+
+type poolsView struct {
+	*audit.Status
+	Rows    []poolRow
+	Pager   pager
+	Deleted []audit.DeletedPool
+}
+
+type poolRow struct {
+	audit.PoolStatus
+	Link      string
+	Addresses []string
+}
+
+func (d *desk) pools(r *request) (*view, error) {
+	v := &view{template: poolsTemplate, Title: "Pools", Section: "pools"}
+	skip, err := r.skip(poolsPerPage)
+	if err != nil {
+		return nil, err
+	}
+	moment, asked, err := d.at(r, v)
+	if err != nil {
+		return nil, err
+	}
+	names := moment.Pools()
+	body := &poolsView{Pager: r.pager("./", skip, poolsPerPage, len(names))}
+	if body.Status, err = moment.Status(instant(moment, asked), pageOf(names, min(skip, max(len(names)-1, 0)), poolsPerPage)...); err != nil {
+		return nil, err
+	}
+	if held := body.Daemon.Held; held != "" {
+		v.Warnings = append(v.Warnings, "nothing is written: "+held)
+	}
+	for _, pool := range body.Pools {
+		body.Rows = append(body.Rows, poolRow{pool, r.link("pool", "pool", pool.Name, "page", ""), addresses(&pool)})
+	}
+	body.Deleted, err = moment.Deleted(maxDeleted)
+	v.Body = body
+	return v, err
+}
+
+// instant is the time by which certificates are judged.
+func instant(moment *audit.Moment, asked time.Time) time.Time {
+	if asked.IsZero() {
+		return moment.Time
+	}
+	return asked
+}
+
+func addresses(pool *audit.PoolStatus) []string {
+	var all []string
+	for _, f := range pool.Frontends {
+		all = slices.Concat(all, f.Hostnames, f.Private, f.Public)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
