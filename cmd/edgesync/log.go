@@ -87,8 +87,12 @@ func newLog() *cobra.Command {
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
+			var seen store.Head
 			for follower := filter.Follow(log); ; {
 				head, err := log.Head()
+				if err == nil {
+					err = log.Holds(seen)
+				}
 				if err != nil {
 					return err
 				}
@@ -103,7 +107,7 @@ func newLog() *cobra.Command {
 				if err := out.Flush(); err != nil || !follow || head.Seq >= to {
 					return err
 				}
-				from = max(from, head.Seq+1)
+				from, seen = max(from, head.Seq+1), head
 				select {
 				case <-cmd.Context().Done():
 					return nil
