@@ -102,7 +102,8 @@ func hasWriter(path string) bool {
 // database is an open and locked store file.
 type database struct {
 	*bolt.DB
-	file *os.File
+	file   *os.File
+	unread unreadLeaves
 }
 
 // Close releases the lock first: bbolt does so itself only for a writer.
@@ -115,14 +116,18 @@ func (db *database) Close() error {
 
 // openFile opens an existing bbolt file once vet has passed it, and checks that
 // it is a store which this release can read.
-func openFile(path string, write bool, vet func(*os.File) error) (*database, error) {
+func openFile(path string, write bool, vet func(*pageFile) (unreadLeaves, error)) (*database, error) {
 	file, err := lockFile(path, write)
 	if err != nil {
 		return nil, err
 	}
 	db := &database{file: file}
 	err = guard(func() (err error) {
-		if err := vet(file); err != nil {
+		pages, err := readHeader(file)
+		if err != nil {
+			return err
+		}
+		if db.unread, err = vet(pages); err != nil {
 			return err
 		}
 		db.DB, err = bolt.Open(path, 0o600, &bolt.Options{
@@ -152,17 +157,6 @@ func openFile(path string, write bool, vet func(*os.File) error) (*database, err
 		unlock(file)
 	}
 	return nil, err
-}
-
-// vetPages returns a vet for openFile.
-func vetPages(level thoroughness) func(*os.File) error {
-	return func(file *os.File) error {
-		pages, err := readHeader(file)
-		if err != nil {
-			return err
-		}
-		return pages.check(level)
-	}
 }
 
 // newFile makes an empty store under a name of that pattern, and returns it

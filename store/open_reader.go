@@ -56,8 +56,10 @@ type visitor struct {
 	daemon remote
 
 	mu sync.Mutex
-	// vetted is the file as it was when its pages last passed.
+	// These describe the file as it was when its pages last passed.
 	vetted os.FileInfo
+	commit uint64
+	unread unreadLeaves
 }
 
 func (v *visitor) answer(q query) (entries []entry, err error) {
@@ -75,21 +77,20 @@ func (v *visitor) answer(q query) (entries []entry, err error) {
 	return entries, err
 }
 
-func (v *visitor) vet(file *os.File) error {
+func (v *visitor) vet(pages *pageFile) (unreadLeaves, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	info, err := file.Stat()
+	info, err := pages.file.Stat()
 	if err != nil {
-		return err
+		return unreadLeaves{}, err
 	}
-	if os.SameFile(info, v.vetted) && info.Size() == v.vetted.Size() && info.ModTime().Equal(v.vetted.ModTime()) {
-		return nil
+	if !os.SameFile(info, v.vetted) || !info.ModTime().Equal(v.vetted.ModTime()) || pages.txid != v.commit {
+		if err := pages.check(forReading); err != nil {
+			return unreadLeaves{}, err
+		}
+		v.vetted, v.commit, v.unread = info, pages.txid, pages.unread
 	}
-	if err := vetPages(forReading)(file); err != nil {
-		return err
-	}
-	v.vetted = info
-	return nil
+	return v.unread, nil
 }
 
 func (v *visitor) checkPages(ctx context.Context) error {

@@ -42,7 +42,7 @@ var native = binary.NativeEndian
 type thoroughness int
 
 const (
-	// forReading skips most leaves: guard catches what they can do to a reader.
+	// forReading leaves most leaves for later.
 	forReading thoroughness = iota
 	// forWriting skips only the log's leaves that are never written again.
 	forWriting
@@ -63,6 +63,9 @@ type pageFile struct {
 	// pause, if set, is called between pages, and ends the check by an error.
 	pause func() error
 	seen  []bool
+	// inBucket is the one that is being walked.
+	inBucket string
+	unread   unreadLeaves
 	// buffers has one page for each level of the walk.
 	buffers [maxTreeDepth][]byte
 }
@@ -119,6 +122,7 @@ func readMeta(file *os.File, at uint64) *pageFile {
 // check walks the commit's pages, which nothing may overwrite meanwhile.
 func (f *pageFile) check(level thoroughness) error {
 	f.level, f.seen = level, make([]bool, f.pages)
+	f.unread = unreadLeaves{f.pageSize, map[string][]*leafRun{}}
 	if level == everyPage && f.badHeader {
 		return damaged("one of the file's two headers is broken, so the last commit may be lost")
 	}
@@ -254,6 +258,7 @@ func (f *pageFile) tree(id uint64, keys span, depth int, allLeaves bool) (isLeaf
 		return false, err
 	}
 	overLeaves := false
+	var skipped []uint64
 	for i, e := range elements {
 		last := i == len(elements)-1
 		switch {
@@ -263,13 +268,16 @@ func (f *pageFile) tree(id uint64, keys span, depth int, allLeaves bool) (isLeaf
 		case last:
 			_, err = f.tree(e.child, span{e.key, keys.high}, depth+1, allLeaves)
 		case overLeaves && !allLeaves:
-			err = f.claim(e.child, 1)
+			skipped, err = append(skipped, e.child), f.claim(e.child, 1)
 		default:
 			overLeaves, err = f.tree(e.child, span{e.key, elements[i+1].key}, depth+1, allLeaves)
 		}
 		if err != nil {
 			return false, err
 		}
+	}
+	if len(skipped) > 0 {
+		f.unread.runs[f.inBucket] = append(f.unread.runs[f.inBucket], &leafRun{low: bytes.Clone(elements[0].key), ids: skipped})
 	}
 	return p.kind() == leafPage, nil
 }
@@ -280,7 +288,8 @@ func (f *pageFile) bucket(p page, e element, depth int) error {
 		return err
 	}
 	if len(value) >= bucketHeader && native.Uint64(value) != 0 {
-		allLeaves := f.level == everyPage || f.level == forWriting && string(e.key) != logBucket
+		f.inBucket = string(e.key)
+		allLeaves := f.level == everyPage || f.level == forWriting && f.inBucket != logBucket
 		_, err := f.tree(native.Uint64(value), span{}, depth+1, allLeaves)
 		return err
 	}

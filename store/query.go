@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"iter"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -49,11 +48,11 @@ type entry struct {
 func (q query) run(db *database) (entries []entry, err error) {
 	err = guard(func() error {
 		return db.View(func(tx *bolt.Tx) (err error) {
-			if entries, err = q.read(tx); err != nil {
+			if entries, err = q.read(db, tx); err != nil {
 				return err
 			}
 			for _, name := range q.Also {
-				more, err := query{Bucket: name}.read(tx)
+				more, err := query{Bucket: name}.read(db, tx)
 				if err != nil {
 					return err
 				}
@@ -67,52 +66,63 @@ func (q query) run(db *database) (entries []entry, err error) {
 	return entries, err
 }
 
-func (q query) read(tx *bolt.Tx) (entries []entry, err error) {
+func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	bucket := tx.Bucket([]byte(q.Bucket))
 	if bucket == nil {
 		return nil, damaged("bucket %s is missing", q.Bucket)
 	}
-	left := tx.Size()
-	for key, value := range q.matches(bucket) {
-		if left -= int64(len(key) + len(value)); left < 0 {
-			return nil, damaged("bucket %s claims more bytes than the file has", q.Bucket)
+	approach := func(key []byte) error { return db.unread.approach(db.file, q.Bucket, key) }
+	var size int64
+	add := func(key, value []byte) error {
+		if size += int64(len(key) + len(value)); size > tx.Size() {
+			return damaged("bucket %s claims more bytes than the file has", q.Bucket)
 		}
 		both := slices.Concat(key, value)
 		entries = append(entries, entry{Key: both[:len(key):len(key)], Value: both[len(key):]})
-		if q.Limit > 0 && (len(entries) >= q.Limit || tx.Size()-left >= batchBytes) {
-			break
+		return nil
+	}
+
+	for _, key := range q.Keys {
+		if err := approach(key); err != nil {
+			return nil, err
+		}
+		if value := bucket.Get(key); value != nil {
+			if err := add(key, value); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if len(q.Keys) > 0 {
+		return entries, nil
+	}
+
+	if err := approach(q.From); err != nil {
+		return nil, err
+	}
+	key, value, step := q.seek(bucket.Cursor())
+	for ; key != nil && bytes.HasPrefix(key, q.Prefix); key, value = step() {
+		if err := add(key, value); err != nil || q.Limit > 0 && (len(entries) >= q.Limit || size >= batchBytes) {
+			return entries, err
+		}
+		if err := approach(key); err != nil {
+			return nil, err
 		}
 	}
 	return entries, nil
 }
 
-func (q query) matches(bucket *bolt.Bucket) iter.Seq2[[]byte, []byte] {
-	return func(yield func(key, value []byte) bool) {
-		for _, key := range q.Keys {
-			if value := bucket.Get(key); value != nil && !yield(key, value) {
-				return
-			}
-		}
-		if len(q.Keys) > 0 {
-			return
-		}
-
-		cursor := bucket.Cursor()
-		step := cursor.Next
-		key, value := cursor.Seek(q.From)
-		if q.Reverse {
-			step = cursor.Prev
-			switch {
-			case key == nil || len(q.From) == 0:
-				key, value = cursor.Last()
-			case !bytes.Equal(key, q.From):
-				key, value = cursor.Prev()
-			}
-		}
-		for key != nil && bytes.HasPrefix(key, q.Prefix) && yield(key, value) {
-			key, value = step()
-		}
+// seek returns the walk's first entry, and the way to the next.
+func (q query) seek(cursor *bolt.Cursor) (key, value []byte, step func() ([]byte, []byte)) {
+	if key, value = cursor.Seek(q.From); !q.Reverse {
+		return key, value, cursor.Next
 	}
+	switch {
+	case key == nil || len(q.From) == 0:
+		key, value = cursor.Last()
+	case !bytes.Equal(key, q.From):
+		key, value = cursor.Prev()
+	}
+	return key, value, cursor.Prev
 }
 
 func (r *Reader) query(q query) ([]entry, error) { return r.source.answer(q) }

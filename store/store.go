@@ -67,7 +67,10 @@ func Open(dir string) (s *Store, err error) {
 }
 
 func openStore(path string) (*Store, error) {
-	db, err := openFile(path, true, vetPages(forWriting))
+	db, err := openFile(path, true, func(pages *pageFile) (unreadLeaves, error) {
+		err := pages.check(forWriting)
+		return pages.unread, err
+	})
 	if err != nil {
 		return nil, err
 	}
