@@ -81,6 +81,9 @@ func resource(c *cluster.Cluster, kind events.Kind) dynamic.NamespaceableResourc
 }
 
 func empty(ctx context.Context, c *cluster.Cluster) error {
+	if err := c.Client().CoreV1().ConfigMaps("kube-system").Delete(ctx, "edgesync", metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
 	for _, kind := range []events.Kind{events.KindIngress, events.KindIngressClass, events.KindService, events.KindSecret, "Event"} {
 		client := resource(c, kind)
 		list, err := client.List(ctx, metav1.ListOptions{})

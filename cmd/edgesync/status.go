@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -17,16 +18,36 @@ import (
 
 func newStatus() *cobra.Command {
 	var f readFlags
+	var wait bool
+	var object objectFlag
+	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:   "status [POOL]",
 		Short: "Show each pool's state and problems, or one pool's objects",
+		Long: `Show each pool's revision, how far that is, and whatever needs a person.
+
+With --wait, have the daemon catch up with the cluster, and then wait until an
+object, a pool or every pool is live: in sync or, where instances cannot be
+checked, published. It fails at once for what is tainted, invalid or pinned.`,
 		Example: `  edgesync status
-  edgesync status web -o json`,
+  edgesync status web -o json
+  edgesync status --wait --object ingress/shop/storefront --timeout 2m`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, pools []string) error {
+			switch {
+			case !wait && (object.Name != "" || cmd.Flag("timeout").Changed):
+				return errors.New("--object and --timeout go with --wait")
+			case object.Name != "" && len(pools) > 0:
+				return errors.New("both a pool and --object are given; wait for one of them")
+			case timeout <= 0:
+				return fmt.Errorf("--timeout is %s; give a time to wait, such as 2m", timeout)
+			}
 			log, err := f.open()
 			if err != nil {
 				return err
+			}
+			if wait {
+				return (&waiter{log: log, object: object.Ref, pool: cmp.Or(pools...), timeout: timeout}).run(cmd, f.output)
 			}
 			now, err := audit.Now(log)
 			if err != nil {
@@ -48,6 +69,9 @@ func newStatus() *cobra.Command {
 		},
 	}
 	f.register(cmd)
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the last changes are live")
+	cmd.Flags().Var(&object, "object", "with --wait, wait only for this object")
+	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "with --wait, how long at most")
 	return cmd
 }
 
@@ -71,8 +95,8 @@ func clock(t time.Time) string {
 }
 
 func printStatus(w io.Writer, status *audit.Status, withObjects bool) error {
-	rows := [][]string{{"POOL", "STATE", "OBJECTS", "PROBLEMS", "LAST WRITE", "ADDRESSES"}}
-	objects := [][]string{{"OBJECT", "STATE", "ADDRESSES"}}
+	rows := [][]string{{"POOL", "STATE", "OBJECTS", "PROBLEMS", "REVISION", "ROLLOUT", "PUBLISHED", "ADDRESSES"}}
+	objects := [][]string{{"OBJECT", "STATE", "ROLLOUT", "PUBLISHED", "ADDRESSES"}}
 	var problems []string
 	for _, pool := range status.Pools {
 		var addresses []string
@@ -80,26 +104,21 @@ func printStatus(w io.Writer, status *audit.Status, withObjects bool) error {
 			addresses = slices.Concat(addresses, f.Hostnames, f.Private, f.Public)
 		}
 		slices.Sort(addresses)
+		state, notes := string(pool.State), poolNotes(&pool)
+		if pool.Pin != nil {
+			state += ",pinned"
+		}
+		problems = append(problems, notes...)
 		rows = append(rows, []string{
-			pool.Name, string(pool.State), strconv.Itoa(len(pool.Objects)), strconv.Itoa(len(pool.Problems)),
-			clock(pool.WrittenAt), cell(slices.Compact(addresses)),
+			pool.Name, state, strconv.Itoa(len(pool.Objects)), strconv.Itoa(len(notes)),
+			cmp.Or(pool.Rollout.Revision, "-"), cmp.Or(string(pool.Rollout.State), "-"), clock(pool.PublishedAt), cell(slices.Compact(addresses)),
 		})
 		for _, o := range pool.Objects {
 			var own []string
 			for _, a := range o.Addresses {
 				own = append(own, a.String())
 			}
-			objects = append(objects, []string{o.String(), string(o.State), cell(own)})
-		}
-		if pool.Failing != "" {
-			problems = append(problems, fmt.Sprintf("pool %s: %s", pool.Name, pool.Failing))
-		}
-		for _, p := range pool.Problems {
-			subject := "pool " + pool.Name
-			if p.Owner.Name != "" {
-				subject = p.Owner.String()
-			}
-			problems = append(problems, fmt.Sprintf("%s: %s: %s", subject, p.Reason, p.Message))
+			objects = append(objects, []string{o.String(), string(o.State), cmp.Or(string(o.Progress.State), "-"), clock(o.Progress.Published), cell(own)})
 		}
 	}
 

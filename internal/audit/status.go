@@ -36,10 +36,29 @@ type PoolStatus struct {
 	Name  string    `json:"name"`
 	State PoolState `json:"state"`
 	projector.Sync
+	// Pin is nil unless the pool is rolled back.
+	Pin    *Pin    `json:"pin,omitempty"`
+	Taints []Taint `json:"taints"`
+	// Leftovers are the orphans, the retained objects and the held removals.
+	Leftovers []projector.Leftover       `json:"leftovers"`
 	Frontends []events.FrontendAddresses `json:"frontends"`
 	Objects   []ObjectStatus             `json:"objects"`
 	// Problems are those of the pool, its objects and its orphans.
 	Problems []events.Problem `json:"problems"`
+}
+
+// Pin is the rollback that is in force for a pool.
+type Pin struct {
+	Revision string    `json:"revision"`
+	By       string    `json:"by"`
+	Made     time.Time `json:"made"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// Taint is an object whose current version a pool does not take.
+type Taint struct {
+	events.Ref
+	events.Taint
 }
 
 // ObjectStatus is how one owner stands in a pool.
@@ -47,7 +66,11 @@ type ObjectStatus struct {
 	events.Ref
 	State     model.State     `json:"state"`
 	Addresses []model.Address `json:"addresses,omitempty"`
+	Progress  model.Progress  `json:"progress,omitzero"`
 }
+
+// State returns the moment's fold, for a caller that supposes further events.
+func (m *Moment) State() *projector.State { return m.state }
 
 // Status returns the status of the named pools, or of all.
 func (m *Moment) Status(now time.Time, pools ...string) (*Status, error) {
@@ -74,6 +97,8 @@ func (m *Moment) poolStatus(name string, now time.Time) (PoolStatus, error) {
 		Name: name, State: InStep, Sync: m.state.Sync(name),
 		Frontends: append([]events.FrontendAddresses{}, m.state.Addresses(name)...),
 		Objects:   []ObjectStatus{},
+		Taints:    []Taint{},
+		Leftovers: append([]projector.Leftover{}, m.state.Leftovers(name)...),
 		Problems:  append([]events.Problem{}, m.state.Findings(name)...),
 	}
 	switch {
@@ -83,12 +108,20 @@ func (m *Moment) poolStatus(name string, now time.Time) (PoolStatus, error) {
 		pool.State = Pending
 	}
 
+	if d := m.state.Pin(name); d != nil {
+		pool.Pin = &Pin{Revision: d.Pin.Revision, By: d.By, Made: d.Made, Reason: d.Reason}
+	}
+	for ref, taint := range m.state.Taints(name) {
+		pool.Taints = append(pool.Taints, Taint{ref, taint})
+	}
+	slices.SortFunc(pool.Taints, func(a, b Taint) int { return a.Compare(b.Ref) })
+
 	for _, o := range m.state.Desired(name).Owners {
-		if o.State == model.Gone {
+		if o.State == model.Gone || !m.state.Owns(o.Ref) {
 			continue
 		}
 		status, _ := m.state.StatusAt(o.Ref, now)
-		pool.Objects = append(pool.Objects, ObjectStatus{Ref: o.Ref, State: o.State, Addresses: status.Addresses})
+		pool.Objects = append(pool.Objects, ObjectStatus{Ref: o.Ref, State: o.State, Addresses: status.Addresses, Progress: status.Progress})
 		pool.Problems = append(pool.Problems, status.Problems...)
 	}
 	slices.SortFunc(pool.Objects, func(a, b ObjectStatus) int { return a.Compare(b.Ref) })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/metrics"
@@ -36,6 +37,7 @@ type daemon struct {
 	planner *planner
 	syncer  *sync.Syncer
 	mover   *mover
+	board   *decision.Board
 	prober  *probe.Prober
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
@@ -109,6 +111,7 @@ func (d *daemon) wire(ctx context.Context) error {
 	if err := d.wireSource(ctx); err != nil {
 		return err
 	}
+	d.wireDecisions()
 	if o.Secrets != nil {
 		d.keeper = certs.New(certs.Config{
 			Journal: d.journal, Secrets: o.Secrets, EdgeLB: o.EdgeLB, KeyPair: d.source.KeyPair,
@@ -151,6 +154,7 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 	if d.cluster != nil {
 		d.gate.setHold(holdDklb, dklbUnknown)
 		start(d.watchDklb)
+		start(d.board.Run)
 		start(d.reporter.Run)
 		start(d.reviewCertificates)
 	}
@@ -218,5 +222,6 @@ func (d *daemon) permitChanged(surveyOnly bool) {
 	}
 	if d.reporter != nil {
 		d.reporter.Enqueue(journal.Ask(d.journal, (*projector.State).AllOwners)...)
+		d.reporter.EnqueueMarked()
 	}
 }

@@ -77,7 +77,7 @@ func (d *daemon) watchDklb(ctx context.Context) error {
 		if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && held == "" {
 			reason := lock.observe(endpoints.Annotations[dklbLockAnnotation], time.Now())
 			d.gate.setHold(holdDklb, reason)
-			if reason != held {
+			if reason != held || d.loggedHold() == dklbUnknown {
 				d.recordHold()
 			}
 			held = reason

@@ -14,6 +14,7 @@ type hold int
 const (
 	holdDryRun hold = iota
 	holdDklb
+	holdDecisions
 )
 
 // gate decides whether anything may be written, to Edge-LB, to the secret store
@@ -82,6 +83,14 @@ func (g *gate) mayAct() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.surveyed && g.permitLocked() == sync.Write
+}
+
+// informed reports whether the live pools and operators' decisions have been
+// read since the start.
+func (g *gate) informed() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.surveyed && g.holds[holdDecisions] == ""
 }
 
 // held returns the first reason not to write, or "".

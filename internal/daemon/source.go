@@ -24,6 +24,9 @@ import (
 type source interface {
 	Run(ctx context.Context) error
 	Recheck()
+	Flush(ctx context.Context) error
+	CatchUp(ctx context.Context, object events.Ref) (exists bool, err error)
+	NodePortHolders(ctx context.Context, ports []int) ([]events.Object, error)
 	Rechecked(ctx context.Context) error
 	View() (fresh bool, reason string)
 	KeyPair(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
@@ -41,7 +44,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 		Append:  func(cursors events.Cursors, batch []events.Event) error { return d.appendObjects(ctx, cursors, batch) },
 		OnView:  d.viewChanged,
 		NodePortInUse: func(port int) bool {
-			return journal.Ask(d.journal, func(s *projector.State) bool { return s.NodePortInUse(port) })
+			return d.board.Expects(port) || journal.Ask(d.journal, func(s *projector.State) bool { return s.NodePortInUse(port) })
 		},
 		DefaultBackend: o.Settings.DefaultBackend.Service,
 		Secrets:        o.Settings.SecretStore,
@@ -61,7 +64,9 @@ func (d *daemon) wireSource(ctx context.Context) error {
 	}
 	cluster := watch.NewCluster(d.cluster, config)
 	d.source = cluster
-	d.reporter = report.New(d.cluster, cluster, report.Config{Status: d.status, Component: "edgesync", Host: o.Identity, Log: d.log})
+	d.reporter = report.New(d.cluster, cluster, report.Config{
+		Status: d.status, Finalizers: o.Finalizers, Component: "edgesync", Host: o.Identity, Log: d.log,
+	})
 	return nil
 }
 

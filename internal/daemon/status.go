@@ -19,13 +19,16 @@ func (d *daemon) status(ref events.Ref) (status model.Status, ok bool) {
 		return status, false
 	}
 	surveyed := d.gate.mayAct()
-	d.journal.Read(func(s *projector.State) { status, ok = s.StatusAt(ref, time.Now()) })
+	d.journal.Read(func(s *projector.State) {
+		status, _ = s.StatusAt(ref, time.Now())
+		status.Owned, status.Surveyed = s.Owns(ref), surveyed
+	})
 	if !surveyed {
 		// Problems are worth telling while Edge-LB is down, but that the log
 		// shows the object in no pool does not yet mean that it is in none.
 		status.Write = model.LeaveAddresses
 	}
-	return status, ok
+	return status, true
 }
 
 // reviewCertificates has statuses looked at again as their certificates age.

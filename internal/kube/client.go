@@ -45,6 +45,8 @@ type Client struct {
 	rest   *rest.RESTClient
 	apis   atomic.Pointer[APIs]
 	pairs  atomic.Pointer[pairMemo]
+	// conditionsDropped is when the server was last seen to drop them.
+	conditionsDropped atomic.Pointer[time.Time]
 }
 
 // Connect returns a client for the current context of a kubeconfig file or, if

@@ -3,6 +3,8 @@ package kube
 import (
 	"cmp"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +36,17 @@ type Status struct {
 	Version string
 	// Addresses are those of status.loadBalancer, in their order.
 	Addresses []model.Address
+	// Conditions are a Service's, whoever wrote them.
+	Conditions []metav1.Condition
+	// These are set only for an Ingress or a Service.
+	Finalizers  []string
+	Terminating bool
+}
+
+// Equal reports whether two statuses differ in nothing but their version.
+func (s Status) Equal(o Status) bool {
+	return s.UID == o.UID && s.Terminating == o.Terminating && slices.Equal(s.Addresses, o.Addresses) &&
+		slices.Equal(s.Finalizers, o.Finalizers) && reflect.DeepEqual(s.Conditions, o.Conditions)
 }
 
 // Decode converts the JSON of an Ingress, IngressClass, Service or Secret in
@@ -86,7 +99,7 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 		item = classItem(&o.ObjectMeta, o.Spec.Controller)
 	case *corev1.Service:
 		item = newItem(events.KindService, &o.ObjectMeta)
-		item.Object.Service = service(&o.Spec)
+		item.Object.Service, item.Conditions = service(&o.Spec), o.Status.Conditions
 		if item.Object.Service.Ours() {
 			item.Object.Annotations = ourAnnotations(o.Annotations)
 		}
@@ -104,7 +117,7 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 
 func newItem(kind events.Kind, meta *metav1.ObjectMeta) Item {
 	uid := text(string(meta.UID))
-	return Item{
+	item := Item{
 		Object: &events.Object{
 			Ref:     events.Ref{Kind: kind, Namespace: text(meta.Namespace), Name: text(meta.Name)},
 			UID:     uid,
@@ -113,6 +126,11 @@ func newItem(kind events.Kind, meta *metav1.ObjectMeta) Item {
 		},
 		Status: Status{UID: uid, Version: meta.ResourceVersion},
 	}
+	if kind == events.KindIngress || kind == events.KindService {
+		item.Finalizers, item.Terminating = meta.Finalizers, meta.DeletionTimestamp != nil
+		item.Object.Terminating = item.Terminating
+	}
+	return item
 }
 
 func (item *Item) addAddress(hostname, ip string) {

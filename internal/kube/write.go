@@ -10,34 +10,44 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
 )
 
-// ErrOutdated says that a status was not written because the object has been
+// ErrOutdated says that a write was not made because the object has been
 // changed, replaced or deleted since it was seen.
 var ErrOutdated = errors.New("the object has changed since it was seen")
+
+// precondition is the metadata of a merge patch that fits just one version.
+type precondition struct {
+	UID     string `json:"uid"`
+	Version string `json:"resourceVersion"`
+}
+
+type loadBalancer struct {
+	Ingress []model.Address `json:"ingress"`
+}
+
+func loadBalancerOf(addrs []model.Address) loadBalancer {
+	if len(addrs) == 0 {
+		return loadBalancer{} // null removes the list
+	}
+	return loadBalancer{addrs}
+}
 
 // SetAddresses replaces the addresses in an object's status, provided that the
 // object is still as seen.
 func (c *Client) SetAddresses(ctx context.Context, ref events.Ref, seen Status, addrs []model.Address) error {
 	var patch struct {
-		Metadata struct {
-			UID     string `json:"uid"`
-			Version string `json:"resourceVersion"`
-		} `json:"metadata"`
-		Status struct {
-			LoadBalancer struct {
-				Ingress []model.Address `json:"ingress"`
-			} `json:"loadBalancer"`
+		Metadata precondition `json:"metadata"`
+		Status   struct {
+			LoadBalancer loadBalancer `json:"loadBalancer"`
 		} `json:"status"`
 	}
-	patch.Metadata.UID, patch.Metadata.Version = seen.UID, seen.Version
-	if len(addrs) > 0 {
-		patch.Status.LoadBalancer.Ingress = addrs
-	}
+	patch.Metadata, patch.Status.LoadBalancer = precondition{seen.UID, seen.Version}, loadBalancerOf(addrs)
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return fmt.Errorf("encode the status of %s: %w", ref, err)
@@ -73,21 +83,29 @@ func (c *Client) RemoveAddresses(ctx context.Context, ref events.Ref, seen Statu
 }
 
 func (c *Client) patchStatus(ctx context.Context, ref events.Ref, format types.PatchType, body []byte) error {
+	if err := c.patch(ctx, ref, format, body, nil, "status"); err != nil {
+		return explain("write the status of "+ref.String(), err)
+	}
+	return nil
+}
+
+// patch decodes the patched object into stored, unless that is nil.
+func (c *Client) patch(ctx context.Context, ref events.Ref, format types.PatchType, body []byte, stored runtime.Object, subresource ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	r, err := c.Resource(ctx, ref.Kind)
 	if err != nil {
 		return err
 	}
-	err = c.rest.Patch(format).AbsPath(r.path(ref.Namespace), ref.Name, "status").Body(body).Do(ctx).Error()
-	if err == nil {
-		return nil
+	result := c.rest.Patch(format).AbsPath(append([]string{r.path(ref.Namespace), ref.Name}, subresource...)...).Body(body).Do(ctx)
+	if err = result.Error(); err == nil && stored != nil {
+		return result.Into(stored)
 	}
 	cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) || cause.Field == "metadata.uid" {
-		err = ErrOutdated
+		return ErrOutdated
 	}
-	return explain("write the status of "+ref.String(), err)
+	return err
 }
 
 // RecordEvent creates an Event or, if one has its name, counts that one up. It

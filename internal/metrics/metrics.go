@@ -130,6 +130,7 @@ func (collector) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{dklbSyncs, dklbLastSync, viewFresh, logSeq, poolSyncs, poolWrites, poolFails, problems, expiry} {
 		out <- d
 	}
+	describeSafety(out)
 }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
@@ -149,6 +150,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 
 func (c collector) collectPools(s *projector.State, all *samples) {
 	for _, name := range s.Pools() {
+		collectSafety(s, name, all)
 		counts := c.pool(name)
 		all.gauge(poolFails, number(s.Sync(name).Failing != ""), name)
 		all.counter(poolSyncs, counts.succeeded, name, "success")

@@ -154,3 +154,11 @@ func (s *State) Decided(d *events.Decision) bool {
 		return m.ID == d.ID || m.Pool != "" && m.Pool == mark.Pool && m.Made.After(d.Made)
 	})
 }
+
+// LastDecided returns when a pool's last rollback or resume was made.
+func (s *State) LastDecided(pool string) time.Time {
+	if i := slices.IndexFunc(s.decided, func(m decisionMark) bool { return m.Pool == pool }); i >= 0 {
+		return s.decided[i].Made
+	}
+	return time.Time{}
+}

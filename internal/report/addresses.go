@@ -24,15 +24,35 @@ const (
 	fightRepairs = 3
 )
 
-// addressMemory is what was last done to an object's status.
-type addressMemory struct {
-	// spent is the version against which the last write was sent, at sentAt.
-	// Writes are conditional, so another against it could only fail.
+// lastWrite is the version against which the last write was sent, and when.
+// Writes are conditional, so another against it could only fail.
+type lastWrite struct {
 	spent  string
 	sentAt time.Time
-	// written is what the last SetAddresses wrote, at writtenAt, and repairs
-	// how often in a row it had to be written again.
+}
+
+// awaitsEcho reports whether the cache is known not to show the object as it is.
+func (w *lastWrite) awaitsEcho(t task) bool {
+	return w.spent == t.seen.Version && time.Since(w.sentAt) < echoTimeout
+}
+
+// sent notes the answer to a write. Whether it took effect or found the object
+// changed, the next step is to see the object's next version.
+func (w *lastWrite) sent(t task, err error) error {
+	if err != nil && !errors.Is(err, kube.ErrOutdated) {
+		return err
+	}
+	w.spent, w.sentAt = t.seen.Version, time.Now()
+	return errWaiting
+}
+
+// addressMemory is what was last done to an object's status.
+type addressMemory struct {
+	lastWrite
+	// written and progress are what the last write stood for, at writtenAt, and
+	// repairs how often in a row it had to be made again.
 	written   []model.Address
+	progress  model.Progress
 	writtenAt time.Time
 	repairs   int
 	// withdrawn is what has been taken out. If it comes back, it is the new
@@ -40,28 +60,44 @@ type addressMemory struct {
 	withdrawn []model.Address
 }
 
-func (r *Reporter) syncAddresses(ctx context.Context, t task, m *addressMemory) (time.Duration, error) {
-	if t.want.Write == model.LeaveAddresses {
+// syncStatus writes addresses and conditions, in one request if both differ.
+func (r *Reporter) syncStatus(ctx context.Context, t task, m *addressMemory) (time.Duration, error) {
+	conditions, newConditions := r.nextConditions(t)
+	if t.want.Write == model.LeaveAddresses && !newConditions {
 		return 0, nil
 	}
-	// Until the watch moves on, the cache does not show what the status holds.
-	if m.spent == t.seen.Version && time.Since(m.sentAt) < echoTimeout {
+	if m.awaitsEcho(t) {
 		return 0, errWaiting
 	}
-	if t.want.Write == model.WithdrawAddresses {
-		return 0, r.withdraw(ctx, t, m)
+	var addrs *[]model.Address
+	switch t.want.Write {
+	case model.WithdrawAddresses:
+		if err := r.withdraw(ctx, t, m); err != nil {
+			return 0, err
+		}
+	case model.SetAddresses:
+		if m.withdrawn = nil; !slices.Equal(t.seen.Addresses, t.want.Addresses) {
+			addrs = &t.want.Addresses
+		}
 	}
-	m.withdrawn = nil
-	if slices.Equal(t.seen.Addresses, t.want.Addresses) {
+	if addrs == nil && !newConditions {
 		return 0, nil
 	}
-	repair := slices.Equal(m.written, t.want.Addresses) && time.Since(m.writtenAt) < truce
+
+	repair := slices.Equal(m.written, t.want.Addresses) && (!newConditions || m.progress == t.want.Progress) && time.Since(m.writtenAt) < truce
 	if wait := time.Until(m.writtenAt.Add(repairPause(m.repairs))); repair && wait > 0 {
 		return wait, nil
 	}
-	err := r.client.SetAddresses(ctx, t.ref, t.seen, t.want.Addresses)
+	var err error
+	if !newConditions {
+		err = r.client.SetAddresses(ctx, t.ref, t.seen, *addrs)
+	} else if err = r.client.SetConditions(ctx, t.ref, t.seen, conditions, addrs); errors.Is(err, kube.ErrNoConditions) {
+		if err = nil; addrs == nil {
+			return 0, nil // nothing has changed, so no version is to come
+		}
+	}
 	if err == nil {
-		m.written, m.writtenAt = slices.Clone(t.want.Addresses), time.Now()
+		m.written, m.progress, m.writtenAt = slices.Clone(t.want.Addresses), t.want.Progress, time.Now()
 		if m.repairs++; !repair {
 			m.repairs = 0
 		}
@@ -87,16 +123,6 @@ func (r *Reporter) withdraw(ctx context.Context, t task, m *addressMemory) error
 		m.withdrawn = slices.Clone(t.want.Addresses)
 	}
 	return m.sent(t, err)
-}
-
-// sent notes the answer to a write. Whether it took effect or found the object
-// changed, the next step is to see the object's next version.
-func (m *addressMemory) sent(t task, err error) error {
-	if err != nil && !errors.Is(err, kube.ErrOutdated) {
-		return err
-	}
-	m.spent, m.sentAt = t.seen.Version, time.Now()
-	return errWaiting
 }
 
 func repairPause(repairs int) time.Duration {

@@ -39,6 +39,8 @@ type lane[M any] struct {
 	reporter *Reporter
 	queue    workqueue.TypedRateLimitingInterface[events.Ref]
 	step     step[M]
+	// yield, if set, is called before each task.
+	yield func(context.Context)
 
 	mu      sync.Mutex
 	records map[events.Ref]*record[M]
@@ -56,9 +58,23 @@ func newLane[M any](r *Reporter, s step[M]) *lane[M] {
 	return &lane[M]{reporter: r, queue: workqueue.NewTypedRateLimitingQueue(limiter), step: s, records: map[events.Ref]*record[M]{}}
 }
 
+// run works with that many goroutines until ctx ends.
+func (l *lane[M]) run(ctx context.Context, workers int) {
+	var group sync.WaitGroup
+	for range workers {
+		group.Go(func() { l.work(ctx) })
+	}
+	<-ctx.Done()
+	l.queue.ShutDown()
+	group.Wait()
+}
+
 func (l *lane[M]) work(ctx context.Context) {
 	for {
 		ref, closed := l.queue.Get()
+		if l.yield != nil {
+			l.yield(ctx)
+		}
 		if closed || ctx.Err() != nil {
 			return
 		}
@@ -81,8 +97,16 @@ func (l *lane[M]) handle(ctx context.Context, ref events.Ref) bool {
 		return true
 	}
 	want, ok := l.reporter.config.Status(ref)
-	if !ok || want.UID != "" && want.UID != seen.UID {
+	if !ok {
 		return true
+	}
+	if want.UID != "" && want.UID != seen.UID {
+		// That is about another object of its name. This one may still have been
+		// made from a copy, finalizer and all.
+		want = model.Status{Owner: ref, Surveyed: want.Surveyed}
+	}
+	if want.UID == "" && !want.Owned && want.Write == model.LeaveAddresses && len(want.Problems) == 0 && !seen.Marked() {
+		return true // most objects are none of our business, and need no record
 	}
 	rec := l.record(ref, seen.UID)
 	again, err := l.step(ctx, task{ref, want, seen}, &rec.memory)

@@ -39,7 +39,7 @@ func (r *Reporter) syncProblems(ctx context.Context, t task, m *problemMemory) (
 		name := eventName(t, problem)
 		lasting[name] = true
 		if time.Since(m.written[name]) >= refreshInterval {
-			if err := r.record(ctx, t, name, problem); err != nil {
+			if err := r.record(ctx, t, name, corev1.EventTypeWarning, problem); err != nil {
 				failure = cmp.Or(failure, err)
 				continue
 			}
@@ -55,7 +55,7 @@ func (r *Reporter) syncProblems(ctx context.Context, t task, m *problemMemory) (
 	return next, failure
 }
 
-func (r *Reporter) record(ctx context.Context, t task, name string, problem events.Problem) error {
+func (r *Reporter) record(ctx context.Context, t task, name, eventType string, problem events.Problem) error {
 	resource, err := r.client.Resource(ctx, t.ref.Kind)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (r *Reporter) record(ctx context.Context, t task, name string, problem even
 			Name:       t.ref.Name,
 			UID:        types.UID(t.seen.UID),
 		},
-		Type:           corev1.EventTypeWarning,
+		Type:           eventType,
 		Reason:         problem.Reason,
 		Message:        eventMessage(problem.Message),
 		Source:         corev1.EventSource{Component: r.config.Component, Host: r.config.Host},

@@ -1,14 +1,17 @@
 // Package report writes back to Kubernetes what edgesync has to say about an
-// object: its addresses, in its status, and its problems, as Events.
+// object: its addresses and conditions, in its status; its problems and
+// progress, as Events; and the finalizer that makes its deletion wait.
 package report
 
 import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/kube"
@@ -16,14 +19,19 @@ import (
 )
 
 const (
-	addressWorkers = 8
-	problemWorkers = 4
+	addressWorkers   = 8
+	problemWorkers   = 4
+	finalizerWorkers = 4
+	milestoneWorkers = 2
 )
 
 // Client writes to the API server. A [*kube.Client] is one.
 type Client interface {
 	SetAddresses(ctx context.Context, ref events.Ref, seen kube.Status, addrs []model.Address) error
 	RemoveAddresses(ctx context.Context, ref events.Ref, seen kube.Status, addrs []model.Address) error
+	KeepsConditions() bool
+	SetConditions(ctx context.Context, ref events.Ref, seen kube.Status, conditions []metav1.Condition, addrs *[]model.Address) error
+	SetFinalizer(ctx context.Context, ref events.Ref, seen kube.Status, present bool) error
 	RecordEvent(ctx context.Context, event *corev1.Event) error
 	Resource(ctx context.Context, kind events.Kind) (kube.Resource, error)
 }
@@ -31,6 +39,7 @@ type Client interface {
 // Cache holds the statuses that a watch has seen. A *watch.Cluster is one.
 type Cache interface {
 	Status(ref events.Ref) (kube.Status, bool)
+	Marked() []events.Ref
 	OnStatus(listener func(events.Ref)) (stop func())
 }
 
@@ -40,6 +49,8 @@ type Config struct {
 	// goroutines, also for objects that are not ours. After false, nothing is
 	// done for the object until it is enqueued again or its status changes.
 	Status func(events.Ref) (model.Status, bool)
+	// Finalizers says whether to add the finalizer. It is removed either way.
+	Finalizers bool
 	// Component and Host are the source of Events.
 	Component, Host string
 	Log             zerolog.Logger
@@ -48,38 +59,39 @@ type Config struct {
 // Reporter keeps statuses and Events in step with [Config.Status]. Its methods
 // are safe for concurrent use.
 type Reporter struct {
-	client Client
-	cache  Cache
-	config Config
+	client  Client
+	cache   Cache
+	config  Config
+	started time.Time
 	// Each has a queue and workers of its own, so that addresses never wait
 	// behind Events.
-	addresses *lane[addressMemory]
-	problems  *lane[problemMemory]
+	addresses  *lane[addressMemory]
+	problems   *lane[problemMemory]
+	finalizers *lane[lastWrite]
+	milestones *lane[milestoneMemory]
 }
 
 // New returns a reporter that collects work until Run does it. Run also frees
 // its queues, so it must be called, once.
 func New(client Client, cache Cache, config Config) *Reporter {
-	r := &Reporter{client: client, cache: cache, config: config}
-	r.addresses = newLane(r, r.syncAddresses)
+	r := &Reporter{client: client, cache: cache, config: config, started: time.Now()}
+	r.addresses = newLane(r, r.syncStatus)
 	r.problems = newLane(r, r.syncProblems)
+	r.finalizers = newLane(r, r.syncFinalizer)
+	r.milestones = newLane(r, r.syncMilestones)
+	r.milestones.yield = r.yield
 	return r
 }
 
 // Run reports until ctx ends, and then returns nil.
 func (r *Reporter) Run(ctx context.Context) error {
 	defer r.cache.OnStatus(func(ref events.Ref) { r.Enqueue(ref) })()
-	var workers sync.WaitGroup
-	for range addressWorkers {
-		workers.Go(func() { r.addresses.work(ctx) })
-	}
-	for range problemWorkers {
-		workers.Go(func() { r.problems.work(ctx) })
-	}
-	<-ctx.Done()
-	r.addresses.queue.ShutDown()
-	r.problems.queue.ShutDown()
-	workers.Wait()
+	var lanes sync.WaitGroup
+	lanes.Go(func() { r.addresses.run(ctx, addressWorkers) })
+	lanes.Go(func() { r.problems.run(ctx, problemWorkers) })
+	lanes.Go(func() { r.finalizers.run(ctx, finalizerWorkers) })
+	lanes.Go(func() { r.milestones.run(ctx, milestoneWorkers) })
+	lanes.Wait()
 	return nil
 }
 
@@ -89,8 +101,14 @@ func (r *Reporter) Enqueue(refs ...events.Ref) {
 	for _, ref := range refs {
 		r.addresses.queue.Add(ref)
 		r.problems.queue.Add(ref)
+		r.finalizers.queue.Add(ref)
+		r.milestones.queue.Add(ref)
 	}
 }
+
+// EnqueueMarked is Enqueue for the objects that have a finalizer or a condition
+// of ours, which the log need not know.
+func (r *Reporter) EnqueueMarked() { r.Enqueue(r.cache.Marked()...) }
 
 // Carries reports whether an object's status, as last seen, holds every one of
 // addrs. It is false for no addresses, which prove nothing.

@@ -31,6 +31,7 @@ var (
 type bench struct {
 	t        *testing.T
 	reporter *Reporter
+	ref      events.Ref
 
 	mu             sync.Mutex
 	want           *model.Status
@@ -44,11 +45,13 @@ type bench struct {
 	listener func(events.Ref)
 	// eventGate, unless nil, holds up every Event until it is closed.
 	eventGate chan struct{}
+	// dropsConditions is a server before 1.20, and dropped says that it has shown it.
+	dropsConditions, dropped bool
 }
 
 func onBench(t *testing.T, test func(*bench)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{t: t, stored: kube.Status{UID: "u1", Version: "1"}}
+		b := &bench{t: t, ref: web, stored: kube.Status{UID: "u1", Version: "1"}}
 		b.cached = b.stored
 		b.reporter = New(b, b, Config{Status: func(events.Ref) (model.Status, bool) {
 			b.mu.Lock()
@@ -84,7 +87,7 @@ func (b *bench) do(duration time.Duration, change func()) {
 	b.mu.Lock()
 	change()
 	b.mu.Unlock()
-	b.reporter.Enqueue(web)
+	b.reporter.Enqueue(b.ref)
 	time.Sleep(duration)
 	synctest.Wait()
 }
@@ -113,7 +116,7 @@ func (b *bench) store(addrs []model.Address) {
 	b.stored.Version, b.stored.Addresses = strconv.Itoa(version+1), addrs
 	if !b.lagging {
 		b.cached = b.stored
-		b.listener(web)
+		b.listener(b.ref)
 	}
 }
 
@@ -136,6 +139,8 @@ func (b *bench) SetAddresses(_ context.Context, _ events.Ref, seen kube.Status, 
 func (b *bench) RemoveAddresses(ctx context.Context, ref events.Ref, seen kube.Status, addrs []model.Address) error {
 	return b.SetAddresses(ctx, ref, seen, slices.DeleteFunc(slices.Clone(seen.Addresses), func(a model.Address) bool { return slices.Contains(addrs, a) }))
 }
+
+func (b *bench) Marked() []events.Ref { return nil }
 
 func (b *bench) RecordEvent(_ context.Context, event *corev1.Event) error {
 	b.mu.Lock()

@@ -1,0 +1,204 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/decision"
+	"github.com/edgesync/edgesync/internal/diff"
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/store"
+)
+
+// maxReason keeps a reason fit for Events and for the ConfigMap.
+const maxReason = 1000
+
+// decideFlags are those of every command that records an operator's decision.
+type decideFlags struct {
+	readFlags
+	consentFlags
+	reason string
+}
+
+func (f *decideFlags) register(cmd *cobra.Command) {
+	f.readFlags.register(cmd)
+	f.consentFlags.register(cmd)
+	cmd.Flags().StringVar(&f.reason, "reason", "", "`text` that the log keeps with the decision")
+}
+
+// registerUnasked is register for a command that only lets objects have their
+// way, and so does not ask. It still takes --yes, for scripts.
+func (f *decideFlags) registerUnasked(cmd *cobra.Command) {
+	f.register(cmd)
+	f.yes, cmd.Flags().Lookup("yes").Hidden = true, true
+}
+
+// objectFlag is the value of --object.
+type objectFlag struct{ events.Ref }
+
+func (o *objectFlag) Type() string { return "KIND/NS/NAME" }
+
+func (o *objectFlag) String() string {
+	if o.Name == "" {
+		return ""
+	}
+	return o.Ref.String()
+}
+
+func (o *objectFlag) Set(text string) (err error) {
+	if o.Ref, err = audit.ParseRef(text); err == nil && o.Kind != events.KindIngress && o.Kind != events.KindService {
+		err = errors.New("name an Ingress or a Service")
+	}
+	return err
+}
+
+// operator names whoever runs the command, by their own word.
+func operator() string {
+	name := "uid " + strconv.Itoa(os.Getuid())
+	if u, err := user.Current(); err == nil {
+		name = u.Username
+	}
+	host, _ := os.Hostname()
+	if behind := os.Getenv("SUDO_USER"); behind != "" && behind != name {
+		return fmt.Sprintf("%s@%s (as %s)", behind, host, name)
+	}
+	return name + "@" + cmp.Or(host, "unknown")
+}
+
+// decided is the JSON form of what a command has decided, or would.
+type decided struct {
+	Recorded  bool              `json:"recorded"`
+	Decisions []events.Decision `json:"decisions"`
+	Pools     []decision.Effect `json:"pools"`
+}
+
+// decide previews what propose adds to a proposal, and has the daemon record it.
+// If that is nothing, it says so in the given words.
+func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*decision.Proposal) error) error {
+	if len(f.reason) > maxReason {
+		return fmt.Errorf("--reason has %d bytes; keep it to %d", len(f.reason), maxReason)
+	}
+	log, err := f.open()
+	if err != nil {
+		return err
+	}
+	proposal, err := decision.Propose(log, operator(), strings.ToValidUTF8(strings.TrimSpace(f.reason), "\uFFFD"))
+	if err != nil {
+		return err
+	}
+	if err := propose(proposal); err != nil {
+		return err
+	}
+	result := decided{Decisions: proposal.Decisions, Pools: []decision.Effect{}}
+	text := f.previewWriter(cmd, f.output)
+	if len(result.Decisions) == 0 {
+		display.Linef(text, "%s", nothing)
+	} else if err := f.carryOut(cmd, log, proposal, &result, text); err != nil {
+		return err
+	}
+	if f.output == jsonOutput {
+		return display.JSON(cmd.OutOrStdout(), result)
+	}
+	return nil
+}
+
+func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *decision.Proposal, result *decided, text io.Writer) error {
+	ctx, daemon := cmd.Context(), control.Client{Log: log}
+	var holders []events.Object
+	var err error
+	switch {
+	case log.InUse():
+		if holders, err = examine(ctx, daemon, proposal); err != nil {
+			return err
+		}
+	case f.dryRun:
+		display.Linef(cmd.ErrOrStderr(), "note: no daemon is running, so this goes by the log alone, and checks no certificates or node ports")
+	default:
+		return fmt.Errorf("%w on %s; start it, or add --dry-run to only look", store.ErrNoDaemon, f.path())
+	}
+	if result.Pools, err = proposal.Preview(holders); err != nil {
+		return err
+	}
+	if err := printProposal(text, result); err != nil || f.dryRun {
+		return err
+	}
+	if err := f.confirm(cmd); err != nil {
+		return err
+	}
+	if !f.yes { // a certificate may have been deleted while the question stood
+		if _, err := examine(ctx, daemon, proposal); err != nil {
+			return err
+		}
+	}
+	for i := range result.Decisions {
+		if result.Decisions[i], err = daemon.Decide(ctx, result.Decisions[i]); err != nil {
+			return fmt.Errorf("record decision %d of %d: %w", i+1, len(result.Decisions), err)
+		}
+	}
+	result.Recorded = true
+	if d := result.Decisions[0]; d.Verb == events.Rollback {
+		display.Linef(text, "Recorded. Changes to the objects of pool %s wait until \"edgesync resume %s\".", d.Pool, d.Pool)
+	} else {
+		display.Linef(text, "Recorded.")
+	}
+	return nil
+}
+
+func examine(ctx context.Context, daemon control.Daemon, proposal *decision.Proposal) ([]events.Object, error) {
+	if len(proposal.Needs.NodePorts)+len(proposal.Needs.Secrets) == 0 {
+		return nil, nil
+	}
+	found, err := daemon.Examine(ctx, proposal.Needs)
+	if err != nil {
+		return nil, err
+	}
+	return found.Holders, proposal.Check(found)
+}
+
+func printProposal(w io.Writer, result *decided) error {
+	for _, d := range result.Decisions {
+		switch {
+		case d.Verb == events.Rollback:
+			display.Linef(w, "Pin pool %s to revision %s.", d.Pool, d.Pin.Revision)
+		case d.Verb == events.Resume:
+			display.Linef(w, "Lift the pin of pool %s.", d.Pool)
+		case d.Verb == events.Retry:
+			display.Linef(w, "Send %s again:", display.Count(len(d.Owners), "tainted object"))
+		case len(d.Owners) == 0:
+			display.Linef(w, "Delete the empty pool %s.", d.Pool)
+		default:
+			display.Linef(w, "Remove the entries of %s:", display.Count(len(d.Owners), "object"))
+		}
+		for _, ref := range d.Owners {
+			display.Linef(w, "  %s", ref)
+		}
+	}
+	for _, e := range result.Pools {
+		fmt.Fprintln(w)
+		if e.Relaunch {
+			display.Linef(w, "Pool %s: %s and RELAUNCH, which drops its connections", e.Pool, e.Action)
+		} else {
+			display.Linef(w, "Pool %s: %s", e.Pool, cmp.Or(string(e.Action), "no write"))
+		}
+		if err := diff.Write(w, e.Changes); err != nil {
+			return err
+		}
+		for _, p := range e.Problems {
+			display.Linef(w, "! %s", describeProblem(e.Pool, p))
+		}
+	}
+	fmt.Fprintln(w)
+	return nil
+}

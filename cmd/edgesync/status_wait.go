@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/store"
+)
+
+// waitPoll is how often status --wait looks for new events.
+const waitPoll = 100 * time.Millisecond
+
+// waiter is one run of status --wait.
+type waiter struct {
+	log *store.Reader
+	// It waits for object, else for pool, else for every pool.
+	object  events.Ref
+	pool    string
+	timeout time.Duration
+}
+
+func (w *waiter) run(cmd *cobra.Command, output outputFormat) error {
+	ctx, cancel := context.WithTimeout(cmd.Context(), w.timeout)
+	defer cancel()
+	verdicts, err := w.wait(ctx)
+	if err != nil {
+		return err
+	}
+	failure := w.failure(verdicts)
+	if output == jsonOutput {
+		return errors.Join(failure, display.JSON(cmd.OutOrStdout(), struct {
+			Live     bool            `json:"live"`
+			Verdicts []audit.Verdict `json:"verdicts"`
+		}{failure == nil, verdicts}))
+	}
+	if failure != nil {
+		return failure
+	}
+	for _, v := range verdicts {
+		for _, p := range v.Problems {
+			display.Linef(cmd.ErrOrStderr(), "note: %s", describeProblem(v.Pool, p))
+		}
+		display.Linef(cmd.OutOrStdout(), "%s is %s: %s", v.Subject(), v.Stage, v.Reason)
+	}
+	if len(verdicts) == 0 {
+		display.Linef(cmd.OutOrStdout(), "There is no pool, and none is to be made.")
+	}
+	return nil
+}
+
+func atStage(verdicts []audit.Verdict, stage audit.Stage) []audit.Verdict {
+	return slices.DeleteFunc(slices.Clone(verdicts), func(v audit.Verdict) bool { return v.Stage != stage })
+}
+
+func (w *waiter) failure(verdicts []audit.Verdict) error {
+	var lines []string
+	for _, v := range atStage(verdicts, audit.Stuck) {
+		lines = append(lines, display.Text(fmt.Sprintf("%s will not go live: %s", v.Subject(), v.Reason)))
+	}
+	if len(lines) == 0 {
+		for _, v := range atStage(verdicts, audit.Waiting) {
+			lines = append(lines, display.Text(fmt.Sprintf("%s is not live after %s: %s", v.Subject(), w.timeout, v.Reason)))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+// wait returns the verdicts once one is stuck, none waits, or the time is up.
+func (w *waiter) wait(ctx context.Context) ([]audit.Verdict, error) {
+	caught, err := control.Client{Log: w.log}.CatchUp(ctx, w.object)
+	if err != nil {
+		return nil, fmt.Errorf("cannot tell whether the log has the last change: %w", err)
+	}
+	moment, err := audit.Now(w.log)
+	if err != nil {
+		return nil, err
+	}
+	if w.pool != "" {
+		if err := moment.CheckPool(w.pool); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		verdicts, err := w.judge(moment, caught)
+		if err != nil || len(atStage(verdicts, audit.Stuck)) > 0 || len(atStage(verdicts, audit.Waiting)) == 0 {
+			return verdicts, err
+		}
+		for judged := moment.Seq; moment.Seq == judged; {
+			select {
+			case <-ctx.Done():
+				if errors.Is(ctx.Err(), context.Canceled) {
+					return nil, errors.New("interrupted")
+				}
+				return verdicts, nil
+			case <-time.After(waitPoll):
+			}
+			head, err := w.log.Head()
+			if err == nil {
+				err = moment.Advance(head.Seq)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+func (w *waiter) judge(moment *audit.Moment, caught control.CaughtUp) ([]audit.Verdict, error) {
+	if w.object.Name != "" {
+		v, err := moment.Progress(w.object, caught.Exists, caught.Checks)
+		return []audit.Verdict{v}, err
+	}
+	verdicts := []audit.Verdict{}
+	for _, pool := range moment.Pools() {
+		if w.pool != "" && pool != w.pool {
+			continue
+		}
+		own, err := moment.PoolProgress(pool, caught.Checks)
+		if err != nil {
+			return nil, err
+		}
+		verdicts = append(verdicts, own...)
+	}
+	if w.pool != "" && len(verdicts) == 0 {
+		verdicts = append(verdicts, audit.Verdict{Pool: w.pool, Stage: audit.Removed, Reason: "it does not exist"})
+	}
+	return verdicts, nil
+}
