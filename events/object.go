@@ -142,6 +142,15 @@ type Service struct {
 	Type              string        `json:"type"`
 	LoadBalancerClass string        `json:"loadBalancerClass,omitempty"`
 	Ports             []ServicePort `json:"ports,omitempty"`
+
+	// SourceRanges is spec.loadBalancerSourceRanges, as it was written.
+	SourceRanges []string `json:"sourceRanges,omitempty"`
+	// Local says that externalTrafficPolicy is Local. Only a LoadBalancer then
+	// has a HealthCheckNodePort.
+	Local               bool `json:"local,omitempty"`
+	HealthCheckNodePort int  `json:"healthCheckNodePort,omitempty"`
+	// ClientIPAffinity says that sessionAffinity is ClientIP.
+	ClientIPAffinity bool `json:"clientIPAffinity,omitempty"`
 }
 
 // Ours reports whether edgesync is the Service's load balancer.

@@ -22,6 +22,13 @@ type Config struct {
 	// BackendTLS says whether an Ingress's Services expect TLS.
 	BackendTLS model.BackendTLS
 
+	Splits  Splits
+	Balance model.Balance
+	Traffic model.Traffic
+	// Restricted says that source ranges are asked for, validly or not.
+	Restricted bool
+	Sources    model.Sources
+
 	// Retain keeps the object's entries when it is deleted.
 	Retain bool
 	// Import names the unmanaged entries that the object takes over.

@@ -22,7 +22,10 @@ const (
 )
 
 // ownKeys lists the annotations under Prefix.
-var ownKeys = []string{BackendProtocolKey, ReclaimPolicyKey, ImportKey}
+var ownKeys = []string{
+	BackendProtocolKey, ReclaimPolicyKey, ImportKey,
+	SplitKey, SourceRangesKey, BalanceKey, StickyCookieKey, TimeoutsKey, HealthPathKey, ProxyProtocolKey,
+}
 
 // The pool ports of an Ingress that states none.
 const (
@@ -45,6 +48,7 @@ func Parse(obj *events.Object) (Config, error) {
 	p.backendProtocol()
 	p.reclaimPolicy()
 	p.imports()
+	p.traffic()
 	p.unknownAnnotations()
 	p.cfg.Warnings = p.report.warnings
 	return p.cfg, p.report.err()
@@ -52,11 +56,11 @@ func Parse(obj *events.Object) (Config, error) {
 
 func configured(obj *events.Object) bool {
 	for key := range obj.Annotations {
-		if key == ConfigKey || key == PausedKey || isOwn(key) {
+		if key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || isOwn(key) {
 			return true
 		}
 	}
-	return false
+	return obj.Service != nil && len(obj.Service.SourceRanges) > 0
 }
 
 // isOwn ignores letter case, as the API server does when it validates a key.
@@ -117,9 +121,12 @@ func (p *parser) unknownAnnotations() {
 			known = ConfigKey
 		case strings.Contains(name, "pause"):
 			known = PausedKey
+		case strings.Contains(name, "range"):
+			known = SourceRangesKey
 		default:
 			known, _ = nearest(key, ownKeys)
 		}
+		p.cfg.Restricted = p.cfg.Restricted || known == SourceRangesKey
 		p.report.fail("unknown annotation %s (the nearest known one is %q); correct or remove it, or upgrade edgesync", quote(key), known)
 	}
 }

@@ -59,6 +59,11 @@ type Owner struct {
 
 	Listeners []Listener `json:"listeners,omitempty"`
 	Backends  []Backend  `json:"backends,omitempty"`
+	Traffic   Traffic    `json:"traffic,omitzero"`
+	// Restricted says that it asks for source ranges. Sources is empty all the
+	// same if they are invalid, and the owner is then Kept.
+	Restricted bool    `json:"restricted,omitempty"`
+	Sources    Sources `json:"sources,omitempty"`
 
 	// Routes are in the order of the manifest.
 	Routes []Route `json:"routes,omitempty"`
@@ -113,6 +118,11 @@ type Backend struct {
 	// Substitute says that NodePort is the default backend's.
 	Substitute bool       `json:"substitute,omitempty"`
 	TLS        BackendTLS `json:"tls,omitempty"`
+	// HealthPort is as in a Server.
+	HealthPort int     `json:"healthPort,omitempty"`
+	Balance    Balance `json:"balance,omitempty"`
+	// Split, if it is not empty, is what the backend sends to.
+	Split []Server `json:"split,omitempty"`
 }
 
 // Route is one path of one host.

@@ -38,6 +38,8 @@ const (
 	UnmanagedFault      Reason = "UnmanagedFault"
 	Contended           Reason = "Contended"
 	EmptyPool           Reason = "EmptyPool"
+
+	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
 )
 
 // Problem returns a problem of owner, or of the pool if owner is zero. Users'

@@ -10,16 +10,9 @@ import (
 	"github.com/edgesync/edgesync/internal/model"
 )
 
-const (
-	// nodeTasks matches the Mesos tasks of a cluster's kubelets.
-	nodeTasks = "^kube-node-.*$"
-	// serverTLS is how dklb marks a backend whose Service speaks TLS. For one
-	// that dklb probed, it is the only record.
-	serverTLS = "check-ssl ssl verify none"
-	// serverDisabled ends the server line of a kept backend whose node port has
-	// passed to another Service.
-	serverDisabled = "disabled # edgesync: another Service has this node port"
-)
+// serverDisabled ends the server line of a kept backend whose node port has
+// passed to another Service.
+const serverDisabled = "disabled # edgesync: another Service has this node port"
 
 // backends returns the next backends: the unmanaged ones, and those of ours that
 // a frontend names. Edge-LB refuses a backend that none does.
@@ -49,7 +42,7 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 			}
 		default:
 			p.reportRetained(o, live.Name)
-			next = append(next, p.guarded(o, service, *live))
+			next = append(next, p.guarded(o, service, p.restricted(o, *live)))
 		}
 		done[live.Name] = true
 	}
@@ -92,61 +85,21 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	if o.recording != nil {
 		return p.recordedBackend(o, b.Name)
 	}
-	out := edgelbclient.Backend{Name: b.Name, Protocol: edgelbclient.TCP, Balance: "leastconn"}
+	out := edgelbclient.Backend{Name: b.Name, Protocol: edgelbclient.TCP}
 	if o.Kind == events.KindIngress {
 		out.Protocol = edgelbclient.HTTP
 		out.RewriteHTTP.Request.SetHostHeader = new(false)
 		out.RewriteHTTP.Request.RewritePath = new(false)
 		out.RewriteHTTP.Response.RewriteLocation = new(false)
 	}
+	// A client that is turned away is not redirected first.
+	out.MiscStrs = p.sourceLines(o, b.Name)
 	if o.Redirect && !model.IsFallback(b.Name) {
-		out.MiscStrs = []string{p.names.Line(o.Ref, backendRedirect)}
+		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, backendRedirect))
 	}
-
-	service := edgelbclient.Service{
-		Mesos:    edgelbclient.MesosSelector{FrameworkName: p.desired.Settings.Cluster, TaskNamePattern: nodeTasks},
-		Endpoint: edgelbclient.Endpoint{Type: edgelbclient.ContainerIP, Port: b.NodePort},
-	}
-	if b.NodePort == 0 {
-		// Edge-LB wants a service, and HAProxy answers 503 where none is up.
-		service = edgelbclient.Service{Endpoint: edgelbclient.Endpoint{
-			Type: edgelbclient.FixedAddress, Address: "127.0.0.1", Port: 1, MiscStr: "disabled", Check: edgelbclient.Check{Enabled: new(false)},
-		}}
-	}
-	if b.TLS == model.TLSOn || b.TLS == model.TLSAsLive && p.speaksTLS(o, b) {
-		text := serverTLS
-		if b.Substitute {
-			text = "# " + text // remembered for when the Service is back
-		}
-		service.Endpoint.MiscStr = strings.TrimSpace(service.Endpoint.MiscStr + " " + text)
-	}
-	out.Services = []edgelbclient.Service{service}
+	p.tune(&out, o, b)
+	out.Services = p.services(o, b)
 	return out
-}
-
-// speaksTLS reports whether the live pool speaks TLS to a backend's Service,
-// under this name or, if the Ingress now spells the port otherwise, another.
-func (p *planner) speaksTLS(o *owner, b model.Backend) bool {
-	hasTLS := func(live *edgelbclient.Backend) bool {
-		return slices.ContainsFunc(live.Services, func(s edgelbclient.Service) bool { return strings.Contains(s.Endpoint.MiscStr, serverTLS) })
-	}
-	if live := p.liveBackends[b.Name]; live != nil {
-		return hasTLS(live)
-	}
-	if p.tlsPorts == nil {
-		p.tlsPorts = map[nodePortOfOwner]bool{}
-		for name, live := range p.liveBackends {
-			if ref, _, ours := p.names.BackendOwner(name); ours && hasTLS(live) {
-				p.tlsPorts[nodePortOfOwner{ref, live.Services[0].Endpoint.Port}] = true
-			}
-		}
-	}
-	return !b.Substitute && p.tlsPorts[nodePortOfOwner{o.Ref, b.NodePort}]
-}
-
-type nodePortOfOwner struct {
-	owner events.Ref
-	port  int
 }
 
 // guarded returns a backend that is carried over, with each server disabled
@@ -165,7 +118,7 @@ func (p *planner) guarded(o *owner, service events.Ref, b edgelbclient.Backend) 
 		if comment != "" {
 			parts[2] = "#" + comment
 		}
-		if holder != service && holder != p.desired.Settings.DefaultBackend.Service {
+		if holder != serviceOf(&b.Services[i], service) && holder != p.desired.Settings.DefaultBackend.Service {
 			p.report(o.Ref, model.NodePortReused, "backend %q of pool %q is disabled: its node port %d now belongs to another Service. "+
 				"It is served again once its owner's present spec is in effect", b.Name, p.desired.Name, end.Port)
 		} else if parts[1] = ""; !strings.Contains(end.MiscStr, serverDisabled) {

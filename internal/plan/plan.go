@@ -4,7 +4,7 @@
 // A plan takes the live frontends apart into what is ours and what is not
 // (frontend.go), hands out ports (ports.go), rebuilds our share of each
 // frontend (rules.go, certificates.go, lines.go), and then derives the
-// backends, the cloud load balancers and the pool's own fields from the result.
+// backends (servers.go, sources.go), the cloud load balancers and the pool's own fields from the result.
 package plan
 
 import (
@@ -213,6 +213,7 @@ func (p *planner) next() *edgelbclient.Pool {
 		p.route(f)
 		p.certify(f)
 		p.redirect(f)
+		p.restrict(f)
 		p.writeLines(f)
 	}
 
@@ -223,6 +224,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
 	p.resize(&next)
 	p.reportMismatches()
+	p.reviewSources(&next)
 	p.reviewImports()
 	return &next
 }

@@ -55,13 +55,16 @@ type ProbeTarget struct {
 func (s *State) ProbeTargets() []ProbeTarget {
 	keys := set[probeKey]{}
 	for _, o := range s.owners {
-		if !o.present() || o.object.Ingress == nil || o.config.BackendTLS != model.TLSAsLive {
+		// A server that expects a PROXY header would refuse any handshake.
+		if !o.present() || o.object.Ingress == nil || o.config.BackendTLS != model.TLSAsLive || o.config.Traffic.Proxy != "" {
 			continue
 		}
 		for to := range backendsOf(o.object.Ingress) {
-			service := sibling(o.Ref, events.KindService, to.Service)
-			if port, fault := s.servicePort(service, to.Port); fault == "" && statedTLS(port) == model.TLSAsLive {
-				keys.add(probeKey{service, port.Port})
+			for _, share := range sharesOf(o.config, to.Service) {
+				service := sibling(o.Ref, events.KindService, share.Service)
+				if port, fault := s.servicePort(service, to.Port); fault == "" && statedTLS(port) == model.TLSAsLive {
+					keys.add(probeKey{service, port.Port})
+				}
 			}
 		}
 	}

@@ -100,14 +100,18 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	if slices.ContainsFunc(t.Backends, func(b model.Backend) bool { return b.Name == name }) {
 		return name
 	}
-	service := sibling(t.Ref, events.KindService, to.Service)
-	port, fault := t.state.servicePort(service, to.Port)
-	if fault != "" {
-		t.warn(model.InvalidBackendService, "port %s of Service %q cannot be reached: %s; %s", to.Port, to.Service, fault, t.meanwhile())
-		t.Backends = append(t.Backends, t.substitute(name))
-		return name
+	var targets []target
+	for _, share := range sharesOf(t.config, to.Service) {
+		x := t.state.reach(t.Ref, share, to.Port)
+		x.tls = t.backendTLS(sibling(t.Ref, events.KindService, share.Service), x.port)
+		targets = append(targets, x)
 	}
-	t.Backends = append(t.Backends, model.Backend{Name: name, NodePort: port.NodePort, TLS: t.backendTLS(service, port)})
+	b, reached := t.backendFor(name, to.Port, targets, t.config)
+	if !reached {
+		t.warn(model.InvalidBackendService, "port %s of Service %q cannot be reached: %s; %s", to.Port, to.Service, targets[0].fault, t.meanwhile())
+		b = t.substitute(name)
+	}
+	t.Backends = append(t.Backends, b)
 	return name
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Version changes whenever the same log would fold to anything else, so that
 // what an earlier projector stored is made again.
-const Version = 1
+const Version = 2
 
 // State is the fold of the log up to some sequence. It is not safe for
 // concurrent use, since even questions fill its caches.
@@ -21,7 +21,7 @@ type State struct {
 	facts
 
 	// Indexes of facts.
-	users     index[events.Ref, events.Ref] // Service or Secret to the Ingresses that name it
+	users     index[events.Ref, events.Ref] // Service or Secret to the objects that name it
 	nodePorts index[int, events.Ref]        // node port to the Services that have it
 	members   index[string, events.Ref]     // pool to the owners that belong in it
 	held      index[events.Ref, string]     // owner to the pools that hold something of it

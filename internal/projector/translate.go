@@ -37,6 +37,7 @@ func (s *State) translate(o *owner) *translation {
 	}
 	c := o.config
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
+	t.Traffic, t.Restricted, t.Sources = c.Traffic, c.Restricted, c.Sources
 	if c.Creation == model.Never || c.Creation == model.Once && o.Served {
 		t.NoCreate = c.Creation
 	}
@@ -63,8 +64,9 @@ func (s *State) translate(o *owner) *translation {
 		// that is dropped by mistake serves the site in the clear.
 		t.Redirect = t.Redirect || o.configErr != nil
 	} else {
-		translateService(t, names, o.object, c)
+		s.translateService(t, names, o.object, c)
 	}
+	t.reviewTraffic(o.object, c)
 
 	if c.Paused {
 		t.State = model.Kept
@@ -75,7 +77,7 @@ func (s *State) translate(o *owner) *translation {
 	return t
 }
 
-func translateService(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
+func (s *State) translateService(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
 	for _, port := range obj.Service.Ports {
 		if port.Protocol != tcp {
 			t.warn(model.UnsupportedProtocol, "port %d/%s is not published: Edge-LB carries only TCP; "+
@@ -95,6 +97,6 @@ func translateService(t *translation, names model.Names, obj *events.Object, c a
 			listener.Port = 0 // the cloud load balancer finds it by name
 		}
 		t.Listeners = append(t.Listeners, listener)
-		t.Backends = append(t.Backends, model.Backend{Name: listener.Name, NodePort: port.NodePort, TLS: model.TLSOff})
+		t.Backends = append(t.Backends, s.serviceBackend(t, listener.Name, obj, port, c))
 	}
 }

@@ -46,7 +46,7 @@ func newLedger(config Config) *ledger {
 		}
 	}
 	for _, object := range l.objects {
-		if l.classes.admit(object) {
+		if l.classes.owns(object) {
 			for ref := range dependencies(object) {
 				l.named[ref]++
 			}
@@ -88,10 +88,10 @@ func (l *ledger) set(ref events.Ref, object *events.Object, via events.Via) {
 	if ref.Kind == events.KindIngressClass {
 		l.setClass(ref.Name, object, via)
 	}
-	if l.classes.admit(object) {
+	if l.classes.owns(object) {
 		l.count(object, +1, via)
 	}
-	if l.classes.admit(old) {
+	if l.classes.owns(old) {
 		l.count(old, -1, via)
 	}
 }
@@ -117,8 +117,8 @@ func (l *ledger) setClass(name string, object *events.Object, via events.Via) {
 	}
 }
 
-func (l *ledger) count(ingress *events.Object, delta int, via events.Via) {
-	for ref := range dependencies(ingress) {
+func (l *ledger) count(owner *events.Object, delta int, via events.Via) {
+	for ref := range dependencies(owner) {
 		if l.named[ref] += delta; l.named[ref] == 0 {
 			delete(l.named, ref)
 		}

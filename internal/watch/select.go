@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/kube"
 )
 
@@ -28,7 +29,7 @@ func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(i
 		}
 	}
 	for _, object := range objects {
-		if r.classes.admit(object) {
+		if r.classes.owns(object) {
 			for ref := range dependencies(object) {
 				r.named[ref]++
 			}
@@ -57,7 +58,7 @@ func compareRefs(a, b events.Ref) int {
 // rules decides what bears on routing.
 type rules struct {
 	classes classes
-	// named counts how often our Ingresses name each Service and Secret.
+	// named counts how often our objects name each Service and Secret.
 	named          map[events.Ref]int
 	defaultBackend events.Ref
 	nodePortInUse  func(int) bool
@@ -105,6 +106,11 @@ func (r *rules) whyReleased(logged, object *events.Object) string {
 // classes holds every IngressClass, ours or not, by name.
 type classes map[string]events.IngressClass
 
+// owns reports whether object is an Ingress or a LoadBalancer Service of ours.
+func (c classes) owns(object *events.Object) bool {
+	return c.admit(object) || object != nil && object.Service != nil && object.Service.Ours()
+}
+
 // admit reports whether object is an Ingress of ours.
 func (c classes) admit(object *events.Object) bool {
 	if object == nil || object.Ingress == nil {
@@ -140,19 +146,32 @@ func (c classes) whyNot(ingress *events.Object) string {
 	return fmt.Sprintf("its IngressClass %q does not exist", name)
 }
 
-// dependencies yields each Service and Secret as often as an Ingress names it,
-// a Service with the port that is named.
+// dependencies yields each Service and Secret as often as an object names it,
+// a Service with the port that is named. Canaries count.
 func dependencies(object *events.Object) iter.Seq2[events.Ref, events.PortRef] {
 	return func(yield func(events.Ref, events.PortRef) bool) {
 		more := func(kind events.Kind, name string, port events.PortRef) bool {
 			return name == "" || yield(events.Ref{Kind: kind, Namespace: object.Namespace, Name: name}, port)
 		}
-		if b := object.Ingress.Default; b != nil && !more(events.KindService, b.Service, b.Port) {
+		splits := annotation.SplitsOf(object)
+		canaries := func(main string, port events.PortRef) bool {
+			return !slices.ContainsFunc(splits[main], func(s annotation.Share) bool {
+				return s.Service != main && !more(events.KindService, s.Service, port)
+			})
+		}
+		if object.Ingress == nil {
+			canaries(object.Name, events.PortRef{})
+			return
+		}
+		backend := func(b events.Backend) bool {
+			return more(events.KindService, b.Service, b.Port) && canaries(b.Service, b.Port)
+		}
+		if b := object.Ingress.Default; b != nil && !backend(*b) {
 			return
 		}
 		for _, rule := range object.Ingress.Rules {
 			for _, path := range rule.Paths {
-				if !more(events.KindService, path.Backend.Service, path.Backend.Port) {
+				if !backend(path.Backend) {
 					return
 				}
 			}

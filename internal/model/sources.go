@@ -1,0 +1,92 @@
+package model
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Sources are the address ranges whose clients are admitted, in order. With
+// none, everyone is.
+type Sources []netip.Prefix
+
+// Gate is a directive that turns a client away.
+type Gate string
+
+// The gates. A Service has one on its frontend and one on its backend.
+const (
+	RejectAtFrontend Gate = "tcp-request connection reject"
+	RejectAtBackend  Gate = "tcp-request content reject"
+	DenyRequest      Gate = "http-request deny"
+)
+
+const (
+	sourceACL  = "edgesync_allowed"
+	sourceList = "acl " + sourceACL + " src "
+	// rangesPerLine leaves one of HAProxy's 64 words free, since the blank
+	// before the owner's comment opens another.
+	rangesPerLine = 60
+)
+
+// Lines returns the lines that enforce the ranges, which must stay in order.
+func (s Sources) Lines(gate Gate) []string {
+	if len(s) == 0 {
+		return nil
+	}
+	var lines []string
+	for chunk := range slices.Chunk(s, rangesPerLine) {
+		lines = append(lines, sourceList+strings.Join(chunk.words(), " "))
+	}
+	return append(lines, string(gate)+" unless "+sourceACL)
+}
+
+func (s Sources) words() []string {
+	words := make([]string, len(s))
+	for i, prefix := range s {
+		words[i] = prefix.String()
+	}
+	return words
+}
+
+// IsSourceLine reports whether Lines could have made a line, given without its
+// comment.
+func IsSourceLine(text string) bool {
+	return strings.HasPrefix(text, sourceList) || strings.HasSuffix(text, " unless "+sourceACL)
+}
+
+// SourcesIn returns the ranges that our lines among these enforce.
+func (n Names) SourcesIn(lines []string) Sources {
+	var sources Sources
+	for _, line := range lines {
+		_, text, ours := n.LineOwner(line)
+		if !ours || !IsSourceLine(text) {
+			continue
+		}
+		list, isList := strings.CutPrefix(text, sourceList)
+		if !isList {
+			return sources
+		}
+		for word := range strings.FieldsSeq(list) {
+			if prefix, err := netip.ParsePrefix(word); err == nil {
+				sources = append(sources, prefix)
+			}
+		}
+	}
+	return nil // a list without a gate turns nobody away
+}
+
+// AllIPv4 is 0.0.0.0/0.
+var AllIPv4 = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+
+// Open reports whether a pool, which listens on IPv4, turns nobody away.
+func (s Sources) Open() bool { return len(s) == 0 || slices.Contains(s, AllIPv4) }
+
+// String names the first few ranges, and counts the rest.
+func (s Sources) String() string {
+	const shown = 4
+	if len(s) <= shown {
+		return strings.Join(s.words(), ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(s[:shown].words(), ", "), len(s)-shown)
+}

@@ -1,0 +1,90 @@
+package model
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// Server is one Service's part in a backend: a port on every node.
+type Server struct {
+	// Service is a name in the owner's namespace. It is set only in a split.
+	Service  string `json:"service,omitempty"`
+	NodePort int    `json:"nodePort"`
+	// HealthPort is where a node says whether it has a ready pod, or 0.
+	HealthPort int        `json:"healthPort,omitempty"`
+	TLS        BackendTLS `json:"tls,omitempty"`
+	// Weight is from 0, for no traffic, to MaxWeight.
+	Weight int `json:"weight,omitempty"`
+}
+
+// MaxWeight is the most that HAProxy gives a server.
+const MaxWeight = 256
+
+// Servers returns what a backend sends to, whether it is split or not.
+func (b Backend) Servers() []Server {
+	if len(b.Split) > 0 {
+		return b.Split
+	}
+	return []Server{{NodePort: b.NodePort, HealthPort: b.HealthPort, TLS: b.TLS, Weight: 1}}
+}
+
+// Balance is how HAProxy picks a server, spelt as it does.
+type Balance string
+
+// The balancing methods. The zero value stands for LeastConn.
+const (
+	LeastConn  Balance = "leastconn"
+	RoundRobin Balance = "roundrobin"
+	BySource   Balance = "source"
+)
+
+// ProxyProtocol is a version of the PROXY protocol, or empty for none.
+type ProxyProtocol string
+
+// The versions.
+const (
+	ProxyV1 ProxyProtocol = "v1"
+	ProxyV2 ProxyProtocol = "v2"
+)
+
+// Traffic is how an owner wants its Services to be spoken to. Its text is safe
+// in haproxy.cfg.
+type Traffic struct {
+	// Cookie starts the name of each backend's sticky cookie.
+	Cookie     string        `json:"cookie,omitempty"`
+	HealthPath string        `json:"healthPath,omitempty"`
+	Proxy      ProxyProtocol `json:"proxy,omitempty"`
+	Timeouts   Timeouts      `json:"timeouts,omitzero"`
+}
+
+// Timeouts are those that a backend can set. Zero leaves Edge-LB's.
+type Timeouts struct {
+	Connect time.Duration `json:"connect,omitempty"`
+	Queue   time.Duration `json:"queue,omitempty"`
+	Server  time.Duration `json:"server,omitempty"`
+	Tunnel  time.Duration `json:"tunnel,omitempty"`
+}
+
+// ServerNote returns the comment that ends the line of a server in a split. A
+// backend's name tells only the main Service, so once the backend is merely
+// carried over, this is the record of whose node port the server has.
+func ServerNote(service string, weight, total int) string {
+	return fmt.Sprintf("# edgesync share=%s service=%s", Percent(weight, total), service)
+}
+
+var serverNote = regexp.MustCompile(`# edgesync share=(\S+) service=(\S+)`)
+
+// ReadServerNote undoes ServerNote, given a server's whole line.
+func ReadServerNote(line string) (service, share string, found bool) {
+	parts := serverNote.FindStringSubmatch(line)
+	if parts == nil {
+		return "", "", false
+	}
+	return parts[2], parts[1], true
+}
+
+// Percent writes a share to three digits.
+func Percent(part, total int) string {
+	return fmt.Sprintf("%.3g%%", 100*float64(part)/float64(max(1, total)))
+}
