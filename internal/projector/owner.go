@@ -130,6 +130,9 @@ func (s *State) sweep(now time.Time) {
 
 // touch records that the current event bears on an owner's spec.
 func (s *State) touch(o *owner) {
+	if o == nil { // an object that waits for a finalizer can outlast its tombstone
+		return
+	}
 	o.Cause = s.seq
 	s.invalidate(o)
 }
