@@ -1,0 +1,42 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestCellsThatASpreadsheetWouldRunStayText(t *testing.T) {
+	for cell, want := range map[string]string{
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "＝1": "'＝1",
+		"\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`, `a;=1;"@b`: `a;'=1;'"@b`,
+		"": "", "a=b; c-d": "a=b; c-d", "2026-03-01T14:05:00Z": "2026-03-01T14:05:00Z",
+	} {
+		if got := spreadsheetText(cell); got != want {
+			t.Errorf("%q becomes %q, want %q", cell, got, want)
+		}
+	}
+}
+
+func TestRetentionTakesDaysAndRefusesMinutes(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"90d": 90 * 24 * time.Hour, "36h": 36 * time.Hour, "0": 0, "0s": 0,
+		"6m": -1, "-2h": -1, "90": -1, "d": -1, "-1d": -1, "999999d": -1,
+	} {
+		var r retention
+		if err := r.Set(text); (err != nil) != (want < 0) || err == nil && time.Duration(r) != want {
+			t.Errorf("%q gives %s and %v, want %s", text, &r, err, want)
+		}
+	}
+}
+
+func TestExpectRefusesWhatIsNoHead(t *testing.T) {
+	hash := strings.Repeat("ab", 32)
+	var heads expectedHeads
+	for _, text := range []string{"", "12", hash, "12:", "12:" + hash[2:], "x:" + hash, "0:" + hash, "12:" + hash + "\n"} {
+		_ = heads.Set(text)
+	}
+	if len(heads) != 1 || heads[0].String() != "12:"+hash {
+		t.Errorf("took %v, want only the last", heads)
+	}
+}
