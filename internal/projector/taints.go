@@ -72,9 +72,15 @@ func (s *State) safetyProblems(o *owner) (problems []events.Problem) {
 		problems = append(problems, model.Tainted.Problem(o.Ref, "this version is not sent again, and its last entries stay: %s. "+
 			"Edit the object, or have an operator run \"edgesync retry\"", taint.Reason))
 	}
-	if p := s.pools[o.Target]; p != nil && p.Pin != nil {
-		problems = append(problems, model.RolledBack.Problem(o.Ref, "pool %q is pinned to revision %s by %q (%q), so changes wait; "+
-			"an operator ends that with \"edgesync resume %s\"", o.Target, p.Pin.Pin.Revision, p.Pin.By, model.Clip(p.Pin.Reason), o.Target))
+	pools := []string{o.Target}
+	if !o.present() { // its deletion waits too
+		pools = slices.Sorted(maps.Keys(s.held[o.Ref]))
+	}
+	for _, name := range pools {
+		if pin := s.Pin(name); pin != nil {
+			problems = append(problems, model.RolledBack.Problem(o.Ref, "pool %q is pinned to revision %s by %q (%q), so changes wait; "+
+				"an operator ends that with \"edgesync resume %s\"", name, pin.Pin.Revision, pin.By, model.Clip(pin.Reason), name))
+		}
 	}
 	return problems
 }
