@@ -134,7 +134,7 @@ func (t *tree) encode(e *encoded, node *yaml.Node, path string, line, depth int)
 				e.json = append(e.json, ',')
 			}
 			e.json = append(appendString(e.json, m.key.Value), ':')
-			if fault := t.encode(e, m.value, strings.TrimPrefix(path+"."+m.key.Value, "."), m.key.Line, depth+1); fault != nil {
+			if fault := t.encode(e, m.value, strings.TrimPrefix(path+"."+pathElement(m.key.Value), "."), m.key.Line, depth+1); fault != nil {
 				return fault
 			}
 		}
@@ -154,6 +154,15 @@ func (t *tree) encode(e *encoded, node *yaml.Node, path string, line, depth int)
 		e.json = appendScalar(e.json, node)
 	}
 	return nil
+}
+
+// pathElement keeps a long key out of messages: it may be a private key that was
+// pasted in the wrong place.
+func pathElement(key string) string {
+	if len(key) > 100 {
+		return "(a long key)"
+	}
+	return key
 }
 
 // appendScalar gives a scalar the type that kubectl would, so a file means the
