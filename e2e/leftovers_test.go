@@ -1,34 +1,12 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
-
-// planOf runs "plan" with the daemon's view of the world.
-func (e *env) planOf(args ...string) (out world.Output) {
-	e.t.Helper()
-	args = append([]string{
-		"plan", "--kubernetes-cluster-framework-name", world.DefaultFramework, "--edgelb-host", strings.TrimPrefix(e.EdgeLB.URL(), "http://"),
-		"--dcos-url", e.DCOS.URL(), "--dcos-ca-file", e.Path("dcos-ca.pem"), "--service-account-file", e.Path("service-account.json"),
-	}, args...)
-	if e.Cluster == nil {
-		args = append(args, "--manifests", e.Manifests())
-	} else if !slices.Contains(args, "--kubeconfig") {
-		args = append(args, "--kubeconfig", e.Cluster.Kubeconfig())
-	}
-	e.must(func(ctx context.Context) (err error) {
-		out, err = e.Command(ctx, args...)
-		return err
-	})
-	return out
-}
 
 // leftover is a pool with the results of one of dklb's faults.
 type leftover struct {
@@ -165,28 +143,22 @@ func TestLeftoversOfDklbConvergeAsThePlanSaid(t *testing.T) {
 	down := len(e.EdgeLB.ConfigErrors())
 
 	check := e.noWrites()
-	plan := e.planOf()
+	plan := e.previewed(2).Stdout
 	check("during the plan")
-	if plan.Code != 2 || !containsAll(plan.Stdout, "Orphan", "shop/orphan") {
-		t.Fatalf("plan ended with code %d, want 2 and a word of the orphan:\n%s%s", plan.Code, plan.Stdout, plan.Stderr)
+	if !containsAll(plan, "Orphan", "shop/orphan") {
+		t.Errorf("the plan does not tell of the orphan:\n%s", plan)
 	}
 
-	e.run()
+	e.checkPlanComesTrue(func() {})
 	for _, l := range leftovers {
-		checkPlanned(t, plan.Stdout, l.pool, l.relaunch, l.shown...)
+		checkPlanned(t, plan, l.pool, l.relaunch, l.shown...)
 		for _, a := range l.answers {
 			e.waitAnswer(l.pool, a[0], a[2])
 		}
-	}
-	e.waitIdle()
-	for _, l := range leftovers {
 		e.checkRelaunches(l.pool, map[bool]int{true: 1}[l.relaunch])
 	}
 	if errs := e.EdgeLB.ConfigErrors()[down:]; len(errs) > 0 {
 		t.Errorf("HAProxy did not run what edgesync wrote: %v", errs)
-	}
-	if after := e.planOf(); after.Code != 0 {
-		t.Errorf("afterwards, plan ends with code %d:\n%s%s", after.Code, after.Stdout, after.Stderr)
 	}
 }
 
@@ -205,7 +177,7 @@ func TestRandomPoolsOfOneOwnerShrinkToOne(t *testing.T) {
 	var plan struct {
 		Pools []struct{ Name, Action string }
 	}
-	if err := json.Unmarshal([]byte(e.planOf("-o", "json").Stdout), &plan); err != nil {
+	if err := json.Unmarshal([]byte(e.previewed(2, "-o", "json").Stdout), &plan); err != nil {
 		t.Fatal(err)
 	}
 	staying := slices.DeleteFunc(slices.Clone(pools), func(name string) bool {

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
@@ -50,16 +52,22 @@ func TestRightsInTheGuideSufficeOnTopOfDklbs(t *testing.T) {
 			rights := []object{dklbRights, rawManifest(extra[1])}
 			e.apply(rights...)
 			defer e.remove(rights...)
-			kubeconfig := orFatal(e.Cluster.UserKubeconfig("system:serviceaccount:kube-system:dklb"))(t)
+			const user = "system:serviceaccount:kube-system:dklb"
+			kubeconfig := orFatal(e.Cluster.UserKubeconfig(user))(t)
 
 			// Once the server has taken the roles in, a refusal is a missing right.
 			web, secret := service{name: "web"}, newSecret(t, "tls", "store.test")
 			e.apply(web, ingressClass("public", events.Controller, false))
-			e.eventually("plan to work with these rights", func(context.Context) error {
-				if out := e.planOf("--kubeconfig", kubeconfig); out.Code != 0 {
-					return errors.New(out.Stderr)
+			e.eventually("the last binding to count", func(ctx context.Context) error {
+				review, err := e.Cluster.Client().AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+					Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{
+						Verb: "create", Namespace: "kube-system", Resource: "configmaps",
+					}},
+				}, metav1.CreateOptions{})
+				if err == nil && !review.Status.Allowed {
+					return errors.New("it does not")
 				}
-				return nil
+				return err
 			})
 			e.run("--kubeconfig", kubeconfig)
 

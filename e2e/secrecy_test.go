@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"html"
 	"io"
 	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -76,6 +79,39 @@ func (tr *traces) overhear(w http.ResponseWriter, r *http.Request, master http.H
 	master.ServeHTTP(w, r)
 }
 
+// readEverything adds to outputs all that the commands and the daemon's pages
+// tell of pool "edge".
+func (e *env) readEverything(outputs map[string]string) {
+	e.t.Helper()
+	commands := [][]string{{"export"}, {"export", "-o", "csv"}, {"backup", e.Path("backup")}}
+	for _, args := range [][]string{
+		{"status"}, {"status", "edge"}, {"log"}, {"show", "edge"}, {"show", "edge", "--applied"}, {"diff", "edge", "--from", "1", "--applied"},
+		{"history", "edge"}, {"why", "https://store.test/"}, {"replay"}, {"verify"},
+	} {
+		commands = append(commands, args, append(args, "-o", "json"))
+	}
+	for _, args := range commands {
+		out := e.command(args...)
+		if outputs[fmt.Sprint(args)] = out.Stdout + out.Stderr; out.Code == 1 {
+			e.t.Errorf("%q fails, so it shows nothing: %s", args, out.Stderr)
+		}
+	}
+	outputs["the backup"] = string(orFatal(os.ReadFile(e.Path("backup")))(e.t))
+
+	const mostPages = 80
+	link := regexp.MustCompile(`href="(/[^"#]*)`)
+	paths := []string{"/metrics", "/readyz", "/healthz", "/"}
+	for i := 0; i < min(len(paths), mostPages); i++ {
+		_, body, err := e.daemon.Get(e.t.Context(), paths[i])
+		outputs[paths[i]] = html.UnescapeString(orFatal(body, err)(e.t))
+		for _, found := range link.FindAllStringSubmatch(body, -1) {
+			if path := html.UnescapeString(found[1]); !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+}
+
 func TestGuarantee9NoKeyOrTokenAnywhere(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{dcos: true, kubernetes: tools.NewKubernetes})
@@ -110,10 +146,20 @@ func TestGuarantee9NoKeyOrTokenAnywhere(t *testing.T) {
 	outputs := map[string]string{}
 	flags := append(e.interceptDCOS(tr.overhear), "--edgelb-bearer-token", bearer)
 	for _, format := range []string{"text", "json"} {
-		out := e.planOf(append(flags, "-o", format)...)
+		out := e.previewed(2, append(flags, "-o", format)...)
 		if outputs["plan as "+format] = out.Stdout + out.Stderr; !strings.Contains(out.Stdout, "store.test") {
 			t.Errorf("plan shows nothing: %s", out.Stderr)
 		}
+	}
+	const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: tls}\n"
+	for fault, rest := range map[string]string{
+		"not base64":   fmt.Sprintf("data: {tls.key: %q}", first.key),
+		"not a map":    fmt.Sprintf("stringData: %q", first.key),
+		"not indented": "stringData:\n  tls.key: |\n" + first.key,
+		"a map's key":  fmt.Sprintf("stringData: {%q: [1]}", first.key),
+	} {
+		out := e.previewed(1, "--offline", "-f", e.proposal(rawManifest(head+rest)))
+		outputs["the error for a key that is "+fault] = out.Stdout + out.Stderr
 	}
 
 	// A server's error may quote what it was sent.
@@ -129,20 +175,7 @@ func TestGuarantee9NoKeyOrTokenAnywhere(t *testing.T) {
 	e.waitEvent(store.ref(), "SecretReflectionError", "swapped")
 	e.waitIdle()
 
-	for _, args := range [][]string{
-		{"status"}, {"log"}, {"show", "edge"}, {"show", "edge", "--applied"},
-	} {
-		for _, format := range []string{"text", "json"} {
-			out := e.command(append(args, "-o", format)...)
-			if outputs[fmt.Sprint(args, " as ", format)] = out.Stdout + out.Stderr; out.Stdout == "" {
-				t.Errorf("%q prints nothing: %s", args, out.Stderr)
-			}
-		}
-	}
-	for _, path := range []string{"/metrics", "/readyz", "/healthz", "/"} {
-		_, body, err := e.daemon.Get(t.Context(), path)
-		outputs[path] = orFatal(body, err)(t)
-	}
+	e.readEverything(outputs)
 	outputs["the Events"] = fmt.Sprint(orFatal(e.kubeEvents(t.Context(), store.ref()))(t))
 	e.stop()
 	outputs["the daemon's log"] = e.daemon.Logs()
