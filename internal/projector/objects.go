@@ -23,9 +23,15 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
 	}
 
+	ours := next != nil && (next.Ingress != nil || next.Service != nil && next.Service.Ours())
 	switch o := s.owners[ref]; {
-	case next != nil && !next.Terminating && (next.Ingress != nil || next.Service != nil && next.Service.Ours()):
+	case ours && !next.Terminating:
 		s.setOwner(next)
+	case ours && old == nil:
+		// It was being deleted before the log first saw it, as after the loss of a
+		// store. That is evidence too: its entries are no orphans.
+		s.setOwner(next)
+		s.bury(s.owners[ref], e)
 	case o != nil && o.present():
 		s.bury(o, e)
 	}
@@ -103,12 +109,12 @@ func nodePortsOf(obj *events.Object) iter.Seq[int] {
 
 const tcp = "TCP"
 
-// named yields the Services and Secrets that an Ingress names, with repeats.
+// named yields the Services and Secrets that an object names, with repeats.
 func named(obj *events.Object) iter.Seq[events.Ref] {
+	refs := canaries(obj)
 	if obj.Ingress == nil {
-		return slices.Values([]events.Ref(nil))
+		return slices.Values(refs)
 	}
-	var refs []events.Ref
 	for to := range backendsOf(obj.Ingress) {
 		refs = append(refs, sibling(obj.Ref, events.KindService, to.Service))
 	}
