@@ -135,6 +135,6 @@ func (r *Reader) weigh(ctx context.Context, from events.Seq, carried []events.Se
 		}
 		size += int64(len(records[0].JSON))
 	}
-	// Pages are not quite full, and the indexes come on top.
-	return size + size/4, nil
+	// Pages are not quite full, and the indexes and bbolt's own pages come on top.
+	return size + size/4 + 40<<10, nil
 }

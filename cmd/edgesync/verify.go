@@ -63,16 +63,16 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
 				return err
 			}
 
-			if f.output == jsonOutput {
-				err = display.JSON(cmd.OutOrStdout(), verdict)
-			} else {
+			if f.output != jsonOutput {
 				printVerdict(cmd.OutOrStdout(), verdict, expected)
+			} else if err := display.JSON(cmd.OutOrStdout(), verdict); err != nil {
+				return err
 			}
 			for _, note := range verdict.Notes {
 				display.Linef(cmd.ErrOrStderr(), "note: %s", note)
 			}
-			if err != nil || verdict.OK {
-				return err
+			if verdict.OK {
+				return nil
 			}
 			display.Linef(cmd.ErrOrStderr(), "hint: %s", wayOut[verdict.Faults[0].Part])
 			return errDifferences

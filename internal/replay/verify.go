@@ -189,8 +189,11 @@ func Accept(ctx context.Context, s *store.Store, expected ...store.Head) (*Verdi
 		return verdict, err
 	}
 	for _, fault := range verdict.Faults {
-		if fault.Part != InDerived {
-			return nil, fmt.Errorf("it fails verification: %s", fault.Reason)
+		switch fault.Part {
+		case InLog:
+			return nil, &store.DamageError{Seq: fault.Seq, Reason: fault.Reason}
+		case InExpected:
+			return nil, fmt.Errorf("it does not have the expected head, so nothing was restored: %s", fault.Reason)
 		}
 	}
 	var none []store.Projection

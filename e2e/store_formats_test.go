@@ -1,0 +1,164 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/migrations"
+	"github.com/edgesync/edgesync/store"
+)
+
+var (
+	writeStore = flag.Bool("write-store", false, "have TestWriteStoreOfThisFormat make this format's store")
+	forceStore = flag.Bool("force-store", false, "let -write-store replace it, which is only right before the format is released")
+)
+
+func storeOfFormat(format int) string { return fmt.Sprintf("testdata/stores/format-%d", format) }
+
+// storedAnswer is a command, and each JSON value that it printed.
+type storedAnswer struct {
+	Args   []string `json:"args"`
+	Output []any    `json:"output"`
+}
+
+func askStore(t *testing.T, dataDir string, args ...string) (output []any) {
+	t.Helper()
+	cmd := exec.Command(binary, append([]string{args[0], "-o", "json", "--data-dir", dataDir}, args[1:]...)...)
+	var stderr bytes.Buffer
+	cmd.Env, cmd.Stderr = append(os.Environ(), "TZ=UTC", "GORACE=atexit_sleep_ms=0"), &stderr
+	text, err := cmd.Output()
+	for values := json.NewDecoder(bytes.NewReader(text)); err == nil && values.More(); {
+		output = append(output, nil)
+		err = values.Decode(&output[len(output)-1])
+	}
+	if err != nil {
+		t.Fatalf("edgesync %q: %v\n%s%s", args, err, text, &stderr)
+	}
+	return output
+}
+
+// withoutAdded removes from got the fields that want does not have.
+func withoutAdded(got, want any) any {
+	switch got := got.(type) {
+	case map[string]any:
+		if want, same := want.(map[string]any); same {
+			maps.DeleteFunc(got, func(key string, _ any) bool { _, known := want[key]; return !known })
+			for key := range got {
+				withoutAdded(got[key], want[key])
+			}
+		}
+	case []any:
+		want, _ := want.([]any)
+		for i := range min(len(got), len(want)) {
+			withoutAdded(got[i], want[i])
+		}
+	}
+	return got
+}
+
+func TestStoreOfEveryFormatGivesItsAnswers(t *testing.T) {
+	t.Parallel()
+	for format := 1; format <= migrations.Current(); format++ {
+		file, restored := filepath.Join(storeOfFormat(format), "store.db"), t.TempDir()
+		var answers []storedAnswer
+		text, err := os.ReadFile(filepath.Join(storeOfFormat(format), "answers.json"))
+		if err := errors.Join(err, json.Unmarshal(text, &answers)); err != nil || len(answers) == 0 {
+			t.Fatalf("format %d has no answers (%v); docs/store.md says how to make them", format, err)
+		}
+		// A backup is read as it is. A restore migrates it.
+		askStore(t, restored, "restore", file)
+		for _, dataDir := range []string{file, restored} {
+			for _, want := range answers {
+				if diff := cmp.Diff(want.Output, withoutAdded(askStore(t, dataDir, want.Args...), want.Output)); diff != "" {
+					t.Errorf("edgesync %q on %s (-want +got):\n%s", want.Args, dataDir, diff)
+				}
+			}
+		}
+	}
+}
+
+func TestWriteStoreOfThisFormat(t *testing.T) {
+	if !*writeStore {
+		t.Skip("needs -write-store")
+	}
+	dir := storeOfFormat(migrations.Current())
+	if _, err := os.Stat(dir); err == nil && !*forceStore {
+		t.Fatalf("%s exists, and shows what users' stores look like; if no release has this format yet, add -force-store", dir)
+	}
+
+	e := newEnv(t, setup{})
+	a, b, gone := service{name: "a"}, service{name: "b"}, service{name: "gone", port: 6379, pool: "edge"}
+	e.putPool(`{"apiVersion":"V2","name":"edge","environmentVariables":{"KEY":"redact me"},"haproxy":{"frontends":[],"backends":[]}}`)
+	e.run()
+	e.apply(gone, service{name: "db", port: 5432, pool: "data"})
+	e.waitAnswer("edge", "tcp://:6379", gone.label())
+	e.waitAnswer("data", "tcp://:5432", "shop/db:5432")
+	e.remove(gone)
+	e.routeTo(a)
+	first := e.head()
+
+	armKills(e).afterStoring.Store(e.daemon)
+	e.apply(b, site("store", "edge", b))
+	e.waitKilled()
+	open := e.head()
+	e.run()
+	e.apply(ingress{name: "invalid", pool: "edge", routes: []route{{host: "bad.test", path: "/", to: "missing"}}})
+	e.waitLogged(open, events.WriteIntended, events.Ref{})
+	e.routeTo(a)
+	e.stop()
+	e.output("compact", "--before", fmt.Sprint(first))
+	addSnapshot(t, e.DataDir(), open) // the log is too short to have earned one
+
+	file := e.Path("store.db")
+	e.output("backup", file)
+	var answers []storedAnswer
+	for _, command := range []string{
+		"verify", "status", "log", "history edge", "show edge", "show data --applied", "why http://store.test/", "why tcp://:5432",
+		fmt.Sprint("show edge --at ", first), fmt.Sprint("show edge --applied --at ", open), fmt.Sprint("why http://store.test/ --at ", first),
+	} {
+		args := strings.Fields(command)
+		answers = append(answers, storedAnswer{args, askStore(t, file, args...)})
+	}
+	// A later projector does not look into what this one derived.
+	for _, key := range []string{"snapshots", "pools", "notes"} {
+		delete(answers[0].Output[0].(map[string]any), key)
+	}
+	text, err := json.MarshalIndent(answers, "", " ")
+	data, unread := os.ReadFile(file)
+	if err := errors.Join(err, unread, os.MkdirAll(dir, 0o755)); err != nil || t.Failed() {
+		t.Fatal(err)
+	}
+	if err := errors.Join(os.WriteFile(filepath.Join(dir, "store.db"), data, 0o644), os.WriteFile(filepath.Join(dir, "answers.json"), append(text, '\n'), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func addSnapshot(t *testing.T, dir string, seq events.Seq) {
+	t.Helper()
+	s, err := store.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	state, _, err := replay.State(s.Reader, seq)
+	if err != nil {
+		t.Fatal(err)
+	}
+	data, err := state.Snapshot().Encode()
+	if err := errors.Join(err, s.PutSnapshots(store.Projection{Seq: seq, Projector: projector.Version, Data: data}), s.Close()); err != nil {
+		t.Fatal(err)
+	}
+}
