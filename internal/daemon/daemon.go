@@ -18,6 +18,7 @@ import (
 	"github.com/edgesync/edgesync/internal/probe"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/report"
+	"github.com/edgesync/edgesync/internal/rollout"
 	"github.com/edgesync/edgesync/store"
 	"github.com/edgesync/edgesync/sync"
 )
@@ -39,6 +40,7 @@ type daemon struct {
 	mover   *mover
 	board   *decision.Board
 	prober  *probe.Prober
+	checker *rollout.Checker
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
 	// These are nil for a folder of manifests.
@@ -125,6 +127,7 @@ func (d *daemon) wire(ctx context.Context) error {
 		OnAttempt: d.metrics.Attempted, OnSurvey: d.gate.setSurveyed, Log: d.log,
 	})
 	d.mover, d.prober = newMover(d), d.newProber()
+	d.checker = d.newChecker()
 	d.journal.OnChange(d.changed)
 	return nil
 }
@@ -165,6 +168,9 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 		start(d.prober.Run)
 	}
 	start(d.source.Run)
+	if d.options.ReloadGrace > 0 {
+		start(d.checker.Run)
+	}
 	start(d.syncer.Run)
 	start(d.mover.run)
 	start(func(ctx context.Context) error { return d.journal.Run(ctx, d.log) })
@@ -204,6 +210,9 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 		if batch[i].Rollout != nil && d.planner.awaitsVerdict(batch[i].Pool) {
 			d.syncer.Wake(batch[i].Pool)
 		}
+		if batch[i].Live != nil {
+			d.checker.Wake(batch[i].Pool)
+		}
 		d.metrics.Recorded(&batch[i])
 	}
 	if d.keeper != nil {
@@ -216,6 +225,7 @@ func (d *daemon) permitChanged(surveyOnly bool) {
 	if !surveyOnly {
 		d.syncer.Refresh()
 	}
+	d.checker.WakeAll()
 	d.mover.wake()
 	if d.keeper != nil {
 		d.keeper.Wake()

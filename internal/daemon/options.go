@@ -43,6 +43,7 @@ type Options struct {
 	MinWriteInterval time.Duration
 	MoveDrain        time.Duration
 	SecretGrace      time.Duration
+	ReloadGrace      time.Duration
 	Retention        time.Duration
 	RemovalLimit     RemovalLimit
 	DryRun           bool

@@ -1,0 +1,69 @@
+package rollout
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+)
+
+func TestOnlyPlainAddressesAreListed(t *testing.T) {
+	got := statsAddresses(&edgelbclient.Metadata{Stats: []edgelbclient.EndpointMetadata{
+		{Port: 9090, Private: []string{"10.0.0.2", "::ffff:10.0.0.2", "10.0.0.1"}, Public: []string{"192.0.2.1"}},
+		{Port: 9091, Public: []string{"2001:db8::1"}},
+		{Port: 9090, Private: []string{"agent.test", "10.0.0.3/x?", "u@10.0.0.3", "0.0.0.0", "169.254.1.1", "224.0.0.1", "2001:db8::1%eth0", ""}},
+		{Port: 0, Private: []string{"10.0.0.4"}},
+		{Port: 65536 + 80, Private: []string{"10.0.0.4"}},
+	}})
+	if want := "[10.0.0.1:9090 10.0.0.2:9090 [2001:db8::1]:9091]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}
+
+func TestOnlyAWholeConfigCountsAsAnAnswer(t *testing.T) {
+	const text = "global\n  maxconn 1\n"
+	for name, c := range map[string]struct {
+		serve   http.HandlerFunc
+		timeout time.Duration
+		failure string
+	}{
+		"a config": {serve: func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }},
+		"a redirect": {failure: "status 302", serve: func(w http.ResponseWriter, r *http.Request) {
+			http.Redirect(w, r, "/elsewhere", http.StatusFound)
+		}},
+		"a page": {failure: "something other", serve: func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<h1>Log in</h1>")
+		}},
+		"half a config": {failure: "does not answer", serve: func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "1000")
+			_, _ = io.WriteString(w, text)
+		}},
+		"no end": {failure: "something other", serve: func(w http.ResponseWriter, _ *http.Request) {
+			for err := error(nil); err == nil; {
+				_, err = io.WriteString(w, strings.Repeat(text, 1<<12))
+			}
+		}},
+		"a hang": {failure: "does not answer", timeout: 10 * time.Millisecond, serve: func(_ http.ResponseWriter, r *http.Request) {
+			<-r.Context().Done()
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(c.serve)
+			defer server.Close()
+			k := newAsker()
+			if k.timeout = time.Minute; c.timeout != 0 {
+				k.timeout = c.timeout
+			}
+			a := k.askAll(t.Context(), []netip.AddrPort{netip.MustParseAddrPort(server.Listener.Addr().String())})[0]
+			if !strings.Contains(a.failure, c.failure) || (a.config == newConfig(text)) != (c.failure == "") {
+				t.Errorf("got failure %q and %d bytes, want failure %q", a.failure, len(a.config.text), c.failure)
+			}
+		})
+	}
+}

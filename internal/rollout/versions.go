@@ -1,0 +1,116 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/store"
+)
+
+// maxVersions bounds how far behind the live pool a config is looked for.
+const maxVersions = 32
+
+// version is a pool as one event recorded it live.
+type version struct {
+	seq      events.Seq
+	revision string
+	at       time.Time
+	pool     *edgelbclient.Pool
+	// proxy is of the part from which the config is rendered.
+	proxy digest
+	// relaunches says that it restarted the instances of the version before.
+	relaunches bool
+}
+
+func newVersion(e *events.Event, pool *edgelbclient.Pool) *version {
+	return &version{seq: e.Seq, revision: e.Live.Revision, at: e.Time, pool: pool, proxy: (&edgelbclient.Pool{HAProxy: pool.HAProxy}).Digest()}
+}
+
+func (v *version) count() int {
+	if v.pool.Count == nil {
+		return 1
+	}
+	return *v.pool.Count
+}
+
+// versions are those that the instances may be running, oldest first: the last
+// good one, if any, and the latest since. The last is the live one.
+type versions []*version
+
+func (vs versions) live() *version { return vs[len(vs)-1] }
+
+func (vs versions) find(seq events.Seq) *version {
+	if i := slices.IndexFunc(vs, func(v *version) bool { return v.seq == seq }); i >= 0 {
+		return vs[i]
+	}
+	return nil
+}
+
+// follow returns the versions as of sync, and reads only those that it lacks.
+func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (versions, error) {
+	live := sync.Rollout.Version
+	if len(vs) > 0 && vs.live().seq == live {
+		return slices.DeleteFunc(vs, func(v *version) bool { return v.seq < sync.Good }), nil
+	}
+	// Compaction keeps these two, but may have taken them out of the index.
+	seqs := []events.Seq{live}
+	if sync.Good != 0 {
+		seqs = append(seqs, sync.Good)
+	}
+	for record, err := range r.VersionsBack(name, sync.Good+1, live) {
+		if err != nil {
+			return vs, fmt.Errorf("list the pool's versions: %w", err)
+		}
+		if record.Live == nil || record.Outcome != nil && record.Outcome.Result != events.Applied {
+			continue
+		}
+		if record.Live.Document == nil || len(seqs) > maxVersions {
+			break
+		}
+		seqs = append(seqs, record.Seq)
+	}
+	slices.Sort(seqs)
+
+	var next versions
+	for _, seq := range slices.Compact(seqs) {
+		v := vs.find(seq)
+		if v == nil {
+			stored, err := r.Live(name, seq)
+			if err != nil {
+				return vs, fmt.Errorf("read version %d of the pool: %w", seq, err)
+			}
+			pool, err := redact.Parse(stored.Text)
+			if err != nil || pool == nil {
+				return vs, fmt.Errorf("event %d has no readable version of the pool", seq)
+			}
+			v = newVersion(&stored.Event, pool)
+			v.relaunches = len(next) > 0 && next.live().pool.Relaunches(pool)
+		}
+		next = append(next, v)
+	}
+	return next, nil
+}
+
+// identify returns the newest version that a config is known to be of, or 0.
+// Where it cannot tell versions apart it takes the older, and returns the newest
+// that the config may be of as well.
+func (vs versions) identify(c config) (known, possible events.Seq) {
+	o := c.outline()
+	var best *version
+	most := -1
+	for _, v := range vs {
+		switch weight, fits := o.fit(v.pool); {
+		case !fits || weight < most:
+			continue
+		case weight > most || v.proxy == best.proxy:
+			best, most, known = v, weight, v.seq
+		}
+		possible = v.seq
+	}
+	return known, possible
+}
