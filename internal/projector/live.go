@@ -77,7 +77,9 @@ func (s *State) applyPool(e *events.Event) {
 	case events.PoolAddressed:
 		p.setAddresses(e.Addresses.Frontends)
 		for ref := range p.holdings {
-			s.changedOwners.add(ref)
+			if s.changedOwners.add(ref); len(s.held[ref]) > 1 && s.owners[ref] != nil {
+				s.place(s.owners[ref])
+			}
 		}
 	case events.PoolChecked:
 		for _, problem := range e.Findings.Cleared {

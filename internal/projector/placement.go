@@ -51,7 +51,9 @@ func (s *State) target(o *owner) string {
 	if len(homes) == 0 || slices.Contains(homes, generated) {
 		return generated
 	}
-	return homes[0]
+	// dklb could leave an owner in many pools, of which some never started.
+	running := slices.IndexFunc(homes, func(name string) bool { return len(homes) > 1 && len(s.pools[name].addressesOf(o.Ref)) > 0 })
+	return homes[max(running, 0)]
 }
 
 func (s *State) applyMove(e *events.Event) {

@@ -57,6 +57,21 @@ func TestOwnerStaysInItsOldPoolUntilItsMoveHasDrained(t *testing.T) {
 	}
 }
 
+func TestOwnerInSeveralPoolsSettlesInOneThatRuns(t *testing.T) {
+	s := scene.New(t)
+	db := scene.Balancer("db", 5432, 30001)
+	s.Apply(db)
+	s.Sync()
+	s.Put(strings.Replace(s.Text("web"), `"name":"web"`, `"name":"never-started"`, 1))
+	s.LoseStore()
+	s.Apply(db.Config())
+	s.Sync()
+	address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.1"}})
+	if moves := s.State.Moves(); len(moves) != 1 || moves[0].Pool != "web" {
+		t.Errorf("the moves are %v, want one to the pool with addresses", moves)
+	}
+}
+
 func TestStatusFollowsWhereAnOwnerIsServed(t *testing.T) {
 	s := scene.New(t)
 	db := scene.Balancer("db", 5432, 30001).Config("name: web", "strategies: {creation: Once}")
