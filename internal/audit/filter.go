@@ -21,14 +21,6 @@ type Filter struct {
 	Object events.Ref
 }
 
-// Records yields the records from one sequence to another that the filter
-// selects. A pool's are its own events, and the events of the objects that led
-// to its writes. An object's are its own events, its problems, and the writes
-// that it caused with their outcomes.
-func (f Filter) Records(ctx context.Context, log *store.Reader, from, to events.Seq) iter.Seq2[store.Record, error] {
-	return f.Follow(log).Records(ctx, from, to)
-}
-
 // Follower applies a Filter to one stretch of the log after another.
 type Follower struct {
 	filter Filter
@@ -40,7 +32,10 @@ type Follower struct {
 // Follow returns a Follower, which is not safe for concurrent use.
 func (f Filter) Follow(log *store.Reader) *Follower { return &Follower{filter: f, log: log} }
 
-// Records is [Filter.Records]. It is cheapest where the last call ended.
+// Records yields the records from one sequence to another that the filter
+// selects, most cheaply from where the last call ended. A pool's are its own
+// events, and those of the objects that bear on it. An object's are its own
+// events, its problems, and the writes that it caused with their outcomes.
 func (f *Follower) Records(ctx context.Context, from, to events.Seq) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		if err := f.walk(ctx, from, to, func(r store.Record) bool { return yield(r, nil) }); err != nil {

@@ -52,6 +52,9 @@ type claim struct {
 	owner events.Ref
 	pool  string
 	rule  string
+	// host and path are an Ingress rule's.
+	host string
+	path events.Path
 	// backend is the name that its backend would have.
 	backend string
 	// specific says that it names the host or, for a Service, the port.
@@ -111,7 +114,7 @@ func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims 
 			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
 				continue
 			}
-			c := claim{backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
+			c := claim{host: rule.Host, path: path, backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
 			c.rule = fmt.Sprintf("%s %s to %s", cmp.Or(rule.Host, "any host"), cmp.Or(model.Clip(path.Path), "/"), cmp.Or(path.Backend.Service, path.Backend.Resource))
 			if path.Backend.Resource != "" {
 				c.backend = names.Fallback(obj.Ref)
@@ -201,12 +204,14 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		switch {
 		case a.Outcome == routing.WrongProtocol, a.Outcome == routing.Redirected && a.Owner == c.owner:
 			return "", ""
+		case a.Step == routing.ByDefault:
+			return "", "" // its rule is among the doubts
 		case a.Step != routing.ByRule:
 			return Hidden, "the frontend redirects the request before any rule is tried"
 		case !a.Managed:
 			return Hidden, fmt.Sprintf("unmanaged rule %d comes first", a.Rule)
 		}
-		return Outranked, fmt.Sprintf("rule %d comes first: a precise host wins, then the longest path, Exact, and the oldest object", a.Rule)
+		return Outranked, t.advantage(c, a)
 	}
 	if o.State == model.Kept {
 		return t.kept(c.owner)
@@ -240,19 +245,40 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 	return Absent, cmp.Or(messages(t.problemsOf(c.owner, next.Problems)), "the pool has no such rule")
 }
 
-// rival names the owner that has the route which a claim lost.
-func (t *tracer) rival(c claim, a *Answer) string {
-	route, _, _ := strings.Cut(c.rule, " to ")
-	winner := "another rule"
-	for _, other := range t.claims {
-		if strings.HasPrefix(other.rule, route+" to ") && t.offers(t.frontend, other) {
-			winner = other.owner.String()
+// advantage says what puts the rule that takes the request ahead of a claim.
+func (t *tracer) advantage(c claim, a *Answer) string {
+	precision := func(c claim) int {
+		if c.host == "" || pattern.IsWildcard(c.host) {
+			return min(len(c.host), 1)
+		}
+		return 2
+	}
+	length := func(c claim) int { return pattern.Length(c.path.Type, c.path.Path) }
+	for _, w := range t.claims {
+		switch {
+		case w.backend != a.Backend || w.lastResort || precision(w) < precision(c):
+		case precision(w) > precision(c):
+			return fmt.Sprintf("rule %d has the more precise host", a.Rule)
+		case length(w) > length(c):
+			return fmt.Sprintf("rule %d has the longer path", a.Rule)
+		case length(w) == length(c) && w.path.Type == events.Exact && c.path.Type != events.Exact:
+			return fmt.Sprintf("rule %d has an Exact path", a.Rule)
 		}
 	}
+	return fmt.Sprintf("rule %d comes first", a.Rule)
+}
+
+// rival names who has the route that a claim lost.
+func (t *tracer) rival(c claim, a *Answer) string {
 	if c.lastResort && a.Backend != "" {
 		return "the frontend's default is " + a.Target()
 	}
-	return winner + " has the same route, and the older one wins"
+	for _, w := range t.claims {
+		if w.host == c.host && w.path.Path == c.path.Path && w.path.Type == c.path.Type && t.offers(t.frontend, w) {
+			return w.owner.String() + " has the same route, and had it first"
+		}
+	}
+	return "another rule has the same route, and had it first"
 }
 
 // offers reports whether a frontend, which may be nil, has an entry for a claim.

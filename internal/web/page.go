@@ -60,7 +60,9 @@ func (p *page) routes() http.Handler {
 	mux.Handle("GET /log", p.html((*desk).logView))
 	mux.Handle("GET /event", p.html((*desk).event))
 	mux.HandleFunc("GET /log.json", p.newEvents)
-	mux.Handle("GET /", p.html(func(*desk, *request) (*view, error) { return nil, refusal{http.StatusNotFound, "there is no such page"} }))
+	mux.Handle("GET /", p.html(func(*desk, *request) (*view, error) {
+		return nil, refusal{http.StatusNotFound, "there is no such page"}
+	}))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -143,6 +145,8 @@ func parse(name string) *template.Template {
 	return template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"clock": clock,
 		"count": display.Count,
+		// A long name breaks best after a colon.
+		"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
 	}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
 }
 

@@ -1,0 +1,104 @@
+package web
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/browser"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
+)
+
+func shows(selector, text string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.innerText.includes(%q))`, selector, text)
+}
+
+// One browser takes the whole tour, since starting one is the costly part. It
+// has no mouse, and finds the page under a prefix, as behind a proxy.
+func TestThePageInChromium(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	server := httptest.NewServer(http.StripPrefix("/edge", s))
+	t.Cleanup(server.Close)
+	base, tab := server.URL+"/edge/", browser.Start(t)
+	tabTo := func(text string) {
+		t.Helper()
+		for range 40 {
+			if tab.Press("Tab"); strings.Contains(tab.Eval("document.activeElement.innerText"), text) {
+				return
+			}
+		}
+		t.Fatalf("Tab never reaches %q", text)
+	}
+
+	t.Log("from the pools into one")
+	tab.Open(base)
+	tabTo("Skip to the content")
+	tab.Press("Enter")
+	tabTo("web")
+	tab.Press("Enter")
+	tab.Wait(shows(".timeline [aria-current]", "changed by someone else") + " && " + shows(".route.unmanaged", "legacy"))
+
+	t.Log("along the timeline")
+	for _, move := range []struct {
+		key, service string
+		write        int
+	}{{"[", "c", 2}, {"[", "b", 1}, {"[", "a", 0}, {"]", "b", 1}} {
+		tab.Press(move.key)
+		tab.Wait(fmt.Sprintf(`location.search.includes("at=%d&")`, s.writes[move.write]))
+		tab.Wait(fmt.Sprintf(`[...document.querySelectorAll(".route")].some((e) => /cart[^]*ns\/%s:80/.test(e.innerText))`, move.service))
+		tab.Wait(shows(".diff li", "c:ns:front:"+move.service+":80") + " && !" + shows("main", "legacy"))
+	}
+	tab.Press("f")
+	tab.Type("cart")
+	tab.Press("Enter")
+	tab.Wait(`document.querySelectorAll(".route").length === 1 && ` + shows(".route", "ns/b:80"))
+
+	t.Log("why, at the moment on show and then now")
+	tab.Press("/")
+	tab.Type("shop.example/cart")
+	tab.Press("Enter")
+	tab.Wait(shows(".answer h2", "goes to Service/ns/b"))
+	tabTo("Ingress/ns/front changed")
+	tab.Press("Enter")
+	tab.Wait(shows("pre", `"service": "b"`))
+	tab.Press("/")
+	tab.Type("shop.example/cart")
+	tab.Press("Enter")
+	tab.Wait(shows(".answer h2", "goes to Service/ns/c"))
+
+	t.Log("markup in a path")
+	for _, view := range []string{"pool?pool=web", "changes?pool=web", "why?url=" + url.QueryEscape("odd.example"+markup), "event?seq=5"} {
+		tab.Open(base + view)
+		tab.Wait(shows("main", markup))
+		if got := tab.Eval(`[window.owned, document.querySelectorAll("main img, main script").length]`); got != ",0" {
+			t.Errorf("on %s the markup became part of the page: %s", view, got)
+		}
+	}
+
+	t.Log("the live log")
+	tab.Open(base + "log?object=ingress/ns/late")
+	late := scene.Ingress("late", "late.example / a")
+	late.Manager = markup
+	s.Apply(scene.NodePort("unrelated", 30020), late)
+	tab.Wait(shows(".fresh", markup) + ` && !window.owned && document.querySelectorAll("#events tr").length === 1`)
+
+	t.Log("light and dark")
+	grounds := map[string]bool{}
+	for _, scheme := range []string{"light", "dark"} {
+		tab.Do("Emulation.setEmulatedMedia", map[string]any{"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}}})
+		grounds[tab.Eval("getComputedStyle(document.body).backgroundColor")] = true
+	}
+	if len(grounds) != 2 || len(tab.Complaints) > 0 {
+		t.Errorf("the backgrounds are %v, and the browser complains of %q", grounds, tab.Complaints)
+	}
+
+	t.Log("the policy stops a script that did get in")
+	tab.Eval(`document.body.setAttribute("onclick", "window.owned = 1"), document.body.click()`)
+	if tab.Eval("window.owned") != "undefined" {
+		t.Error("an inline handler has run")
+	}
+}
