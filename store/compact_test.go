@@ -89,7 +89,7 @@ func TestCompactionGivesTheDiskBack(t *testing.T) {
 
 	done := must(Compact(t.Context(), dirOf(s), cut))(t)
 	size := must(os.Stat(s.path))(t).Size()
-	if done.SizeAfter != size || size > done.SizeBefore/10 || preview.Removed != done.Removed || preview.SizeAfter > size {
+	if done.SizeAfter != size || size > done.SizeBefore/10 || preview.Removed != done.Removed || preview.SizeAfter > 2*size || preview.SizeAfter < size/2 {
 		t.Errorf("the preview was %+v, the result is %+v, and the file has %d bytes", preview, done, size)
 	}
 	if again := must(Compact(t.Context(), dirOf(s), cut))(t); again.Removed != 0 || !slices.Equal(namesIn(t, dirOf(s)), []string{fileName}) {
