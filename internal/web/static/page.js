@@ -17,6 +17,10 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
+// On a narrow screen the timeline scrolls by itself.
+const selected = document.querySelector(".timeline [aria-current]")?.parentElement;
+if (selected) selected.parentElement.scrollTop = selected.offsetTop - selected.offsetHeight;
+
 const pollMillis = 1000;
 const maxRows = 1000;
 
