@@ -30,6 +30,7 @@ type setup struct {
 	// These are passed on to the world.
 	dcos, adminRouter bool
 	edgeLB            standin.Options
+	nodes             int
 	// These switch off the checks with which every test ends.
 	allowRefusedWrites, allowConfigErrors bool
 }
@@ -47,7 +48,7 @@ type env struct {
 // newEnv returns a world in which the daemon is not running yet.
 func newEnv(t *testing.T, s setup) *env {
 	t.Helper()
-	opts := world.Options{Binary: binary, EdgeLB: s.edgeLB, DCOS: s.dcos, AdminRouter: s.adminRouter}
+	opts := world.Options{Binary: binary, EdgeLB: s.edgeLB, DCOS: s.dcos, AdminRouter: s.adminRouter, Nodes: s.nodes}
 	opts.EdgeLB.HAProxy = toolstest.Require(t, tools.HAProxy)
 	switch {
 	case s.ownCluster:

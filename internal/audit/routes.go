@@ -45,6 +45,12 @@ type Route struct {
 	Servers []string `json:"servers,omitempty"`
 	// Disabled says that no server of the backend takes requests.
 	Disabled bool `json:"disabled,omitempty"`
+	// Split, if it is not empty, shares out the requests for Service.
+	Split []Share `json:"split,omitempty"`
+	// Sources, if there are any, are the only clients that get through.
+	Sources model.Sources `json:"sources,omitempty"`
+	// Policy says in words how servers are chosen, checked and spoken to.
+	Policy []string `json:"policy,omitempty"`
 }
 
 // Target names what the route leads to, or returns "" if it has no backend.
@@ -52,6 +58,8 @@ func (r Route) Target() string {
 	switch {
 	case r.Backend == "":
 		return ""
+	case len(r.Split) > 0:
+		return r.splitTarget()
 	case r.Service == events.Ref{}:
 		return fmt.Sprintf("backend %q", r.Backend)
 	case r.ServicePort == "":
@@ -130,7 +138,8 @@ func (l *legend) describeBackend(r *Route, f *edgelbclient.Frontend, b *edgelbcl
 	if !model.IsFallback(b.Name) {
 		r.Service, r.ServicePort = named, b.Name[strings.LastIndex(b.Name, ":")+1:]
 	}
-	if len(b.Services) == 1 && b.Services[0].Endpoint.Type != edgelbclient.FixedAddress {
+	l.describeTraffic(r, b)
+	if len(r.Split) == 0 && len(b.Services) == 1 && b.Services[0].Endpoint.Type != edgelbclient.FixedAddress {
 		r.NodePort = max(0, b.Services[0].Endpoint.Port)
 	}
 	if to := l.desired.Settings.DefaultBackend; r.NodePort != 0 && r.NodePort == l.substitute && r.Service != to.Service {
@@ -218,7 +227,8 @@ func (m *Moment) Routes(pool string, q RouteQuery) (frontends []FrontendRoutes, 
 func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend) []routing.Decision {
 	var all []routing.Decision
 	for _, line := range f.MiscStrs {
-		if !strings.HasPrefix(line, "#") {
+		// Source ranges show with the backend, which has them too.
+		if text, _, _ := strings.Cut(line, " #"); !strings.HasPrefix(line, "#") && !model.IsSourceLine(text) {
 			all = append(all, routing.Decision{Step: routing.ByFrontendLine, Line: line})
 		}
 	}
@@ -235,7 +245,7 @@ func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend
 }
 
 func mentions(f Frontend, r Route, words []string) bool {
-	text := strings.ToLower(fmt.Sprintln(f.Protocol, f.Port, r.Match, r.Owner, r.Backend, r.Service, r.NodePort, r.Servers))
+	text := strings.ToLower(fmt.Sprintln(f.Protocol, f.Port, r.Match, r.Owner, r.Backend, r.Service, r.NodePort, r.Servers, r.Split))
 	if !r.Managed {
 		text += "unmanaged"
 	}

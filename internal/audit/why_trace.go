@@ -54,7 +54,7 @@ func fingerprint(d routing.Decision) string {
 	if d.Backend == nil || d.Outcome == routing.Redirected {
 		return fmt.Sprintf("%s %q", d.Outcome, d.Doubts)
 	}
-	return fmt.Sprintf("%s %q %q %q", d.Outcome, d.Doubts, d.Backend.Name, servers(d.Backend))
+	return fmt.Sprintf("%s %q %q %q %q", d.Outcome, d.Doubts, d.Backend.Name, servers(d.Backend), trafficPrint(d.Backend))
 }
 
 func (t *tracer) reaches(name string, port int) bool {

@@ -25,7 +25,9 @@ func (d Destination) Verdict() string {
 	case d.Outcome == routing.Redirected:
 		text = "is redirected to HTTPS"
 	case d.Outcome == routing.Forwarded:
-		text = "goes to " + d.Target()
+		if text = "goes to " + d.Target(); !d.Sources.Open() {
+			text += ", if it comes from " + d.Sources.String()
+		}
 	case d.Backend == "":
 		text = failure + ": no rule matches, and there is no default backend"
 	default:
@@ -49,6 +51,9 @@ func (d Destination) inBrief() string {
 	if d.Owner.Kind == events.KindIngress {
 		details = join(details, d.Owner.String())
 	}
+	if details == "" {
+		return d.Verdict()
+	}
 	return fmt.Sprintf("%s (%s)", d.Verdict(), details)
 }
 
@@ -63,7 +68,7 @@ type Fact struct {
 
 // Facts spells an answer out. The command and the page both print these.
 func (a *Answer) Facts() []Fact {
-	facts := a.pathFacts()
+	facts := append(a.pathFacts(), a.trafficFacts()...)
 	for _, doubt := range a.Doubts {
 		facts = append(facts, Fact{Label: "cannot tell", Text: doubt + " is unmanaged, and may act first", Warning: true})
 	}

@@ -202,9 +202,22 @@ func backendSummary(b gjson.Result) string {
 		if extra := first("endpoint.miscStr"); extra != "" {
 			target += " (" + extra + ")"
 		}
+		if check := first("endpoint.check.customStr"); check != "" {
+			target += " (check " + check + ")"
+		}
 		targets = append(targets, target)
 	}
-	return b.Get("protocol").Str + " to " + cmp.Or(strings.Join(targets, ", "), "nothing")
+	parts := []string{b.Get("protocol").Str + " to " + cmp.Or(strings.Join(targets, ", "), "nothing")}
+	if balance := b.Get("balance").Str; balance != "" && balance != "leastconn" && balance != "roundrobin" {
+		parts = append(parts, "balance "+balance)
+	}
+	if check := b.Get("customCheck.httpchkMiscStr").Str; check != "" {
+		parts = append(parts, "health check "+check)
+	}
+	if cookie := b.Get("rewriteHttp.sticky.customStr").Str; cookie != "" {
+		parts = append(parts, cookie)
+	}
+	return strings.Join(parts, "; ")
 }
 
 // item returns the zero value for the index of something that is absent.

@@ -154,6 +154,7 @@ func service(spec *corev1.ServiceSpec) *events.Service {
 		Type:              text(string(cmp.Or(spec.Type, corev1.ServiceTypeClusterIP))),
 		LoadBalancerClass: optional(spec.LoadBalancerClass),
 	}
+	readTraffic(s, spec)
 	for _, p := range spec.Ports {
 		s.Ports = append(s.Ports, events.ServicePort{
 			Name:        text(p.Name),
@@ -170,7 +171,7 @@ func ourAnnotations(all map[string]string) map[string]string {
 	var ours map[string]string
 	for key, value := range all {
 		if key == ClassAnnotation || key == "kubernetes.dcos.io/dklb-config" || key == "kubernetes.dcos.io/dklb-paused" ||
-			strings.HasPrefix(key, "edgesync.dcos.io/") {
+			key == corev1.AnnotationLoadBalancerSourceRangesKey || strings.HasPrefix(key, "edgesync.dcos.io/") {
 			if ours == nil {
 				ours = map[string]string{}
 			}

@@ -48,6 +48,9 @@ func drawOwner(t *rapid.T) scene.Object {
 		o = scene.Balancer(pick(t, "i", "s")+fmt.Sprint(n), 1000, 31000+n).Config("name: web",
 			fmt.Sprintf("frontends: [{servicePort: 1000, port: %d}]", pick(t, somePorts...)))
 	}
+	if pick(t, true, false) {
+		o = drawTraffic(t, o)
+	}
 	switch pick(t, 0, 0, 0, 0, 1, 2) {
 	case 1:
 		return o.Paused()

@@ -56,6 +56,9 @@ type Pool struct {
 	Uploads  []Upload      `json:"uploads,omitempty"`
 	// Leaving are the objects that stay until their new pool has taken over.
 	Leaving []events.Ref `json:"leaving,omitempty"`
+	// Restricted are the objects that are open to all now, and whose source ranges
+	// start to apply.
+	Restricted []events.Ref `json:"restricted,omitempty"`
 }
 
 // Upload is a Secret's way into the DC/OS store.
@@ -222,6 +225,7 @@ func (s *simulation) result() (*Result, error) {
 		}
 		c.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
 		showPlaceholders(c.Changes)
+		c.Restricted = plan.NewlyRestricted(model.NamesOf(s.Settings.Cluster), c.live, c.last)
 		r.Pools = append(r.Pools, c.Pool)
 	}
 	return r, nil

@@ -28,6 +28,9 @@ func (r *Result) Write(w io.Writer) error {
 		for _, ref := range pool.Leaving {
 			display.Linef(out, "~ %s leaves only when its new pool serves it and --move-drain has passed", ref)
 		}
+		for _, ref := range pool.Restricted {
+			display.Linef(out, "! %s is open to all now: its source ranges start to apply, and other clients are turned away", ref)
+		}
 		if err := diff.Write(out, pool.Changes); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 // lineEffects is what the miscStrs of a frontend or a backend do to a request.
@@ -41,7 +42,8 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			if end := slices.IndexFunc(words, func(w string) bool { return w[0] == '#' }); end >= 0 {
 				words = words[:end]
 			}
-			if len(words) == 0 || isInert(words) {
+			// Our source ranges say who gets through, not where to.
+			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {
 				continue
 			}
 			applies := m.applies(words, protocol, u)

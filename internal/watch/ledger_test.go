@@ -186,6 +186,10 @@ func drawObject(t *rapid.T) events.Object {
 	default:
 		object = secret(name, pick("digest", "1", "2"))
 	}
+	if (object.Ingress != nil || object.Service != nil) && rapid.Bool().Draw(t, "split") {
+		split := pick("main", name, "a") + ": {" + pick("canary", "a", "b", "c") + ": 1}"
+		object = withSplit(object, split)
+	}
 	object.UID, object.Manager = pick("uid", "1", "1", "2"), pick("manager", "", "kubectl")
 	return object
 }

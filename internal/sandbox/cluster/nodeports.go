@@ -15,8 +15,9 @@ const relistDelay = 100 * time.Millisecond
 
 // NodePorts follows the cluster's Services until ctx ends, and only then
 // returns. It calls report with all TCP node ports, each mapped to the
-// "namespace/name:port" that it serves: once at first, and again whenever they
-// change. Calls come from the caller's goroutine, and report may keep the map.
+// "namespace/name:port" that it serves, or to "namespace/name:health" if it is a
+// healthCheckNodePort: once at first, and again whenever they change.
+// Calls come from the caller's goroutine, and report may keep the map.
 // While the API server is away, the last report stands.
 func (c *Cluster) NodePorts(ctx context.Context, report func(map[int]string)) {
 	var last map[int]string
@@ -72,6 +73,9 @@ func (c *Cluster) followServices(ctx context.Context, changed func(map[string]*c
 func nodePortsOf(services map[string]*corev1.Service) map[int]string {
 	ports := map[int]string{}
 	for name, service := range services {
+		if port := service.Spec.HealthCheckNodePort; port != 0 {
+			ports[int(port)] = name + ":health"
+		}
 		for _, p := range service.Spec.Ports {
 			if p.NodePort != 0 && p.Protocol == corev1.ProtocolTCP {
 				ports[int(p.NodePort)] = fmt.Sprintf("%s:%d", name, p.Port)

@@ -32,12 +32,25 @@ func (c peeked) Read(b []byte) (int, error) { return c.buffer.Read(b) }
 
 func (n *Node) serve(conn net.Conn, p *port) {
 	in := bufio.NewReader(conn)
+	_, mode := n.settings(p)
+	if mode == Silent {
+		_, _ = io.Copy(io.Discard, in)
+		return
+	}
+	var client string
+	if mode == Proxied {
+		var ok bool
+		if client, ok = readProxyHeader(in); !ok {
+			turnAway(conn)
+			return
+		}
+	}
 	first, err := in.Peek(1)
 	if err != nil {
 		return
 	}
 	secure := first[0] == tlsHandshake
-	if _, mode := n.settings(p); secure && mode == PlainOnly || !secure && mode == TLSOnly {
+	if secure && (mode == PlainOnly || mode == NoPods) || !secure && mode == TLSOnly {
 		turnAway(conn)
 		return
 	}
@@ -54,7 +67,10 @@ func (n *Node) serve(conn net.Conn, p *port) {
 		line = strings.TrimRight(line, "\r\n")
 		label, _ := n.settings(p)
 		if m := requestLine.FindStringSubmatch(line); m != nil && !raw {
-			req := request{method: m[1], target: m[2], last: m[3] == "0", secure: secure}
+			req := request{method: m[1], target: m[2], last: m[3] == "0", secure: secure, node: n.IP(), client: client, status: http.StatusOK}
+			if mode == NoPods {
+				req.status = http.StatusServiceUnavailable
+			}
 			if req.read(in, conn) != nil || req.answer(conn, label) != nil || req.last {
 				return
 			}
@@ -76,6 +92,8 @@ func turnAway(conn net.Conn) {
 
 type request struct {
 	method, target string
+	node, client   string
+	status         int
 	header         textproto.MIMEHeader
 	secure         bool
 	last           bool // the connection ends after the answer
@@ -106,7 +124,10 @@ func (r *request) read(in *bufio.Reader, out io.Writer) error {
 }
 
 func (r *request) answer(out io.Writer, label string) error {
-	header := http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Served-By": {label}}
+	header := http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Served-By": {label}, "X-Served-On": {r.node}}
+	if r.client != "" {
+		header.Set("X-Served-For", r.client)
+	}
 	if r.secure {
 		header["X-Served-TLS"] = []string{"true"}
 	}
@@ -117,7 +138,7 @@ func (r *request) answer(out io.Writer, label string) error {
 	}
 	body := fmt.Sprintf("%s %s %s\n", label, r.header.Get("Host"), r.target)
 	response := http.Response{
-		StatusCode:    http.StatusOK,
+		StatusCode:    r.status,
 		ProtoMajor:    1,
 		ProtoMinor:    1,
 		Header:        header,

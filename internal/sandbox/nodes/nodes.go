@@ -1,7 +1,8 @@
 // Package nodes stands in for a Kubernetes node and its kube-proxy: a loopback
 // address whose node ports answer with the name of what is behind them.
 //
-// An HTTP request gets 200, the header "X-Served-By: <label>", its own
+// An HTTP request gets 200, the header "X-Served-By: <label>", the
+// node's address in X-Served-On, its own
 // X-Forwarded-* headers back, and the body "<label> <host> <target>\n". Any
 // other line gets "<label> <line>\n". Both also work behind TLS, where HTTP
 // answers carry "X-Served-TLS: true".
@@ -17,7 +18,7 @@ import (
 	"sync"
 )
 
-// A Mode says whether a port speaks TLS.
+// A Mode says what a port speaks.
 type Mode int
 
 // A port that is offered the wrong one answers HTTP 400 in the clear and hangs
@@ -26,6 +27,14 @@ const (
 	PlainOrTLS Mode = iota
 	PlainOnly
 	TLSOnly
+	// Proxied is PlainOrTLS behind a PROXY header, whose version and client come
+	// back in X-Served-For.
+	Proxied
+	// NoPods is PlainOnly and answers 503, as a healthCheckNodePort does on a node
+	// that has no ready pod.
+	NoPods
+	// Silent reads, and never answers.
+	Silent
 )
 
 // A Node is one address and its node ports. It is safe for concurrent use.

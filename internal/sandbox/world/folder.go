@@ -138,18 +138,26 @@ func (f *folder) allocate(obj *unstructured.Unstructured) (err error) {
 		if port.NodePort != 0 {
 			continue
 		}
-		key := Label(cmp.Or(service.Namespace, "default"), service.Name, int(port.Port))
-		for f.allocated[key] == 0 {
-			if f.ports[f.next] == "" {
-				f.allocated[key] = f.next
-			}
-			f.next++
-		}
-		spec.Ports[i].NodePort = int32(f.allocated[key])
+		spec.Ports[i].NodePort = f.nodePort(Label(cmp.Or(service.Namespace, "default"), service.Name, int(port.Port)))
+	}
+	if spec.Type == corev1.ServiceTypeLoadBalancer && spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && spec.HealthCheckNodePort == 0 {
+		spec.HealthCheckNodePort = f.nodePort(healthLabel(cmp.Or(service.Namespace, "default"), service.Name))
 	}
 	obj.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&service)
 	return err
 }
+
+func (f *folder) nodePort(label string) int32 {
+	for f.allocated[label] == 0 {
+		if f.ports[f.next] == "" {
+			f.allocated[label] = f.next
+		}
+		f.next++
+	}
+	return int32(f.allocated[label])
+}
+
+func healthLabel(namespace, service string) string { return namespace + "/" + service + ":health" }
 
 // Label returns what the echo server behind a Service's port calls itself.
 func Label(namespace, service string, port int) string {
@@ -205,6 +213,9 @@ func nodePortsOf(definitions []manifest.Definition) map[int]string {
 	for _, d := range definitions {
 		if d.Object.Service == nil {
 			continue
+		}
+		if port := d.Object.Service.HealthCheckNodePort; port != 0 {
+			ports[port] = healthLabel(d.Object.Namespace, d.Object.Name)
 		}
 		for _, port := range d.Object.Service.Ports {
 			if port.NodePort != 0 && port.Protocol == string(corev1.ProtocolTCP) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -63,6 +64,11 @@ func parseTarget(url string) (target, error) {
 // header and SNI. The path is sent byte for byte. "tcp://:5432" sends a line
 // that is not HTTP. Headers have the form "Name: value".
 func (w *World) Request(ctx context.Context, pool, url string, headers ...string) (Answer, error) {
+	return w.RequestFrom(ctx, netip.Addr{}, pool, url, headers...)
+}
+
+// RequestFrom is Request from a loopback address of the caller's choice.
+func (w *World) RequestFrom(ctx context.Context, client netip.Addr, pool, url string, headers ...string) (Answer, error) {
 	t, err := parseTarget(url)
 	if err != nil {
 		return Answer{}, err
@@ -73,7 +79,11 @@ func (w *World) Request(ctx context.Context, pool, url string, headers ...string
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	var dialer net.Dialer
+	if client.IsValid() {
+		dialer.LocalAddr = &net.TCPAddr{IP: client.AsSlice()}
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,7 +32,9 @@ type Options struct {
 	Cluster *cluster.Cluster
 	// Framework is the Mesos framework name of the Kubernetes cluster.
 	Framework string
-	// EdgeLB configures the stand-in. The World sets Dir, adds its node to
+	// Nodes is how many the cluster has, and at least 1.
+	Nodes int
+	// EdgeLB configures the stand-in. The World sets Dir, adds its nodes to
 	// Tasks and, with DCOS, sets Secrets.
 	EdgeLB standin.Options
 	// DCOS adds a master, and gives the daemon a service account on it.
@@ -43,7 +46,9 @@ type Options struct {
 // World is a running sandbox. Its methods are safe for concurrent use.
 type World struct {
 	EdgeLB *standin.Server
-	Node   *nodes.Node
+	// Node is the first of Nodes, which all have the same ports open.
+	Node  *nodes.Node
+	Nodes []*nodes.Node
 	// DCOS is nil unless it was asked for.
 	DCOS *dcos.Server
 	// Cluster is nil in a World of manifests.
@@ -77,12 +82,13 @@ func (w *World) start(ctx context.Context) (err error) {
 	if w.dir, err = os.MkdirTemp("", "edgesync-"); err != nil {
 		return err
 	}
-	if w.Node, err = nodes.Start(); err != nil {
+	tasks, err := w.startNodes()
+	if err != nil {
 		return err
 	}
 	edge := w.opts.EdgeLB
 	edge.Dir = w.dir
-	edge.Tasks = append([]standin.Task{w.NodeTask()}, edge.Tasks...)
+	edge.Tasks = slices.Concat(tasks, edge.Tasks)
 	if w.opts.DCOS || w.opts.AdminRouter {
 		if err := w.startDCOS(); err != nil {
 			return err
@@ -126,26 +132,6 @@ func (w *World) startDCOS() (err error) {
 		os.WriteFile(w.Path(caFile), w.DCOS.CAPEM(), 0o600),
 		os.WriteFile(w.Path(accountFile), account, 0o600),
 	)
-}
-
-func (w *World) setNodePorts(labels map[int]string) {
-	err := w.Node.Set(labels)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.nodeErr = err
-}
-
-// NodeError says which of the current node ports could not be opened, if any.
-func (w *World) NodeError() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.nodeErr
-}
-
-// NodeTask returns the Mesos task that stands for the node. A caller of the
-// stand-in's SetTasks has to include it.
-func (w *World) NodeTask() standin.Task {
-	return standin.Task{Framework: w.opts.Framework, Name: "kube-node-0-kubelet", IP: w.Node.IP()}
 }
 
 // Path returns the path of a name in the World's folder, which Close removes.
@@ -195,8 +181,8 @@ func (w *World) Close() {
 	if w.DCOS != nil {
 		w.DCOS.Close()
 	}
-	if w.Node != nil {
-		w.Node.Close()
+	for _, node := range w.Nodes {
+		node.Close()
 	}
 	if w.dir != "" {
 		os.RemoveAll(w.dir)
