@@ -144,7 +144,10 @@ func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *
 	}
 	for i := range result.Decisions {
 		if result.Decisions[i], err = daemon.Decide(ctx, result.Decisions[i]); err != nil {
-			return fmt.Errorf("record decision %d of %d: %w", i+1, len(result.Decisions), err)
+			if i > 0 {
+				return fmt.Errorf("only the first %d of these %d decisions are recorded: %w", i, len(result.Decisions), err)
+			}
+			return err
 		}
 	}
 	result.Recorded = true

@@ -65,7 +65,7 @@ func atStage(verdicts []audit.Verdict, stage audit.Stage) []audit.Verdict {
 func (w *waiter) failure(verdicts []audit.Verdict) error {
 	var lines []string
 	for _, v := range atStage(verdicts, audit.Stuck) {
-		lines = append(lines, display.Text(fmt.Sprintf("%s will not go live: %s", v.Subject(), v.Reason)))
+		lines = append(lines, display.Text(fmt.Sprintf("%s is stuck: %s", v.Subject(), v.Reason)))
 	}
 	if len(lines) == 0 {
 		for _, v := range atStage(verdicts, audit.Waiting) {

@@ -88,7 +88,7 @@ func (d *daemon) CatchUp(ctx context.Context, object events.Ref) (control.Caught
 	if err == nil {
 		err = d.awaitSurvey(ctx)
 	}
-	return control.CaughtUp{Exists: exists, Checks: true}, err
+	return control.CaughtUp{Exists: exists, Checks: d.options.ReloadGrace > 0}, err
 }
 
 // awaitSurvey waits until what the log says of pools and pins is from this run.

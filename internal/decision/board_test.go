@@ -147,7 +147,9 @@ func TestReplicasShareDecisions(t *testing.T) {
 	// They come all at once, and from a clock that is ahead.
 	const pools = 8
 	for i := range pools {
-		deciding.Go(func() { submit(boards[i%2], rollback(fmt.Sprint(i), fmt.Sprint("p", i), time.Now().Add(time.Hour), "")) })
+		deciding.Go(func() {
+			submit(boards[i%2], rollback(fmt.Sprint(i), fmt.Sprint("p", i), time.Now().Add(time.Hour), ""))
+		})
 	}
 	deciding.Wait()
 	submit(boards[1], &events.Decision{ID: "resume", Verb: events.Resume, Made: time.Now(), Pool: "p0"})
