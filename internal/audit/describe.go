@@ -40,6 +40,11 @@ func Describe(e *events.Event) string {
 		return describeIntent(e.Intent)
 	case events.WriteSettled:
 		return join(fmt.Sprintf("%s (intent %d)", e.Outcome.Result, e.Outcome.Intent), labelled("now at revision", e.Live.Revision), e.Outcome.Error)
+	case events.RolloutChecked:
+		r := e.Rollout
+		return join(fmt.Sprintf("revision %s is %s, on %d of %s", r.Revision, r.State, r.Running, display.Count(r.Instances, "instance")), r.Reason)
+	case events.OwnerTainted:
+		return join("in pool "+e.Pool, e.Taint.Reason)
 	case events.PoolAddressed:
 		return "for " + display.Count(len(e.Addresses.Frontends), "frontend")
 	case events.PoolChecked:
@@ -88,6 +93,9 @@ func describeIntent(intent *events.Intent) string {
 	text := string(intent.Action)
 	if intent.Relaunch {
 		text += " with relaunch"
+	}
+	if intent.Probe {
+		text += " as a probe"
 	}
 	return strings.TrimSpace(text + " " + labelled("for", join(causes...)))
 }
