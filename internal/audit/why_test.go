@@ -290,9 +290,9 @@ func TestWhyAfterCompaction(t *testing.T) {
 }
 
 func TestAnswersOwnUpToBlindSpots(t *testing.T) {
-	// at waits until that many hours into the bubble's day, and writes the time.
-	at := func(hours time.Duration) string {
-		when := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC).Add(hours * time.Hour)
+	// at waits until that hour of the bubble's day, and writes the time.
+	at := func(hour int) string {
+		when := time.Date(2000, 1, 1, hour, 0, 0, 0, time.UTC)
 		time.Sleep(time.Until(when))
 		return localClock(when)
 	}
