@@ -101,11 +101,12 @@ func (a *Answer) pathFacts() (facts []Fact) {
 		}
 	}
 	whose := map[bool]string{true: "managed", false: "unmanaged"}
-	if a.Pool == "" {
+	switch {
+	case a.Pool == "":
 		add("pool", "none that edgesync follows listens on that port")
-	} else if a.Revision == "" {
+	case a.Revision == "":
 		add("pool", a.Pool+", which is not in Edge-LB")
-	} else {
+	default:
 		add("pool", a.Pool+", revision "+a.Revision)
 	}
 	if f := a.Frontend; f.Name != "" {
