@@ -78,9 +78,13 @@ func testSelection(t *testing.T, r *rig) {
 		must(t, err)
 	}
 	finalize(`["example.com/hold"]`)
-	r.delete(r.service("b"))
 	r.apply(serviceYAML(r.namespace, "marker", "LoadBalancer", 0))
 	r.expect("added Service/marker watch")
+	r.delete(r.service("b"))
+	r.expect("changed Service/b watch")
+	if !r.object(events.KindService, "b").Terminating {
+		t.Error("a Service that waits for its finalizer is not logged as terminating")
+	}
 	finalize("null")
 	r.expect("deleted Service/b watch")
 	r.delete(theirs + r.web("b"))
