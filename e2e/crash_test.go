@@ -95,12 +95,12 @@ func armKills(e *env) *victims {
 
 // comparablePools returns the pools without the orders that are not promised:
 // that of frontends and of backends, and that of rules for different hosts.
-// Those follow the order of arrival, and the objects' ages.
+// Frontends and backends follow the order of arrival.
 func comparablePools(e *env) map[string]any {
 	pools := map[string]any{}
 	for _, name := range e.EdgeLB.PoolNames() {
 		pools[name] = decodeTree(e.t, e.pool(name))
-		sortLists(pools[name], map[string]string{"frontends": "name", "backends": "name", "map": "backend"})
+		sortLists(pools[name], map[string]string{"frontends": "name", "backends": "name", "map": "hostReg"})
 	}
 	return pools
 }

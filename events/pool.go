@@ -65,6 +65,8 @@ type Intent struct {
 type Cause struct {
 	Owner Ref `json:"owner"`
 	Seq   Seq `json:"seq,omitempty"`
+	// BackedOut says that the write undoes the owner's change.
+	BackedOut bool `json:"backedOut,omitempty"`
 }
 
 // Result is how a write ended.

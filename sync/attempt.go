@@ -216,8 +216,7 @@ func (l *loop) judge(ctx context.Context, step Step, result events.Result, write
 		return errors.New("the pool is as it was, although Edge-LB accepted the write")
 	}
 	if l.hadNoEffect = false; result == events.Applied && writeErr != nil {
-		// Edge-LB stores a pool before it tells Marathon, which may be what
-		// failed. Sending it again would be a write of what is there already.
+		// Whether to send it again is the Planner's to say.
 		l.log.Warn().Err(writeErr).Msg("write failed but took effect")
 		return nil
 	}

@@ -175,6 +175,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 
 func (s *Syncer) surveyUntilDone(ctx context.Context) error {
 	retry, failures := newBackOff(), 0
+	var visited time.Time
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -182,12 +183,18 @@ func (s *Syncer) surveyUntilDone(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-s.refresh:
+			visited = time.Time{}
 		case <-timer.C:
 		}
 		if s.config.Planner.Permit() == Nothing {
 			continue // until Refresh
 		}
 		err := s.survey(ctx)
+		// Where only the listing fails, the loops can still read their pools.
+		if s.surveyed.Load() && (err == nil || time.Since(visited) >= s.config.Resync) {
+			visited = time.Now()
+			s.visitAll()
+		}
 		switch {
 		case err == nil:
 			retry.Reset()
@@ -256,6 +263,10 @@ func (s *Syncer) survey(ctx context.Context) error {
 	if !s.surveyed.Swap(true) && s.config.OnSurvey != nil {
 		s.config.OnSurvey()
 	}
+	return nil
+}
+
+func (s *Syncer) visitAll() {
 	known := s.config.Planner.Pools()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -265,7 +276,6 @@ func (s *Syncer) survey(ctx context.Context) error {
 	for _, l := range s.loops {
 		signal(l.resync)
 	}
-	return nil
 }
 
 const (

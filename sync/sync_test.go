@@ -61,7 +61,7 @@ func TestRetryFollowsAReadOfItsOwn(t *testing.T) {
 	}
 }
 
-func TestFailedWriteThatTookEffectIsNotSentAgain(t *testing.T) {
+func TestFailedWriteThatTookEffectCountsAsApplied(t *testing.T) {
 	for name, fault := range map[string]standin.Fault{"500": {}, "no answer": {Drop: true}} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -188,4 +188,16 @@ func TestSmallChangeToALargePoolGrowsTheLogByLittle(t *testing.T) {
 	if stored, _ := r.edgeLB.Pool("web"); live.Text != string(stored) || err != nil {
 		t.Errorf("the log gives %.200s, %v; Edge-LB has %.200s", live.Text, err, stored)
 	}
+}
+
+func TestListingThatFailsHoldsNoKnownPoolUp(t *testing.T) {
+	r := newRig(t)
+	r.want("web", 1)
+	r.start()
+	r.awaitHistory("web", "create applied")
+
+	r.edgeLB.Inject(standin.Fault{Method: http.MethodGet, Path: "/v2/pools", Times: -1})
+	r.locked(func() { r.counts["web"] = 2 }) // as if its wake had met a stale view
+	r.syncer.Refresh()
+	r.awaitHistory("web", "create applied update applied")
 }

@@ -134,7 +134,7 @@ func (l *legend) describeBackend(r *Route, f *edgelbclient.Frontend, b *edgelbcl
 		return
 	}
 	o := l.owners[owner]
-	r.Owner, r.Managed = owner, o == nil || l.frontend(f).Managed || slices.Contains(o.UsedPorts, f.Port())
+	r.Owner, r.Managed = owner, o == nil || len(o.UsedPorts) == 0 && f.Protocol != edgelbclient.TCP || l.frontend(f).Managed || slices.Contains(o.UsedPorts, f.Port())
 	if !model.IsFallback(b.Name) {
 		r.Service, r.ServicePort = named, b.Name[strings.LastIndex(b.Name, ":")+1:]
 	}

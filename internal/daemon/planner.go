@@ -101,7 +101,7 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	step.Next, step.Settled = next.Next, next.Settled
 	step.Intent = events.Intent{Action: next.Action, Basis: basis, Relaunch: next.Relaunch, Probe: next.Probe}
 	for _, ref := range next.Touched {
-		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: causes[ref]})
+		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: causes[ref], BackedOut: next.BackedOut[ref]})
 	}
 	if next.Probe {
 		p.probing.Store(pool, true)
@@ -112,8 +112,27 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	}
 	p.probing.Delete(pool)
 	problems := append(next.Problems, p.pace(pool, live, &step)...)
+	confirm(&step, live, in.Sync.Unconfirmed, time.Now())
 	step.Findings = journal.Ask(p.journal, func(s *projector.State) *events.Findings { return s.FindingsChange(pool, problems) })
 	return step
+}
+
+// confirmAfter gives whatever made a write fail time to pass.
+const confirmAfter = 30 * time.Second
+
+// confirm sends a pool again, as it is, some time after a write that was stored
+// but failed. Edge-LB stores a pool before it tells Marathon, so the instances
+// may never have heard of it; any later write tells them.
+func confirm(step *sync.Step, live *edgelbclient.Pool, unconfirmed, now time.Time) {
+	if unconfirmed.IsZero() || live == nil || step.Intent.Action != "" {
+		return
+	}
+	if wait := unconfirmed.Add(confirmAfter).Sub(now); wait > 0 {
+		step.Again = min(wait, cmp.Or(step.Again, wait))
+		return
+	}
+	step.Intent.Action, step.Next = events.Update, live
+	step.Settled = func(result events.Result, _ string, _ error) bool { return result == events.Applied }
 }
 
 // probeRecheck covers a verdict on a probe that came while it was being planned.

@@ -16,6 +16,8 @@ type RemovalLimit struct {
 
 // exceeded returns the owners that a batch removes unseen, if they are too many.
 func (l RemovalLimit) exceeded(s *projector.State, batch []events.Event) []events.Ref {
+	// One edit of a class can release every Ingress, none of which was touched.
+	byClass := slices.ContainsFunc(batch, func(e events.Event) bool { return e.Object != nil && e.Object.Kind == events.KindIngressClass })
 	removed := map[events.Ref]bool{}
 	for i := range batch {
 		e := &batch[i]
@@ -26,7 +28,7 @@ func (l RemovalLimit) exceeded(s *projector.State, batch []events.Event) []event
 		// A deletion timestamp is the cluster's own word that it was meant.
 		if stays || e.Object.Terminating {
 			delete(removed, e.Object.Ref)
-		} else if e.Via == events.ViaList {
+		} else if e.Via == events.ViaList || byClass && e.Type == events.ObjectReleased {
 			removed[e.Object.Ref] = true
 		}
 	}

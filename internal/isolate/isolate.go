@@ -39,6 +39,8 @@ type Output struct {
 	plan.Plan
 	// Touched are the owners that the write is for.
 	Touched []events.Ref
+	// BackedOut has the owners that get their earlier entries back.
+	BackedOut map[events.Ref]bool
 	// Probe says that the plan holds changes back, so its problems are not all.
 	Probe  bool
 	Taints []events.Event
@@ -114,7 +116,7 @@ func (i *Isolator) Plan(in Input) (Output, error) {
 		return Output{Taints: verdict}, nil
 	}
 	p.reviewFault(&in)
-	if rollout := in.Sync.Rollout; rollout.State == events.Tainted && rollout.Revision != p.searched &&
+	if rollout := in.Sync.Rollout; rollout.State == events.Tainted && rollout.Revision != p.searched && in.Sync.Unconfirmed.IsZero() &&
 		p.search == nil && p.fault == nil && in.Live != nil && in.Desired.Pin == nil {
 		base, err := in.Recorded(rollout.StuckAt)
 		if err != nil {

@@ -176,7 +176,7 @@ func (p *pool) probe(in *Input, trying []unit) Output {
 		}
 	}
 
-	out := Output{Plan: plan.Try(in.Desired, in.Live, in.Failed, trial), Probe: true}
+	out := Output{Plan: plan.Try(in.Desired, in.Live, in.Failed, trial), Probe: true, BackedOut: trial.Back}
 	if out.Action == "" && len(trying) == 0 && s.base == nil {
 		out.Action = events.Update // the live pool, as it is
 	}

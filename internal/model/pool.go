@@ -47,11 +47,9 @@ type Owner struct {
 	Created time.Time `json:"created,omitzero"`
 	// UIDs are those that it has had, the present one last.
 	UIDs []string `json:"uids,omitempty"`
-	// UsedPorts are the pool ports that an Ingress asks for or ever did.
-	UsedPorts []int `json:"usedPorts,omitempty"`
-	// Pruned marks an orphan that an operator has let go.
-	Pruned bool   `json:"pruned,omitempty"`
-	Import Import `json:"import,omitzero"`
+	// UsedPorts are the ports of this pool that an Ingress asks for or ever did.
+	UsedPorts []int  `json:"usedPorts,omitempty"`
+	Import    Import `json:"import,omitzero"`
 
 	Spec PoolSpec `json:"spec,omitzero"`
 	// NoCreate is the strategy that forbids creating the pool, if one does.

@@ -118,7 +118,7 @@ func (p *planner) guarded(o *owner, service events.Ref, b edgelbclient.Backend) 
 		if comment != "" {
 			parts[2] = "#" + comment
 		}
-		if holder != serviceOf(&b.Services[i], service) && holder != p.desired.Settings.DefaultBackend.Service {
+		if holder != serviceOf(&b.Services[i], service) && (o.Kind != events.KindIngress || holder != p.desired.Settings.DefaultBackend.Service) {
 			p.report(o.Ref, model.NodePortReused, "backend %q of pool %q is disabled: its node port %d now belongs to another Service. "+
 				"It is served again once its owner's present spec is in effect", b.Name, p.desired.Name, end.Port)
 		} else if parts[1] = ""; !strings.Contains(end.MiscStr, serverDisabled) {

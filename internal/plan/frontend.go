@@ -108,8 +108,8 @@ func (p *planner) readLive() {
 // leaves those behind, and neither Edge-LB nor HAProxy takes them.
 var dangling = &owner{Owner: new(model.Owner), standing: gone}
 
-// link says whose a reference to a backend is. Nobody knows which ports an
-// orphan used, so on an unmanaged frontend the shape of the reference decides.
+// link says whose a reference to a backend is. Where nobody knows which ports
+// an owner used, as with an orphan, the shape of the reference decides.
 func (p *planner) link(f *frontend, backend string, generated bool) link {
 	ref, _, ours := p.names.BackendOwner(backend)
 	if !ours {
@@ -118,7 +118,7 @@ func (p *planner) link(f *frontend, backend string, generated bool) link {
 	if p.liveBackends[backend] == nil {
 		return link{backend, dangling}
 	}
-	if o := p.owner(ref); f.usedBy(o) || (o.standing == orphan || o.Pruned) && generated && f.speaksHTTP() {
+	if o := p.owner(ref); f.usedBy(o) || len(o.UsedPorts) == 0 && generated && f.speaksHTTP() {
 		return link{backend, o}
 	}
 	return link{backend: backend}

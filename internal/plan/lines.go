@@ -60,8 +60,7 @@ func (p *planner) redirect(f *frontend) {
 	}
 	for _, g := range f.guests {
 		for _, host := range g.Hosts {
-			_, parent, _ := strings.Cut(host, ".")
-			if !g.Redirect || host == "" || pattern.IsWildcard(host) || shared[host] || shared["*."+parent] ||
+			if !g.Redirect || host == "" || pattern.IsWildcard(host) || shared[host] || shared[wildcardOver(host)] ||
 				slices.ContainsFunc(patterns, func(r *edgelbclient.Rule) bool { return p.matcher.Host(f.Protocol, r, host) }) {
 				continue
 			}
@@ -70,11 +69,15 @@ func (p *planner) redirect(f *frontend) {
 	}
 }
 
-// redirects reports whether a backend belongs to an owner that asks for a
-// redirect.
+// redirects reports whether a backend's requests are redirected. What a kept owner
+// asks for may be a guess, so its live backend has to tell.
 func (p *planner) redirects(backend string) bool {
 	ref, _, ours := p.names.BackendOwner(backend)
-	return ours && p.owner(ref).Redirect
+	if !ours || p.owner(ref).standing == active {
+		return ours && p.owner(ref).Redirect
+	}
+	live := p.liveBackends[backend]
+	return live != nil && slices.Contains(live.MiscStrs, p.names.Line(ref, backendRedirect))
 }
 
 // reviewFrontendRedirect drops dklb's redirect of a whole frontend once it is

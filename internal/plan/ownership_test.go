@@ -150,3 +150,33 @@ func TestHandEditsOfManagedEntriesAreRepaired(t *testing.T) {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), want)
 	}
 }
+
+func TestTypoGetsNobodyRedirected(t *testing.T) {
+	s := newStage(t)
+	plain := scene.Ingress("plain", "h.test /a a")
+	s.sync(plain, scene.Ingress("secure", "h.test /b b").Config("name: web", "frontends: {http: {mode: redirect}}"))
+	s.wantNoWrite(s.sync(plain.Config("name: web", "sise: 2")))
+}
+
+func TestPortCountsAsUsedOnlyWhereAndAsItWasMeant(t *testing.T) {
+	s := newStage(t)
+	s.Put(handMade)
+	app := scene.Ingress("app", "h.test / a")
+	s.sync(app.Config("name: other"))
+	s.sync(onPort(app, "8080"))
+	s.Edit(func(p *edgelbclient.Pool) {
+		link := &p.HAProxy.Frontends[0].LinkBackend
+		link.Map = append(link.Map, edgelbclient.Rule{HostEq: "legacy.test", PathBeg: "/x", Backend: "c:ns:app:a:80"})
+	})
+	s.sync(app.Config("name: web", "frontends: {http: {prot: 8080}}"))
+	s.sync(onPort(app, "8080"))
+	s.wantRoutes(80, "legacy.test/x", "app:a")
+}
+
+func TestOnlyAnIngressMaySendToTheDefaultBackendsNodePort(t *testing.T) {
+	s := newStage(t)
+	db := scene.Balancer("db", 5432, 30432)
+	s.sync(db)
+	s.restartEmpty(scene.NodePort("kube-system/dklb", 30432))
+	s.wantProblems(db, "NodePortReused", "Orphan")
+}

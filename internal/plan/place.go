@@ -28,50 +28,76 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	}
 
 	latest := make([]int, len(ours))
-	limit, hostLimit := len(others), len(others)
+	var behind overlaps // counts the unmanaged rules behind each of ours
 	for i, r := range slices.Backward(ours) {
-		// Rules for different precise hosts cannot overlap, so only those for the
-		// same host, and the broader ones, set a limit.
-		if i+1 < len(ours) && ours[i+1].rank.host != r.rank.host {
-			hostLimit = limit
-		}
 		if gap, isLive := gaps[routeOfOwner{r.owner, r.key()}]; isLive && r.gap == unplaced {
 			r.gap = gap
 		}
-		if r.gap != unplaced {
-			if hostLimit = min(hostLimit, r.gap); r.rank.tier != preciseHost {
-				limit = min(limit, r.gap)
-			}
+		if latest[i] = len(others) - behind.most(r.route.Host); r.gap != unplaced {
+			behind.add(r.route.Host, len(others)-r.gap)
 		}
-		latest[i] = hostLimit
 	}
 
 	hiders := p.indexHiders(f, others)
-	floor, hostFloor := 0, map[string]int{}
+	var ahead overlaps
 	for i, r := range ours {
-		earliest := floor
-		if r.rank.tier == preciseHost {
-			earliest = hostFloor[r.route.Host]
-		}
 		hider := hiders.first(r)
 		if r.gap == unplaced {
-			r.gap = latest[i]
-			// Where an operator has put a broader rule behind ours, ours stay
-			// ahead of it. But a newcomer never passes a rule for its own host.
 			ownGap, hasPlace := firstGap[r.owner]
-			if hider < r.gap && len(live) > 0 && hider >= live[0].gap &&
-				(hasPlace && ownGap <= hider || p.takesAnyHost(f, &others[hider].Rule)) {
-				r.gap = hider
+			switch mayPass := hider == len(others) || hasPlace && ownGap <= hider || p.takesAnyHost(f, &others[hider].Rule); {
+			case !mayPass:
+				// A newcomer never passes a rule for its own host.
+				r.gap = max(latest[i], hider+1)
+			case len(live) > 0 && hider >= live[0].gap:
+				// Where an operator has put a broader rule behind ours, ours stay
+				// ahead of it.
+				r.gap = min(latest[i], hider)
+			default:
+				r.gap = latest[i]
 			}
 		}
-		r.gap = max(r.gap, earliest)
-		floor, hostFloor[r.route.Host] = max(floor, r.gap), r.gap
+		// A rule that gets no requests is no reason to move others.
+		if r.gap = max(r.gap, ahead.most(r.route.Host)); hider >= r.gap {
+			ahead.add(r.route.Host, r.gap)
+		}
 
 		if hider < r.gap && r.standing() == active {
 			p.report(r.owner.Ref, model.RouteHidden, "%s gets no requests on port %d of pool %q: an unmanaged rule before it sends them to %q. "+
 				"Narrow or remove that rule, or move it behind this one", describe(r.route), f.Port(), p.desired.Name, others[hider].backend)
 		}
 	}
+}
+
+// overlaps keeps a number for each rule, and finds the greatest among the rules
+// that could take a request for some host, which may be a wildcard or "".
+type overlaps struct {
+	byHost map[string]int
+	// under is by wildcard, for the precise hosts that it covers.
+	under map[string]int
+	all   int
+}
+
+func wildcardOver(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	return "*." + parent
+}
+
+func (o *overlaps) add(host string, n int) {
+	if n == 0 {
+		return
+	}
+	if o.byHost == nil {
+		o.byHost, o.under = map[string]int{}, map[string]int{}
+	}
+	wildcard := wildcardOver(host)
+	o.byHost[host], o.under[wildcard], o.all = max(o.byHost[host], n), max(o.under[wildcard], n), max(o.all, n)
+}
+
+func (o *overlaps) most(host string) int {
+	if host == "" || o.all == 0 {
+		return o.all
+	}
+	return max(o.byHost[host], o.byHost[""], o.byHost[wildcardOver(host)], o.under[host])
 }
 
 // unnamedHost is a host that no rule is meant for.

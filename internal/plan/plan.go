@@ -181,7 +181,7 @@ func (p *planner) owner(ref events.Ref) *owner {
 	if o == nil {
 		o = &owner{Owner: &model.Owner{Ref: ref}, standing: orphan, age: len(p.desired.Owners)}
 		if p.pinned {
-			o.standing, o.Pruned = gone, true
+			o.standing = gone
 		}
 		p.owners[ref] = o
 	}

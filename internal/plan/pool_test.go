@@ -110,6 +110,10 @@ func TestOwnerThatNamesNoPoolStaysWhereItsBackendsAre(t *testing.T) {
 	s.sync(db)
 	s.wantNoWrite(s.restartEmpty(db.Config()))
 
+	s.Put(handMade)
+	s.Sync()
+	s.wantRoutes(5432, "", "db:5432")
+
 	s.sync(scene.Balancer("new", 5432, 31002).Config())
 	if names := s.EdgeLB.PoolNames(); len(names) != 2 || !strings.HasPrefix(names[0], "c--") || len(names[0]) != len("c--")+5 {
 		t.Errorf("the pools are %q, want web and one with a generated name", names)

@@ -58,9 +58,14 @@ func (p *planner) contest(port int, wanting []guest, live []*frontend) *claim {
 		}
 	}
 
+	staysTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.maker != nil && f.Protocol == edgelbclient.TCP }) &&
+		slices.ContainsFunc(wanting, func(g guest) bool { return g.listener.Protocol == model.TCP })
+
 	for _, g := range wanting {
 		var fault string
 		switch {
+		case c.frontend == nil && staysTCP && g.listener.Protocol != model.TCP:
+			fault = fmt.Sprintf("frontend %q speaks TCP on it", live[0].EffectiveName())
 		case c.frontend != nil:
 			if string(c.frontend.Protocol) != string(g.listener.Protocol) {
 				fault = fmt.Sprintf("frontend %q speaks %s on it", c.frontend.EffectiveName(), c.frontend.Protocol)

@@ -30,6 +30,12 @@ func TestLiveFrontendWinsAProtocolMismatch(t *testing.T) {
 	s.sync(older)
 	s.wantRoutes(80, "h.test/", "young:a")
 	s.wantProblems(older, "PortConflict")
+
+	s.sync(scene.Balancer("youngest", 5432, 31002))
+	young := onPort(scene.Ingress("young", "h.test / a"), "5432")
+	s.sync(young)
+	s.wantRoutes(5432, "", "youngest:5432")
+	s.wantProblems(young, "PortConflict")
 }
 
 func TestPortsThatAPoolCannotGive(t *testing.T) {

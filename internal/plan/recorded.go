@@ -202,6 +202,7 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 	for _, i := range slices.Sorted(maps.Keys(share.rules)) {
 		r := &rule{Rule: share.rules[i], link: link{share.rules[i].Backend, o}, gap: unplaced}
 		r.recoverRoute()
+		r.guessed = false // it has no place to keep
 		if r.rank = rankOf(r.route, o, i); p.pinned {
 			r.rank = rank{tier: anyHost, index: i} // the order that they had, sorted or not
 		}

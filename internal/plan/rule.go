@@ -17,6 +17,8 @@ type rule struct {
 
 	route model.Route
 	rank  rank
+	// guessed says that route may not be the one that the rule was written for.
+	guessed bool
 	// gap is the number of unmanaged rules before it, or unplaced.
 	gap int
 }
@@ -41,18 +43,19 @@ const (
 )
 
 type rank struct {
-	tier tier
-	// host only keeps rules for different hosts from trading places.
+	tier   tier
 	host   string
 	length int
 	loose  bool // not an Exact path
 	age    int
 	index  int
+	// nudge puts a rule just ahead of the one whose rank it has borrowed.
+	nudge int
 }
 
 func (a rank) compare(b rank) int {
 	if a.tier != b.tier || a.host != b.host || a.length != b.length {
-		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.host, b.host), cmp.Compare(b.length, a.length))
+		return cmp.Or(cmp.Compare(a.tier, b.tier), compareHosts(a.host, b.host), cmp.Compare(b.length, a.length))
 	}
 	if a.loose != b.loose {
 		if a.loose {
@@ -60,7 +63,26 @@ func (a rank) compare(b rank) int {
 		}
 		return -1
 	}
-	return cmp.Or(cmp.Compare(a.age, b.age), cmp.Compare(a.index, b.index))
+	return cmp.Or(cmp.Compare(a.age, b.age), cmp.Compare(a.index, b.index), cmp.Compare(a.nudge, b.nudge))
+}
+
+// compareHosts puts each host ahead of those that would take it by accident. A
+// kept rule of dklb's for "a.b" also matches "a.b.c" and "a-b".
+func compareHosts(a, b string) int {
+	weight := func(host string, i int) int {
+		switch {
+		case i == len(host):
+			return 257
+		case host[i] == '.':
+			return 256
+		}
+		return int(host[i])
+	}
+	i := 0
+	for i < len(a) && i < len(b) && a[i] == b[i] {
+		i++
+	}
+	return weight(a, i) - weight(b, i)
 }
 
 func rankOf(route model.Route, o *owner, index int) rank {
@@ -120,14 +142,15 @@ func (r *rule) recoverRoute() {
 	known := func(text string) bool {
 		for _, route := range r.owner.Routes {
 			if route.Pattern == text && route.Host == host {
-				r.route = route
+				r.route, r.guessed = route, false
 				return true
 			}
 		}
 		return false
 	}
 
-	r.route = model.Route{Host: host}
+	// dklb's patterns are the paths as they were typed.
+	r.route, r.guessed = model.Route{Host: host}, r.HostEq == "" && r.HostReg != dklbAnyHost
 	switch {
 	case r.PathBeg != "" || r.PathEnd != "":
 		r.route.Path, r.route.Pattern = r.PathBeg+r.PathEnd, r.PathBeg+" "+r.PathReg+" "+r.PathEnd

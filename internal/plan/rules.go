@@ -118,30 +118,57 @@ func carriedOver(live, granted []*rule) []*rule {
 	for _, r := range granted {
 		byKey[r.key()] = r
 	}
-	type hostOfOwner struct {
-		owner *owner
-		host  string
+	// Only within one of these does the order hang on the length of a path.
+	type group struct {
+		tier tier
+		host string
 	}
-	last := map[hostOfOwner]rank{}
+	groups := map[group][]*rule{}
 	var carried []*rule
 	for _, r := range live {
 		winner := byKey[r.key()]
-		if r.standing() == active || r.standing() == orphan && winner != nil {
+		switch {
+		case r.standing() == kept || r.standing() == orphan && winner == nil:
+			if carried = append(carried, r); winner != nil && r.rank.compare(winner.rank) < 0 {
+				r.rank = winner.rank
+			}
+		case winner == nil:
 			continue
+		default:
+			r = winner
 		}
-		// Its rank is partly a guess, which must not lift it over a rule that
-		// it was behind.
-		if winner != nil && r.rank.compare(winner.rank) < 0 {
-			r.rank = winner.rank
-		}
-		own := hostOfOwner{r.owner, r.route.Host}
-		if before, found := last[own]; found && r.rank.compare(before) < 0 {
-			r.rank = before
-		}
-		last[own] = r.rank
-		carried = append(carried, r)
+		at := group{r.rank.tier, r.route.Host}
+		groups[at] = append(groups[at], r)
+	}
+	for _, rules := range groups {
+		keepOrder(rules)
 	}
 	return carried
+}
+
+// keepOrder corrects the ranks of carried rules among rules in their live order.
+// One whose rank is a guess keeps its place among all of them. Any other only
+// keeps it among its owner's, since dklb put owners in no particular order.
+func keepOrder(rules []*rule) {
+	last := map[*owner]rank{}
+	var highest *rank
+	for i, r := range rules {
+		if before, found := last[r.owner]; found && r.standing() != active && r.rank.compare(before) < 0 {
+			r.rank = before
+		}
+		if r.guessed {
+			if at := slices.IndexFunc(rules[i:], func(next *rule) bool { return !next.guessed }); at > 0 && r.rank.compare(rules[i+at].rank) >= 0 {
+				r.rank = rules[i+at].rank
+				r.rank.nudge--
+			}
+			if highest != nil && r.rank.compare(*highest) < 0 {
+				r.rank = *highest
+			}
+		}
+		if last[r.owner] = r.rank; highest == nil || r.rank.compare(*highest) > 0 {
+			highest = &r.rank
+		}
+	}
 }
 
 // chooseDefault returns the frontend's next default backend.

@@ -3,8 +3,11 @@ package plan_test
 import (
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
+	"github.com/edgesync/edgesync/internal/sandbox/seeded"
 )
 
 func TestHostsComeBeforePathsAndLongPathsFirst(t *testing.T) {
@@ -117,4 +120,60 @@ func TestRespellingDklbsRulesMovesNoneBehindAnUnmanagedRule(t *testing.T) {
 	})
 	s.restartEmpty(first, second)
 	s.wantRoutes(80, "f.test/", "first:a", "s.test/long/path", "second:b", "fXtest/", "crm")
+}
+
+func TestNewcomerNeverPassesAnUnmanagedRuleForItsHost(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("first", "a.test /x a", "- /healthz c").Default("a"))
+	s.Edit(func(p *edgelbclient.Pool) {
+		link := &p.HAProxy.Frontends[0].LinkBackend
+		link.Map = append(link.Map, edgelbclient.Rule{HostEq: "crm.test", Backend: "crm"})
+		p.HAProxy.Backends = append(p.HAProxy.Backends, handBackend("crm"))
+	})
+	newcomer := scene.Ingress("new", "crm.test / b")
+	s.sync(newcomer)
+	s.wantRoutes(80, "crm.test/", "crm", "crm.test/healthz", "first:c")
+	s.wantProblems(newcomer, "RouteHidden")
+}
+
+func TestKeptRuleOfDklbsStaysBehindTheHostsThatItWouldSwallow(t *testing.T) {
+	s := newStage(t)
+	others, com := scene.Ingress("others", "shop.com.au - a", "shopxcom - a"), scene.Ingress("com", "shop.com - b")
+	s.sync(others, com)
+	s.Edit(func(p *edgelbclient.Pool) {
+		p.HAProxy.Frontends[0].LinkBackend.Map[2] = edgelbclient.Rule{HostEq: "shop.com", PathReg: "^.*$", Backend: "c:ns:com:b:80"}
+	})
+	s.restartEmpty(others, com.Paused())
+	s.wantRoutes(80, "shop.com.au/", "others:a", "shopxcom/", "others:a", "shop.com/", "com:b")
+}
+
+func TestOwnerThatTurnsInvalidOrIsForgottenMovesNoRule(t *testing.T) {
+	t.Parallel()
+	seeded.Check(t, func(t *rapid.T) {
+		s := scene.New(t)
+		s.Apply(services...)
+		var owners []scene.Object
+		for i, path := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{
+			"~/(.*)", `~/\w+`, "/admin", "=/admin/", "~/[abcdefgh]*", "~/(a|b|c)/.*", "/a/b", "~/a.b", "~/adm",
+		}), 2, 6, rapid.ID).Draw(t, "paths") {
+			owners = append(owners, scene.Ingress(string(rune('z'-i)), "h.test "+path+" a"))
+		}
+		s.Apply(owners...)
+		s.Sync()
+		before := s.Text("web")
+
+		objects := s.State.Objects()
+		s.LoseStore()
+		for _, o := range objects {
+			switch fate := pick(t, "stays", "invalid", "forgotten"); {
+			case o.Ingress == nil || fate == "stays":
+				s.Apply(scene.Object{Object: o})
+			case fate == "invalid":
+				s.Apply(scene.Ingress(o.Name, "h.test ~/( a"))
+			}
+		}
+		if s.Sync() > 0 {
+			t.Fatalf("the pool went from\n%s\nto\n%s", before, s.Text("web"))
+		}
+	})
 }

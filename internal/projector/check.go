@@ -34,5 +34,6 @@ func Check(obj events.Object) (faults, warnings []string) {
 func (s *State) PoolFor(obj events.Object) string {
 	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
 	o.read(&obj)
-	return s.target(o)
+	target, _ := s.target(o)
+	return target
 }

@@ -17,8 +17,6 @@ const (
 	Held Fate = "held"
 	// Orphaned is an owner that the log never knew.
 	Orphaned Fate = "orphan"
-	// pruned is an orphan that an operator has let go.
-	pruned Fate = "pruned"
 )
 
 func (s *State) applyHold(e *events.Event) {
@@ -47,7 +45,7 @@ func (s *State) applyDecision(e *events.Event) {
 		o := s.owners[ref]
 		switch {
 		case o == nil && d.Verb == events.Prune:
-			o = &owner{ownerFacts: ownerFacts{Ref: ref, Left: e.Time, Fate: pruned}}
+			o = &owner{ownerFacts: ownerFacts{Ref: ref, Left: e.Time}}
 			s.owners[ref] = o
 		case o == nil:
 			continue

@@ -58,7 +58,7 @@ func (s *State) Owners(name string) []events.Ref {
 }
 
 func (s *State) ownerIn(name string, o *owner) model.Owner {
-	in := model.Owner{Ref: o.Ref, State: model.Gone, Pruned: o.Fate == pruned}
+	in := model.Owner{Ref: o.Ref, State: model.Gone}
 	if o.Fate == Retained || o.Fate == Held {
 		in.State, in.Redirect = model.Kept, true // it may have asked for one
 	}
@@ -75,6 +75,6 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 	if s.taint(o) != nil {
 		in.State = model.Kept
 	}
-	in.UIDs, in.UsedPorts = o.UIDs, o.UsedPorts
+	in.UIDs, in.UsedPorts = o.UIDs, o.UsedPorts[name]
 	return in
 }

@@ -39,7 +39,11 @@ func anyObject(t *rapid.T) scene.Object {
 func wanted(s *projector.State) map[string]string {
 	all := map[string]string{}
 	for _, name := range s.Pools() {
-		text, _ := json.Marshal(s.Desired(name))
+		desired := s.Desired(name)
+		for i := range desired.Owners {
+			desired.Owners[i].UsedPorts = nil // only for cleaning up after earlier versions
+		}
+		text, _ := json.Marshal(desired)
 		all[name] = string(text)
 	}
 	for _, o := range s.Objects() {

@@ -42,6 +42,9 @@ type Sync struct {
 	Good events.Seq `json:"good,omitempty"`
 	// Relaunched is when the instances were last told to start afresh.
 	Relaunched time.Time `json:"relaunched,omitzero"`
+	// Unconfirmed is when Edge-LB stored our last write but reported a failure,
+	// perhaps of passing it on to the pool's scheduler.
+	Unconfirmed time.Time `json:"unconfirmed,omitzero"`
 }
 
 func newPool() *pool {
@@ -184,6 +187,21 @@ func (p *pool) setAddresses(frontends []events.FrontendAddresses) {
 
 // serves reports whether the pool, which may be nil, has routes of the owner.
 func (p *pool) serves(ref events.Ref) bool { return p != nil && len(p.holdings[ref].Frontends) > 0 }
+
+// refuses reports whether the pool, which may be nil, lacks a port or a route that
+// the owner asks for.
+func (p *pool) refuses(ref events.Ref) bool {
+	if p == nil {
+		return false
+	}
+	for problem := range p.findings[ref] {
+		switch model.Reason(problem.Reason) {
+		case model.PortConflict, model.RouteConflict, model.RouteHidden, model.SecretReflectionError:
+			return true
+		}
+	}
+	return false
+}
 
 // addressesOf returns where the pool, which may be nil, serves an owner: host
 // names, then private and then public addresses, each sorted as text.

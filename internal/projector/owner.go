@@ -25,8 +25,9 @@ type owner struct {
 // ownerFacts is what only the owner's history tells.
 type ownerFacts struct {
 	events.Ref
-	UIDs      []string `json:",omitempty"`
-	UsedPorts []int    `json:",omitempty"`
+	UIDs []string `json:",omitempty"`
+	// UsedPorts holds, by pool, the ports that an Ingress has asked for.
+	UsedPorts map[string][]int `json:",omitempty"`
 	// Cause is the last event that bore on its spec.
 	Cause events.Seq
 	// Served says that it has had an address, which rules out strategy Once.
@@ -37,6 +38,10 @@ type ownerFacts struct {
 	Target  string    `json:",omitempty"`
 	Arrived time.Time `json:",omitzero"`
 	Drained bool      `json:",omitempty"`
+
+	// Home is the pool that it was found in while it named none. It stays there
+	// even if someone removes its entries.
+	Home string `json:",omitempty"`
 
 	// Left is when it became a tombstone, or when a pool last let go of it.
 	Left time.Time `json:",omitzero"`
@@ -76,20 +81,29 @@ func (s *State) setOwner(obj *events.Object) {
 		o.UIDs = append(slices.Clone(o.UIDs[max(0, n-maxUIDs+1):]), obj.UID)
 	}
 	o.Served = o.Served || obj.Addressed
-	if old := o.object; old == nil || o.Taint != nil && !sameWishes(old, obj) {
-		o.Taint = nil
+	if old := o.object; old == nil || (o.Taint != nil || o.Written.BackedOut) && !sameWishes(old, obj) {
+		o.Taint, o.Written.BackedOut = nil, false
 	}
 	o.Left, o.Withdraw, o.Fate = time.Time{}, nil, ""
 	o.read(obj)
+	s.touch(o)
+}
 
-	if obj.Ingress != nil {
-		for _, l := range ingressListeners(model.Names{}, obj, o.config) {
-			if at, known := slices.BinarySearch(o.UsedPorts, l.Port); !known {
-				o.UsedPorts = slices.Insert(slices.Clone(o.UsedPorts), at, l.Port)
-			}
+// notePorts remembers what an Ingress asks of its pool. A faulty annotation
+// yields default ports, which it never meant to use.
+func (o *owner) notePorts() {
+	if !o.present() || o.object.Ingress == nil || o.configErr != nil {
+		return
+	}
+	for _, l := range ingressListeners(model.Names{}, o.object, o.config) {
+		if at, known := slices.BinarySearch(o.UsedPorts[o.Target], l.Port); !known {
+			// Snapshots and desired pools share the old map and its lists.
+			used := map[string][]int{}
+			maps.Copy(used, o.UsedPorts)
+			used[o.Target] = slices.Insert(slices.Clone(used[o.Target]), at, l.Port)
+			o.UsedPorts = used
 		}
 	}
-	s.touch(o)
 }
 
 // read takes the next version of the object, and parses its annotations unless

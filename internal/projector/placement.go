@@ -13,7 +13,8 @@ import (
 // place settles which pool an owner belongs in, and marks all that shows it as
 // changed.
 func (s *State) place(o *owner) {
-	if target := s.target(o); target != o.Target {
+	var target string
+	if target, o.Home = s.target(o); target != o.Target {
 		if o.Target != "" {
 			s.members.remove(o.Target, o.Ref)
 			s.changedPools.add(o.Target)
@@ -23,6 +24,7 @@ func (s *State) place(o *owner) {
 	if o.Target != "" {
 		s.members.add(o.Target, o.Ref)
 		s.changedPools.add(o.Target)
+		o.notePorts()
 	}
 	delete(s.moving, o.Ref)
 	for name := range s.held[o.Ref] {
@@ -34,26 +36,30 @@ func (s *State) place(o *owner) {
 	s.changedOwners.add(o.Ref)
 }
 
-func (s *State) target(o *owner) string {
+// target returns the pool that an owner belongs in, and its next Home.
+func (s *State) target(o *owner) (target, home string) {
 	if !o.present() {
-		return ""
+		return "", ""
 	}
 	cloud := o.config.Spec.Cloud != ""
 	fits := func(name string) bool { return name != "" && (!cloud || strings.HasPrefix(name, model.CloudPrefix)) }
 	if fits(o.config.Pool) {
-		return o.config.Pool
+		return o.config.Pool, ""
 	}
 
 	generated := model.GeneratePoolName(s.settings, o.Ref, cloud)
 	homes := slices.DeleteFunc(slices.Sorted(maps.Keys(s.held[o.Ref])), func(name string) bool {
 		return !fits(name) || !s.pools[name].serves(o.Ref)
 	})
+	if len(homes) == 0 && fits(o.Home) {
+		return o.Home, o.Home
+	}
 	if len(homes) == 0 || slices.Contains(homes, generated) {
-		return generated
+		return generated, ""
 	}
 	// dklb could leave an owner in many pools, of which some never started.
 	running := slices.IndexFunc(homes, func(name string) bool { return len(homes) > 1 && len(s.pools[name].addressesOf(o.Ref)) > 0 })
-	return homes[max(running, 0)]
+	return homes[max(running, 0)], homes[max(running, 0)]
 }
 
 func (s *State) applyMove(e *events.Event) {
@@ -83,7 +89,7 @@ func (s *State) Moves() []Move {
 	var moves []Move
 	for _, ref := range sortedRefs(s.moving) {
 		o := s.owners[ref]
-		if s.translate(o).State != model.Active || s.taint(o) != nil {
+		if s.translate(o).State != model.Active || s.taint(o) != nil || s.pools[o.Target].refuses(ref) {
 			continue
 		}
 		if addresses := s.pools[o.Target].addressesOf(ref); len(addresses) > 0 {

@@ -72,6 +72,20 @@ func TestOwnerInSeveralPoolsSettlesInOneThatRuns(t *testing.T) {
 	}
 }
 
+func TestMoveWaitsWhileTheNewPoolLacksAPort(t *testing.T) {
+	s := scene.New(t)
+	db := scene.Balancer("db", 5432, 30001)
+	db.Service.Ports = append(db.Service.Ports, events.ServicePort{Protocol: "TCP", Port: 9090, NodePort: 30002})
+	s.Put(`{"name":"web","haproxy":{}}`)
+	s.Apply(db.Config("name: old"))
+	s.Sync()
+	s.Apply(db)
+	s.Sync()
+	if address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.1"}}); len(s.State.Moves()) > 0 {
+		t.Errorf("the move goes ahead: %v", s.State.Moves())
+	}
+}
+
 func TestStatusFollowsWhereAnOwnerIsServed(t *testing.T) {
 	s := scene.New(t)
 	db := scene.Balancer("db", 5432, 30001).Config("name: web", "strategies: {creation: Once}")

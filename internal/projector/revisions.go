@@ -21,20 +21,25 @@ type safety struct {
 
 // write is one of ours that took effect.
 type write struct {
-	Seq      events.Seq
-	At       time.Time
-	Revision string
+	Seq       events.Seq
+	At        time.Time
+	Revision  string
+	BackedOut bool `json:",omitempty"`
 }
 
 func (s *State) applyWrite(p *pool, e *events.Event) {
 	at := cmp.Or(e.Outcome.Acknowledged, e.Time)
 	p.Written, p.WrittenAt = e.Seq, at
-	if p.Relaunching {
+	// The write that confirms an earlier one may be what starts its relaunch.
+	if p.Relaunching || !p.Unconfirmed.IsZero() {
 		p.Relaunched = at
+	}
+	if p.Unconfirmed = (time.Time{}); e.Outcome.Error != "" && e.Live.Document != nil {
+		p.Unconfirmed = at
 	}
 	for _, cause := range p.Writing {
 		if o := s.owners[cause.Owner]; o != nil && o.Target == e.Pool {
-			o.Written = write{e.Seq, at, e.Live.Revision}
+			o.Written = write{e.Seq, at, e.Live.Revision, cause.BackedOut}
 			s.changedOwners.add(o.Ref)
 		}
 	}
@@ -84,6 +89,8 @@ func (s *State) progress(o *owner, t *translation) model.Progress {
 	case taint != nil:
 		progress.State, progress.Behind = events.Tainted, taint.Reason
 		return progress
+	case o.Written.BackedOut:
+		return model.Progress{Behind: "its last change was backed out, to find out which one the pool's instances refuse"}
 	case o.config.Paused:
 		progress.Behind = "it is paused"
 	case t.State == model.Kept:

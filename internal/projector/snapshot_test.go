@@ -152,6 +152,7 @@ const checkpointFields = `
 Projector Seq Settings Daemon.version Daemon.stale Daemon.held Objects
 Owners.UIDs Owners.UsedPorts Owners.Cause Owners.Served Owners.Target Owners.Arrived Owners.Drained Owners.Left
 Owners.Withdraw.hostname Owners.Withdraw.ip Owners.Fate Owners.Taint Owners.Tombstone
+Owners.Home Owners.Written.BackedOut Pools.Sync.unconfirmed
 Owners.Written.Seq Owners.Written.At Owners.Written.Revision
 Pools.Name Pools.Holdings Pools.Addresses Pools.Findings Pools.Secrets Pools.Compared
 Pools.Sync.exists Pools.Sync.openIntent Pools.Sync.written Pools.Sync.writtenAt Pools.Sync.failing

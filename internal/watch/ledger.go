@@ -42,7 +42,7 @@ func newLedger(config Config) *ledger {
 	for _, object := range config.Logged {
 		l.objects[object.Ref] = &object
 		if object.Class != nil {
-			l.classes[object.Name] = *object.Class
+			l.classes[object.Name] = classOf(&object)
 		}
 	}
 	for _, object := range l.objects {
@@ -103,7 +103,7 @@ func (l *ledger) setClass(name string, object *events.Object, via events.Via) {
 	if object == nil {
 		delete(l.classes, name)
 	} else {
-		l.classes[name] = *object.Class
+		l.classes[name] = classOf(object)
 	}
 	for ref, ingress := range l.objects {
 		switch was, is := before.admit(ingress), l.classes.admit(ingress); {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
@@ -25,7 +26,7 @@ func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(i
 	r := rules{classes: classes{}, named: map[events.Ref]int{}, defaultBackend: defaultBackend, nodePortInUse: nodePortInUse, secrets: true}
 	for _, object := range objects {
 		if object.Class != nil {
-			r.classes[object.Name] = *object.Class
+			r.classes[object.Name] = classOf(object)
 		}
 	}
 	for _, object := range objects {
@@ -104,7 +105,14 @@ func (r *rules) whyReleased(logged, object *events.Object) string {
 }
 
 // classes holds every IngressClass, ours or not, by name.
-type classes map[string]events.IngressClass
+type classes map[string]datedClass
+
+type datedClass struct {
+	events.IngressClass
+	created time.Time
+}
+
+func classOf(object *events.Object) datedClass { return datedClass{*object.Class, object.Created} }
 
 // owns reports whether object is an Ingress or a LoadBalancer Service of ours.
 func (c classes) owns(object *events.Object) bool {
@@ -122,14 +130,16 @@ func (c classes) admit(object *events.Object) bool {
 	if name := object.Ingress.ClassName; name != "" {
 		return c[name].Controller == events.Controller
 	}
-	ours := false
-	for _, class := range c {
-		if class.Default && class.Controller != events.Controller {
-			return false
+	// Of several defaults the oldest counts, so that installing a controller takes
+	// nothing from the one that was there. At equal age, we stand back.
+	var oldest datedClass
+	for _, next := range c {
+		age := next.created.Compare(oldest.created)
+		if next.Default && (!oldest.Default || age < 0 || age == 0 && next.Controller != events.Controller) {
+			oldest = next
 		}
-		ours = ours || class.Default
 	}
-	return ours
+	return oldest.Controller == events.Controller
 }
 
 func (c classes) whyNot(ingress *events.Object) string {
@@ -138,7 +148,7 @@ func (c classes) whyNot(ingress *events.Object) string {
 	}
 	name := ingress.Ingress.ClassName
 	if name == "" {
-		return "it has no class, and the default class is not ours alone"
+		return "it has no class, and the default class is not ours"
 	}
 	if class, ok := c[name]; ok {
 		return fmt.Sprintf("its IngressClass %q belongs to %q", name, class.Controller)
