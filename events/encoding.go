@@ -74,6 +74,8 @@ func (o *Object) hasSpec() bool {
 		return o.Class != nil
 	case KindSecret:
 		return o.Secret != nil
+	case KindStatefulSet:
+		return o.StatefulSet != nil
 	}
 	return true
 }

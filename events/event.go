@@ -151,6 +151,8 @@ type Settings struct {
 	ProbeBackends bool `json:"probeBackends,omitempty"`
 	// AllowImport says whether an owner may take over unmanaged entries.
 	AllowImport bool `json:"allowImport,omitempty"`
+	// CompanionServices says whether edgesync makes Services of its own.
+	CompanionServices bool `json:"companionServices,omitempty"`
 }
 
 // DefaultBackend names a port of a Service.

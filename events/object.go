@@ -49,7 +49,7 @@ func (r Ref) Compare(o Ref) int {
 }
 
 // Object is the part of a Kubernetes object that bears on routing, the same
-// for every API version. Of its last four fields, the one for its kind is set,
+// for every API version. Of its last five fields, the one for its kind is set,
 // unless only its identity is recorded. A logged Object is never modified.
 type Object struct {
 	Ref
@@ -75,6 +75,8 @@ type Object struct {
 	Service *Service      `json:"service,omitempty"`
 	Class   *IngressClass `json:"class,omitempty"`
 	Secret  *Secret       `json:"secret,omitempty"`
+
+	StatefulSet *StatefulSet `json:"statefulSet,omitempty"`
 }
 
 // Ingress is the spec of an Ingress. The log holds only Ingresses of our
@@ -151,6 +153,9 @@ type Service struct {
 	HealthCheckNodePort int  `json:"healthCheckNodePort,omitempty"`
 	// ClientIPAffinity says that sessionAffinity is ClientIP.
 	ClientIPAffinity bool `json:"clientIPAffinity,omitempty"`
+
+	Pods      *Pods      `json:"pods,omitempty"`
+	Companion *Companion `json:"companion,omitempty"`
 }
 
 // Ours reports whether edgesync is the Service's load balancer.
@@ -165,6 +170,8 @@ type ServicePort struct {
 	AppProtocol string `json:"appProtocol,omitempty"`
 	Port        int    `json:"port"`
 	NodePort    int    `json:"nodePort,omitempty"`
+	// Target is the pods' port. It is set only where the Service's Pods is.
+	Target PortRef `json:"target,omitzero"`
 }
 
 // IngressClass is the spec of an IngressClass.

@@ -15,6 +15,8 @@ type Config struct {
 
 	// Ports maps a Service's port numbers to the pool's.
 	Ports map[int]int
+	// PodPorts maps them to the pool port of the pod with ordinal 0.
+	PodPorts map[int]int
 
 	HTTPMode  HTTPMode
 	HTTPPort  int

@@ -23,7 +23,7 @@ const (
 
 // ownKeys lists the annotations under Prefix.
 var ownKeys = []string{
-	BackendProtocolKey, ReclaimPolicyKey, ImportKey,
+	BackendProtocolKey, ReclaimPolicyKey, ImportKey, PerPodPortsKey, ExposeKey,
 	SplitKey, SourceRangesKey, BalanceKey, StickyCookieKey, TimeoutsKey, HealthPathKey, ProxyProtocolKey,
 }
 
@@ -49,6 +49,7 @@ func Parse(obj *events.Object) (Config, error) {
 	p.reclaimPolicy()
 	p.imports()
 	p.traffic()
+	p.stateful()
 	p.unknownAnnotations()
 	p.cfg.Warnings = p.report.warnings
 	return p.cfg, p.report.err()

@@ -31,6 +31,8 @@ func (p *parser) sources() {
 	}
 
 	switch field := p.obj.Service.SourceRanges; {
+	case hasOwn && HasPodPorts(p.obj) && p.obj.Service.Type != "LoadBalancer":
+		p.ranges(SourceRangesKey, listItems(own)) // Kubernetes keeps the field from other types
 	case hasOwn:
 		p.cfg.Restricted = true
 		p.report.fail("%s belongs on an Ingress; give a Service's ranges in %s", SourceRangesKey, sourceRangesField)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
@@ -106,6 +107,9 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 		for _, a := range o.Status.LoadBalancer.Ingress {
 			item.addAddress(a.Hostname, a.IP)
 		}
+		addPods(item.Object, o)
+	case *appsv1.StatefulSet:
+		item = statefulSetItem(o)
 	case *corev1.Secret:
 		item = newItem(events.KindSecret, &o.ObjectMeta)
 		item.Object.Secret = describe(o)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
@@ -45,6 +46,8 @@ func (a APIs) Resource(kind events.Kind) Resource {
 		return Resource{kind, a.Ingress}
 	case events.KindIngressClass:
 		return Resource{kind, a.IngressClass}
+	case events.KindStatefulSet:
+		return Resource{kind, AppsV1}
 	}
 	return Resource{kind, CoreV1}
 }
@@ -146,6 +149,8 @@ func (r Resource) types() (runtime.Object, list) {
 		return &corev1.Service{}, &corev1.ServiceList{}
 	case Resource{events.KindSecret, CoreV1}:
 		return &corev1.Secret{}, &corev1.SecretList{}
+	case Resource{events.KindStatefulSet, AppsV1}:
+		return &appsv1.StatefulSet{}, &appsv1.StatefulSetList{}
 	}
 	return nil, nil
 }

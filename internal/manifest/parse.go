@@ -18,6 +18,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/kube"
 )
 
@@ -88,6 +89,8 @@ func (p *parser) document(node *yaml.Node, r kube.Resource, depth int) *Error {
 			return errorAt(node.Line, "this %s has no list of items; add one", r.Kind)
 		}
 		return p.document(items, item, depth+1)
+	case r.New() != nil && r.Kind == events.KindStatefulSet:
+		return p.statefulSet(node, r)
 	case r.New() != nil:
 		return p.object(node, r)
 	case mistaken(r):
@@ -105,6 +108,18 @@ func mistaken(r kube.Resource) bool {
 		strings.HasSuffix(group, ".k8s.io")
 	ours := slices.Contains([]string{"ingress", "ingressclass", "service", "secret"}, strings.ToLower(strings.TrimSpace(string(r.Kind))))
 	return builtIn && ours || r.Misspelt()
+}
+
+// statefulSet skips one that cannot be read, unless it has an annotation of ours.
+// Most are none of our business, and must not get their file refused.
+func (p *parser) statefulSet(node *yaml.Node, r kube.Resource) *Error {
+	fault := p.object(node, r)
+	var e encoded
+	if fault == nil || p.encode(&e, node, "", node.Line, 0) != nil ||
+		strings.Contains(gjson.GetBytes(e.json, "metadata.annotations.@keys").Raw, annotation.Prefix) {
+		return fault
+	}
+	return nil
 }
 
 func (p *parser) object(node *yaml.Node, r kube.Resource) *Error {

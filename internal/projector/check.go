@@ -20,7 +20,9 @@ func Check(obj events.Object) (faults, warnings []string) {
 	}
 	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
 	o.read(&obj)
-	t := New().translate(o)
+	s := New()
+	s.settings.CompanionServices = true // that is not the object's to tell
+	t := s.translate(o)
 	for _, p := range t.problems {
 		if reason := model.Reason(p.Reason); reason == model.AnnotationWarning || reason == model.UnsupportedProtocol {
 			warnings = append(warnings, p.Message)

@@ -31,7 +31,7 @@ func (s *State) Desired(name string) *model.Pool {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
 		for port := range p.nodePorts {
 			if holder, taken := s.nodePortHolder(port); taken {
-				desired.NodePorts[port] = holder
+				desired.NodePorts[port] = s.standsFor(holder)
 			}
 		}
 		desired.Compared, desired.PruneIfEmpty = maps.Clone(p.compared), p.PruneIfEmpty

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/pattern"
 )
@@ -108,7 +109,9 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	}
 	b, reached := t.backendFor(name, to.Port, targets, t.config)
 	if !reached {
-		t.warn(model.InvalidBackendService, "port %s of Service %q cannot be reached: %s; %s", to.Port, to.Service, targets[0].fault, t.meanwhile())
+		if !t.awaitsTwin(targets[0]) {
+			t.warn(model.InvalidBackendService, "port %s of Service %q cannot be reached: %s; %s", to.Port, to.Service, targets[0].fault, t.meanwhile())
+		}
 		b = t.substitute(name)
 	}
 	t.Backends = append(t.Backends, b)
@@ -135,6 +138,9 @@ func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.Servi
 	if obj == nil {
 		return events.ServicePort{}, "the Service does not exist (create it, or correct the name)"
 	}
+	if obj.Service.Type == "ExternalName" {
+		return events.ServicePort{}, companion.SelectorFault(obj.Service) + " (name a Service that has some)"
+	}
 	fault = "the Service has no such port (correct the port)"
 	for _, port := range obj.Service.Ports {
 		switch {
@@ -142,7 +148,7 @@ func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.Servi
 		case port.Protocol != tcp:
 			fault = "it is not a TCP port (name one that is)"
 		case port.NodePort == 0:
-			fault = "it has no node port (make the Service's type NodePort)"
+			return s.throughTwin(obj, port)
 		default:
 			return port, ""
 		}

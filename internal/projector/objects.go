@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/companion"
 )
 
 // setObject replaces an object with its next version, which is nil if it has
@@ -23,7 +24,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
 	}
 
-	ours := next != nil && (next.Ingress != nil || next.Service != nil && next.Service.Ours())
+	ours := next != nil && (next.Ingress != nil || companion.Served(next))
 	switch o := s.owners[ref]; {
 	case ours && !next.Terminating:
 		s.setOwner(next)
@@ -36,6 +37,8 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		s.bury(o, e)
 	}
 	s.touchUsers(ref)
+	s.touchKin(old)
+	s.touchKin(next)
 }
 
 func (s *State) touchUsers(ref events.Ref) {
@@ -54,6 +57,9 @@ func (s *State) touchUsers(ref events.Ref) {
 }
 
 func (s *State) index(obj *events.Object) {
+	if isKin(obj) {
+		s.kin.add(obj.Namespace, obj.Ref)
+	}
 	for ref := range named(obj) {
 		s.users.add(ref, obj.Ref)
 	}
@@ -64,6 +70,7 @@ func (s *State) index(obj *events.Object) {
 }
 
 func (s *State) unindex(obj *events.Object) {
+	s.kin.remove(obj.Namespace, obj.Ref)
 	for ref := range named(obj) {
 		s.users.remove(ref, obj.Ref)
 	}

@@ -26,6 +26,7 @@ type State struct {
 	members   index[string, events.Ref]     // pool to the owners that belong in it
 	held      index[events.Ref, string]     // owner to the pools that hold something of it
 	sentTo    index[int, string]            // node port to the pools that send to it
+	kin       index[string, events.Ref]     // namespace to companions and the objects that can have some
 	moving    set[events.Ref]
 
 	changedPools  set[string]
@@ -65,6 +66,7 @@ func New() *State {
 		members:       index[string, events.Ref]{},
 		held:          index[events.Ref, string]{},
 		sentTo:        index[int, string]{},
+		kin:           index[string, events.Ref]{},
 		moving:        set[events.Ref]{},
 		changedPools:  set[string]{},
 		changedOwners: set[events.Ref]{},

@@ -123,7 +123,7 @@ func (t *translation) reachable(port events.PortRef, targets []target) []target 
 	}
 	for _, x := range lost {
 		// The main Service may be deleted once a canary has taken over.
-		if x.Service == main.Service && (x.Weight == 0 || len(found) == 0) {
+		if t.awaitsTwin(x) || x.Service == main.Service && (x.Weight == 0 || len(found) == 0) {
 			continue
 		}
 		if len(found) == 0 {

@@ -17,6 +17,10 @@ type translation struct {
 	version string
 	// faults are why it is invalid, without what follows from that.
 	faults []string
+	// set is the StatefulSet whose pods have ports of their own, if any have.
+	set *events.Object
+	// lacking are the companions whose node ports it is waiting for.
+	lacking []events.Ref
 }
 
 func (t *translation) warn(reason model.Reason, format string, args ...any) {
@@ -64,7 +68,7 @@ func (s *State) translate(o *owner) *translation {
 		// that is dropped by mistake serves the site in the clear.
 		t.Redirect = t.Redirect || o.configErr != nil
 	} else {
-		s.translateService(t, names, o.object, c)
+		s.translateKin(t, names, o.object, c)
 	}
 	t.reviewTraffic(o.object, c)
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/kube"
 )
 
@@ -73,7 +74,8 @@ func (c *Cluster) Run(ctx context.Context) error {
 // edgesync's to serve.
 func (c *Cluster) Ours(object events.Object) bool {
 	if object.Service != nil {
-		return object.Service.Ours()
+		// What a webhook changed in a companion would only be changed back.
+		return companion.Served(&object) && object.Service.Companion == nil
 	}
 	return c.classes.Load().admit(&object)
 }
@@ -108,7 +110,7 @@ func (c *Cluster) List(ctx context.Context) ([]events.Object, error) {
 // kinds returns the watched kinds, in the order of a batch.
 func (c *Cluster) kinds() []events.Kind {
 	return slices.DeleteFunc(slices.Clone(kinds), func(kind events.Kind) bool {
-		return kind == events.KindSecret && !c.config.Secrets
+		return kind == events.KindSecret && !c.config.Secrets || kind == events.KindStatefulSet && !c.config.StatefulSets
 	})
 }
 

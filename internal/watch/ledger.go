@@ -35,12 +35,15 @@ func newLedger(config Config) *ledger {
 			defaultBackend: config.DefaultBackend,
 			nodePortInUse:  config.NodePortInUse,
 			secrets:        config.Secrets,
+			statefulSets:   config.StatefulSets,
+			perPod:         perPod{},
 		},
 		objects: make(map[events.Ref]*events.Object, len(config.Logged)),
 		dirty:   map[events.Ref]mark{},
 	}
 	for _, object := range config.Logged {
 		l.objects[object.Ref] = &object
+		l.perPod.note(object.Ref, &object)
 		if object.Class != nil {
 			l.classes[object.Name] = classOf(&object)
 		}
@@ -85,6 +88,9 @@ func (l *ledger) set(ref events.Ref, object *events.Object, via events.Via) {
 		l.objects[ref] = object
 	}
 	l.dirty[ref] = mark{via: via, changed: true}
+	if l.perPod.note(ref, object) && l.statefulSets {
+		l.touchSets(ref.Namespace, via)
+	}
 	if ref.Kind == events.KindIngressClass {
 		l.setClass(ref.Name, object, via)
 	}
@@ -197,6 +203,9 @@ func (l *ledger) diff() []events.Event {
 				batch = append(batch, event)
 			} else {
 				releases = append(releases, event)
+			}
+			if ref.Kind == events.KindStatefulSet && !l.statefulSets {
+				delete(l.objects, ref) // no list will bring it up to date
 			}
 			delete(l.logged, ref)
 		}

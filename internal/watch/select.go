@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/kube"
 )
 
@@ -24,7 +25,9 @@ func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(i
 		objects[all[i].Ref] = &all[i]
 	}
 	r := rules{classes: classes{}, named: map[events.Ref]int{}, defaultBackend: defaultBackend, nodePortInUse: nodePortInUse, secrets: true}
+	r.perPod, r.statefulSets = perPod{}, true
 	for _, object := range objects {
+		r.perPod.note(object.Ref, object)
 		if object.Class != nil {
 			r.classes[object.Name] = classOf(object)
 		}
@@ -47,7 +50,7 @@ func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(i
 }
 
 // kinds is in the order of a batch: whatever an Ingress needs comes before it.
-var kinds = []events.Kind{events.KindIngressClass, events.KindSecret, events.KindService, events.KindIngress}
+var kinds = []events.Kind{events.KindIngressClass, events.KindSecret, events.KindStatefulSet, events.KindService, events.KindIngress}
 
 func compareRefs(a, b events.Ref) int {
 	if a.Kind != b.Kind {
@@ -64,6 +67,8 @@ type rules struct {
 	defaultBackend events.Ref
 	nodePortInUse  func(int) bool
 	secrets        bool
+	statefulSets   bool
+	perPod         perPod
 }
 
 func (r *rules) relevant(object *events.Object) bool {
@@ -74,8 +79,10 @@ func (r *rules) relevant(object *events.Object) bool {
 		return object.Class.Controller == events.Controller
 	case object.Secret != nil:
 		return r.secrets && r.named[object.Ref] > 0
+	case object.StatefulSet != nil:
+		return r.statefulSets && r.perPod.needs(object)
 	case object.Service != nil:
-		return object.Service.Ours() || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend ||
+		return companion.Served(object) || object.Service.Companion != nil || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend ||
 			slices.ContainsFunc(object.Service.Ports, r.holdsUsedPort)
 	}
 	return false
@@ -96,6 +103,10 @@ func (r *rules) whyReleased(logged, object *events.Object) string {
 		return "Secrets are not watched"
 	case object.Secret != nil:
 		return "no Ingress of ours names it"
+	case object.StatefulSet != nil:
+		return r.whySetReleased()
+	case annotation.HasPodPorts(logged) && !logged.Service.Ours():
+		return "it no longer asks for per-pod ports"
 	case logged.Service == nil || !logged.Service.Ours():
 		return "no Ingress of ours names it, and no pool uses its node ports"
 	case object.Service.Type != logged.Service.Type:

@@ -61,7 +61,7 @@ func (s *statuses) OnStatus(listener func(events.Ref)) (stop func()) {
 }
 
 func hasStatus(kind events.Kind) bool {
-	return kind == events.KindIngress || kind == events.KindService
+	return kind == events.KindIngress || kind == events.KindService || kind == events.KindStatefulSet
 }
 
 func (s *statuses) setStatus(ref events.Ref, status kube.Status) {

@@ -41,6 +41,8 @@ type Config struct {
 	DefaultBackend events.Ref
 	// Secrets says whether to look at Secrets at all.
 	Secrets bool
+	// StatefulSets says the same of StatefulSets.
+	StatefulSets bool
 	// NodePortInUse, if set, reports whether a pool sends to a node port. Call
 	// Recheck when its answers change.
 	NodePortInUse func(port int) bool
