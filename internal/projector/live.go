@@ -141,6 +141,9 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	if !p.Exists {
 		clear(p.addresses)
 		clear(p.compared)
+		for ref := range p.holdings {
+			s.holdingChanged(e.Pool, ref) // where it belongs can depend on the addresses
+		}
 	}
 }
 
