@@ -138,6 +138,7 @@ var kinds = map[string]events.Kind{
 	"ingress": events.KindIngress, "ingresses": events.KindIngress, "ing": events.KindIngress,
 	"service": events.KindService, "services": events.KindService, "svc": events.KindService,
 	"secret": events.KindSecret, "secrets": events.KindSecret,
+	"statefulset": events.KindStatefulSet, "statefulsets": events.KindStatefulSet, "sts": events.KindStatefulSet,
 	"ingressclass": events.KindIngressClass, "ingressclasses": events.KindIngressClass,
 }
 
