@@ -38,6 +38,10 @@ type Route struct {
 	// owner wrote it.
 	Service     events.Ref `json:"service,omitzero"`
 	ServicePort string     `json:"servicePort,omitempty"`
+	// Ordinal is that of the one pod that gets them, on a per-pod port.
+	Ordinal *int `json:"ordinal,omitempty"`
+	// Companion is the Service of edgesync's own that has the node port, if one does.
+	Companion events.Ref `json:"companion,omitzero"`
 	// InPlaceOf is the Service that the owner names, if another gets the requests.
 	InPlaceOf events.Ref `json:"inPlaceOf,omitzero"`
 	NodePort  int        `json:"nodePort,omitempty"`
@@ -64,6 +68,8 @@ func (r Route) Target() string {
 		return fmt.Sprintf("backend %q", r.Backend)
 	case r.ServicePort == "":
 		return r.Service.String()
+	case r.Ordinal != nil:
+		return fmt.Sprintf("pod %d of %s port %s", *r.Ordinal, r.Service, r.ServicePort)
 	}
 	return r.Service.String() + " port " + r.ServicePort
 }
@@ -75,11 +81,13 @@ type legend struct {
 	owners  map[events.Ref]*model.Owner
 	// substitute is the node port of the daemon's default backend, or 0.
 	substitute int
+	lender     func(service events.Ref, nodePort int) (events.Ref, bool)
 }
 
 func (m *Moment) legend(pool string) *legend {
 	desired := m.state.Desired(pool)
 	l := &legend{names: model.NamesOf(desired.Settings.Cluster), desired: desired, owners: map[events.Ref]*model.Owner{}}
+	l.lender = m.state.Lender
 	for i := range desired.Owners {
 		l.owners[desired.Owners[i].Ref] = &desired.Owners[i]
 	}
@@ -141,6 +149,12 @@ func (l *legend) describeBackend(r *Route, f *edgelbclient.Frontend, b *edgelbcl
 	l.describeTraffic(r, b)
 	if len(r.Split) == 0 && len(b.Services) == 1 && b.Services[0].Endpoint.Type != edgelbclient.FixedAddress {
 		r.NodePort = max(0, b.Services[0].Endpoint.Port)
+	}
+	if port, ordinal, ok := l.names.PodOf(b.Name); ok {
+		r.ServicePort, r.Ordinal = strconv.Itoa(port), &ordinal
+	}
+	if companion, ok := l.lender(r.Service, r.NodePort); ok {
+		r.Companion = companion
 	}
 	if to := l.desired.Settings.DefaultBackend; r.NodePort != 0 && r.NodePort == l.substitute && r.Service != to.Service {
 		r.InPlaceOf, r.Service, r.ServicePort = r.Service, to.Service, to.Port.String()

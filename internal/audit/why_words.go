@@ -138,6 +138,9 @@ func (a *Answer) pathFacts() (facts []Fact) {
 		backend += fmt.Sprintf(", node port %d", a.NodePort)
 	}
 	add("backend", backend)
+	if a.Companion != (events.Ref{}) {
+		add("through", a.Companion.String()+", which edgesync keeps")
+	}
 	if a.InPlaceOf != (events.Ref{}) {
 		add("in place of", a.InPlaceOf.String())
 	}
