@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/projector"
 )
 
@@ -24,7 +25,7 @@ func (l RemovalLimit) exceeded(s *projector.State, batch []events.Event) []event
 		if e.Object == nil || !s.Owns(e.Object.Ref) {
 			continue
 		}
-		stays := e.Object.Ingress != nil || e.Object.Service != nil && e.Object.Service.Ours()
+		stays := e.Object.Ingress != nil || companion.Served(e.Object)
 		// A deletion timestamp is the cluster's own word that it was meant.
 		if stays || e.Object.Terminating {
 			delete(removed, e.Object.Ref)
