@@ -20,6 +20,7 @@ type clusterFlags struct {
 	poolSize              int
 	defaultBackend        string
 	allowImport           bool
+	companions            bool
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
@@ -32,6 +33,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.defaultBackend, "default-backend", "kube-system/dklb:80",
 		"`NAMESPACE/NAME:PORT` of the Service for unmatched requests; if it is missing or empty, HAProxy answers 503")
 	flags.BoolVar(&f.allowImport, "allow-import", false, "let objects take over hand-made entries with the annotation edgesync.dcos.io/import")
+	flags.BoolVar(&f.companions, "companion-services", false, "make the Services that ClusterIP backends, per-pod ports and exposed StatefulSets need; takes more RBAC")
 }
 
 var (
@@ -43,6 +45,7 @@ var (
 
 func (f *clusterFlags) settings() (events.Settings, error) {
 	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize, AllowImport: f.allowImport}
+	s.CompanionServices = f.companions
 	switch {
 	case f.kubeconfig != "" && f.manifests != "":
 		return s, errors.New("--kubeconfig and --manifests are both set; choose one source")

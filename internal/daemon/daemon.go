@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/companion/reconcile"
 	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/kube"
@@ -43,6 +44,8 @@ type daemon struct {
 	checker *rollout.Checker
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
+	// companions is nil unless they are asked for.
+	companions *reconcile.Reconciler
 	// These are nil for a folder of manifests.
 	cluster  *kube.Client
 	reporter *report.Reporter
@@ -114,13 +117,16 @@ func (d *daemon) wire(ctx context.Context) error {
 		return err
 	}
 	d.wireDecisions()
+	if err := d.wireCompanions(); err != nil {
+		return err
+	}
 	if o.Secrets != nil {
 		d.keeper = certs.New(certs.Config{
 			Journal: d.journal, Secrets: o.Secrets, EdgeLB: o.EdgeLB, KeyPair: d.source.KeyPair,
 			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Log: d.log,
 		})
 	}
-	d.planner = &planner{journal: d.journal, gate: d.gate, keeper: d.keeper, source: d.source, log: d.log}
+	d.planner = &planner{journal: d.journal, gate: d.gate, keeper: d.keeper, companions: d.companions, source: d.source, log: d.log}
 	d.syncer = sync.New(sync.Config{
 		Store: d.journal.Store, Client: o.EdgeLB, Planner: d.planner,
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
@@ -161,6 +167,9 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 		start(d.reporter.Run)
 		start(d.reviewCertificates)
 	}
+	if d.companions != nil {
+		start(d.keepCompanions)
+	}
 	if d.keeper != nil {
 		start(d.keeper.Run)
 	}
@@ -196,6 +205,9 @@ func (d *daemon) recordHold() {
 // changed passes on what an appended batch has changed.
 func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 	d.syncer.Wake(c.Pools...)
+	if d.companions != nil {
+		d.companions.Wake()
+	}
 	if len(c.Owners) > 0 {
 		d.mover.wake()
 		d.prober.Wake()
@@ -224,6 +236,9 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 func (d *daemon) permitChanged(surveyOnly bool) {
 	if !surveyOnly {
 		d.syncer.Refresh()
+	}
+	if d.companions != nil {
+		d.companions.Wake()
 	}
 	d.checker.WakeAll()
 	d.mover.wake()

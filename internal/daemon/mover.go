@@ -51,7 +51,7 @@ func (m *mover) step() bool {
 	for _, move := range moves {
 		e := events.Event{Object: &events.Object{Ref: move.Owner}, Pool: move.Pool}
 		switch {
-		case d.reporter != nil && !d.reporter.Carries(move.Owner, move.Addresses):
+		case d.reporter != nil && !d.announced(move):
 			continue
 		case move.Arrived.IsZero():
 			e.Type = events.MoveArrived

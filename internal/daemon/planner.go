@@ -12,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/companion/reconcile"
 	"github.com/edgesync/edgesync/internal/isolate"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/model"
@@ -30,6 +31,9 @@ type planner struct {
 	keeper  *certs.Keeper
 	source  source
 	log     zerolog.Logger
+
+	// companions is nil unless they are asked for.
+	companions *reconcile.Reconciler
 
 	isolator isolate.Isolator
 	repairs  repairs
@@ -113,6 +117,7 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	p.probing.Delete(pool)
 	problems := append(next.Problems, p.pace(pool, live, &step)...)
 	confirm(&step, live, in.Sync.Unconfirmed, time.Now())
+	p.awaitCompanions(pool, &step)
 	step.Findings = journal.Ask(p.journal, func(s *projector.State) *events.Findings { return s.FindingsChange(pool, problems) })
 	return step
 }

@@ -48,6 +48,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 		},
 		DefaultBackend: o.Settings.DefaultBackend.Service,
 		Secrets:        o.Settings.SecretStore,
+		StatefulSets:   o.Settings.CompanionServices,
 		Resync:         o.Resync,
 		Log:            d.log,
 	}

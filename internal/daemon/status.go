@@ -23,6 +23,9 @@ func (d *daemon) status(ref events.Ref) (status model.Status, ok bool) {
 		status, _ = s.StatusAt(ref, time.Now())
 		status.Owned, status.Surveyed = s.Owns(ref), surveyed
 	})
+	if d.companions != nil {
+		status.Problems = append(status.Problems, d.companions.Problems(ref)...)
+	}
 	if !surveyed {
 		// Problems are worth telling while Edge-LB is down, but that the log
 		// shows the object in no pool does not yet mean that it is in none.

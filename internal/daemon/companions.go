@@ -1,0 +1,65 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/companion"
+	"github.com/edgesync/edgesync/internal/companion/reconcile"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/sync"
+)
+
+// companionRecheck is how soon a write that waits for a companion is looked at
+// again, should no event bring that about.
+const companionRecheck = 500 * time.Millisecond
+
+func (d *daemon) wireCompanions() error {
+	if !d.options.Settings.CompanionServices {
+		return nil
+	}
+	if d.cluster == nil {
+		return errors.New("--companion-services makes Services in a cluster, and --manifests has none; remove one of the two")
+	}
+	d.companions = reconcile.New(reconcile.Config{
+		Client:     d.cluster,
+		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, (*projector.State).Companions) },
+		MayWrite:   func() bool { return d.gate.permit() == sync.Write },
+		Surveyed:   d.gate.mayAct,
+		OnProblems: d.reporter.Enqueue,
+		Resync:     d.options.Resync,
+		Log:        d.log,
+	})
+	return nil
+}
+
+func (d *daemon) keepCompanions(ctx context.Context) error {
+	if cluster, ok := d.source.(*watch.Cluster); ok {
+		defer cluster.OnStatus(d.companions.Seen)()
+	}
+	return d.companions.Run(ctx)
+}
+
+// awaitCompanions holds a write back while node ports that it needs are on their way.
+func (p *planner) awaitCompanions(pool string, step *sync.Step) {
+	if p.companions == nil {
+		return
+	}
+	lacking := journal.Ask(p.journal, func(s *projector.State) []events.Ref { return s.Lacking(pool) })
+	if p.companions.Awaits(pool, lacking) && step.Intent.Action != "" && !step.Withhold {
+		step.Withhold, step.Again = true, companionRecheck
+	}
+}
+
+// announced reports whether clients can know of an owner's new addresses.
+func (d *daemon) announced(move projector.Move) bool {
+	obj := journal.Ask(d.journal, func(s *projector.State) *events.Object { return s.Object(move.Owner) })
+	if obj != nil && obj.Service != nil && !obj.Service.Ours() {
+		return d.companions != nil && d.companions.Published(move.Owner) // its status cannot hold them
+	}
+	return d.reporter.Carries(move.Owner, move.Addresses)
+}
