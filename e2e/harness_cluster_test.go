@@ -75,6 +75,9 @@ func resource(c *cluster.Cluster, kind events.Kind) dynamic.NamespaceableResourc
 			r.Version = "v1beta1"
 		}
 	}
+	if kind == events.KindStatefulSet {
+		r.Group = "apps"
+	}
 	config := c.RESTConfig()
 	config.WarningHandler = rest.NoWarnings{}
 	return dynamic.NewForConfigOrDie(config).Resource(r)
@@ -84,7 +87,7 @@ func empty(ctx context.Context, c *cluster.Cluster) error {
 	if err := c.Client().CoreV1().ConfigMaps("kube-system").Delete(ctx, "edgesync", metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	for _, kind := range []events.Kind{events.KindIngress, events.KindIngressClass, events.KindService, events.KindSecret, "Event"} {
+	for _, kind := range []events.Kind{events.KindIngress, events.KindIngressClass, events.KindStatefulSet, events.KindService, events.KindSecret, "Event"} {
 		client := resource(c, kind)
 		list, err := client.List(ctx, metav1.ListOptions{})
 		if apierrors.IsNotFound(err) {
