@@ -127,7 +127,7 @@ func (f *planFlags) list(ctx context.Context, settings events.Settings) ([]event
 	if err != nil {
 		return nil, err
 	}
-	return watch.NewCluster(client, watch.Config{Secrets: settings.SecretStore, Log: zerolog.Nop()}).List(ctx)
+	return watch.NewCluster(client, watch.Config{Secrets: settings.SecretStore, StatefulSets: settings.CompanionServices, Log: zerolog.Nop()}).List(ctx)
 }
 
 func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {
@@ -148,7 +148,7 @@ func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {
 			names = append(names, ref.String())
 		}
 		return fmt.Errorf("the files hold %s: %s; mend the problems in the output", display.Count(len(names), "invalid object"), strings.Join(names, ", "))
-	case len(result.Pools) > 0:
+	case len(result.Pools)+len(result.Companions) > 0:
 		return errDifferences
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
@@ -16,10 +17,11 @@ import (
 type fold struct {
 	state *projector.State
 	now   time.Time
+	family
 }
 
 func newFold(settings events.Settings, now time.Time) *fold {
-	f := &fold{projector.New(), now}
+	f := &fold{state: projector.New(), now: now}
 	f.apply(events.Event{Type: events.SettingsChanged, Settings: &settings})
 	return f
 }
@@ -68,6 +70,7 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 		status, _ := f.state.StatusAt(ref, f.now)
 		problems = append(problems, status.Problems...)
 	}
+	problems = slices.Concat(problems, f.state.ExposureProblems(), f.clashes)
 	problems = slices.DeleteFunc(problems, model.IsNotice)
 	slices.SortFunc(problems, model.CompareProblems)
 	refused := map[events.Ref]bool{}
@@ -76,12 +79,12 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 	}
 
 	r := &Result{
-		Pools: []Pool{}, InStep: []string{}, Problems: append([]events.Problem{}, slices.Compact(problems)...),
+		Pools: []Pool{}, Companions: f.companions(), InStep: []string{}, Problems: append([]events.Problem{}, slices.Compact(problems)...),
 		Checked: []events.Ref{}, Skipped: []events.Ref{}, Invalid: []events.Ref{},
 	}
 	for _, file := range latest(files) {
 		switch {
-		case f.state.Owns(file.Ref):
+		case f.state.Owns(file.Ref), annotation.Exposes(&file):
 			r.Checked = append(r.Checked, file.Ref)
 		case file.Ingress != nil:
 			r.Skipped = append(r.Skipped, file.Ref)

@@ -31,7 +31,7 @@ func Validate(settings events.Settings, files []events.Object, now time.Time) (*
 	}
 	settings.SecretStore = true
 	f := newFold(settings, now)
-	f.see(slices.AppendSeq(laid, maps.Values(a.made)))
+	f.adopt(slices.AppendSeq(laid, maps.Values(a.made)))
 	return f.judge(files, nil), nil
 }
 

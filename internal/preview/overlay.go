@@ -11,13 +11,15 @@ import (
 )
 
 // A node port that the API server has yet to allocate is a number from
-// firstPlaceholder on, which no real port can be, and is shown as Placeholder.
+// firstPlaceholder to lastPlaceholder, and is shown as Placeholder. No real port
+// can be one of those, nor can the number in the name of a pod's backend.
 const (
-	firstPlaceholder = 900_000_000
+	firstPlaceholder = 900_070_000
+	lastPlaceholder  = 900_099_999
 	Placeholder      = "<new node port>"
 )
 
-var placeholder = regexp.MustCompile(`\b900\d{6}\b`)
+var placeholder = regexp.MustCompile(`\b9000[7-9]\d{4}\b`)
 
 func showPlaceholders(changes []diff.Change) {
 	for i := range changes {

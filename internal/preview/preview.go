@@ -35,6 +35,8 @@ type Input struct {
 type Result struct {
 	// Pools holds those that would change, by name.
 	Pools []Pool `json:"pools"`
+	// Companions holds the Services of edgesync's own that would change.
+	Companions []Companion `json:"companions"`
 	// InStep names the cluster's other pools.
 	InStep []string `json:"inStep"`
 	// Problems are those that would remain.
@@ -106,7 +108,7 @@ func Make(ctx context.Context, in Input) (*Result, error) {
 	// What the files take out of our hands is a removal only to a log that has
 	// seen it before.
 	s.see(in.Objects)
-	s.see(slices.Concat(in.Objects, laid))
+	s.adopt(slices.Concat(in.Objects, laid))
 	if err := s.settle(ctx); err != nil {
 		return nil, err
 	}

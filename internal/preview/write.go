@@ -13,6 +13,7 @@ import (
 // Write prints what Make returned, for people.
 func (r *Result) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
+	r.writeCompanions(out)
 	actions, relaunches := map[events.Action]int{}, 0
 	for _, pool := range r.Pools {
 		actions[pool.Action]++
@@ -37,7 +38,7 @@ func (r *Result) Write(w io.Writer) error {
 		fmt.Fprintln(out)
 	}
 	r.writeProblems(out)
-	if len(r.Pools) == 0 {
+	if len(r.Pools)+len(r.Companions) == 0 {
 		display.Linef(out, "Nothing to change: %s in step.", display.Count(len(r.InStep), "pool"))
 	} else {
 		display.Linef(out, "Pools: %d to create, %d to update (%d with a relaunch), %d to delete, %d in step.",
