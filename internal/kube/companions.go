@@ -104,8 +104,8 @@ func shapeMeta(meta *metav1.ObjectMeta, ref events.Ref, c events.Companion) {
 		metav1.SetMetaDataLabel(meta, key, value)
 	}
 	parent := APIs{}.Resource(companion.Parent(ref.Namespace, c).Kind)
-	others := slices.DeleteFunc(meta.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller })
-	meta.OwnerReferences = append(others, metav1.OwnerReference{
+	meta.OwnerReferences = slices.DeleteFunc(meta.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller })
+	meta.OwnerReferences = append(meta.OwnerReferences, metav1.OwnerReference{
 		APIVersion: parent.APIVersion, Kind: string(parent.Kind), Name: c.Parent, UID: types.UID(c.OwnerUID), Controller: new(true),
 	})
 }
