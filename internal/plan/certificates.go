@@ -24,7 +24,9 @@ type certificates struct {
 	byUID map[string]*owner
 	// managed has the files that were found to be ours.
 	managed map[string]bool
-	added   []edgelbclient.PoolSecret
+	// served has the uses on every live frontend.
+	served []use
+	added  []edgelbclient.PoolSecret
 }
 
 func (p *planner) readCertificates() {
@@ -40,6 +42,9 @@ func (p *planner) readCertificates() {
 		}
 	}
 	p.certificates = c
+	for _, f := range p.frontends {
+		p.certificates.served = append(p.certificates.served, p.liveUses(f)...)
+	}
 }
 
 // use is an owner's need of a certificate file.
@@ -186,6 +191,9 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 			file := p.fileFor(g.owner, c, byOwner[g.owner])
 			if file == "" {
 				incomplete[g.owner] = true
+				if file = p.lastServed(c, byOwner[g.owner]); file != "" {
+					wanted = append(wanted, use{g.owner, file})
+				}
 				continue
 			}
 			wanted = append(wanted, use{g.owner, file})
@@ -208,6 +216,22 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 		}
 	}
 	return wanted, renewed
+}
+
+// lastServed returns the file in which the pool serves a Secret that cannot be
+// had, on whichever port and for whichever Ingress. It returns "" if there is
+// none, or if one is among own already.
+func (p *planner) lastServed(c model.Certificate, own []string) string {
+	holds := func(file string) bool { return p.names.HoldsSecret(file, c.Secret) }
+	if slices.ContainsFunc(own, holds) {
+		return ""
+	}
+	for _, u := range p.certificates.served {
+		if u.owner.Namespace == c.Secret.Namespace && holds(u.file) && p.certificates.paths[u.file] != "" {
+			return u.file
+		}
+	}
+	return ""
 }
 
 // fileFor returns the file that holds a certificate, or "" if it cannot be had.

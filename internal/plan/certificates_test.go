@@ -138,3 +138,57 @@ func TestOperatorsCertificateStaysFirstAndOutlivesOurs(t *testing.T) {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), before)
 	}
 }
+
+// Such a certificate cannot be uploaded again, so to drop it is to lose it.
+func TestCertificateOfAnUnusableSecretStaysWhileAnyoneNamesIt(t *testing.T) {
+	shop := withTLS(scene.Ingress("shop", "h.test / a"), "x")
+	shop.UID = "00000000-0000-0000-0000-000000000001"
+	file := shop.UID + "__x"
+	weak := keyPair("x", "")
+	weak.Secret.Invalid = "its key is too short"
+	for name, c := range map[string]struct {
+		change func(stage)
+		port   int
+	}{
+		"a takeover":       {func(stage) {}, 443},
+		"another port":     {func(s stage) { s.sync(shop.Config("name: web", "frontends: {https: {port: 8443}}")) }, 8443},
+		"a renamed object": {func(s stage) { s.sync(withTLS(scene.Ingress("store", "h.test / a"), "x")); s.remove(shop) }, 443},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newTLSStage(t)
+			s.sync(shop)
+			s.Edit(func(p *edgelbclient.Pool) {
+				p.Secrets = []edgelbclient.PoolSecret{{Secret: file, File: file}}
+				p.HAProxy.Frontends[1].Certificates, p.HAProxy.Frontends[1].MiscStrs = []string{"$SECRETS/" + file}, nil
+			})
+			relaunches := s.EdgeLB.Relaunches("web")
+			s.LoseStore()
+			s.enableSecrets()
+			s.Apply(services...)
+			if s.sync(weak, shop); s.EdgeLB.Relaunches("web") != relaunches {
+				t.Errorf("the takeover relaunched the pool: %s", s.Text("web"))
+			}
+			c.change(s)
+			if f := s.Frontend(c.port); f == nil || !slices.Equal(f.Certificates, []string{"$SECRETS/" + file}) || len(s.Pool("web").Secrets) != 1 {
+				t.Errorf("port %d does not serve dklb's certificate: %s", c.port, s.Text("web"))
+			}
+		})
+	}
+}
+
+func TestUnusableSecretDoesNotBorrowFromAnotherNamespace(t *testing.T) {
+	s := newTLSStage(t)
+	shop := withTLS(scene.Ingress("shop", "h.test / a"), "x")
+	s.sync(shop)
+	const file = "00000000-0000-0000-0000-000000000001__x"
+	s.Edit(func(p *edgelbclient.Pool) {
+		p.Secrets = []edgelbclient.PoolSecret{{Secret: file, File: file}}
+		f := &p.HAProxy.Frontends[1]
+		f.MiscStrs[0] = strings.Replace(f.MiscStrs[0], strings.TrimPrefix(f.Certificates[0], "$SECRETS/"), file, 1)
+		f.Certificates = []string{"$SECRETS/" + file}
+	})
+	s.sync(withTLS(scene.Ingress("other/shop", "h.test / a"), "x").Config("name: web", "frontends: {https: {port: 8443}}"))
+	if s.Frontend(8443) != nil {
+		t.Errorf("another tenant serves the certificate: %s", s.Text("web"))
+	}
+}
