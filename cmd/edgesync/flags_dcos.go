@@ -106,16 +106,15 @@ func (f *dcosFlags) edgeLBURL() (*url.URL, error) {
 // account returns a function that reads the service account afresh, or nil if
 // none is set.
 func (f *dcosFlags) account() func() (*edgelbclient.ServiceAccount, error) {
-	origin, read := "--service-account-file "+f.accountFile, func() ([]byte, error) { return os.ReadFile(f.accountFile) }
-	if f.accountFile == "" {
-		value := os.Getenv(accountVariable)
-		if strings.TrimSpace(value) == "" {
-			return nil
-		}
-		origin, read = accountVariable, func() ([]byte, error) { return []byte(value), nil }
+	if f.accountFile == "" && strings.TrimSpace(os.Getenv(accountVariable)) == "" {
+		return nil
 	}
 	return func() (account *edgelbclient.ServiceAccount, err error) {
-		data, err := read()
+		origin, data := accountVariable, []byte(os.Getenv(accountVariable))
+		if f.accountFile != "" {
+			origin = "--service-account-file " + f.accountFile
+			data, err = os.ReadFile(f.accountFile)
+		}
 		if err == nil {
 			account, err = edgelbclient.ParseServiceAccount(data)
 		}
