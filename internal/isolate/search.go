@@ -21,6 +21,8 @@ type search struct {
 	unproven map[events.Ref]bool
 	// suspects has the guilty unit in it.
 	suspects []unit
+	// takers has the owners to which a route passes.
+	takers map[events.Ref]bool
 
 	// revision, reason and sent describe the last refusal.
 	revision, reason string
@@ -39,17 +41,23 @@ func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 	for _, o := range in.Desired.Owners {
 		states[o.Ref] = o.State
 	}
-	s.unproven, s.alone = map[events.Ref]bool{}, true
+	s.unproven, s.takers, s.alone = map[events.Ref]bool{}, map[events.Ref]bool{}, true
+	handovers := plan.Handovers(model.NamesOf(in.Desired.Settings.Cluster), before, after)
+	givers := map[events.Ref]bool{}
+	for _, pair := range handovers {
+		givers[pair[0]], s.takers[pair[1]] = true, true
+	}
 	var changed []events.Ref
 	for _, ref := range plan.Touched(in.Desired, before, after) {
 		// An owner that is kept now may have had its bad entries written earlier.
-		// One that has left the pool is not brought back.
-		if state := states[ref]; state == model.Active || state == model.Gone || state == model.Kept && s.base != nil {
+		// One that has left the pool is brought back only if a route of its lives
+		// on with another, whose backing out would leave that unserved.
+		if state := states[ref]; state == model.Active || state == model.Gone || s.base != nil && (state == model.Kept || givers[ref]) {
 			changed, s.unproven[ref] = append(changed, ref), true
 			s.alone = s.alone && s.sent[ref] != ""
 		}
 	}
-	s.suspects = units(changed, plan.Handovers(model.NamesOf(in.Desired.Settings.Cluster), before, after))
+	s.suspects = units(changed, handovers)
 	p.search, p.searched = s, s.revision
 }
 
@@ -136,7 +144,9 @@ func (p *pool) step(in *Input) (Output, bool) {
 	return Output{}, false
 }
 
-// guilty leaves out of the last unit the owners that only gave a route up.
+// guilty leaves out of the last unit the owners that are gone, and those that
+// would lose a route with no change of their own. One that gives a route up of
+// its own accord stays in, or nobody would serve that.
 func (s *search) guilty(in *Input) []events.Ref {
 	present := slices.DeleteFunc(slices.Clone(s.suspects[0]), func(ref events.Ref) bool {
 		return !slices.ContainsFunc(in.Desired.Owners, func(o model.Owner) bool { return o.Ref == ref && o.State != model.Gone })
@@ -144,7 +154,12 @@ func (s *search) guilty(in *Input) []events.Ref {
 	if len(present) == 0 {
 		return s.suspects[0]
 	}
-	return present
+	if !slices.ContainsFunc(present, func(ref events.Ref) bool { return s.takers[ref] }) {
+		return present
+	}
+	return slices.DeleteFunc(present, func(ref events.Ref) bool {
+		return !s.takers[ref] && plan.Try(in.Desired, in.Live, in.Failed, plan.Trial{Through: map[events.Ref]bool{ref: true}}).Action == ""
+	})
 }
 
 func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, revision, reason string) {

@@ -1,0 +1,39 @@
+package isolate_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
+)
+
+func TestRouteOfARenamedOwnerIsInEveryProbe(t *testing.T) {
+	for _, byProxy := range []bool{false, true} {
+		r := newRig(t, byProxy)
+		old := scene.Ingress("old", "moves.test / a")
+		r.Apply(scene.Ingress("a", "a.test / a"), old)
+		r.sync()
+		r.check = func() {
+			if r.Route(80, "moves.test/") == "" {
+				t.Errorf("by proxy %t: a write lacks the route", byProxy)
+			}
+		}
+		r.Delete(old)
+		r.Apply(scene.Ingress("m", "poison.test / a"), scene.Ingress("new", "moves.test / b"))
+		if r.sync(); r.Route(80, "moves.test/") != "new:b" || r.Backend("c:ns:old:a:80") != nil || !slices.Equal(r.tainted(), []string{"m"}) {
+			t.Errorf("by proxy %t: %q are tainted, and the pool is %s", byProxy, r.tainted(), r.Text("web"))
+		}
+	}
+}
+
+func TestOwnerThatOnlyLosesARouteToARefusedOneIsNotTainted(t *testing.T) {
+	for _, byProxy := range []bool{false, true} {
+		r := newRig(t, byProxy)
+		r.Apply(scene.Ingress("older", "a.test / a"), scene.Ingress("younger", "z.test / a", "both.test / a"))
+		r.sync()
+		r.Apply(scene.Ingress("older", "poison.test / a", "both.test / b"))
+		if r.sync(); r.Route(80, "both.test/") != "younger:a" || !slices.Equal(r.tainted(), []string{"older"}) {
+			t.Errorf("by proxy %t: the route goes to %q, and %q are tainted", byProxy, r.Route(80, "both.test/"), r.tainted())
+		}
+	}
+}
