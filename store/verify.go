@@ -52,6 +52,9 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 	if err != nil {
 		return err
 	}
+	if err := v.checkStart(checkpoint); err != nil {
+		return err
+	}
 	// The last record may be the bad one, and is not the first to look at.
 	tail, err := v.log.get(metaBucket, []byte(headKey))
 	if err != nil {
@@ -81,6 +84,19 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 		return err
 	}
 	return errors.Join(v.checkSurplus(ctx, poolBucket), v.checkSurplus(ctx, clockBucket))
+}
+
+// checkStart looks for records that the walk would not reach. Readers would take
+// one for the carried record of that sequence, or for one that was removed.
+func (v *verifier) checkStart(checkpoint Checkpoint) error {
+	entries, err := v.log.query(query{Bucket: logBucket, Limit: 1})
+	if errors.Is(err, ErrDamaged) {
+		return nil // the walk names the record
+	}
+	if err == nil && len(entries) > 0 && bytes.Compare(entries[0].Key, seqKey(checkpoint.Seq+1)) < 0 {
+		return badRecord(keySeq(entries[0].Key), "is in the log, but the chain starts at %d", checkpoint.Seq+1)
+	}
+	return err
 }
 
 func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error {

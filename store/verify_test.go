@@ -99,15 +99,19 @@ func TestVerifyNamesTheFirstBadSequence(t *testing.T) {
 			hash := Hash(log.Get(seqKey(699))).next(text)
 			return log.Put(seqKey(700), append(hash[:], text...))
 		}, 700},
-		"an index entry is removed":     {remove(poolBucket, poolKey("web", version)), version},
-		"an index entry is wrong":       {change(poolBucket, poolKey("web", version), 0), version},
-		"an index entry is made up":     {put(poolBucket, poolKey("other", 300), []byte{1}), 0},
-		"a clock step is forgotten":     {remove(clockBucket, seqKey(700)), 700},
-		"a clock step is made up":       {put(clockBucket, seqKey(9000), []byte{}), 0},
-		"the checkpoint is changed":     {change(metaBucket, []byte(checkpointKey), 20), 0},
-		"the checkpoint is removed":     {remove(metaBucket, []byte(checkpointKey)), 0},
-		"its fold is changed":           {change(checkpointBucket, []byte(foldKey), 0), 0},
-		"a record that it carries, too": {change(carriedBucket, seqKey(carried), 0), 0},
+		"a record hides a carried one": {func(tx *bolt.Tx) error {
+			return tx.Bucket([]byte(logBucket)).Put(seqKey(carried), bytes.Clone(tx.Bucket([]byte(carriedBucket)).Get(seqKey(carried))))
+		}, carried},
+		"a record comes before the first": {put(logBucket, seqKey(0), []byte("made up")), 0},
+		"an index entry is removed":       {remove(poolBucket, poolKey("web", version)), version},
+		"an index entry is wrong":         {change(poolBucket, poolKey("web", version), 0), version},
+		"an index entry is made up":       {put(poolBucket, poolKey("other", 300), []byte{1}), 0},
+		"a clock step is forgotten":       {remove(clockBucket, seqKey(700)), 700},
+		"a clock step is made up":         {put(clockBucket, seqKey(9000), []byte{}), 0},
+		"the checkpoint is changed":       {change(metaBucket, []byte(checkpointKey), 20), 0},
+		"the checkpoint is removed":       {remove(metaBucket, []byte(checkpointKey)), 0},
+		"its fold is changed":             {change(checkpointBucket, []byte(foldKey), 0), 0},
+		"a record that it carries, too":   {change(carriedBucket, seqKey(carried), 0), 0},
 	} {
 		dir := folderWith(t, data)
 		edit(t, dir, c.change)
