@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Encode returns the event as one line of JSON, without the line's end.
+// Characters that do not print are escaped, so the line can be shown as it is.
 func Encode(e *Event) ([]byte, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
@@ -14,8 +18,25 @@ func Encode(e *Event) ([]byte, error) {
 	if err := enc.Encode(e); err != nil {
 		return nil, fmt.Errorf("encode %s event: %w", e.Type, err)
 	}
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
+	text := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
+	if !bytes.ContainsFunc(text, hidden) {
+		return text, nil
+	}
+	var escaped []byte
+	for _, r := range string(text) {
+		if !hidden(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped, nil
 }
+
+// hidden reports whether a character does not print, although JSON allows it.
+func hidden(r rune) bool { return r > '~' && (r == utf8.RuneError || !unicode.IsGraphic(r)) }
 
 // Decode reads what [Encode] wrote. An event of a known type comes back with
 // the fields that its type promises, or not at all.

@@ -1,6 +1,7 @@
 package events_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
@@ -27,5 +28,17 @@ func TestDecodeRefusesAnEventThatLacksWhatItsTypePromises(t *testing.T) {
 		if e, err := events.Decode([]byte(text)); err == nil {
 			t.Errorf("%s is read as %+v", text, e)
 		}
+	}
+}
+
+// An export escapes what does not print, and has to stay the text that was hashed.
+func TestEncodeEscapesWhatDoesNotPrint(t *testing.T) {
+	const reason = "é \u202e \u009b \x7f \ufffd \U000e0041 \\u202e"
+	text, err := events.Encode(&events.Event{Type: events.ViewLost, Reason: reason})
+	if want := `"é \u202e \u009b \u007f \ufffd \udb40\udc41 \\u202e"`; err != nil || !strings.Contains(string(text), want) {
+		t.Errorf("got %s (%v), want %s in it", text, err, want)
+	}
+	if e, err := events.Decode(text); err != nil || e.Reason != reason {
+		t.Errorf("it is read back as %q (%v)", e.Reason, err)
 	}
 }
