@@ -2,8 +2,10 @@ package replay
 
 import (
 	"context"
+	"errors"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -11,6 +13,14 @@ import (
 // records, rather than trust a snapshot, so that nothing becomes a checkpoint
 // without its chain having been checked. The Cut is zero if there are none.
 func Cut(ctx context.Context, log *store.Reader, before events.Seq) (cut store.Cut, err error) {
+	// This fold would drop, for good, the facts that only a later release knows.
+	stored, err := log.Desired()
+	if err != nil {
+		return cut, err
+	}
+	if stored.Projector > projector.Version {
+		return cut, errors.New("a later release of edgesync has written to the store; compact it with that release")
+	}
 	err = steadily(log, func() error {
 		cut = store.Cut{}
 		state, err := Origin(log)

@@ -166,3 +166,13 @@ func TestDerivedDataThatIsNotTheLogsIsFoundAndDroppedByARestore(t *testing.T) {
 		t.Errorf("faults after the restore: %+v", verify().Faults)
 	}
 }
+
+// The checkpoint would lack, for good, the facts that only that release knows.
+func TestStoreOfALaterProjectorIsNotCut(t *testing.T) {
+	t.Parallel()
+	s := churned(t, t.TempDir(), 2, 4)
+	ok(t, s.PutDesired(store.Desired{Seq: 13, Projector: projector.Version + 1}))
+	if _, err := replay.Cut(t.Context(), s.Reader, 10); err == nil || !strings.Contains(err.Error(), "later release") {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}
