@@ -20,8 +20,8 @@ const (
 	Stuck Stage = "stuck"
 	// Waiting is a change that is on its way.
 	Waiting Stage = "waiting"
-	// Published is a change that Edge-LB has, in a pool whose instances cannot be
-	// checked.
+	// Published is a change that Edge-LB has, in a pool whose instances are not
+	// checked, or have never been seen to run anything.
 	Published Stage = "published"
 	// InSync is a change that every instance runs.
 	InSync Stage = "in-sync"
@@ -63,6 +63,9 @@ type course struct {
 	next   plan.Plan
 	// unwritten are the owners that a write, due or under way, changes.
 	unwritten []events.Ref
+	// unproven are those whose live entries differ from the last good version's,
+	// whoever wrote them.
+	unproven []events.Ref
 }
 
 func (m *Moment) course(pool string, checks bool) (*course, error) {
@@ -74,6 +77,13 @@ func (m *Moment) course(pool string, checks bool) (*course, error) {
 	c := &course{Moment: m, Sync: m.state.Sync(pool), name: pool, checks: checks, next: plan.Make(desired, live, nil)}
 	if c.next.Action != "" {
 		c.unwritten = plan.Touched(desired, live, c.next.Next)
+	}
+	if c.Good != 0 && c.Good != c.Rollout.Version {
+		good, err := readVersion(m.log, pool, c.Good)
+		if err != nil {
+			return nil, err
+		}
+		c.unproven = plan.Touched(desired, good.pool, live)
 	}
 	if c.OpenIntent != 0 {
 		record, err := m.log.Record(c.OpenIntent)
@@ -102,6 +112,9 @@ func (c *course) unsent(v Verdict) Verdict {
 // sent is the verdict on a change that Edge-LB has.
 func (c *course) sent(v Verdict, state events.RolloutState) Verdict {
 	switch {
+	case c.checks && c.Good != 0 && c.Rollout.State == events.Unreachable:
+		// Instances that are relaunched with a config which they refuse serve nothing.
+		return v.at(Waiting, "pool %q has it, but its instances, which could be checked before, no longer can: %s", c.name, c.Rollout.Reason)
 	case state == events.InSync:
 		return v.at(InSync, "every instance of pool %q runs it", c.name)
 	case !c.checks:
@@ -141,6 +154,8 @@ func (c *course) owner(ref events.Ref) Verdict {
 		return v.at(Stuck, "pool %q does not serve it: %s: %s", c.name, v.Problems[0].Reason, v.Problems[0].Message)
 	case status.Progress.State == "":
 		return v.at(Stuck, "pool %q does not serve it, since it asks for no route", c.name)
+	case slices.Contains(c.unproven, ref):
+		return c.sent(v, c.Rollout.State)
 	}
 	return c.sent(v, status.Progress.State)
 }

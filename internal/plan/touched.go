@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -21,7 +22,7 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 			if o.State == model.Active && (cloud && s.Cloud != "" ||
 				s.CPUs != nil && before.CPUs != after.CPUs ||
 				s.Memory != nil && before.Mem != after.Mem ||
-				s.Size != nil && before.Count != after.Count) {
+				s.Size != nil && *cmp.Or(before.Count, new(serverCount)) != *cmp.Or(after.Count, new(serverCount))) {
 				touched[o.Ref] = true
 			}
 		}
