@@ -29,6 +29,8 @@ type rig struct {
 	// check is called after each write that took effect.
 	check    func()
 	problems []events.Problem
+	// wedged says that one instance loads no config but the last good one.
+	wedged bool
 }
 
 func newRig(t scene.T, byProxy bool) *rig {
@@ -44,8 +46,10 @@ func (r *rig) observe(typ events.Type) {
 	}
 	rollout := r.State.Sync("web").Rollout
 	r.versions[rollout.Version], rollout.State = live, events.InSync
-	if r.byProxy && strings.Contains(r.Text("web"), "poison") {
-		rollout.State, rollout.StuckAt = events.Tainted, r.State.Sync("web").Good
+	if good := r.State.Sync("web").Good; r.byProxy && strings.Contains(r.Text("web"), "poison") {
+		rollout.State, rollout.StuckAt = events.Tainted, good
+	} else if r.wedged && !live.Equal(r.versions[good]) {
+		rollout.State, rollout.Instances, rollout.Running, rollout.Refusing = events.Partial, 3, 2, 1
 	}
 	r.Record(events.Event{Type: events.RolloutChecked, Pool: "web", Rollout: &rollout})
 }
@@ -162,6 +166,17 @@ func TestRouteThatPassesBetweenOwnersIsInEveryProbe(t *testing.T) {
 	r.Apply(scene.Ingress("a", "a.test / a"), scene.Ingress("m", "poison.test / a"), scene.Ingress("z", "z.test / a", "moves.test / b"))
 	if r.sync(); r.Route(80, "moves.test/") != "z:b" || !slices.Equal(r.tainted(), []string{"m"}) {
 		t.Errorf("the route goes to %q, and %q are tainted", r.Route(80, "moves.test/"), r.tainted())
+	}
+}
+
+func TestSearchEndsAlthoughOneInstanceLoadsNothing(t *testing.T) {
+	r := newRig(t, true)
+	r.Apply(site(0, "/x", "a"), site(1, "/x", "a"))
+	r.sync()
+	r.wedged = true
+	r.Apply(site(0, "/y", "b"), site(1, "/poison", "b"))
+	if r.sync(); r.Route(80, "h0.test/") != "s00:b" || !slices.Equal(r.tainted(), []string{"s01"}) {
+		t.Errorf("%q are tainted, and the pool is %s", r.tainted(), r.Text("web"))
 	}
 }
 

@@ -128,7 +128,9 @@ func (p *pool) step(in *Input) (Output, bool) {
 		switch rollout := in.Sync.Rollout; {
 		case s.base == nil:
 			s.accepted(trying)
-		case rollout.State == events.InSync:
+		case rollout.State == events.InSync, rollout.State == events.Partial && rollout.Running > 0:
+			// One instance that loads it clears it. To give up for the sake of the
+			// others would send the refused changes again, without end.
 			s.sound = true
 			s.accepted(trying)
 		case rollout.State == events.Tainted:
