@@ -84,12 +84,18 @@ type Move struct {
 	Arrived time.Time
 }
 
+// stalls reports whether the pool, which may be nil, has instances that used to
+// follow it, of which none runs the owner's entries.
+func (p *pool) stalls(o *owner) bool {
+	return p != nil && p.Good != 0 && p.Good < o.Written.Seq && (p.Rollout.State == events.Tainted || p.Rollout.State == events.Unreachable)
+}
+
 // Moves returns the moves that wait only for the status or for the drain.
 func (s *State) Moves() []Move {
 	var moves []Move
 	for _, ref := range sortedRefs(s.moving) {
 		o := s.owners[ref]
-		if s.translate(o).State != model.Active || s.taint(o) != nil || s.pools[o.Target].refuses(ref) {
+		if s.translate(o).State != model.Active || s.taint(o) != nil || s.pools[o.Target].refuses(ref) || s.pools[o.Target].stalls(o) {
 			continue
 		}
 		if addresses := s.pools[o.Target].addressesOf(ref); len(addresses) > 0 {
