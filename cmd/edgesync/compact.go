@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,9 @@ type compactReport struct {
 	store.Compaction
 	DryRun bool `json:"dryRun"`
 }
+
+// bareMinutes would cost whoever means months the whole log.
+var bareMinutes = regexp.MustCompile(`(?i)^\s*[\d.]+\s*m\s+ago\s*$`)
 
 func newCompact() *cobra.Command {
 	var f readFlags
@@ -42,6 +46,9 @@ The store is written to a new file, so there must be room for what stays.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flag("before").Changed {
 				return errors.New(`say what to keep, as in --before "90 days ago"`)
+			}
+			if bareMinutes.MatchString(cmd.Flag("before").Value.String()) {
+				return errors.New(`--before: "m" is minutes, not months; write it out, as in "180 days ago" or "6 minutes ago"`)
 			}
 			dir, err := f.folder()
 			if err != nil {

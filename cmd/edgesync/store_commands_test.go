@@ -40,3 +40,14 @@ func TestExpectRefusesWhatIsNoHead(t *testing.T) {
 		t.Errorf("took %v, want only the last", heads)
 	}
 }
+
+func TestCompactRefusesAnMThatMayMeanMonths(t *testing.T) {
+	for text, refused := range map[string]bool{"6m ago": true, " 6 M  ago": true, "6 minutes ago": false, "1h30m ago": false, "90d ago": false} {
+		cmd := newCompact()
+		cmd.SilenceErrors, cmd.SilenceUsage = true, true
+		cmd.SetArgs([]string{"--data-dir", t.TempDir(), "--before", text})
+		if err := cmd.Execute(); err == nil || strings.Contains(err.Error(), "not months") != refused {
+			t.Errorf("%q gives %v", text, err)
+		}
+	}
+}
