@@ -3,12 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/migrations"
 	"github.com/edgesync/edgesync/store"
@@ -53,8 +55,11 @@ before it writes anything.`,
 				backup = file
 			}
 			var verdict *replay.Verdict
+			var state *projector.State
 			report.Replaced, err = store.Restore(cmd.Context(), report.DataDir, backup, force, func(s *store.Store) (err error) {
-				verdict, err = replay.Accept(cmd.Context(), s, expected...)
+				if verdict, err = replay.Accept(cmd.Context(), s, expected...); err == nil {
+					state, _, err = replay.State(s.Reader, verdict.Head.Seq)
+				}
 				return err
 			})
 			if err != nil {
@@ -64,6 +69,7 @@ before it writes anything.`,
 			for _, fault := range verdict.Faults {
 				display.Linef(cmd.ErrOrStderr(), "note: %s; the daemon will make it again", fault.Reason)
 			}
+			warnOfPins(cmd.ErrOrStderr(), state)
 			out := cmd.OutOrStdout()
 			if report.Head = verdict.Head; f.output == jsonOutput {
 				return display.JSON(out, report)
@@ -81,6 +87,17 @@ before it writes anything.`,
 	expected.register(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "replace the store that is there, and keep it beside the new one")
 	return cmd
+}
+
+// warnOfPins names the rollbacks that a backup brings back. Only the ConfigMap can
+// tell a daemon that one has been lifted since.
+func warnOfPins(w io.Writer, state *projector.State) {
+	for _, name := range state.Pools() {
+		if d := state.Pin(name); d != nil {
+			display.Linef(w, "warning: the backup pins pool %q to revision %s; a daemon will roll the pool back to that, "+
+				`unless it finds a later "edgesync resume" in the cluster's ConfigMap`, name, d.Pin.Revision)
+		}
+	}
 }
 
 // restoreError gives the next step itself where the usual hint would not fit.

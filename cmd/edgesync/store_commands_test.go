@@ -1,9 +1,15 @@
 package main
 
 import (
+	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/sandbox/diary"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
 func TestCellsThatASpreadsheetWouldRunStayText(t *testing.T) {
@@ -49,5 +55,26 @@ func TestCompactRefusesAnMThatMayMeanMonths(t *testing.T) {
 		if err := cmd.Execute(); err == nil || strings.Contains(err.Error(), "not months") != refused {
 			t.Errorf("%q gives %v", text, err)
 		}
+	}
+}
+
+func TestRestoreWarnsOfThePinsThatItBringsBack(t *testing.T) {
+	d := diary.New(t, t.TempDir())
+	d.Apply(scene.NodePort("a", 30001), scene.Ingress("front", "shop.example / a"), scene.Ingress("far", "far.example / a").Config("name: far"))
+	d.Sync()
+	pin := &events.Decision{ID: "1", Verb: events.Rollback, Pool: "web", Pin: &events.Pin{Revision: "0123456789ab", Entries: "{}"}}
+	d.Add(events.Event{Type: events.OperatorDecided, Pool: "web", Decision: pin})
+	backup := filepath.Join(t.TempDir(), "old.db")
+	if _, err := d.Backup(t.Context(), backup, false); err != nil {
+		t.Fatal(err)
+	}
+
+	var stderr strings.Builder
+	cmd := newRestore()
+	cmd.SetOut(io.Discard)
+	cmd.SetErr(&stderr)
+	cmd.SetArgs([]string{backup, "--data-dir", t.TempDir()})
+	if err := cmd.Execute(); err != nil || !strings.Contains(stderr.String(), `pool "web" to revision 0123456789ab`) || strings.Contains(stderr.String(), `"far"`) {
+		t.Errorf("restore gives %v, and says %q", err, &stderr)
 	}
 }
