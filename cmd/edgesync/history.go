@@ -19,7 +19,7 @@ func newHistory() *cobra.Command {
 	var query audit.HistoryQuery
 	cmd := &cobra.Command{
 		Use:   "history POOL",
-		Short: "List a pool's revisions, each with its causes and outcome",
+		Short: "List a pool's revisions, each with its causes, outcome and state",
 		Long: `List each write to a pool, and each change that someone else made, oldest first.
 A revision is named after its content, so a name comes back when the content
 does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its history.`,
@@ -68,15 +68,15 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 func printHistory(w io.Writer, revisions []audit.Revision) {
 	last := revisions[len(revisions)-1]
 	seqWidth := max(len("SEQ"), len(fmt.Sprint(last.Seq)))
-	row := func(seq, time, revision, action, outcome any) {
-		display.Linef(w, "%*v  %-*v  %-12v  %-6v  %v", seqWidth, seq, len(clock(last.Time)), time, revision, action, outcome)
+	row := func(seq, time, revision, action, outcome, state any) {
+		display.Linef(w, "%*v  %-*v  %-12v  %-6v  %-11v  %v", seqWidth, seq, len(clock(last.Time)), time, revision, action, outcome, state)
 	}
 	detail := func(text any) { display.Linef(w, "%*s    %v", seqWidth, "", text) }
 
-	row("SEQ", "TIME", "REVISION", "ACTION", "OUTCOME")
+	row("SEQ", "TIME", "REVISION", "ACTION", "OUTCOME", "STATE")
 	for i := range revisions {
 		r := &revisions[i]
-		row(r.Seq, clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome)
+		row(r.Seq, clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome, cmp.Or(r.State, "-"))
 		for _, cause := range r.Causes {
 			detail(cause)
 		}

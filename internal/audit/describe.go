@@ -25,6 +25,24 @@ func Describe(e *events.Event) string {
 	switch e.Type {
 	case events.DaemonStarted:
 		return "version " + e.Version
+	case events.DaemonStopped:
+		return "a clean stop"
+	case events.ViewLost:
+		return join("nothing is written until the cluster is listed again", e.Reason)
+	case events.ViewSynced:
+		return "the log has caught up with the cluster"
+	case events.WritesHeld:
+		return join("nothing is written", e.Reason)
+	case events.WritesResumed:
+		return "pools are written again"
+	case events.PoolFailing:
+		return cmp.Or(e.Reason, "it cannot be brought in step")
+	case events.PoolRecovered:
+		return "it is no longer failing"
+	case events.RemovalsHeld:
+		return fmt.Sprintf("%s vanished at once, and the entries stay until \"edgesync approve\": %s", display.Count(len(e.Owners), "object"), some(e.Owners))
+	case events.OperatorDecided:
+		return join(decisionOf(e).What(), labelled("for", some(e.Decision.Owners)))
 	case events.SettingsChanged:
 		return fmt.Sprintf("cluster %s, pool group %s", e.Settings.Cluster, e.Settings.PoolGroup)
 	case events.ObjectAdded, events.ObjectChanged, events.ObjectDeleted, events.ObjectReleased:
@@ -82,13 +100,22 @@ func describeObject(e *events.Event) string {
 	return join(e.Reason, labelled("by", e.Object.Manager), labelled("in", e.Object.File), learnt[e.Via])
 }
 
-func describeIntent(intent *events.Intent) string {
-	var causes []string
-	for _, c := range intent.Causes[:min(len(intent.Causes), 3)] {
-		causes = append(causes, c.Owner.String())
+// some names the first few objects, and counts the rest.
+func some(refs []events.Ref) string {
+	var names []string
+	for _, ref := range refs[:min(len(refs), 3)] {
+		names = append(names, ref.String())
 	}
-	if more := len(intent.Causes) - len(causes); more > 0 {
-		causes = append(causes, fmt.Sprintf("%d more", more))
+	if more := len(refs) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("%d more", more))
+	}
+	return join(names...)
+}
+
+func describeIntent(intent *events.Intent) string {
+	owners := map[bool][]events.Ref{}
+	for _, c := range intent.Causes {
+		owners[c.BackedOut] = append(owners[c.BackedOut], c.Owner)
 	}
 	text := string(intent.Action)
 	if intent.Relaunch {
@@ -97,7 +124,7 @@ func describeIntent(intent *events.Intent) string {
 	if intent.Probe {
 		text += " as a probe"
 	}
-	return strings.TrimSpace(text + " " + labelled("for", join(causes...)))
+	return join(strings.TrimSpace(text+" "+labelled("for", some(owners[false]))), labelled("backing out", some(owners[true])))
 }
 
 func describeFindings(f *events.Findings) string {

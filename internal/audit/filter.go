@@ -76,7 +76,7 @@ func (f *Follower) inPool(e *events.Event) bool {
 	}
 	f.state.Apply(e)
 	changed := f.state.TakeChanges().Pools
-	return e.Pool == f.filter.Pool || e.Object != nil && slices.Contains(changed, f.filter.Pool)
+	return e.Pool == f.filter.Pool || (e.Object != nil || e.Decision != nil || e.Owners != nil) && slices.Contains(changed, f.filter.Pool)
 }
 
 func (f *Follower) ofObject(e *events.Event) (bool, error) {
@@ -128,10 +128,12 @@ func concerns(e *events.Event, ref events.Ref) bool {
 		return e.Object.Ref == ref
 	case e.Intent != nil:
 		return slices.ContainsFunc(e.Intent.Causes, func(c events.Cause) bool { return c.Owner == ref })
+	case e.Decision != nil:
+		return slices.Contains(e.Decision.Owners, ref)
 	case e.Findings != nil:
 		return slices.ContainsFunc(slices.Concat(e.Findings.Raised, e.Findings.Cleared), func(p events.Problem) bool { return p.Owner == ref })
 	}
-	return false
+	return slices.Contains(e.Owners, ref)
 }
 
 var kinds = map[string]events.Kind{

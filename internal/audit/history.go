@@ -37,6 +37,15 @@ type Revision struct {
 	Action events.Action `json:"action,omitempty"`
 	// When is when Edge-LB took it. It is zero if it never did.
 	When When `json:"live,omitzero"`
+	// State is the last that is known. It is empty for a deletion, and for a write
+	// that Edge-LB neither took nor refused.
+	State events.RolloutState `json:"state,omitempty"`
+	// InSyncAt is when every instance was first seen to run it, and Check is
+	// their last verdict.
+	InSyncAt time.Time `json:"inSyncAt,omitzero"`
+	Check    *Check    `json:"check,omitempty"`
+	// Taints are the owners that were found guilty of its refusal.
+	Taints []Taint `json:"taints,omitempty"`
 
 	// The rest is for writes.
 	Intent   events.Seq `json:"intent,omitempty"`
@@ -47,6 +56,13 @@ type Revision struct {
 	MoreCauses int `json:"moreCauses,omitempty"`
 	// Undoes is the observed change that it takes back in full.
 	Undoes events.Seq `json:"undoes,omitempty"`
+	// Probe says that it held changes back, to find the one that is refused.
+	Probe bool `json:"probe,omitempty"`
+	// Repeats says that it sent the live revision again, since Edge-LB had stored
+	// that but reported a failure.
+	Repeats bool `json:"repeats,omitempty"`
+	// Decisions are those that it carries out.
+	Decisions []Decision `json:"decisions,omitempty"`
 
 	intent *events.Intent
 }
@@ -68,6 +84,15 @@ func (r *Revision) Remarks() []string {
 	case r.When.Blind != "":
 		remarks = append(remarks, "Edge-LB took it "+r.When.String())
 	}
+	for _, d := range r.Decisions {
+		remarks = append(remarks, "made for the "+d.String())
+	}
+	if r.Probe {
+		remarks = append(remarks, "a probe: it holds some changes back, to find the one that is refused")
+	}
+	if r.Repeats {
+		remarks = append(remarks, "changes nothing: it repeats a write that Edge-LB stored but reported as failed")
+	}
 	if r.Undoes != 0 {
 		remarks = append(remarks, fmt.Sprintf("undoes the change observed at sequence %d", r.Undoes))
 	}
@@ -77,74 +102,26 @@ func (r *Revision) Remarks() []string {
 	if r.Error != "" {
 		remarks = append(remarks, r.Error)
 	}
-	return remarks
+	return append(remarks, r.stateRemarks()...)
 }
 
-// Cause is an owner whose entries a write changed, and the event behind that.
-type Cause struct {
-	Owner events.Ref `json:"owner"`
-	// Seq is 0 if the log never knew the owner. The rest is zero then, and if the
-	// event is no longer kept.
-	Seq  events.Seq  `json:"seq,omitempty"`
-	Type events.Type `json:"type,omitempty"`
-	// Object is what the event is about: the owner, or something that it names.
-	Object  events.Ref `json:"object,omitzero"`
-	Manager string     `json:"manager,omitempty"`
-	File    string     `json:"file,omitempty"`
-	When    When       `json:"when,omitzero"`
-}
-
-var verbs = map[events.Type]string{
-	events.ObjectAdded: "added", events.ObjectChanged: "changed", events.ObjectDeleted: "deleted", events.ObjectReleased: "released",
-	events.MoveArrived: "arrived in its new pool", events.MoveDrained: "drained", events.BackendProbed: "probed",
-	events.SettingsChanged: "the daemon's settings changed",
-}
-
-// What says what happened and who did it, but not when.
-func (c Cause) What() string {
+// Gist says in a few words what the revision was for.
+func (r *Revision) Gist() string {
 	switch {
-	case c.Seq == 0:
-		return c.Owner.String() + ", which the log never knew"
-	case c.Type == "":
-		return c.Owner.String() + ", in an event that is no longer kept"
+	case r.Outcome == Observed && r.Action == "":
+		return "first read"
+	case r.Outcome == Observed:
+		return "changed by someone else"
+	case len(r.Decisions) > 0:
+		return r.Decisions[0].What()
+	case r.Repeats:
+		return "sent again after a failure"
+	case len(r.Causes) == 0:
+		return string(r.Action)
+	case len(r.Causes)+r.MoreCauses > 1:
+		return r.Causes[0].What() + ", and more"
 	}
-	text := cmp.Or(verbs[c.Type], string(c.Type))
-	if c.Object != (events.Ref{}) {
-		text = c.Object.String() + " " + text
-	}
-	for _, part := range []string{labelled("by", c.Manager), labelled("in", c.File)} {
-		if part != "" {
-			text += " " + part
-		}
-	}
-	if c.Object != c.Owner && c.Owner != (events.Ref{}) {
-		text += ", for " + c.Owner.String()
-	}
-	return text
-}
-
-// String is What, with the time and the sequence.
-func (c Cause) String() string {
-	switch {
-	case c.Seq == 0:
-		return c.What()
-	case c.Type == "":
-		return fmt.Sprintf("%s (sequence %d)", c.What(), c.Seq)
-	}
-	return fmt.Sprintf("%s %s, sequence %d", c.What(), c.When, c.Seq)
-}
-
-func (l *lapses) cause(c events.Cause) (Cause, error) {
-	cause := Cause{Owner: c.Owner, Seq: c.Seq}
-	e, kept, err := keptRecord(l.log, c.Seq)
-	if !kept {
-		return cause, err
-	}
-	if cause.Type = e.Type; e.Object != nil {
-		cause.Object, cause.Manager, cause.File = e.Object.Ref, e.Object.Manager, e.Object.File
-	}
-	cause.When, err = l.whenSeen(e)
-	return cause, err
+	return r.Causes[0].What()
 }
 
 // HistoryQuery selects part of a pool's history. A zero field sets no bound.
@@ -155,6 +132,9 @@ type HistoryQuery struct {
 	Limit int
 	// Causes is how many of each revision's are looked up.
 	Causes int
+	// Reach is how many events before and after each revision are searched for
+	// its decisions, verdicts and taints. Those may come after Until.
+	Reach events.Seq
 }
 
 // History returns a pool's kept revisions, oldest first. A pool that has been
@@ -162,6 +142,9 @@ type HistoryQuery struct {
 func History(ctx context.Context, log *store.Reader, q HistoryQuery) ([]Revision, error) {
 	revisions, err := readRevisions(ctx, log, q)
 	if err != nil {
+		return nil, err
+	}
+	if err := joinStates(ctx, log, q, revisions); err != nil {
 		return nil, err
 	}
 	l := &lapses{log: log}
@@ -237,16 +220,40 @@ type historian struct {
 	// revision before it if that one was observed.
 	read      events.Event
 	displaced string
+	// sent is the time of the last intent, or zero if that is no longer kept.
+	sent time.Time
 }
 
-// resume starts from the version that compaction left, if any.
+// sure returns the last time at which the pool is known to have been as it was
+// last recorded. An outcome may be written down long after that: the read which
+// settles a write can already show someone else's change.
+func (h *historian) sure() time.Time {
+	switch o := h.read.Outcome; {
+	case o == nil:
+		return h.read.Time
+	case o.Result != events.Applied:
+		return h.sent
+	case o.Acknowledged.IsZero():
+		return h.read.Time // only the read showed that it was applied
+	default:
+		return o.Acknowledged
+	}
+}
+
+// resume starts from the version and the open intent that compaction left, if any.
 func (h *historian) resume(log *store.Reader, pool string) error {
 	first, err := log.First()
 	if err != nil || first.Seq <= 1 {
 		return err
 	}
 	version, err := log.Live(pool, first.Seq-1)
+	if err != nil {
+		return err
+	}
 	h.read = version.Event
+	if version, err = log.Latest(pool, first.Seq-1); version.Event.Intent != nil {
+		h.add(&version.Event)
+	}
 	return err
 }
 
@@ -255,13 +262,15 @@ func (h *historian) add(e *events.Event) {
 	switch {
 	case e.Intent != nil:
 		r.ID, r.Outcome, r.Action, r.Intent, r.Relaunch, r.intent = e.Intent.Revision, Open, e.Intent.Action, e.Seq, e.Intent.Relaunch, e.Intent
-		h.revisions = append(h.revisions, r)
+		r.Probe = e.Intent.Probe
+		r.Repeats = r.Action == events.Update && len(e.Intent.Causes) == 0 && h.read.Live != nil && r.ID == h.read.Live.Revision
+		h.revisions, h.sent = append(h.revisions, r), e.Time
 		return
 	case e.Outcome != nil:
 		r = h.settle(e)
 	default:
 		r.ID, r.Outcome = e.Live.Revision, Observed
-		r.When = When{Earliest: h.read.Time, Latest: e.Time, Blind: "Edge-LB does not tell when"}
+		r.When = When{Earliest: h.sure(), Latest: e.Time, Blind: "Edge-LB does not tell when"}
 		switch {
 		case h.read.Live == nil:
 		case e.Live.Document == nil:
@@ -271,6 +280,13 @@ func (h *historian) add(e *events.Event) {
 		default:
 			r.Action = events.Update
 		}
+	}
+	switch {
+	case r.ID == "":
+	case r.Live():
+		r.State = events.Published
+	case r.Outcome == Outcome(events.Refused):
+		r.State = events.Tainted
 	}
 	if h.displaced = ""; r.Outcome == Observed && h.read.Live != nil {
 		h.displaced = h.read.Live.Revision
@@ -301,7 +317,11 @@ func (h *historian) settle(e *events.Event) Revision {
 // Step returns the two documents that a revision lies between: the pool as
 // Edge-LB had it before, and as the revision made it or would have.
 func (r *Revision) Step(log *store.Reader, pool string) (before, after *edgelbclient.Pool, err error) {
-	was, err := log.Live(pool, r.Seq-1)
+	first, err := log.First()
+	if err != nil {
+		return nil, nil, err
+	}
+	was, err := log.Live(pool, max(r.Seq, first.Seq)-1) // an open intent outlasts compaction
 	if err != nil {
 		return nil, nil, err
 	}

@@ -93,28 +93,16 @@ func (m *Moment) poolStatus(name string, now time.Time) (PoolStatus, error) {
 	if err != nil {
 		return PoolStatus{}, err
 	}
-	pool := PoolStatus{
-		Name: name, State: InStep, Sync: m.state.Sync(name),
-		Frontends: append([]events.FrontendAddresses{}, m.state.Addresses(name)...),
-		Objects:   []ObjectStatus{},
-		Taints:    []Taint{},
-		Leftovers: append([]projector.Leftover{}, m.state.Leftovers(name)...),
-		Problems:  append([]events.Problem{}, m.state.Findings(name)...),
-	}
+	pool := m.safeguards(name)
+	pool.State, pool.Sync, pool.Objects = InStep, m.state.Sync(name), []ObjectStatus{}
+	pool.Frontends = append([]events.FrontendAddresses{}, m.state.Addresses(name)...)
+	pool.Problems = append([]events.Problem{}, m.state.Findings(name)...)
 	switch {
 	case pool.Failing != "":
 		pool.State = Failing
 	case next.Action != "" || pool.OpenIntent != 0:
 		pool.State = Pending
 	}
-
-	if d := m.state.Pin(name); d != nil {
-		pool.Pin = &Pin{Revision: d.Pin.Revision, By: d.By, Made: d.Made, Reason: d.Reason}
-	}
-	for ref, taint := range m.state.Taints(name) {
-		pool.Taints = append(pool.Taints, Taint{ref, taint})
-	}
-	slices.SortFunc(pool.Taints, func(a, b Taint) int { return a.Compare(b.Ref) })
 
 	for _, o := range m.state.Desired(name).Owners {
 		if o.State == model.Gone || !m.state.Owns(o.Ref) {

@@ -57,6 +57,9 @@ type Answer struct {
 	Destination
 	// Problems are those of the route's owner that bear on where requests go.
 	Problems []events.Problem `json:"problems,omitempty"`
+	// Pin is the pool's, and Snag that of the route's owner.
+	Pin  *Pin  `json:"pin,omitempty"`
+	Snag *Snag `json:"snag,omitempty"`
 	// Since is the last change to where the request goes, if the log has one.
 	Since *Change `json:"since,omitempty"`
 	// Pending is where it was to go, and Delay why it did not yet.
@@ -101,12 +104,13 @@ type inquiry struct {
 	matcher  routing.Matcher
 	claims   []claim
 	deadline time.Time
+	guards   map[string]guards
 }
 
 // Why explains where a request went at this moment, by the pools as Edge-LB had
 // them. Whether a backend's servers were up is not in the log.
 func (m *Moment) Why(ctx context.Context, q Question) (*Explanation, error) {
-	in := &inquiry{Moment: m, Question: q}
+	in := &inquiry{Moment: m, Question: q, guards: map[string]guards{}}
 	if q.Patience > 0 {
 		in.deadline = time.Now().Add(q.Patience)
 	}
@@ -275,19 +279,31 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	if err != nil && !errors.Is(err, ErrNoPool) {
 		return nil, err
 	}
+	last, err := revisionAt(in.log, c.name, in.Seq)
+	if err != nil {
+		return nil, err
+	}
+	guards := in.guardsOf(c.name)
 	for _, t := range tracers {
+		t.probing = last.Probe
 		live := in.matcher.Decide(c.pool, t.frontend, t.url)
 		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.revision, Destination: t.destination(t.frontend, live)}
 		if t.frontend != nil {
 			a.Route = t.legend.present(t.frontend, live)
 		}
+		a.Pin, a.Snag = guards.pin, guards.snag(a.Owner)
 		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(live) {
-			a.Pending, a.Delay = new(t.destination(f, wanted)), in.delay(c.name)
+			a.Pending, a.Delay = new(t.destination(f, wanted)), t.delay()
 		}
 		a.Problems = in.routeProblems(&a, next.Problems)
 		t.addLosers(&a, next)
 		if a.Since, err = t.lastChange(ctx, fingerprint(live)); err != nil {
 			return nil, err
+		}
+		if a.Since != nil {
+			if a.Since.Uptake, err = t.uptake(ctx, a.Since.Seq); err != nil {
+				return nil, err
+			}
 		}
 		if a.Unsure, err = t.successor(fingerprint(live)); err != nil {
 			return nil, err
@@ -297,9 +313,9 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	return answers, nil
 }
 
-// delay says why a pool's plan is not live.
-func (m *Moment) delay(pool string) string {
-	sync, daemon := m.state.Sync(pool), m.state.Daemon()
+// delay says why the pool's plan is not live.
+func (t *tracer) delay() string {
+	sync, daemon, pin := t.state.Sync(t.pool), t.state.Daemon(), t.guardsOf(t.pool).pin
 	switch {
 	case sync.Failing != "":
 		return "the pool is failing: " + sync.Failing
@@ -309,6 +325,12 @@ func (m *Moment) delay(pool string) string {
 		return "nothing is written: " + daemon.Held
 	case daemon.Stale != "":
 		return "nothing is written: " + daemon.Stale
+	case pin != nil:
+		return fmt.Sprintf("the write for the rollback to revision %s by %s is due", pin.Revision, pin.By)
+	case t.probing:
+		return "changes are held back while edgesync finds the one that the pool refuses"
+	case sync.Rollout.State == events.Tainted:
+		return "the pool's instances refuse revision " + sync.Rollout.Revision
 	}
 	return "the write is due"
 }

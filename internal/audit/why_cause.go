@@ -97,6 +97,9 @@ const maxSuspects = 8
 func (b *blame) find(ctx context.Context, intent *events.Intent) (events.Cause, error) {
 	var suspect events.Cause
 	for _, c := range intent.Causes {
+		if slices.Contains(b.owners, c.Owner) && c.BackedOut {
+			return c, nil // no plan asked for that, so there is none to try
+		}
 		if slices.Contains(b.owners, c.Owner) && c.Seq > suspect.Seq {
 			suspect = c
 		}

@@ -27,6 +27,11 @@ const (
 	Paused     Loss = "paused"
 	NotYetLive Loss = "not-yet-live"
 	OtherPort  Loss = "other-port"
+	Tainted    Loss = "tainted"
+	Pinned     Loss = "pinned"
+	// Retained and Held are rules whose route is still that of a deleted object.
+	Retained Loss = "retained"
+	Held     Loss = "held"
 	// Absent is a rule that is not in the pool for any other reason.
 	Absent Loss = "absent"
 )
@@ -151,7 +156,10 @@ func (in *inquiry) routeProblems(a *Answer, planned []events.Problem) []events.P
 	if a.Owner == (events.Ref{}) {
 		return nil
 	}
-	reasons := []model.Reason{model.TranslationPaused, model.Orphan, model.Pinned}
+	reasons := []model.Reason{model.TranslationPaused, model.Pinned}
+	if a.Snag == nil {
+		reasons = append(reasons, model.Orphan)
+	}
 	if in.state.Sync(a.Pool).Failing == "" {
 		reasons = append(reasons, model.TranslationError)
 	}
@@ -163,11 +171,19 @@ func (in *inquiry) routeProblems(a *Answer, planned []events.Problem) []events.P
 
 // kept returns the loss of an owner whose spec is not acted on.
 func (in *inquiry) kept(owner events.Ref) (Loss, string) {
+	status, _ := in.state.Status(owner)
+	guards := in.guardsOf(status.Pool)
+	if snag := guards.snag(owner); snag != nil && snag.Kind == TaintedSnag {
+		return Tainted, snag.Detail()
+	}
 	if paused := in.problemsOf(owner, nil, model.TranslationPaused); len(paused) > 0 {
 		return Paused, messages(paused)
 	}
 	if invalid := in.problemsOf(owner, nil, model.TranslationError); len(invalid) > 0 {
 		return Invalid, messages(invalid)
+	}
+	if guards.pin != nil {
+		return Pinned, guards.pin.explain(status.Pool)
 	}
 	return Absent, cmp.Or(messages(in.problemsOf(owner, nil)), "its entries are kept as they are")
 }
@@ -217,7 +233,7 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		return t.kept(c.owner)
 	}
 	if f, _ := t.decide(next.Next); t.offers(f, c) {
-		return NotYetLive, t.delay(t.pool)
+		return NotYetLive, t.delay()
 	}
 
 	var ports []string
@@ -232,14 +248,21 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		return OtherPort, "it asks for " + cmp.Or(strings.Join(ports, " and "), "no port")
 	}
 
+	if a.Pin != nil {
+		return Pinned, a.Pin.explain(t.pool)
+	}
+
 	onThisPort := fmt.Sprintf("port %d ", t.url.Port)
 	conflicts := slices.DeleteFunc(t.problemsOf(c.owner, next.Problems, model.PortConflict), func(p events.Problem) bool {
 		return !strings.HasPrefix(p.Message, onThisPort)
 	})
-	switch {
+	rivalled := len(t.problemsOf(c.owner, next.Problems, model.RouteConflict)) > 0 && t.frontend != nil
+	switch loss, detail := t.lostToLeftover(a); {
+	case loss != "" && (rivalled || len(conflicts) > 0):
+		return loss, detail
 	case len(conflicts) > 0:
 		return Conflict, messages(conflicts)
-	case len(t.problemsOf(c.owner, next.Problems, model.RouteConflict)) > 0 && t.frontend != nil:
+	case rivalled:
 		return Conflict, t.rival(c, a)
 	}
 	return Absent, cmp.Or(messages(t.problemsOf(c.owner, next.Problems)), "the pool has no such rule")

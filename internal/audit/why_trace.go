@@ -34,6 +34,8 @@ type Change struct {
 	Cause *Cause `json:"cause,omitempty"`
 	// Repairs is the observed change that the write took back.
 	Repairs events.Seq `json:"repairs,omitempty"`
+	// Uptake is nil if the pool does not exist.
+	Uptake *Uptake `json:"uptake,omitempty"`
 }
 
 // tracer follows one request through the versions of one pool.
@@ -44,6 +46,8 @@ type tracer struct {
 	url    routing.URL
 	// frontend is the one that takes it at the inquiry's moment, or nil.
 	frontend *edgelbclient.Frontend
+	// probing says that the pool's last write was a probe.
+	probing bool
 	// mayTake remembers that for each protocol and JSON of a rule.
 	mayTake map[edgelbclient.Protocol]map[string]bool
 }

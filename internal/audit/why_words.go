@@ -68,7 +68,7 @@ type Fact struct {
 
 // Facts spells an answer out. The command and the page both print these.
 func (a *Answer) Facts() []Fact {
-	facts := append(a.pathFacts(), a.trafficFacts()...)
+	facts := slices.Concat(a.pathFacts(), a.trafficFacts(), a.safetyFacts())
 	for _, doubt := range a.Doubts {
 		facts = append(facts, Fact{Label: "cannot tell", Text: doubt + " is unmanaged, and may act first", Warning: true})
 	}
@@ -152,8 +152,16 @@ func (c *Change) facts() []Fact {
 	if c.Revision == "" {
 		revision = fmt.Sprintf("the deletion, sequence %d", c.Seq)
 	}
+	live := Fact{Label: "live", Text: fmt.Sprintf("%s, with %s", c.When, revision), Revision: c.Seq}
 	if c.AtLeast != "" {
-		return []Fact{{Label: "live", Text: fmt.Sprintf("at least since %s, %s (%s)", localClock(c.When.Latest), revision, c.AtLeast)}}
+		live = Fact{Label: "live", Text: fmt.Sprintf("at least since %s, %s (%s)", localClock(c.When.Latest), revision, c.AtLeast)}
+	}
+	if u := c.Uptake; u != nil {
+		live.Text += "; " + u.String()
+		live.Warning = u.State != events.InSync && u.State != events.Published
+	}
+	if c.AtLeast != "" {
+		return []Fact{live}
 	}
 	var facts []Fact
 	switch {
@@ -161,14 +169,14 @@ func (c *Change) facts() []Fact {
 		facts = append(facts, Fact{Label: "cause", Text: "someone else changed the pool in Edge-LB"})
 	case c.Cause != nil:
 		facts = append(facts, Fact{Label: "cause", Text: c.Cause.String(), Event: c.Cause.Seq})
+		if d := c.Cause.Decision; d != nil && !c.Cause.BackedOut {
+			facts[0].Text = d.String()
+		}
 	}
 	if c.Repairs != 0 {
 		facts = append(facts, Fact{Label: "repair", Text: fmt.Sprintf("of someone else's change, observed at sequence %d", c.Repairs), Revision: c.Repairs})
 	}
-	return append(facts,
-		Fact{Label: "live", Text: fmt.Sprintf("%s, with %s", c.When, revision), Revision: c.Seq},
-		Fact{Label: "before", Text: c.Before.inBrief()},
-	)
+	return append(facts, live, Fact{Label: "before", Text: c.Before.inBrief()})
 }
 
 // Note says that the answer depends on the pool, if it does.

@@ -20,6 +20,8 @@ const (
 	// view shows of that revision.
 	newerRevisions, olderRevisions = 4, 11
 	previewChanges, shownCauses    = 8, 5
+	// historyReach bounds the search for each revision's verdicts and decisions.
+	historyReach = 5000
 )
 
 var poolTemplate, changesTemplate = parse("pool"), parse("changes")
@@ -27,9 +29,10 @@ var poolTemplate, changesTemplate = parse("pool"), parse("changes")
 type poolView struct {
 	Name string
 	// Status is nil for a pool that does not exist at that moment.
-	Status    *audit.PoolStatus
-	Addresses []string
-	Problems  []events.Problem
+	Status *poolRow
+	// Snags and Problems are the first few of the status's.
+	Snags    []audit.Snag
+	Problems []events.Problem
 	// Past says that a moment was asked for, and Now leads back to the present.
 	Past bool
 	Now  string
@@ -48,7 +51,7 @@ type poolView struct {
 
 // milestone is a revision on the timeline.
 type milestone struct {
-	audit.Revision
+	*audit.Revision
 	Link     string
 	Selected bool
 }
@@ -72,8 +75,8 @@ func (d *desk) pool(r *request) (*view, error) {
 
 	switch status, err := moment.Status(instant(moment, asked), name); {
 	case err == nil:
-		body.Status = &status.Pools[0]
-		body.Addresses, body.Problems = addresses(body.Status), pageOf(body.Status.Problems, 0, maxProblems)
+		body.Status = new(poolRowOf(r, &status.Pools[0]))
+		body.Snags, body.Problems = pageOf(body.Status.Snags, 0, maxProblems), pageOf(body.Status.Problems, 0, maxProblems)
 	case !errors.Is(err, audit.ErrNoPool):
 		return nil, err
 	}
@@ -106,14 +109,14 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 		}
 	}
 	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{
-		Pool: body.Name, Until: until, Limit: newerRevisions + 1 + olderRevisions, Causes: shownCauses,
+		Pool: body.Name, Until: until, Limit: newerRevisions + 1 + olderRevisions, Causes: shownCauses, Reach: historyReach,
 	})
 	if err != nil {
 		return err
 	}
 	var selected *audit.Revision
 	for i, revision := range slices.Backward(revisions) {
-		m := milestone{Revision: revision, Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
+		m := milestone{Revision: &revisions[i], Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
 		switch {
 		case revision.Seq > seq:
 			body.Newer = m.Link
@@ -145,7 +148,8 @@ type step struct {
 
 func (d *desk) stepOf(pool string, revision *audit.Revision) (*step, error) {
 	if s := d.step; s != nil && s.Pool == pool && s.Seq == revision.Seq {
-		return s, nil
+		// The diff is settled, but a verdict may have come since.
+		return &step{Revision: revision, Pool: pool, Summary: s.Summary, changes: s.changes}, nil
 	}
 	before, after, err := revision.Step(d.log, pool)
 	if err != nil {
@@ -190,7 +194,7 @@ func (d *desk) changes(r *request) (*view, error) {
 		return nil, err
 	}
 	pool := r.Get("pool")
-	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses})
+	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
 	if err != nil {
 		return nil, err
 	}

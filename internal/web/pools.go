@@ -20,12 +20,28 @@ type poolsView struct {
 	Rows    []poolRow
 	Pager   pager
 	Deleted []audit.DeletedPool
+	// Snags are the first few of all the rows, and MoreSnags counts the rest.
+	Snags     []audit.Snag
+	MoreSnags int
 }
 
 type poolRow struct {
 	audit.PoolStatus
 	Link      string
 	Addresses []string
+	Snags     []audit.Snag
+	// Tally counts the snags of each kind.
+	Tally map[audit.SnagKind]int
+}
+
+// poolRowOf leaves out the problems that the pin or a snag tells.
+func poolRowOf(r *request, pool *audit.PoolStatus) poolRow {
+	row := poolRow{*pool, r.link("pool", "pool", pool.Name, "page", ""), addresses(pool), pool.Snags(), map[audit.SnagKind]int{}}
+	row.Problems = pool.OtherProblems()
+	for _, snag := range row.Snags {
+		row.Tally[snag.Kind]++
+	}
+	return row
 }
 
 func (d *desk) pools(r *request) (*view, error) {
@@ -47,8 +63,12 @@ func (d *desk) pools(r *request) (*view, error) {
 		v.Warnings = append(v.Warnings, "nothing is written: "+held)
 	}
 	for _, pool := range body.Pools {
-		body.Rows = append(body.Rows, poolRow{pool, r.link("pool", "pool", pool.Name, "page", ""), addresses(&pool)})
+		body.Rows = append(body.Rows, poolRowOf(r, &pool))
 	}
+	for i := range body.Rows {
+		body.Snags = append(body.Snags, body.Rows[i].Snags...)
+	}
+	body.Snags, body.MoreSnags = pageOf(body.Snags, 0, maxProblems), max(0, len(body.Snags)-maxProblems)
 	body.Deleted, err = moment.Deleted(maxDeleted)
 	v.Body = body
 	return v, err

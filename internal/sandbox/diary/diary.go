@@ -4,6 +4,7 @@
 package diary
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -106,7 +107,7 @@ func (d *Diary) Intend(name string) (settle func(events.Outcome) events.Seq) {
 	d.t.Helper()
 	desired := d.state.Desired(name)
 	next := plan.Make(desired, d.live[name], nil)
-	intent := &events.Intent{Action: next.Action, Basis: d.state.Seq(), Relaunch: next.Relaunch}
+	intent := events.Intent{Action: next.Action, Basis: d.state.Seq(), Relaunch: next.Relaunch}
 	if findings := d.state.FindingsChange(name, next.Problems); findings != nil {
 		d.Add(events.Event{Type: events.PoolChecked, Pool: name, Findings: findings})
 	}
@@ -116,13 +117,21 @@ func (d *Diary) Intend(name string) (settle func(events.Outcome) events.Seq) {
 	for _, ref := range plan.Touched(desired, d.live[name], next.Next) {
 		intent.Causes = append(intent.Causes, events.Cause{Owner: ref, Seq: d.state.Cause(ref)})
 	}
-	intent.Document, intent.Revision = d.document(name, next.Next)
-	seq := d.Add(events.Event{Type: events.WriteIntended, Pool: name, Intent: intent})
+	return d.Send(name, next.Next, intent)
+}
+
+// Send records the intent to write any pool, and returns what settles it. The
+// action is an update unless the intent says otherwise.
+func (d *Diary) Send(name string, next *edgelbclient.Pool, intent events.Intent) (settle func(events.Outcome) events.Seq) {
+	d.t.Helper()
+	intent.Action, intent.Basis = cmp.Or(intent.Action, events.Update), cmp.Or(intent.Basis, d.state.Seq())
+	intent.Document, intent.Revision = d.document(name, next)
+	seq := d.Add(events.Event{Type: events.WriteIntended, Pool: name, Intent: &intent})
 	return func(outcome events.Outcome) events.Seq {
 		d.t.Helper()
 		left := d.live[name]
 		if outcome.Intent = seq; outcome.Result == events.Applied {
-			left = next.Next
+			left = next
 		}
 		return d.version(events.Event{Type: events.WriteSettled, Pool: name, Outcome: &outcome}, left)
 	}
