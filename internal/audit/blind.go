@@ -74,6 +74,8 @@ type lapse struct {
 	// began is zero if the log does not say.
 	began time.Time
 	why   string
+	// lost is the event that opened it, if that is the loss of a watch.
+	lost events.Seq
 }
 
 // lapses finds when object events really happened. It remembers its last search,
@@ -81,6 +83,14 @@ type lapse struct {
 type lapses struct {
 	log  *store.Reader
 	last lapse
+	// heard has the answers of lastHeard.
+	heard map[silence]time.Time
+}
+
+// silence is one kind's watch before one loss.
+type silence struct {
+	kind events.Kind
+	lost events.Seq
 }
 
 // whenSeen returns when the change that an event records took place.
@@ -89,7 +99,33 @@ func (l *lapses) whenSeen(e *events.Event) (When, error) {
 		return exactly(e.Time), nil
 	}
 	found, err := l.around(e.Seq)
+	if err == nil && found.lost != 0 && e.Object != nil {
+		found.began, err = l.lastHeard(silence{e.Object.Kind, found.lost})
+	}
 	return When{Earliest: found.began, Latest: e.Time, Blind: found.why}, err
+}
+
+// lastHeard returns when a watch last showed that it worked, or zero if the log
+// does not say. One can be dead for minutes before its loss is noticed.
+func (l *lapses) lastHeard(s silence) (time.Time, error) {
+	heard, known := l.heard[s]
+	if known {
+		return heard, nil
+	}
+	for record, err := range recordsBack(l.log, s.lost) {
+		if err != nil {
+			return heard, err
+		}
+		if record.Type == events.ViewSynced || record.Via == events.ViaWatch && record.Object != nil && record.Object.Kind == s.kind {
+			heard = record.Time
+			break
+		}
+	}
+	if l.heard == nil {
+		l.heard = map[silence]time.Time{}
+	}
+	l.heard[s] = heard
+	return heard, nil
 }
 
 // around returns the lapse that an event lies in. Runs that never got a fresh
@@ -108,7 +144,7 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 			found.from = record.Seq
 		}
 		if !marked && record.Seq == l.last.to {
-			found, bounded = lapse{l.last.from, seq, l.last.began, l.last.why}, true
+			found, bounded = lapse{l.last.from, seq, l.last.began, l.last.why, l.last.lost}, true
 			break
 		}
 		if died || !marked {
@@ -118,7 +154,7 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 		case events.DaemonStarted:
 			marked, died, found.why = true, true, "the daemon was not running"
 		case events.ViewLost:
-			marked, found.began, found.why = true, record.Time, "the watch was lost"
+			marked, found.began, found.why, found.lost = true, record.Time, "the watch was lost", record.Seq
 		}
 		// Nothing is watched or written without a fresh view.
 		if record.Type == events.ViewSynced || marked && (record.Via == events.ViaWatch || record.Intent != nil) {
@@ -174,9 +210,9 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 	return text + ", so its objects may have differed from what the log had at this moment", err
 }
 
-// Unsure returns the pool's next version if that may already have been live at
-// this moment, or nil. asked is as for Blind.
-func (m *Moment) Unsure(pool string, asked time.Time) (*Revision, error) {
+// Unsure returns the last of the pool's later versions that may already have been
+// live at this moment, or nil. asked is as for Blind.
+func (m *Moment) Unsure(pool string, asked time.Time) (found *Revision, err error) {
 	head, err := m.log.Head()
 	if err != nil {
 		return nil, err
@@ -186,16 +222,21 @@ func (m *Moment) Unsure(pool string, asked time.Time) (*Revision, error) {
 			return nil, err
 		}
 		if record.Intent != nil {
-			return nil, nil
+			break // it follows a read
 		}
 		next, err := revisionAt(m.log, pool, record.Seq)
 		if asked.IsZero() {
 			asked = m.Time
 		}
-		if err != nil || !next.Live() || !asked.After(next.When.Earliest) {
+		switch {
+		case err != nil:
 			return nil, err
+		case !next.Live():
+		case asked.After(next.When.Earliest):
+			found = &next
+		default:
+			return found, nil
 		}
-		return &next, nil
 	}
-	return nil, nil
+	return found, nil
 }

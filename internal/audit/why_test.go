@@ -290,23 +290,17 @@ func TestWhyAfterCompaction(t *testing.T) {
 }
 
 func TestAnswersOwnUpToBlindSpots(t *testing.T) {
-	// at waits until that hour of the bubble's day, and writes the time.
-	at := func(hour int) string {
-		when := time.Date(2000, 1, 1, hour, 0, 0, 0, time.UTC)
-		time.Sleep(time.Until(when))
-		return localClock(when)
-	}
 	between := func(from, to string) string { return "between " + from + " and " + to }
 	moved := scene.Ingress("front", "shop.example /cart b")
 	for name, story := range map[string]func(s shop){
 		"a kill, and a run that never saw the cluster": func(s shop) {
-			lastSign, before := at(1), s.now()
-			at(2)
+			lastSign, before := atHour(1), s.now()
+			atHour(2)
 			s.Add(events.Event{Type: events.DaemonStarted})
-			at(3)
+			atHour(3)
 			s.Add(events.Event{Type: events.DaemonStarted})
 			s.Via = events.ViaList
-			back := at(4)
+			back := atHour(4)
 			s.Apply(moved)
 			s.Add(events.Event{Type: events.ViewSynced})
 			s.Sync()
@@ -320,28 +314,29 @@ func TestAnswersOwnUpToBlindSpots(t *testing.T) {
 			holds(s.t, warning, "!watched")
 		},
 		"a lost watch": func(s shop) {
-			lost := at(2)
+			heard := atHour(1)
+			atHour(2)
 			s.Add(events.Event{Type: events.ViewLost, Reason: "timeout"})
 			s.Via = events.ViaReplay
-			back := at(3)
+			back := atHour(3)
 			s.Apply(moved)
 			s.expect(cart, "nothing is written: timeout")
 			s.Add(events.Event{Type: events.ViewSynced})
 			s.Sync()
-			s.expect(cart, between(lost, back)+" (the watch was lost)")
+			s.expect(cart, between(heard, back)+" (the watch was lost)")
 		},
 		"a write without an answer": func(s shop) {
-			sent := at(2)
+			sent := atHour(2)
 			s.Apply(moved)
 			settle, open := s.Intend("web"), s.now()
-			read := at(3)
+			read := atHour(3)
 			settle(events.Outcome{Result: events.Applied})
 			s.expect(cart, "live: "+between(sent, read)+" (the write was not acknowledged)")
 			holds(s.t, spelt(s.ask(open, cart, Question{Asked: open.Time.Add(time.Minute)})), "cart goes to Service/ns/a", "unsure", "may or may not")
 		},
 		"a change by hand": func(s shop) {
-			written, before := at(1), s.now()
-			read := at(5)
+			written, before := atHour(1), s.now()
+			read := atHour(5)
 			s.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/cart"}))
 			s.expect(cart, "live: "+between(written, read))
 			later := Question{Asked: before.Time.Add(time.Hour)}
@@ -352,7 +347,7 @@ func TestAnswersOwnUpToBlindSpots(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := newShop(t)
-				at(1)
+				atHour(1)
 				s.Apply(front)
 				s.Sync()
 				story(s)
