@@ -37,7 +37,7 @@ var exposeLevel = level{
 // Exposes reports whether an object is a StatefulSet with an annotation of ours,
 // valid or not.
 func Exposes(obj *events.Object) bool {
-	return obj.StatefulSet != nil && slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), isOwn)
+	return obj.StatefulSet != nil && slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), IsOwn)
 }
 
 // ParseExposure is Parse for a StatefulSet.
@@ -48,7 +48,7 @@ func ParseExposure(obj *events.Object) (Exposure, error) {
 	p := parser{obj: obj, report: new(report)}
 	p.paused()
 	for _, key := range slices.Sorted(maps.Keys(obj.Annotations)) {
-		if key == ConfigKey || isOwn(key) && key != ExposeKey {
+		if key == ConfigKey || IsOwn(key) && key != ExposeKey {
 			p.report.fail("annotation %s has no meaning on a StatefulSet; remove it, and use the keys of %s", quote(key), ExposeKey)
 		}
 	}
@@ -63,16 +63,16 @@ func ParseExposure(obj *events.Object) (Exposure, error) {
 func (p *parser) exposure(text string) Exposure {
 	before, set := p.report.failures, p.obj.StatefulSet
 	root := (&document{name: ExposeKey, report: p.report}).open(text)
-	if root.is(yaml.ScalarNode) {
+	if root.absent() && p.report.failures == before {
+		// A template that rendered to nothing may have been meant to limit access.
+		p.report.fail(`%s is empty; write "true" to publish every TCP port to everybody, or give its keys`, ExposeKey)
+	} else if root.is(yaml.ScalarNode) {
 		switch keyword(root.node.Value) {
 		case "false":
 			return Exposure{}
 		case "true":
 			root.node = nil
 		}
-	} else if root.node == nil && p.report.failures == before {
-		// A template that rendered to nothing may have been meant to limit access.
-		p.report.fail(`%s is empty; write "true" to publish every TCP port to everybody, or give its keys`, ExposeKey)
 	}
 	top, _ := root.mapping(exposeLevel)
 

@@ -57,15 +57,16 @@ func Parse(obj *events.Object) (Config, error) {
 
 func configured(obj *events.Object) bool {
 	for key := range obj.Annotations {
-		if key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || isOwn(key) {
+		if key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || IsOwn(key) {
 			return true
 		}
 	}
 	return obj.Service != nil && len(obj.Service.SourceRanges) > 0
 }
 
-// isOwn ignores letter case, as the API server does when it validates a key.
-func isOwn(key string) bool {
+// IsOwn reports whether a key is under Prefix. It ignores letter case, as the API
+// server does when it validates a key.
+func IsOwn(key string) bool {
 	return len(key) >= len(Prefix) && strings.EqualFold(key[:len(Prefix)], Prefix)
 }
 
@@ -110,7 +111,7 @@ func (p *parser) backendProtocol() {
 func (p *parser) unknownAnnotations() {
 	var unknown []string
 	for key := range p.obj.Annotations {
-		if isOwn(key) && !slices.Contains(ownKeys, key) {
+		if IsOwn(key) && !slices.Contains(ownKeys, key) {
 			unknown = append(unknown, key)
 		}
 	}

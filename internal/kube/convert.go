@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/json"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/model"
 )
 
@@ -175,7 +176,7 @@ func ourAnnotations(all map[string]string) map[string]string {
 	var ours map[string]string
 	for key, value := range all {
 		if key == ClassAnnotation || key == "kubernetes.dcos.io/dklb-config" || key == "kubernetes.dcos.io/dklb-paused" ||
-			key == corev1.AnnotationLoadBalancerSourceRangesKey || strings.HasPrefix(key, "edgesync.dcos.io/") {
+			key == corev1.AnnotationLoadBalancerSourceRangesKey || annotation.IsOwn(key) {
 			if ours == nil {
 				ours = map[string]string{}
 			}

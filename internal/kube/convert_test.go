@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/keypair"
 	"github.com/edgesync/edgesync/internal/keypair/keypairtest"
 )
@@ -58,6 +59,20 @@ func TestEveryIngressAPIGivesTheSameObject(t *testing.T) {
 	}
 	if _, err := Decode([]byte(`{"apiVersion": "v1", "kind": "Pod"}`)); err == nil {
 		t.Error("a Pod was decoded")
+	}
+}
+
+// The API server takes a key in any letter case. One that is dropped here is never
+// refused, and its object is published without the ranges that it asks for.
+func TestAMistypedKeyOfOursIsKeptToBeRefused(t *testing.T) {
+	for _, key := range []string{"EdgeSync.dcos.io/allow-source-ranges", "edgesync.DCOS.io/allow-source-ranges"} {
+		obj, err := Decode(fmt.Appendf(nil, `{"apiVersion": %q, "kind": "Ingress", "metadata": {"annotations": {%q: "10.0.0.0/8"}}}`, NetworkingV1, key))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if config, err := annotation.Parse(&obj); err == nil || !config.Restricted {
+			t.Errorf("with %s, the error is %v and restricted is %t", key, err, config.Restricted)
+		}
 	}
 }
 
