@@ -58,6 +58,7 @@ func Twin(parent *events.Object) (events.Object, bool) {
 	ports := copyPorts(s.Ports, func(int) bool { return true })
 	return newService(TwinRef(parent.Ref), events.CompanionTwin, parent, events.Service{
 		Type: "NodePort", Ports: ports, Pods: &events.Pods{Selector: s.Pods.Selector, PublishNotReady: s.Pods.PublishNotReady},
+		ClientIPAffinity: s.ClientIPAffinity,
 	}), len(ports) > 0
 }
 
@@ -188,6 +189,9 @@ func InStep(live, want *events.Object) bool {
 		return false
 	}
 	l, w := live.Service, want.Service
+	if w.Companion.Role == events.CompanionTwin && l.ClientIPAffinity != w.ClientIPAffinity {
+		return false
+	}
 	samePort := func(a, b events.ServicePort) bool {
 		return a.Name == b.Name && a.Protocol == b.Protocol && a.Port == b.Port && a.Target == b.Target
 	}

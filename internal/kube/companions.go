@@ -74,6 +74,13 @@ func shapeService(s *corev1.Service, want *events.Object) {
 	if !w.Local || spec.Type != corev1.ServiceTypeLoadBalancer {
 		spec.HealthCheckNodePort = 0
 	}
+	switch {
+	case w.Companion.Role != events.CompanionTwin:
+	case w.ClientIPAffinity:
+		spec.SessionAffinity = corev1.ServiceAffinityClientIP
+	default:
+		spec.SessionAffinity, spec.SessionAffinityConfig = corev1.ServiceAffinityNone, nil
+	}
 
 	old := spec.Ports
 	spec.Ports = make([]corev1.ServicePort, len(w.Ports))
