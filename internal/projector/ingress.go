@@ -132,6 +132,8 @@ func (t *ingressTranslator) meanwhile() string {
 	return "meanwhile its requests go to the default backend"
 }
 
+const noSuchPort = "the Service has no such port (correct the port)"
+
 // servicePort finds a port that Edge-LB can reach, or says why there is none.
 func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.ServicePort, fault string) {
 	obj := s.objects[ref]
@@ -141,7 +143,7 @@ func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.Servi
 	if obj.Service.Type == "ExternalName" {
 		return events.ServicePort{}, companion.SelectorFault(obj.Service) + " (name a Service that has some)"
 	}
-	fault = "the Service has no such port (correct the port)"
+	fault = noSuchPort
 	for _, port := range obj.Service.Ports {
 		switch {
 		case want.Name != "" && port.Name != want.Name, want.Name == "" && port.Port != want.Number:

@@ -209,6 +209,16 @@ func TestATwinStandsForItsParentAlone(t *testing.T) {
 	}
 }
 
+func TestABalancersCanaryAwaitsItsTwinWhateverItsPortIsCalled(t *testing.T) {
+	t.Parallel()
+	s, db := newKinScene(t), scene.Balancer("db", 80, 30001).Annotate(annotation.SplitKey, "db: {db: 0, next: 1}")
+	db.Service.Ports[0].Name = "sql"
+	s.Apply(clusterIP("next"), db)
+	if _, text := s.Problems(db); text != "" || len(s.State.Lacking("web")) != 1 {
+		t.Errorf("while the twin is made, the problems are %q and the pool lacks %v", text, s.State.Lacking("web"))
+	}
+}
+
 func TestServicesThatCanHaveNoTwin(t *testing.T) {
 	t.Parallel()
 	for want, spec := range map[string]events.Service{
@@ -236,6 +246,9 @@ func TestAnExposedSetLeavesItsPoolBeforeItsServicesGo(t *testing.T) {
 
 	for text, want := range map[string]string{
 		"":                                       "is empty",
+		"{}":                                     "is empty",
+		"[]":                                     "is empty",
+		`""`:                                     "is empty",
 		"sourceRange: [10.0.0.0/8]":              `did you mean "sourceRanges"`,
 		"sourceRanges: []":                       "is empty",
 		"sourceRanges: [10.1.2.3/8]":             "could mean one address",

@@ -28,14 +28,17 @@ func sharesOf(c annotation.Config, main string) []annotation.Share {
 	return []annotation.Share{{Service: main, Weight: 1}}
 }
 
-// reach looks a share up by the first of the ports that its Service has.
+// reach looks a share up by the first of the ports that its Service has, whether
+// or not that one can be reached.
 func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.PortRef) target {
 	t, ref := target{Share: share}, sibling(owner, events.KindService, share.Service)
 	for _, want := range ports {
-		if t.port, t.fault = s.servicePort(ref, want); t.fault == "" {
-			t.service = s.objects[ref].Service
+		if t.port, t.fault = s.servicePort(ref, want); t.fault != noSuchPort {
 			break
 		}
+	}
+	if t.fault == "" {
+		t.service = s.objects[ref].Service
 	}
 	return t
 }
