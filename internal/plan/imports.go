@@ -36,6 +36,23 @@ func (p *planner) importAll() {
 	}
 }
 
+// asImported returns an earlier version of a pool in which what the chosen owners
+// have imported since is theirs. To back such an owner out then brings back the
+// entries that it replaced, which are nowhere else.
+func asImported(desired *model.Pool, earlier, live *edgelbclient.Pool, chosen map[events.Ref]bool) *edgelbclient.Pool {
+	imported := func(pool *edgelbclient.Pool, skip func(*owner) bool) *planner {
+		p := newPlanner(desired, nil)
+		p.admit(new(setbacks))
+		p.live, p.active = pool, slices.DeleteFunc(p.active, skip)
+		p.importAll()
+		return p
+	}
+	pending := imported(live, func(o *owner) bool { return !chosen[o.Ref] }).importers
+	return imported(earlier, func(o *owner) bool {
+		return !chosen[o.Ref] || slices.ContainsFunc(pending, func(other *owner) bool { return other.Ref == o.Ref })
+	}).live
+}
+
 func importRefused(ref events.Ref, why string) events.Problem {
 	return model.ImportRefused.Problem(ref, "nothing is imported: %s", why)
 }

@@ -21,7 +21,7 @@ type Trial struct {
 func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, t Trial) Plan {
 	var entries *edgelbclient.Pool
 	if len(t.Back) > 0 {
-		entries = entriesOf(desired, t.Base)
+		entries = entriesOf(desired, asImported(desired, t.Base, live, t.Back))
 	}
 	return makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
