@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,11 +38,26 @@ func fillFlags(flags, known *pflag.FlagSet) (err error) {
 			err = fmt.Errorf("variable %s: %w", variableFor(f.Name), setErr)
 		}
 	})
-	if path := flags.Lookup("config").Value.String(); err == nil && path != "" {
-		if err = fillFromFile(flags, known, path); err != nil {
-			err = fmt.Errorf("config file %s: %w", path, err)
+	if err := cmp.Or(err, checkFileNames(flags)); err != nil {
+		return err
+	}
+	if path := flags.Lookup("config").Value.String(); path != "" {
+		if err := fillFromFile(flags, known, path); err != nil {
+			return fmt.Errorf("config file %s: %w", path, err)
 		}
 	}
+	return checkFileNames(flags)
+}
+
+// checkFileNames refuses a file's content in place of its name, which the error
+// of opening it would print, key and all.
+func checkFileNames(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		takes, _ := pflag.UnquoteUsage(f)
+		if value := strings.TrimSpace(f.Value.String()); takes == "file" && (strings.Contains(value, "\n") || strings.Contains(value, "PRIVATE KEY")) {
+			err = fmt.Errorf("--%s takes the name of a file, and was given its content; save that in a file, and name the file", f.Name)
+		}
+	})
 	return err
 }
 
