@@ -96,7 +96,8 @@ type Decision struct {
 // that carries it out may never have seen that revision.
 type Pin struct {
 	Revision string `json:"revision"`
-	// Entries is a pool document with nothing in it but our entries.
+	// Entries is a pool document with our entries, and the unmanaged rules that
+	// stood behind ours, to mark their places.
 	Entries string `json:"entries"`
 	// NodePorts are those that the entries send to, and Secrets the paths of
 	// their certificates.

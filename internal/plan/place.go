@@ -27,11 +27,19 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 		gaps[routeOfOwner{r.owner, r.key()}], firstGap[r.owner] = r.gap, r.gap
 	}
 
+	placeOf := make(map[[6]string]int, len(others))
+	for i, r := range slices.Backward(others) {
+		placeOf[ruleText(&r.Rule)] = i
+	}
+
 	latest := make([]int, len(ours))
 	var behind overlaps // counts the unmanaged rules behind each of ours
 	for i, r := range slices.Backward(ours) {
 		if gap, isLive := gaps[routeOfOwner{r.owner, r.key()}]; isLive && r.gap == unplaced {
 			r.gap = gap
+		}
+		if r.gap == unplaced && len(others) > 0 {
+			r.gap = formerGap(r, placeOf)
 		}
 		if latest[i] = len(others) - behind.most(r.route.Host); r.gap != unplaced {
 			behind.add(r.route.Host, len(others)-r.gap)
@@ -66,6 +74,21 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 				"Narrow or remove that rule, or move it behind this one", describe(r.route), f.Port(), p.desired.Name, others[hider].backend)
 		}
 	}
+}
+
+// formerGap returns the gap ahead of the first unmanaged rule that a recorded rule
+// was ahead of and that is still there, or unplaced.
+func formerGap(r *rule, placeOf map[[6]string]int) int {
+	for i := range r.followers {
+		if place, stillThere := placeOf[ruleText(&r.followers[i])]; stillThere {
+			return place
+		}
+	}
+	return unplaced
+}
+
+func ruleText(r *edgelbclient.Rule) [6]string {
+	return [6]string{r.Backend, r.HostEq, r.HostReg, r.PathBeg, r.PathEnd, r.PathReg}
 }
 
 // overlaps keeps a number for each rule, and finds the greatest among the rules

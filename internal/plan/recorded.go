@@ -51,7 +51,8 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 		ours := edgelbclient.Frontend{Name: f.EffectiveName(), BindPort: new(f.Port()), Protocol: f.Protocol}
 		isOurs := func(l link) bool { return l.owner != nil && l.owner != dangling }
 		for _, r := range f.rules {
-			if isOurs(r.link) {
+			// Others' rules behind ours only mark where ours stood.
+			if _, _, named := p.names.BackendOwner(r.Backend); isOurs(r.link) || !named && len(ours.LinkBackend.Map) > 0 {
 				ours.LinkBackend.Map = append(ours.LinkBackend.Map, r.Rule)
 			}
 		}
@@ -79,7 +80,7 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 	}
 	named := namedBackends(entries.HAProxy.Frontends)
 	for _, b := range version.HAProxy.Backends {
-		if named[b.Name] {
+		if _, _, ours := p.names.BackendOwner(b.Name); ours && named[b.Name] {
 			entries.HAProxy.Backends = append(entries.HAProxy.Backends, b)
 		}
 	}
@@ -98,7 +99,9 @@ type recording struct {
 
 type recordedShare struct {
 	// rules is keyed by their place in the frontend's map.
-	rules    map[int]edgelbclient.Rule
+	rules map[int]edgelbclient.Rule
+	// among is that map, with the unmanaged rules that stood behind ours.
+	among    []edgelbclient.Rule
 	fallthru string
 	lines    []string
 	files    []string
@@ -174,7 +177,7 @@ func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.R
 			if _, named := p.names.FrontendOwner(f.Name); !named {
 				l.Name = p.names.IngressFrontend(ref, l.Protocol)
 			}
-			shares[ref] = &recordedShare{rules: map[int]edgelbclient.Rule{}}
+			shares[ref] = &recordedShare{rules: map[int]edgelbclient.Rule{}, among: f.LinkBackend.Map}
 			o.recording.on[l] = shares[ref]
 			o.Listeners, o.UsedPorts = append(o.Listeners, l), append(o.UsedPorts, l.Port)
 			o.Redirect = o.Redirect || f.RedirectToHTTPS != nil
@@ -202,6 +205,7 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 	for _, i := range slices.Sorted(maps.Keys(share.rules)) {
 		r := &rule{Rule: share.rules[i], link: link{share.rules[i].Backend, o}, gap: unplaced}
 		r.recoverRoute()
+		r.followers = share.among[i+1:]
 		r.guessed = false // it has no place to keep
 		if r.rank = rankOf(r.route, o, i); p.pinned {
 			r.rank = rank{tier: anyHost, index: i} // the order that they had, sorted or not

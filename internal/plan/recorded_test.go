@@ -49,6 +49,22 @@ func TestPinPutsBackOursAndLeavesTheRestAsItIsNow(t *testing.T) {
 	s.wantRoutes(5432, "", "")
 }
 
+func TestPinPutsARuleBackAheadOfTheUnmanagedOnesThatItWasAheadOf(t *testing.T) {
+	s := newStage(t)
+	s.Put(handMade)
+	shop := scene.Ingress("shop", "h.test /cart a")
+	s.sync(shop)
+	s.Edit(func(p *edgelbclient.Pool) {
+		link := &p.HAProxy.Frontends[0].LinkBackend
+		link.Map = append(link.Map, edgelbclient.Rule{HostEq: "h.test", Backend: "crm"})
+	})
+	old := s.Pool("web")
+	s.remove(shop)
+	if rollBack(t, s.Scene, old); !s.Pool("web").Equal(old) {
+		t.Errorf("the pool is %s, want the pinned revision", s.Text("web"))
+	}
+}
+
 // routes lists what each port does with some requests.
 func routes(s *scene.Scene) string {
 	var all []string

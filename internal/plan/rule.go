@@ -19,6 +19,8 @@ type rule struct {
 	rank  rank
 	// guessed says that route may not be the one that the rule was written for.
 	guessed bool
+	// followers are the rules that a recorded one was ahead of.
+	followers []edgelbclient.Rule
 	// gap is the number of unmanaged rules before it, or unplaced.
 	gap int
 }

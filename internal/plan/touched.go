@@ -70,7 +70,7 @@ func sharesOf(names model.Names, pool *edgelbclient.Pool) map[events.Ref]*share 
 		f := &pool.HAProxy.Frontends[i]
 		add := func(r *edgelbclient.Rule) {
 			if ref, _, ours := names.BackendOwner(r.Backend); ours {
-				of(ref).entries = append(of(ref).entries, entry{f.Port(), [6]string{r.Backend, r.HostEq, r.HostReg, r.PathBeg, r.PathEnd, r.PathReg}})
+				of(ref).entries = append(of(ref).entries, entry{f.Port(), ruleText(r)})
 			}
 		}
 		add(&edgelbclient.Rule{Backend: f.LinkBackend.DefaultBackend})
