@@ -2,6 +2,7 @@ package projector
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -95,7 +96,7 @@ func (s *State) Moves() []Move {
 	var moves []Move
 	for _, ref := range sortedRefs(s.moving) {
 		o := s.owners[ref]
-		if s.translate(o).State != model.Active || s.taint(o) != nil || s.pools[o.Target].refuses(ref) || s.pools[o.Target].stalls(o) {
+		if s.translate(o).State != model.Active || s.taint(o) != nil || s.moveIsStuck(o) || s.pools[o.Target].stalls(o) {
 			continue
 		}
 		if addresses := s.pools[o.Target].addressesOf(ref); len(addresses) > 0 {
@@ -103,4 +104,26 @@ func (s *State) Moves() []Move {
 		}
 	}
 	return moves
+}
+
+// moveIsStuck reports whether an owner is on its way to a pool that cannot serve
+// it in full yet.
+func (s *State) moveIsStuck(o *owner) bool {
+	if _, moving := s.moving[o.Ref]; !moving {
+		return false
+	}
+	names := model.NamesOf(s.settings.Cluster)
+	has := func(pool string, secret events.Ref) bool {
+		p := s.pools[pool]
+		return p != nil && slices.ContainsFunc(slices.Collect(maps.Keys(p.secrets)), func(at string) bool { return names.HoldsSecret(path.Base(at), secret) })
+	}
+	// The certificate of a Secret that has gone bad cannot follow its Ingress.
+	for _, c := range s.translate(o).Certificates {
+		for old := range s.held[o.Ref] {
+			if has(old, c.Secret) && !has(o.Target, c.Secret) {
+				return true
+			}
+		}
+	}
+	return s.pools[o.Target].refuses(o.Ref)
 }

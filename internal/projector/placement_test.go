@@ -84,6 +84,7 @@ func TestMoveWaitsWhileTheNewPoolLacksAPort(t *testing.T) {
 	if address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.1"}}); len(s.State.Moves()) > 0 {
 		t.Errorf("the move goes ahead: %v", s.State.Moves())
 	}
+	wantStatus(t, s, db, model.LeaveAddresses, "127.0.0.1")
 }
 
 func TestStatusFollowsWhereAnOwnerIsServed(t *testing.T) {
@@ -123,4 +124,32 @@ func TestOnlyTCPPortsOfAServiceArePublished(t *testing.T) {
 		!cmp.Equal(reasons, []string{"UnsupportedProtocol"}) {
 		t.Errorf("the pool is %s, with problems %q", s.Text("web"), reasons)
 	}
+}
+
+func TestMoveWaitsForACertificateThatOnlyTheOldPoolHas(t *testing.T) {
+	s := scene.New(t)
+	settings := scene.Settings
+	settings.SecretStore = true
+	s.Record(events.Event{Type: events.SettingsChanged, Settings: &settings})
+	secret := func(name string, facts events.Secret) scene.Object {
+		return scene.Object{Object: events.Object{Ref: events.Ref{Kind: events.KindSecret, Namespace: "ns", Name: name}, Secret: &facts}}
+	}
+	shop, blog := scene.Ingress("shop", "s.test / a"), scene.Ingress("blog", "b.test / a")
+	shop.Ingress.TLS, blog.Ingress.TLS = []events.TLS{{Secret: "shop"}, {Secret: "never"}}, []events.TLS{{Secret: "blog"}}
+	s.Apply(scene.NodePort("a", 30001), secret("shop", events.Secret{Digest: "1"}), secret("blog", events.Secret{Digest: "2"}), blog, shop.Config("name: old"))
+	s.Sync()
+	address(s, "old", events.FrontendAddresses{Private: []string{"127.0.0.1"}})
+
+	s.Apply(secret("shop", events.Secret{Invalid: "its key is too short"}), shop)
+	s.Sync()
+	if address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.2"}}); len(s.State.Moves()) > 0 {
+		t.Errorf("the move goes ahead: %v", s.State.Moves())
+	}
+	wantStatus(t, s, shop, model.LeaveAddresses, "127.0.0.2")
+
+	s.Apply(secret("shop", events.Secret{Digest: "3"}))
+	if s.Sync(); len(s.State.Moves()) != 1 {
+		t.Errorf("with the Secret mended, the moves are %v, want one", s.State.Moves())
+	}
+	wantStatus(t, s, shop, model.SetAddresses, "127.0.0.2")
 }

@@ -32,7 +32,9 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 
 	t := s.translate(o)
 	status.Problems, status.Progress = s.problems(o, t), s.progress(o, t)
-	status.Addresses, status.Write = s.addresses(o)
+	if status.Addresses, status.Write = s.addresses(o); s.moveIsStuck(o) {
+		status.Write = model.LeaveAddresses // DNS would follow them
+	}
 	if service := o.object.Service; service != nil && !service.Ours() {
 		// Only its pods have ports, and its status is not ours to fill.
 		status.Write = model.WithdrawAddresses
