@@ -298,3 +298,18 @@ func TestNothingIsLostWhenTheTokenExpiresInMidRun(t *testing.T) {
 		t.Errorf("%d writes have no outcome in the log", open)
 	}
 }
+
+func TestReplacedSecretGoesAfterTheChecksWereSwitchedOff(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{dcos: true})
+	web, old, renewed := service{name: "web"}, newSecret(t, "tls", "store.test"), newSecret(t, "tls", "store.test")
+	e.apply(web, old, secured(site("store", "edge", web), old))
+	e.run()
+	e.waitLogged(0, events.RolloutChecked, events.Ref{})
+	e.stop()
+
+	e.apply(renewed)
+	e.run("--reload-grace=0", "--secret-grace=1ms")
+	e.waitCertificate("edge", "store.test", renewed, web)
+	e.waitCopies(old, 0)
+}

@@ -106,7 +106,7 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 		names := model.NamesOf(s.Settings().Cluster)
 		sync, pin := s.Sync(secret.Pool), s.Pin(secret.Pool)
 		// A revision that the instances refuse is backed out to the one before.
-		mayGoBack := sync.Good != 0 && (sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)
+		mayGoBack := sync.Good != 0 && (k.config.Checked && sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)
 		if mayGoBack || pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path) {
 			return true
 		}

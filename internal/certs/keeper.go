@@ -33,7 +33,9 @@ type Config struct {
 	// Grace is how long a secret outlives its last use. Instances that have not
 	// been relaunched yet may be started again with it.
 	Grace time.Duration
-	Log   zerolog.Logger
+	// Checked says that each revision gets a verdict from its pool's instances.
+	Checked bool
+	Log     zerolog.Logger
 }
 
 // Keeper is safe for concurrent use.

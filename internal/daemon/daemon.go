@@ -123,7 +123,7 @@ func (d *daemon) wire(ctx context.Context) error {
 	if o.Secrets != nil {
 		d.keeper = certs.New(certs.Config{
 			Journal: d.journal, Secrets: o.Secrets, EdgeLB: o.EdgeLB, KeyPair: d.source.KeyPair,
-			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Log: d.log,
+			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Checked: o.ReloadGrace > 0, Log: d.log,
 		})
 	}
 	d.planner = &planner{journal: d.journal, gate: d.gate, keeper: d.keeper, companions: d.companions, source: d.source, log: d.log}
