@@ -1,11 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/sandbox/standin"
 )
 
 // leftover is a pool with the results of one of dklb's faults.
@@ -172,7 +178,12 @@ func TestRandomPoolsOfOneOwnerShrinkToOne(t *testing.T) {
 		pools = append(pools, fmt.Sprintf("dev--kubernetes01--%dq7xz", n))
 		e.putPool(dklbTLSPool(pools[n], "store", web, file))
 	}
+	// The first by name never found an agent.
+	e.EdgeLB.Inject(standin.Fault{
+		Path: "/v2/pools/" + pools[0] + "/metadata", Times: -1, Status: http.StatusGatewayTimeout, ContentType: "application/json", Body: `"no data"`,
+	})
 	e.apply(web, secret, withUID(secured(site("store", "", web), secret), dklbUID(1)))
+	e.must(e.EdgeLB.Settle)
 
 	var plan struct {
 		Pools []struct{ Name, Action string }
@@ -183,10 +194,21 @@ func TestRandomPoolsOfOneOwnerShrinkToOne(t *testing.T) {
 	staying := slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
 		return slices.Contains(plan.Pools, struct{ Name, Action string }{name, "delete"})
 	})
-	if len(staying) != 1 {
-		t.Fatalf("the plan keeps %q, want one pool", staying)
+	if !slices.Equal(staying, pools[1:2]) {
+		t.Fatalf("the plan keeps %q, want the first pool that runs", staying)
 	}
 
+	// So short a drain would favour whichever pool gives its addresses first.
+	e.run("--move-drain=1h")
+	e.eventually("the addresses of "+staying[0], func(context.Context) error {
+		if !slices.ContainsFunc(e.log(), func(event events.Event) bool {
+			return event.Pool == staying[0] && event.Type == events.PoolAddressed && len(event.Addresses.Frontends) > 0
+		}) {
+			return errors.New("the log has none")
+		}
+		return nil
+	})
+	e.stop()
 	e.run("--move-drain=1ms", "--secret-grace=1ms")
 	e.waitPools(staying...)
 	e.waitOutput(1, file, "names it")

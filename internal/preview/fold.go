@@ -17,11 +17,13 @@ import (
 type fold struct {
 	state *projector.State
 	now   time.Time
+	// idle has the pools that are known to have no address.
+	idle map[string]bool
 	family
 }
 
 func newFold(settings events.Settings, now time.Time) *fold {
-	f := &fold{state: projector.New(), now: now}
+	f := &fold{state: projector.New(), now: now, idle: map[string]bool{}}
 	f.apply(events.Event{Type: events.SettingsChanged, Settings: &settings})
 	return f
 }
@@ -54,6 +56,8 @@ func (f *fold) observe(name string, pool *edgelbclient.Pool) {
 	addresses := new(events.Addresses)
 	if pool != nil {
 		version.Document = new(events.Document) // the fold never opens it
+	}
+	if pool != nil && !f.idle[name] {
 		for i := range pool.HAProxy.Frontends {
 			addresses.Frontends = append(addresses.Frontends,
 				events.FrontendAddresses{Name: pool.HAProxy.Frontends[i].EffectiveName(), Hostnames: []string{name}})

@@ -99,6 +99,7 @@ func Make(ctx context.Context, in Input) (*Result, error) {
 		return nil, fmt.Errorf("list Edge-LB's pools: %w", err)
 	}
 	s := &simulation{fold: newFold(in.Settings, in.Now), Input: in, courses: map[string]*course{}}
+	s.findIdle(ctx, pools)
 	for _, pool := range pools {
 		s.courses[pool.Name] = &course{live: pool, last: pool}
 		if plan.Concerns(in.Settings, pool) {
