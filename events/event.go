@@ -34,6 +34,13 @@ const (
 	WritesResumed Type = "writes.resumed"
 )
 
+// Events about the store itself. They do not show that a daemon was running.
+const (
+	// StoreRestored follows the last record of a backup. What was logged after
+	// that backup, writes and decisions included, is lost.
+	StoreRestored Type = "store.restored"
+)
+
 // Events about Kubernetes objects. Each sets Object and Via.
 const (
 	// ObjectAdded carries an object that is new to the log.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/display"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
@@ -60,6 +61,9 @@ before it writes anything.`,
 				if verdict, err = replay.Accept(cmd.Context(), s, expected...); err == nil {
 					state, _, err = replay.State(s.Reader, verdict.Head.Seq)
 				}
+				if err == nil {
+					_, err = s.Append(nil, events.Event{Type: events.StoreRestored})
+				}
 				return err
 			})
 			if err != nil {
@@ -90,12 +94,12 @@ before it writes anything.`,
 }
 
 // warnOfPins names the rollbacks that a backup brings back. Only the ConfigMap can
-// tell a daemon that one has been lifted since.
+// tell a daemon whether one still holds.
 func warnOfPins(w io.Writer, state *projector.State) {
 	for _, name := range state.Pools() {
 		if d := state.Pin(name); d != nil {
-			display.Linef(w, "warning: the backup pins pool %q to revision %s; a daemon will roll the pool back to that, "+
-				`unless it finds a later "edgesync resume" in the cluster's ConfigMap`, name, d.Pin.Revision)
+			display.Linef(w, "warning: the backup pins pool %q to revision %s; unless the cluster's ConfigMap confirms or lifts that, "+
+				`the pool's entries stay as they are until "edgesync resume" or another rollback`, name, d.Pin.Revision)
 		}
 	}
 }

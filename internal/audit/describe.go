@@ -27,6 +27,8 @@ func Describe(e *events.Event) string {
 		return "version " + e.Version
 	case events.DaemonStopped:
 		return "a clean stop"
+	case events.StoreRestored:
+		return "from a backup; what was logged after that is lost"
 	case events.ViewLost:
 		return join("nothing is written until the cluster is listed again", e.Reason)
 	case events.ViewSynced:

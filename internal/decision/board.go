@@ -228,7 +228,8 @@ func (b *Board) see(ctx context.Context, data map[string]string) error {
 }
 
 // restorePins puts back the pins that only this log still has, as after a
-// restore of etcd, so that they do not end with this replica.
+// restore of etcd, so that they do not end with this replica. One that is in
+// doubt is left out, or it would confirm itself.
 func (b *Board) restorePins(ctx context.Context, data map[string]string) {
 	if !b.config.MayWrite() || len(b.lostPins(data)) == 0 {
 		return
@@ -249,7 +250,7 @@ func (b *Board) restorePins(ctx context.Context, data map[string]string) {
 func (b *Board) lostPins(data map[string]string) (lost []*events.Decision) {
 	b.config.Journal.Read(func(s *projector.State) {
 		for _, name := range s.Pools() {
-			if pin := s.Pin(name); pin != nil {
+			if pin := s.Pin(name); pin != nil && !s.PinInDoubt(name) {
 				lost = append(lost, pin)
 			}
 		}

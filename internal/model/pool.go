@@ -22,6 +22,8 @@ type Pool struct {
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
 	// Pin, if set, takes the place of what the owners ask for.
 	Pin *events.Pin `json:"pin,omitempty"`
+	// PinInDoubt says that Pin may have been lifted, so all entries stay as they are.
+	PinInDoubt bool `json:"pinInDoubt,omitempty"`
 	// PruneIfEmpty lets the pool be deleted, whoever made it.
 	PruneIfEmpty bool `json:"pruneIfEmpty,omitempty"`
 }

@@ -117,13 +117,16 @@ func (g guest) recorded() *recordedShare {
 
 // pin makes the pinned entries all that the pool has of ours.
 func (p *planner) pin(pin *events.Pin) {
+	if p.desired.PinInDoubt {
+		p.plan.Problems = append(p.plan.Problems, model.PinInDoubt(events.Ref{}, p.desired.Name, pin))
+		p.keepAll()
+		return
+	}
 	var entries edgelbclient.Pool
 	if err := entries.UnmarshalJSON([]byte(pin.Entries)); err != nil {
 		p.report(events.Ref{}, model.RolledBack, "the pin of pool %q is unreadable (%v), so the pool stays as it is; resume it, or roll back again",
 			p.desired.Name, err)
-		for _, o := range p.owners {
-			o.standing = kept
-		}
+		p.keepAll()
 		return
 	}
 	p.pinned = true
@@ -131,6 +134,12 @@ func (p *planner) pin(pin *events.Pin) {
 		o.standing = gone
 	}
 	p.restore(&entries, func(events.Ref) bool { return true })
+}
+
+func (p *planner) keepAll() {
+	for _, o := range p.owners {
+		o.standing = kept
+	}
 }
 
 // restore gives the chosen owners the entries that a document has of them.

@@ -18,6 +18,8 @@ func (d *Daemon) apply(e *events.Event) {
 		*d = Daemon{Version: e.Version, Stale: "the objects have not been listed yet"}
 	case events.DaemonStopped:
 		d.Stale, d.Held = "the daemon has stopped", ""
+	case events.StoreRestored:
+		d.Stale, d.Held = "the store was restored from a backup", ""
 	case events.ViewLost, events.ViewSynced:
 		d.Stale = e.Reason
 	case events.WritesHeld, events.WritesResumed:

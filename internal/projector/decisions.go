@@ -65,7 +65,7 @@ func (s *State) setPin(name string, d *events.Decision) {
 	if p.Pin != nil {
 		s.countPorts(name, p.Pin.Pin.NodePorts, -1)
 	}
-	if p.Pin = d; d != nil {
+	if p.Pin, p.PinInDoubt = d, false; d != nil {
 		s.countPorts(name, d.Pin.NodePorts, 1)
 	}
 	for _, ref := range s.Owners(name) {
@@ -81,6 +81,23 @@ func (s *State) Pin(name string) *events.Decision {
 		return p.Pin
 	}
 	return nil
+}
+
+func (s *State) doubtPins() {
+	for name, p := range s.pools {
+		if p.Pin != nil {
+			p.PinInDoubt = true
+			s.changedPools.add(name)
+			s.touchMembers(name)
+		}
+	}
+}
+
+// PinInDoubt reports whether a pool's pin came with a backup, and has not been
+// confirmed since. It is then not carried out, and the pool's entries stay.
+func (s *State) PinInDoubt(name string) bool {
+	p := s.pools[name]
+	return p != nil && p.PinInDoubt
 }
 
 // Leftover is an owner that has entries in a pool, but no object.
@@ -145,8 +162,11 @@ func (s *State) remember(d *events.Decision) {
 }
 
 // Decided reports whether a decision, or a later one in its place, is in the
-// log.
+// log. A pin that is in doubt is not: logging it again confirms it.
 func (s *State) Decided(d *events.Decision) bool {
+	if s.PinInDoubt(d.Pool) && s.Pin(d.Pool).ID == d.ID {
+		return false
+	}
 	mark := markOf(d)
 	return slices.ContainsFunc(s.decided, func(m decisionMark) bool {
 		return m.ID == d.ID || m.Pool != "" && m.Pool == mark.Pool && m.Made.After(d.Made)

@@ -36,7 +36,7 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 		desired.Compared, desired.PruneIfEmpty = maps.Clone(p.compared), p.PruneIfEmpty
 		if p.Pin != nil {
-			desired.Pin = p.Pin.Pin
+			desired.Pin, desired.PinInDoubt = p.Pin.Pin, p.PinInDoubt
 		}
 	}
 	return desired

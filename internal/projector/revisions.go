@@ -17,6 +17,8 @@ type safety struct {
 	// Pin is the rollback in force.
 	Pin          *events.Decision `json:",omitempty"`
 	PruneIfEmpty bool             `json:",omitempty"`
+	// PinInDoubt says that Pin came with a backup, and may have been lifted since.
+	PinInDoubt bool `json:",omitempty"`
 }
 
 // write is one of ours that took effect.

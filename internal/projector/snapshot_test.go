@@ -157,7 +157,7 @@ Owners.Written.Seq Owners.Written.At Owners.Written.Revision
 Pools.Name Pools.Holdings Pools.Addresses Pools.Findings Pools.Secrets Pools.Compared
 Pools.Sync.exists Pools.Sync.openIntent Pools.Sync.written Pools.Sync.writtenAt Pools.Sync.failing
 Pools.Sync.rollout Pools.Sync.publishedAt Pools.Sync.good Pools.Sync.relaunched
-Pools.Safety.Writing Pools.Safety.Relaunching Pools.Safety.Pin Pools.Safety.PruneIfEmpty
+Pools.Safety.Writing Pools.Safety.Relaunching Pools.Safety.Pin Pools.Safety.PruneIfEmpty Pools.Safety.PinInDoubt
 Secrets.Path Secrets.Pool Secrets.Since Secrets.PoolGone Probes.Service Probes.Port Probes.TLS
 Decided.ID Decided.Made Decided.Pool
 `

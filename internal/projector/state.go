@@ -89,6 +89,9 @@ func (s *State) Apply(e *events.Event) {
 		s.setObject(e.Object.Ref, nil, e)
 	case events.DaemonStarted, events.DaemonStopped, events.ViewLost, events.ViewSynced, events.WritesHeld, events.WritesResumed:
 		s.daemon.apply(e)
+	case events.StoreRestored:
+		s.daemon.apply(e)
+		s.doubtPins()
 	case events.OwnerTainted:
 		s.applyTaint(e)
 	case events.RemovalsHeld:

@@ -77,7 +77,9 @@ func (s *State) safetyProblems(o *owner) (problems []events.Problem) {
 		pools = slices.Sorted(maps.Keys(s.held[o.Ref]))
 	}
 	for _, name := range pools {
-		if pin := s.Pin(name); pin != nil {
+		if s.PinInDoubt(name) {
+			problems = append(problems, model.PinInDoubt(o.Ref, name, s.Pin(name).Pin))
+		} else if pin := s.Pin(name); pin != nil {
 			problems = append(problems, model.RolledBack.Problem(o.Ref, "pool %q is pinned to revision %s by %q (%q), so changes wait; "+
 				"an operator ends that with \"edgesync resume %s\"", name, pin.Pin.Revision, pin.By, model.Clip(pin.Reason), name))
 		}
