@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
@@ -111,4 +112,25 @@ metadata: {name: %[1]s}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[1]s}]
 `, user, networking))
+}
+
+func TestNothingIsWrittenUntilDklbsLockCanBeRead(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.OldKubernetes})
+	const user = "lock-blind"
+	kubeconfig, err := e.Cluster.UserKubeconfig(user)
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := accessFor(user, "*")
+	db := service{name: "db", port: 5432, pool: "data"}
+	e.apply(db, rawManifest(strings.Replace(all.manifest(), `resources: ["*"]`, `resources: [services, namespaces, configmaps]`, 1)))
+	check := e.noWrites()
+	e.run("--kubeconfig", kubeconfig)
+	e.waitOutput(1, "writes are held", "Endpoints kube-system/dklb")
+	e.waitOutput(1, "write withheld")
+	check("unable to read the lock")
+
+	e.apply(all)
+	e.waitAnswer("data", "tcp://:5432", db.label())
 }

@@ -77,7 +77,7 @@ func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, erro
 		// Edge-LB's own address asks for no credentials. Sending them there would
 		// put them on the wire in the clear, and tie routing to the login.
 		master, _ := url.Parse(f.dcosURL) // NewLogin has checked it
-		if edgeLB.Auth == nil && (base.Host == master.Host || base.Scheme == "https" || strings.HasPrefix(base.Path, "/service/")) {
+		if edgeLB.Auth == nil && (base.Host == master.Host || base.Scheme == "https") {
 			edgeLB.Auth = dcos.Auth
 		}
 	}

@@ -53,7 +53,8 @@ func (f *dklbFlags) apply(flags *pflag.FlagSet, o *daemon.Options, log zerolog.L
 	o.MetricsListen, o.DefaultBackendListen = f.metricsListen, f.defaultBackendListen
 	// A pod has its ports to itself. On a master they are taken, and nothing
 	// would send to them.
-	if o.Kubeconfig == "" && o.Manifests == "" {
+	inPod := o.Kubeconfig == "" && o.Manifests == ""
+	if inPod {
 		if !flags.Changed("metrics-listen") {
 			o.MetricsListen = ":10250"
 		}
@@ -62,6 +63,10 @@ func (f *dklbFlags) apply(flags *pflag.FlagSet, o *daemon.Options, log zerolog.L
 		}
 	}
 	o.Admission, err = f.admission(log)
+	if r := o.Admission.Registration; r != nil {
+		r.Outside = !inPod
+	}
+	o.ListenIsDefault = !flags.Changed("listen")
 	o.Admission.ListenIsDefault = !flags.Changed("admission-listen")
 	return err
 }

@@ -25,6 +25,9 @@ type Registration struct {
 	CABundle []byte
 	// FailClosed refuses objects while the webhook cannot be reached.
 	FailClosed bool
+	// Outside says that no Service leads to this process. A hook that calls one
+	// then never fails closed, or it would block the whole cluster.
+	Outside bool
 }
 
 // Apply updates dklb's MutatingWebhookConfiguration, or creates it. The hook's
@@ -93,7 +96,7 @@ func (r Registration) edit(config map[string]any) {
 	}
 	hook["admissionReviewVersions"] = []string{"v1", "v1beta1"}
 	hook["sideEffects"] = registrationv1.SideEffectClassNone
-	if hook["failurePolicy"] = registrationv1.Ignore; r.FailClosed {
+	if hook["failurePolicy"] = registrationv1.Ignore; r.FailClosed && (!r.Outside || address["url"] != nil) {
 		hook["failurePolicy"] = registrationv1.Fail
 	}
 }

@@ -44,7 +44,9 @@ func (p *parser) ingressFrontends(v value) {
 		p.cfg.HTTPPort = port
 	}
 	if port, ok := https.get("port").port(); ok {
-		p.cfg.HTTPSPort = port
+		if p.cfg.HTTPSPort = port; p.obj.Ingress != nil && len(p.obj.Ingress.TLS) == 0 {
+			v.warn("https.port has no effect without spec.tls; add an entry there, with no secretName to use the frontend's certificates")
+		}
 	}
 	both := p.cfg.HTTPMode != HTTPDisabled && p.obj.Ingress != nil && len(p.obj.Ingress.TLS) > 0
 	if both && p.cfg.HTTPPort == p.cfg.HTTPSPort && p.report.failures == before {

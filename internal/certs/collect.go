@@ -139,7 +139,9 @@ func (k *Keeper) forget(ctx context.Context, s projector.Secret, namedBy string)
 		case isDklbs && isForbidden(err):
 			// The right to delete at the store's root is too much to ask for.
 			e.Reason = "the service account may not delete it; delete it by hand"
-		case err != nil && !errors.Is(err, edgelbclient.ErrNotFound) && !errors.Is(err, edgelbclient.ErrNoSecretStore):
+		case errors.Is(err, edgelbclient.ErrNoSecretStore):
+			e.Reason = "DC/OS has no route to a secret store; if it had one, delete the secret by hand"
+		case err != nil && !errors.Is(err, edgelbclient.ErrNotFound):
 			return err
 		}
 	}

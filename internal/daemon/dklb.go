@@ -13,6 +13,7 @@ import (
 const (
 	dklbLockAnnotation = "control-plane.alpha.kubernetes.io/leader"
 	dklbUnknown        = "edgesync is checking whether dklb is running"
+	dklbForbidden      = "edgesync cannot tell whether dklb is running; allow it to get Endpoints kube-system/dklb"
 	// dklb renews its lock every 2 seconds, for a lease of 15.
 	dklbPoll  = 2 * time.Second
 	dklbLease = 15 * time.Second
@@ -62,20 +63,19 @@ func (l *dklbLock) observe(record string, now time.Time) string {
 // watchDklb holds all writes for as long as dklb renews its lock.
 func (d *daemon) watchDklb(ctx context.Context) error {
 	var lock dklbLock
-	held, warned := "", false
+	held := ""
 	for {
 		call, cancel := context.WithTimeout(ctx, 10*time.Second)
 		var endpoints corev1.Endpoints //nolint:staticcheck // it is where dklb keeps its lock
 		err := d.cluster.Core().Get().Namespace("kube-system").Resource("endpoints").Name("dklb").Do(call).Into(&endpoints)
 		cancel()
 
-		if apierrors.IsForbidden(err) && !warned {
-			warned = true
-			d.log.Warn().Err(err).Msg("cannot tell whether dklb is running; allow get on endpoints kube-system/dklb")
-		}
 		// After any other error, what was known stands.
-		if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && held == "" {
-			reason := lock.observe(endpoints.Annotations[dklbLockAnnotation], time.Now())
+		if err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			reason := dklbForbidden
+			if !apierrors.IsForbidden(err) {
+				reason = lock.observe(endpoints.Annotations[dklbLockAnnotation], time.Now())
+			}
 			d.gate.setHold(holdDklb, reason)
 			if reason != held || d.loggedHold() == dklbUnknown {
 				d.recordHold()

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"syscall"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/web"
@@ -30,6 +31,10 @@ func (d *daemon) listen(start func(func(context.Context) error)) error {
 			continue
 		}
 		listener, err := net.Listen("tcp", l.address)
+		if errors.Is(err, syscall.EADDRINUSE) && l.flag == "--listen" && o.ListenIsDefault {
+			d.log.Warn().Err(err).Msg("health, metrics and the page stay off; give --listen a free address")
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%w; give %s another address", err, l.flag)
 		}
