@@ -150,7 +150,7 @@ func (w *wisher) twin(parent *events.Object) {
 
 func (w *wisher) isSpare(obj *events.Object) bool {
 	c := companion.Of(obj)
-	if c == nil || obj.Terminating {
+	if c == nil || obj.Terminating || w.outlivesSet(obj) {
 		return false
 	}
 	parent := companion.Parent(obj.Namespace, *c)

@@ -95,6 +95,11 @@ func (s *State) setBehind(t *translation, service *events.Object) *events.Object
 		return tied[0]
 	case len(all) == 1:
 		return all[0]
+	case len(all) == 0 && s.hasPodServices(service):
+		// The pods may well be running, as when a StatefulSet is made anew around them.
+		t.State = model.Kept
+		t.warn(model.NoStatefulSet, "the selector no longer matches a StatefulSet's pod template, so its entries in Edge-LB and its pods' "+
+			"Services stay as they are; create the StatefulSet again, correct the selector, or remove %s", annotation.PerPodPortsKey)
 	case len(all) == 0:
 		t.warn(model.NoStatefulSet, "no pod has a port of its own: the selector matches no StatefulSet's pod template; "+
 			"create the StatefulSet, or correct the selector")
@@ -103,6 +108,27 @@ func (s *State) setBehind(t *translation, service *events.Object) *events.Object
 			annotation.PerPodPortsKey, all[0].Name, all[1].Name)
 	}
 	return nil
+}
+
+func (s *State) hasPodServices(service *events.Object) bool {
+	for ref := range s.kin[service.Namespace] {
+		if companion.Is(s.objects[ref], events.CompanionPod, service.Ref) {
+			return true
+		}
+	}
+	return false
+}
+
+// outlivesSet reports whether a companion belongs to a StatefulSet that was, or
+// may yet be, deleted without its dependents. Only the owner reference tells the
+// two kinds of deletion apart, and it is taken off while the StatefulSet terminates.
+func (s *State) outlivesSet(obj *events.Object) bool {
+	c := obj.Service.Companion
+	parent := companion.Parent(obj.Namespace, *c)
+	if set := s.objects[parent]; set != nil {
+		return set.StatefulSet != nil && set.Terminating
+	}
+	return parent.Kind == events.KindStatefulSet && c.OwnerUID == ""
 }
 
 // exposureOf returns what a StatefulSet, which may be nil, asks for. A problem
@@ -141,6 +167,12 @@ func (s *State) exposureOf(set *events.Object) (annotation.Exposure, *events.Pro
 func (s *State) followExposure(t *translation, obj *events.Object) (leaves bool) {
 	c := companion.Of(obj)
 	if c == nil || c.Role != events.CompanionClient || !s.settings.CompanionServices {
+		return false
+	}
+	if s.outlivesSet(obj) {
+		t.State = model.Kept
+		t.warn(model.NoStatefulSet, "StatefulSet %q is gone or going, and its pods may live on, so its Services and their entries in "+
+			"Edge-LB stay as they are; create it again with %s, or delete its Services", c.Parent, annotation.ExposeKey)
 		return false
 	}
 	e, problem := s.exposureOf(s.objects[companion.Parent(obj.Namespace, *c)])
