@@ -64,10 +64,29 @@ func configured(obj *events.Object) bool {
 	return obj.Service != nil && len(obj.Service.SourceRanges) > 0
 }
 
-// IsOwn reports whether a key is under Prefix. It ignores letter case, as the API
-// server does when it validates a key.
+// IsOwn reports whether a key is under Prefix, or is a slip for one of those
+// that alone make an object ours.
 func IsOwn(key string) bool {
+	return hasPrefix(key) || resembles(key, PerPodPortsKey) || resembles(key, ExposeKey)
+}
+
+// hasPrefix ignores letter case, as the API server does when it validates a key.
+func hasPrefix(key string) bool {
 	return len(key) >= len(Prefix) && strings.EqualFold(key[:len(Prefix)], Prefix)
+}
+
+// resembles reports whether a key is the known one, or likely a slip for it.
+// Outside Prefix it has to be very near, since other tools use the same words.
+func resembles(key, known string) bool {
+	const maxSlips = 3
+	name := known[len(Prefix):]
+	if hasPrefix(key) {
+		_, likely := nearest(key[len(Prefix):], []string{name})
+		return likely
+	}
+	domain, rest, _ := strings.Cut(key, "/")
+	return domain == "kubernetes.dcos.io" && rest == name ||
+		max(len(key)-len(known), len(known)-len(key)) <= maxSlips && distance(strings.ToLower(key), known) <= maxSlips
 }
 
 // parser holds the state of one call of Parse.

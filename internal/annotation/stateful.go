@@ -19,8 +19,18 @@ const (
 
 // HasPodPorts reports whether an object asks for per-pod ports, validly or not.
 func HasPodPorts(obj *events.Object) bool {
-	_, asks := obj.Annotations[PerPodPortsKey]
-	return asks && obj.Service != nil
+	return obj.Service != nil && AskForPodPorts(obj.Annotations)
+}
+
+// AskForPodPorts reports whether annotations have the key for per-pod ports. A
+// misspelt one counts, so that it makes a Service invalid and does not remove it.
+func AskForPodPorts(annotations map[string]string) bool {
+	for key := range annotations {
+		if resembles(key, PerPodPortsKey) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *parser) stateful() {

@@ -67,7 +67,7 @@ func appendContainerPorts(to []events.ServicePort, ports []corev1.ContainerPort)
 func addPods(obj *events.Object, o *corev1.Service) {
 	s := obj.Service
 	s.Companion = companionOf(&o.ObjectMeta)
-	_, perPod := o.Annotations[annotation.PerPodPortsKey]
+	perPod := annotation.AskForPodPorts(o.Annotations)
 	if perPod {
 		obj.Annotations = ourAnnotations(o.Annotations)
 	}
