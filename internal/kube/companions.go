@@ -178,13 +178,13 @@ func collection(ref events.Ref) string { return APIs{}.Resource(ref.Kind).path(r
 func (c *Client) create(ctx context.Context, ref events.Ref, object runtime.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return outcome("create", ref, c.rest.Post().AbsPath(collection(ref)).Body(object).Do(ctx).Into(object))
+	return outcome("create", ref, c.rest.Post().AbsPath(collection(ref)).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
 }
 
 func (c *Client) replace(ctx context.Context, ref events.Ref, object runtime.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return outcome("update", ref, c.rest.Put().AbsPath(collection(ref), ref.Name).Body(object).Do(ctx).Into(object))
+	return outcome("update", ref, c.rest.Put().AbsPath(collection(ref), ref.Name).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
 }
 
 // DeleteCompanion deletes an object if it is still the one with that UID and

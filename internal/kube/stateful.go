@@ -2,7 +2,9 @@ package kube
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/tidwall/gjson"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,13 +90,32 @@ func addPods(obj *events.Object, o *corev1.Service) {
 	}
 }
 
-// companionOf returns nil for an object that edgesync did not make.
+// companionOf returns nil for an object that edgesync did not make, and for a
+// headless Service that somebody has since made their own.
 func companionOf(meta *metav1.ObjectMeta) *events.Companion {
 	c := companion.Recognise(meta.Name, meta.Labels)
+	if c != nil && c.Role == events.CompanionHeadless && claimed(meta) {
+		return nil
+	}
 	if owner := metav1.GetControllerOfNoCopy(meta); c != nil && owner != nil {
 		c.OwnerUID = text(string(owner.UID))
 	}
 	return c
+}
+
+// companionManager is the field manager of what edgesync writes in a companion.
+const companionManager = "edgesync"
+
+// claimed reports whether somebody else has applied an object or written its
+// spec. Applying merges, so our labels are still there.
+func claimed(meta *metav1.ObjectMeta) bool {
+	// The server puts what was written before it tracked managers down to this one.
+	const untracked = "before-first-apply"
+	return metav1.HasAnnotation(*meta, corev1.LastAppliedConfigAnnotation) ||
+		slices.ContainsFunc(meta.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
+			return e.Manager != companionManager && e.Manager != untracked && e.FieldsV1 != nil &&
+				gjson.GetBytes(e.FieldsV1.GetRawBytes(), "f:spec").Exists()
+		})
 }
 
 func textMap(all map[string]string) map[string]string {
