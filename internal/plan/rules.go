@@ -194,11 +194,14 @@ func (p *planner) chooseDefault(f *frontend) link {
 	// A fallback only says 503, so it gives way to what anyone declares.
 	yields := live.standing() != unmanaged && (live.standing() != kept || model.IsFallback(live.backend))
 	for _, g := range f.guests {
+		anyHost := len(g.Hosts) == 0 || slices.Contains(g.Hosts, "")
 		switch {
 		case g.declared() == "":
+		case !anyHost && !g.Sources.Open() && g.recorded() == nil:
+			// It would answer 403 for its neighbours. Its own hosts have rules.
 		case yields:
 			chosen, yields = link{g.declared(), g.owner}, false
-		case len(g.Hosts) == 0 || slices.Contains(g.Hosts, ""):
+		case anyHost:
 			p.report(g.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
 				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
 		}

@@ -144,3 +144,14 @@ func TestRangesThatWouldFillEdgeLBsStoreAreRefused(t *testing.T) {
 	s.wantPools()
 	s.wantTold(shop, "written 41 times")
 }
+
+func TestARestrictedDefaultBackendTakesOnlyItsOwnHosts(t *testing.T) {
+	s := newStage(t)
+	admin := scene.Ingress("admin", "admin.test /ui a").Default("b")
+	s.sync(scene.NodePort("kube-system/dklb", 30080), admin, scene.Ingress("shop", "shop.test /cart c"))
+	s.wantRoutes(80, "shop.test/other", "admin:b")
+	s.sync(admin.Annotate(annotation.SourceRangesKey, "10.0.0.0/8"))
+	s.wantRoutes(80, "admin.test/other", "admin:b", "shop.test/other", "admin:default-backend:0")
+	s.sync(scene.Ingress("shop", "shop.test /cart c").Default("a"))
+	s.wantRoutes(80, "admin.test/other", "admin:b", "else.test/", "shop:a")
+}
