@@ -153,7 +153,7 @@ func (p *planner) input(pool string, live *edgelbclient.Pool) (in isolate.Input,
 			causes[in.Desired.Owners[i].Ref] = s.Cause(in.Desired.Owners[i].Ref)
 		}
 	})
-	in.Live = live
+	in.Live, in.Now = live, time.Now()
 	in.Version = func(ref events.Ref) (version string) {
 		p.journal.Read(func(s *projector.State) {
 			if s.Cause(ref) == causes[ref] {

@@ -27,6 +27,7 @@ type Input struct {
 	// Failed is passed on to plan.Make.
 	Failed map[string]error
 	Sync   projector.Sync
+	Now    time.Time
 	// Version returns an owner's version as of Desired, or "" if it has changed
 	// since.
 	Version func(events.Ref) string
@@ -124,7 +125,7 @@ func (i *Isolator) Plan(in Input) (Output, error) {
 		}
 		if base != nil {
 			p.begin(&in, base, in.Live, &search{
-				base: base, dirty: true, sent: maps.Clone(p.sent),
+				base: base, dirty: true, mark: rollout.Version, sent: maps.Clone(p.sent),
 				revision: rollout.Revision, reason: "every instance of the pool refused the HAProxy config that came with it",
 			})
 		}

@@ -31,6 +31,10 @@ type rig struct {
 	problems []events.Problem
 	// wedged says that one instance loads no config but the last good one.
 	wedged bool
+	// deaf says that no instance fetches a config any more.
+	deaf bool
+	// hiccups is how many of the next writes Edge-LB refuses, whatever they hold.
+	hiccups int
 }
 
 func newRig(t scene.T, byProxy bool) *rig {
@@ -46,7 +50,7 @@ func (r *rig) observe(typ events.Type) {
 	}
 	rollout := r.State.Sync("web").Rollout
 	r.versions[rollout.Version], rollout.State = live, events.InSync
-	if good := r.State.Sync("web").Good; r.byProxy && strings.Contains(r.Text("web"), "poison") {
+	if good := r.State.Sync("web").Good; r.byProxy && strings.Contains(r.Text("web"), "poison") || r.deaf && !live.Equal(r.versions[good]) {
 		rollout.State, rollout.StuckAt = events.Tainted, good
 	} else if r.wedged && !live.Equal(r.versions[good]) {
 		rollout.State, rollout.Instances, rollout.Running, rollout.Refusing = events.Partial, 3, 2, 1
@@ -57,9 +61,15 @@ func (r *rig) observe(typ events.Type) {
 // sync returns the number of writes, refused ones included.
 func (r *rig) sync() (writes int) {
 	r.observe(events.PoolObserved)
+	return r.resume()
+}
+
+// resume is sync for a pool that nobody else has changed.
+func (r *rig) resume() (writes int) {
 	for writes < 200 {
 		out, err := r.isolator.Plan(isolate.Input{
 			Desired: r.State.Desired("web"), Live: r.Pool("web"), Sync: r.State.Sync("web"), Version: r.State.OwnerVersion,
+			Now:      r.Now,
 			Recorded: func(seq events.Seq) (*edgelbclient.Pool, error) { return r.versions[seq], nil },
 		})
 		if err != nil {
@@ -77,7 +87,8 @@ func (r *rig) sync() (writes int) {
 		writes++
 		text, _ := redact.Text(out.Next)
 		revision := redact.Revision(out.Next, text)
-		if !r.byProxy && strings.Contains(text, "poison") {
+		if r.hiccups > 0 || !r.byProxy && strings.Contains(text, "poison") {
+			r.hiccups = max(0, r.hiccups-1)
 			if !out.Settled(events.Refused, revision, errors.New("no poison")) {
 				return writes
 			}
@@ -98,6 +109,10 @@ func (r *rig) tainted() (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+func (r *rig) blamesUnmanaged() bool {
+	return slices.ContainsFunc(r.problems, func(p events.Problem) bool { return p.Reason == "UnmanagedFault" })
 }
 
 func site(n int, path, service string) scene.Object {
@@ -188,13 +203,12 @@ func TestFaultInTheUnmanagedPartTaintsNobody(t *testing.T) {
 		r.Edit(func(p *edgelbclient.Pool) { p.HAProxy.Frontends[0].MiscStrs = []string{"poison"} })
 		r.Apply(site(0, "/y", "b"), site(1, "/y", "b"))
 		r.sync()
-		told := slices.ContainsFunc(r.problems, func(p events.Problem) bool { return p.Reason == "UnmanagedFault" })
-		if len(r.tainted()) > 0 || !told {
+		if len(r.tainted()) > 0 || !r.blamesUnmanaged() {
 			t.Errorf("by proxy %t: %q are tainted, and the problems are %v", byProxy, r.tainted(), r.problems)
 		}
 
 		r.Edit(func(p *edgelbclient.Pool) { p.HAProxy.Frontends[0].MiscStrs = nil })
-		if r.sync(); r.Route(80, "h1.test/") != "s01:b" || slices.ContainsFunc(r.problems, func(p events.Problem) bool { return p.Reason == "UnmanagedFault" }) {
+		if r.sync(); r.Route(80, "h1.test/") != "s01:b" || r.blamesUnmanaged() {
 			t.Errorf("by proxy %t: once mended, the pool is %s with %v", byProxy, r.Text("web"), r.problems)
 		}
 	}

@@ -31,6 +31,8 @@ type search struct {
 	alone bool
 	// dirty says that the live pool is a refused one.
 	dirty bool
+	// mark is the last version that the instances refused.
+	mark events.Seq
 	// sound says that a write was accepted, which clears the unmanaged part.
 	sound bool
 }
@@ -134,7 +136,7 @@ func (p *pool) step(in *Input) (Output, bool) {
 			s.sound = true
 			s.accepted(trying)
 		case rollout.State == events.Tainted:
-			s.dirty = true
+			s.dirty, s.mark = true, rollout.Version
 			p.refused(in, trying, p.sent, rollout.Revision, s.reason)
 		case rollout.State == events.Published:
 			return out, true
@@ -168,7 +170,7 @@ func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, rev
 	s := p.search
 	if len(trying) == 0 {
 		if s.base != nil {
-			reason = "its instances refuse the HAProxy config"
+			reason = "its instances refuse the HAProxy config, or no longer fetch any"
 		}
 		p.search, p.fault = nil, &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason}
 		return
@@ -186,6 +188,10 @@ func (p *pool) probe(in *Input, trying []unit) Output {
 	trial := plan.Trial{Through: map[events.Ref]bool{}, Back: map[events.Ref]bool{}, Base: s.base}
 	for _, ref := range slices.Concat(trying...) {
 		trial.Through[ref] = true
+	}
+	if len(trying) == 0 {
+		// Nobody is blamed unless the instances are seen to load a config without them.
+		trial.Mark = s.mark
 	}
 	for ref := range s.unproven {
 		if s.base != nil && !trial.Through[ref] {

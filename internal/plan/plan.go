@@ -57,12 +57,16 @@ func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error)
 // makePlan plans with the owners as adjust leaves them.
 func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
 	known := &setbacks{held: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
+	bare := unmarked(model.NamesOf(desired.Settings.Cluster), live)
 	for {
 		p := newPlanner(desired, failed)
 		adjust(p)
 		p.admit(known)
 		before := len(known.held) + len(known.noImport)
-		if plan := p.run(live); len(known.held)+len(known.noImport) == before {
+		if plan := p.run(bare); len(known.held)+len(known.noImport) == before {
+			if plan.Next == bare {
+				plan.Next = live
+			}
 			return plan
 		}
 	}

@@ -42,6 +42,7 @@ func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*e
 // Each of its certificates has a note, whatever said whose it was.
 func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Pool {
 	p := newPlanner(desired, nil)
+	version = unmarked(p.names, version)
 	p.live = version
 	p.readLive()
 	p.readCertificates()

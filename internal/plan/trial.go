@@ -15,6 +15,9 @@ type Trial struct {
 	// Back are among those others, and get the entries that Base has of them.
 	Back map[events.Ref]bool
 	Base *edgelbclient.Pool
+	// Mark, unless 0, is the event of a refused version. The plan then differs from
+	// all that the instances had before it, so that to run it they have to reload.
+	Mark events.Seq
 }
 
 // Try is like Make, within the bounds of a trial.
@@ -23,7 +26,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 	if len(t.Back) > 0 {
 		entries = entriesOf(desired, asImported(desired, t.Base, live, t.Back))
 	}
-	return makePlan(desired, live, failed, func(p *planner) {
+	plan := makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
@@ -37,6 +40,14 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 			p.restore(entries, func(ref events.Ref) bool { return t.Back[ref] })
 		}
 	})
+	if t.Mark != 0 && live != nil {
+		if next := marked(desired, unmarked(model.NamesOf(desired.Settings.Cluster), plan.Next), t.Mark); next.Equal(live) {
+			plan.Action, plan.Next = "", live
+		} else {
+			plan.Action, plan.Next = events.Update, next
+		}
+	}
+	return plan
 }
 
 // Handovers returns pairs of owners of which the second has, in after, a route
