@@ -21,6 +21,12 @@ type Cut struct {
 	// Versions are records up to Last whose pool documents are to stay readable.
 	// Each pool's last live version and open intent always do.
 	Versions []events.Seq
+	// Records are others up to Last that are to stay readable. Those that hold a
+	// pool's version, or are gone already, are passed over.
+	Records []events.Seq
+	// Logged has an [events.LogCompacted] appended as part of the compaction, by
+	// which the chain covers the checkpoint.
+	Logged bool
 }
 
 // Compaction says what a compaction does.
@@ -36,11 +42,11 @@ type Compaction struct {
 // PreviewCompaction says what removing the records before a sequence would do.
 // SizeAfter is an estimate.
 func (r *Reader) PreviewCompaction(ctx context.Context, before events.Seq) (Compaction, error) {
-	c, _, err := r.planCompaction(ctx, before, nil)
+	c, _, err := r.planCompaction(ctx, before, Cut{})
 	return c, r.wrap(err)
 }
 
-func (r *Reader) planCompaction(ctx context.Context, before events.Seq, versions []events.Seq) (c Compaction, carried []events.Seq, err error) {
+func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep Cut) (c Compaction, carried []events.Seq, err error) {
 	old, err := r.checkpoint()
 	if err != nil {
 		return c, nil, err
@@ -59,11 +65,32 @@ func (r *Reader) planCompaction(ctx context.Context, before events.Seq, versions
 		return c, nil, fmt.Errorf("compact before %d: the log ends at %d, and its last record always stays", before, head.Seq)
 	}
 	c = Compaction{Removed: int64(before - old.Seq - 1), First: before, SizeBefore: info.Size()}
-	if carried, err = r.toCarry(before-1, versions); err != nil {
+	if carried, err = r.toCarry(before-1, keep.Versions); err != nil {
 		return c, nil, err
 	}
+	others, err := r.carriable(before-1, keep.Records)
+	if err != nil {
+		return c, nil, err
+	}
+	carried = slices.Compact(slices.Sorted(slices.Values(append(carried, others...))))
 	c.SizeAfter, err = r.weigh(ctx, before, carried)
 	return c, carried, err
+}
+
+// carriable returns those of the records that can be carried by themselves.
+func (r *Reader) carriable(at events.Seq, seqs []events.Seq) (carried []events.Seq, err error) {
+	for _, seq := range seqs {
+		records, err := r.fetch(seq)
+		if errors.Is(err, ErrCompacted) || seq > at {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if _, indexed := indexEntry(&records[0].Event); !indexed {
+			carried = append(carried, seq)
+		}
+	}
+	return carried, nil
 }
 
 // toCarry returns the records that make up each pool's last live version and
@@ -140,7 +167,7 @@ func (s *Store) Compact(ctx context.Context, cut Cut) (Compaction, error) {
 func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 	s.upkeep.Lock()
 	defer s.upkeep.Unlock()
-	result, carried, err := s.planCompaction(ctx, cut.Last.Seq+1, cut.Versions)
+	result, carried, err := s.planCompaction(ctx, cut.Last.Seq+1, cut)
 	if err != nil || result.Removed == 0 {
 		return result, err
 	}

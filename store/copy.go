@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -128,12 +129,14 @@ func (r *Reader) weigh(ctx context.Context, from events.Seq, carried []events.Se
 			return 0, err
 		}
 	}
-	for _, seq := range carried {
-		records, err := r.fetch(seq)
+	for seqs := range slices.Chunk(carried, 64) {
+		records, err := r.fetch(seqs...)
 		if err != nil {
 			return 0, err
 		}
-		size += int64(len(records[0].JSON))
+		for i := range records {
+			size += int64(len(records[i].JSON))
+		}
 	}
 	// Pages are not quite full, and the indexes and bbolt's own pages come on top.
 	return size + size/4 + 40<<10, nil

@@ -145,7 +145,8 @@ func (r *Reader) missing(seq events.Seq) error {
 }
 
 // Record returns one record, which must exist. Of those before [Reader.First],
-// it has only the ones that a pool's versions from there on build on.
+// it has only the ones that a pool's versions from there on build on, and
+// those that the [Cut] named.
 func (r *Reader) Record(seq events.Seq) (Record, error) {
 	records, err := r.fetch(seq)
 	if err != nil {

@@ -37,7 +37,7 @@ const (
 	// checkpointBucket holds foldKey, once the log has been compacted.
 	checkpointBucket = "checkpoint"
 	// carriedBucket is like logBucket, for the records before the checkpoint
-	// that later pool documents and outcomes build on.
+	// that later pool documents and outcomes build on, or that a Cut named.
 	carriedBucket = "carried"
 )
 

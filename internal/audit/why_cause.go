@@ -56,6 +56,27 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 	return c, err
 }
 
+// carriedCause returns the last event, before the checkpoint, of the owner whose
+// route takes the request in a version. It returns nil if that event came too
+// late to have made the version.
+func (t *tracer) carriedCause(version store.PoolVersion) (*Cause, error) {
+	excerpt, err := redact.Parse(t.excerpt(version.Text))
+	if err != nil {
+		return nil, err
+	}
+	origin, err := replay.Origin(t.log)
+	if err != nil {
+		return nil, err
+	}
+	owner := t.destination(t.decide(excerpt)).Owner
+	seq := origin.Cause(owner)
+	if seq == 0 || seq > version.Event.Seq {
+		return nil, nil
+	}
+	cause, err := (&lapses{log: t.log}).cause(events.Cause{Owner: owner, Seq: seq})
+	return &cause, err
+}
+
 // repaired returns the observed change just before an intent, if the request
 // went to the same place until then as it does after the write.
 func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {

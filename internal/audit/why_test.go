@@ -275,7 +275,7 @@ func TestWhyTellsARepairFromItsFirstCause(t *testing.T) {
 func TestWhyAfterCompaction(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	s.Apply(front)
+	old := s.Apply(front)
 	s.Sync()
 	cause := s.Apply(scene.Ingress("blog", "blog.example / b"))
 	write := s.Sync()
@@ -283,10 +283,10 @@ func TestWhyAfterCompaction(t *testing.T) {
 	must(t, err)
 	_, err = s.Compact(t.Context(), cut)
 	must(t, err)
-	s.expect(cart, "goes to Service/ns/a", "at least since", "compacted")
+	s.expect(cart, "goes to Service/ns/a", "at least since", "compacted", "cause: Ingress/ns/front added", fmt.Sprint("sequence ", old, ";"))
 	s.expectChange("blog.example", cause, write)
-	s.expect("blog.example", "no longer kept")
-	holds(t, s.history(HistoryQuery{Pool: "web"}), "update applied", "no longer kept", "!create")
+	s.expect("blog.example", "cause: Ingress/ns/blog added")
+	holds(t, s.history(HistoryQuery{Pool: "web"}), "update applied", "Ingress/ns/blog added", "!create")
 }
 
 func TestAnswersOwnUpToBlindSpots(t *testing.T) {

@@ -30,7 +30,8 @@ type Change struct {
 	AtLeast string `json:"atLeast,omitempty"`
 	// Before is where the request went until then.
 	Before *Destination `json:"before,omitempty"`
-	// Cause is the event that made it so.
+	// Cause is the event that made it so or, with AtLeast, the last one of the
+	// route's owner before the compaction.
 	Cause *Cause `json:"cause,omitempty"`
 	// Repairs is the observed change that the write took back.
 	Repairs events.Seq `json:"repairs,omitempty"`
@@ -140,7 +141,9 @@ func (t *tracer) firstChange(ctx context.Context, since events.Seq, now string) 
 		return nil, nil
 	}
 	e := &compacted.Event
-	return &Change{Seq: e.Seq, Revision: e.Live.Revision, When: exactly(e.Time), AtLeast: "older records were compacted"}, nil
+	c := &Change{Seq: e.Seq, Revision: e.Live.Revision, When: exactly(e.Time), AtLeast: "older records were compacted"}
+	c.Cause, err = t.carriedCause(compacted)
+	return c, err
 }
 
 func (t *tracer) atLeast(seq events.Seq, why string) (*Change, error) {

@@ -160,7 +160,10 @@ func (c *Change) facts() []Fact {
 		live.Text += "; " + u.String()
 		live.Warning = u.State != events.InSync && u.State != events.Published
 	}
-	if c.AtLeast != "" {
+	if c.AtLeast != "" && c.Cause != nil {
+		text := c.Cause.String() + "; that is its last change before the compaction, and the route may be older"
+		return []Fact{{Label: "cause", Text: text}, live}
+	} else if c.AtLeast != "" {
 		return []Fact{live}
 	}
 	var facts []Fact

@@ -42,6 +42,12 @@ func Cut(ctx context.Context, log *store.Reader, before events.Seq) (cut store.C
 				}
 			}
 		}
+		// These tell who made a route that has not changed since.
+		for _, owner := range state.AllOwners() {
+			if seq := state.Cause(owner); seq != 0 && state.Owns(owner) {
+				cut.Records = append(cut.Records, seq)
+			}
+		}
 		cut.Fold, err = state.Snapshot().Encode()
 		return err
 	})
