@@ -45,7 +45,7 @@ type Rollout struct {
 	Running   int `json:"running"`
 	Refusing  int `json:"refusing,omitempty"`
 	// StuckAt, for a tainted revision, is the event that recorded the version
-	// which the instances still run.
+	// which the instances still run, or the newest if they differ.
 	StuckAt Seq    `json:"stuckAt,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 }

@@ -127,7 +127,9 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 			return conclude(events.Partial, "no instance runs the config that Edge-LB has rendered, and none was ever seen to, "+
 				"so nothing is backed out; see the instances' logs")
 		}
-		r.StuckAt = max(sync.Good, j.oldestRun(vs, s, true))
+		// To go back further would take routes from the instances that have them.
+		_, newest := j.versionsRun(vs, s, true)
+		r.StuckAt = max(sync.Good, newest)
 		return conclude(events.Tainted, "every instance refuses the HAProxy config and keeps an older one")
 	case t.moving > 0 || shown != live.seq || !complete && !short:
 	case t.running+t.stuck == 0:
@@ -139,7 +141,8 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 	// With writes coming faster than reloads, the live version is never the one
 	// that runs.
 	if complete {
-		if v := vs.find(j.oldestRun(vs, s, sync.Good != 0)); v != nil && v.seq > sync.Good {
+		oldest, _ := j.versionsRun(vs, s, sync.Good != 0)
+		if v := vs.find(oldest); v != nil && v.seq > sync.Good {
 			n := len(s.instances)
 			return verdict{Rollout: events.Rollout{Revision: v.revision, Version: v.seq, State: events.InSync, Instances: n, Running: n}}
 		}
@@ -215,15 +218,16 @@ func (j *judge) count(now time.Time, s sample) (t tally) {
 	return t
 }
 
-// oldestRun returns the oldest version that an instance runs, or 0 if that is
-// not known of each. Unless byText, only configs that Edge-LB was seen to render
-// count.
-func (j *judge) oldestRun(vs versions, s sample, byText bool) events.Seq {
-	oldest := vs.live().seq
+// versionsRun returns the oldest version that an instance runs, or 0 if that is
+// not known of each, and the newest that one is known to run. Unless byText, only
+// configs that Edge-LB was seen to render count.
+func (j *judge) versionsRun(vs versions, s sample, byText bool) (oldest, newest events.Seq) {
+	oldest = vs.live().seq
 	read := map[digest]bool{}
 	for _, a := range s.instances {
 		if a.failure != "" {
-			return 0
+			oldest = 0
+			continue
 		}
 		if read[a.config.digest] {
 			continue
@@ -233,7 +237,7 @@ func (j *judge) oldestRun(vs versions, s sample, byText bool) events.Seq {
 		if seq == 0 && byText {
 			seq, _ = vs.identify(a.config)
 		}
-		oldest = min(oldest, seq)
+		oldest, newest = min(oldest, seq), max(newest, seq)
 	}
-	return oldest
+	return oldest, newest
 }

@@ -193,14 +193,17 @@ func TestRevisionAfterARefusalHasItsOwnGrace(t *testing.T) {
 	s.after(grace, events.Tainted, 3, 1, 1)
 }
 
-func TestStuckAtIsWhatTheInstancesRun(t *testing.T) {
+func TestStuckAtIsTheNewestThatAnInstanceRuns(t *testing.T) {
 	s := proven(t)
 	s.write()
 	s.write()
 	s.write()
 	s.sync.Good = 2
-	if v := s.after(grace, events.Tainted, 4, 3, 2); v.StuckAt != 2 {
-		t.Errorf("stuck at %d, want 2", v.StuckAt)
+	if v := s.after(grace, events.Tainted, 4, 3, 2); v.StuckAt != 3 {
+		t.Errorf("stuck at %d, want 3", v.StuckAt)
+	}
+	if v := s.after(grace, events.Tainted, 4, 98, 3); v.StuckAt != 3 {
+		t.Errorf("beside an unknown config, stuck at %d, want 3", v.StuckAt)
 	}
 	if v := s.after(grace, events.Tainted, 4, 99, 99); v.StuckAt != 2 {
 		t.Errorf("with an unknown config, stuck at %d, want the good version", v.StuckAt)
