@@ -76,6 +76,8 @@ func (e *Event) Validate() error {
 		whole = e.Object != nil && e.Taint != nil
 	case OperatorDecided:
 		whole = e.Decision != nil && (e.Decision.Verb != Rollback || e.Decision.Pin != nil)
+	case LogCompacted:
+		whole = e.Checkpoint != nil
 	case BackendProbed:
 		whole = e.Object != nil && e.Probe != nil
 	}

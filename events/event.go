@@ -39,6 +39,8 @@ const (
 	// StoreRestored follows the last record of a backup. What was logged after
 	// that backup, writes and decisions included, is lost.
 	StoreRestored Type = "store.restored"
+	// LogCompacted sets Checkpoint.
+	LogCompacted Type = "log.compacted"
 )
 
 // Events about Kubernetes objects. Each sets Object and Via.
@@ -134,6 +136,16 @@ type Event struct {
 	Taint     *Taint        `json:"taint,omitempty"`
 	Owners    []Ref         `json:"owners,omitempty"`
 	Decision  *Decision     `json:"decision,omitempty"`
+
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+}
+
+// Checkpoint names what a compaction has put in the place of the log's start.
+type Checkpoint struct {
+	// Seq is the last record that was removed.
+	Seq Seq `json:"seq"`
+	// Digest is the checkpoint's, in hex.
+	Digest string `json:"digest"`
 }
 
 // Cursors holds, for each kind, the resource version from which its watch

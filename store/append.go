@@ -19,23 +19,12 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 		return s.head.Seq, nil
 	}
 
-	records := make([]Record, len(batch))
-	head := s.head
-	head.Time = s.now().UTC()
-	for i, e := range batch {
-		e.Seq, e.Time = head.Seq+1, head.Time
-		if err := e.Validate(); err != nil {
-			return 0, s.wrap(err)
-		}
-		text, err := events.Encode(&e)
-		if err != nil {
-			return 0, s.wrap(err)
-		}
-		records[i] = Record{Event: e, Hash: head.Hash.next(text), JSON: text}
-		head = records[i].head()
+	records, err := s.seal(batch)
+	if err != nil {
+		return 0, s.wrap(err)
 	}
-
-	err := s.update(func(tx *bolt.Tx) (err error) {
+	var head Head
+	err = s.update(func(tx *bolt.Tx) (err error) {
 		if last, _ := tx.Bucket([]byte(logBucket)).Cursor().Last(); keySeq(last) != s.head.Seq {
 			// A commit can fail at its last fsync and show all the same. The
 			// follower has then missed it, and only a restart is safe.
@@ -52,11 +41,38 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 	if err != nil {
 		return 0, err
 	}
-	s.head = head
-	if s.follower != nil && len(records) > 0 {
+	s.appended(records)
+	return head.Seq, nil
+}
+
+// seal makes events the records that follow the head. The caller holds mu.
+func (s *Store) seal(batch []events.Event) ([]Record, error) {
+	records := make([]Record, len(batch))
+	head := s.head
+	head.Time = s.now().UTC()
+	for i, e := range batch {
+		e.Seq, e.Time = head.Seq+1, head.Time
+		if err := e.Validate(); err != nil {
+			return nil, err
+		}
+		text, err := events.Encode(&e)
+		if err != nil {
+			return nil, err
+		}
+		records[i] = Record{Event: e, Hash: head.Hash.next(text), JSON: text}
+		head = records[i].head()
+	}
+	return records, nil
+}
+
+// appended moves the head past records that are durable. The caller holds mu.
+func (s *Store) appended(records []Record) {
+	if len(records) == 0 {
+		return
+	}
+	if s.head = records[len(records)-1].head(); s.follower != nil {
 		s.follower(records)
 	}
-	return head.Seq, nil
 }
 
 // putRecords adds the records that follow head to the log, and returns the new

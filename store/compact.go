@@ -198,13 +198,18 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 		_ = spare.Close()
 		_ = os.Remove(db.file.Name())
 	}()
-	if _, err := c.begin(cut.Last, cut.Fold, carried); err != nil {
+	checkpoint, err := c.begin(cut.Last, cut.Fold, carried)
+	if err != nil {
 		return Compaction{}, err
+	}
+	var closing []events.Event
+	if cut.Logged {
+		closing = []events.Event{{Type: events.LogCompacted, Checkpoint: &events.Checkpoint{Seq: checkpoint.Seq, Digest: checkpoint.Digest.String()}}}
 	}
 	if err := s.catchUp(ctx, c); err != nil {
 		return Compaction{}, err
 	}
-	old, err := s.swap(ctx, c)
+	old, err := s.swapAndAppend(ctx, c, closing)
 	if err != nil {
 		return Compaction{}, err
 	}
@@ -233,12 +238,33 @@ func (s *Store) catchUp(ctx context.Context, c *copier) error {
 	return nil
 }
 
-// swap finishes the copy while nothing is written, and puts it in the place of
-// the store's file, which it returns.
-func (s *Store) swap(ctx context.Context, c *copier) (old *database, err error) {
+// swapAndAppend is swap with events that only the new file gets, so that a crash
+// keeps both or neither.
+func (s *Store) swapAndAppend(ctx context.Context, c *copier, batch []events.Event) (old *database, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	records, err := s.seal(batch)
+	if err == nil {
+		old, err = s.swap(ctx, c, records)
+	}
+	if err == nil {
+		s.appended(records)
+	}
+	return old, err
+}
+
+// swap finishes the copy while nothing is written, adds records to it, and puts
+// it in the place of the store's file, which it returns.
+func (s *Store) swap(ctx context.Context, c *copier, records []Record) (old *database, err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if err := c.finish(ctx); err != nil {
+		return nil, err
+	}
+	if c.head.Hash != s.head.Hash {
+		return nil, damaged("the log ends at %d, but the last append ended at %d", c.head.Seq, s.head.Seq)
+	}
+	if err := c.put(records); err != nil {
 		return nil, err
 	}
 	if err := os.Rename(c.to.file.Name(), s.path); err != nil {

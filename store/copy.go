@@ -61,16 +61,21 @@ func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint
 	})
 }
 
+// put adds the records that follow the copy's head.
+func (c *copier) put(records []Record) error {
+	return c.update(func(tx *bolt.Tx) (err error) {
+		c.head, err = putRecords(tx, c.head, records)
+		return err
+	})
+}
+
 // extend copies the records and the sound snapshots up to a sequence.
 func (c *copier) extend(ctx context.Context, to events.Seq) error {
 	err := c.from.walk(c.head.Seq+1, to, func(records []Record) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		return c.update(func(tx *bolt.Tx) (err error) {
-			c.head, err = putRecords(tx, c.head, records)
-			return err
-		})
+		return c.put(records)
 	})
 	if err != nil {
 		return err

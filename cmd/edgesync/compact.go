@@ -34,8 +34,8 @@ func newCompact() *cobra.Command {
 		Use:   "compact --before MOMENT",
 		Short: "Remove old records, and give their disk space back",
 		Long: `Replace the records before a moment by a checkpoint, whether or not the daemon
-runs. That moment and every later one can still be asked for, and the head does
-not change. What is removed cannot be brought back: take a backup first to keep it.
+runs. That moment and every later one can still be asked for, and their records
+keep their hashes. What is removed cannot be brought back: take a backup first.
 
 The store is written to a new file, so there must be room for what stays.
 

@@ -29,6 +29,8 @@ func Describe(e *events.Event) string {
 		return "a clean stop"
 	case events.StoreRestored:
 		return "from a backup; what was logged after that is lost"
+	case events.LogCompacted:
+		return fmt.Sprintf("the records up to %d were replaced by a checkpoint with digest %s", e.Checkpoint.Seq, e.Checkpoint.Digest)
 	case events.ViewLost:
 		return join("nothing is written until the cluster is listed again", e.Reason)
 	case events.ViewSynced:

@@ -48,6 +48,7 @@ func Cut(ctx context.Context, log *store.Reader, before events.Seq) (cut store.C
 				cut.Records = append(cut.Records, seq)
 			}
 		}
+		cut.Logged = true
 		cut.Fold, err = state.Snapshot().Encode()
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/projector"
@@ -69,6 +70,8 @@ func Verify(ctx context.Context, log *store.Reader, expected ...store.Head) (*Ve
 type verifier struct {
 	log *store.Reader
 	Verdict
+	// compacted is the first event that tells of the checkpoint, or zero.
+	compacted events.Event
 }
 
 func (v *verifier) fault(part Part, seq events.Seq, format string, args ...any) {
@@ -104,6 +107,9 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		if record.Document() != nil {
 			v.Documents++
 		}
+		if record.Type == events.LogCompacted && record.Checkpoint.Seq == v.Checkpoint.Seq && v.compacted.Seq == 0 {
+			v.compacted = record.Event
+		}
 		c.reached(state)
 		if !snapshots[record.Seq] {
 			return nil
@@ -115,6 +121,9 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		return err
 	}
 
+	if err := v.checkCheckpoint(expected); err != nil {
+		return err
+	}
 	for seq := range snapshots {
 		v.fault(InDerived, seq, "there is a snapshot at %d, which the log does not have", seq)
 		break
@@ -129,6 +138,20 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		v.Pools = len(stored.Pools)
 	}
 	return v.checkExpected(expected)
+}
+
+// checkCheckpoint compares the checkpoint with what the chain says of it.
+func (v *verifier) checkCheckpoint(expected []store.Head) error {
+	switch c, e := v.Checkpoint, &v.compacted; {
+	case c.Seq == 0:
+	case e.Seq == 0:
+		return &store.DamageError{Reason: fmt.Sprintf("no record tells of the checkpoint at %d", c.Seq)}
+	case e.Checkpoint.Digest != c.Digest.String():
+		return &store.DamageError{Reason: fmt.Sprintf("the checkpoint at %d is not the one that record %d tells of", c.Seq, e.Seq)}
+	case len(expected) > 0 && !slices.ContainsFunc(expected, func(h store.Head) bool { return h.Seq >= e.Seq }):
+		v.Notes = append(v.Notes, fmt.Sprintf("only a head from %d on covers the checkpoint, and the expected one is older", e.Seq))
+	}
+	return nil
 }
 
 // listSnapshots returns the sequences of those that this projector would use.
