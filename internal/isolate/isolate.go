@@ -79,7 +79,12 @@ type unmanagedFault struct {
 	// version is the live one that was found at fault.
 	version events.Seq
 	reason  string
+	found   time.Time
 }
+
+// faultLife is how long a fault of others' is believed. It rests on one refusal,
+// which may have been a passing one.
+const faultLife = 10 * time.Minute
 
 // uninstallTime is how long a deleted pool's name may be refused for no fault of
 // any owner's.
@@ -141,10 +146,12 @@ func (i *Isolator) Plan(in Input) (Output, error) {
 	return p.whole(&in), nil
 }
 
-// reviewFault forgets a fault of others' once they may have mended it.
+// reviewFault forgets a fault of others' once they may have mended it, or
+// once it is old.
 func (p *pool) reviewFault(in *Input) {
 	if f, rollout := p.fault, in.Sync.Rollout; f != nil &&
-		(f.byProxy && rollout.State == events.InSync || rollout.Version != f.version && rollout.Version != in.Sync.Written) {
+		(in.Now.Sub(f.found) >= faultLife || f.byProxy && rollout.State == events.InSync ||
+			rollout.Version != f.version && rollout.Version != in.Sync.Written) {
 		p.fault, p.searched = nil, ""
 	}
 }

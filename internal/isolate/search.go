@@ -172,7 +172,7 @@ func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, rev
 		if s.base != nil {
 			reason = "its instances refuse the HAProxy config, or no longer fetch any"
 		}
-		p.search, p.fault = nil, &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason}
+		p.search, p.fault = nil, &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason, found: in.Now}
 		return
 	}
 	s.suspects, s.alone, s.revision, s.reason, s.sent = trying, true, revision, reason, map[events.Ref]string{}
