@@ -89,7 +89,7 @@ func putRecords(tx *bolt.Tx, head Head, records []Record) (Head, error) {
 				return head, err
 			}
 		}
-		if err := putRecord(tx, log, record); err != nil {
+		if err := putRecord(tx, log, record, slices.Concat(record.Hash[:], record.JSON)); err != nil {
 			return head, err
 		}
 		head = record.head()
@@ -97,14 +97,14 @@ func putRecords(tx *bolt.Tx, head Head, records []Record) (Head, error) {
 	return head, tx.Bucket([]byte(metaBucket)).Put([]byte(headKey), slices.Concat(seqKey(head.Seq), head.Hash[:]))
 }
 
-func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record) error {
+func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record, value []byte) error {
 	if kind, indexed := indexEntry(&record.Event); indexed {
 		if err := tx.Bucket([]byte(poolBucket)).Put(poolKey(record.Pool, record.Seq), []byte{byte(kind)}); err != nil {
 			return err
 		}
 	}
 	bucket.FillPercent = 1 // keys only ever go at the end
-	return bucket.Put(seqKey(record.Seq), slices.Concat(record.Hash[:], record.JSON))
+	return bucket.Put(seqKey(record.Seq), value)
 }
 
 func indexEntry(e *events.Event) (kind versionKind, indexed bool) {

@@ -41,7 +41,7 @@ func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint
 		err = c.update(func(tx *bolt.Tx) error {
 			for i := range records {
 				digest.add(&records[i])
-				if err := putRecord(tx, tx.Bucket([]byte(carriedBucket)), &records[i]); err != nil {
+				if err := putRecord(tx, tx.Bucket([]byte(carriedBucket)), &records[i], encodeCarried(&records[i])); err != nil {
 					return err
 				}
 			}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -155,37 +156,85 @@ func (r *Reader) Record(seq events.Seq) (Record, error) {
 	return records[0], nil
 }
 
-// fetch returns the records with the given sequences.
+// fetch returns the records with the given sequences, each checked against its
+// hash.
 func (r *Reader) fetch(seqs ...events.Seq) ([]Record, error) {
-	found := make(map[events.Seq]entry, len(seqs))
-	for _, bucket := range []string{logBucket, carriedBucket} {
-		q := query{Bucket: bucket}
-		for _, seq := range seqs {
-			if _, ok := found[seq]; !ok {
-				q.Keys = append(q.Keys, seqKey(seq))
-			}
-		}
-		if len(q.Keys) == 0 {
-			break
-		}
-		entries, err := r.query(q)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range entries {
-			found[keySeq(e.Key)] = e
-		}
+	if len(seqs) == 0 {
+		return nil, nil
 	}
+	var wanted []events.Seq
+	for _, seq := range seqs {
+		wanted = append(wanted, seq-1, seq)
+	}
+	// The checkpoint is of the same commit, since the first record follows it.
+	logged, meta, err := r.entriesAt(logBucket, wanted, metaBucket)
+	if err != nil {
+		return nil, err
+	}
+	c, err := decodeCheckpoint(pick(meta, metaBucket, checkpointKey))
+	if err != nil {
+		return nil, err
+	}
+	carried, _, err := r.entriesAt(carriedBucket, slices.DeleteFunc(slices.Clone(seqs), func(seq events.Seq) bool { return seq > c.Seq }))
+	if err != nil {
+		return nil, err
+	}
+
 	records := make([]Record, len(seqs))
 	for i, seq := range seqs {
-		e, ok := found[seq]
-		if !ok {
-			return nil, r.missing(seq)
+		before := c.Hash
+		copy(before[:], logged[seq-1].Value)
+		switch {
+		case carried[seq].Key != nil:
+			records[i], err = decodeCarried(carried[seq])
+		case seq <= c.Seq || logged[seq].Key == nil:
+			err = r.missing(seq)
+		case seq-1 > c.Seq && logged[seq-1].Key == nil:
+			err = badRecord(seq-1, "is missing")
+		default:
+			records[i], err = checkRecord(logged[seq], seq, before)
 		}
-		var err error
-		if records[i], err = decodeRecord(e); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 	return records, nil
+}
+
+// entriesAt returns those of the sequences that a bucket has, and the entries of
+// other buckets from the same commit.
+func (r *Reader) entriesAt(bucket string, seqs []events.Seq, also ...string) (found map[events.Seq]entry, others []entry, err error) {
+	if len(seqs) == 0 {
+		return nil, nil, nil
+	}
+	q := query{Bucket: bucket, Also: also}
+	for _, seq := range slices.Compact(slices.Sorted(slices.Values(seqs))) {
+		q.Keys = append(q.Keys, seqKey(seq))
+	}
+	entries, err := r.query(q)
+	found = make(map[events.Seq]entry, len(entries))
+	for _, e := range entries {
+		if e.Bucket == "" {
+			found[keySeq(e.Key)] = e
+		} else {
+			others = append(others, e)
+		}
+	}
+	return found, others, err
+}
+
+// encodeCarried ends the value with a sum of its own, since the hash that the
+// record follows is gone.
+func encodeCarried(record *Record) []byte {
+	sum := record.Hash.next(record.JSON)
+	return slices.Concat(record.Hash[:], record.JSON, sum[:])
+}
+
+func decodeCarried(e entry) (Record, error) {
+	end := max(0, len(e.Value)-len(Hash{}))
+	record, err := decodeRecord(entry{Key: e.Key, Value: e.Value[:end]})
+	if err == nil && record.Hash.next(record.JSON) != Hash(e.Value[end:]) {
+		return Record{}, badRecord(record.Seq, "does not match its hash")
+	}
+	return record, err
 }

@@ -38,6 +38,7 @@ const (
 	checkpointBucket = "checkpoint"
 	// carriedBucket is like logBucket, for the records before the checkpoint
 	// that later pool documents and outcomes build on, or that a Cut named.
+	// Each value ends with the SHA-256 of what comes before in it.
 	carriedBucket = "carried"
 )
 

@@ -198,9 +198,9 @@ func (r *Reader) verifyCheckpoint(ctx context.Context, visit func(*Record) error
 	digest := newCheckpointDigest(c.Head, fold)
 	err = r.scan(ctx, carriedBucket, nil, func(entries []entry) error {
 		for _, e := range entries {
-			record, err := decodeRecord(e)
+			record, err := decodeCarried(e)
 			if err != nil {
-				return err
+				return damaged("the checkpoint at %d carries a bad record: %v", c.Seq, err)
 			}
 			if record.Seq > c.Seq {
 				return badRecord(record.Seq, "is carried, but is not before the checkpoint")
