@@ -46,10 +46,17 @@ func Format(tx *bolt.Tx) (int, error) {
 		return 0, nil
 	}
 	meta := tx.Bucket(metaBucket)
-	if meta == nil || len(meta.Get(formatKey)) != 4 {
+	if meta == nil {
 		return 0, ErrForeign
 	}
-	format := int(binary.BigEndian.Uint32(meta.Get(formatKey)))
+	return decodeFormat(meta.Get(formatKey))
+}
+
+func decodeFormat(value []byte) (int, error) {
+	if len(value) != 4 {
+		return 0, ErrForeign
+	}
+	format := int(binary.BigEndian.Uint32(value))
 	if format > Current() {
 		return 0, fmt.Errorf("%w: it is %d, and this release reads up to %d", ErrNewer, format, Current())
 	}
@@ -73,12 +80,32 @@ func Apply(db *bolt.DB, backup func(tx *bolt.Tx, format int) error) error {
 	if err != nil || from == Current() {
 		return err
 	}
+	return migrate(db, from, Current())
+}
+
+// Mirror gives an empty db the format of another store, for that one's data to
+// be copied in unchanged. meta reads a key of the other's bucket "meta".
+func Mirror(db *bolt.DB, meta func(key []byte) ([]byte, error)) error {
+	value, err := meta(formatKey)
+	if err != nil {
+		return err
+	}
+	format, err := decodeFormat(value)
+	if err != nil {
+		return err
+	} else if format == 0 {
+		return ErrForeign
+	}
+	return migrate(db, 0, format)
+}
+
+func migrate(db *bolt.DB, from, to int) error {
 	return db.Update(func(tx *bolt.Tx) error {
-		for n := from; n < Current(); n++ {
+		for n := from; n < to; n++ {
 			if err := steps[n](tx); err != nil {
 				return fmt.Errorf("migrate to format %d: %w", n+1, err)
 			}
 		}
-		return tx.Bucket(metaBucket).Put(formatKey, binary.BigEndian.AppendUint32(nil, uint32(Current())))
+		return tx.Bucket(metaBucket).Put(formatKey, binary.BigEndian.AppendUint32(nil, uint32(to)))
 	})
 }

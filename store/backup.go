@@ -17,7 +17,7 @@ import (
 
 // Backup writes the store, as of one commit, to a file of mode 0600 that
 // appears whole or not at all, and returns the head of the copy. It checks the
-// chain on its way, and holds up no append.
+// chain on its way, and holds up no append. The copy has the store's format.
 //
 // Unless replace is set, a file that exists gives [fs.ErrExist]. A store that
 // is in use is never replaced.
@@ -132,7 +132,7 @@ func (r *Reader) tryCopy(ctx context.Context, dir string) (file *os.File, head H
 		return nil, head, err
 	}
 
-	db, err := newFile(dir, partialPattern)
+	db, err := newFile(dir, partialPattern, r.sameFormat)
 	if err != nil {
 		return nil, head, err
 	}

@@ -186,7 +186,7 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 		return Compaction{}, err
 	}
 
-	db, err := newFile(dir, scratchPattern)
+	db, err := newFile(dir, scratchPattern, s.sameFormat)
 	if err != nil {
 		return Compaction{}, err
 	}

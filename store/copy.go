@@ -7,6 +7,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/migrations"
 )
 
 // copier fills a new file from a store that may be growing meanwhile. It reads
@@ -19,6 +20,12 @@ type copier struct {
 	// of the last snapshot that has been looked at.
 	head     Head
 	snapshot events.Seq
+}
+
+// sameFormat prepares an empty file for a copy. A copier migrates nothing, so the
+// file must not claim a later format than its source.
+func (r *Reader) sameFormat(db *bolt.DB) error {
+	return migrations.Mirror(db, func(key []byte) ([]byte, error) { return r.get(metaBucket, key) })
 }
 
 func (c *copier) update(f func(*bolt.Tx) error) error {

@@ -161,7 +161,7 @@ func openFile(path string, write bool, vet func(*pageFile) (unreadLeaves, error)
 
 // newFile makes an empty store under a name of that pattern, and returns it
 // open. The caller removes it.
-func newFile(dir, pattern string) (*database, error) {
+func newFile(dir, pattern string, format func(*bolt.DB) error) (*database, error) {
 	file, err := os.CreateTemp(dir, pattern)
 	if err != nil {
 		return nil, err
@@ -173,7 +173,7 @@ func newFile(dir, pattern string) (*database, error) {
 	})
 	if err == nil {
 		db.AllocSize = growth
-		if err = migrations.Apply(db.DB, nil); err == nil {
+		if err = format(db.DB); err == nil {
 			return db, nil
 		}
 		_ = db.Close()
@@ -188,7 +188,7 @@ func createFile(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	db, err := newFile(filepath.Dir(path), scratchPattern)
+	db, err := newFile(filepath.Dir(path), scratchPattern, func(db *bolt.DB) error { return migrations.Apply(db, nil) })
 	if err != nil {
 		return err
 	}
