@@ -37,3 +37,19 @@ func TestOwnerThatOnlyLosesARouteToARefusedOneIsNotTainted(t *testing.T) {
 		}
 	}
 }
+
+func TestTaintsOfAHandoverEndTogether(t *testing.T) {
+	for _, byProxy := range []bool{false, true} {
+		r := newRig(t, byProxy)
+		r.Apply(scene.Ingress("giver", "a.test / a", "moves.test / a"), scene.Ingress("taker", "z.test / a"))
+		r.sync()
+		r.Apply(scene.Ingress("giver", "a.test / a"), scene.Ingress("taker", "poison.test / a", "moves.test / b"))
+		if r.sync(); r.Route(80, "moves.test/") != "giver:a" || !slices.Equal(r.tainted(), []string{"giver", "taker"}) {
+			t.Fatalf("by proxy %t: the route goes to %q, and %q are tainted", byProxy, r.Route(80, "moves.test/"), r.tainted())
+		}
+		r.Apply(scene.Ingress("taker", "z.test / a", "moves.test / b"))
+		if r.sync(); r.Route(80, "moves.test/") != "taker:b" || len(r.tainted()) > 0 {
+			t.Errorf("by proxy %t: once mended, the route goes to %q, and %q are tainted", byProxy, r.Route(80, "moves.test/"), r.tainted())
+		}
+	}
+}

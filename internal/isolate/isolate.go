@@ -219,7 +219,7 @@ func refusal(cause error) string {
 func taints(pool string, owners []events.Ref, sent map[events.Ref]string, revision, reason string) (batch []events.Event) {
 	for _, ref := range owners {
 		if sent[ref] == "" {
-			continue // it has been edited since
+			return nil // it has been edited since, which may be the cure for all
 		}
 		batch = append(batch, events.Event{
 			Type: events.OwnerTainted, Object: &events.Object{Ref: ref}, Pool: pool,

@@ -52,6 +52,9 @@ type ownerFacts struct {
 
 	// Taint counts for as long as its version is the owner's.
 	Taint *events.Taint `json:",omitempty"`
+	// TaintedWith are the owners that were tainted by the same refusal, since
+	// routes pass between them. When one's taint ends, so do the others'.
+	TaintedWith []events.Ref `json:",omitempty"`
 	// Written is the last write that changed its entries in Target.
 	Written write `json:",omitzero"`
 }
@@ -154,6 +157,7 @@ func (s *State) touch(o *owner) {
 func (s *State) invalidate(o *owner) {
 	o.translation = nil
 	s.place(o)
+	s.reviewPartners(o)
 }
 
 // Cause returns the last event that bore on an owner's spec, or 0.

@@ -42,9 +42,35 @@ func sameWishes(a, b *events.Object) bool {
 }
 
 func (s *State) applyTaint(e *events.Event) {
-	if o := s.owners[e.Object.Ref]; o != nil {
-		o.Taint = e.Taint
-		s.place(o)
+	o := s.owners[e.Object.Ref]
+	if o == nil {
+		return
+	}
+	o.Taint, o.TaintedWith = e.Taint, nil
+	for _, ref := range s.Owners(e.Pool) {
+		if other := s.owners[ref]; other != o && e.Taint.Revision != "" && s.taintedAt(other, e.Taint.Revision) {
+			o.TaintedWith = append(o.TaintedWith, ref)
+			if !slices.Contains(other.TaintedWith, o.Ref) {
+				other.TaintedWith = append(slices.Clone(other.TaintedWith), o.Ref) // snapshots share the old list
+			}
+		}
+	}
+	s.place(o)
+	s.reviewPartners(o)
+}
+
+// taintedAt reports whether the owner, which may be nil, is still the version
+// that was tainted with a revision.
+func (s *State) taintedAt(o *owner, revision string) bool {
+	return o != nil && o.Taint != nil && o.Taint.Revision == revision && o.Taint.Version == s.OwnerVersion(o.Ref)
+}
+
+// reviewPartners marks as changed the owners whose taints depend on this one.
+func (s *State) reviewPartners(o *owner) {
+	for _, ref := range o.TaintedWith {
+		if other := s.owners[ref]; other != nil && other.Taint != nil {
+			s.place(other)
+		}
 	}
 }
 
@@ -52,6 +78,11 @@ func (s *State) applyTaint(e *events.Event) {
 func (s *State) taint(o *owner) *events.Taint {
 	if o.Taint == nil || o.Taint.Version != s.OwnerVersion(o.Ref) {
 		return nil
+	}
+	for _, ref := range o.TaintedWith {
+		if !s.taintedAt(s.owners[ref], o.Taint.Revision) {
+			return nil
+		}
 	}
 	return o.Taint
 }
