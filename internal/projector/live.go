@@ -14,7 +14,7 @@ type pool struct {
 	Sync
 	safety
 	holdings  map[events.Ref]events.Holding
-	nodePorts map[int]int // how many holdings and pins use each
+	nodePorts map[int]int // how many holdings, pins and earlier versions use each
 	addresses map[string]events.FrontendAddresses
 	findings  index[events.Ref, events.Problem]
 	secrets   set[string]
@@ -114,9 +114,11 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	p.Exists = e.Live.Document != nil
 	change := e.Live.Holdings
 	for _, ref := range change.Dropped {
+		s.keepPorts(e.Pool, ref)
 		s.unhold(e.Pool, ref)
 	}
 	for _, h := range change.Set {
+		s.keepPorts(e.Pool, h.Owner)
 		s.unhold(e.Pool, h.Owner)
 		s.hold(e.Pool, h)
 	}

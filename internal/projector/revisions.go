@@ -3,6 +3,7 @@ package projector
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -17,6 +18,9 @@ type safety struct {
 	// Pin is the rollback in force.
 	Pin          *events.Decision `json:",omitempty"`
 	PruneIfEmpty bool             `json:",omitempty"`
+	// Earlier are the node ports of versions that a back-out may return to. They
+	// count as used, so that the log goes on saying who has them.
+	Earlier []int `json:",omitempty"`
 	// PinInDoubt says that Pin came with a backup, and may have been lifted since.
 	PinInDoubt bool `json:",omitempty"`
 }
@@ -47,6 +51,25 @@ func (s *State) applyWrite(p *pool, e *events.Event) {
 	}
 }
 
+// keepPorts adds a holding that is about to be replaced to the earlier ones.
+func (s *State) keepPorts(name string, ref events.Ref) {
+	p := s.pools[name]
+	if p.Good == 0 {
+		return // nothing is backed out
+	}
+	for _, port := range p.holdings[ref].NodePorts {
+		if !slices.Contains(p.Earlier, port) {
+			p.Earlier = append(slices.Clip(p.Earlier), port) // snapshots share the old list
+			s.countPorts(name, []int{port}, 1)
+		}
+	}
+}
+
+func (s *State) dropEarlierPorts(name string) {
+	s.countPorts(name, s.pools[name].Earlier, -1)
+	s.pools[name].Earlier = nil
+}
+
 // applyRevision follows the live pool to its next version.
 func (s *State) applyRevision(p *pool, e *events.Event) {
 	if e.Outcome != nil && e.Outcome.Result != events.Applied {
@@ -55,6 +78,7 @@ func (s *State) applyRevision(p *pool, e *events.Event) {
 	p.PruneIfEmpty = false
 	if !p.Exists {
 		p.Rollout, p.PublishedAt, p.Good, p.Relaunched = events.Rollout{}, time.Time{}, 0, time.Time{}
+		s.dropEarlierPorts(e.Pool)
 		return
 	}
 	p.Rollout = events.Rollout{Revision: e.Live.Revision, Version: e.Seq, State: events.Published}
@@ -75,6 +99,9 @@ func (s *State) applyRollout(p *pool, e *events.Event) {
 	if e.Rollout.Version == p.Rollout.Version {
 		if p.Rollout = *e.Rollout; p.Rollout.State == events.Tainted || len(p.findings[events.Ref{}]) > 0 {
 			s.changedPools.add(e.Pool) // what to write depends on it
+		}
+		if p.Rollout.State == events.InSync {
+			s.dropEarlierPorts(e.Pool)
 		}
 	}
 	for ref := range s.members[e.Pool] {
