@@ -148,6 +148,7 @@ const probeRecheck = 2 * time.Second
 func (p *planner) input(pool string, live *edgelbclient.Pool) (in isolate.Input, causes map[events.Ref]events.Seq, basis events.Seq) {
 	p.journal.Read(func(s *projector.State) {
 		in.Desired, in.Sync, basis = s.Desired(pool), s.Sync(pool), s.Seq()
+		in.Deleted = s.Deleted(pool)
 		causes = make(map[events.Ref]events.Seq, len(in.Desired.Owners))
 		for i := range in.Desired.Owners {
 			causes[in.Desired.Owners[i].Ref] = s.Cause(in.Desired.Owners[i].Ref)

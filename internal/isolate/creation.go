@@ -3,7 +3,6 @@ package isolate
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
@@ -12,12 +11,23 @@ import (
 
 // A pool that does not exist offers no write that is known to be good, so a
 // refusal of its creation cannot be halved. Its owners take turns at creating it
-// alone instead; once it exists, an ordinary search deals with the rest.
+// alone instead; once it exists, an ordinary search deals with the rest. If each is
+// refused, each is tainted, as a sole owner is.
+
+// uninstalling reports whether a refusal may be of the pool's name alone.
+func uninstalling(in *Input, cause error) bool {
+	return in.Sync.Exists || in.Now.Sub(in.Deleted) < uninstallTime || strings.Contains(strings.ToLower(cause.Error()), "uninstall")
+}
+
+func (p *pool) forgetFounders() {
+	p.founders = 0
+	clear(p.refusedAlone)
+}
 
 // creationRefused reports whether there is something new to try at once.
 func (p *pool) creationRefused(in *Input, owners []events.Ref, sent map[events.Ref]string, revision string, cause error) bool {
 	switch {
-	case time.Since(p.existed) < uninstallTime || strings.Contains(strings.ToLower(cause.Error()), "uninstall"):
+	case uninstalling(in, cause):
 		return false
 	case len(owners) == 1:
 		p.verdict = taints(in.Desired.Name, owners, sent, revision, refusal(cause))
@@ -45,11 +55,24 @@ func (p *pool) found(in *Input) (Output, bool) {
 
 	out := Output{Probe: true, Touched: []events.Ref{founder}}
 	out.Plan = plan.Try(in.Desired, nil, in.Failed, plan.Trial{Through: map[events.Ref]bool{founder: true}})
-	out.Settled = func(result events.Result, _ string, _ error) bool {
-		if p.remember(result, versions(in, out.Touched)); result != events.Refused {
+	out.Settled = func(result events.Result, revision string, cause error) bool {
+		sent := versions(in, out.Touched)
+		if p.remember(result, sent); result != events.Refused {
+			return false
+		}
+		if uninstalling(in, cause) {
+			p.forgetFounders()
 			return false
 		}
 		p.founders++
+		p.refusedAlone[founder] = taints(in.Desired.Name, out.Touched, sent, revision, refusal(cause))
+		if !slices.ContainsFunc(candidates, func(o model.Owner) bool { return p.refusedAlone[o.Ref] == nil }) {
+			for _, o := range candidates {
+				p.verdict = append(p.verdict, p.refusedAlone[o.Ref]...)
+			}
+			p.forgetFounders()
+			return true
+		}
 		// Once everyone has had a turn, the turns are spaced by the back-off.
 		return p.founders <= len(candidates)
 	}

@@ -28,6 +28,8 @@ type Input struct {
 	Failed map[string]error
 	Sync   projector.Sync
 	Now    time.Time
+	// Deleted is when the pool last ceased to exist, if that is known.
+	Deleted time.Time
 	// Version returns an owner's version as of Desired, or "" if it has changed
 	// since.
 	Version func(events.Ref) string
@@ -63,10 +65,12 @@ type pool struct {
 	sent map[events.Ref]string
 	// fault is set while the part that is not ours is known to be refused.
 	fault *unmanagedFault
-	// existed is when the pool was last seen.
-	existed time.Time
+	// planned is when the pool was last planned.
+	planned time.Time
 	// founders counts the refused attempts to create the pool.
 	founders int
+	// refusedAlone has the taints that founders get if no other succeeds.
+	refusedAlone map[events.Ref][]events.Event
 	// verdict holds taints that the next plan has to record.
 	verdict []events.Event
 	// searched is the refused revision that the last search began with. If that
@@ -99,15 +103,13 @@ func (i *Isolator) pool(in *Input) *pool {
 	name := in.Desired.Name
 	if i.pools[name] == nil {
 		for other, p := range i.pools {
-			if time.Since(p.existed) > 24*time.Hour {
+			if in.Now.Sub(p.planned) > 24*time.Hour {
 				delete(i.pools, other) // each resync plans every pool that is in use
 			}
 		}
-		i.pools[name] = &pool{sent: map[events.Ref]string{}, existed: time.Now().Add(-uninstallTime)}
+		i.pools[name] = &pool{sent: map[events.Ref]string{}, refusedAlone: map[events.Ref][]events.Event{}}
 	}
-	if in.Live != nil {
-		i.pools[name].existed = time.Now()
-	}
+	i.pools[name].planned = in.Now
 	return i.pools[name]
 }
 
@@ -116,6 +118,9 @@ func (i *Isolator) Plan(in Input) (Output, error) {
 	p := i.pool(&in)
 	if in.Live == nil || in.Desired.Pin != nil {
 		p.search, p.fault = nil, nil
+	}
+	if in.Live != nil {
+		p.forgetFounders()
 	}
 	if verdict := p.verdict; len(verdict) > 0 {
 		p.verdict = nil
@@ -194,7 +199,7 @@ func (p *pool) remember(result events.Result, sent map[events.Ref]string) {
 	if result != events.Applied {
 		return
 	}
-	if p.founders = 0; p.fault != nil && !p.fault.byProxy {
+	if p.forgetFounders(); p.fault != nil && !p.fault.byProxy {
 		p.fault = nil
 	}
 	for ref, version := range sent {

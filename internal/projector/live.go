@@ -112,6 +112,10 @@ func (s *State) forgetIfBare(name string) {
 func (s *State) applyVersion(p *pool, e *events.Event) {
 	existed := p.Exists
 	p.Exists = e.Live.Document != nil
+	if existed && !p.Exists {
+		maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return e.Time.Sub(at) > deletionMemory })
+		s.deleted[e.Pool] = e.Time
+	}
 	change := e.Live.Holdings
 	for _, ref := range change.Dropped {
 		s.keepPorts(e.Pool, ref)
@@ -246,6 +250,13 @@ func (s *State) Sync(name string) Sync {
 	}
 	return Sync{}
 }
+
+// deletionMemory is the least time for which a pool's deletion is remembered.
+const deletionMemory = time.Hour
+
+// Deleted returns when a pool last ceased to exist. It is zero if the log does
+// not say, and may be once that is over an hour ago.
+func (s *State) Deleted(name string) time.Time { return s.deleted[name] }
 
 // Addresses returns where a pool's frontends were last said to be, by name.
 func (s *State) Addresses(name string) []events.FrontendAddresses {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -28,12 +29,13 @@ type Snapshot struct {
 	Seq       events.Seq
 	Settings  events.Settings
 	Daemon    Daemon
-	Objects   []*events.Object `json:",omitempty"`
-	Owners    []ownerSnapshot  `json:",omitempty"`
-	Pools     []poolSnapshot   `json:",omitempty"`
-	Secrets   []Secret         `json:",omitempty"`
-	Probes    []probeSnapshot  `json:",omitempty"`
-	Decided   []decisionMark   `json:",omitempty"`
+	Objects   []*events.Object     `json:",omitempty"`
+	Owners    []ownerSnapshot      `json:",omitempty"`
+	Pools     []poolSnapshot       `json:",omitempty"`
+	Secrets   []Secret             `json:",omitempty"`
+	Probes    []probeSnapshot      `json:",omitempty"`
+	Decided   []decisionMark       `json:",omitempty"`
+	Deleted   map[string]time.Time `json:",omitempty"`
 }
 
 type ownerSnapshot struct {
@@ -65,6 +67,7 @@ func (s *State) Snapshot() *Snapshot {
 		Owners:  make([]ownerSnapshot, 0, len(s.owners)),
 		Secrets: s.UnusedSecrets(),
 		Decided: slices.Clone(s.decided),
+		Deleted: maps.Clone(s.deleted),
 	}
 	for _, o := range s.owners {
 		snap.Owners = append(snap.Owners, ownerSnapshot{o.ownerFacts, !o.present()})
@@ -147,6 +150,7 @@ func Restore(data []byte) (*State, error) {
 
 	s := New()
 	s.seq, s.settings, s.daemon, s.decided = snap.Seq, snap.Settings, snap.Daemon, snap.Decided
+	maps.Copy(s.deleted, snap.Deleted)
 	for _, obj := range snap.Objects {
 		if err := (&events.Event{Type: events.ObjectAdded, Object: obj}).Validate(); err != nil {
 			return nil, errors.New("the fold has an object without its spec")

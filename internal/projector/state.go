@@ -7,6 +7,7 @@ package projector
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -44,6 +45,8 @@ type facts struct {
 	secrets  map[string]Secret
 	probes   map[probeKey]bool
 	decided  []decisionMark
+	// deleted has when each pool that has gone of late was first missed.
+	deleted map[string]time.Time
 }
 
 type probeKey struct {
@@ -60,6 +63,7 @@ func New() *State {
 			pools:   map[string]*pool{},
 			secrets: map[string]Secret{},
 			probes:  map[probeKey]bool{},
+			deleted: map[string]time.Time{},
 		},
 		users:         index[events.Ref, events.Ref]{},
 		nodePorts:     index[int, events.Ref]{},
