@@ -84,6 +84,20 @@ func (s *State) applyRevision(p *pool, e *events.Event) {
 	p.Rollout = events.Rollout{Revision: e.Live.Revision, Version: e.Seq, State: events.Published}
 	if p.PublishedAt = e.Time; e.Outcome != nil {
 		p.PublishedAt = p.WrittenAt
+	} else if p.Good != 0 {
+		s.creditObserved(p, e)
+	}
+}
+
+// creditObserved takes a version that was only observed for the write of each
+// change that had none. It may be a late one of ours, or another replica's, and
+// the last good version says nothing of it.
+func (s *State) creditObserved(p *pool, e *events.Event) {
+	for ref := range s.members[e.Pool] {
+		if o := s.owners[ref]; o.Cause > max(o.Written.Seq, p.Good) {
+			o.Written = write{e.Seq, e.Time, e.Live.Revision, o.Written.BackedOut}
+			s.changedOwners.add(ref)
+		}
 	}
 }
 
