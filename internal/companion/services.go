@@ -48,14 +48,14 @@ func SelectorFault(s *events.Service) string {
 	return ""
 }
 
-// Twin returns the NodePort twin of a Service, or false if it needs none or can
-// have none.
-func Twin(parent *events.Object) (events.Object, bool) {
+// Twin returns the NodePort twin of a Service with the chosen ports, or false if
+// it needs none or can have none.
+func Twin(parent *events.Object, chosen func(port int) bool) (events.Object, bool) {
 	s := parent.Service
 	if s == nil || s.Type != "ClusterIP" || SelectorFault(s) != "" {
 		return events.Object{}, false
 	}
-	ports := copyPorts(s.Ports, func(int) bool { return true })
+	ports := copyPorts(s.Ports, chosen)
 	return newService(TwinRef(parent.Ref), events.CompanionTwin, parent, events.Service{
 		Type: "NodePort", Ports: ports, Pods: &events.Pods{Selector: s.Pods.Selector, PublishNotReady: s.Pods.PublishNotReady},
 		ClientIPAffinity: s.ClientIPAffinity,

@@ -24,6 +24,8 @@ type Wish struct {
 	Live *events.Object
 	// Concerned are the objects to tell if it cannot be made, the parent first.
 	Concerned []events.Ref
+	// Narrows says that it only takes unused ports away, which is a kind of deletion.
+	Narrows bool
 }
 
 // Clash is an object's problem when somebody else's has its companion's name.

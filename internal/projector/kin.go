@@ -141,13 +141,6 @@ func (w *wisher) wish(obj events.Object, concerned ...events.Ref) {
 	}
 }
 
-func (w *wisher) twin(parent *events.Object) {
-	users := slices.DeleteFunc(sortedRefs(w.users[parent.Ref]), func(ref events.Ref) bool { return !w.Owns(ref) })
-	if twin, needed := companion.Twin(parent); needed && len(users) > 0 {
-		w.wish(twin, append([]events.Ref{parent.Ref}, users...)...)
-	}
-}
-
 func (w *wisher) isSpare(obj *events.Object) bool {
 	c := companion.Of(obj)
 	if c == nil || obj.Terminating || w.outlivesSet(obj) {

@@ -26,11 +26,15 @@ func (r *Reconciler) serviceJobs(wishes *companion.Wishes, surveyed bool) (jobs 
 	}
 	for _, want := range wishes.Services {
 		// Another parent's companion of that name has to go first.
-		if spare[want.Ref] || companion.InStep(want.Live, &want.Object) {
+		if spare[want.Ref] || companion.InStep(want.Live, &want.Object) || want.Narrows && !surveyed {
 			continue
 		}
+		var delay time.Duration
+		if want.Narrows {
+			delay = linger
+		}
 		jobs = append(jobs, job{
-			ref: want.Ref, goal: want, optional: want.Optional(), concerned: want.Concerned,
+			ref: want.Ref, goal: want, delay: delay, optional: want.Optional(), concerned: want.Concerned,
 			do: func(ctx context.Context) error {
 				wrote, err := r.config.Client.PutService(ctx, &want.Object)
 				if !wrote {

@@ -107,6 +107,19 @@ func TestWritesWaitForTheGateAndDeletionsForThePools(t *testing.T) {
 	})
 }
 
+func TestATwinsPortLingersLikeAService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t)
+		r.after(time.Hour, func() { r.mayWrite, r.wishes.Services = true, []companion.Wish{{Object: twin, Narrows: true}} })
+		if r.after(linger-time.Second, func() { r.surveyed = true }); r.puts > 0 {
+			t.Fatal("it took away a port that may have been in use a moment ago")
+		}
+		if r.after(time.Second, func() {}); r.puts != 1 {
+			t.Fatalf("%d writes, want 1", r.puts)
+		}
+	})
+}
+
 func TestARefusalBacksOffIsToldAndHoldsNoPoolUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, lacking := start(t), []events.Ref{twin.Ref}
