@@ -59,19 +59,11 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
   edgesync export -o csv --since 2026-03-01 --until 2026-04-01 > march.csv`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			filter, err := selection.filter()
+			selected, err := selection.open(cmd, &f)
 			if err != nil {
 				return err
 			}
-			log, err := f.open()
-			if err != nil {
-				return err
-			}
-			from, to, err := selection.span(cmd, log)
-			if err != nil {
-				return err
-			}
-			head, err := log.Head()
+			head, err := selected.log.Head()
 			if err != nil {
 				return err
 			}
@@ -83,7 +75,7 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 				write = exportCSV
 				fmt.Fprintln(out, csvHeader)
 			}
-			for record, err := range filter.Follow(log).Records(cmd.Context(), from, min(to, head.Seq)) {
+			for record, err := range selected.upTo(head.Seq) {
 				if err == nil {
 					err = write(out, &record)
 				}

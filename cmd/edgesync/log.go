@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"strings"
 	"time"
@@ -60,6 +61,60 @@ func (f *logFlags) span(cmd *cobra.Command, log *store.Reader) (from, to events.
 	return since.Seq, until.Seq, err
 }
 
+// selectedEvents reads the events that logFlags select.
+type selectedEvents struct {
+	cmd      *cobra.Command
+	log      *store.Reader
+	filter   audit.Filter
+	follower *audit.Follower
+	// from is the next sequence to look at, and to the last.
+	from, to events.Seq
+	// answered says that there has been an event, or the note that there is none.
+	answered bool
+}
+
+func (f *logFlags) open(cmd *cobra.Command, source *readFlags) (s *selectedEvents, err error) {
+	s = &selectedEvents{cmd: cmd}
+	if s.filter, err = f.filter(); err != nil {
+		return nil, err
+	}
+	if s.log, err = source.open(); err != nil {
+		return nil, err
+	}
+	s.follower = s.filter.Follow(s.log)
+	s.from, s.to, err = f.span(cmd, s.log)
+	return s, err
+}
+
+// upTo yields the events from where the last call ended. If the first call's
+// filter matches none, a note says so.
+func (s *selectedEvents) upTo(head events.Seq) iter.Seq2[store.Record, error] {
+	return func(yield func(store.Record, error) bool) {
+		for record, err := range s.follower.Records(s.cmd.Context(), s.from, min(s.to, head)) {
+			if s.answered = true; !yield(record, err) {
+				return
+			}
+		}
+		if !s.answered {
+			s.noteNoMatch()
+		}
+		s.from, s.answered = max(s.from, head+1), true
+	}
+}
+
+func (s *selectedEvents) noteNoMatch() {
+	var subjects []string
+	if s.filter.Object != (events.Ref{}) {
+		subjects = append(subjects, s.filter.Object.String())
+	}
+	if s.filter.Pool != "" {
+		subjects = append(subjects, fmt.Sprintf("pool %q", s.filter.Pool))
+	}
+	if len(subjects) > 0 {
+		display.Linef(s.cmd.ErrOrStderr(), `note: in that part of the log, no event is of %s; check the name with "edgesync status"`, strings.Join(subjects, " and "))
+	}
+}
+
 func newLog() *cobra.Command {
 	var f readFlags
 	var selection logFlags
@@ -73,30 +128,22 @@ func newLog() *cobra.Command {
   edgesync log --object ingress/shop/storefront --since "3 days ago" -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			filter, err := selection.filter()
-			if err != nil {
-				return err
-			}
-			log, err := f.open()
-			if err != nil {
-				return err
-			}
-			from, to, err := selection.span(cmd, log)
+			selected, err := selection.open(cmd, &f)
 			if err != nil {
 				return err
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
 			var seen store.Head
-			for follower := filter.Follow(log); ; {
-				head, err := log.Head()
+			for {
+				head, err := selected.log.Head()
 				if err == nil {
-					err = log.Holds(seen)
+					err = selected.log.Holds(seen)
 				}
 				if err != nil {
 					return err
 				}
-				for record, err := range follower.Records(cmd.Context(), from, min(to, head.Seq)) {
+				for record, err := range selected.upTo(head.Seq) {
 					if errors.Is(err, context.Canceled) {
 						return nil
 					} else if err != nil {
@@ -104,10 +151,10 @@ func newLog() *cobra.Command {
 					}
 					printRecord(out, &record, f.output)
 				}
-				if err := out.Flush(); err != nil || !follow || head.Seq >= to {
+				if err := out.Flush(); err != nil || !follow || head.Seq >= selected.to {
 					return err
 				}
-				from, seen = max(from, head.Seq+1), head
+				seen = head
 				select {
 				case <-cmd.Context().Done():
 					return nil
