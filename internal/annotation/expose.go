@@ -35,9 +35,10 @@ var exposeLevel = level{
 }
 
 // Exposes reports whether an object is a StatefulSet with an annotation of ours,
-// valid or not.
+// valid or not. The one that pauses counts, so that it holds by itself.
 func Exposes(obj *events.Object) bool {
-	return obj.StatefulSet != nil && slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), IsOwn)
+	_, pauses := obj.Annotations[PausedKey]
+	return obj.StatefulSet != nil && (pauses || slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), IsOwn))
 }
 
 // ParseExposure is Parse for a StatefulSet.

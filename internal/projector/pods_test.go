@@ -66,3 +66,14 @@ func TestCompanionsOutlastOnlyAStatefulSetThatOrphansThem(t *testing.T) {
 	s.checkPorts()
 	s.checkSpare("after a real deletion", "db-external", "db-external-pod-0", "db-external-pod-1", "peers")
 }
+
+func TestAPauseHoldsAlthoughExposeIsRemoved(t *testing.T) {
+	t.Parallel()
+	s, set := newKinScene(t), replicas("db", 0, 2)
+	s.settle(set.Annotate(annotation.ExposeKey, exposedPods))
+	s.settle(set.Paused())
+	s.checkPorts(5432, 9000, 9001)
+	s.checkSpare("while it is paused")
+	s.settle(set)
+	s.checkPorts()
+}
