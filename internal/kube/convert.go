@@ -104,6 +104,9 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 		item.Object.Service, item.Conditions = service(&o.Spec), o.Status.Conditions
 		if item.Object.Service.Ours() {
 			item.Object.Annotations = ourAnnotations(o.Annotations)
+		} else if ranges, found := o.Annotations[annotation.SourceRangesKey]; found {
+			// An Ingress that sends to it is told that these do not count.
+			item.Object.Annotations = map[string]string{annotation.SourceRangesKey: text(ranges)}
 		}
 		for _, a := range o.Status.LoadBalancer.Ingress {
 			item.addAddress(a.Hostname, a.IP)

@@ -104,7 +104,9 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	var targets []target
 	for _, share := range sharesOf(t.config, to.Service) {
 		x := t.state.reach(t.Ref, share, to.Port)
-		x.tls = t.backendTLS(sibling(t.Ref, events.KindService, share.Service), x.port)
+		ref := sibling(t.Ref, events.KindService, share.Service)
+		x.tls = t.backendTLS(ref, x.port)
+		t.reviewRanges(t.state.objects[ref])
 		targets = append(targets, x)
 	}
 	b, reached := t.backendFor(name, to.Port, targets, t.config)
@@ -116,6 +118,21 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	}
 	t.Backends = append(t.Backends, b)
 	return name
+}
+
+// reviewRanges warns of source ranges on a Service, which may be nil, that has no
+// entries of its own for them to guard.
+func (t *ingressTranslator) reviewRanges(service *events.Object) {
+	if service == nil || companion.Served(service) {
+		return
+	}
+	if _, found := service.Annotations[annotation.SourceRangesKey]; found {
+		p := model.AnnotationWarning.Problem(t.Ref, "%s on Service %q has no effect, and turns nobody away; put it on this Ingress",
+			annotation.SourceRangesKey, service.Name)
+		if !slices.Contains(t.problems, p) {
+			t.problems = append(t.problems, p)
+		}
+	}
 }
 
 // substitute returns a backend that sends to the default backend's Service.

@@ -23,6 +23,9 @@ func (s *State) translateKin(t *translation, names model.Names, obj *events.Obje
 	}
 	if obj.Service.Ours() {
 		s.translateService(t, names, obj, c)
+	} else if len(c.Splits) > 0 {
+		t.warn(model.AnnotationWarning, "%s has no effect: only the ports of a LoadBalancer that edgesync serves are split, "+
+			"never those of single pods; remove it", annotation.SplitKey)
 	}
 	if !annotation.HasPodPorts(obj) {
 		return
