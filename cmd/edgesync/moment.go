@@ -54,6 +54,8 @@ func noteUnsure(cmd *cobra.Command, moment *audit.Moment, pool string, asked tim
 	next, err := moment.Unsure(pool, asked)
 	if next != nil {
 		display.Linef(cmd.ErrOrStderr(), "note: Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When)
+	} else if intent := moment.OpenWrite(pool); intent != 0 {
+		display.Linef(cmd.ErrOrStderr(), "note: the write of sequence %d was not settled yet, and may have been live; \"edgesync history %s\" has its outcome", intent, pool)
 	}
 	return err
 }

@@ -147,12 +147,14 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 			found, bounded = lapse{l.last.from, seq, l.last.began, l.last.why, l.last.lost}, true
 			break
 		}
-		if died || !marked {
+		if (died || !marked) && !isUpkeep(record.Type) {
 			found.began, died = record.Time, false // the last sign of life
 		}
 		switch record.Type {
 		case events.DaemonStarted:
 			marked, died, found.why = true, true, "the daemon was not running"
+		case events.StoreRestored:
+			marked, died, found.why = true, true, "the log of that time was lost in a restore"
 		case events.ViewLost:
 			marked, found.began, found.why, found.lost = true, record.Time, "the watch was lost", record.Seq
 		}
@@ -171,6 +173,20 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 	return found, nil
 }
 
+// isUpkeep reports whether a command can append such an event with no daemon.
+func isUpkeep(t events.Type) bool { return t == events.StoreRestored || t == events.LogCompacted }
+
+// lastSign returns the log's last record that a daemon must have appended or, if
+// none is kept, the last of all.
+func lastSign(log *store.Reader, head store.Head) (store.Head, error) {
+	for record, err := range recordsBack(log, head.Seq) {
+		if err != nil || !isUpkeep(record.Type) {
+			return store.Head{Seq: record.Seq, Time: record.Time, Hash: record.Hash}, err
+		}
+	}
+	return head, nil
+}
+
 // Blind returns a warning if the cluster was not being watched at this moment,
 // or "". asked is the instant that was asked for, or zero for the event's own.
 func (m *Moment) Blind(asked time.Time) (string, error) {
@@ -178,9 +194,13 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 	if err != nil || head.Seq == 0 {
 		return "", err
 	}
+	last, err := lastSign(m.log, head)
+	if err != nil {
+		return "", err
+	}
 	stale, later := m.state.Daemon().Stale != "", asked.After(m.Time)
-	if m.Seq == head.Seq && later && !m.log.InUse() {
-		return fmt.Sprintf("no daemon writes to this store, so nothing is known of what happened after %s", localClock(m.Time)), nil
+	if m.Seq >= last.Seq && later && !m.log.InUse() {
+		return fmt.Sprintf("no daemon writes to this store, so nothing is known of what happened after %s", localClock(last.Time)), nil
 	}
 
 	inside, ended := m.Seq, time.Time{}
@@ -188,8 +208,11 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if !stale && later && record.Type == events.DaemonStarted {
-			stale, inside = true, record.Seq // it was killed
+		if record.Type == events.LogCompacted {
+			continue
+		}
+		if !stale && later && (record.Type == events.DaemonStarted || record.Type == events.StoreRestored) {
+			stale, inside = true, record.Seq // it was killed, or its later records are lost
 		}
 		if !stale || record.Type == events.ViewSynced {
 			ended = record.Time
@@ -208,6 +231,23 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 		text += " until " + localClock(ended)
 	}
 	return text + ", so its objects may have differed from what the log had at this moment", err
+}
+
+// OpenWrite returns the intent of the pool's write that was not settled at this
+// moment, or 0.
+func (m *Moment) OpenWrite(pool string) events.Seq { return m.state.Sync(pool).OpenIntent }
+
+// restoredBetween reports whether the store was restored between two events.
+func restoredBetween(log *store.Reader, from, to events.Seq) (bool, error) {
+	for record, err := range recordsBack(log, to) {
+		if err != nil || record.Seq <= from {
+			return false, err
+		}
+		if record.Type == events.StoreRestored {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // Unsure returns the last of the pool's later versions that may already have been

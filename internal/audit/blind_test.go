@@ -85,3 +85,42 @@ func TestCompactionBetweenAnIntentAndItsOutcomeKeepsTheWrite(t *testing.T) {
 		holds(t, s.history(HistoryQuery{Pool: "web"}), "update applied", "Ingress/ns/front", "between "+sent+" and "+read, "!open")
 	})
 }
+
+func TestChangeFoundAfterARestoreMayBeEdgesyncsOwn(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Apply(front)
+	s.Sync()
+	s.Add(events.Event{Type: events.StoreRestored}, events.Event{Type: events.DaemonStarted}, events.Event{Type: events.ViewSynced})
+	s.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/cart"}))
+	s.expect(cart, "by edgesync or someone else", "!someone else changed")
+	holds(t, s.history(HistoryQuery{Pool: "web", Limit: 1}), "by edgesync or someone else", "!by someone else")
+
+	s.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/other"}))
+	holds(t, s.history(HistoryQuery{Pool: "web", Limit: 1}), "by someone else")
+}
+
+func TestUpkeepOfTheStoreIsNoSignOfADaemon(t *testing.T) {
+	for _, upkeep := range []events.Event{{Type: events.StoreRestored}, {Type: events.LogCompacted, Checkpoint: &events.Checkpoint{}}} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newShop(t)
+			lastSign := atHour(1)
+			s.Apply(front)
+			s.Sync()
+			killed := s.now()
+			atHour(3)
+			s.Add(upkeep)
+			atHour(4)
+			s.Add(events.Event{Type: events.DaemonStarted})
+			warning, err := killed.Blind(killed.Time.Add(time.Hour))
+			must(t, err)
+			holds(t, warning, "not watched from "+lastSign)
+
+			s.Via = events.ViaList
+			s.Apply(scene.Ingress("front", "shop.example /cart b"))
+			s.Add(events.Event{Type: events.ViewSynced})
+			s.Sync()
+			s.expect(cart, "changed between "+lastSign)
+		})
+	}
+}

@@ -46,6 +46,9 @@ type Revision struct {
 	Check    *Check    `json:"check,omitempty"`
 	// Taints are the owners that were found guilty of its refusal.
 	Taints []Taint `json:"taints,omitempty"`
+	// AfterRestore marks an observed change that edgesync may have made itself, in
+	// the part of the log that a restore lost.
+	AfterRestore bool `json:"afterRestore,omitempty"`
 
 	// The rest is for writes.
 	Intent   events.Seq `json:"intent,omitempty"`
@@ -65,7 +68,11 @@ type Revision struct {
 	Decisions []Decision `json:"decisions,omitempty"`
 
 	intent *events.Intent
+	// follows is the record after which an observed change was made.
+	follows events.Seq
 }
+
+const eitherAuthor = "by edgesync or someone else (the log of that time was lost in a restore)"
 
 // Live reports whether Edge-LB had the revision.
 func (r *Revision) Live() bool { return r.Outcome == Observed || r.Outcome == Outcome(events.Applied) }
@@ -77,6 +84,8 @@ func (r *Revision) Remarks() []string {
 	switch {
 	case r.Outcome == Observed && r.Action == "":
 		remarks = append(remarks, "the pool as edgesync first read it")
+	case r.AfterRestore:
+		remarks = append(remarks, fmt.Sprintf("%sd %s %s", r.Action, eitherAuthor, r.When))
 	case r.Outcome == Observed:
 		remarks = append(remarks, fmt.Sprintf("%sd by someone else %s", r.Action, r.When))
 	case r.Outcome == Open:
@@ -110,6 +119,8 @@ func (r *Revision) Gist() string {
 	switch {
 	case r.Outcome == Observed && r.Action == "":
 		return "first read"
+	case r.AfterRestore:
+		return "found changed after a restore"
 	case r.Outcome == Observed:
 		return "changed by someone else"
 	case len(r.Decisions) > 0:
@@ -207,10 +218,20 @@ func readRevisions(ctx context.Context, log *store.Reader, q HistoryQuery) ([]Re
 	for i := range versions {
 		h.add(&versions[i])
 	}
+	revisions := h.revisions
 	if q.Limit > 0 {
-		return h.revisions[max(0, len(h.revisions)-q.Limit):], nil
+		revisions = revisions[max(0, len(revisions)-q.Limit):]
 	}
-	return h.revisions, nil
+	for i := range revisions {
+		if r := &revisions[i]; r.Outcome == Observed && r.Action != "" {
+			restored, err := restoredBetween(log, r.follows, r.Seq)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return nil, err
+			}
+			r.AfterRestore = restored
+		}
+	}
+	return revisions, nil
 }
 
 // historian joins a pool's intents, outcomes and observations into revisions.
@@ -269,7 +290,10 @@ func (h *historian) add(e *events.Event) {
 	case e.Outcome != nil:
 		r = h.settle(e)
 	default:
-		r.ID, r.Outcome = e.Live.Revision, Observed
+		r.ID, r.Outcome, r.follows = e.Live.Revision, Observed, h.read.Seq
+		if o := h.read.Outcome; o != nil && (o.Result != events.Applied || o.Acknowledged.IsZero()) {
+			r.follows = o.Intent // the read that settled it may be the one that shows this
+		}
 		r.When = When{Earliest: h.sure(), Latest: e.Time, Blind: "Edge-LB does not tell when"}
 		switch {
 		case h.read.Live == nil:

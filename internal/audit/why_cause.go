@@ -22,7 +22,7 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 	if err != nil || r.Seq == 0 {
 		return nil, err
 	}
-	c := &Change{Seq: seq, Revision: r.ID, When: r.When, Observed: r.Outcome == Observed}
+	c := &Change{Seq: seq, Revision: r.ID, When: r.When, Observed: r.Outcome == Observed, AfterRestore: r.AfterRestore}
 	if c.Observed && r.Action == "" {
 		c.When, c.AtLeast = exactly(r.Time), "edgesync first read the pool then"
 		return c, nil

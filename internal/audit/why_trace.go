@@ -25,6 +25,8 @@ type Change struct {
 	When When `json:"live"`
 	// Observed says that edgesync did not write it.
 	Observed bool `json:"observed,omitempty"`
+	// AfterRestore says that it may have, in the part of the log that a restore lost.
+	AfterRestore bool `json:"afterRestore,omitempty"`
 	// AtLeast says why there is no telling what came before, if there is none.
 	// The request may then have gone there for longer.
 	AtLeast string `json:"atLeast,omitempty"`

@@ -168,6 +168,8 @@ func (c *Change) facts() []Fact {
 	}
 	var facts []Fact
 	switch {
+	case c.AfterRestore:
+		facts = append(facts, Fact{Label: "cause", Text: "the pool was changed " + eitherAuthor})
 	case c.Observed:
 		facts = append(facts, Fact{Label: "cause", Text: "someone else changed the pool in Edge-LB"})
 	case c.Cause != nil:

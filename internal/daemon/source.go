@@ -116,8 +116,20 @@ func (d *daemon) bind(ctx context.Context) error {
 		return err
 	}, backoff.WithContext(retry, ctx), func(err error, pause time.Duration) {
 		d.bindError.Store(&err)
+		d.disownView()
 		d.log.Warn().Err(err).Dur("retry", pause).Msg("cannot identify the cluster")
 	})
+}
+
+// disownView records the start early if the last run was killed with a fresh
+// view. Readers would take that view for this run's.
+func (d *daemon) disownView() {
+	if !journal.Ask(d.journal, func(s *projector.State) bool { return s.Seq() > 0 && s.Daemon().Stale == "" }) {
+		return
+	}
+	if _, err := d.journal.Append(nil, events.Event{Type: events.DaemonStarted, Version: d.options.Version}); err != nil {
+		d.log.Error().Err(err).Msg("cannot record the start")
+	}
 }
 
 func (d *daemon) viewChanged(fresh bool, reason string) {
