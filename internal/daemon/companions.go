@@ -25,9 +25,13 @@ func (d *daemon) wireCompanions() error {
 	if d.cluster == nil {
 		return errors.New("--companion-services makes Services in a cluster, and --manifests has none; remove one of the two")
 	}
+	wishes := (*projector.State).UncheckedCompanions
+	if d.options.ReloadGrace > 0 {
+		wishes = (*projector.State).Companions
+	}
 	d.companions = reconcile.New(reconcile.Config{
 		Client:     d.cluster,
-		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, (*projector.State).Companions) },
+		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, wishes) },
 		MayWrite:   func() bool { return d.gate.permit() == sync.Write },
 		Surveyed:   d.gate.mayAct,
 		OnProblems: d.reporter.Enqueue,

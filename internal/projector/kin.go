@@ -90,8 +90,13 @@ func (s *State) throughTwin(obj *events.Object, port events.ServicePort) (_ even
 }
 
 // Companions returns how the cluster's companions should be.
-func (s *State) Companions() companion.Wishes {
-	w := wisher{State: s, wished: map[events.Ref]int{}}
+func (s *State) Companions() companion.Wishes { return s.companions(true) }
+
+// UncheckedCompanions is Companions for when nothing checks rollouts.
+func (s *State) UncheckedCompanions() companion.Wishes { return s.companions(false) }
+
+func (s *State) companions(checked bool) companion.Wishes {
+	w := wisher{State: s, checked: checked, wished: map[events.Ref]int{}}
 	if !s.settings.CompanionServices {
 		return w.Wishes
 	}
@@ -124,6 +129,8 @@ func (s *State) Companions() companion.Wishes {
 type wisher struct {
 	*State
 	companion.Wishes
+	// checked says that rollouts get a verdict.
+	checked bool
 	// wished gives the place of each in Services.
 	wished map[events.Ref]int
 }
@@ -154,11 +161,27 @@ func (w *wisher) isSpare(obj *events.Object) bool {
 		return false
 	}
 	for port := range nodePortsOf(obj) {
-		if w.NodePortInUse(port) {
+		if w.reached(port) {
 			return false
 		}
 	}
 	return true
+}
+
+// reached reports whether a pool sends to a node port, or instances that have
+// not taken its latest version may.
+func (w *wisher) reached(nodePort int) bool {
+	for name := range w.sentTo[nodePort] {
+		p := w.pools[name]
+		if onlyEarlier := p.nodePorts[nodePort] == 1 && slices.Contains(p.Earlier, nodePort); !onlyEarlier {
+			return true
+		}
+		// Without a verdict to come, the wait would never end.
+		if w.checked && p.Rollout.State != events.Unreachable {
+			return true
+		}
+	}
+	return false
 }
 
 // Lacking returns the companions whose node ports a pool's owners are waiting for.

@@ -24,7 +24,7 @@ func (w *wisher) twin(parent *events.Object) {
 	ref := companion.TwinRef(parent.Ref)
 	for _, port := range parent.Service.Ports {
 		if nodePort := w.lentPort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
-			lent[port.Port], needed[port.Port] = true, needed[port.Port] || w.NodePortInUse(nodePort)
+			lent[port.Port], needed[port.Port] = true, needed[port.Port] || w.reached(nodePort)
 		}
 	}
 	twin, wanted := companion.Twin(parent, func(port int) bool { return needed[port] })
