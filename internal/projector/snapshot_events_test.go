@@ -98,6 +98,24 @@ func (g *eventSource) next() *events.Event {
 	return e
 }
 
+// taintsInForce follows a made-up taint, whose version is nobody's, with real
+// ones for the owners in each pool.
+func (g *eventSource) taintsInForce(s *State, after *events.Event) (batch []*events.Event) {
+	if after.Type != events.OwnerTainted {
+		return nil
+	}
+	for _, pool := range sourcePools {
+		for _, ref := range s.Owners(pool) {
+			g.seq++
+			batch = append(batch, &events.Event{
+				Seq: g.seq, Time: g.now, Type: events.OwnerTainted, Pool: pool, Object: &events.Object{Ref: ref},
+				Taint: &events.Taint{Version: s.OwnerVersion(ref), Revision: after.Taint.Revision},
+			})
+		}
+	}
+	return batch
+}
+
 func (g *eventSource) fill(v reflect.Value, name string) {
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[events.Ref]() && name == "Service":

@@ -58,6 +58,10 @@ func TestRestoredSnapshotIsTheFoldFromNothing(t *testing.T) {
 				e := g.next()
 				whole.Apply(e)
 				resumed.Apply(e)
+				for _, e := range g.taintsInForce(whole, e) {
+					whole.Apply(e)
+					resumed.Apply(e)
+				}
 			}
 			if diff := cmp.Diff(allAnswers(whole, g.now), allAnswers(resumed, g.now)); diff != "" {
 				t.Fatalf("seed %d: the answers at %d differ (-folded +restored):\n%s", seed, g.seq, diff)
