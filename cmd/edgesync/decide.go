@@ -19,6 +19,7 @@ import (
 	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/diff"
 	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/preview"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -195,6 +196,7 @@ func printProposal(w io.Writer, result *decided) error {
 		} else {
 			display.Linef(w, "Pool %s: %s", e.Pool, cmp.Or(string(e.Action), "no write"))
 		}
+		preview.WriteOpened(w, e.Opened)
 		if err := diff.Write(w, e.Changes); err != nil {
 			return err
 		}

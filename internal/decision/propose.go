@@ -170,6 +170,8 @@ type Effect struct {
 	Relaunch bool             `json:"relaunch"`
 	Changes  []diff.Change    `json:"changes"`
 	Problems []events.Problem `json:"problems"`
+	// Opened are the objects that are restricted now, and would be open to all.
+	Opened []events.Ref `json:"opened,omitempty"`
 }
 
 // ErrSecretsGone is returned for a rollback whose certificates DC/OS no longer
@@ -225,6 +227,7 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 		e := Effect{
 			Pool: name, Action: next.Action, Relaunch: next.Relaunch, Changes: append([]diff.Change{}, diff.Pools(live, next.Next)...),
 			Problems: append([]events.Problem{}, slices.DeleteFunc(next.Problems, model.IsNotice)...),
+			Opened:   plan.NewlyRestricted(model.NamesOf(desired.Settings.Cluster), next.Next, live),
 		}
 		if desired.Pin != nil && p.Decisions[0].Verb != events.Rollback {
 			e.Problems = append(e.Problems, model.RolledBack.Problem(events.Ref{}, "pool %q is pinned, so this takes effect after \"edgesync resume %s\"", name, name))

@@ -61,6 +61,8 @@ type Pool struct {
 	// Restricted are the objects that are open to all now, and whose source ranges
 	// start to apply.
 	Restricted []events.Ref `json:"restricted,omitempty"`
+	// Opened are the objects that are restricted now, and would be open to all.
+	Opened []events.Ref `json:"opened,omitempty"`
 }
 
 // Upload is a Secret's way into the DC/OS store.
@@ -228,7 +230,8 @@ func (s *simulation) result() (*Result, error) {
 		}
 		c.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
 		showPlaceholders(c.Changes)
-		c.Restricted = plan.NewlyRestricted(model.NamesOf(s.Settings.Cluster), c.live, c.last)
+		names := model.NamesOf(s.Settings.Cluster)
+		c.Restricted, c.Opened = plan.NewlyRestricted(names, c.live, c.last), plan.NewlyRestricted(names, c.last, c.live)
 		r.Pools = append(r.Pools, c.Pool)
 	}
 	return r, nil

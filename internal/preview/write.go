@@ -32,6 +32,7 @@ func (r *Result) Write(w io.Writer) error {
 		for _, ref := range pool.Restricted {
 			display.Linef(out, "! %s is open to all now: its source ranges start to apply, and other clients are turned away", ref)
 		}
+		WriteOpened(out, pool.Opened)
 		if err := diff.Write(out, pool.Changes); err != nil {
 			return err
 		}
@@ -45,6 +46,13 @@ func (r *Result) Write(w io.Writer) error {
 			actions[events.Create], actions[events.Update], relaunches, actions[events.Delete], len(r.InStep))
 	}
 	return out.Flush()
+}
+
+// WriteOpened warns of the restricted objects that a change opens to all.
+func WriteOpened(w io.Writer, opened []events.Ref) {
+	for _, ref := range opened {
+		display.Linef(w, "! %s is restricted now: this opens it to all", ref)
+	}
 }
 
 // WriteVerdict prints what Validate returned, for people.
