@@ -41,7 +41,7 @@ func TestEveryEventTypeIsDescribed(t *testing.T) {
 		Settings: new(events.Settings), Intent: &events.Intent{Action: events.Update}, Outcome: new(events.Outcome),
 		Live: new(events.Version), Addresses: new(events.Addresses), Findings: new(events.Findings),
 		Stored: &events.StoredSecret{Path: "a/b"}, Probe: new(events.Probe), Rollout: new(events.Rollout),
-		Taint: new(events.Taint), Decision: new(events.Decision),
+		Taint: new(events.Taint), Decision: new(events.Decision), Checkpoint: new(events.Checkpoint),
 	}
 	for _, e.Type = range append(types, "of.the.future") {
 		if text := Describe(&e); (text == "") != (e.Type == "of.the.future") {
