@@ -43,6 +43,6 @@ func TestACanarysTwinHasOnlyThePortsOfItsSplit(t *testing.T) {
 	for _, owner := range []scene.Object{scene.Ingress("site", "a.test / main:81", "b.test / other:80"), scene.Balancer("main", 81, 30001), byName} {
 		s := newKinScene(t)
 		s.Apply(clusterIP("next"), owner.Annotate(annotation.SplitKey, "main: {main: 1, next: 1}"))
-		s.checkTwin("for "+owner.Ref.String(), 81)
+		s.checkTwin("for "+owner.String(), 81)
 	}
 }
