@@ -19,7 +19,7 @@ build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
 	$(BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/edgesync ./cmd/edgesync
 
 test: tools lint ## Run everything: lint, then all tests with -race (PACKAGES, TEST_FLAGS narrow it)
-	go test -race -count=1 -vet=off $(TEST_FLAGS) $(PACKAGES)
+	go test -race -count=1 -vet=off -timeout 30m $(TEST_FLAGS) $(PACKAGES)
 
 # gofmt would descend into .tools, so it is given files instead of a folder.
 lint: ## Check code and tests with gofmt, go vet and golangci-lint

@@ -112,6 +112,7 @@ func (s *State) forgetIfBare(name string) {
 func (s *State) applyVersion(p *pool, e *events.Event) {
 	existed := p.Exists
 	p.Exists = e.Live.Document != nil
+	s.changedPools.add(e.Pool)
 	if existed && !p.Exists {
 		maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return e.Time.Sub(at) > deletionMemory })
 		s.deleted[e.Pool] = e.Time
@@ -171,6 +172,9 @@ func (s *State) hold(name string, h events.Holding) {
 func (s *State) countPorts(name string, ports []int, n int) {
 	p := s.pools[name]
 	for _, port := range ports {
+		if p.nodePorts[port] == 0 || p.nodePorts[port]+n == 0 {
+			s.changedPools.add(name)
+		}
 		if p.nodePorts[port] += n; p.nodePorts[port] > 0 {
 			s.sentTo.add(port, name)
 		} else {
