@@ -26,7 +26,7 @@ func TestPinFromABackupLeavesThePoolAsItIs(t *testing.T) {
 	d := diary.New(t, t.TempDir())
 	d.Apply(scene.NodePort("a", 30001), scene.Ingress("front", "shop.example / a"))
 	written := d.Sync()
-	version, err := d.Reader.Live("web", written)
+	version, err := d.Live("web", written)
 	noError(t, err)
 	live, err := redact.Parse(version.Text)
 	noError(t, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	gosync "sync"
 	"time"
 
@@ -115,7 +116,7 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 		return step
 	}
 	p.probing.Delete(pool)
-	problems := append(next.Problems, p.pace(pool, live, &step)...)
+	problems := slices.Concat(next.Problems, p.pace(pool, live, &step))
 	confirm(&step, live, in.Sync.Unconfirmed, time.Now())
 	p.awaitCompanions(pool, &step)
 	step.Findings = journal.Ask(p.journal, func(s *projector.State) *events.Findings { return s.FindingsChange(pool, problems) })
