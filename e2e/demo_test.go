@@ -144,7 +144,9 @@ func TestDemoFailsOnAWrongAnswer(t *testing.T) {
 
 func TestDemoLinesWorkWhenPasted(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("curl"); err != nil {
+	if _, err := exec.LookPath("curl"); err != nil && os.Getenv("CI") == "true" {
+		t.Fatal("the lines need curl")
+	} else if err != nil {
 		t.Skip("the lines need curl")
 	}
 	for name, withCluster := range map[string]bool{"with a cluster": true, "with manifests": false} {

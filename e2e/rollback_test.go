@@ -143,7 +143,7 @@ func TestRefusedChangeIsNoRevisionAndCanBeRetried(t *testing.T) {
 		return nil
 	})
 	e.apply(web, site("store", "edge", web))
-	e.run("--reload-grace=5s")
+	e.run("--reload-grace=3s")
 	e.says(0, "status --wait", "in-sync")
 	e.underTraffic("edge", "http://store.test/", web.label())
 
@@ -169,7 +169,9 @@ func TestRefusedChangeIsNoRevisionAndCanBeRetried(t *testing.T) {
 		t.Fatal(err)
 	}
 	e.apply(stuck)
-	e.says(1, waitFor(stuck.ref()), "Tainted")
+	// An instance that refuses every config is no object's fault.
+	e.waitSays("UnmanagedFault")
+	e.checkSeries(`edgesync_pool_tainted_objects{pool="edge"} 0`)
 	log = e.log()
 	verdict := log[slices.IndexFunc(log, func(e events.Event) bool { return e.Rollout != nil && e.Rollout.State == events.Tainted })]
 	e.says(1, "rollback edge --yes --to "+verdict.Rollout.Revision, "was tainted")

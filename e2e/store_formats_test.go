@@ -88,6 +88,9 @@ func TestStoreOfEveryFormatGivesItsAnswers(t *testing.T) {
 					askStore(t, dataDir, want.Args...) // these tell of the restore's own event too
 					continue
 				}
+				if dataDir == restored && want.Args[0] == "why" && !slices.Contains(want.Args, "--at") {
+					want.Args = append(slices.Clone(want.Args), "--at", fmt.Sprint(want.Output[0].(map[string]any)["seq"]))
+				}
 				if diff := cmp.Diff(want.Output, withoutAdded(askStore(t, dataDir, want.Args...), want.Output)); diff != "" {
 					t.Errorf("edgesync %q on %s (-want +got):\n%s", want.Args, dataDir, diff)
 				}
@@ -96,11 +99,13 @@ func TestStoreOfEveryFormatGivesItsAnswers(t *testing.T) {
 	}
 }
 
+// Without -write-store, this only shows that a new format's store can be made.
 func TestWriteStoreOfThisFormat(t *testing.T) {
-	if !*writeStore {
-		t.Skip("needs -write-store")
-	}
 	dir := storeOfFormat(migrations.Current())
+	if !*writeStore {
+		t.Parallel()
+		dir = filepath.Join(t.TempDir(), "store")
+	}
 	if _, err := os.Stat(dir); err == nil && !*forceStore {
 		t.Fatalf("%s exists, and shows what users' stores look like; if no release has this format yet, add -force-store", dir)
 	}

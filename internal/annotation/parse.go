@@ -86,7 +86,7 @@ func resembles(key, known string) bool {
 	}
 	domain, rest, _ := strings.Cut(key, "/")
 	return domain == "kubernetes.dcos.io" && rest == name ||
-		max(len(key)-len(known), len(known)-len(key)) <= maxSlips && distance(strings.ToLower(key), known) <= maxSlips
+		domain != "kubernetes.io" && max(len(key)-len(known), len(known)-len(key)) <= maxSlips && distance(strings.ToLower(key), known) <= maxSlips
 }
 
 // parser holds the state of one call of Parse.

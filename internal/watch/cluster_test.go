@@ -45,6 +45,9 @@ func TestCluster(t *testing.T) {
 			t.Parallel()
 			server := clustertest.Start(t, cluster.Options{Version: version})
 			for i, scenario := range scenarios {
+				if version == "1.17" && strings.HasPrefix(scenario.name, "a class") {
+					continue // IngressClass came with 1.18
+				}
 				t.Run(scenario.name, func(t *testing.T) {
 					r := &rig{memoryLog: newLog(t), server: server, access: server.RESTConfig()}
 					r.namespace = fmt.Sprintf("test%d", i)
@@ -92,9 +95,6 @@ func testSelection(t *testing.T, r *rig) {
 }
 
 func testClasses(t *testing.T, r *rig) {
-	if r.server.Version() == "1.17" {
-		t.Skip("IngressClass came with 1.18")
-	}
 	web := func(class string) string { return ingressYAML(r.namespace, "web", "", "a", "ingressClassName: "+class) }
 	r.apply(r.service("a") + web("first"))
 	r.start()

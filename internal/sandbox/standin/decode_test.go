@@ -189,7 +189,7 @@ func TestSchemaErrors(t *testing.T) {
 func TestSamplePoolsAreStoredAndLoaded(t *testing.T) {
 	dir := os.Getenv("EDGESYNC_TEST_POOLS")
 	if dir == "" {
-		t.Skip("EDGESYNC_TEST_POOLS is not set")
+		dir = "../../../e2e/testdata/pools"
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "*.json"))
 	if err != nil || len(files) == 0 {
