@@ -73,7 +73,7 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 		if known, _ := p.pins.Load(pool); known != pin {
 			// The log must show who has the pin's node ports before they are sent to.
 			return sync.Step{Prepare: func(ctx context.Context) error {
-				err := p.source.Rechecked(ctx)
+				err := p.source.Flush(ctx)
 				if err == nil {
 					p.pins.Store(pool, pin)
 				}

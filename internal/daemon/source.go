@@ -27,7 +27,6 @@ type source interface {
 	Flush(ctx context.Context) error
 	CatchUp(ctx context.Context, object events.Ref) (exists bool, err error)
 	NodePortHolders(ctx context.Context, ports []int) ([]events.Object, error)
-	Rechecked(ctx context.Context) error
 	View() (fresh bool, reason string)
 	KeyPair(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
 }

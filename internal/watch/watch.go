@@ -87,20 +87,6 @@ func (s *source) Recheck() {
 	}
 }
 
-// Rechecked is Recheck, and then waits until what it finds is in the log.
-func (s *source) Rechecked(ctx context.Context) error {
-	// The channel holds one request, and Run logs what one finds before it takes
-	// the next. So the third goes in only once the first is done.
-	for range 3 {
-		select {
-		case s.recheck <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
-}
-
 // View reports whether the view is fresh, and if not, the latest reason. Unlike
 // OnView, it tells why a view has never been fresh.
 func (s *source) View() (fresh bool, reason string) {
