@@ -86,7 +86,8 @@ func TestRightsInTheGuideSufficeOnTopOfDklbs(t *testing.T) {
 			e.apply(db)
 			e.waitAddresses(db.ref())
 			e.stop()
-			if logs := e.daemon.Logs(); strings.Contains(strings.ToLower(logs), "forbidden") {
+			// A bare "Forbidden" is validation's word, for a status that came too late.
+			if logs := e.daemon.Logs(); strings.Contains(logs, "is forbidden") {
 				t.Errorf("the daemon was refused something:\n%s", logs)
 			}
 		})
