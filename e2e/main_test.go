@@ -13,6 +13,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"testing"
 )
@@ -52,10 +54,13 @@ func runTests(m *testing.M) (err error) {
 	return nil
 }
 
-// build compiles a command with the race detector, and returns its path.
+// build compiles a command, with the race detector if these tests have it, and
+// returns its path.
 func build(command string) (string, error) {
 	path := filepath.Join(buildDir, command)
-	if out, err := exec.Command("go", "build", "-race", "-o", path, "../cmd/"+command).CombinedOutput(); err != nil {
+	info, _ := debug.ReadBuildInfo()
+	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if out, err := exec.Command("go", "build", "-race="+strconv.FormatBool(race), "-o", path, "../cmd/"+command).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", command, err, out)
 	}
 	return path, nil
