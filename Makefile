@@ -4,6 +4,7 @@ VERSION    ?= $(or $(if $(wildcard .git),$(shell git describe --tags --always --
 PACKAGES   ?= ./...
 TEST_FLAGS ?=
 DEMO_FLAGS ?=
+BENCH_FLAGS ?=
 
 LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 
@@ -12,7 +13,7 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo tools clean help
+.PHONY: build test lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -38,6 +39,11 @@ demo: build ## Show edgesync at work on loopback (DEMO_FLAGS=--exit ends by itse
 	@scripts/tools.sh demo
 	$(BUILD) -o bin/sandbox ./cmd/sandbox
 	bin/sandbox demo $(DEMO_FLAGS)
+
+bench: build ## Measure speed and size against the targets (BENCH_FLAGS='--only pool' narrows it)
+	@scripts/tools.sh demo
+	$(BUILD) -o bin/sandbox ./cmd/sandbox
+	bin/sandbox bench $(BENCH_FLAGS)
 
 tools: ## Get the programs that the tests need into .tools
 	@scripts/tools.sh test

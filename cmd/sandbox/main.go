@@ -31,7 +31,7 @@ func run() int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(demoCommand())
+	root.AddCommand(demoCommand(), benchCommand())
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
 		return 0
@@ -75,26 +75,32 @@ the pools are shown in place of requests.`,
 
 // resolve makes the paths absolute, so that printed lines work in any folder.
 func (o *demoOptions) resolve() (err error) {
-	if o.binary == "" {
+	if o.binary, err = findBinary(o.binary); err != nil {
+		return err
+	}
+	o.examples, err = existing(o.examples, "run this at the top of the checkout, or give --examples")
+	return err
+}
+
+// findBinary returns the given edgesync, or else the one beside this program.
+func findBinary(given string) (string, error) {
+	if given == "" {
 		self, err := os.Executable()
 		if err != nil {
-			return err
+			return "", err
 		}
-		o.binary = filepath.Join(filepath.Dir(self), "edgesync")
+		given = filepath.Join(filepath.Dir(self), "edgesync")
 	}
-	for _, p := range []struct {
-		path *string
-		hint string
-	}{
-		{&o.binary, "run make build, or give --edgesync"},
-		{&o.examples, "run this at the top of the checkout, or give --examples"},
-	} {
-		if *p.path, err = filepath.Abs(*p.path); err != nil {
-			return err
-		}
-		if _, err := os.Stat(*p.path); errors.Is(err, os.ErrNotExist) {
-			return fmt.Errorf("%s does not exist\nhint: %s", *p.path, p.hint)
-		}
+	return existing(given, "run make build, or give --edgesync")
+}
+
+func existing(path, hint string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
 	}
-	return nil
+	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return "", fmt.Errorf("%s does not exist\nhint: %s", path, hint)
+	}
+	return path, nil
 }

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/internal/bench"
+)
+
+func benchCommand() *cobra.Command {
+	var o bench.Options
+	var only []string
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure edgesync against its targets",
+		Long: `Run the benchmarks and print a Markdown table of each measurement beside its
+floor and its target. A missed target is marked, and is no error. Nothing else
+should be running on the machine. docs/performance.md has the method.`,
+		Example: "  sandbox bench\n  sandbox bench --only pool --runs 9",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			chosen, err := bench.Select(benchSuites(), only)
+			if err != nil {
+				return err
+			}
+			if o.Runs < 1 {
+				return fmt.Errorf("--runs is %d, and must be at least 1", o.Runs)
+			}
+			if o.Binary, err = findBinary(o.Binary); err != nil {
+				return err
+			}
+			o.Progress = cmd.ErrOrStderr()
+			o.Say("%s, %s/%s, %d cores", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+			rows, err := bench.Run(cmd.Context(), chosen, o)
+			if len(rows) == 0 {
+				return err
+			}
+			return errors.Join(err, bench.Write(cmd.OutOrStdout(), rows))
+		},
+	}
+	var names []string
+	for _, s := range benchSuites() {
+		names = append(names, s.Name)
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&only, "only", nil, fmt.Sprintf("run only these of %v", names))
+	flags.IntVar(&o.Runs, "runs", 5, "how many runs a median is taken from")
+	flags.StringVar(&o.Binary, "edgesync", "", "the edgesync binary (default: the one beside this program)")
+	return cmd
+}
