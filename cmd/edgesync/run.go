@@ -31,6 +31,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	o := &f.options
 	flags.StringVar(&o.DataDir, "data-dir", defaultDataDir, "`folder` of the store")
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1:9747", "`address` of the read-only HTTP routes; empty for none")
+	flags.StringVar(&o.PprofListen, "pprof-listen", "", "`address` of Go's profiles, such as 127.0.0.1:6060; empty for none")
 	flags.StringSliceVar(&o.PageHosts, "page-hosts", nil, "host `names`, with commas, that the page answers to besides localhost, addresses and that of --listen")
 	flags.DurationVar(&o.Resync, "resync-period", 2*time.Minute, "time between full reads of the cluster and of Edge-LB")
 	flags.DurationVar(&o.MinWriteInterval, "min-write-interval", 500*time.Millisecond, "least time between two writes to one pool")

@@ -26,6 +26,7 @@ func (d *daemon) listen(start func(func(context.Context) error)) error {
 		})},
 		{"metrics", "--metrics-listen", o.MetricsListen, web.Probes(web.Config{NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler()})},
 		{"default-backend", "--default-backend-listen", o.DefaultBackendListen, web.DefaultBackend()},
+		{"pprof", "--pprof-listen", o.PprofListen, d.profiler()},
 	} {
 		if l.address == "" {
 			continue

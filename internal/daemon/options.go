@@ -35,6 +35,8 @@ type Options struct {
 	Listen               string
 	MetricsListen        string
 	DefaultBackendListen string
+	// PprofListen, if set, serves Go's profiles.
+	PprofListen string
 	// ListenIsDefault lets the daemon do without Listen if that is taken.
 	ListenIsDefault bool
 	// PageHosts are the names under which the page on Listen may be asked for.
