@@ -4,7 +4,7 @@
 # and leaves alone what is already there.
 #
 #   .tools/k8s-MINOR/kube-apiserver
-#   .tools/bin/{etcd,kubectl,haproxy,golangci-lint}
+#   .tools/bin/{etcd,kubectl,haproxy,promtool,golangci-lint}
 #   .tools/pkg/                        downloads, which the links point into
 #
 # A program that cannot be had is a warning, or an error when CI=true.
@@ -12,13 +12,14 @@ set -euo pipefail
 
 readonly old_kubernetes=1.17.5 new_kubernetes=1.34.3
 readonly etcd_version=3.4.16
+readonly prometheus_version=2.34.0
 readonly lint_version=2.12.2
 readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 
 usage() {
 	cat >&2 <<-END
 		usage: scripts/tools.sh [test|demo|lint]
-		  test  both API servers, etcd, kubectl, HAProxy and golangci-lint (default)
+		  test  both API servers, etcd, kubectl, HAProxy, promtool and golangci-lint (default)
 		  demo  one API server of any version, etcd, kubectl and HAProxy
 		  lint  golangci-lint
 	END
@@ -154,6 +155,13 @@ get_haproxy() {
 		missing HAProxy "install the package haproxy (apt-get install haproxy, brew install haproxy)"
 }
 
+get_promtool() {
+	[[ -x $tools/bin/promtool ]] ||
+		from_path promtool bin "$prometheus_version" ||
+		from_conda promtool bin prometheus "$prometheus_version" ||
+		missing promtool "install micromamba, or put promtool $prometheus_version or later on PATH"
+}
+
 build_linter() {
 	type -P go >/dev/null || return 1
 	local folder=$tools/pkg/golangci-lint-go-$lint_version
@@ -184,6 +192,7 @@ test)
 	get_etcd
 	get_kubectl
 	get_haproxy
+	get_promtool
 	get_linter
 	;;
 demo)

@@ -17,7 +17,7 @@ const (
 while [ $# -gt 1 ]; do [ "$1" != --prefix ] || prefix=$2; shift; done
 echo "conda $1" >>"$CALLS"
 mkdir -p "$prefix/bin"
-for p in kube-apiserver etcd kubectl golangci-lint; do
+for p in kube-apiserver etcd kubectl promtool golangci-lint; do
 	printf '#!/bin/sh\necho Kubernetes v%s\n' "${1#*=}" >"$prefix/bin/$p"
 	chmod +x "$prefix/bin/$p"
 done`
@@ -87,7 +87,7 @@ func runScript(t *testing.T, dir, path, ci, mode string) scriptRun {
 	}
 	for _, name := range []string{
 		"k8s-1.17/kube-apiserver", "k8s-1.30/kube-apiserver", "k8s-1.34/kube-apiserver",
-		"bin/etcd", "bin/kubectl", "bin/golangci-lint",
+		"bin/etcd", "bin/kubectl", "bin/promtool", "bin/golangci-lint",
 	} {
 		if _, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			installed = append(installed, strings.TrimPrefix(strings.TrimSuffix(name, "/kube-apiserver"), "bin/"))
@@ -103,7 +103,7 @@ func runScript(t *testing.T, dir, path, ci, mode string) scriptRun {
 }
 
 func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
-	const all = "k8s-1.17 k8s-1.34 etcd kubectl golangci-lint"
+	const all = "k8s-1.17 k8s-1.34 etcd kubectl promtool golangci-lint"
 	for _, tc := range []struct {
 		name, mode, ci string
 		onPath         map[string]string
@@ -112,7 +112,7 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 		name: "PATH comes first, a server only for its own version", mode: "test",
 		onPath: map[string]string{
 			"micromamba": fakeMicromamba, "kubectl": "", "kube-apiserver": "echo Kubernetes v1.34.9",
-			"etcd": "echo etcd Version: 3.10.0", "golangci-lint": "echo has version 2.12.2",
+			"etcd": "echo etcd Version: 3.10.0", "golangci-lint": "echo has version 2.12.2", "promtool": "echo promtool, version 3.5.0",
 		},
 		want: scriptRun{Calls: "conda kubernetes-server=1.17.5", Installed: all},
 	}, {
@@ -122,14 +122,14 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 			"etcd": "echo etcd Version: 3.4.9", "golangci-lint": "echo has version 1.64.8",
 		},
 		want: scriptRun{Installed: all, Calls: "conda kubernetes-server=1.17.5, conda kubernetes-server=1.34.3, " +
-			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, conda golangci-lint=2.12.2"},
+			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, conda prometheus=2.34.0, conda golangci-lint=2.12.2"},
 	}, {
 		name: "go steps in for a micromamba that fails", mode: "test",
 		onPath: map[string]string{"micromamba": "exit 1", "go": fakeGo},
 		want: scriptRun{
 			Calls:     "envtest 1.17.x, envtest 1.34.x, install golangci-lint@v2.12.2",
 			Installed: "k8s-1.34 etcd kubectl golangci-lint",
-			Missing:   "warning: cannot get kube-apiserver 1.17",
+			Missing:   "warning: cannot get kube-apiserver 1.17, warning: cannot get promtool",
 		},
 	}, {
 		name: "the demo fetches one server", mode: "demo",

@@ -24,6 +24,7 @@ const (
 	Kubectl  Program = "kubectl"
 	HAProxy  Program = "haproxy"
 	Chromium Program = "chromium"
+	Promtool Program = "promtool"
 )
 
 const fetchHint = "run scripts/tools.sh"
