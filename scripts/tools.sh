@@ -12,7 +12,7 @@ set -euo pipefail
 
 readonly old_kubernetes=1.17.5 new_kubernetes=1.34.3
 readonly etcd_version=3.4.16
-readonly prometheus_version=2.34.0
+readonly prometheus_version=2.42.0
 readonly lint_version=2.12.2
 readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 
@@ -92,6 +92,16 @@ from_conda() {
 		link "$prefix/bin/$1" "$2"
 }
 
+# from_debian PROGRAM FOLDER PACKAGE unpacks a package without installing it.
+from_debian() {
+	type -P apt-get >/dev/null || return 1
+	local prefix=$tools/pkg/debian-$3
+	rm -rf "$prefix" && mkdir -p "$prefix" &&
+		(cd "$prefix" && apt-get download -qq "$3" 2>/dev/null && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
+		link "$prefix/usr/bin/$1" "$2" &&
+		say "unpacked $1 from Debian's package $3"
+}
+
 # from_envtest PROGRAM FOLDER MINOR. One bundle holds kube-apiserver, etcd and
 # kubectl, so each minor version is asked for once.
 from_envtest() {
@@ -155,11 +165,13 @@ get_haproxy() {
 		missing HAProxy "install the package haproxy (apt-get install haproxy, brew install haproxy)"
 }
 
+# conda-forge's prometheus lacks it. Debian 12 has it in the server's package.
 get_promtool() {
 	[[ -x $tools/bin/promtool ]] ||
 		from_path promtool bin "$prometheus_version" ||
-		from_conda promtool bin prometheus "$prometheus_version" ||
-		missing promtool "install micromamba, or put promtool $prometheus_version or later on PATH"
+		from_debian promtool bin promtool ||
+		from_debian promtool bin prometheus ||
+		missing promtool "run apt-get update, or put promtool $prometheus_version or later on PATH"
 }
 
 build_linter() {

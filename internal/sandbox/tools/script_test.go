@@ -17,10 +17,14 @@ const (
 while [ $# -gt 1 ]; do [ "$1" != --prefix ] || prefix=$2; shift; done
 echo "conda $1" >>"$CALLS"
 mkdir -p "$prefix/bin"
-for p in kube-apiserver etcd kubectl promtool golangci-lint; do
+for p in kube-apiserver etcd kubectl golangci-lint; do
 	printf '#!/bin/sh\necho Kubernetes v%s\n' "${1#*=}" >"$prefix/bin/$p"
 	chmod +x "$prefix/bin/$p"
 done`
+
+	// Like Debian 12, this has no package named promtool.
+	fakeAptGet  = `echo "apt $3" >>"$CALLS"; [ "$3" = prometheus ] && : >prometheus.deb`
+	fakeDpkgDeb = `mkdir -p usr/bin && : >usr/bin/promtool && chmod +x usr/bin/promtool`
 
 	// This setup-envtest has no bundle for old versions of Kubernetes.
 	fakeGo = `
@@ -116,13 +120,14 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 		},
 		want: scriptRun{Calls: "conda kubernetes-server=1.17.5", Installed: all},
 	}, {
-		name: "micromamba replaces what is absent or too old", mode: "test",
+		name: "micromamba and apt replace what is absent or too old", mode: "test",
 		onPath: map[string]string{
 			"micromamba": fakeMicromamba, "go": fakeGo, "kube-apiserver": "echo Kubernetes v1.30.2",
 			"etcd": "echo etcd Version: 3.4.9", "golangci-lint": "echo has version 1.64.8",
+			"apt-get": fakeAptGet, "dpkg-deb": fakeDpkgDeb,
 		},
 		want: scriptRun{Installed: all, Calls: "conda kubernetes-server=1.17.5, conda kubernetes-server=1.34.3, " +
-			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, conda prometheus=2.34.0, conda golangci-lint=2.12.2"},
+			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, apt promtool, apt prometheus, conda golangci-lint=2.12.2"},
 	}, {
 		name: "go steps in for a micromamba that fails", mode: "test",
 		onPath: map[string]string{"micromamba": "exit 1", "go": fakeGo},
@@ -156,7 +161,7 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 }
 
 func TestScriptFetchesNothingTwiceEvenAfterAMove(t *testing.T) {
-	root, path := t.TempDir(), barePath(t, map[string]string{"micromamba": fakeMicromamba})
+	root, path := t.TempDir(), barePath(t, map[string]string{"micromamba": fakeMicromamba, "apt-get": fakeAptGet, "dpkg-deb": fakeDpkgDeb})
 	before, after := filepath.Join(root, "before"), filepath.Join(root, "after")
 	want := runScript(t, before, path, "true", "test")
 	if want.Exit != 0 || want.Calls == "" {
