@@ -119,8 +119,10 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 }
 
 func (k *Keeper) forget(ctx context.Context, s projector.Secret, namedBy string) error {
-	k.changing.Lock()
-	defer k.changing.Unlock()
+	if err := k.changing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer k.changing.Release(1)
 	k.mu.Lock()
 	delete(k.uploaded, s.Path)
 	k.mu.Unlock()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -43,7 +44,7 @@ type Keeper struct {
 	config Config
 	wake   chan struct{}
 	// changing keeps a deletion from overtaking an upload.
-	changing sync.Mutex
+	changing *semaphore.Weighted
 
 	mu       sync.Mutex
 	uploaded map[string]time.Time
@@ -69,7 +70,10 @@ const (
 
 // New returns a Keeper that deletes nothing until Run.
 func New(config Config) *Keeper {
-	return &Keeper{config: config, wake: make(chan struct{}, 1), uploaded: map[string]time.Time{}, failures: map[string]failure{}}
+	return &Keeper{
+		config: config, wake: make(chan struct{}, 1), changing: semaphore.NewWeighted(1),
+		uploaded: map[string]time.Time{}, failures: map[string]failure{},
+	}
 }
 
 // Failed returns, by path, why uploads are not being tried now, and how soon the
@@ -111,8 +115,10 @@ func (k *Keeper) Prepare(pool string, p *plan.Plan, failed map[string]error, may
 		return func(ctx context.Context) error { return k.each(ctx, pool, compare, k.compare) }
 	case len(uploads) > 0 && mayWrite:
 		return func(ctx context.Context) error {
-			k.changing.Lock()
-			defer k.changing.Unlock()
+			if err := k.changing.Acquire(ctx, 1); err != nil {
+				return err
+			}
+			defer k.changing.Release(1)
 			return k.each(ctx, pool, uploads, func(ctx context.Context, pool string, c plan.StoredCertificate) error {
 				if slices.Contains(p.Uploads, c) {
 					if err := k.announce(pool, c); err != nil {

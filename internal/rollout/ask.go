@@ -78,7 +78,7 @@ func (s slots) with(ctx context.Context, f func()) {
 // asker reads configs from stats ports.
 type asker struct {
 	// A bare transport follows no redirect, and this one uses no proxy.
-	transport *http.Transport
+	transport http.RoundTripper
 	timeout   time.Duration
 	slots     slots
 }

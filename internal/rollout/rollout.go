@@ -9,6 +9,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
@@ -31,7 +32,9 @@ type Config struct {
 	Grace time.Duration
 	// Resync is the time between two checks of a pool that has its verdict.
 	Resync time.Duration
-	Log    zerolog.Logger
+	// Instances, if set, is asked in place of the network.
+	Instances http.RoundTripper
+	Log       zerolog.Logger
 }
 
 // Checker records what the instances do with each revision. Its methods are safe
@@ -50,7 +53,11 @@ type Checker struct {
 
 // New returns a Checker that does nothing until Run.
 func New(config Config) *Checker {
-	return &Checker{config: config, asker: newAsker(), reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}}
+	asker := newAsker()
+	if config.Instances != nil {
+		asker.transport = config.Instances
+	}
+	return &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}}
 }
 
 // Wake says that a pool has a new version. It never blocks.

@@ -91,7 +91,11 @@ func (s *Server) schedule(p *pool, f *fleet) {
 		}
 		s.mu.Unlock()
 
-		last = f.run(s.ctx, j, opts, quirks)
+		if s.paper != nil {
+			last = s.paper.run(p, j, opts.Secrets)
+		} else {
+			last = f.run(s.ctx, j, opts, quirks)
+		}
 		s.publish(func() {
 			repeated := p.outcome.err != nil && p.outcome.doc == last.doc
 			if last.err != nil && !repeated && s.ctx.Err() == nil {

@@ -69,6 +69,8 @@ type Server struct {
 	cancel    context.CancelFunc
 	wg        sync.WaitGroup
 	writeLock chan struct{}
+	// paper is nil unless the Server is in memory.
+	paper *paperInstances
 
 	mu         sync.Mutex
 	opts       Options
@@ -98,6 +100,24 @@ func Start(opts Options) (*Server, error) {
 	if opts.HAProxy, err = absoluteBinary(opts.HAProxy); err != nil {
 		return nil, err
 	}
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp4", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("listen for the Edge-LB API: %w", err)
+	}
+	s := newServer(opts)
+	if opts.HAProxy != "" {
+		if s.dir, err = makeWorkDir(opts.Dir); err != nil {
+			_ = listener.Close()
+			return nil, err
+		}
+	}
+	s.url = "http://" + listener.Addr().String()
+	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
+	s.wg.Go(func() { _ = s.http.Serve(listener) })
+	return s, nil
+}
+
+func newServer(opts Options) *Server {
 	s := &Server{
 		opts:       opts,
 		writeLock:  make(chan struct{}, 1),
@@ -107,22 +127,9 @@ func Start(opts Options) (*Server, error) {
 		deleted:    map[string]time.Time{},
 		relaunches: map[string]int{},
 	}
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp4", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("listen for the Edge-LB API: %w", err)
-	}
-	if opts.HAProxy != "" {
-		if s.dir, err = makeWorkDir(opts.Dir); err != nil {
-			_ = listener.Close()
-			return nil, err
-		}
-	}
-	s.url = "http://" + listener.Addr().String()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.routes = s.newRoutes()
-	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
-	s.wg.Go(func() { _ = s.http.Serve(listener) })
-	return s, nil
+	return s
 }
 
 // URL returns the base of the API, such as "http://127.0.0.1:41234".
@@ -135,7 +142,9 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	s.cancel()
 	s.mu.Unlock()
-	_ = s.http.Close()
+	if s.http != nil {
+		_ = s.http.Close()
+	}
 	s.wg.Wait()
 	if s.dir != "" {
 		_ = os.RemoveAll(s.dir)
