@@ -6,7 +6,10 @@
 // must skip the ones that it does not know.
 package events
 
-import "time"
+import (
+	"reflect"
+	"time"
+)
 
 // Seq is an event's position in the log. The first is 1 and there are no gaps.
 type Seq uint64
@@ -172,7 +175,15 @@ type Settings struct {
 	AllowImport bool `json:"allowImport,omitempty"`
 	// CompanionServices says whether edgesync makes Services of its own.
 	CompanionServices bool `json:"companionServices,omitempty"`
+
+	Scope Scope `json:"scope,omitzero"`
+	// Policy is nil if every namespace may do everything. It is never modified.
+	Policy *Policy `json:"policy,omitempty"`
 }
+
+// Equal reports whether two sets of settings say the same. An empty list in
+// either must be nil, as it is when read from the log.
+func (s Settings) Equal(o Settings) bool { return reflect.DeepEqual(s, o) }
 
 // DefaultBackend names a port of a Service.
 type DefaultBackend struct {

@@ -199,4 +199,7 @@ type Secret struct {
 	DNSNames  []string  `json:"dnsNames,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
 	NotAfter  time.Time `json:"notAfter,omitzero"`
+	// CommonNames are those of the subject that are not among DNSNames. HAProxy
+	// picks a certificate by them too.
+	CommonNames []string `json:"commonNames,omitempty"`
 }

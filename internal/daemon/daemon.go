@@ -144,7 +144,7 @@ func (d *daemon) begin(ctx context.Context) error {
 		return err
 	}
 	batch := []events.Event{{Type: events.DaemonStarted, Version: d.options.Version}}
-	if journal.Ask(d.journal, (*projector.State).Settings) != d.options.Settings {
+	if !journal.Ask(d.journal, (*projector.State).Settings).Equal(d.options.Settings) {
 		batch = append(batch, events.Event{Type: events.SettingsChanged, Settings: &d.options.Settings})
 	}
 	seq, err := d.journal.Append(nil, batch...)

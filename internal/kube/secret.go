@@ -3,6 +3,7 @@ package kube
 import (
 	"crypto/md5"
 	"crypto/sha256"
+	"encoding/asn1"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -13,6 +14,8 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/keypair"
 )
+
+var commonName = asn1.ObjectIdentifier{2, 5, 4, 3}
 
 // dklbHashAnnotation is dklb's note of the value that it last uploaded.
 const dklbHashAnnotation = "kubernetes.dcos.io/dklb-hash"
@@ -63,6 +66,11 @@ func describeSecret(secret *corev1.Secret) *events.Secret {
 		DNSNames:    texts(pair.Leaf.DNSNames),
 		NotBefore:   pair.Leaf.NotBefore.UTC(),
 		NotAfter:    pair.Leaf.NotAfter.UTC(),
+	}
+	for _, attribute := range pair.Leaf.Subject.Names { // a subject can have several
+		if name, ok := attribute.Value.(string); ok && attribute.Type.Equal(commonName) && !slices.Contains(pair.Leaf.DNSNames, name) {
+			facts.CommonNames = append(facts.CommonNames, text(name))
+		}
 	}
 	if pair.Joinable {
 		facts.DklbDigest = keypair.Digest(joined)
