@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/edgesync/edgesync/internal/manifest"
+	"github.com/edgesync/edgesync/internal/spelling"
 	"github.com/edgesync/edgesync/internal/textfile"
 )
 
@@ -79,7 +80,7 @@ func fillFromFile(flags, known *pflag.FlagSet, path string) error {
 		name := key.Value
 		switch {
 		case known.Lookup(name) == nil || name == "config" || name == "help":
-			return fmt.Errorf("line %d: unknown key %q; the keys are the flags of \"edgesync run --help\", without the dashes in front", key.Line, name)
+			return fmt.Errorf("line %d: unknown key %q; the nearest is %q, and \"edgesync run --help\" lists them all as flags", key.Line, name, nearestKey(known, name))
 		case seen[name]:
 			return fmt.Errorf("line %d: key %q is there twice; remove one", key.Line, name)
 		case value.Kind != yaml.ScalarNode:
@@ -93,6 +94,17 @@ func fillFromFile(flags, known *pflag.FlagSet, path string) error {
 		}
 	}
 	return nil
+}
+
+func nearestKey(known *pflag.FlagSet, name string) string {
+	var keys []string
+	known.VisitAll(func(f *pflag.Flag) {
+		if f.Name != "config" && f.Name != "help" {
+			keys = append(keys, f.Name)
+		}
+	})
+	nearest, _ := spelling.Nearest(name, keys)
+	return nearest
 }
 
 // configMapping returns the keys and values, by turns, of the file's one

@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/edgesync/edgesync/internal/spelling"
 )
 
 const (
@@ -163,7 +165,7 @@ func checkRule(v value, rule []string) {
 	}
 	i := indexFold(operators, rule[1])
 	if i < 0 {
-		best, _ := nearest(rule[1], operators)
+		best, _ := spelling.Nearest(rule[1], operators)
 		v.fail("unknown operator %s (the nearest is %s); write %s", quote(rule[1]), best, either(operators))
 		return
 	}

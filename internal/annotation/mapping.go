@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/edgesync/edgesync/internal/spelling"
 )
 
 // level describes one kind of mapping in a document.
@@ -130,7 +132,7 @@ func (l level) advise(word string, all []level) string {
 	if len(places) > 0 {
 		return "it belongs " + strings.Join(places, ", or ")
 	}
-	best, likely := nearest(word, l.keys)
+	best, likely := spelling.Nearest(word, l.keys)
 	if likely {
 		return fmt.Sprintf("did you mean %q?", best)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/spelling"
 )
 
 // The annotations that Parse reads.
@@ -81,12 +82,12 @@ func resembles(key, known string) bool {
 	const maxSlips = 3
 	name := known[len(Prefix):]
 	if hasPrefix(key) {
-		_, likely := nearest(key[len(Prefix):], []string{name})
+		_, likely := spelling.Nearest(key[len(Prefix):], []string{name})
 		return likely
 	}
 	domain, rest, _ := strings.Cut(key, "/")
 	return domain == "kubernetes.dcos.io" && rest == name ||
-		domain != "kubernetes.io" && max(len(key)-len(known), len(known)-len(key)) <= maxSlips && distance(strings.ToLower(key), known) <= maxSlips
+		domain != "kubernetes.io" && max(len(key)-len(known), len(known)-len(key)) <= maxSlips && spelling.Distance(strings.ToLower(key), known) <= maxSlips
 }
 
 // parser holds the state of one call of Parse.
@@ -145,7 +146,7 @@ func (p *parser) unknownAnnotations() {
 		case strings.Contains(name, "range"):
 			known = SourceRangesKey
 		default:
-			known, _ = nearest(key, ownKeys)
+			known, _ = spelling.Nearest(key, ownKeys)
 		}
 		p.cfg.Restricted = p.cfg.Restricted || known == SourceRangesKey
 		p.report.fail("unknown annotation %s (the nearest known one is %q); correct or remove it, or upgrade edgesync", quote(key), known)

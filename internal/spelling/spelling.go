@@ -1,0 +1,44 @@
+// Package spelling finds the word that someone meant to write.
+package spelling
+
+import "strings"
+
+// maxWord bounds the work that a long word makes.
+const maxWord = 64
+
+// Nearest returns the first of the known words that is fewest edits from word,
+// and whether it is so near that word is likely a slip for it.
+func Nearest(word string, known []string) (best string, likely bool) {
+	word = strings.ToLower(word[:min(len(word), maxWord)])
+	least := -1
+	for _, k := range known {
+		lower := strings.ToLower(k)
+		d := Distance(word, lower)
+		if len(word) >= 3 && strings.HasPrefix(lower, word) {
+			d = min(d, 1)
+		}
+		if least < 0 || d < least {
+			best, least = k, d
+		}
+	}
+	return best, least <= max(2, len(best)/3)
+}
+
+// Distance is the Levenshtein distance in bytes.
+func Distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
