@@ -85,10 +85,13 @@ func Run(ctx context.Context, options Options, log zerolog.Logger) (err error) {
 	}
 	start(s.Serve)
 	started := false
-	if err := d.listen(start); err != nil {
-		fail(err)
-	} else if err := d.begin(running); err != nil {
-		fail(err)
+	failure := d.listen(start)
+	if failure == nil {
+		start(d.service().Run)
+		failure = d.begin(running)
+	}
+	if failure != nil {
+		fail(failure)
 	} else {
 		started = true
 		d.work(start)

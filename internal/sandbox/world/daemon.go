@@ -28,6 +28,12 @@ type Daemon struct {
 // flags come after the World's own, so they win. It refuses one that would
 // point the daemon away from loopback.
 func (w *World) StartDaemon(flags ...string) (*Daemon, error) {
+	return w.StartDaemonAs(func(*exec.Cmd) {}, flags...)
+}
+
+// StartDaemonAs is StartDaemon with a change to the command, such as another
+// program or further variables. The change has to keep the flags.
+func (w *World) StartDaemonAs(change func(*exec.Cmd), flags ...string) (*Daemon, error) {
 	args := slices.Concat([]string{"run"}, w.daemonFlags(flags), flags)
 	if err := checkLoopback(args); err != nil {
 		return nil, err
@@ -40,6 +46,7 @@ func (w *World) StartDaemon(flags ...string) (*Daemon, error) {
 	}
 	defer log.Close()
 	cmd := w.command(args)
+	change(cmd)
 	cmd.Stdout, cmd.Stderr = log, log
 	p, err := Spawn(cmd)
 	if err != nil {
