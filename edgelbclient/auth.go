@@ -7,8 +7,8 @@ import (
 )
 
 // An Authenticator supplies the credentials of requests. It comes from
-// [BearerToken] or [NewLogin], is safe for concurrent use, and may be shared by
-// a [Client] and [Secrets]. Printing it reveals no token.
+// [BearerToken], [NewLogin] or [Latest], is safe for concurrent use, and may be
+// shared by a [Client] and [Secrets]. Printing it reveals no token.
 type Authenticator interface {
 	// authorization returns the value of the Authorization header. Unless the
 	// caller is patient, it must not wait to replace one that is still valid.
@@ -53,3 +53,18 @@ func (b *bearer) authorization(context.Context, bool) (string, error) {
 func (*bearer) refused(string) bool { return false }
 func (*bearer) accepted(string)     {}
 func (*bearer) String() string      { return "bearer token" }
+
+// Latest returns an Authenticator for credentials that are replaced while the
+// program runs: it stands for whichever one current returns at the time. current
+// must be safe for concurrent use, and never return nil.
+func Latest(current func() Authenticator) Authenticator { return latest(current) }
+
+type latest func() Authenticator
+
+func (l latest) authorization(ctx context.Context, patient bool) (string, error) {
+	return l().authorization(ctx, patient)
+}
+
+func (l latest) refused(header string) bool { return l().refused(header) }
+func (l latest) accepted(header string)     { l().accepted(header) }
+func (latest) String() string               { return "replaceable credentials" }

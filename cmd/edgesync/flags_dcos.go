@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -28,22 +30,34 @@ const (
 type dcosFlags struct {
 	scheme, host, path string
 	bearerToken        string
+	bearerTokenFile    string
 	insecure           bool
 
 	dcosURL, caFile, accountFile string
 	dcosInsecure                 bool
+
+	// log hears of credentials that are read again. The zero value is silent.
+	log zerolog.Logger
 }
 
 func (f *dcosFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.scheme, "edgelb-scheme", "http", "`scheme` of Edge-LB's API: http or https")
 	flags.StringVar(&f.host, "edgelb-host", "api.edgelb.marathon.l4lb.thisdcos.directory", "`HOST[:PORT]` of Edge-LB's API")
 	flags.StringVar(&f.path, "edgelb-path", "/", "`path` of Edge-LB's API; through Admin Router it is /service/edgelb")
-	flags.StringVar(&f.bearerToken, "edgelb-bearer-token", "", "fixed `token` for Edge-LB, in place of the service account's")
+	flags.StringVar(&f.bearerToken, bearerTokenFlag, "", "fixed `token` for Edge-LB, as dklb takes it; prefer --edgelb-bearer-token-file")
+	flags.StringVar(&f.bearerTokenFile, "edgelb-bearer-token-file", "", "`file` with a token for Edge-LB, in place of the service account's")
 	flags.BoolVar(&f.insecure, "edgelb-insecure-skip-tls-verify", false, "do not check Edge-LB's certificate")
 	flags.StringVar(&f.dcosURL, "dcos-url", "https://master.mesos", "`URL` of DC/OS, for logging in and for its secret store")
 	flags.StringVar(&f.caFile, "dcos-ca-file", "", "`file` of CA certificates to trust besides the system's (default "+masterCABundle+", if it exists)")
 	flags.BoolVar(&f.dcosInsecure, "dcos-insecure-skip-tls-verify", false, "do not check the certificate of --dcos-url")
 	flags.StringVar(&f.accountFile, "service-account-file", "", "`file` with the DC/OS service account's JSON (default: the variable "+accountVariable+")")
+}
+
+// logTo is for the daemon, which lives long enough for credentials to change.
+func (f *dcosFlags) logTo(log zerolog.Logger) {
+	if f.log = log; f.bearerToken != "" {
+		log.Warn().Msg("--edgelb-bearer-token cannot be renewed, and shows wherever the settings do; use --edgelb-bearer-token-file")
+	}
 }
 
 // clients returns the client of Edge-LB and, if there is a service account, that
@@ -53,25 +67,22 @@ func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	roots, err := f.roots()
-	if err != nil {
+	agent := "edgesync/" + releaseName()
+	edgeLB := edgelbclient.Config{BaseURL: base.String(), UserAgent: agent}
+	dcos := edgelbclient.Config{BaseURL: f.dcosURL, UserAgent: agent}
+	if edgeLB.HTTPClient, dcos.HTTPClient, err = f.httpClients(); err != nil {
 		return nil, nil, err
 	}
-	agent := "edgesync/" + releaseName()
-	edgeLB := edgelbclient.Config{
-		BaseURL: base.String(), HTTPClient: httpClient(roots, f.insecure), Auth: edgelbclient.BearerToken(f.bearerToken), UserAgent: agent,
+	if edgeLB.Auth, err = f.bearer(); err != nil {
+		return nil, nil, err
+	}
+	if dcos.Auth, err = f.login(dcos.HTTPClient); err != nil {
+		return nil, nil, err
 	}
 
 	var secrets *edgelbclient.Secrets
-	if account := f.account(); account != nil {
-		if _, err := account(); err != nil {
-			return nil, nil, err
-		}
-		dcos := edgelbclient.Config{BaseURL: f.dcosURL, HTTPClient: httpClient(roots, f.dcosInsecure), UserAgent: agent}
-		if dcos.Auth, err = edgelbclient.NewLogin(f.dcosURL, dcos.HTTPClient, account); err == nil {
-			secrets, err = edgelbclient.NewSecrets(dcos)
-		}
-		if err != nil {
+	if dcos.Auth != nil {
+		if secrets, err = edgelbclient.NewSecrets(dcos); err != nil {
 			return nil, nil, fmt.Errorf("--dcos-url: %w", err)
 		}
 		// Edge-LB's own address asks for no credentials. Sending them there would
@@ -125,12 +136,11 @@ func (f *dcosFlags) account() func() (*edgelbclient.ServiceAccount, error) {
 	}
 }
 
+func (f *dcosFlags) caPath() string { return cmp.Or(f.caFile, masterCABundle) }
+
 // roots returns nil for the system's certificates alone.
 func (f *dcosFlags) roots() (*x509.CertPool, error) {
-	path := f.caFile
-	if path == "" {
-		path = masterCABundle
-	}
+	path := f.caPath()
 	bundle, err := textfile.ReadFile(path, maxCABundle)
 	if f.caFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 		return nil, nil

@@ -21,6 +21,7 @@ import (
 )
 
 func main() {
+	hideTokenFromPS()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
@@ -41,7 +42,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (exit
 	case errors.Is(err, errDifferences):
 		return 2
 	}
-	for i, line := range strings.Split(strings.TrimSpace(err.Error()), "\n") {
+	for i, line := range strings.Split(strings.TrimSpace(withoutToken(err.Error())), "\n") {
 		if i == 0 {
 			line = "edgesync: " + line
 		}

@@ -66,6 +66,7 @@ a key of its name in --config. A flag wins over a variable, and that over a key.
 			if err != nil {
 				return err
 			}
+			f.dcos.logTo(log)
 			if err := f.complete(); err != nil {
 				return err
 			}

@@ -59,7 +59,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 		return nil
 	}
 
-	if d.cluster, err = kube.Connect(o.Kubeconfig, "edgesync/"+o.Version); err != nil {
+	if d.cluster, err = kube.ConnectReloading(o.Kubeconfig, "edgesync/"+o.Version, d.log); err != nil {
 		return err
 	}
 	cluster := watch.NewCluster(d.cluster, config)

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/reload"
+	"github.com/edgesync/edgesync/internal/textfile"
+)
+
+const maxTokenSize = 64 << 10
+
+// httpClients returns those for Edge-LB and for DC/OS. They follow the CA bundle.
+func (f *dcosFlags) httpClients() (edgeLB, dcos *http.Client, err error) {
+	type transports struct{ edgeLB, dcos http.RoundTripper }
+	trusted := false
+	latest, err := reload.New("dcos-ca-file", f.log, func(uses func(string)) (transports, error) {
+		uses(f.caPath())
+		roots, err := f.roots()
+		if err == nil && roots == nil && trusted {
+			err = fmt.Errorf("%s can no longer be read", f.caPath())
+		}
+		trusted = trusted || roots != nil
+		return transports{httpClient(roots, f.insecure).Transport, httpClient(roots, f.dcosInsecure).Transport}, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return &http.Client{Transport: reload.Transport(func() http.RoundTripper { return latest.Current().edgeLB })},
+		&http.Client{Transport: reload.Transport(func() http.RoundTripper { return latest.Current().dcos })}, nil
+}
+
+// bearer returns nil if Edge-LB has no token of its own.
+func (f *dcosFlags) bearer() (edgelbclient.Authenticator, error) {
+	fixed := edgelbclient.BearerToken(f.bearerToken)
+	switch {
+	case f.bearerTokenFile == "":
+		return fixed, nil
+	case fixed != nil:
+		return nil, errors.New("--edgelb-bearer-token and --edgelb-bearer-token-file are both set; keep the file")
+	}
+	latest, err := reload.New("edgelb-bearer-token-file", f.log, func(uses func(string)) (edgelbclient.Authenticator, error) {
+		uses(f.bearerTokenFile)
+		text, err := textfile.ReadFile(f.bearerTokenFile, maxTokenSize)
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failure.Err // the name may be the token itself, given by mistake
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--edgelb-bearer-token-file must name a readable file: %w", err)
+		}
+		if len(strings.Fields(string(text))) != 1 {
+			return nil, fmt.Errorf("--edgelb-bearer-token-file %s must hold the token and nothing else", f.bearerTokenFile)
+		}
+		return edgelbclient.BearerToken(string(text)), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return edgelbclient.Latest(latest.Current), nil
+}
+
+// login returns nil without a service account. A new account logs in at once:
+// the old one's token would last for days, whatever has become of its rights.
+func (f *dcosFlags) login(client *http.Client) (edgelbclient.Authenticator, error) {
+	read := f.account()
+	if read == nil {
+		return nil, nil
+	}
+	latest, err := reload.New("service-account-file", f.log, func(uses func(string)) (edgelbclient.Authenticator, error) {
+		uses(f.accountFile)
+		account, err := read()
+		if err != nil {
+			return nil, err
+		}
+		login, err := edgelbclient.NewLogin(f.dcosURL, client, func() (*edgelbclient.ServiceAccount, error) { return account, nil })
+		if err != nil {
+			return nil, fmt.Errorf("--dcos-url: %w", err)
+		}
+		return login, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return edgelbclient.Latest(latest.Current), nil
+}
