@@ -86,7 +86,7 @@ type legend struct {
 
 func (m *Moment) legend(pool string) *legend {
 	desired := m.state.Desired(pool)
-	l := &legend{names: model.NamesOf(desired.Settings.Cluster), desired: desired, owners: map[events.Ref]*model.Owner{}}
+	l := &legend{names: model.NamesFor(desired.Settings), desired: desired, owners: map[events.Ref]*model.Owner{}}
 	l.lender = m.state.Lender
 	for i := range desired.Owners {
 		l.owners[desired.Owners[i].Ref] = &desired.Owners[i]

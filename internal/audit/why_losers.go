@@ -69,7 +69,7 @@ type claim struct {
 }
 
 func (in *inquiry) findClaims() {
-	names := model.NamesOf(in.state.Settings().Cluster)
+	names := model.NamesFor(in.state.Settings())
 	for _, ref := range in.state.AllOwners() {
 		if !in.state.Owns(ref) {
 			continue

@@ -103,7 +103,7 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 // awaited reports whether a write may be about to name the secret.
 func (k *Keeper) awaited(secret projector.Secret) bool {
 	return journal.Ask(k.config.Journal, func(s *projector.State) bool {
-		names := model.NamesOf(s.Settings().Cluster)
+		names := model.NamesFor(s.Settings())
 		sync, pin := s.Sync(secret.Pool), s.Pin(secret.Pool)
 		// A revision that the instances refuse is backed out to the one before.
 		mayGoBack := sync.Good != 0 && (k.config.Checked && sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)

@@ -146,7 +146,7 @@ func (k *Keeper) neededAgain(pool string, p *plan.Plan) (again []plan.StoredCert
 		}
 	}
 	desired := journal.Ask(k.config.Journal, func(s *projector.State) *model.Pool { return s.Desired(pool) })
-	names := model.NamesOf(desired.Settings.Cluster)
+	names := model.NamesFor(desired.Settings)
 	for _, o := range desired.Owners {
 		for _, c := range o.Certificates {
 			if file := names.CertificateFile(c); c.Digest != "" && paths[file] != "" {

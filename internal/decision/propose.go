@@ -227,7 +227,7 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 		e := Effect{
 			Pool: name, Action: next.Action, Relaunch: next.Relaunch, Changes: append([]diff.Change{}, diff.Pools(live, next.Next)...),
 			Problems: append([]events.Problem{}, slices.DeleteFunc(next.Problems, model.IsNotice)...),
-			Opened:   plan.NewlyRestricted(model.NamesOf(desired.Settings.Cluster), next.Next, live),
+			Opened:   plan.NewlyRestricted(model.NamesFor(desired.Settings), next.Next, live),
 		}
 		if desired.Pin != nil && p.Decisions[0].Verb != events.Rollback {
 			e.Problems = append(e.Problems, model.RolledBack.Problem(events.Ref{}, "pool %q is pinned, so this takes effect after \"edgesync resume %s\"", name, name))

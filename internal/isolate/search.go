@@ -44,7 +44,7 @@ func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 		states[o.Ref] = o.State
 	}
 	s.unproven, s.takers, s.alone = map[events.Ref]bool{}, map[events.Ref]bool{}, true
-	handovers := plan.Handovers(model.NamesOf(in.Desired.Settings.Cluster), before, after)
+	handovers := plan.Handovers(model.NamesFor(in.Desired.Settings), before, after)
 	givers := map[events.Ref]bool{}
 	for _, pair := range handovers {
 		givers[pair[0]], s.takers[pair[1]] = true, true

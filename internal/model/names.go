@@ -10,11 +10,34 @@ import (
 // Names makes and recognises one cluster's names inside a pool. Those of
 // frontends and backends are dklb's; they are the only record of ownership
 // that outlives the store.
-type Names struct{ prefix string }
+type Names struct {
+	prefix string
+	// scope is nil if every namespace is ours.
+	scope *events.Scope
+}
 
-// NamesOf returns the names of the cluster with the given framework name.
+// NamesFor returns the names of a daemon with these settings. What is of another
+// namespace or class is not ours, just as another cluster's entries are not.
+func NamesFor(s events.Settings) Names {
+	n := NamesOf(tenure(s))
+	if len(s.Scope.Namespaces)+len(s.Scope.Excluded) > 0 {
+		n.scope = new(s.Scope)
+	}
+	return n
+}
+
+// tenure tells apart the daemons whose objects can have the same name.
+func tenure(s events.Settings) string {
+	if s.Scope.IngressClass == "" {
+		return s.Cluster
+	}
+	return s.Cluster + "_" + s.Scope.IngressClass
+}
+
+// NamesOf returns the names that dklb gives in all of a cluster's namespaces. To
+// tell what is ours, use NamesFor.
 func NamesOf(cluster string) Names {
-	return Names{strings.ReplaceAll(cluster, "/", ".") + ":"}
+	return Names{prefix: strings.ReplaceAll(cluster, "/", ".") + ":"}
 }
 
 func (n Names) join(owner events.Ref, parts ...string) string {
@@ -26,7 +49,11 @@ func (n Names) split(name string) []string {
 	if !ours {
 		return nil
 	}
-	return strings.Split(rest, ":")
+	parts := strings.Split(rest, ":")
+	if n.scope != nil && !InScope(*n.scope, parts[0]) {
+		return nil
+	}
+	return parts
 }
 
 // ServicePort names the frontend and the backend of a Service's port.

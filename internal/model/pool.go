@@ -56,6 +56,7 @@ type Owner struct {
 	Spec PoolSpec `json:"spec,omitzero"`
 	// NoCreate is the strategy that forbids creating the pool, if one does.
 	NoCreate Creation `json:"noCreate,omitempty"`
+	Barred   Barred   `json:"barred,omitzero"`
 
 	Listeners []Listener `json:"listeners,omitempty"`
 	Backends  []Backend  `json:"backends,omitempty"`
@@ -74,6 +75,19 @@ type Owner struct {
 	// Redirect sends the owner's plain HTTP requests to HTTPS.
 	Redirect     bool          `json:"redirect,omitempty"`
 	Certificates []Certificate `json:"certificates,omitempty"`
+}
+
+// Barred is what the tenant policy forbids an owner, where only the live pool
+// tells whether it would come to that. Each text says why.
+type Barred struct {
+	// Create counts if the pool does not exist.
+	Create string `json:"create,omitempty"`
+	// These count if the stated value is not the pool's.
+	CPUs   string `json:"cpus,omitempty"`
+	Memory string `json:"memory,omitempty"`
+	Size   string `json:"size,omitempty"`
+	// CatchAll confines its default backend to the hosts that it names.
+	CatchAll bool `json:"catchAll,omitempty"`
 }
 
 // Import names unmanaged entries that an owner takes over.

@@ -38,6 +38,7 @@ const (
 	UnmanagedFault      Reason = "UnmanagedFault"
 	Contended           Reason = "Contended"
 	EmptyPool           Reason = "EmptyPool"
+	PolicyBreach        Reason = "PolicyBreach"
 
 	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
 )
@@ -46,6 +47,11 @@ const (
 // text belongs in the message under %q.
 func (r Reason) Problem(owner events.Ref, format string, args ...any) events.Problem {
 	return events.Problem{Owner: owner, Reason: string(r), Message: fmt.Sprintf(format, args...)}
+}
+
+// Breach is the problem of an owner that is kept because of the tenant policy.
+func Breach(owner events.Ref, fault string) events.Problem {
+	return PolicyBreach.Problem(owner, "%s (meanwhile nothing new is published, and any entries that it has in Edge-LB stay as they are)", fault)
 }
 
 // IsNotice reports whether p only describes a healthy state. dklb's users

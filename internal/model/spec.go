@@ -24,6 +24,12 @@ const (
 	DefaultMemory  = 128
 )
 
+// Edge-LB's own defaults, which also replace a zero.
+const (
+	ServerCPUs   = 0.9
+	ServerMemory = 992
+)
+
 // Placement returns the role and the virtual network, "" for none, of a pool
 // that is created from the spec.
 func (s PoolSpec) Placement() (role, network string) {

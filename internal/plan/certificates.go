@@ -137,7 +137,20 @@ func (p *planner) isDangling(f *frontend, file string) bool {
 
 func (p *planner) manages(f *frontend, file string, live []use) bool {
 	return slices.ContainsFunc(live, func(u use) bool { return u.file == file }) ||
-		f.maker != nil && p.names.IsCertificateFile(file) && !f.has(kept) && !f.has(orphan)
+		f.maker != nil && p.names.IsCertificateFile(file) && !f.has(kept) && !f.has(orphan) && !notedByOthers(p.names, &f.Frontend, file)
+}
+
+// notedByOthers reports whether a file is that of a namespace outside our filter,
+// which its name does not tell.
+func notedByOthers(names model.Names, f *edgelbclient.Frontend, file string) bool {
+	note := certificateNote + file + " "
+	return slices.ContainsFunc(f.MiscStrs, func(text string) bool {
+		if !strings.HasPrefix(text, note) {
+			return false
+		}
+		_, _, ours := names.LineOwner(text)
+		return !ours
+	})
 }
 
 // liveUses says whose the frontend's certificates are: by our notes, and by the

@@ -14,7 +14,7 @@ import (
 // Concerns reports whether a pool holds anything of the cluster's, or was
 // created for it.
 func Concerns(settings events.Settings, pool *edgelbclient.Pool) bool {
-	holdings, secrets := Holdings(model.NamesOf(settings.Cluster), pool, func(events.Ref) []string { return nil })
+	holdings, secrets := Holdings(model.NamesFor(settings), pool, func(events.Ref) []string { return nil })
 	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[Mark] == settings.Cluster
 }
 
@@ -76,6 +76,9 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 		}
 	}
 	for _, s := range pool.Secrets {
+		if !noted[s.File] && slices.ContainsFunc(pool.HAProxy.Frontends, func(f edgelbclient.Frontend) bool { return notedByOthers(names, &f, s.File) }) {
+			continue
+		}
 		uid, _, isDklbs := model.SplitDklbFile(s.File)
 		if path.Base(s.Secret) == s.File && (names.IsCertificateFile(s.File) || isDklbs && (noted[s.File] || known[uid])) {
 			secrets = append(secrets, s.Secret)

@@ -20,7 +20,7 @@ const markPrefix = "# back-out after event "
 // marked returns a copy of a pool with a mark, or the pool itself if no backend
 // is of a known owner. Entries that are to stay as they are come last.
 func marked(desired *model.Pool, pool *edgelbclient.Pool, refused events.Seq) *edgelbclient.Pool {
-	names := model.NamesOf(desired.Settings.Cluster)
+	names := model.NamesFor(desired.Settings)
 	states := make(map[events.Ref]model.State, len(desired.Owners))
 	for i := range desired.Owners {
 		states[desired.Owners[i].Ref] = desired.Owners[i].State

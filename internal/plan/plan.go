@@ -57,7 +57,8 @@ func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error)
 // makePlan plans with the owners as adjust leaves them.
 func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
 	known := &setbacks{held: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
-	bare := unmarked(model.NamesOf(desired.Settings.Cluster), live)
+	bare := unmarked(model.NamesFor(desired.Settings), live)
+	known.holdResizers(desired, live)
 	for {
 		p := newPlanner(desired, failed)
 		adjust(p)
@@ -142,7 +143,7 @@ type planner struct {
 func newPlanner(desired *model.Pool, failed map[string]error) *planner {
 	p := &planner{
 		desired: desired,
-		names:   model.NamesOf(desired.Settings.Cluster),
+		names:   model.NamesFor(desired.Settings),
 		failed:  failed,
 		owners:  make(map[events.Ref]*owner, len(desired.Owners)),
 	}

@@ -16,8 +16,8 @@ const Mark = "EDGESYNC_CREATED_FOR"
 
 // Edge-LB's own defaults, which also replace a zero.
 const (
-	serverCPUs        = 0.9
-	serverMemory      = 992
+	serverCPUs        = model.ServerCPUs
+	serverMemory      = model.ServerMemory
 	serverCount       = 1
 	serverConstraints = "hostname:UNIQUE"
 )
@@ -26,7 +26,7 @@ const (
 func (p *planner) newPool() *edgelbclient.Pool {
 	name, settings := p.desired.Name, p.desired.Settings
 	wanting := slices.DeleteFunc(slices.Clone(p.active), func(o *owner) bool { return !wantsPorts(o) })
-	creator := slices.IndexFunc(wanting, func(o *owner) bool { return o.NoCreate == "" })
+	creator := slices.IndexFunc(wanting, func(o *owner) bool { return o.NoCreate == "" && o.Barred.Create == "" })
 	if room := model.MaxPoolID - len(settings.PoolGroup) - 1; creator >= 0 && len(name) > room {
 		for _, o := range wanting {
 			p.report(o.Ref, model.TranslationError, "pool %q cannot be created: in group %q its name may have %d characters, not %d; choose a shorter one",
@@ -36,6 +36,10 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	}
 	if creator < 0 {
 		for _, o := range wanting {
+			if o.NoCreate == "" {
+				p.plan.Problems = append(p.plan.Problems, model.Breach(o.Ref, o.Barred.Create))
+				continue
+			}
 			p.report(o.Ref, model.TranslationError, "pool %q does not exist, and creation strategy %s forbids creating it; "+
 				"create it, or set strategies.creation to IfNotPresent", name, o.NoCreate)
 		}

@@ -26,7 +26,7 @@ func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*e
 		return nil, errors.New("a credential was written by hand into one of its managed entries, and the log does not keep those; choose another revision")
 	}
 	pin := &events.Pin{Revision: revision, Entries: string(text)}
-	holdings, _ := Holdings(model.NamesOf(desired.Settings.Cluster), entries, func(events.Ref) []string { return nil })
+	holdings, _ := Holdings(model.NamesFor(desired.Settings), entries, func(events.Ref) []string { return nil })
 	for _, h := range holdings {
 		pin.NodePorts = append(pin.NodePorts, h.NodePorts...)
 	}

@@ -199,6 +199,7 @@ func (p *planner) chooseDefault(f *frontend) link {
 		case g.declared() == "":
 		case !anyHost && !g.Sources.Open() && g.recorded() == nil:
 			// It would answer 403 for its neighbours. Its own hosts have rules.
+		case g.Barred.CatchAll && g.recorded() == nil && (!yields || !p.staysDefault(f, g)):
 		case yields:
 			chosen, yields = link{g.declared(), g.owner}, false
 		case anyHost:

@@ -13,7 +13,7 @@ import (
 // Touched returns the owners, in order, whose entries or stated wishes account
 // for the difference between two versions of a pool. Either may be nil.
 func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref {
-	names := model.NamesOf(desired.Settings.Cluster)
+	names := model.NamesFor(desired.Settings)
 	touched := map[events.Ref]bool{}
 	if before != nil && after != nil {
 		cloud := !(&edgelbclient.Pool{CloudProvider: before.CloudProvider}).Equal(&edgelbclient.Pool{CloudProvider: after.CloudProvider})

@@ -41,7 +41,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 		}
 	})
 	if t.Mark != 0 && live != nil {
-		if next := marked(desired, unmarked(model.NamesOf(desired.Settings.Cluster), plan.Next), t.Mark); next.Equal(live) {
+		if next := marked(desired, unmarked(model.NamesFor(desired.Settings), plan.Next), t.Mark); next.Equal(live) {
 			plan.Action, plan.Next = "", live
 		} else {
 			plan.Action, plan.Next = events.Update, next

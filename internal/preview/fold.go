@@ -50,7 +50,7 @@ func (f *fold) see(all []events.Object) {
 
 // observe logs a version of a pool, which is absent if nil.
 func (f *fold) observe(name string, pool *edgelbclient.Pool) {
-	holdings, secrets := plan.Holdings(model.NamesOf(f.state.Settings().Cluster), pool, f.state.UIDs)
+	holdings, secrets := plan.Holdings(model.NamesFor(f.state.Settings()), pool, f.state.UIDs)
 	version := &events.Version{Holdings: f.state.HoldingsChange(name, holdings, secrets)}
 	// A move waits for an address, and any will do.
 	addresses := new(events.Addresses)

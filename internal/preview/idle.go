@@ -16,7 +16,7 @@ import (
 func (s *simulation) findIdle(ctx context.Context, pools []*edgelbclient.Pool) {
 	homes := map[events.Ref][]string{}
 	for _, pool := range pools {
-		holdings, _ := plan.Holdings(model.NamesOf(s.Settings.Cluster), pool, s.state.UIDs)
+		holdings, _ := plan.Holdings(model.NamesFor(s.Settings), pool, s.state.UIDs)
 		for _, h := range holdings {
 			homes[h.Owner] = append(homes[h.Owner], pool.Name)
 		}

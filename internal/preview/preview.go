@@ -230,7 +230,7 @@ func (s *simulation) result() (*Result, error) {
 		}
 		c.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
 		showPlaceholders(c.Changes)
-		names := model.NamesOf(s.Settings.Cluster)
+		names := model.NamesFor(s.Settings)
 		c.Restricted, c.Opened = plan.NewlyRestricted(names, c.live, c.last), plan.NewlyRestricted(names, c.last, c.live)
 		r.Pools = append(r.Pools, c.Pool)
 	}

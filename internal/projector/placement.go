@@ -112,7 +112,7 @@ func (s *State) moveIsStuck(o *owner) bool {
 	if _, moving := s.moving[o.Ref]; !moving {
 		return false
 	}
-	names := model.NamesOf(s.settings.Cluster)
+	names := model.NamesFor(s.settings)
 	has := func(pool string, secret events.Ref) bool {
 		p := s.pools[pool]
 		return p != nil && slices.ContainsFunc(slices.Collect(maps.Keys(p.secrets)), func(at string) bool { return names.HoldsSecret(path.Base(at), secret) })

@@ -242,7 +242,7 @@ func (w *wisher) pods(parent *events.Object) {
 		Companion: events.Companion{Role: companion.AddressesRole, Parent: parent.Name, OwnerUID: parent.UID},
 		Entries:   map[string]string{},
 	}
-	names, spec := model.NamesOf(w.settings.Cluster), t.set.StatefulSet
+	names, spec := model.NamesFor(w.settings), t.set.StatefulSet
 	for ordinal := spec.Start; ordinal < spec.Start+spec.Replicas; ordinal++ {
 		w.wish(companion.Pod(parent, t.set.Ref, ordinal, o.config.PodPorts), concerned...)
 		for port := range o.config.PodPorts {

@@ -61,7 +61,7 @@ func (s *State) translate(o *owner) *translation {
 			"so edgesync chooses the pool", c.Pool, model.CloudPrefix)
 	}
 
-	names := model.NamesOf(s.settings.Cluster)
+	names := model.NamesFor(s.settings)
 	if o.object.Ingress != nil {
 		(&ingressTranslator{translation: t, state: s, names: names, config: c}).run(o.object)
 		// What an unreadable annotation asked for is unknown, and a redirect

@@ -153,7 +153,7 @@ func (d *Diary) Edit(name string, edit func(*edgelbclient.Pool)) events.Seq {
 
 func (d *Diary) version(e events.Event, pool *edgelbclient.Pool) events.Seq {
 	d.t.Helper()
-	holdings, secrets := plan.Holdings(model.NamesOf(scene.Settings.Cluster), pool, d.state.UIDs)
+	holdings, secrets := plan.Holdings(model.NamesFor(scene.Settings), pool, d.state.UIDs)
 	e.Live = &events.Version{Holdings: d.state.HoldingsChange(e.Pool, holdings, secrets)}
 	e.Live.Document, e.Live.Revision = d.document(e.Pool, pool)
 	d.live[e.Pool] = pool

@@ -135,7 +135,7 @@ func (s *Scene) Pool(name string) *edgelbclient.Pool {
 // Observe records and returns a pool as Edge-LB has it, in an event of that type.
 func (s *Scene) Observe(name string, typ events.Type) *edgelbclient.Pool {
 	live := s.Pool(name)
-	holdings, secrets := plan.Holdings(model.NamesOf(Settings.Cluster), live, s.State.UIDs)
+	holdings, secrets := plan.Holdings(model.NamesFor(Settings), live, s.State.UIDs)
 	e := events.Event{Type: typ, Pool: name, Live: &events.Version{Holdings: s.State.HoldingsChange(name, holdings, secrets)}}
 	if live != nil {
 		e.Live.Document, e.Live.Revision = new(events.Document), redact.Revision(live, "")
