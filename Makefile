@@ -6,6 +6,7 @@ TEST_FLAGS ?=
 DEMO_FLAGS ?=
 BENCH_FLAGS ?=
 
+OUTPUT := bin/edgesync
 LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 
 # Each set of compiler flags costs a full build of client-go, so there are only
@@ -13,11 +14,20 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build test lint demo bench tools clean help
+.PHONY: build dist dist-check docs test lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
-	$(BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o bin/edgesync ./cmd/edgesync
+	$(BUILD) -ldflags '-s -w -X main.version=$(VERSION)' -o '$(OUTPUT)' ./cmd/edgesync
+
+dist: ## Build tar, deb and rpm files for amd64 and arm64 in dist/ (ARCHES, FORMATS narrow it)
+	VERSION='$(VERSION)' deploy/dist.sh
+
+dist-check: ## Install and run the deb, the rpm, the tar, a clone and the Dockerfile's files (as root; needs rpm)
+	CI=true CGO_ENABLED=0 go test -trimpath -count=1 -timeout 30m ./e2e -run '^TestInstall' -v -release
+
+docs: ## Regenerate docs/commands.md, the man page and the commented config file
+	CGO_ENABLED=0 go test -trimpath -count=1 ./cmd/edgesync -run '^TestReferenceIsCurrent$$' -write-reference
 
 test: tools lint ## Run everything: lint, then all tests with -race (PACKAGES, TEST_FLAGS narrow it)
 	go test -race -count=1 -vet=off -timeout 30m $(TEST_FLAGS) $(PACKAGES)
@@ -52,4 +62,4 @@ clean: ## Remove what was built, and .tools
 	rm -rf bin dist .tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

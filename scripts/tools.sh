@@ -4,7 +4,7 @@
 # and leaves alone what is already there.
 #
 #   .tools/k8s-MINOR/kube-apiserver
-#   .tools/bin/{etcd,kubectl,haproxy,promtool,golangci-lint}
+#   .tools/bin/{etcd,kubectl,haproxy,promtool,golangci-lint,nfpm}
 #   .tools/pkg/                        downloads, which the links point into
 #
 # A program that cannot be had is a warning, or an error when CI=true.
@@ -14,14 +14,16 @@ readonly old_kubernetes=1.17.5 new_kubernetes=1.34.3
 readonly etcd_version=3.4.16
 readonly prometheus_version=2.42.0
 readonly lint_version=2.12.2
+readonly nfpm_version=2.48.0
 readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
 
 usage() {
 	cat >&2 <<-END
-		usage: scripts/tools.sh [test|demo|lint]
+		usage: scripts/tools.sh [test|demo|lint|dist]
 		  test  both API servers, etcd, kubectl, HAProxy, promtool and golangci-lint (default)
 		  demo  one API server of any version, etcd, kubectl and HAProxy
 		  lint  golangci-lint
+		  dist  nfpm
 	END
 	exit 2
 }
@@ -190,7 +192,17 @@ get_linter() {
 		missing golangci-lint "put golangci-lint $lint_version or later on PATH"
 }
 
-[[ $# -le 1 && ${1:-test} =~ ^(test|demo|lint)$ ]] || usage
+# One on PATH is not taken: another release would write other bytes.
+get_nfpm() {
+	local folder=$tools/pkg/nfpm-$nfpm_version
+	if [[ ! -x $folder/nfpm ]]; then
+		say "building nfpm $nfpm_version with go install"
+		GOBIN=$folder CGO_ENABLED=0 go install -trimpath "github.com/goreleaser/nfpm/v2/cmd/nfpm@v$nfpm_version" || true
+	fi
+	link "$folder/nfpm" bin || missing nfpm "check that go reaches its module proxy, or build the tar alone with FORMATS=tar"
+}
+
+[[ $# -le 1 && ${1:-test} =~ ^(test|demo|lint|dist)$ ]] || usage
 
 tools=${EDGESYNC_TOOLS:-$(dirname "${BASH_SOURCE[0]}")/../.tools}
 mkdir -p "$tools"
@@ -212,6 +224,9 @@ demo)
 	get_etcd
 	get_kubectl
 	get_haproxy
+	;;
+dist)
+	get_nfpm
 	;;
 lint)
 	get_linter

@@ -20,11 +20,12 @@ type Program string
 
 // The programs that Find knows.
 const (
-	Etcd     Program = "etcd"
-	Kubectl  Program = "kubectl"
-	HAProxy  Program = "haproxy"
-	Chromium Program = "chromium"
-	Promtool Program = "promtool"
+	Etcd           Program = "etcd"
+	Kubectl        Program = "kubectl"
+	HAProxy        Program = "haproxy"
+	Chromium       Program = "chromium"
+	Promtool       Program = "promtool"
+	SystemdAnalyze Program = "systemd-analyze"
 )
 
 const fetchHint = "run scripts/tools.sh"
@@ -46,6 +47,9 @@ func Find(p Program) (string, error) {
 	if p == Chromium {
 		candidates = append(candidates, "chromium-browser", "google-chrome")
 		hint = "install the package chromium"
+	}
+	if p == SystemdAnalyze {
+		hint = "install the package systemd"
 	}
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
