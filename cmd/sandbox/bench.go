@@ -14,14 +14,19 @@ func benchCommand() *cobra.Command {
 	var o bench.Options
 	var only []string
 	cmd := &cobra.Command{
-		Use:   "bench",
+		Use:   "bench [-- FLAGS OF EDGESYNC RUN]",
 		Short: "Measure edgesync against its targets",
 		Long: `Run the benchmarks and print a Markdown table of each measurement beside its
 floor and its target. A missed target is marked, and is no error. Nothing else
 should be running on the machine. docs/performance.md has the method.`,
-		Example: "  sandbox bench\n  sandbox bench --only pool --runs 9",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Example: "  sandbox bench\n  sandbox bench --only pool --runs 9\n  sandbox bench --only large -- --pprof-listen 127.0.0.1:6060",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.ArgsLenAtDash() == 0 {
+				return nil
+			}
+			return cobra.NoArgs(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
 			chosen, err := bench.Select(benchSuites(), only)
 			if err != nil {
 				return err
@@ -32,7 +37,7 @@ should be running on the machine. docs/performance.md has the method.`,
 			if o.Binary, err = findBinary(o.Binary); err != nil {
 				return err
 			}
-			o.Progress = cmd.ErrOrStderr()
+			o.Flags, o.Progress = args, cmd.ErrOrStderr()
 			o.Say("%s, %s/%s, %d cores", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 			rows, err := bench.Run(cmd.Context(), chosen, o)
 			if len(rows) == 0 {

@@ -4,9 +4,10 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/internal/bench"
+	"github.com/edgesync/edgesync/internal/bench/poolbench"
 )
 
 // benchSuites returns the benchmarks in the order of the table.
 func benchSuites() []bench.Suite {
-	return slices.Concat[[]bench.Suite]()
+	return slices.Concat(poolbench.Suites())
 }

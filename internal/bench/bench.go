@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A Suite measures the rows that share one setup.
@@ -17,6 +19,8 @@ type Suite struct {
 	// Run leaves no process and no file behind. A missed target is a row, not
 	// an error; a wrong result is an error.
 	Run func(context.Context, Options) ([]Row, error)
+	// Beside is for a suite that mostly waits. The next ones do not wait for it.
+	Beside bool
 }
 
 // Options are the same for every suite.
@@ -26,6 +30,8 @@ type Options struct {
 	// Runs is how many samples a median is taken from, at least 1. A suite whose
 	// runs are long may take fewer.
 	Runs int
+	// Flags are given to each daemon, which otherwise has its defaults.
+	Flags []string
 	// Progress is told what is going on. It may be nil.
 	Progress io.Writer
 }
@@ -56,17 +62,31 @@ func Select(suites []Suite, only []string) ([]Suite, error) {
 	return chosen, nil
 }
 
-// Run runs the suites one after another. With an error it also returns the
-// rows so far.
+// Run runs the suites in order, up to the first error. With an error it also
+// returns the rows so far.
 func Run(ctx context.Context, suites []Suite, o Options) ([]Row, error) {
-	var rows []Row
-	for _, s := range suites {
+	rows := make([][]Row, len(suites))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, s := range suites {
 		o.Say("==> %s", s.Name)
-		more, err := s.Run(ctx, o)
-		rows = append(rows, more...)
-		if err != nil {
-			return rows, fmt.Errorf("benchmark %s: %w", s.Name, err)
+		succeeded := make(chan struct{})
+		group.Go(func() (err error) {
+			if rows[i], err = s.Run(ctx, o); err != nil {
+				return fmt.Errorf("benchmark %s: %w", s.Name, err)
+			}
+			close(succeeded)
+			return nil
+		})
+		if !s.Beside {
+			select {
+			case <-succeeded:
+			case <-ctx.Done():
+			}
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	return rows, nil
+	err := group.Wait()
+	return slices.Concat(rows...), err
 }

@@ -66,7 +66,7 @@ func (s *Server) readPool(c *call) reply {
 	if p.doc == nil {
 		return noSuchPool(c.name).reply()
 	}
-	return jsonReply(http.StatusOK, json.RawMessage(p.stored))
+	return encodedReply(p.stored)
 }
 
 // A container holds a pool of either API version.
