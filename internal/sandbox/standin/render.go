@@ -42,6 +42,13 @@ type section struct {
 	Lines []string
 }
 
+// frontendSection leaves a frontend's routing to the template, as Edge-LB does,
+// so that the template shows what a rule means. Lines come before that.
+type frontendSection struct {
+	*frontend
+	Lines []string
+}
+
 func (s *section) add(words ...string) {
 	words = slices.DeleteFunc(words, func(w string) bool { return w == "" })
 	s.Lines = append(s.Lines, strings.Join(words, " "))
@@ -59,18 +66,18 @@ func (j job) render(at site) (string, error) {
 	data := struct {
 		Global, Defaults, Stats []string
 		StatsBind               string
-		Frontends, Backends     []section
+		Frontends               []frontendSection
+		Backends                []section
 	}{Global: at.global, Defaults: at.defaults, Stats: at.stats, StatsBind: at.bind(j.doc.statsListener())}
 	for _, f := range j.doc.HAProxy.Frontends {
-		data.Frontends = append(data.Frontends, f.section(at))
+		data.Frontends = append(data.Frontends, frontendSection{&f, f.section(at).Lines})
 	}
 	table := &taskTable{tasks: j.tasks, patterns: map[string]*regexp.Regexp{}}
 	for _, b := range j.doc.HAProxy.Backends {
 		data.Backends = append(data.Backends, b.section(at, table.servers(&b)))
 	}
-	byName := func(a, b section) int { return strings.Compare(a.Name, b.Name) }
-	slices.SortFunc(data.Frontends, byName)
-	slices.SortFunc(data.Backends, byName)
+	slices.SortFunc(data.Frontends, func(a, b frontendSection) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(data.Backends, func(a, b section) int { return strings.Compare(a.Name, b.Name) })
 
 	var out strings.Builder
 	if err := j.template.Execute(&out, data); err != nil {
@@ -104,7 +111,7 @@ func (f *frontend) section(at site) section {
 	if r := f.RedirectToHTTPS; r != nil {
 		var exceptions []string
 		for _, e := range r.Except {
-			exceptions = append(exceptions, condition(protoHTTP, mapEntry{HostEq: e.Host, PathBeg: e.PathBeg}))
+			exceptions = append(exceptions, exceptionTests(e.Host, e.PathBeg))
 		}
 		unless := ""
 		if len(exceptions) > 0 {
@@ -112,37 +119,18 @@ func (f *frontend) section(at site) section {
 		}
 		s.add("redirect scheme https code 307", unless)
 	}
-	s.Lines = append(s.Lines, f.MiscStrs...)
-	for _, e := range f.LinkBackend.Map {
-		s.add("use_backend", e.Backend, "if", condition(f.Protocol, e))
-	}
-	s.addIf(f.LinkBackend.DefaultBackend != "", "default_backend", f.LinkBackend.DefaultBackend)
 	return s
 }
 
-// condition ANDs an entry's tests. Those that the protocol cannot make are left
-// out, so an entry with no other takes everything.
-func condition(protocol string, e mapEntry) string {
+// exceptionTests ANDs what a redirect's exception states. One that states
+// nothing takes everything.
+func exceptionTests(host, pathBeg string) string {
 	var tests []string
-	test := func(format, value string) {
-		if value != "" {
-			tests = append(tests, "{ "+fmt.Sprintf(format, value)+" }")
-		}
+	if host != "" {
+		tests = append(tests, "{ req.hdr(host) -i -m reg ^"+host+"(:.*$)? }")
 	}
-	switch protocol {
-	case protoHTTP:
-		test("req.hdr(host) -i -m reg ^%s(:.*$)?", e.HostEq)
-		test("req.hdr(host) -i -m reg %s", e.HostReg)
-	case protoHTTPS:
-		test("ssl_fc_sni %s", e.HostEq)
-		test("ssl_fc_sni_reg %s", e.HostReg)
-	case protoTLS:
-		test("req.ssl_sni -i %s", e.HostEq)
-	}
-	if speaksHTTP(protocol) {
-		test("path_beg %s", e.PathBeg)
-		test("path_reg %s", e.PathReg)
-		test("path_end %s", e.PathEnd)
+	if pathBeg != "" {
+		tests = append(tests, "{ path_beg "+pathBeg+" }")
 	}
 	if len(tests) == 0 {
 		return "{ always_true }"

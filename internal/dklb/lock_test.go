@@ -1,4 +1,4 @@
-package daemon
+package dklb
 
 import (
 	"fmt"
@@ -26,9 +26,9 @@ func TestDklbsLockCountsForAsLongAsItIsRenewed(t *testing.T) {
 		"its clock is out": {{0, record("a", -60*s), true}, {2 * s, record("a", -58*s), true}, {16 * s, record("a", -58*s), true}},
 		"from the future":  {{0, record("a", time.Hour), true}, {15 * s, record("a", time.Hour), false}},
 	} {
-		var lock dklbLock
+		var lock Lock
 		for _, l := range looks {
-			if reason := lock.observe(l.record, start.Add(l.at)); (reason != "") != l.held {
+			if reason := lock.Observe(l.record, start.Add(l.at)); (reason != "") != l.held {
 				t.Errorf("%s: after %s the hold is %q", name, l.at, reason)
 			}
 		}
