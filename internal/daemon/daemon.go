@@ -26,6 +26,7 @@ import (
 
 type daemon struct {
 	options Options
+	harness Harness
 	log     zerolog.Logger
 	// fail stops the daemon with an error.
 	fail context.CancelCauseFunc
@@ -56,7 +57,12 @@ var errStopped = errors.New("stopped")
 
 // Run runs a daemon until ctx ends, and then returns nil. It returns an error
 // only for what trying again cannot mend.
-func Run(ctx context.Context, options Options, log zerolog.Logger) (err error) {
+func Run(ctx context.Context, options Options, log zerolog.Logger) error {
+	return RunIn(ctx, Harness{}, options, log)
+}
+
+// RunIn is [Run] in a harness.
+func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Logger) (err error) {
 	s, err := store.Open(options.DataDir)
 	if err != nil {
 		return err
@@ -67,7 +73,7 @@ func Run(ctx context.Context, options Options, log zerolog.Logger) (err error) {
 	defer fail(errStopped)
 	defer context.AfterFunc(ctx, func() { fail(errStopped) })()
 
-	d := &daemon{options: options, log: log, fail: fail}
+	d := &daemon{options: options, harness: harness, log: log, fail: fail}
 	if d.journal, err = journal.Open(s); err != nil {
 		return err
 	}
@@ -83,7 +89,7 @@ func Run(ctx context.Context, options Options, log zerolog.Logger) (err error) {
 			}
 		})
 	}
-	start(s.Serve)
+	start(d.serve)
 	started := false
 	failure := d.listen(start)
 	if failure == nil {
@@ -207,6 +213,9 @@ func (d *daemon) recordHold() {
 
 // changed passes on what an appended batch has changed.
 func (d *daemon) changed(batch []events.Event, c projector.Changes) {
+	if d.harness.Appended != nil {
+		d.harness.Appended(batch)
+	}
 	d.syncer.Wake(c.Pools...)
 	if d.companions != nil {
 		d.companions.Wake()

@@ -1,0 +1,43 @@
+package daemon
+
+import (
+	"context"
+	"net/http"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/store"
+)
+
+// Harness takes the place of a daemon's sockets, so that it can run under a fake
+// clock. The zero value is the real machine.
+type Harness struct {
+	// Cluster stands for the kubeconfig.
+	Cluster *rest.Config
+	// Instances carries the requests to pools' stats ports.
+	Instances http.RoundTripper
+	// Serve stands for the Unix socket. It is handed what commands reach through
+	// that, which is theirs to use until it returns.
+	Serve func(context.Context, *store.Store, control.Daemon) error
+	// Appended is told of each batch once that is durable, and before any other
+	// can be. It must neither block nor append.
+	Appended func([]events.Event)
+}
+
+func (d *daemon) connect() (*kube.Client, error) {
+	if config := d.harness.Cluster; config != nil {
+		return kube.NewClient(config)
+	}
+	return kube.Connect(d.options.Kubeconfig, "edgesync/"+d.options.Version)
+}
+
+// serve answers commands until ctx ends.
+func (d *daemon) serve(ctx context.Context) error {
+	if serve := d.harness.Serve; serve != nil {
+		return serve(ctx, d.journal.Store, d)
+	}
+	return d.journal.Serve(ctx)
+}
