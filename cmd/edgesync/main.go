@@ -86,6 +86,8 @@ func newRoot() *cobra.Command {
 		newBackup(),
 		newRestore(),
 		newCompact(),
+		newDoctor(),
+		newManifests(),
 		newVersion(),
 	)
 	return root

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"io"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/edgesync/edgesync/internal/rights"
+)
+
+// registerHidden gives a command all of run's flags, without having them drown
+// its own in its help. It returns just those.
+func (f *runFlags) registerHidden(cmd *cobra.Command, shown ...string) *pflag.FlagSet {
+	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	f.register(flags)
+	flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	for _, name := range shown {
+		flags.Lookup(name).Hidden = false
+	}
+	cmd.Flags().AddFlagSet(flags)
+	return flags
+}
+
+// check refuses what run would, and completes the options, with no daemon to
+// start. Warnings go to log.
+func (f *runFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
+	if _, err := newLogger(io.Discard, f.logLevel, f.logFormat); err != nil {
+		return err
+	}
+	if err := f.complete(); err != nil {
+		return err
+	}
+	return f.dklb.apply(flags, &f.options, log)
+}
+
+// features returns what the checked flags ask of Kubernetes.
+func (f *runFlags) features() rights.Features {
+	o := &f.options
+	return rights.Features{
+		Decisions:    types.NamespacedName{Namespace: o.DecisionsNamespace, Name: o.DecisionsName},
+		Lease:        types.NamespacedName{Namespace: o.DecisionsNamespace, Name: o.DecisionsName},
+		TLS:          o.Settings.SecretStore,
+		Finalizers:   o.Finalizers,
+		Companions:   o.Settings.CompanionServices,
+		Registration: o.Admission.Registration != nil,
+		DryRun:       o.DryRun,
+	}
+}

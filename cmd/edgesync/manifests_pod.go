@@ -1,0 +1,213 @@
+package main
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/edgesync/edgesync/internal/admission"
+	"github.com/edgesync/edgesync/internal/install"
+	"github.com/edgesync/edgesync/internal/rights"
+)
+
+const backendSuffix = "-default-backend"
+
+// notForPods are the flags that a pod gets in another way, or has no use for.
+var notForPods = []string{
+	"config", "kubeconfig", "manifests", "data-dir", "pod-name", "pod-namespace",
+	"feature-gates", "admission-listen", "admission-tls-cert-file", "admission-tls-private-key-file",
+	"admission-tls-ca-bundle", "admission-failure-policy",
+}
+
+// podSettings holds the values of run's flags in a pod, and the flag that has
+// each port.
+type podSettings struct {
+	values map[string]string
+	ports  map[int32]string
+}
+
+// fitToPod turns run's flags, which may have been written for a master, into
+// the settings of a pod.
+func (f *manifestsFlags) fitToPod() (rights.Features, error) {
+	features, err := f.features()
+	if err != nil {
+		return features, err
+	}
+	features.Registration = false // it is among the manifests
+	if features.Lease.Name == "" && !features.DryRun {
+		if f.all.Changed("replicas") && f.in.Replicas > 1 {
+			return features, fmt.Errorf("--replicas is %d with --leader-elect=false, so all would write; leave out one of the two", f.in.Replicas)
+		}
+		f.in.Replicas = 1
+	}
+
+	pod := podSettings{values: map[string]string{}, ports: map[int32]string{}}
+	for _, step := range []func(*podSettings) error{f.copySettings, f.addListeners, f.addDefaultBackend, f.addWebhook} {
+		if err := step(&pod); err != nil {
+			return features, err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(pod.values)) {
+		f.in.Settings = append(f.in.Settings, install.Setting{Variable: variableFor(name), Value: pod.values[name]})
+	}
+	return features, nil
+}
+
+// copySettings takes each flag that is set. A file or a token becomes a key of
+// the installation's Secret.
+func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
+	if u, err := url.Parse(strings.TrimSpace(f.run.dcos.dcosURL)); err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return errors.New("--dcos-url must be http[s]://HOST[:PORT], with no user, password or query")
+	}
+	f.settings.VisitAll(func(flag *pflag.Flag) {
+		name, value := flag.Name, flag.Value.String()
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			value = strings.Join(list.GetSlice(), ",")
+		}
+		takes, _ := pflag.UnquoteUsage(flag)
+		switch {
+		case slices.Contains(notForPods, name):
+		case name == bearerTokenFlag:
+			if value != "" && f.run.dcos.bearerTokenFile == "" {
+				f.mount(name+"-file", f.in.Name, name+"-file")
+			}
+		case takes == "file":
+			if value != "" || name == "service-account-file" && f.run.dcos.account() != nil {
+				f.mount(name, f.in.Name, name)
+			}
+		case !flag.Changed:
+		case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+			err = fmt.Errorf("--%s is not text in UTF-8, so a manifest cannot hold it", name)
+		default:
+			pod.values[name] = value
+		}
+	})
+	return err
+}
+
+func (f *manifestsFlags) mount(flag, secret, key string) {
+	f.in.Credentials = append(f.in.Credentials, install.Credential{Variable: variableFor(flag), Secret: secret, Key: key})
+}
+
+// reserve returns the port of an address, once it is sure that a pod can have it.
+func (pod *podSettings) reserve(flag, address string) (int32, error) {
+	_, text, _ := net.SplitHostPort(address)
+	number, err := strconv.ParseUint(text, 10, 16)
+	port := int32(number)
+	switch {
+	case err != nil || port < 1024:
+		return 0, fmt.Errorf("--%s is %q; in a pod it needs a port from 1024 to 65535", flag, address)
+	case pod.ports[port] != "":
+		return 0, fmt.Errorf("--%s and --%s both have port %d; change one", pod.ports[port], flag, port)
+	}
+	pod.ports[port] = flag
+	return port, nil
+}
+
+// expose has a listener take its port on the pod's address.
+func (pod *podSettings) expose(flag, address string) (int32, error) {
+	port, err := pod.reserve(flag, address)
+	pod.values[flag] = fmt.Sprintf(":%d", port)
+	return port, err
+}
+
+func (f *manifestsFlags) addListeners(pod *podSettings) (err error) {
+	// These show more than a pod's address should, so they stay where they are.
+	for _, flag := range []string{"listen", "pprof-listen"} {
+		address := f.settings.Lookup(flag).Value.String()
+		if address == "" {
+			continue
+		}
+		if _, err := pod.reserve(flag, address); err != nil {
+			return err
+		}
+		host, _, _ := net.SplitHostPort(address)
+		if ip, _ := netip.ParseAddr(host); host != "" && host != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified() {
+			return fmt.Errorf("--%s is %q, and a pod has no such address; leave the host out, or write 127.0.0.1", flag, address)
+		}
+	}
+	f.in.MetricsPort, err = pod.expose("metrics-listen", cmp.Or(f.run.dklb.metricsListen, ":10250"))
+	return err
+}
+
+func (f *manifestsFlags) addDefaultBackend(pod *podSettings) error {
+	if !f.backend {
+		pod.values["default-backend-listen"] = ""
+		return nil
+	}
+	target, err := pod.expose("default-backend-listen", cmp.Or(f.run.dklb.defaultBackendListen, ":8080"))
+	if err != nil {
+		return err
+	}
+	// The flag's default is dklb's own Service, which is not ours to replace
+	// unasked.
+	backend := &install.DefaultBackend{Service: f.in.Name + backendSuffix, Port: corev1.ServicePort{Name: "http", Port: 80}, Target: target}
+	f.in.DefaultBackend = backend
+	if !f.settings.Changed("default-backend") {
+		pod.values["default-backend"] = fmt.Sprintf("%s/%s:80", f.in.Namespace, backend.Service)
+		return nil
+	}
+	named := f.run.options.Settings.DefaultBackend
+	if service := named.Service; service.Namespace != f.in.Namespace || service.Name == f.in.Name || service.Name == f.in.WebhookName() {
+		return fmt.Errorf("--default-backend %q cannot name the Service of --default-backend-service; leave it out, or name a Service of its own in %s",
+			f.run.cluster.defaultBackend, f.in.Namespace)
+	}
+	backend.Service = named.Service.Name
+	backend.Port = corev1.ServicePort{Name: cmp.Or(named.Port.Name, "http"), Port: int32(cmp.Or(named.Port.Number, 80))}
+	return nil
+}
+
+func (f *manifestsFlags) addWebhook(pod *podSettings) error {
+	dklb := &f.run.dklb
+	gates, _ := parseGates(dklb.featureGates) // features has checked them
+	switch on := gates.serve && dklb.admissionListen != ""; {
+	case f.webhook && !on:
+		return errors.New("--webhook is set, but --feature-gates or --admission-listen switches it off; leave out one of them")
+	case !on || !f.webhook && dklb.certFile == "":
+		return nil
+	}
+	port, err := pod.expose("admission-listen", dklb.admissionListen)
+	if err != nil {
+		return err
+	}
+	f.in.Webhook = &install.Webhook{Port: port}
+	f.mount("admission-tls-cert-file", f.in.WebhookName(), corev1.TLSCertKey)
+	f.mount("admission-tls-private-key-file", f.in.WebhookName(), corev1.TLSPrivateKeyKey)
+	pod.values["feature-gates"] = registerGate + "=false"
+	if !gates.register || f.run.options.DryRun {
+		return nil
+	}
+
+	bundle := certificatesIn(dklb.caBundle)
+	if bundle == nil {
+		return errors.New("the webhook needs --admission-tls-ca-bundle, the base64 of its CA's PEM; " +
+			"to register it in another way, set --feature-gates " + registerGate + "=false")
+	}
+	f.in.Webhook.Registration = &admission.Registration{CABundle: bundle, FailClosed: strings.EqualFold(strings.TrimSpace(dklb.failurePolicy), "fail")}
+	return nil
+}
+
+// certificatesIn leaves out the key that a CA's file often holds too.
+func certificatesIn(encoded string) (bundle []byte) {
+	rest, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded), "")) // what is not base64 holds none
+	for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+			bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes})...)
+		}
+	}
+	return bundle
+}
