@@ -1,17 +1,17 @@
 package events
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"iter"
 	"strings"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Document is the JSON text of a pool, either whole or as a difference from
 // the document of an earlier event.
 type Document struct {
-	// Digest is the start of the hex SHA-256 of the whole text.
+	// Digest is the 64-bit XXH3 of the whole text, in hex. It shows that the
+	// pieces were put together rightly. The log's chain guards the pieces.
 	Digest string `json:"digest"`
 	// Base is the event whose document the pieces copy from, or 0 if they copy
 	// nothing.
@@ -40,60 +40,7 @@ func (e *Event) Document() *Document {
 
 // Whole returns a document that needs no base.
 func Whole(text string) *Document {
-	return &Document{Digest: digest([]byte(text)), Pieces: []Piece{{Text: text}}}
-}
-
-// Difference returns text as a difference from base, the document of event
-// seq. Its size follows the number of JSON objects that differ, wherever they
-// are. Both texts must be valid UTF-8.
-func Difference(seq Seq, base, text string) *Document {
-	first := make(map[string]int)
-	for at, chunk := range chunks(base) {
-		if _, seen := first[chunk]; !seen {
-			first[chunk] = at
-		}
-	}
-
-	doc := &Document{Digest: digest([]byte(text)), Base: seq}
-	var piece Piece
-	literal := 0 // where piece.Text starts in text
-	for at, chunk := range chunks(text) {
-		if literal == at && strings.HasPrefix(base[piece.At+piece.Len:], chunk) {
-			piece.Len += len(chunk)
-			literal += len(chunk)
-			continue
-		}
-		from, found := first[chunk]
-		if !found || len(chunk) < minCopy {
-			continue
-		}
-		if piece.Text = text[literal:at]; piece != (Piece{}) {
-			doc.Pieces = append(doc.Pieces, piece)
-		}
-		piece, literal = Piece{At: from, Len: len(chunk)}, at+len(chunk)
-	}
-	piece.Text = text[literal:]
-	doc.Pieces = append(doc.Pieces, piece)
-	return doc
-}
-
-// minCopy is about what a piece costs: a shorter chunk is cheaper as text.
-const minCopy = 24
-
-// chunks cuts text before each opening brace.
-func chunks(text string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for at := 0; at < len(text); {
-			end := len(text)
-			if i := strings.IndexByte(text[at+1:], '{'); i >= 0 {
-				end = at + 1 + i
-			}
-			if !yield(at, text[at:end]) {
-				return
-			}
-			at = end
-		}
-	}
+	return &Document{Digest: digest(xxh3.HashString(text)), Pieces: []Piece{{Text: text}}}
 }
 
 // Size estimates how many bytes the document adds to the log.
@@ -108,54 +55,94 @@ func (d *Document) Size() int {
 // Expand returns the text of the last document in chain. The first must need
 // no base, and each later one must have the one before it as its base.
 func Expand(chain ...*Document) (string, error) {
-	var text, spare []byte
-	for _, d := range chain {
-		next, err := appendPieces(spare[:0], d, text)
-		if err != nil {
-			return "", err
-		}
-		text, spare = next, text
-	}
 	if len(chain) == 0 {
 		return "", nil
 	}
-	return chain[len(chain)-1].checked(text)
-}
-
-// Apply returns the document's text, given that of its base.
-func (d *Document) Apply(base string) (string, error) {
-	text, err := appendPieces(make([]byte, 0, len(base)+d.Size()), d, base)
-	if err != nil {
+	// The text is kept in parts, so that a small difference does not cost a copy
+	// of it. They are joined when there are too many to look through.
+	const maxSteps = 1024
+	var parts, spare []string
+	var size int
+	for _, d := range chain {
+		next, err := d.measure(size)
+		if err != nil {
+			return "", err
+		}
+		if len(parts)*len(d.Pieces) > maxSteps {
+			parts = append(parts[:0], strings.Join(parts, ""))
+		}
+		for _, p := range d.Pieces {
+			if spare = appendStretch(spare, parts, p.At, p.Len); p.Text != "" {
+				spare = append(spare, p.Text)
+			}
+		}
+		clear(parts) // they may keep an earlier text alive
+		parts, spare, size = spare, parts[:0], next
+	}
+	text := strings.Join(parts, "")
+	if err := chain[len(chain)-1].check(xxh3.HashString(text)); err != nil {
 		return "", err
 	}
-	return d.checked(text)
+	return text, nil
+}
+
+// appendStretch appends n bytes, from an offset on, of the text that parts make.
+func appendStretch(to, parts []string, at, n int) []string {
+	for i := 0; n > 0; i++ {
+		part := parts[i]
+		if at >= len(part) {
+			at -= len(part)
+			continue
+		}
+		part = part[at:min(at+n, len(part))]
+		to, at, n = append(to, part), 0, n-len(part)
+	}
+	return to
+}
+
+// Apply returns the document's text, given that of its base. It overwrites
+// buffer if that has the room, so the two must not overlap.
+func (d *Document) Apply(buffer, base []byte) ([]byte, error) {
+	size, err := d.measure(len(base))
+	if err != nil {
+		return nil, err
+	}
+	if cap(buffer) < size {
+		buffer = make([]byte, 0, size+size/8)
+	}
+	text := buffer[:0]
+	for _, p := range d.Pieces {
+		text = append(append(text, base[p.At:p.At+p.Len]...), p.Text...)
+	}
+	if err := d.check(xxh3.Hash(text)); err != nil {
+		return nil, err
+	}
+	return text, nil
 }
 
 // maxDocument is far above any pool. Without a bound, a few damaged differences
 // that each copy their base many times would ask for all the memory there is.
 const maxDocument = 256 << 20
 
-func appendPieces[Text string | []byte](text []byte, d *Document, base Text) ([]byte, error) {
+// measure checks the pieces against the size of the base, and returns that of
+// the text.
+func (d *Document) measure(base int) (size int, err error) {
 	for _, p := range d.Pieces {
-		if p.At < 0 || p.Len < 0 || p.Len > len(base)-p.At {
-			return nil, fmt.Errorf("document %s copies from outside its base", d.Digest)
+		if p.At < 0 || p.Len < 0 || p.Len > base-p.At {
+			return 0, fmt.Errorf("document %s copies from outside its base", d.Digest)
 		}
-		if len(text)+p.Len > maxDocument {
-			return nil, fmt.Errorf("document %s is larger than any pool", d.Digest)
+		if size += p.Len + len(p.Text); size > maxDocument {
+			return 0, fmt.Errorf("document %s is larger than any pool", d.Digest)
 		}
-		text = append(append(text, base[p.At:p.At+p.Len]...), p.Text...)
 	}
-	return text, nil
+	return size, nil
 }
 
-func (d *Document) checked(text []byte) (string, error) {
-	if digest(text) != d.Digest {
-		return "", fmt.Errorf("document %s does not match its digest", d.Digest)
+func (d *Document) check(sum uint64) error {
+	if digest(sum) != d.Digest {
+		return fmt.Errorf("document %s does not match its digest", d.Digest)
 	}
-	return string(text), nil
+	return nil
 }
 
-func digest(text []byte) string {
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
-}
+func digest(sum uint64) string { return fmt.Sprintf("%016x", sum) }

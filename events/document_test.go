@@ -40,7 +40,7 @@ func TestDifferencesExpandToTheirTextAfterEncoding(t *testing.T) {
 			if got, err := events.Expand(chain...); got != text || err != nil {
 				t.Fatalf("expands to %q (%v), want %q", got, err, text)
 			}
-			if got, err := read.Document().Apply(base); got != text || err != nil {
+			if got, err := read.Document().Apply(nil, []byte(base)); string(got) != text || err != nil {
 				t.Fatalf("applies as %q (%v), want %q", got, err, text)
 			}
 		}

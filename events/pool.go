@@ -10,6 +10,16 @@ type Version struct {
 	// empty if the pool does not exist.
 	Revision string   `json:"revision,omitempty"`
 	Holdings Holdings `json:"holdings,omitzero"`
+	// Reroutes is nil if any request may fare otherwise than by the last live
+	// version.
+	Reroutes *Reroutes `json:"reroutes,omitempty"`
+}
+
+// Reroutes bounds the requests that fare otherwise by a version than by the last
+// live one. It lets a route's last change be found without reading every version.
+type Reroutes struct {
+	// Hosts are in lower case. A star stands for one label.
+	Hosts []string `json:"hosts,omitempty"`
 }
 
 // Holdings says how a version differs, in what it holds of ours, from the

@@ -103,6 +103,11 @@ func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record, value []byte) e
 			return err
 		}
 	}
+	for key := range topicKeys(&record.Event) {
+		if err := tx.Bucket([]byte(topicBucket)).Put(key, []byte{0}); err != nil {
+			return err
+		}
+	}
 	bucket.FillPercent = 1 // keys only ever go at the end
 	return bucket.Put(seqKey(record.Seq), value)
 }

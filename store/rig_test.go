@@ -117,12 +117,12 @@ func (w *writer) next() events.Event {
 	switch last := w.last[pool]; {
 	case w.IntN(12) == 0:
 		text = ""
-	case last.text == "" || w.IntN(8) == 0:
+	case len(last.text) == 0 || w.IntN(8) == 0:
 		doc = events.Whole(text)
 	default:
-		doc = events.Difference(last.seq, last.text, text)
+		doc = events.Difference(last.seq, string(last.text), text)
 	}
-	w.last[pool], latest[pool] = document{seq, text}, text
+	w.last[pool], latest[pool] = document{seq: seq, text: []byte(text)}, text
 	if w.open[pool] = !w.open[pool] && w.IntN(2) == 0; w.open[pool] {
 		return events.Event{Type: events.WriteIntended, Pool: pool, Intent: &events.Intent{Document: doc}}
 	}

@@ -27,6 +27,10 @@ const (
 	// poolBucket indexes the events that carry or end a pool's document. It
 	// maps the pool's name, a zero byte and a sequence to a versionKind.
 	poolBucket = "pool-index"
+	// topicBucket indexes a pool's events by what they bear on. Its keys are like
+	// those of poolBucket, with a zero byte and a topic after the pool's name.
+	// Each value is a zero byte.
+	topicBucket = "topic-index"
 	// clockBucket has the sequence of each record that is older than the one
 	// before it. Between two of them, times do not decrease.
 	clockBucket = "clock-steps"
@@ -43,7 +47,8 @@ const (
 )
 
 var buckets = []string{
-	metaBucket, logBucket, cursorBucket, poolBucket, clockBucket, desiredBucket, snapshotBucket, checkpointBucket, carriedBucket,
+	metaBucket, logBucket, cursorBucket, poolBucket, topicBucket, clockBucket, desiredBucket, snapshotBucket,
+	checkpointBucket, carriedBucket,
 }
 
 // Keys.

@@ -36,6 +36,8 @@ type verifier struct {
 	log       *Reader
 	head      Head
 	documents map[string]document
+	// spare is a buffer for the next document.
+	spare []byte
 	// due has the index entries that are yet to be looked up, and counts how
 	// many there should be in all. Both are by bucket.
 	due    map[string][]entry
@@ -43,8 +45,9 @@ type verifier struct {
 }
 
 type document struct {
-	seq  events.Seq
-	text string
+	seq    events.Seq
+	digest string
+	text   []byte
 }
 
 func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
@@ -83,7 +86,7 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 	if _, _, err := v.log.readTail(); err != nil {
 		return err
 	}
-	return errors.Join(v.checkSurplus(ctx, poolBucket), v.checkSurplus(ctx, clockBucket))
+	return errors.Join(v.checkSurplus(ctx, poolBucket), v.checkSurplus(ctx, topicBucket), v.checkSurplus(ctx, clockBucket))
 }
 
 // checkStart looks for records that the walk would not reach. Readers would take
@@ -120,6 +123,9 @@ func (v *verifier) checkVersion(record *Record) error {
 	if kind, indexed := indexEntry(&record.Event); indexed {
 		v.expect(poolBucket, entry{Key: poolKey(record.Pool, record.Seq), Value: []byte{byte(kind)}})
 	}
+	for key := range topicKeys(&record.Event) {
+		v.expect(topicBucket, entry{Key: key, Value: []byte{0}})
+	}
 	doc := record.Document()
 	if doc == nil {
 		return nil
@@ -130,11 +136,16 @@ func (v *verifier) checkVersion(record *Record) error {
 			return badRecord(record.Seq, "builds on record %d, which is not the last document of pool %q", doc.Base, record.Pool)
 		}
 	}
-	text, err := doc.Apply(base.text)
+	// Most outcomes repeat their intent, whose text has passed with that digest.
+	if doc.Base != 0 && doc.Digest == base.digest && len(doc.Pieces) == 1 && doc.Pieces[0] == (events.Piece{Len: len(base.text)}) {
+		v.documents[record.Pool] = document{record.Seq, doc.Digest, base.text}
+		return nil
+	}
+	text, err := doc.Apply(v.spare, base.text)
 	if err != nil {
 		return badRecord(record.Seq, "has a broken version of pool %q: %v", record.Pool, err)
 	}
-	v.documents[record.Pool] = document{record.Seq, text}
+	v.spare, v.documents[record.Pool] = v.documents[record.Pool].text, document{record.Seq, doc.Digest, text}
 	return nil
 }
 
@@ -144,7 +155,7 @@ func (v *verifier) expect(bucket string, e entry) {
 }
 
 func (v *verifier) lookUp() error {
-	for _, bucket := range []string{poolBucket, clockBucket} {
+	for _, bucket := range []string{poolBucket, topicBucket, clockBucket} {
 		due := v.due[bucket]
 		if v.due[bucket] = nil; len(due) == 0 {
 			continue

@@ -38,7 +38,7 @@ func (r *Reader) Latest(pool string, seq events.Seq) (PoolVersion, error) {
 // to seq. Each difference is from the pool's last document, so the index gives
 // them all without one being read.
 func (r *Reader) chain(pool string, seq events.Seq, wanted versionKind) (seqs []events.Seq, err error) {
-	for v, err := range r.index(pool, 1, seq, true) {
+	for v, err := range r.index(poolBucket, pool, 1, seq, true) {
 		if err != nil {
 			return nil, err
 		}
@@ -124,7 +124,7 @@ func (r *Reader) walkVersions(pool string, from, to events.Seq, back bool, visit
 		seqs = seqs[:0]
 		return err == nil && !slices.ContainsFunc(records, func(record Record) bool { return !visit(record) }), err
 	}
-	for v, err := range r.index(pool, max(from, c.Seq+1), to, back) {
+	for v, err := range r.index(poolBucket, pool, max(from, c.Seq+1), to, back) {
 		if err != nil {
 			return err
 		}
@@ -144,14 +144,14 @@ type indexedVersion struct {
 	kind versionKind
 }
 
-// index yields a pool's index entries from one sequence, which is not 0, to
-// another.
-func (r *Reader) index(pool string, from, to events.Seq, back bool) iter.Seq2[indexedVersion, error] {
+// index yields the entries that an index has under a name, from one sequence,
+// which is not 0, to another.
+func (r *Reader) index(bucket, name string, from, to events.Seq, back bool) iter.Seq2[indexedVersion, error] {
 	return func(yield func(indexedVersion, error) bool) {
-		for from <= to {
-			q := query{Bucket: poolBucket, Prefix: append([]byte(pool), 0), From: poolKey(pool, from), Reverse: back, Limit: 512}
+		for limit := 32; from <= to; limit = min(8*limit, batchEntries) {
+			q := query{Bucket: bucket, Prefix: append([]byte(name), 0), From: poolKey(name, from), Reverse: back, Limit: limit}
 			if back {
-				q.From = poolKey(pool, to)
+				q.From = poolKey(name, to)
 			}
 			entries, err := r.query(q)
 			if err != nil {
@@ -161,7 +161,7 @@ func (r *Reader) index(pool string, from, to events.Seq, back bool) iter.Seq2[in
 			for _, e := range entries {
 				seq := keySeq(e.Key)
 				if len(e.Value) != 1 || seq == 0 || seq == math.MaxUint64 {
-					yield(indexedVersion{}, damaged("the index of pool %q is unreadable", pool))
+					yield(indexedVersion{}, damaged("the index %s is unreadable at %q", bucket, name))
 					return
 				}
 				if seq < from || seq > to || !yield(indexedVersion{seq, versionKind(e.Value[0])}, nil) {
@@ -173,7 +173,7 @@ func (r *Reader) index(pool string, from, to events.Seq, back bool) iter.Seq2[in
 					from = seq + 1
 				}
 			}
-			if len(entries) < q.Limit {
+			if len(entries) == 0 {
 				return
 			}
 		}

@@ -10,12 +10,11 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/lineage"
 	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/internal/routing"
 	"github.com/edgesync/edgesync/store"
 )
-
-// maxDifferences bounds the work of putting a version together again.
-const maxDifferences = 1024
 
 // recorder writes one pool's versions to the log. Its texts are redacted, and
 // empty for an absent pool.
@@ -28,19 +27,15 @@ type recorder struct {
 	loaded bool
 	// live is the last version that was read.
 	live string
+	// outline is that of live, or nil if it is yet to be made.
+	outline *routing.Outline
 	// chain ends in the last version of any kind.
-	chain chain
+	chain lineage.Chain
 	// open is the intent that is not yet settled.
 	open *openIntent
 	// doubtful is when a write was last found not to have taken effect although
 	// Edge-LB had not said so.
 	doubtful time.Time
-}
-
-type chain struct {
-	seq               events.Seq
-	text              string
-	differences, size int
 }
 
 type openIntent struct {
@@ -62,7 +57,7 @@ func (r *recorder) load() error {
 	if err != nil {
 		return err
 	}
-	r.chain = chain{latest.Event.Seq, latest.Text, latest.Differences, latest.DifferenceSize}
+	r.chain = lineage.Of(latest)
 	r.live = latest.Text
 	if intent := latest.Event.Intent; intent != nil {
 		live, err := r.store.Live(r.name, math.MaxUint64)
@@ -78,22 +73,6 @@ func (r *recorder) load() error {
 
 func (r *recorder) isOpen() bool { return r.open != nil }
 
-// document returns text as the next link of the chain, and the chain after it.
-// A whole copy comes once the differences add up to as much, which at most
-// doubles what they cost.
-func (r *recorder) document(text string) (*events.Document, chain) {
-	switch c := r.chain; {
-	case text == "":
-		return nil, chain{}
-	case c.text != "" && c.differences < maxDifferences:
-		doc := events.Difference(c.seq, c.text, text)
-		if size := c.size + doc.Size(); size < len(text) {
-			return doc, chain{text: text, differences: c.differences + 1, size: size}
-		}
-	}
-	return events.Whole(text), chain{text: text}
-}
-
 // intend records a write before it is sent.
 func (r *recorder) intend(step Step) error {
 	text, err := redact.Text(step.Next)
@@ -101,14 +80,14 @@ func (r *recorder) intend(step Step) error {
 		return err
 	}
 	intent := step.Intent
-	var next chain
-	intent.Document, next = r.document(text)
+	var next lineage.Chain
+	intent.Document, next = r.chain.Next(text)
 	intent.Revision = redact.Revision(step.Next, text)
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})
-	if next.seq, err = r.store.Append(nil, batch...); err != nil {
+	if next.Seq, err = r.store.Append(nil, batch...); err != nil {
 		return fmt.Errorf("record the intent: %w", err)
 	}
-	r.chain, r.open = next, &openIntent{seq: next.seq, action: intent.Action, relaunch: intent.Relaunch, revision: intent.Revision, text: text}
+	r.chain, r.open = next, &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, revision: intent.Revision, text: text}
 	return nil
 }
 
@@ -208,11 +187,16 @@ func sameMeaning(a, b string) (bool, error) {
 }
 
 func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {
-	doc, next := r.document(text)
+	doc, next := r.chain.Next(text)
 	e.Pool, e.Live = r.name, &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.planner.Holdings(r.name, pool)}
-	if next.seq, err = r.store.Append(nil, e); err != nil {
+	if r.outline == nil {
+		r.outline = new(routing.OutlineOf(r.live))
+	}
+	outline := routing.OutlineOf(text)
+	e.Live.Reroutes = r.outline.Reroutes(outline)
+	if next.Seq, err = r.store.Append(nil, e); err != nil {
 		return fmt.Errorf("record the pool: %w", err)
 	}
-	r.chain, r.live = next, text
+	r.chain, r.live, r.outline = next, text, &outline
 	return nil
 }

@@ -45,7 +45,6 @@ func tally(r *events.Rollout) string {
 }
 
 // joiner gives revisions the verdicts, taints and decisions that bear on them.
-// The store has no index of those, so it reads the log around the revisions.
 type joiner struct {
 	pool string
 	// bySeq has each revision under its intent and under its last event, and byID
@@ -84,7 +83,7 @@ func joinStates(ctx context.Context, log *store.Reader, q HistoryQuery, revision
 		if from = max(from, start-min(start, reach)); from > to {
 			continue
 		}
-		for record, err := range log.Records(from, to) {
+		for record, err := range log.Story(q.Pool, from, to) {
 			if err = cmp.Or(err, ctx.Err()); err != nil || j.done {
 				return err
 			}

@@ -103,7 +103,15 @@ type trace struct {
 // lastChange returns nil if the pool has never had a version.
 func (t *tracer) lastChange(ctx context.Context, now string) (*Change, error) {
 	var since events.Seq
-	for until, size := t.Seq, 4; ; size = min(2*size, 256) {
+	for size := 2; ; size = min(2*size, 256) {
+		// The versions after this one send the request where it does.
+		until, err := t.log.LastReroute(t.pool, t.url.Hosts(), cmp.Or(since, t.Seq))
+		if err != nil {
+			return nil, err
+		}
+		if until == 0 {
+			return t.firstChange(ctx, since, now)
+		}
 		traces, err := t.tracesBack(ctx, until, size)
 		if err != nil {
 			return nil, err
@@ -112,7 +120,7 @@ func (t *tracer) lastChange(ctx context.Context, now string) (*Change, error) {
 			if tr.fingerprint != now {
 				return t.change(ctx, since, now)
 			}
-			since, until = tr.seq, tr.seq-1
+			since = tr.seq
 		}
 		if len(traces) < size {
 			return t.firstChange(ctx, since, now)
@@ -186,7 +194,11 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 		}
 		if last = record.Seq; err == nil && record.Live != nil {
 			tr := trace{seq: record.Seq}
-			tr.fingerprint, err = t.fingerprintOf(text)
+			if len(traces) > 0 && !t.reroutedBy(record.Live) {
+				tr.fingerprint = traces[len(traces)-1].fingerprint
+			} else {
+				tr.fingerprint, err = t.fingerprintOf(text)
+			}
 			traces = append(traces, tr)
 		}
 		if err != nil {
@@ -194,6 +206,12 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 		}
 	}
 	return traces, nil
+}
+
+// reroutedBy reports whether a version may send the request elsewhere than the
+// one before it.
+func (t *tracer) reroutedBy(v *events.Version) bool {
+	return v.Reroutes == nil || slices.ContainsFunc(t.url.Hosts(), func(host string) bool { return slices.Contains(v.Reroutes.Hosts, host) })
 }
 
 func (t *tracer) fingerprintOf(text string) (string, error) {

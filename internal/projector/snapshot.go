@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/quickjson"
 )
 
 // Snapshot is the facts of a State, and nothing that can be derived from them.
@@ -142,7 +143,7 @@ func Restore(data []byte) (*State, error) {
 	var snap Snapshot
 	text, err := io.ReadAll(flate.NewReader(bytes.NewReader(data)))
 	if err == nil {
-		err = json.Unmarshal(text, &snap)
+		err = quickjson.Unmarshal(text, &snap)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("decode the fold: %w", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/internal/routing"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/store"
 )
@@ -156,6 +157,9 @@ func (d *Diary) version(e events.Event, pool *edgelbclient.Pool) events.Seq {
 	holdings, secrets := plan.Holdings(model.NamesFor(scene.Settings), pool, d.state.UIDs)
 	e.Live = &events.Version{Holdings: d.state.HoldingsChange(e.Pool, holdings, secrets)}
 	e.Live.Document, e.Live.Revision = d.document(e.Pool, pool)
+	before, err := redact.Text(d.live[e.Pool])
+	d.must(err)
+	e.Live.Reroutes = routing.OutlineOf(before).Reroutes(routing.OutlineOf(d.last[e.Pool].text))
 	d.live[e.Pool] = pool
 	return d.Add(e)
 }
