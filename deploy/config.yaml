@@ -1,0 +1,156 @@
+# Settings of "edgesync run". Each key is a flag's name and has a variable too:
+# data-dir has EDGESYNC_DATA_DIR. A flag wins over a variable, and that over a
+# key. An unknown key is an error.
+#
+# Each key is shown with its default. On a master, set the first three; check
+# with "edgesync doctor --config FILE", and restart the daemon after a change.
+
+# Mesos framework name of the cluster (required)
+#kubernetes-cluster-framework-name:
+
+# kubeconfig file of the cluster (default: the cluster that edgesync runs in)
+#kubeconfig:
+
+# file with the DC/OS service account's JSON (default: the variable
+# SERVICE_ACCOUNT_SECRET)
+#service-account-file:
+
+# policy of the API server while the webhook is down: ignore or fail
+#admission-failure-policy: ignore
+
+# address of the admission webhook; empty for none
+#admission-listen: ":8443"
+
+# base64 of the CA certificates with which the admission webhook is registered
+#admission-tls-ca-bundle:
+
+# file with the admission webhook's certificate; without it the webhook is off
+#admission-tls-cert-file:
+
+# file with the admission webhook's key
+#admission-tls-private-key-file:
+
+# let objects take over hand-made entries with the annotation
+# edgesync.dcos.io/import
+#allow-import: false
+
+# make the Services that ClusterIP backends, per-pod ports and exposed
+# StatefulSets need; takes more RBAC
+#companion-services: false
+
+# folder of the store
+#data-dir: /var/lib/edgesync
+
+# file of CA certificates to trust besides the system's (default
+# /run/dcos/pki/CA/ca-bundle.crt, if it exists)
+#dcos-ca-file:
+
+# do not check the certificate of dcos-url
+#dcos-insecure-skip-tls-verify: false
+
+# URL of DC/OS, for logging in and for its secret store
+#dcos-url: https://master.mesos
+
+# NAMESPACE/NAME of the ConfigMap through which replicas share operators'
+# decisions
+#decisions-configmap: kube-system/edgesync
+
+# NAMESPACE/NAME:PORT of the Service for unmatched requests; if it is missing or
+# empty, HAProxy answers 503
+#default-backend: kube-system/dklb:80
+
+# address that answers every request with 503 (default :8080 in a pod, else
+# none)
+#default-backend-listen:
+
+# record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes
+#dry-run: false
+
+# fixed token for Edge-LB, as dklb takes it; prefer edgelb-bearer-token-file
+#edgelb-bearer-token:
+
+# file with a token for Edge-LB, in place of the service account's
+#edgelb-bearer-token-file:
+
+# instances of a new pool whose objects state no size
+#edgelb-default-pool-size: 1
+
+# HOST[:PORT] of Edge-LB's API
+#edgelb-host: api.edgelb.marathon.l4lb.thisdcos.directory
+
+# do not check Edge-LB's certificate
+#edgelb-insecure-skip-tls-verify: false
+
+# path of Edge-LB's API; through Admin Router it is /service/edgelb
+#edgelb-path: /
+
+# DC/OS group in which pools are created
+#edgelb-pool-group: dcos-edgelb/pools
+
+# scheme of Edge-LB's API: http or https
+#edgelb-scheme: http
+
+# list such as RegisterAdmissionWebhook=false,ServeAdmissionWebhook=true; both
+# are on unless set
+#feature-gates:
+
+# hold an object's deletion until no pool has its entries, with the finalizer
+# edgesync.dcos.io/cleanup
+#finalizers: false
+
+# hold such removals only if there are at least this many
+#hold-removals-count: 10
+
+# hold the removals that a list finds if they are more than this share of all
+# objects; 100 never holds
+#hold-removals-percent: 50
+
+# address of the read-only HTTP routes; empty for none
+#listen: 127.0.0.1:9747
+
+# format: json, text, or auto for text on a terminal
+#log-format: auto
+
+# level: debug, info, warn or error
+#log-level: info
+
+# folder of YAML or JSON manifests to use instead of a cluster
+#manifests:
+
+# second address for metrics and health (default :10250 in a pod, else none)
+#metrics-listen:
+
+# least time between two writes to one pool
+#min-write-interval: 500ms
+
+# how long an object that has moved is still served in its old pool
+#move-drain: 5m0s
+
+# host names, with commas, that the page answers to besides localhost, addresses
+# and that of listen
+#page-hosts:
+
+# name of this process in Events (default: the host name)
+#pod-name:
+
+# namespace of the pod that edgesync runs in
+#pod-namespace:
+
+# address of Go's profiles, such as 127.0.0.1:6060; empty for none
+#pprof-listen:
+
+# try a handshake with each Ingress's Services, as dklb does, and use TLS where
+# it is answered
+#probe-backend-tls: false
+
+# how long a pool's instances may take to load a config; 0 for never asking them
+#reload-grace: 15s
+
+# time between full reads of the cluster and of Edge-LB
+#resync-period: 2m0s
+
+# remove records older than this, such as 90d; 0 keeps them all
+#retention: 0s
+
+# how long a certificate stays in the DC/OS store after its last use
+#secret-grace: 10m0s
