@@ -1,0 +1,62 @@
+package daemon
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/store"
+)
+
+func TestAliveNeedsTheFoldTheAppendsAndTheFile(t *testing.T) {
+	s, err := store.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	d := &daemon{}
+	if d.journal, err = journal.Open(s); err != nil {
+		t.Fatal(err)
+	}
+
+	// hang stands for a part that is stuck, until alive is seen to wait for it.
+	answers := make(chan error, 2)
+	hang := func(part string) {
+		go func() { answers <- d.alive() }()
+		for !waitsForLock("(*daemon).alive") {
+			if len(answers) > 0 {
+				t.Errorf("alive does not wait for %s", part)
+				return
+			}
+			runtime.Gosched()
+		}
+	}
+	d.journal.Read(func(*projector.State) { hang("the fold") })
+	if err := <-answers; err != nil {
+		t.Error(err)
+	}
+	d.journal.OnChange(func([]events.Event, projector.Changes) { hang("an append") })
+	if _, err := d.journal.Append(nil, events.Event{Type: events.DaemonStopped}); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-answers; err != nil {
+		t.Error(err)
+	}
+
+	if s.Close(); d.alive() == nil {
+		t.Error("alive does without the file")
+	}
+}
+
+func waitsForLock(function string) bool {
+	stacks := make([]byte, 1<<20)
+	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
+		if strings.Contains(stack, "[sync.Mutex.Lock") && strings.Contains(stack, function) {
+			return true
+		}
+	}
+	return false
+}
