@@ -87,6 +87,9 @@ func empty(ctx context.Context, c *cluster.Cluster) error {
 	if err := c.Client().CoreV1().ConfigMaps("kube-system").Delete(ctx, "edgesync", metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
+	if err := c.Client().CoordinationV1().Leases("kube-system").Delete(ctx, "edgesync", metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
 	for _, kind := range []events.Kind{events.KindIngress, events.KindIngressClass, events.KindStatefulSet, events.KindService, events.KindSecret, "Event"} {
 		client := resource(c, kind)
 		list, err := client.List(ctx, metav1.ListOptions{})

@@ -56,7 +56,7 @@ func (e *Event) Validate() error {
 		whole = e.Settings != nil
 	case ObjectAdded, ObjectChanged:
 		whole = e.Object != nil && e.Object.hasSpec()
-	case ObjectDeleted, ObjectReleased, MoveArrived, MoveDrained:
+	case ObjectDeleted, ObjectReleased, MoveArrived, MoveDrained, TaintLifted:
 		whole = e.Object != nil
 	case PoolObserved:
 		whole = e.Pool != "" && e.Live != nil

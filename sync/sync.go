@@ -87,7 +87,7 @@ type Config struct {
 	// OnAttempt, if set, is told how each attempt on a pool went.
 	OnAttempt func(pool string, took time.Duration, err error)
 	// OnSurvey, if set, is called once every pool has been read into the log for
-	// the first time.
+	// the first time, and again after each Resurvey.
 	OnSurvey func()
 	Log      zerolog.Logger
 }
@@ -102,6 +102,8 @@ type Syncer struct {
 	mu             gosync.Mutex
 	loops          map[string]*loop
 	lastRetirement time.Time
+	// resurveys counts the calls of Resurvey.
+	resurveys int
 	// spawn is nil unless Run is running.
 	spawn func(*loop)
 }
@@ -133,6 +135,16 @@ func (s *Syncer) Wake(pools ...string) {
 // Refresh says that the Permit has changed, and has all pools listed and
 // planned again. It never blocks.
 func (s *Syncer) Refresh() { signal(s.refresh) }
+
+// Resurvey says that someone else may have been writing the pools. As after a
+// start, none is planned until all have been listed afresh. It never blocks.
+func (s *Syncer) Resurvey() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resurveys++
+	s.surveyed.Store(false)
+	s.Refresh()
+}
 
 func signal(c chan struct{}) {
 	select {
@@ -232,7 +244,9 @@ func (s *Syncer) markAllFailing(cause error) {
 // the first survey is complete: an owner that names no pool belongs wherever
 // its backends turn out to be.
 func (s *Syncer) survey(ctx context.Context) error {
-	began := time.Now()
+	s.mu.Lock()
+	began, resurveys := time.Now(), s.resurveys
+	s.mu.Unlock()
 	pools, err := s.config.Client.Pools(ctx)
 	if err != nil {
 		return fmt.Errorf("list pools: %w", err)
@@ -260,7 +274,10 @@ func (s *Syncer) survey(ctx context.Context) error {
 		}
 	}
 
-	if !s.surveyed.Swap(true) && s.config.OnSurvey != nil {
+	s.mu.Lock()
+	first := resurveys == s.resurveys && !s.surveyed.Swap(true)
+	s.mu.Unlock()
+	if first && s.config.OnSurvey != nil {
 		s.config.OnSurvey()
 	}
 	return nil

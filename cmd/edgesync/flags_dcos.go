@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/leader"
 	"github.com/edgesync/edgesync/internal/textfile"
 )
 
@@ -38,6 +39,8 @@ type dcosFlags struct {
 
 	// log hears of credentials that are read again. The zero value is silent.
 	log zerolog.Logger
+	// fence stands before every write but a login.
+	fence leader.Fence
 }
 
 func (f *dcosFlags) register(flags *pflag.FlagSet) {
@@ -79,6 +82,8 @@ func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, erro
 	if dcos.Auth, err = f.login(dcos.HTTPClient); err != nil {
 		return nil, nil, err
 	}
+
+	edgeLB.HTTPClient, dcos.HTTPClient = f.fence.Guard(edgeLB.HTTPClient), f.fence.Guard(dcos.HTTPClient)
 
 	var secrets *edgelbclient.Secrets
 	if dcos.Auth != nil {

@@ -1,36 +1,64 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/edgesync/edgesync/internal/daemon"
 	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/leader"
 )
 
 // lifecycleFlags say what edgesync keeps in the cluster.
 type lifecycleFlags struct {
 	configMap  string
 	finalizers bool
+
+	elect         bool
+	lease         string
+	leaseDuration time.Duration
 }
 
 func (f *lifecycleFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.configMap, "decisions-configmap", "kube-system/edgesync", "`NAMESPACE/NAME` of the ConfigMap through which replicas share operators' decisions")
 	flags.BoolVar(&f.finalizers, "finalizers", false, "hold an object's deletion until no pool has its entries, with the finalizer "+kube.Finalizer)
+	flags.BoolVar(&f.elect, "leader-elect", true, "with a cluster, write only while holding the Lease; turn it off only for a daemon that is alone")
+	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their leader (default: those of --decisions-configmap)")
+	flags.DurationVar(&f.leaseDuration, "lease-duration", leader.DefaultDuration, "how long standbys wait for a silent leader; below 15s, its last write can land after their first")
 }
 
 func (f *lifecycleFlags) apply(o *daemon.Options) error {
-	namespace, name, _ := strings.Cut(f.configMap, "/")
+	namespace, name, err := namespacedName("--decisions-configmap", f.configMap)
+	if err != nil {
+		return err
+	}
+	lease := daemon.Lease{Duration: f.leaseDuration}
+	lease.Namespace, lease.Name, err = namespacedName("--lease", cmp.Or(f.lease, f.configMap))
 	switch {
-	case len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0:
-		return fmt.Errorf("--decisions-configmap %q must be NAMESPACE/NAME, such as kube-system/edgesync", f.configMap)
+	case err != nil:
+		return err
+	case f.leaseDuration < time.Second || f.leaseDuration > time.Hour:
+		return fmt.Errorf("--lease-duration is %s; give a time from 1s to 1h", f.leaseDuration)
 	case f.finalizers && o.Manifests != "":
 		return errors.New("--finalizers needs a cluster; leave it out with --manifests")
 	}
 	o.DecisionsNamespace, o.DecisionsName, o.Finalizers = namespace, name, f.finalizers
+	if f.elect && o.Manifests == "" {
+		o.Lease = lease
+	}
 	return nil
+}
+
+func namespacedName(flag, value string) (namespace, name string, err error) {
+	namespace, name, _ = strings.Cut(value, "/")
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(name)) > 0 {
+		err = fmt.Errorf("%s %q must be NAMESPACE/NAME, such as kube-system/edgesync", flag, value)
+	}
+	return namespace, name, err
 }

@@ -89,7 +89,7 @@ func (f *runFlags) complete() (err error) {
 	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
 		return err
 	}
-	o.Version, o.Settings.SecretStore = releaseName(), o.Secrets != nil
+	o.Version, o.Settings.SecretStore, o.Fence = releaseName(), o.Secrets != nil, &f.dcos.fence
 	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
 	o.Identity, _ = os.Hostname() // Events do without
 	if err := f.lifecycle.apply(o); err != nil {

@@ -83,6 +83,8 @@ func noteDaemon(w io.Writer, status *audit.Status, running bool) {
 		display.Linef(w, "note: nothing is written while the view of the cluster is stale: %s", status.Daemon.Stale)
 	case status.Daemon.Held != "":
 		display.Linef(w, "note: nothing is written: %s", status.Daemon.Held)
+	case status.Daemon.Standby != "":
+		display.Linef(w, "note: this replica is a standby: %s", status.Daemon.Standby)
 	}
 }
 

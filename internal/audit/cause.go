@@ -29,6 +29,7 @@ var verbs = map[events.Type]string{
 	events.ObjectAdded: "added", events.ObjectChanged: "changed", events.ObjectDeleted: "deleted", events.ObjectReleased: "released",
 	events.MoveArrived: "arrived in its new pool", events.MoveDrained: "drained", events.BackendProbed: "probed",
 	events.SettingsChanged: "the daemon's settings changed", events.RemovalsHeld: "removals were held",
+	events.TaintLifted: "no longer tainted", events.RemovalsSeen: "another replica saw removals", events.RemovalsRetained: "removals were retained",
 }
 
 // What says what happened and who did it, but not when.

@@ -39,6 +39,16 @@ func Describe(e *events.Event) string {
 		return join("nothing is written", e.Reason)
 	case events.WritesResumed:
 		return "pools are written again"
+	case events.LeadTaken:
+		return "this replica writes"
+	case events.LeadLeft:
+		return join("this replica is a standby", e.Reason)
+	case events.TaintLifted:
+		return "the leader no longer has it tainted in pool " + e.Pool
+	case events.RemovalsSeen:
+		return fmt.Sprintf("another replica saw %s go: %s", display.Count(len(e.Owners), "object"), some(e.Owners))
+	case events.RemovalsRetained:
+		return fmt.Sprintf("the leader retains the entries of %s: %s", display.Count(len(e.Owners), "object"), some(e.Owners))
 	case events.PoolFailing:
 		return cmp.Or(e.Reason, "it cannot be brought in step")
 	case events.PoolRecovered:

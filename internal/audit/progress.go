@@ -103,6 +103,9 @@ func (c *course) unsent(v Verdict) Verdict {
 		return v.at(Stuck, "pool %q is pinned to revision %s by %s; \"edgesync resume %s\" lifts that", c.name, pin.Pin.Revision, pin.By, c.name)
 	}
 	why := cmp.Or(c.state.Daemon().Stale, c.state.Daemon().Held, c.Failing, "its write is due")
+	if standby := c.state.Daemon().Standby; standby != "" {
+		why += "; this is a standby: " + standby
+	}
 	if i := slices.IndexFunc(v.Problems, hasReason(model.SecretReflectionError)); i >= 0 {
 		why += "; " + v.Problems[i].Message
 	}

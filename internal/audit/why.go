@@ -325,6 +325,8 @@ func (t *tracer) delay() string {
 		return "nothing is written: " + daemon.Held
 	case daemon.Stale != "":
 		return "nothing is written: " + daemon.Stale
+	case daemon.Standby != "":
+		return "this standby has not seen the leader's write: " + daemon.Standby
 	case pin != nil:
 		return fmt.Sprintf("the write for the rollback to revision %s by %s is due", pin.Revision, pin.By)
 	case t.probing:

@@ -20,7 +20,10 @@ const decisionsUnread = "operators' decisions have not been read yet, and a pool
 func (d *daemon) wireDecisions() {
 	config := decision.Config{
 		Journal: d.journal, Flush: d.source.Flush, OnRead: d.decisionsRead, Log: d.log,
-		MayWrite: func() bool { return !d.options.DryRun },
+		MayWrite: func() bool { return !d.options.DryRun && d.gate.leads() },
+	}
+	if d.replica != nil {
+		config.OnData = d.replica.desk.See
 	}
 	if d.cluster != nil {
 		config.ConfigMap = d.cluster.ConfigMap(d.options.DecisionsNamespace, d.options.DecisionsName)

@@ -47,6 +47,8 @@ type daemon struct {
 	keeper *certs.Keeper
 	// companions is nil unless they are asked for.
 	companions *reconcile.Reconciler
+	// replica is nil if there is no election.
+	replica *replica
 	// These are nil for a folder of manifests.
 	cluster  *kube.Client
 	reporter *report.Reporter
@@ -90,7 +92,7 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 		})
 	}
 	start(d.serve)
-	started := false
+	started, leave := false, func() {}
 	failure := d.listen(start)
 	if failure == nil {
 		start(d.service().Run)
@@ -100,10 +102,14 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 		fail(failure)
 	} else {
 		started = true
+		if d.replica != nil {
+			leave = d.replica.join(running)
+		}
 		d.work(start)
 	}
 	<-running.Done()
 	parts.Wait()
+	leave()
 
 	if err := context.Cause(running); !errors.Is(err, errStopped) {
 		return err
@@ -125,6 +131,7 @@ func (d *daemon) wire(ctx context.Context) error {
 	if err := d.wireSource(ctx); err != nil {
 		return err
 	}
+	d.wireReplica()
 	d.wireDecisions()
 	if err := d.wireCompanions(); err != nil {
 		return err
@@ -175,6 +182,10 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 		start(d.board.Run)
 		start(d.reporter.Run)
 		start(d.reviewCertificates)
+	}
+	if d.replica != nil {
+		start(d.replica.run)
+		start(d.replica.desk.Run)
 	}
 	if d.companions != nil {
 		start(d.keepCompanions)
@@ -236,6 +247,9 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 		}
 		if batch[i].Live != nil {
 			d.checker.Wake(batch[i].Pool)
+		}
+		if d.replica != nil {
+			d.replica.desk.Recorded(&batch[i])
 		}
 		d.metrics.Recorded(&batch[i])
 	}

@@ -1,10 +1,12 @@
 package daemon
 
 import (
+	"context"
 	"maps"
 	"slices"
 	gosync "sync"
 
+	"github.com/edgesync/edgesync/internal/leader"
 	"github.com/edgesync/edgesync/sync"
 )
 
@@ -27,6 +29,10 @@ type gate struct {
 	isFresh  bool
 	surveyed bool
 	holds    map[hold]string
+	// fence is nil if there is no election. term is the last in which this replica
+	// has taken over.
+	fence *leader.Fence
+	term  context.Context
 }
 
 func newGate(changed func(surveyOnly bool)) *gate {
@@ -60,11 +66,28 @@ func (g *gate) setSurveyed() {
 	g.changed(true)
 }
 
+func (g *gate) forgetSurvey() { g.update(func() { g.surveyed = false }) }
+
+// elect makes writing depend on an election.
+func (g *gate) elect(fence *leader.Fence) { g.update(func() { g.fence = fence }) }
+
+// lead lets this replica write until a term ends.
+func (g *gate) lead(term context.Context) { g.update(func() { g.term = term }) }
+
+func (g *gate) leadsLocked() bool { return g.fence == nil || g.term != nil && g.term.Err() == nil }
+
+// leads reports whether writing is this replica's job, even if it may not now.
+func (g *gate) leads() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.leadsLocked()
+}
+
 func (g *gate) permitLocked() sync.Permit {
 	switch {
 	case !g.isFresh:
 		return sync.Nothing
-	case len(g.holds) > 0:
+	case len(g.holds) > 0, !g.leadsLocked(), g.fence != nil && !g.fence.Open():
 		return sync.Observe
 	}
 	return sync.Write

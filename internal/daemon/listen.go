@@ -22,9 +22,9 @@ func (d *daemon) listen(start func(func(context.Context) error)) error {
 		handler             http.Handler
 	}{
 		{"status", "--listen", o.Listen, web.Handler(web.Config{
-			NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler(), Log: d.journal.Reader, Hosts: o.PageHosts,
+			NotReady: d.notReady, Held: d.notWriting, Metrics: d.metrics.Handler(), Log: d.journal.Reader, Hosts: o.PageHosts,
 		})},
-		{"metrics", "--metrics-listen", o.MetricsListen, web.Probes(web.Config{NotReady: d.notReady, Held: d.gate.held, Metrics: d.metrics.Handler()})},
+		{"metrics", "--metrics-listen", o.MetricsListen, web.Probes(web.Config{NotReady: d.notReady, Held: d.notWriting, Metrics: d.metrics.Handler()})},
 		{"default-backend", "--default-backend-listen", o.DefaultBackendListen, web.DefaultBackend()},
 		{"pprof", "--pprof-listen", o.PprofListen, d.profiler()},
 	} {

@@ -7,6 +7,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/admission"
+	"github.com/edgesync/edgesync/internal/leader"
 )
 
 // Options say what a daemon connects to and how it behaves. They are valid.
@@ -19,10 +20,15 @@ type Options struct {
 	// Kubeconfig or, without that, the one that the process runs in.
 	Manifests  string
 	Kubeconfig string
-	// Identity names this process in Events.
+	// Identity names this process in Events and on the Lease.
 	Identity string
 	// These name the ConfigMap that holds operators' decisions.
 	DecisionsNamespace, DecisionsName string
+	// Lease is what replicas elect their leader with. It has no Name if there is no
+	// election.
+	Lease Lease
+	// Fence guards the HTTP clients of EdgeLB and Secrets. An election needs it.
+	Fence *leader.Fence
 	// Finalizers says whether deletions wait for the pools.
 	Finalizers bool
 
@@ -51,6 +57,12 @@ type Options struct {
 	Retention        time.Duration
 	RemovalLimit     RemovalLimit
 	DryRun           bool
+}
+
+// Lease names a Lease, and says how long it lasts unless it is renewed.
+type Lease struct {
+	Namespace, Name string
+	Duration        time.Duration
 }
 
 // Admission says what to do about the admission webhook. The zero value is off.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	gosync "sync"
 	"time"
@@ -38,6 +39,7 @@ type planner struct {
 
 	isolator isolate.Isolator
 	repairs  repairs
+	echoes   echoes
 	// By pool: the pin whose node ports have been looked up, and whether the last
 	// plan was a probe.
 	pins, probing gosync.Map
@@ -69,6 +71,7 @@ func (p *planner) Recorded(pool string) (failing string, addresses []events.Fron
 
 func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	in, causes, basis := p.input(pool, live)
+	leads := p.gate.leads()
 	if pin := in.Desired.Pin; pin != nil {
 		if known, _ := p.pins.Load(pool); known != pin {
 			// The log must show who has the pin's node ports before they are sent to.
@@ -86,11 +89,11 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 
 	// The permit can widen at any moment, but a plan made without it has had no
 	// uploads.
-	step.Withhold = p.gate.permit() != sync.Write
+	step.Withhold = !leads || p.gate.permit() != sync.Write
 	if p.keeper != nil {
 		in.Failed, step.Again = p.keeper.Failed()
 	}
-	next, err := p.isolator.Plan(in)
+	next, err := p.next(in, leads)
 	if err != nil || len(next.Taints) > 0 {
 		return sync.Step{Prepare: func(context.Context) error { return cmp.Or(err, p.taint(next.Taints)) }}
 	}
@@ -116,11 +119,39 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 		return step
 	}
 	p.probing.Delete(pool)
-	problems := slices.Concat(next.Problems, p.pace(pool, live, &step))
-	confirm(&step, live, in.Sync.Unconfirmed, time.Now())
-	p.awaitCompanions(pool, &step)
+	problems := next.Problems
+	if leads {
+		problems = slices.Concat(problems, p.pace(pool, live, &step))
+		confirm(&step, live, in.Sync.Unconfirmed, time.Now())
+		p.awaitCompanions(pool, &step)
+		step.Again = sooner(step.Again, p.echoes.next(pool, time.Second, false, time.Now()))
+	} else {
+		step.Again = p.followLeader(pool, &in, causes, step.Intent.Action != "")
+	}
 	step.Findings = journal.Ask(p.journal, func(s *projector.State) *events.Findings { return s.FindingsChange(pool, problems) })
 	return step
+}
+
+// next leaves it to the leader to find out whose change a pool refuses.
+func (p *planner) next(in isolate.Input, leads bool) (isolate.Output, error) {
+	if leads {
+		return p.isolator.Plan(in)
+	}
+	return isolate.Output{Plan: plan.Make(in.Desired, in.Live, in.Failed)}, nil
+}
+
+// followLeader returns when a standby should read a pool again, to record the
+// leader's write soon after it is made.
+func (p *planner) followLeader(pool string, in *isolate.Input, causes map[events.Ref]events.Seq, due bool) time.Duration {
+	var newest events.Seq
+	for _, seq := range causes {
+		newest = max(newest, seq)
+	}
+	p.echoes.note(pool, fmt.Sprint(newest, in.Sync.Rollout.Version, in.Sync.Rollout.State), in.Now)
+	if due {
+		return p.echoes.next(pool, 100*time.Millisecond, true, in.Now)
+	}
+	return p.echoes.next(pool, time.Second, false, in.Now)
 }
 
 // confirmAfter gives whatever made a write fail time to pass.
@@ -194,13 +225,14 @@ func (p *planner) pace(pool string, live *edgelbclient.Pool, step *sync.Step) []
 		return problems
 	}
 	repair := p.repairs.isRepair(pool, live, step.Intent.Causes)
-	if repair && wait > 0 {
+	if repair && wait > 0 && !p.repairs.lost(pool, time.Now()) {
 		step.Withhold, step.Again = true, wait
 	}
 	settled, next, basis := step.Settled, step.Next, step.Intent.Basis
 	step.Settled = func(result events.Result, revision string, cause error) bool {
 		if result == events.Applied {
 			p.repairs.written(pool, next, basis, repair, time.Now())
+			p.echoes.note(pool, "", time.Now())
 		}
 		return settled(result, revision, cause)
 	}

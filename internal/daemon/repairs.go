@@ -34,6 +34,24 @@ type repairHistory struct {
 	digest [32]byte
 	at     time.Time
 	times  []time.Time
+	// streak counts the repairs since the last write that was none.
+	streak int
+}
+
+// freeRaces is how often in a row a write may be lost to another cluster's
+// before that counts as a fight.
+const freeRaces = 2
+
+func (h *repairHistory) lost(now time.Time) bool {
+	return h != nil && h.streak < freeRaces && now.Sub(h.at) < echoTime+3*time.Second
+}
+
+// lost reports whether a repair now would be of a write that met another in
+// Edge-LB's queue. That is nobody's fault, and is mended at once.
+func (r *repairs) lost(pool string, now time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.pools[pool].lost(now)
 }
 
 // isRepair reports whether a write only undoes what someone has done since ours.
@@ -61,8 +79,11 @@ func (r *repairs) written(pool string, next *edgelbclient.Pool, basis events.Seq
 		r.pools[pool] = new(repairHistory)
 	}
 	h := r.pools[pool]
-	if h.basis, h.digest, h.at = basis, next.Digest(), now; repair {
+	if repair && !h.lost(now) {
 		h.times = append(h.times, now)
+	}
+	if h.basis, h.digest, h.at, h.streak = basis, next.Digest(), now, h.streak+1; !repair {
+		h.streak = 0
 	}
 }
 

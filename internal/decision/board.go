@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -29,6 +30,7 @@ const (
 // ConfigMap is where replicas share decisions. A [*kube.ConfigMap] is one.
 type ConfigMap interface {
 	fmt.Stringer
+	Read(ctx context.Context) (map[string]string, error)
 	Follow(ctx context.Context, term time.Duration, see func(data map[string]string) error) error
 	Edit(ctx context.Context, change func(data map[string]string) error) error
 }
@@ -44,6 +46,9 @@ type Config struct {
 	// OnRead is told why the ConfigMap has not been read yet, and with nil, once,
 	// that there is nothing more to wait for.
 	OnRead func(error)
+	// OnData, if set, is given the ConfigMap's data and its decisions, once those
+	// are in the log.
+	OnData func(data map[string]string, decisions []*events.Decision)
 	// MayWrite says whether the daemon may write to the cluster of its own accord.
 	MayWrite func() bool
 	Log      zerolog.Logger
@@ -59,14 +64,18 @@ type Board struct {
 	mu       sync.Mutex
 	expected []int
 
-	// These belong to the goroutine that calls Run.
-	read bool
+	read atomic.Bool
+	// seeing is a lock that orders the calls of see, and can be waited for with a
+	// deadline.
+	seeing chan struct{}
 	// damaged holds the values that have been reported, by key.
 	damaged map[string]string
 }
 
 // NewBoard returns a Board that reads no ConfigMap until Run.
-func NewBoard(config Config) *Board { return &Board{config: config, poke: make(chan struct{}, 1)} }
+func NewBoard(config Config) *Board {
+	return &Board{config: config, poke: make(chan struct{}, 1), seeing: make(chan struct{}, 1)}
+}
 
 // Expects reports whether a pin on its way into the log sends to a node port.
 func (b *Board) Expects(port int) bool {
@@ -186,7 +195,7 @@ func (b *Board) Run(ctx context.Context) error {
 			// dklb's rights do not cover it, and are enough for all the rest.
 			wait = forbiddenPause
 			b.haveRead()
-		case !b.read:
+		case !b.read.Load():
 			b.config.OnRead(err)
 		}
 		if err != nil && err.Error() != failure {
@@ -203,13 +212,30 @@ func (b *Board) Run(ctx context.Context) error {
 }
 
 func (b *Board) haveRead() {
-	if !b.read {
-		b.read = true
+	if !b.read.Swap(true) {
 		b.config.OnRead(nil)
 	}
 }
 
+// Refresh returns once the log has every decision that was made before the call,
+// as far as edgesync may read them.
+func (b *Board) Refresh(ctx context.Context) error {
+	data, err := b.config.ConfigMap.Read(ctx)
+	if errors.Is(err, kube.ErrForbidden) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return b.see(ctx, data)
+}
+
 func (b *Board) see(ctx context.Context, data map[string]string) error {
+	select {
+	case b.seeing <- struct{}{}:
+		defer func() { <-b.seeing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	decisions, faults := decodeAll(data)
 	reported := b.damaged
 	b.damaged = map[string]string{}
@@ -221,6 +247,9 @@ func (b *Board) see(ctx context.Context, data map[string]string) error {
 	}
 	if err := b.enter(ctx, decisions...); err != nil {
 		return err
+	}
+	if b.config.OnData != nil {
+		b.config.OnData(data, decisions)
 	}
 	b.haveRead()
 	b.restorePins(ctx, data)

@@ -113,6 +113,14 @@ func (i *Isolator) pool(in *Input) *pool {
 	return i.pools[name]
 }
 
+// Forget drops every search, as a restart would. Call it when someone else may
+// have been writing the pools.
+func (i *Isolator) Forget() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	clear(i.pools)
+}
+
 // Plan returns what to do with a pool next.
 func (i *Isolator) Plan(in Input) (Output, error) {
 	p := i.pool(&in)

@@ -66,6 +66,12 @@ func (m *ConfigMap) read(ctx context.Context) (current *corev1.ConfigMap, cursor
 	return current, list.ResourceVersion, m.explain("list", err)
 }
 
+// Read returns the data, which is empty while the ConfigMap is absent.
+func (m *ConfigMap) Read(ctx context.Context) (map[string]string, error) {
+	current, _, err := m.read(ctx)
+	return current.Data, err
+}
+
 // Follow hands see the data as it is now, and then as it changes for at most
 // that term. The data is empty while the ConfigMap is absent. It returns nil
 // when the watch ends.

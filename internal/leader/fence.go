@@ -56,7 +56,7 @@ func (f *Fence) pass() (term context.Context, open bool) {
 // machine is paused, and the wall clock can be set back.
 func passed(t time.Time) bool {
 	now := time.Now()
-	return now.After(t) || now.Round(0).After(t.Round(0))
+	return !now.Before(t) || !now.Round(0).Before(t.Round(0))
 }
 
 // doubt returns how much longer a write that got no answer may take effect.

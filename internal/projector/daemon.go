@@ -10,20 +10,36 @@ type Daemon struct {
 	Stale string `json:"stale,omitempty"`
 	// Held says why nothing is written, if nothing is.
 	Held string `json:"held,omitempty"`
+	// Role is empty if there is no election. Standby says why it is not Leader.
+	Role    Role   `json:"role,omitempty"`
+	Standby string `json:"standby,omitempty"`
 }
+
+// Role is a replica's.
+type Role string
+
+// The roles.
+const (
+	Leader  Role = "leader"
+	Standby Role = "standby"
+)
 
 func (d *Daemon) apply(e *events.Event) {
 	switch e.Type {
 	case events.DaemonStarted:
 		*d = Daemon{Version: e.Version, Stale: "the objects have not been listed yet"}
 	case events.DaemonStopped:
-		d.Stale, d.Held = "the daemon has stopped", ""
+		*d = Daemon{Version: d.Version, Stale: "the daemon has stopped"}
 	case events.StoreRestored:
-		d.Stale, d.Held = "the store was restored from a backup", ""
+		*d = Daemon{Version: d.Version, Stale: "the store was restored from a backup"}
 	case events.ViewLost, events.ViewSynced:
 		d.Stale = e.Reason
 	case events.WritesHeld, events.WritesResumed:
 		d.Held = e.Reason
+	case events.LeadTaken:
+		d.Role, d.Standby = Leader, ""
+	case events.LeadLeft:
+		d.Role, d.Standby = Standby, e.Reason
 	}
 }
 

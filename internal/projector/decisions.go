@@ -126,12 +126,7 @@ func (s *State) Leftovers(name string) (leftovers []Leftover) {
 
 // holds reports whether a pool has routes of the owner that go when it does.
 func (s *State) holds(o *owner) bool {
-	for name := range s.held[o.Ref] {
-		if s.pools[name].serves(o.Ref) && o.Fate != Retained {
-			return true
-		}
-	}
-	return false
+	return o.Fate != Retained && s.served(o.Ref)
 }
 
 // decisionMark is enough of a decision to know it again.

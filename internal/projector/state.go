@@ -91,7 +91,8 @@ func (s *State) Apply(e *events.Event) {
 		s.setObject(e.Object.Ref, e.Object, e)
 	case events.ObjectDeleted, events.ObjectReleased:
 		s.setObject(e.Object.Ref, nil, e)
-	case events.DaemonStarted, events.DaemonStopped, events.ViewLost, events.ViewSynced, events.WritesHeld, events.WritesResumed:
+	case events.DaemonStarted, events.DaemonStopped, events.ViewLost, events.ViewSynced, events.WritesHeld, events.WritesResumed,
+		events.LeadTaken, events.LeadLeft:
 		s.daemon.apply(e)
 	case events.StoreRestored:
 		s.daemon.apply(e)
@@ -100,6 +101,8 @@ func (s *State) Apply(e *events.Event) {
 		s.applyTaint(e)
 	case events.RemovalsHeld:
 		s.applyHold(e)
+	case events.TaintLifted, events.RemovalsSeen, events.RemovalsRetained:
+		s.applyShared(e)
 	case events.OperatorDecided:
 		s.applyDecision(e)
 	case events.BackendProbed:

@@ -27,7 +27,8 @@ func (s *State) OwnerVersion(ref events.Ref) string {
 	t := s.translate(o)
 	if t.version == "" {
 		asked := t.Owner
-		asked.NoCreate = ""
+		// Replicas share taints, so nothing counts that only one log's past knows.
+		asked.NoCreate, asked.UsedPorts, asked.UIDs = "", nil, []string{o.object.UID}
 		asked.Backends = slices.DeleteFunc(slices.Clone(asked.Backends), func(b model.Backend) bool { return b.Substitute })
 		text, _ := json.Marshal([]any{asked, o.object.Annotations}) // plain data
 		sum := sha256.Sum256(text)

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -35,6 +36,7 @@ type Cluster struct {
 	timing timing
 	// classes is the ledger's, for other goroutines.
 	classes atomic.Pointer[classes]
+	relist  chan struct{}
 
 	// The rest belongs to the goroutine that calls Run.
 
@@ -49,6 +51,7 @@ type Cluster struct {
 func NewCluster(client *kube.Client, config Config) *Cluster {
 	c := &Cluster{
 		client:  client,
+		relist:  make(chan struct{}),
 		cursors: events.Cursors{},
 		timing: timing{
 			watchTerm:   50 * time.Second,
@@ -66,8 +69,28 @@ func NewCluster(client *kube.Client, config Config) *Cluster {
 // Run keeps the log in step with the cluster until ctx ends, and then returns
 // nil. It outlasts every failure, with a stale view. Call it once.
 func (c *Cluster) Run(ctx context.Context) error {
-	c.run(ctx, c.follow)
+	c.run(ctx, func(ctx context.Context) error {
+		for {
+			if err := c.follow(ctx); !errors.Is(err, errRelist) {
+				return err
+			}
+		}
+	})
 	return nil
+}
+
+// errRelist ends a view that is to be replaced at once, and so is not lost.
+var errRelist = errors.New("a fresh list was asked for")
+
+// Relist returns once a list of every kind that began after the call is in the
+// log, and the watches run from there.
+func (c *Cluster) Relist(ctx context.Context) error {
+	select {
+	case c.relist <- struct{}{}:
+		return c.Flush(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Ours reports whether an Ingress, by the classes last seen, or a Service is

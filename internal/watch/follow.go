@@ -173,6 +173,8 @@ func (f *follower) keepUp(ctx context.Context) error {
 		case <-ctx.Done():
 		case change := <-f.changes:
 			err = f.fold(ctx, change)
+		case <-f.relist:
+			err = errRelist
 		case <-f.recheck:
 			f.ledger.reconsider(events.ViaWatch)
 			err = f.commit(ctx)

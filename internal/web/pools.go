@@ -62,6 +62,9 @@ func (d *desk) pools(r *request) (*view, error) {
 	if held := body.Daemon.Held; held != "" {
 		v.Warnings = append(v.Warnings, "nothing is written: "+held)
 	}
+	if standby := body.Daemon.Standby; standby != "" {
+		v.Warnings = append(v.Warnings, "this replica is a standby: "+standby)
+	}
 	for _, pool := range body.Pools {
 		body.Rows = append(body.Rows, poolRowOf(r, &pool))
 	}

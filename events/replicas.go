@@ -1,0 +1,19 @@
+package events
+
+// Events about replicas. Each replica has a log of its own.
+const (
+	// LeadTaken says that this replica is the one that writes, until it stops or
+	// until LeadLeft.
+	LeadTaken Type = "lead.taken"
+	// LeadLeft says that this replica is a standby. It sets Reason.
+	LeadLeft Type = "lead.left"
+	// TaintLifted sets Object, to the identity of an owner whose taint the leader
+	// no longer has.
+	TaintLifted Type = "taint.lifted"
+	// RemovalsSeen sets Owners, which this log never knew and another replica's
+	// saw go.
+	RemovalsSeen Type = "removals.seen"
+	// RemovalsRetained sets Owners, which are gone and which the leader saw ask
+	// for their entries to stay.
+	RemovalsRetained Type = "removals.retained"
+)
