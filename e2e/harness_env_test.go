@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -43,7 +44,12 @@ type env struct {
 	setup setup
 	// daemon is the one that was started last.
 	daemon *world.Daemon
+	// dataDir is set for a replica, which has a folder of its own.
+	dataDir string
 }
+
+// DataDir returns the folder that commands read.
+func (e *env) DataDir() string { return cmp.Or(e.dataDir, e.World.DataDir()) }
 
 // newEnv returns a world in which the daemon is not running yet.
 func newEnv(t *testing.T, s setup) *env {

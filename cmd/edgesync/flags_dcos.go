@@ -39,8 +39,8 @@ type dcosFlags struct {
 
 	// log hears of credentials that are read again. The zero value is silent.
 	log zerolog.Logger
-	// fence stands before every write but a login.
-	fence leader.Fence
+	// fence, if set, stands before every write but a login.
+	fence *leader.Fence
 }
 
 func (f *dcosFlags) register(flags *pflag.FlagSet) {
@@ -83,7 +83,9 @@ func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, erro
 		return nil, nil, err
 	}
 
-	edgeLB.HTTPClient, dcos.HTTPClient = f.fence.Guard(edgeLB.HTTPClient), f.fence.Guard(dcos.HTTPClient)
+	if f.fence != nil {
+		edgeLB.HTTPClient, dcos.HTTPClient = f.fence.Guard(edgeLB.HTTPClient), f.fence.Guard(dcos.HTTPClient)
+	}
 
 	var secrets *edgelbclient.Secrets
 	if dcos.Auth != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/internal/daemon"
+	"github.com/edgesync/edgesync/internal/leader"
 	"github.com/edgesync/edgesync/internal/web"
 )
 
@@ -86,10 +87,12 @@ func (f *runFlags) complete() (err error) {
 	if o.Settings, err = f.cluster.settings(); err != nil {
 		return err
 	}
+	o.Fence = new(leader.Fence)
+	f.dcos.fence = o.Fence
 	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
 		return err
 	}
-	o.Version, o.Settings.SecretStore, o.Fence = releaseName(), o.Secrets != nil, &f.dcos.fence
+	o.Version, o.Settings.SecretStore = releaseName(), o.Secrets != nil
 	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
 	o.Identity, _ = os.Hostname() // Events do without
 	if err := f.lifecycle.apply(o); err != nil {
