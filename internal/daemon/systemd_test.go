@@ -1,13 +1,17 @@
 package daemon
 
 import (
+	"context"
+	"errors"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -46,9 +50,35 @@ func TestAliveNeedsTheFoldTheAppendsAndTheFile(t *testing.T) {
 		t.Error(err)
 	}
 
+	// A compaction asks its context as it reads, and alive must not wait for that.
+	d.journal.OnChange(nil)
+	last, err := d.journal.Append(nil, events.Event{Type: events.DaemonStopped})
+	if err != nil {
+		t.Fatal(err)
+	}
+	cut, err := replay.Cut(t.Context(), s.Reader, last)
+	if err != nil {
+		t.Fatal(err)
+	}
+	during := errors.New("the compaction never asked")
+	if _, err := s.Compact(watched{t.Context(), sync.OnceFunc(func() { during = d.alive() })}, cut); err != nil || during != nil {
+		t.Errorf("the compaction gives %v, and alive meanwhile %v", err, during)
+	}
+
 	if s.Close(); d.alive() == nil {
 		t.Error("alive does without the file")
 	}
+}
+
+// watched is a context that tells when it is asked whether it has ended.
+type watched struct {
+	context.Context
+	asked func()
+}
+
+func (w watched) Err() error {
+	w.asked()
+	return w.Context.Err()
 }
 
 func waitsForLock(function string) bool {
