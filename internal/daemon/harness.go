@@ -31,7 +31,7 @@ func (d *daemon) connect() (*kube.Client, error) {
 	if config := d.harness.Cluster; config != nil {
 		return kube.NewClient(config)
 	}
-	return kube.Connect(d.options.Kubeconfig, "edgesync/"+d.options.Version)
+	return kube.ConnectReloading(d.options.Kubeconfig, "edgesync/"+d.options.Version, d.log)
 }
 
 // serve answers commands until ctx ends.

@@ -9,6 +9,7 @@ func (d *daemon) newChecker() *rollout.Checker {
 	return rollout.New(rollout.Config{
 		Journal: d.journal, EdgeLB: d.options.EdgeLB, Fresh: d.gate.current,
 		Grace: d.options.ReloadGrace, Resync: d.options.Resync, Log: d.log,
+		Instances: d.harness.Instances,
 	})
 }
 

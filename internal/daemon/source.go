@@ -13,7 +13,6 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/report"
 	"github.com/edgesync/edgesync/internal/watch"
@@ -59,7 +58,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 		return nil
 	}
 
-	if d.cluster, err = kube.ConnectReloading(o.Kubeconfig, "edgesync/"+o.Version, d.log); err != nil {
+	if d.cluster, err = d.connect(); err != nil {
 		return err
 	}
 	cluster := watch.NewCluster(d.cluster, config)
