@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -229,7 +228,7 @@ func (c *Client) document(ctx context.Context, req request, name string) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	if !json.Valid(body) {
+	if _, err := compacted(body); err != nil {
 		return nil, c.remote.failure(req, errors.New("the reply is not complete JSON"))
 	}
 	if err := checkName(gjson.GetBytes(body, "name").Str, name); err != nil {

@@ -6,7 +6,6 @@ import (
 	"math"
 	"reflect"
 	"strconv"
-	"sync"
 
 	"github.com/tidwall/gjson"
 )
@@ -16,271 +15,176 @@ import (
 // large pool again at every level. Hence this codec, which handles just the
 // kinds of field that the pool's types have.
 
-// origin is the compact JSON object that a struct was decoded from.
+// origin is the compact JSON object that a struct was decoded from. It is the
+// first field of each.
 type origin struct{ text string }
 
-func (o *origin) source() *string { return &o.text }
+func (o *origin) remember(text string) { o.text = text }
 
-// sourceOf returns the origin of an addressable struct.
-func sourceOf(v reflect.Value) *string {
-	return v.Addr().Interface().(interface{ source() *string }).source()
+// originOf returns the origin of a struct, or "" for any other value.
+func originOf(v reflect.Value) string {
+	if v.Kind() != reflect.Struct {
+		return ""
+	}
+	return v.Field(0).Field(0).String()
 }
 
-// field describes a member that a struct has a field for.
-type field struct {
-	key   string
-	index int
-	// fallback is Edge-LB's default. It is invalid where there is none.
-	fallback reflect.Value
-}
-
-var fieldCache sync.Map // reflect.Type to []field
-
-func fieldsOf(t reflect.Type) []field {
-	if cached, ok := fieldCache.Load(t); ok {
-		return cached.([]field)
-	}
-	var fields []field
-	for i := range t.NumField() {
-		sf := t.Field(i)
-		if sf.Anonymous {
-			continue
-		}
-		f := field{key: sf.Tag.Get("json"), index: i}
-		if text, ok := sf.Tag.Lookup("default"); ok {
-			f.fallback = reflect.New(sf.Type).Elem()
-			if decode(gjson.Parse(strconv.Quote(text)), f.fallback) != nil {
-				_ = decode(gjson.Parse(text), f.fallback) // not a string, then
-			}
-		}
-		fields = append(fields, f)
-	}
-	fieldCache.Store(t, fields)
-	return fields
-}
-
-func findField(fields []field, key string) int {
-	for i := range fields {
-		if fields[i].key == key {
-			return i
-		}
-	}
-	return -1
-}
-
-// decode sets v from r. A null leaves v as it is.
-func decode(r gjson.Result, v reflect.Value) (err error) {
-	if r.Type == gjson.Null {
-		return nil
-	}
-	switch kind := v.Kind(); {
-	case kind == reflect.Pointer:
+// decode sets v from the next value. A null leaves v as it is.
+func (s *shape) decode(in *scanner, v reflect.Value) error {
+	switch start, first := in.at, in.peek(); {
+	case first == 'n':
+		in.value()
+	case s.kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		return decode(r, v.Elem())
-	case kind == reflect.String && r.Type == gjson.String:
-		v.SetString(r.Str)
-	case kind == reflect.Bool && r.IsBool():
-		v.SetBool(r.Bool())
-	case kind == reflect.Int && r.Type == gjson.Number && r.Num == math.Trunc(r.Num):
-		v.SetInt(r.Int())
-	case kind == reflect.Float64 && r.Type == gjson.Number:
-		v.SetFloat(r.Num)
-	case kind == reflect.Map && r.IsObject():
-		return json.Unmarshal([]byte(r.Raw), v.Addr().Interface())
-	case kind == reflect.Slice && r.IsArray():
+		return s.elem.decode(in, v.Elem())
+	case s.kind == reflect.String && first == '"':
+		v.SetString(unquote(in.value()))
+	case s.kind == reflect.Bool && (first == 't' || first == 'f'):
+		v.SetBool(in.value() == "true")
+	case s.kind == reflect.Map && first == '{':
+		return json.Unmarshal([]byte(in.value()), v.Addr().Interface())
+	case s.kind == reflect.Slice && first == '[':
 		v.SetZero()
-		r.ForEach(func(_, item gjson.Result) bool {
-			n := v.Len()
-			v.Grow(1)
+		for n := 0; in.next(); n++ {
+			if n == v.Cap() {
+				v.Grow(max(n, 1)) // by itself, it would copy a long list many times
+			}
 			v.SetLen(n + 1)
-			if err = decode(item, v.Index(n)); err != nil {
-				err = fmt.Errorf("item %d: %w", n, err)
+			if err := s.elem.decode(in, v.Index(n)); err != nil {
+				return fmt.Errorf("item %d: %w", n, err)
 			}
-			return err == nil
-		})
-	case kind == reflect.Struct && r.IsObject():
-		*sourceOf(v) = r.Raw
-		fields := fieldsOf(v.Type())
-		r.ForEach(func(key, member gjson.Result) bool {
-			if i := findField(fields, key.Str); i >= 0 {
-				if err = decode(member, v.Field(fields[i].index)); err != nil {
-					err = fmt.Errorf("%s: %w", key.Str, err)
-				}
+		}
+	case s.kind == reflect.Struct && first == '{':
+		for in.next() {
+			key := unquote(in.key())
+			if i := s.find(key); i < 0 {
+				in.value()
+			} else if err := s.fields[i].decode(in, v.Field(s.fields[i].index)); err != nil {
+				return fmt.Errorf("%s: %w", key, err)
 			}
-			return err == nil
-		})
+		}
+		v.Addr().Interface().(interface{ remember(string) }).remember(in.text[start:in.at])
+	default:
+		return s.decodeNumber(gjson.Parse(in.value()), v)
+	}
+	return nil
+}
+
+func (s *shape) decodeNumber(r gjson.Result, v reflect.Value) error {
+	switch {
+	case s.kind == reflect.Int && r.Type == gjson.Number && r.Num == math.Trunc(r.Num):
+		v.SetInt(r.Int())
+	case s.kind == reflect.Float64 && r.Type == gjson.Number:
+		v.SetFloat(r.Num)
 	default:
 		// The value itself may be a secret, so only its type is told.
-		return fmt.Errorf("a JSON value of type %s where a %s belongs", r.Type, kind)
+		return fmt.Errorf("a JSON value of type %s where a %s belongs", r.Type, s.kind)
 	}
-	return err
+	return nil
 }
 
-// encode appends v to out. Where v still says what old said, old's spelling is
-// kept.
-func encode(out []byte, v reflect.Value, old gjson.Result) (_ []byte, err error) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		return encode(out, v.Elem(), old)
-	case reflect.Struct:
-		return encodeStruct(out, v)
-	case reflect.Slice:
-		if v.Len() == 0 && old.Raw == "null" {
-			return append(out, old.Raw...), nil
-		}
+// encode appends v to out. Where v still says what the JSON in old said, old's
+// spelling is kept.
+func (s *shape) encode(out []byte, v reflect.Value, old string) (_ []byte, err error) {
+	switch {
+	case s.kind == reflect.Pointer:
+		return s.elem.encode(out, v.Elem(), old)
+	case s.kind == reflect.Struct:
+		return s.encodeStruct(out, v)
+	case s.unchanged(v, old):
+		return append(out, old...), nil
+	case s.kind == reflect.Slice:
 		out = append(out, '[')
 		for i := range v.Len() {
 			if i > 0 {
 				out = append(out, ',')
 			}
-			if out, err = encode(out, v.Index(i), gjson.Result{}); err != nil {
+			if out, err = s.elem.encode(out, v.Index(i), ""); err != nil {
 				return nil, err
 			}
 		}
 		return append(out, ']'), nil
-	}
-	if unchanged(v, old) {
-		return append(out, old.Raw...), nil
+	case s.kind == reflect.Bool:
+		return strconv.AppendBool(out, v.Bool()), nil
+	case s.kind == reflect.String && isPlain(v.String()):
+		return append(append(append(out, '"'), v.String()...), '"'), nil
 	}
 	text, err := json.Marshal(v.Interface())
 	return append(out, text...), err
 }
 
-// unchanged reports whether a scalar or a map is what old decodes to.
-func unchanged(v reflect.Value, old gjson.Result) bool {
-	switch v.Kind() {
+// isPlain reports whether encoding/json would escape nothing in text.
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&' {
+			return false
+		}
+	}
+	return true
+}
+
+// unchanged reports whether a scalar, a map or an empty list is what old decodes to.
+func (s *shape) unchanged(v reflect.Value, old string) bool {
+	if old == "" {
+		return false
+	}
+	switch s.kind {
 	case reflect.String:
-		return old.Type == gjson.String && old.Str == v.String()
+		return old[0] == '"' && unquote(old) == v.String()
 	case reflect.Bool:
-		return old.IsBool() && old.Bool() == v.Bool()
+		return old == strconv.FormatBool(v.Bool())
 	case reflect.Int:
-		return old.Type == gjson.Number && old.Int() == v.Int()
+		r := gjson.Parse(old)
+		return r.Type == gjson.Number && r.Int() == v.Int()
 	case reflect.Float64:
-		return old.Type == gjson.Number && old.Num == v.Float()
+		r := gjson.Parse(old)
+		return r.Type == gjson.Number && r.Num == v.Float()
+	case reflect.Slice:
+		return v.Len() == 0 && old == "null"
 	case reflect.Map:
 		was := reflect.New(v.Type()).Elem()
-		return old.IsObject() && decode(old, was) == nil && equal(v, was, reflect.Value{})
+		return old[0] == '{' && s.decode(&scanner{text: old}, was) == nil && s.equal(v, was)
 	}
 	return false
 }
 
-func encodeStruct(out []byte, v reflect.Value) (_ []byte, err error) {
-	fields := fieldsOf(v.Type())
+func (s *shape) encodeStruct(out []byte, v reflect.Value) (_ []byte, err error) {
 	var seen uint64
 	out = append(out, '{')
 	start := len(out)
-	name := func(key string) {
+	separate := func() {
 		if len(out) > start {
 			out = append(out, ',')
 		}
-		out = append(append(out, key...), ':')
 	}
 
-	if text := *sourceOf(v); text != "" {
-		gjson.Parse(text).ForEach(func(key, old gjson.Result) bool {
-			i := findField(fields, key.Str)
-			if i < 0 {
-				name(key.Raw)
-				out = append(out, old.Raw...)
-				return true
-			}
-			seen |= 1 << i
-			// A null goes back only for a list: for anything else it crashes
-			// Edge-LB's handler.
-			value := v.Field(fields[i].index)
-			if value.Kind() == reflect.Slice || !value.IsZero() || unchanged(value, old) {
-				name(key.Raw)
-				out, err = encode(out, value, old)
-			}
-			return err == nil
-		})
-	}
-	for i, f := range fields {
-		value := v.Field(f.index)
-		if err != nil || seen&(1<<i) != 0 || value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0 {
+	for in := (scanner{text: originOf(v)}); in.text != "" && err == nil && in.next(); {
+		key := in.key()
+		i := s.find(unquote(key))
+		if i < 0 {
+			separate()
+			out = append(append(append(out, key...), ':'), in.value()...)
 			continue
 		}
-		name(`"` + f.key + `"`)
-		out, err = encode(out, value, gjson.Result{})
+		seen |= 1 << i
+		f := &s.fields[i]
+		value := v.Field(f.index)
+		// A null goes back only for a list: for anything else it crashes
+		// Edge-LB's handler.
+		if old := in.valueLike(originOf(value)); f.kind == reflect.Slice || !value.IsZero() || f.unchanged(value, old) {
+			separate()
+			out, err = f.encode(append(append(out, key...), ':'), value, old)
+		}
+	}
+	for i := range s.fields {
+		f := &s.fields[i]
+		if err != nil || seen&(1<<i) != 0 {
+			continue
+		}
+		if value := v.Field(f.index); !value.IsZero() && (f.kind != reflect.Slice || value.Len() > 0) {
+			separate()
+			out, err = f.encode(append(append(append(out, '"'), f.key...), `":`...), value, "")
+		}
 	}
 	return append(out, '}'), err
-}
-
-// equal compares a and b, with fallback standing in for a zero.
-func equal(a, b, fallback reflect.Value) bool {
-	if fallback.IsValid() {
-		if a.IsZero() {
-			a = fallback
-		}
-		if b.IsZero() {
-			b = fallback
-		}
-	}
-	switch a.Kind() {
-	case reflect.Pointer:
-		if a.IsNil() || b.IsNil() {
-			return a.IsNil() == b.IsNil()
-		}
-		return equal(a.Elem(), b.Elem(), reflect.Value{})
-	case reflect.Struct:
-		for _, f := range fieldsOf(a.Type()) {
-			if !equal(a.Field(f.index), b.Field(f.index), f.fallback) {
-				return false
-			}
-		}
-		return true
-	case reflect.Slice:
-		if a.Len() != b.Len() {
-			return false
-		}
-		for i := range a.Len() {
-			if !equal(a.Index(i), b.Index(i), reflect.Value{}) {
-				return false
-			}
-		}
-		return true
-	case reflect.Map:
-		return a.Len() == 0 && b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
-	}
-	return a.Equal(b)
-}
-
-// canonical appends a form of v that is the same for values that are equal. It
-// leaves out fields at their default, so that it stays the same when the types
-// gain a field.
-func canonical(out []byte, v, fallback reflect.Value) []byte {
-	if fallback.IsValid() && equal(v, fallback, fallback) {
-		return out
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		if !v.IsNil() {
-			out = canonical(append(out, '*'), v.Elem(), reflect.Value{})
-		}
-	case reflect.Struct:
-		for _, f := range fieldsOf(v.Type()) {
-			start := len(out)
-			out = canonical(append(append(out, f.key...), '('), v.Field(f.index), f.fallback)
-			if out = append(out, ')'); len(out) == start+len(f.key)+len("()") {
-				out = out[:start]
-			}
-		}
-	case reflect.Slice:
-		for i := range v.Len() {
-			out = append(canonical(out, v.Index(i), reflect.Value{}), ',')
-		}
-	case reflect.Map:
-		if v.Len() > 0 {
-			out = fmt.Appendf(out, "%q", v.Interface()) // fmt sorts the keys
-		}
-	case reflect.String:
-		if text := v.String(); text != "" {
-			out = append(append(strconv.AppendInt(out, int64(len(text)), 10), ':'), text...)
-		}
-	default:
-		if !v.IsZero() {
-			out = fmt.Append(out, v.Interface())
-		}
-	}
-	return out
 }

@@ -1,9 +1,7 @@
 package edgelbclient
 
 import (
-	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -156,42 +154,54 @@ type Rule struct {
 
 // MarshalJSON encodes the pool compactly.
 func (p *Pool) MarshalJSON() ([]byte, error) {
-	return encode(make([]byte, 0, len(p.text)+4096), reflect.ValueOf(p).Elem(), gjson.Result{})
+	return shapeOf(reflect.TypeFor[Pool]()).encode(p.buffer(), reflect.ValueOf(p).Elem(), "")
 }
 
-// UnmarshalJSON replaces the pool with the one in data.
+// buffer has room for the pool as text, unless its backends are unusually large.
+func (p *Pool) buffer() []byte {
+	if p == nil {
+		return nil
+	}
+	const perBackend = 512
+	return make([]byte, 0, max(len(p.text), perBackend*len(p.HAProxy.Backends))+4096)
+}
+
+// UnmarshalJSON replaces the pool with the one in data. Its strings share the
+// memory of one copy of data, so clone those that are kept for long.
 func (p *Pool) UnmarshalJSON(data []byte) error {
-	doc, err := parse(data)
+	text, err := compacted(data)
 	if err != nil {
 		return err
 	}
-	return p.decode(doc)
+	return p.decode(&scanner{text: text})
 }
 
-func (p *Pool) decode(doc gjson.Result) error {
+func (p *Pool) decode(in *scanner) error {
 	*p = Pool{}
-	if !doc.IsObject() {
+	if in.peek() != '{' {
 		return errors.New("a pool must be a JSON object")
 	}
-	if err := decode(doc, reflect.ValueOf(p).Elem()); err != nil {
-		return fmt.Errorf("pool %q: %w", doc.Get("name").Str, err)
+	rest := in.text[in.at:]
+	if err := shapeOf(reflect.TypeFor[Pool]()).decode(in, reflect.ValueOf(p).Elem()); err != nil {
+		return fmt.Errorf("pool %q: %w", gjson.Get(rest, "name").Str, err)
 	}
 	return nil
 }
 
 // ParsePools decodes a JSON array of pools.
 func ParsePools(data []byte) ([]*Pool, error) {
-	doc, err := parse(data)
+	text, err := compacted(data)
 	if err != nil {
 		return nil, err
 	}
-	if !doc.IsArray() {
+	in := &scanner{text: text}
+	if in.peek() != '[' {
 		return nil, errors.New("a list of pools must be a JSON array")
 	}
 	var pools []*Pool
-	for _, item := range doc.Array() {
+	for in.next() {
 		pool := new(Pool)
-		if err := pool.decode(item); err != nil {
+		if err := pool.decode(in); err != nil {
 			return nil, err
 		}
 		pools = append(pools, pool)
@@ -199,30 +209,21 @@ func ParsePools(data []byte) ([]*Pool, error) {
 	return pools, nil
 }
 
-// parse validates and compacts data, since gjson does neither.
-func parse(data []byte) (gjson.Result, error) {
-	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
-	if err := json.Compact(compact, data); err != nil {
-		return gjson.Result{}, fmt.Errorf("read JSON: %w", err)
-	}
-	return gjson.Parse(compact.String()), nil
-}
-
 // Equal reports whether two pools, either of which may be nil, mean the same
 // once Edge-LB's defaults are filled in. Null, empty and absent lists are
 // alike, and members that the types have no field for are not compared.
 func (p *Pool) Equal(o *Pool) bool {
-	return equal(reflect.ValueOf(p), reflect.ValueOf(o), reflect.Value{})
+	return equivalent(p, o)
 }
 
 // Digest returns a SHA-256 that is the same for pools that are [Pool.Equal].
 func (p *Pool) Digest() [sha256.Size]byte {
-	return sha256.Sum256(canonical(make([]byte, 0, len(p.text)), reflect.ValueOf(p), reflect.Value{}))
+	return sha256.Sum256(shapeOf(reflect.TypeFor[*Pool]()).canonical(p.buffer(), reflect.ValueOf(p)))
 }
 
 // Equal compares as [Pool.Equal] does.
 func (f *Frontend) Equal(o *Frontend) bool {
-	return equal(reflect.ValueOf(f), reflect.ValueOf(o), reflect.Value{})
+	return equivalent(f, o)
 }
 
 // Relaunches reports whether replacing p with next restarts the pool's

@@ -1,7 +1,5 @@
 package edgelbclient
 
-import "reflect"
-
 // Backend is a set of servers and how HAProxy speaks to them.
 type Backend struct {
 	origin
@@ -16,7 +14,7 @@ type Backend struct {
 
 // Equal compares as [Pool.Equal] does.
 func (b *Backend) Equal(o *Backend) bool {
-	return equal(reflect.ValueOf(b), reflect.ValueOf(o), reflect.Value{})
+	return equivalent(b, o)
 }
 
 // CustomCheck replaces the TCP health check of a backend's servers.

@@ -1,7 +1,5 @@
 package edgelbclient
 
-import "reflect"
-
 // CloudProvider holds the cloud load balancers in front of a pool.
 type CloudProvider struct {
 	origin
@@ -31,7 +29,7 @@ type CloudBalancer struct {
 
 // Equal compares as [Pool.Equal] does.
 func (b *CloudBalancer) Equal(o *CloudBalancer) bool {
-	return equal(reflect.ValueOf(b), reflect.ValueOf(o), reflect.Value{})
+	return equivalent(b, o)
 }
 
 // CloudTag is a tag on a cloud load balancer.

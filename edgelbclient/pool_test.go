@@ -1,6 +1,7 @@
 package edgelbclient_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -92,10 +93,14 @@ func TestMisshapenPoolIsAnErrorThatSaysWhere(t *testing.T) {
 
 func FuzzPool(f *testing.F) {
 	f.Add([]byte(oddPool))
+	f.Add([]byte(` { "name" : "a \\" , "x" : [ [ ] , { } , "]\"}" ] , "ports" : [ 1 , null ] }` + "\n"))
 	f.Fuzz(func(t *testing.T, doc []byte) {
 		var pool edgelbclient.Pool
 		if pool.UnmarshalJSON(doc) != nil {
 			return
+		}
+		if !json.Valid(doc) {
+			t.Fatalf("%q is taken for JSON", doc)
 		}
 		again, err := pool.MarshalJSON()
 		if err != nil || utf8.Valid(doc) && !decodePool(t, string(again)).Equal(&pool) {

@@ -186,15 +186,11 @@ var errTooLarge = errors.New("the reply is too large")
 
 // readBody returns what it could read, even with an error.
 func readBody(resp *http.Response, limit int) ([]byte, error) {
-	var buf bytes.Buffer
-	if n := resp.ContentLength; n > 0 && n <= int64(limit) {
-		buf.Grow(int(n) + bytes.MinRead)
-	}
-	_, err := buf.ReadFrom(io.LimitReader(resp.Body, int64(limit)+1))
-	if buf.Len() > limit {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
+	if len(body) > limit {
 		err = fmt.Errorf("%w (over %d KiB)", errTooLarge, limit>>10)
 	}
-	return buf.Bytes(), err
+	return body, err
 }
 
 // transportError strips an error of net/http down to its cause.

@@ -1,0 +1,151 @@
+package edgelbclient
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+	"sync"
+)
+
+// shape is what the codec has to know of a type.
+type shape struct {
+	kind reflect.Kind
+	// elem is set for a pointer or a slice, and fields for a struct.
+	elem   *shape
+	fields []field
+}
+
+// field describes a member that a struct has a field for.
+type field struct {
+	*shape
+	key   string
+	index int
+	// fallback is Edge-LB's default. It is invalid where there is none.
+	fallback reflect.Value
+}
+
+var shapes sync.Map // reflect.Type to *shape
+
+func shapeOf(t reflect.Type) *shape {
+	if cached, ok := shapes.Load(t); ok {
+		return cached.(*shape)
+	}
+	s := &shape{kind: t.Kind()}
+	switch s.kind {
+	case reflect.Pointer, reflect.Slice:
+		s.elem = shapeOf(t.Elem())
+	case reflect.Struct:
+		for i := 1; i < t.NumField(); i++ { // the first is the origin
+			sf := t.Field(i)
+			f := field{shape: shapeOf(sf.Type), key: sf.Tag.Get("json"), index: i}
+			if text, ok := sf.Tag.Lookup("default"); ok {
+				f.fallback = reflect.New(sf.Type).Elem()
+				if f.decode(&scanner{text: strconv.Quote(text)}, f.fallback) != nil {
+					_ = f.decode(&scanner{text: text}, f.fallback) // not a string, then
+				}
+			}
+			s.fields = append(s.fields, f)
+		}
+	}
+	shapes.Store(t, s)
+	return s
+}
+
+func (s *shape) find(key string) int {
+	for i := range s.fields {
+		if s.fields[i].key == key {
+			return i
+		}
+	}
+	return -1
+}
+
+// equivalent compares two of the pool's structs with Edge-LB's defaults filled in.
+func equivalent[T any](a, b *T) bool {
+	return a == b || shapeOf(reflect.TypeFor[*T]()).equal(reflect.ValueOf(a), reflect.ValueOf(b))
+}
+
+// filled returns the value of a struct's field, or the default for a zero.
+func (f *field) filled(of reflect.Value) reflect.Value {
+	v := of.Field(f.index)
+	if f.fallback.IsValid() && v.IsZero() {
+		return f.fallback
+	}
+	return v
+}
+
+func (s *shape) equal(a, b reflect.Value) bool {
+	switch s.kind {
+	case reflect.Pointer:
+		if a.IsNil() || b.IsNil() {
+			return a.IsNil() == b.IsNil()
+		}
+		return s.elem.equal(a.Elem(), b.Elem())
+	case reflect.Struct:
+		for i := range s.fields {
+			if f := &s.fields[i]; !f.equal(f.filled(a), f.filled(b)) {
+				return false
+			}
+		}
+		return true
+	case reflect.Slice:
+		if a.Len() != b.Len() {
+			return false
+		}
+		for i := range a.Len() {
+			if !s.elem.equal(a.Index(i), b.Index(i)) {
+				return false
+			}
+		}
+		return true
+	case reflect.Map:
+		return a.Len() == 0 && b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
+	case reflect.String:
+		return a.String() == b.String()
+	case reflect.Bool:
+		return a.Bool() == b.Bool()
+	}
+	return a.Equal(b)
+}
+
+// canonical appends a form of v that is the same for values that are equal. It
+// leaves out fields at their default, so that it stays the same when the types
+// gain a field.
+func (s *shape) canonical(out []byte, v reflect.Value) []byte {
+	switch s.kind {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			out = s.elem.canonical(append(out, '*'), v.Elem())
+		}
+	case reflect.Struct:
+		for i := range s.fields {
+			f := &s.fields[i]
+			value := f.filled(v)
+			if f.fallback.IsValid() && f.equal(value, f.fallback) {
+				continue
+			}
+			start := len(out)
+			out = f.canonical(append(append(out, f.key...), '('), value)
+			if out = append(out, ')'); len(out) == start+len(f.key)+len("()") {
+				out = out[:start]
+			}
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			out = append(s.elem.canonical(out, v.Index(i)), ',')
+		}
+	case reflect.Map:
+		if v.Len() > 0 {
+			out = fmt.Appendf(out, "%q", v.Interface()) // fmt sorts the keys
+		}
+	case reflect.String:
+		if text := v.String(); text != "" {
+			out = append(append(strconv.AppendInt(out, int64(len(text)), 10), ':'), text...)
+		}
+	default:
+		if !v.IsZero() {
+			out = fmt.Append(out, v.Interface())
+		}
+	}
+	return out
+}
