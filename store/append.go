@@ -39,6 +39,7 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 		return err
 	})
 	if err != nil {
+		s.faults.note(err, records)
 		return 0, err
 	}
 	s.appended(records)

@@ -28,6 +28,8 @@ type Store struct {
 	now       func() time.Time
 	freeSpace func(dir string) (int64, error)
 
+	faults faults
+
 	// The locks are taken in this order.
 
 	// upkeep admits one compaction or check of the pages at a time.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgesync/edgesync/internal/disk"
 	"github.com/edgesync/edgesync/internal/display"
 	"github.com/edgesync/edgesync/migrations"
 	"github.com/edgesync/edgesync/store"
@@ -130,8 +131,6 @@ func hintFor(err error) string {
 		return "for an earlier moment, give --data-dir a backup from before the compaction"
 	case errors.Is(err, store.ErrReplaced):
 		return "a backup has been restored, or the store started afresh; run the command again"
-	case errors.Is(err, syscall.ENOSPC):
-		return "make room on that disk, or use another"
 	case errors.Is(err, migrations.ErrNewer):
 		return "run the release that wrote it, or a later one; or go back to the copy that the upgrade left beside it"
 	case errors.Is(err, migrations.ErrForeign):
@@ -139,5 +138,5 @@ func hintFor(err error) string {
 	case errors.Is(err, os.ErrPermission):
 		return "run as the user that owns the file, or choose another path"
 	}
-	return ""
+	return disk.Advice(err)
 }
