@@ -79,6 +79,7 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 	running.Go(func() { l.addresses.run(ctx) })
 
 	retry, failures := newBackOff(), 0
+	var lastPause time.Duration
 	timer := time.NewTimer(time.Hour)
 	timer.Stop()
 	defer timer.Stop()
@@ -98,6 +99,7 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 		again, err := l.attempt(ctx, listingWillDo)
 		timer.Stop()
 		wake, resync = l.wake, l.resync
+		var pause time.Duration
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -110,7 +112,7 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 			l.log.Error().Err(err).Msg("pool is out of step")
 			l.setFailing(err, true)
 		case err != nil:
-			pause := retry.NextBackOff()
+			pause = retry.NextBackOff()
 			l.log.Warn().Err(err).Dur("retry", pause).Msg("pool is out of step")
 			if failures++; failures >= failuresBeforeAlarm {
 				l.setFailing(err, false)
@@ -127,6 +129,10 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 				return
 			}
 		}
+		if tell := l.syncer.config.OnBackOff; tell != nil && pause != lastPause {
+			tell(l.name, pause)
+		}
+		lastPause = pause
 	}
 }
 

@@ -86,6 +86,11 @@ type Config struct {
 	MinWriteInterval time.Duration
 	// OnAttempt, if set, is told how each attempt on a pool went.
 	OnAttempt func(pool string, took time.Duration, err error)
+	// OnBackOff, if set, is told the pause before a pool is tried again, and 0
+	// once it no longer is.
+	OnBackOff func(pool string, pause time.Duration)
+	// OnList, if set, is shown each listing of all pools, which it must not modify.
+	OnList func([]*edgelbclient.Pool)
 	// OnSurvey, if set, is called once every pool has been read into the log for
 	// the first time, and again after each Resurvey.
 	OnSurvey func()
@@ -250,6 +255,9 @@ func (s *Syncer) survey(ctx context.Context) error {
 	pools, err := s.config.Client.Pools(ctx)
 	if err != nil {
 		return fmt.Errorf("list pools: %w", err)
+	}
+	if s.config.OnList != nil {
+		s.config.OnList(pools)
 	}
 	listed := make(map[string]*edgelbclient.Pool, len(pools))
 	offer := func(name string) error {

@@ -42,6 +42,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&o.RemovalLimit.Percent, "hold-removals-percent", 50, "hold the removals that a list finds if they are more than this `share` of all objects; 100 never holds")
 	flags.IntVar(&o.RemovalLimit.Count, "hold-removals-count", 10, "hold such removals only if there are at least this `many`")
 	flags.DurationVar(&o.ReloadGrace, "reload-grace", 15*time.Second, "how long a pool's instances may take to load a config; 0 for never asking them")
+	flags.Int64Var(&o.PoolsSizeLimit, "pools-size-limit", 1<<20, "`bytes` that ZooKeeper allows all pools in Edge-LB, for a warning from 80%; 0 for none")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "auto", "`format`: json, text, or auto for text on a terminal")
@@ -110,6 +111,8 @@ func (f *runFlags) complete() (err error) {
 			o.RemovalLimit.Percent, o.RemovalLimit.Count)
 	case o.Resync < 100*time.Millisecond:
 		return fmt.Errorf("--resync-period is %s; it must be at least 100ms", o.Resync)
+	case o.PoolsSizeLimit < 0:
+		return fmt.Errorf("--pools-size-limit is %d; give a number of bytes, or 0 for no warning", o.PoolsSizeLimit)
 	case o.ReloadGrace < 0:
 		return fmt.Errorf("--reload-grace is %s; give a time such as 15s, or 0 to switch the checks off", o.ReloadGrace)
 	case o.MinWriteInterval < 0 || o.MoveDrain < 0 || o.SecretGrace < 0:

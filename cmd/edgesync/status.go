@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/display"
 )
 
@@ -57,14 +58,16 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			if err != nil {
 				return err
 			}
-			running := log.InUse()
+			running, health := log.InUse(), askHealth(cmd.Context(), log)
 			if f.output == jsonOutput {
 				return display.JSON(cmd.OutOrStdout(), struct {
 					*audit.Status
 					Running bool `json:"running"`
-				}{status, running})
+					control.Health
+				}{status, running, health})
 			}
 			noteDaemon(cmd.ErrOrStderr(), status, running)
+			noteHealth(cmd.ErrOrStderr(), health)
 			return printStatus(cmd.OutOrStdout(), status, len(pools) > 0)
 		},
 	}

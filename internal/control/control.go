@@ -22,6 +22,8 @@ type Daemon interface {
 	// CatchUp returns once the log has the current version of an object or, for
 	// the zero Ref, of all.
 	CatchUp(ctx context.Context, object events.Ref) (CaughtUp, error)
+	// Health returns at once.
+	Health(ctx context.Context) (Health, error)
 }
 
 // Needs are what a pin relies on outside its pool.
@@ -53,6 +55,7 @@ type request struct {
 	Examine  *Needs           `json:",omitempty"`
 	Decide   *events.Decision `json:",omitempty"`
 	CatchUp  *events.Ref      `json:",omitempty"`
+	Health   bool             `json:",omitempty"`
 }
 
 // Handler returns the function for [store.Store.OnCall].
@@ -71,6 +74,8 @@ func Handler(d Daemon) func(context.Context, []byte) ([]byte, error) {
 			return encode(d.Decide(ctx, *r.Decide))
 		case r.CatchUp != nil:
 			return encode(d.CatchUp(ctx, *r.CatchUp))
+		case r.Health:
+			return encode(d.Health(ctx))
 		}
 		return nil, errors.New("it does not know this request; use the daemon's own binary")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/certs"
 	"github.com/edgesync/edgesync/internal/companion/reconcile"
+	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/kube"
@@ -32,6 +33,9 @@ type daemon struct {
 	fail context.CancelCauseFunc
 	// bindError is why the cluster has not been identified yet.
 	bindError atomic.Pointer[error]
+	// poolsRoom is nil until the pools have been listed.
+	poolsRoom      atomic.Pointer[control.PoolsRoom]
+	unrecordedView unrecordedView
 
 	journal *journal.Journal
 	gate    *gate
@@ -127,7 +131,7 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 func (d *daemon) wire(ctx context.Context) error {
 	o := &d.options
 	d.gate = newGate(d.permitChanged)
-	d.metrics = metrics.New(d.journal, d.gate.fresh)
+	d.metrics = d.newMetrics()
 	if err := d.wireSource(ctx); err != nil {
 		return err
 	}
@@ -144,9 +148,10 @@ func (d *daemon) wire(ctx context.Context) error {
 	}
 	d.planner = &planner{journal: d.journal, gate: d.gate, keeper: d.keeper, companions: d.companions, source: d.source, log: d.log}
 	d.syncer = sync.New(sync.Config{
-		Store: d.journal.Store, Client: o.EdgeLB, Planner: d.planner,
+		Store: d.journal.Store, Client: o.EdgeLB, Planner: measured{d.planner, d.metrics},
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
-		OnAttempt: d.metrics.Attempted, OnSurvey: d.gate.setSurveyed, Log: d.log,
+		OnAttempt: d.metrics.Attempted, OnBackOff: d.metrics.BackedOff, OnList: d.weighPools,
+		OnSurvey: d.gate.setSurveyed, Log: d.log,
 	})
 	d.mover, d.prober = newMover(d), d.newProber()
 	d.checker = d.newChecker()
@@ -196,6 +201,7 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 	if d.options.Settings.ProbeBackends {
 		start(d.prober.Run)
 	}
+	start(d.watchStore)
 	start(d.source.Run)
 	if d.options.ReloadGrace > 0 {
 		start(d.checker.Run)
@@ -228,6 +234,7 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 		d.harness.Appended(batch)
 	}
 	d.syncer.Wake(c.Pools...)
+	d.metrics.Recorded(batch, c)
 	if d.companions != nil {
 		d.companions.Wake()
 	}
@@ -251,7 +258,6 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 		if d.replica != nil {
 			d.replica.desk.Recorded(&batch[i])
 		}
-		d.metrics.Recorded(&batch[i])
 	}
 	if d.keeper != nil {
 		d.keeper.Wake()

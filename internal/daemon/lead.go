@@ -54,7 +54,7 @@ func (d *daemon) wireReplica() {
 }
 
 // unfit returns why this replica could not write if it led.
-func (d *daemon) unfit() error { return nil }
+func (d *daemon) unfit() error { return d.storeFailing() }
 
 // join starts the election, and waits for its first round: a replica that wins
 // that has to list the cluster only once. Call leave once nothing writes.

@@ -56,7 +56,9 @@ type Options struct {
 	ReloadGrace      time.Duration
 	Retention        time.Duration
 	RemovalLimit     RemovalLimit
-	DryRun           bool
+	// PoolsSizeLimit is how many bytes ZooKeeper allows all pools, or 0.
+	PoolsSizeLimit int64
+	DryRun         bool
 }
 
 // Lease names a Lease, and says how long it lasts unless it is renewed.

@@ -136,17 +136,18 @@ func (d *daemon) viewChanged(fresh bool, reason string) {
 		d.gate.setFresh(false)
 		e = events.Event{Type: events.ViewLost, Reason: reason}
 	}
-	if _, err := d.journal.Append(nil, e); err != nil {
-		d.log.Error().Err(err).Msg("cannot record the state of the view")
-	}
+	d.recordView(&e)
 	if fresh {
 		d.gate.setFresh(true)
 		d.log.Info().Msg("view is fresh")
 	}
 }
 
-// notReady says why the view is not fresh, or returns "".
+// notReady says why the store fails or the view is not fresh, or returns "".
 func (d *daemon) notReady() string {
+	if err := d.storeFailing(); err != nil {
+		return err.Error()
+	}
 	if d.gate.fresh() {
 		return ""
 	}

@@ -1,12 +1,14 @@
 // Package metrics exposes the daemon's work to Prometheus, dklb's three series
 // included. A series goes when its object or its pool does.
+//
+// What is known of each object is kept up to date from the fold's changes, so a
+// scrape asks the fold only about the objects that have changed since the last.
 package metrics
 
 import (
 	"net/http"
-	"strings"
+	"runtime"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -14,60 +16,56 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/projector"
 )
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(name, help, labels, nil)
+// Config is what the metrics report on. Its functions are called at each scrape.
+type Config struct {
+	Journal *journal.Journal
+	Version string
+	// Fresh says whether the log is known to mirror the cluster.
+	Fresh func() bool
+	// Leader says whether this replica is the one that writes.
+	Leader func() bool
+	// Holds says, for each possible reason not to write, whether it applies.
+	Holds func() map[string]bool
+	// PoolsSize returns the bytes that all of Edge-LB's pools take, if they have
+	// been listed. PoolsLimit is how many they may take, or 0.
+	PoolsSize  func() (bytes int64, known bool)
+	PoolsLimit int64
 }
-
-var (
-	dklbSyncs    = describe("dklb_total_syncs", "Times that the object's pool was worked on.", "controller_name", "resource_key")
-	dklbLastSync = describe("dklb_last_sync_timestamp", "When the object's pool was last worked on, in Unix nanoseconds.", "controller_name", "resource_key")
-
-	viewFresh  = describe("edgesync_view_fresh", "1 while the log is known to mirror the cluster.")
-	logSeq     = describe("edgesync_log_sequence", "The sequence of the last event.")
-	poolSyncs  = describe("edgesync_pool_syncs_total", "Attempts to bring a pool in step.", "pool", "result")
-	poolWrites = describe("edgesync_pool_writes_total", "Writes to a pool, by how they ended.", "pool", "result")
-	poolFails  = describe("edgesync_pool_failing", "1 while a pool cannot be brought in step.", "pool")
-	problems   = describe("edgesync_object_problems", "Problems of an object, by the reason of their Events.", "kind", "namespace", "name", "reason")
-	expiry     = describe("edgesync_certificate_expiry_timestamp_seconds", "When a certificate that an Ingress names expires.", "namespace", "secret")
-)
 
 // Metrics is safe for concurrent use.
 type Metrics struct {
-	journal  *journal.Journal
-	fresh    func() bool
+	config   Config
 	registry *prometheus.Registry
-	duration *prometheus.HistogramVec
+	// duration is dklb's, and latency is that from an event to its effect.
+	duration, latency *prometheus.HistogramVec
 
 	// mu is taken inside the journal's lock, never around it.
 	mu     sync.Mutex
-	owners map[events.Ref]ownerCounts
-	pools  map[string]*poolCounts
+	owners map[events.Ref]*owner
+	pools  map[string]*pool
 }
 
-type ownerCounts struct {
-	syncs float64
-	last  time.Time
-}
-
-type poolCounts struct {
-	succeeded, failed float64
-	writes            map[events.Result]float64
-}
-
-// New returns the metrics of a daemon.
-func New(j *journal.Journal, fresh func() bool) *Metrics {
+// New returns the metrics of a daemon. [Metrics.Recorded] must be told of every
+// batch that is appended afterwards.
+func New(config Config) *Metrics {
 	m := &Metrics{
-		journal: j, fresh: fresh, registry: prometheus.NewRegistry(),
-		owners: map[events.Ref]ownerCounts{}, pools: map[string]*poolCounts{},
+		config: config, registry: prometheus.NewRegistry(),
+		owners: map[events.Ref]*owner{}, pools: map[string]*pool{},
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "dklb_sync_duration_seconds", Help: "How long the work on a pool with such objects took.",
 		}, []string{"controller_name"}),
+		latency: newLatency(),
 	}
-	m.registry.MustRegister(collector{m}, m.duration,
+	m.read(func(s *projector.State) {
+		for _, ref := range s.AllOwners() {
+			target, _ := s.Placement(ref)
+			m.place(ref, target)
+		}
+	})
+	m.registry.MustRegister(collector{m}, m.duration, m.latency,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -77,147 +75,81 @@ func (m *Metrics) Handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 }
 
-func controller(kind events.Kind) string { return strings.ToLower(string(kind)) + "-controller" }
-
-func (m *Metrics) pool(name string) *poolCounts {
-	if m.pools[name] == nil {
-		m.pools[name] = &poolCounts{writes: map[events.Result]float64{}}
-	}
-	return m.pools[name]
-}
-
-// Attempted counts an attempt on a pool as a sync of each of its owners.
-func (m *Metrics) Attempted(pool string, took time.Duration, err error) {
-	now, kinds := time.Now(), map[events.Kind]bool{}
-	m.journal.Read(func(s *projector.State) {
+// read calls f with the fold's lock and ours. Appends wait for it.
+func (m *Metrics) read(f func(*projector.State)) {
+	m.config.Journal.Read(func(s *projector.State) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		switch {
-		case !s.Knows(pool):
-			delete(m.pools, pool)
-		case err != nil:
-			m.pool(pool).failed++
-		default:
-			m.pool(pool).succeeded++
-		}
-		for _, ref := range s.Owners(pool) {
-			if s.Owns(ref) {
-				m.owners[ref], kinds[ref.Kind] = ownerCounts{m.owners[ref].syncs + 1, now}, true
+		f(s)
+	})
+}
+
+// Recorded takes in a batch that has just been folded, before the next is.
+func (m *Metrics) Recorded(batch []events.Event, changes projector.Changes) {
+	if len(batch) == 0 {
+		return
+	}
+	m.read(func(s *projector.State) {
+		at := monotonic(batch[0].Time)
+		for _, ref := range changes.Owners {
+			target, others := s.Placement(ref)
+			m.place(ref, target)
+			if cause := s.Cause(ref); cause >= batch[0].Seq {
+				for _, name := range append(others, target) {
+					if name != "" {
+						m.pool(name).backlog.add(ref, cause, at)
+					}
+				}
 			}
 		}
+		for i := range batch {
+			if e := &batch[i]; e.Pool != "" {
+				m.pool(e.Pool).record(e, m.latency)
+				m.forgetIfGone(s, e.Pool)
+			}
+		}
+		for _, name := range changes.Pools {
+			m.forgetIfGone(s, name)
+		}
 	})
-	for kind := range kinds {
-		m.duration.WithLabelValues(controller(kind)).Observe(took.Seconds())
-	}
 }
 
-// Recorded counts an event that has just been appended.
-func (m *Metrics) Recorded(e *events.Event) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch e.Type {
-	case events.WriteSettled:
-		m.pool(e.Pool).writes[e.Outcome.Result]++
-	case events.ObjectDeleted, events.ObjectReleased:
-		delete(m.owners, e.Object.Ref)
-	}
-}
-
-// collector reads the fold at each scrape.
 type collector struct{ *Metrics }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{dklbSyncs, dklbLastSync, viewFresh, logSeq, poolSyncs, poolWrites, poolFails, problems, expiry} {
-		out <- d
-	}
-	describeSafety(out)
-}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	var all samples
-	all.gauge(viewFresh, number(c.fresh()))
-	c.journal.Read(func(s *projector.State) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		all.gauge(logSeq, float64(s.Seq()))
-		c.collectPools(s, &all)
-		c.collectOwners(s, &all)
-	})
-	for _, s := range all {
-		out <- prometheus.MustNewConstMetric(s.desc, s.kind, s.value, s.labels...)
+	for _, f := range families {
+		out <- f.desc
 	}
 }
 
-func (c collector) collectPools(s *projector.State, all *samples) {
-	for _, name := range s.Pools() {
-		collectSafety(s, name, all)
-		counts := c.pool(name)
-		all.gauge(poolFails, number(s.Sync(name).Failing != ""), name)
-		all.counter(poolSyncs, counts.succeeded, name, "success")
-		all.counter(poolSyncs, counts.failed, name, "error")
-		for _, result := range []events.Result{events.Applied, events.Refused, events.NotApplied} {
-			all.counter(poolWrites, counts.writes[result], name, string(result))
-		}
-	}
-	for name := range c.pools {
-		if !s.Knows(name) {
-			delete(c.pools, name)
-		}
-	}
+func (c collector) Collect(channel chan<- prometheus.Metric) {
+	out := sink(channel)
+	c.collectDaemon(out)
+	c.refreshOwners()
+	tainted := c.collectOwners(out)
+	c.collectPools(out, tainted)
 }
 
-func (c collector) collectOwners(s *projector.State, all *samples) {
-	expiries := map[events.Ref]time.Time{}
-	for _, ref := range s.AllOwners() {
-		if !s.Owns(ref) {
-			delete(c.owners, ref)
-			continue
-		}
-		if counts, synced := c.owners[ref]; synced {
-			key := ref.Namespace + "/" + ref.Name
-			all.counter(dklbSyncs, counts.syncs, controller(ref.Kind), key)
-			all.gauge(dklbLastSync, float64(counts.last.UnixNano()), controller(ref.Kind), key)
-		}
-		status, _ := s.StatusAt(ref, time.Now())
-		reasons := map[string]float64{}
-		for _, p := range status.Problems {
-			if !model.IsNotice(p) {
-				reasons[p.Reason]++
-			}
-		}
-		for reason, n := range reasons {
-			all.gauge(problems, n, string(ref.Kind), ref.Namespace, ref.Name, reason)
-		}
-		for _, cert := range s.CertificatesOf(ref) {
-			expiries[cert.Secret] = cert.NotAfter
-		}
+func (c collector) collectDaemon(out sink) {
+	out.put(buildInfo, 1, c.config.Version, runtime.Version())
+	out.put(leader, number(c.config.Leader()))
+	out.put(viewFresh, number(c.config.Fresh()))
+	for reason, held := range c.config.Holds() {
+		out.put(writesHeld, number(held), reason)
 	}
-	for secret, at := range expiries {
-		all.gauge(expiry, float64(at.Unix()), secret.Namespace, secret.Name)
+	if size, known := c.config.PoolsSize(); known {
+		out.put(poolsSize, float64(size))
 	}
-}
-
-// samples are gathered under the fold's lock, and turned into metrics after it.
-type samples []sample
-
-type sample struct {
-	desc   *prometheus.Desc
-	kind   prometheus.ValueType
-	value  float64
-	labels []string
-}
-
-func (s *samples) gauge(desc *prometheus.Desc, value float64, labels ...string) {
-	*s = append(*s, sample{desc, prometheus.GaugeValue, value, labels})
-}
-
-func (s *samples) counter(desc *prometheus.Desc, value float64, labels ...string) {
-	*s = append(*s, sample{desc, prometheus.CounterValue, value, labels})
-}
-
-func number(b bool) float64 {
-	if b {
-		return 1
+	if limit := c.config.PoolsLimit; limit > 0 {
+		out.put(poolsLimit, float64(limit))
 	}
-	return 0
+
+	j := c.config.Journal
+	out.put(logSeq, float64(journal.Ask(j, (*projector.State).Seq)))
+	out.put(storeFailing, number(j.Fault() != nil))
+	out.put(storeFailures, float64(j.FailedAppends()))
+	if size, free, err := j.Usage(); err == nil { // a broken disk must not fail the scrape
+		out.put(storeSize, float64(size))
+		out.put(storeFree, float64(free))
+	}
 }

@@ -113,7 +113,7 @@ func (s *State) Leftovers(name string) (leftovers []Leftover) {
 	if p == nil {
 		return nil
 	}
-	for _, ref := range sortedRefs(p.holdings) {
+	for ref := range p.holdings {
 		switch o := s.owners[ref]; {
 		case o == nil && (p.serves(ref) || len(p.findings[ref]) > 0):
 			leftovers = append(leftovers, Leftover{ref, Orphaned})
@@ -121,6 +121,7 @@ func (s *State) Leftovers(name string) (leftovers []Leftover) {
 			leftovers = append(leftovers, Leftover{ref, o.Fate})
 		}
 	}
+	slices.SortFunc(leftovers, func(a, b Leftover) int { return a.Compare(b.Ref) })
 	return leftovers
 }
 

@@ -1,0 +1,107 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	gosync "sync"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/disk"
+	"github.com/edgesync/edgesync/store"
+)
+
+const (
+	// faultPoll is how often the store is asked for a fault, which costs nothing.
+	faultPoll = time.Second
+	// probeEvery is the time between two tries of a failing store's disk.
+	probeEvery = 2 * time.Second
+)
+
+// holdStore comes before every other reason not to write.
+const holdStore hold = -1
+
+// storeFailing returns why the store cannot be written, or nil. It never waits
+// for the disk, and does not flap while the disk is nearly full.
+func (d *daemon) storeFailing() error {
+	err := d.journal.Fault()
+	if err == nil {
+		return nil
+	}
+	if advice := disk.Advice(err); advice != "" {
+		err = fmt.Errorf("%w; %s", err, advice)
+	}
+	return fmt.Errorf("the store cannot be written: %w", err)
+}
+
+// watchStore holds all writes while the store fails, and ends that by itself.
+//
+// No write depends on it for its record, since each follows its own append. It
+// keeps the daemon from starting what it could not record the end of.
+func (d *daemon) watchStore(ctx context.Context) error {
+	for pause(ctx, faultPoll) {
+		fault := d.storeFailing()
+		if fault == nil {
+			continue
+		} else if errors.Is(fault, store.ErrDamaged) {
+			return d.journal.Fault()
+		}
+		since := time.Now()
+		d.gate.setHold(holdStore, fault.Error())
+		d.log.Error().Err(fault).Msg("store is failing; pools are left alone until it can be written")
+
+		for recovered := false; !recovered; recovered = d.journal.Probe() == nil {
+			if !pause(ctx, probeEvery) {
+				return nil
+			} else if err := d.journal.Fault(); errors.Is(err, store.ErrDamaged) {
+				return err
+			}
+		}
+
+		// The log could not say so at the time.
+		reason := fmt.Sprintf("since %s, %v", since.UTC().Format(time.RFC3339), fault)
+		if _, err := d.journal.Append(nil, events.Event{Type: events.WritesHeld, Reason: reason}); err != nil {
+			continue // the fault is back
+		}
+		d.log.Info().Dur("after", time.Since(since)).Msg("store has recovered")
+		d.recordView(nil)
+		d.gate.setHold(holdStore, "")
+		d.recordHold()
+	}
+	return nil
+}
+
+// pause reports whether ctx outlasts it.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// unrecordedView is the last turn of the view, if the store did not take it.
+type unrecordedView struct {
+	mu    gosync.Mutex
+	event *events.Event
+}
+
+// recordView appends a turn of the view or, given nil, the one that is owed.
+func (d *daemon) recordView(e *events.Event) {
+	owed := &d.unrecordedView
+	owed.mu.Lock()
+	defer owed.mu.Unlock()
+	if e != nil {
+		owed.event = e
+	}
+	if owed.event == nil {
+		return
+	}
+	if _, err := d.journal.Append(nil, *owed.event); err != nil {
+		d.log.Error().Err(err).Msg("cannot record the state of the view")
+		return
+	}
+	owed.event = nil
+}
