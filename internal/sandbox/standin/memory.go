@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -87,8 +88,8 @@ func (all *paperInstances) run(p *pool, j job, secrets SecretSource) outcome {
 		in.config = o.rendered
 	}
 	ports := map[string]int{}
-	for _, l := range j.doc.listeners() {
-		ports[l.name] = l.bindPort
+	for i, l := range j.doc.listeners() {
+		ports[l.name] = cmp.Or(l.bindPort, PortShift+i)
 	}
 	o.started, o.placements = true, []placement{{private: in.addr, public: in.addr, ports: ports}}
 	return o

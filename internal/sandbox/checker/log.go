@@ -1,0 +1,350 @@
+package checker
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// record is an event of a log.
+type record struct {
+	text string
+	// pool is the document that it carries.
+	pool     *pool
+	poolText string
+
+	Seq             int
+	Time            time.Time
+	Type, Pool, Via string
+	Object          *Object
+	Owners          []Ref
+	Intent          *intent
+	Outcome         *struct {
+		Intent int
+		Result string
+	}
+	Live     *struct{ Document *document }
+	Stored   *struct{ Path string }
+	Rollout  *struct{ State string }
+	Findings *struct{ Raised, Cleared []finding }
+	Decision *struct {
+		Verb, Pool string
+		Owners     []Ref
+	}
+}
+
+type intent struct {
+	Action   string
+	Basis    int
+	Probe    bool
+	Causes   []struct{ BackedOut bool }
+	Document *document
+}
+
+// document is a text, made of stretches of an earlier record's and of its own.
+type document struct {
+	Base   int
+	Pieces []struct {
+		At, Len int
+		Text    string
+	}
+}
+
+type finding struct {
+	Owner           Ref
+	Reason, Message string
+}
+
+// Store is one data folder's log.
+type Store struct {
+	*Cluster
+	records []*record
+	// daemon is the last to have run on it.
+	daemon *Daemon
+	// open has each pool's intent that is not settled, and live its last version.
+	open map[string]*record
+	live map[string]*pool
+	// sent has the writes by their intents, and doubted the pools whose last write
+	// got no acknowledgement.
+	sent    map[int]*Write
+	doubted map[string]bool
+	folds   map[int]folded
+}
+
+// folded is the desired state that some way of folding has come to.
+type folded struct {
+	by    string
+	pools map[string]string
+}
+
+// Store adds an empty store.
+func (c *Cluster) Store() *Store {
+	return &Store{
+		Cluster: c, open: map[string]*record{}, live: map[string]*pool{},
+		sent: map[int]*Write{}, doubted: map[string]bool{}, folds: map[int]folded{},
+	}
+}
+
+// Len returns how many records the checker has been told of.
+func (s *Store) Len() int {
+	defer s.lock()()
+	return len(s.records)
+}
+
+// append reads the log's next record.
+func (s *Store) append(text string) (*record, *Violation) {
+	r := &record{text: text}
+	if err := json.Unmarshal([]byte(text), r); err != nil || r.Seq != len(s.records)+1 {
+		return nil, broken(PastUnchanged, "after record %d comes %.200s", len(s.records), text)
+	}
+	s.records = append(s.records, r)
+	if v := s.checkShown("record "+strconv.Itoa(r.Seq), text); v != nil {
+		return nil, v
+	}
+	if v := s.expand(r); v != nil {
+		return nil, v
+	}
+	return r, s.checkPast(r)
+}
+
+func (s *Store) expand(r *record) *Violation {
+	var doc *document
+	if r.Intent != nil {
+		doc = r.Intent.Document
+	} else if r.Live != nil {
+		doc = r.Live.Document
+	}
+	if doc == nil {
+		return nil
+	}
+	var base string
+	if doc.Base > 0 && doc.Base < r.Seq {
+		base = s.records[doc.Base-1].poolText
+	}
+	var text []byte
+	for _, piece := range doc.Pieces {
+		if piece.At+piece.Len > len(base) {
+			return broken(PastUnchanged, "record %d copies from beyond the document of record %d", r.Seq, doc.Base)
+		}
+		text = append(append(text, base[piece.At:piece.At+piece.Len]...), piece.Text...)
+	}
+	r.poolText = string(text)
+	r.pool = s.parse(r.poolText)
+	return nil
+}
+
+// checkPast holds a record about a pool against what really happened.
+func (s *Store) checkPast(r *record) *Violation {
+	open := s.open[r.Pool]
+	switch r.Type {
+	case "write.intended":
+		if s.open[r.Pool] = r; open != nil {
+			return broken(PastUnchanged, "intent %d for pool %q comes while intent %d is not settled", r.Seq, r.Pool, open.Seq)
+		}
+	case "write.settled":
+		delete(s.open, r.Pool)
+		if s.live[r.Pool] = r.pool; open == nil || open.Seq != r.Outcome.Intent {
+			return broken(PastUnchanged, "record %d settles intent %d, which is not open", r.Seq, r.Outcome.Intent)
+		}
+		w, applied := s.sent[open.Seq], r.Outcome.Result == "applied"
+		// An answer that a crash has kept out of the log is as good as none.
+		acknowledged := w != nil && w.acknowledged && w.Daemon == s.daemon
+		switch {
+		case acknowledged && !applied:
+			return broken(PastUnchanged, "record %d says %q of a write that Edge-LB acknowledged", r.Seq, r.Outcome.Result)
+		case applied && (w == nil || !w.applied) && r.pool != nil && !s.hasBeen(r.Pool, r.pool):
+			return broken(PastUnchanged, "record %d calls a write applied that never took effect", r.Seq)
+		case applied && !acknowledged:
+			s.doubted[r.Pool] = true
+		case applied:
+			delete(s.doubted, r.Pool)
+		}
+	case "pool.observed":
+		if s.live[r.Pool] = r.pool; r.pool != nil && !s.hasBeen(r.Pool, r.pool) {
+			return broken(PastUnchanged, "record %d shows pool %q as it never was", r.Seq, r.Pool)
+		}
+	}
+	return nil
+}
+
+func (c *Checker) hasBeen(name string, p *pool) bool {
+	for _, version := range slices.Backward(c.versions[name]) {
+		if same(version, p) {
+			return true
+		}
+	}
+	return false
+}
+
+// Holds says what the store's file has: the records from a sequence on, and the
+// cursors by kind. Records that the checker has not been told of may follow.
+func (s *Store) Holds(first int, records [][]byte, cursors map[string]string) {
+	defer s.lock()()
+	if last := first + len(records) - 1; last < len(s.records) {
+		s.note(broken(LogFirst, "the file ends at record %d, but record %d was acted on", last, len(s.records)))
+	}
+	for i, text := range records {
+		if seq := first + i; seq > len(s.records) {
+			_, v := s.append(string(text))
+			s.note(v)
+		} else if was := s.records[seq-1].text; was != string(text) {
+			s.note(broken(PastUnchanged, "record %d was %.300s and is now %.300s", seq, was, text))
+		}
+	}
+	s.note(s.checkCursors(cursors))
+}
+
+// checkCursors finds a change that is behind a cursor, and yet not in the log.
+func (s *Store) checkCursors(cursors map[string]string) *Violation {
+	if !s.restored.IsZero() {
+		return nil // resource versions no longer tell the order
+	}
+	state := s.fold(len(s.records))
+	for _, ref := range slices.SortedFunc(maps.Keys(s.history), Ref.Compare) {
+		cursor, _ := strconv.Atoi(cursors[ref.Kind])
+		if !s.isOrWas(state.objects[ref], ref, func(v version) bool { return v.resource <= cursor }) {
+			return broken(LogFirst, "the cursor is at %d, but the log lacks a change to %s from before that", cursor, ref)
+		}
+	}
+	return nil
+}
+
+// isOrWas reports whether a logged owner is the last version that is old enough,
+// or a later one.
+func (c *Cluster) isOrWas(logged *Object, ref Ref, oldEnough func(version) bool) bool {
+	wishes := logged.wishes()
+	for _, v := range slices.Backward(c.history[ref]) {
+		if v.wishes() == wishes {
+			return true
+		} else if oldEnough(v) {
+			return false
+		}
+	}
+	return wishes == ""
+}
+
+// Folds says what desired state, by pool, one way of folding the log up to a
+// sequence gives.
+func (s *Store) Folds(by string, seq int, pools map[string]string) {
+	defer s.lock()()
+	earlier, known := s.folds[seq]
+	if s.folds[seq] = (folded{by, pools}); known && !maps.Equal(earlier.pools, pools) {
+		s.note(broken(PureFold, "at sequence %d, %s gives %v, but %s gives %v", seq, earlier.by, earlier.pools, by, pools))
+	}
+}
+
+// state is what a log says up to some record.
+type state struct {
+	objects map[Ref]*Object
+	// known has every owner that the log has seen, or that an operator has pruned.
+	known map[Ref]bool
+	// staying says why a deleted owner's entries stay: "retained" or "held".
+	staying map[Ref]string
+	tainted map[Ref]bool
+	// These are by pool. A pool is troubled from a refusal by its instances until
+	// they are in step.
+	pinned, pruned, troubled map[string]bool
+	findings                 map[string]map[finding]bool
+	fresh                    bool
+}
+
+func (s *Store) fold(upTo int) *state {
+	st := &state{
+		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]bool{},
+		pinned: map[string]bool{}, pruned: map[string]bool{}, troubled: map[string]bool{}, findings: map[string]map[finding]bool{},
+	}
+	for _, r := range s.records[:upTo] {
+		st.apply(r)
+	}
+	return st
+}
+
+func (st *state) apply(r *record) {
+	switch r.Type {
+	case "daemon.started", "view.lost", "view.synced":
+		st.fresh = r.Type == "view.synced"
+	case "object.added", "object.changed", "object.deleted", "object.released":
+		st.applyObject(r)
+	case "removals.held":
+		for _, ref := range r.Owners {
+			if !st.objects[ref].owns() && st.staying[ref] == "" {
+				st.staying[ref] = "held"
+			}
+		}
+	case "removals.seen", "removals.retained":
+		for _, ref := range r.Owners {
+			if r.Type == "removals.retained" && st.known[ref] && !st.objects[ref].owns() {
+				st.staying[ref] = "retained"
+			}
+			st.known[ref] = st.known[ref] || r.Type == "removals.seen"
+		}
+	case "owner.tainted", "taint.lifted":
+		st.tainted[r.Object.Ref] = r.Type == "owner.tainted"
+	case "rollout.checked":
+		if state := r.Rollout.State; state == "tainted" || state == "in-sync" {
+			st.troubled[r.Pool] = state == "tainted"
+		}
+	case "pool.checked":
+		if st.findings[r.Pool] == nil {
+			st.findings[r.Pool] = map[finding]bool{}
+		}
+		for _, f := range r.Findings.Cleared {
+			delete(st.findings[r.Pool], f)
+		}
+		for _, f := range r.Findings.Raised {
+			st.findings[r.Pool][f] = true
+		}
+	case "operator.decided":
+		st.applyDecision(r)
+	}
+}
+
+func (st *state) applyObject(r *record) {
+	ref, next := r.Object.Ref, r.Object
+	old := st.objects[ref]
+	if r.Type == "object.deleted" || r.Type == "object.released" {
+		next = nil
+	}
+	if st.objects[ref] = next; old.wishes() != next.wishes() {
+		delete(st.tainted, ref)
+	}
+	switch {
+	case next.owns():
+		st.known[ref] = true
+		delete(st.staying, ref)
+	case old.owns() && old.Annotations[RetainKey] == "retain" && (r.Type == "object.deleted" || r.Object.Terminating):
+		st.staying[ref] = "retained"
+	}
+}
+
+func (st *state) applyDecision(r *record) {
+	d := r.Decision
+	switch {
+	case d.Verb == "rollback" || d.Verb == "resume":
+		st.pinned[d.Pool] = d.Verb == "rollback"
+	case d.Verb == "prune" && len(d.Owners) == 0:
+		st.pruned[d.Pool] = true
+	}
+	for _, ref := range d.Owners {
+		switch why := st.staying[ref]; {
+		case d.Verb == "retry":
+			delete(st.tainted, ref)
+		case d.Verb == "approve" && why == "held", d.Verb == "prune" && why == "retained":
+			delete(st.staying, ref)
+		case d.Verb == "prune":
+			st.known[ref] = true
+		}
+	}
+}
+
+// finds reports whether the log has a problem of an owner in a pool.
+func (st *state) finds(pool string, owner Ref, reasons ...string) bool {
+	for f := range st.findings[pool] {
+		if f.Owner == owner && slices.Contains(reasons, f.Reason) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,195 @@
+package checker
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// requests are the hosts and paths that a frontend is tried with.
+type requests struct{ hosts, paths []string }
+
+// requestsFor returns requests at, and just beside, every route of some Ingresses.
+func requestsFor(owners []*Object) requests {
+	r := requests{hosts: []string{"nobody.test"}, paths: []string{"/", "/nothing"}}
+	for _, o := range owners {
+		if o.Ingress == nil || o.fault() != "" {
+			continue
+		}
+		for _, rule := range o.Ingress.Rules {
+			if host := strings.Replace(rule.Host, "*", "any", 1); host != "" {
+				r.hosts = append(r.hosts, host, "below."+host, host+".org")
+			}
+			for _, p := range rule.Paths {
+				stem := strings.TrimRight(p.Path, "/")
+				if p.isExpression() && p.Path != "" {
+					stem, _ = expression(p.Path).LiteralPrefix()
+				}
+				for _, end := range []string{"", "/", "/1", "1", "1.png"} {
+					if path := stem + end; strings.HasPrefix(path, "/") {
+						r.paths = append(r.paths, path)
+					}
+				}
+			}
+		}
+	}
+	slices.Sort(r.hosts)
+	slices.Sort(r.paths)
+	return requests{slices.Compact(r.hosts), slices.Compact(r.paths)}
+}
+
+// reach says which of the requests a route takes, with a '+' for each host and
+// each path. Two routes are one if they have the same.
+type reach struct {
+	hosts, paths string
+	// rest is for the route that takes what is left of a host's requests.
+	rest bool
+}
+
+func (r requests) reach(takesHost, takesPath func(string) bool, rest bool) reach {
+	marks := func(texts []string, takes func(string) bool) string {
+		out := make([]byte, len(texts))
+		for i, text := range texts {
+			if takes(text) {
+				out[i] = '+'
+			}
+		}
+		return string(out)
+	}
+	return reach{marks(r.hosts, takesHost), marks(r.paths, takesPath), rest}
+}
+
+func (r reach) takes(host, path int) bool { return r.hosts[host] == '+' && r.paths[path] == '+' }
+
+// claim is a route that an Ingress asks for.
+type claim struct {
+	reach
+	owner *Object
+	host  string
+	path  Path
+}
+
+func (c claim) tier() int {
+	tier := 0
+	if c.host == "" {
+		tier = 2
+	} else if strings.HasPrefix(c.host, "*") {
+		tier = 1
+	}
+	if c.rest {
+		tier += 3
+	}
+	return tier
+}
+
+func byRank(a, b claim) int {
+	loose := func(c claim) int {
+		if c.path.Type == "Exact" {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(a.tier()-b.tier(), b.path.length()-a.path.length(), loose(a)-loose(b), byAge(a.owner, b.owner))
+}
+
+// guests returns the active Ingresses that are served on a frontend, oldest first.
+func (s *survey) guests(pool string, f *frontend) (guests []*Object) {
+	for _, o := range s.owners {
+		if o.Ingress != nil && s.standing(pool, o.Ref) == active && slices.Contains(o.listeners(), f.listener) {
+			// One without a certificate may make do with those of others.
+			if f.protocol == "HTTP" || s.certificate(o) != "" || slices.ContainsFunc(s.entriesOn(f), func(e entry) bool { return e.owner == o.Ref }) {
+				guests = append(guests, o)
+			}
+		}
+	}
+	return guests
+}
+
+// claims returns the guests' routes in the order in which they apply. Of those
+// that want one route the oldest has it, unless it is taken.
+func claims(guests []*Object, r requests, taken map[reach]bool) (all []claim) {
+	for _, o := range guests {
+		var own []claim
+		for _, rule := range o.Ingress.Rules {
+			takesHost := func(asked string) bool { return hostTakes(rule.Host, asked) }
+			for _, p := range rule.Paths {
+				own = append(own, claim{r.reach(takesHost, p.takes, false), o, rule.Host, p})
+			}
+			if o.Ingress.Default != nil && rule.Host != "" {
+				rest := Path{Backend: *o.Ingress.Default}
+				own = append(own, claim{r.reach(takesHost, rest.takes, true), o, rule.Host, rest})
+			}
+		}
+		slices.SortStableFunc(own, byRank)
+		for _, c := range own {
+			if !taken[c.reach] {
+				all, taken[c.reach] = append(all, c), true
+			}
+		}
+	}
+	slices.SortStableFunc(all, byRank)
+	return all
+}
+
+// checkRoutes tries each request on the cluster's share of each frontend. Rules
+// of others may come first, which is their right.
+func (s *survey) checkRoutes(name string) *Violation {
+	r := requestsFor(s.owners)
+	for _, f := range s.pools[name].frontends {
+		guests := s.guests(name, f)
+		if len(guests) == 0 {
+			continue
+		}
+		entries, taken := s.entriesOn(f), map[reach]bool{}
+		reaches, standings := make([]reach, len(entries)), make([]standing, len(entries))
+		for i, e := range entries {
+			reaches[i], standings[i] = r.reach(e.rule.takesHost, e.rule.takesPath, e.rule.pathReg == ""), s.standing(name, e.owner)
+			if standings[i] == kept && !e.isDefault() && !slices.Contains(reaches[:i], reaches[i]) {
+				taken[reaches[i]] = true
+			}
+		}
+		wanted := claims(guests, r, taken)
+		for h, host := range r.hosts {
+			for p, path := range r.paths {
+				got := slices.IndexFunc(reaches, func(r reach) bool { return r.takes(h, p) })
+				want := slices.IndexFunc(wanted, func(c claim) bool { return c.takes(h, p) })
+				var backend, should string
+				if got >= 0 && !entries[got].isFallback() {
+					backend = entries[got].backend
+				}
+				if want >= 0 {
+					should = s.backendName(wanted[want].owner.Ref, wanted[want].path.Backend)
+				} else if i := slices.IndexFunc(guests, func(o *Object) bool { return o.Ingress.Default != nil }); i >= 0 {
+					if _, ours := s.target(f.fallthru); ours || f.fallthru == "" {
+						should = s.backendName(guests[i].Ref, *guests[i].Ingress.Default)
+					}
+				}
+				if backend != "" && standings[got] != active {
+					// What is only kept has lost its rank, but it is no default over a rule.
+					if isRule := !entries[got].isDefault(); isRule && (standings[got] == kept || want < 0 || wanted[want].reach != reaches[got]) ||
+						!isRule && want < 0 && (standings[got] == kept || should == "") {
+						continue
+					}
+				}
+				if backend != should && (want < 0 || !s.hidden(name, f, wanted[want], r, host, path)) {
+					return broken(Routing, "port %d of pool %q sends %s%s to %q, and not to %q", f.port, name, host, path, backend, should)
+				}
+			}
+		}
+		for i, e := range entries {
+			if got, want := s.pools[name].backend(e.backend).sendsTo(), s.objects[e.service].nodePort(e.port); standings[i] == active && got != want {
+				return broken(Routing, "%s of pool %q sends to node port %d, but its Service has %d", e.backend, name, got, want)
+			}
+		}
+	}
+	return nil
+}
+
+// hidden reports whether a claim has its rule, but behind an unmanaged one that
+// takes a request of its, and its owner has been told.
+func (s *survey) hidden(pool string, f *frontend, c claim, r requests, host, path string) bool {
+	hider := slices.IndexFunc(f.rules, func(other rule) bool { return !s.manages(other) && other.takesHost(host) && other.takesPath(path) })
+	return hider >= 0 && s.log.finds(pool, c.owner.Ref, "RouteHidden") && slices.ContainsFunc(f.rules[hider:], func(own rule) bool {
+		return own.backend == s.backendName(c.owner.Ref, c.path.Backend) && r.reach(own.takesHost, own.takesPath, own.pathReg == "") == c.reach
+	})
+}

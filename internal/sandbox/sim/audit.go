@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/sandbox/checker"
+	"github.com/edgesync/edgesync/store"
+)
+
+// reopen shows the checker the end of a store that a process has left.
+func reopen(dir string, log *checker.Store) (err error) {
+	s, err := store.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	head, err := s.Head()
+	if err != nil {
+		return err
+	}
+	_, err = showRecords(s, log, max(1, min(head.Seq, events.Seq(log.Len()))), head.Seq)
+	return err
+}
+
+func showRecords(s *store.Store, log *checker.Store, from, to events.Seq) (records []store.Record, err error) {
+	var texts [][]byte
+	for record, err := range s.Records(from, to) {
+		if err != nil {
+			return nil, err
+		}
+		records, texts = append(records, record), append(texts, record.JSON)
+	}
+	stored, err := s.Cursors()
+	cursors := map[string]string{}
+	for kind, cursor := range stored {
+		cursors[string(kind)] = cursor
+	}
+	log.Holds(int(from), texts, cursors)
+	return records, err
+}
+
+// audit shows the checker all of a store whose daemon has stopped, and the desired
+// state that the daemon, a replay, and a replay by way of a snapshot come to.
+func audit(dir string, log *checker.Store) (err error) {
+	file, err := os.ReadFile(filepath.Join(dir, storeFile))
+	if err != nil {
+		return err
+	}
+	log.Keeps("the store's file", file)
+	s, err := store.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	head, errHead := s.Head()
+	stored, errDesired := s.Desired()
+	direct, errOrigin := replay.Origin(s.Reader)
+	if err := errors.Join(errHead, errDesired, errOrigin); err != nil {
+		return err
+	}
+	records, err := showRecords(s, log, direct.Seq()+1, head.Seq)
+	if err != nil {
+		return err
+	}
+
+	var restored *projector.State
+	for i := range records {
+		if records[i].Seq > stored.Seq {
+			break
+		}
+		if direct.Apply(&records[i].Event); restored != nil {
+			restored.Apply(&records[i].Event)
+		} else if i >= len(records)/2 {
+			snapshot, err := direct.Snapshot().Encode()
+			if err != nil {
+				return err
+			}
+			if restored, err = projector.Restore(snapshot); err != nil {
+				return err
+			}
+		}
+	}
+	pools := map[string]string{}
+	for name, data := range stored.Pools {
+		pools[name] = string(data)
+	}
+	log.Folds("the daemon", int(stored.Seq), pools)
+	return errors.Join(showFold(log, "a replay", direct), showFold(log, "a replay from a snapshot", restored))
+}
+
+func showFold(log *checker.Store, by string, state *projector.State) error {
+	if state == nil {
+		return nil
+	}
+	pools := map[string]string{}
+	for _, name := range state.Pools() {
+		data, err := replay.Encode(state.Desired(name))
+		if err != nil {
+			return err
+		}
+		if data != nil {
+			pools[name] = string(data)
+		}
+	}
+	log.Folds(by, int(state.Seq()), pools)
+	return nil
+}

@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Scenario is all that is chosen about a run.
+type Scenario struct {
+	Seed uint64
+	// Clusters share the pools. The first has so many Replicas, and the second one.
+	Clusters, Replicas int
+	Finalizers         bool
+	// HandMade has an operator's pool there from the start.
+	HandMade bool
+	// Newcomer ends the run with daemons that start on empty stores.
+	Newcomer bool
+	Steps    []Step
+	// Trace adds what the daemons do to the history.
+	Trace bool
+}
+
+// Step is one action. What it chooses hangs on no other step, so any can be left out.
+type Step struct {
+	// After is the time since the step before.
+	After   time.Duration
+	Action  Action
+	Cluster int
+	// Subject is shared by the steps of a plot, which so meet the same object and
+	// pool. Seed decides the rest.
+	Subject int
+	Seed    uint64
+}
+
+type dice struct {
+	*rand.Rand
+	subject int
+}
+
+func (s Step) dice() dice { return dice{rand.New(rand.NewPCG(s.Seed, 0)), s.Subject} }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func pick[T any](d dice, among []T) T { return among[d.IntN(len(among))] }
+
+func subject[T any](d dice, among []T) T { return among[d.subject%len(among)] }
+
+// namedPool returns the plot's pool, which is mostly the first.
+func (d dice) namedPool() string { return pools[d.subject%5/4] }
+
+// pool is namedPool but for now and then.
+func (d dice) pool() string {
+	if d.oneIn(8) {
+		return pick(d, pools)
+	}
+	return d.namedPool()
+}
+
+// These only put time between two steps of a plot.
+const (
+	shortWait Action = "1s"
+	longWait  Action = "5s"
+)
+
+// plots are runs of steps that lead somewhere together. A scenario mixes a few.
+var plots = [][]Action{
+	{"apply Ingress", "apply invalid Ingress", "reuse node port", "apply Ingress"},
+	{"apply Ingress", shortWait, "apply invalid Ingress", "apply Service"},
+	{"apply Ingress", shortWait, "apply paused Ingress", "reuse node port", "unpause"},
+	{"apply Ingress", "apply hostile text", "apply hostile text"},
+	{"apply what Edge-LB refuses", longWait, "retry", "delete Ingress"},
+	{"apply Ingress", longWait, longWait, longWait, "apply what HAProxy refuses", "apply LoadBalancer", longWait, "retry"},
+	{"apply Ingress", shortWait, "retain", "delete Ingress", shortWait, "reuse node port", "prune"},
+	{"apply Ingress", shortWait, "move", shortWait, "apply Service"},
+	{"apply Ingress", "name no pool", shortWait, "change class"},
+	{"apply LoadBalancer", "apply LoadBalancer", "delete LoadBalancer"},
+	{"apply LoadBalancer", "delete Service", "apply Service"},
+	{"apply Ingress with TLS", "renew Secret", "spoil Secret", "apply Ingress with TLS"},
+	{"apply Ingress with TLS", "delete Secret", "move", "renew Secret"},
+	{"apply Ingress", "add rule by hand", "add unknown fields by hand", "delete Ingress"},
+	{"add frontend by hand", "apply LoadBalancer", "remove rule by hand", "misdirect backend by hand"},
+	{"delete pool by hand", "apply Ingress"},
+	{"apply Ingress", shortWait, "rollback", "reuse node port", "apply Ingress", "resume"},
+	{"apply Ingress", shortWait, "rollback", "delete Ingress", "kill leader"},
+	{"kill briefly", "lose every Ingress", longWait, "apply LoadBalancer", "approve"},
+	{"apply Ingress", shortWait, "lose store", "release", "delete Ingress", longWait, "apply LoadBalancer", "prune"},
+	{"apply Ingress", "compact", "kill briefly", "delete Ingress"},
+	{"apply Ingress", "stop leader", "apply Ingress", "delete Ingress"},
+	{"apply Ingress", "kill leader", "apply Ingress", "reuse node port"},
+	{"stall watch", "apply Ingress", "apply Service", "delete Ingress"},
+	{"delay watch", "apply Service", "apply Ingress", "expire watch"},
+	{"back up etcd", "apply Ingress", "apply LoadBalancer", shortWait, "restore etcd", "apply Service"},
+}
+
+func init() {
+	for _, f := range slices.Sorted(maps.Keys(hazards)) {
+		plots = append(plots, append([]Action{laying(f)}, hazards[f].then...))
+	}
+	for _, f := range slices.Sorted(maps.Keys(crashes)) {
+		plots = append(plots, append([]Action{laying(f)}, crashes[f]...))
+	}
+}
+
+// plotsInScenario keeps a run near its share of a soak's time.
+const plotsInScenario = 4
+
+// NewScenario returns the scenario of a seed, which is always the same.
+func NewScenario(seed uint64) Scenario {
+	d := dice{Rand: rand.New(rand.NewPCG(seed, 0))}
+	s := Scenario{Seed: seed, Clusters: 1, Replicas: 1, Finalizers: d.oneIn(3), HandMade: d.oneIn(2), Newcomer: d.oneIn(8)}
+	if d.oneIn(4) {
+		s.Clusters = 2
+	}
+	if d.oneIn(3) {
+		s.Replicas = 2
+	}
+	type timed struct {
+		Step
+		at time.Duration
+	}
+	var steps []timed
+	add := func(at time.Duration, cluster, subject int, plot ...Action) (end time.Duration) {
+		for _, action := range plot {
+			if pause, err := time.ParseDuration(string(action)); err == nil {
+				at += pause
+				continue
+			}
+			// Some steps come within a write, and some after it.
+			at += time.Duration(d.Int64N(int64(pick(d, []time.Duration{10 * time.Millisecond, time.Second, time.Second, 2 * time.Second}))))
+			steps = append(steps, timed{Step{Action: action, Cluster: cluster, Subject: subject, Seed: d.Uint64()}, at})
+		}
+		return at
+	}
+
+	at := add(0, 0, 0, "apply Ingress")
+	at = add(at, 0, 1, "apply Ingress")
+	if s.Clusters > 1 {
+		at = add(at, 1, d.IntN(4), "apply Ingress")
+	}
+	for i := range plotsInScenario {
+		// Consecutive seeds go through every plot, first and undisturbed.
+		plot, cluster := pick(d, plots), d.IntN(s.Clusters)
+		if i == 0 {
+			plot, cluster = plots[seed%uint64(len(plots))], 0
+		}
+		end := add(at, cluster, d.IntN(20), plot...)
+		if i == 0 || d.oneIn(2) {
+			at = end
+		}
+	}
+	slices.SortStableFunc(steps, func(a, b timed) int { return int(a.at - b.at) })
+	var last time.Duration
+	for _, step := range steps {
+		step.After, last = step.at-last, step.at
+		s.Steps = append(s.Steps, step.Step)
+	}
+	return s
+}
+
+// Expected returns the names, as in [Result.Counts], of all that should occur in a soak.
+func Expected() (names []string) {
+	for action := range actions {
+		if !slices.ContainsFunc(allFaults(), func(f fault) bool { return laying(f) == action }) {
+			names = append(names, string(action))
+		}
+	}
+	for _, f := range allFaults() {
+		names = append(names, string(f))
+	}
+	names = append(names, "write", newcomer, logged(events.PoolFailing))
+	slices.Sort(names)
+	return names
+}
+
+func allFaults() []fault {
+	return slices.AppendSeq(slices.Collect(maps.Keys(crashes)), maps.Keys(hazards))
+}

@@ -1,0 +1,72 @@
+package sim_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/sim"
+)
+
+var (
+	seeds  = flag.Uint64("seeds", 20, "how many seeds to run")
+	start  = flag.Uint64("start", 0, "the first seed")
+	repeat = flag.Uint64("repeat", 1, "how often to run each seed")
+	report = flag.Int64("report", 3, "after how many failures to stop")
+	shrink = flag.Bool("shrink", true, "shorten the history of a failure")
+)
+
+func TestSimulation(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // little is live, and much is garbage
+	var next atomic.Uint64
+	var failures atomic.Int64
+	var mu sync.Mutex
+	counts := map[string]int{}
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			t.Run("worker", func(t *testing.T) {
+				for n := next.Add(1) - 1; n < *seeds**repeat && failures.Load() < *report; n = next.Add(1) - 1 {
+					scenario := sim.NewScenario(*start + n / *repeat)
+					result := sim.Run(t, scenario)
+					if result.Err != nil {
+						failures.Add(1)
+						t.Error(describe(t, scenario, result))
+					}
+					mu.Lock()
+					for name, count := range result.Counts {
+						counts[name] += count
+					}
+					mu.Unlock()
+				}
+			})
+		})
+	}
+	workers.Wait()
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%7d %s", counts[name], name)
+	}
+	for _, name := range sim.Expected() {
+		if counts[name] == 0 {
+			t.Logf("never occurred: %s", name)
+		}
+	}
+}
+
+func describe(t *testing.T, scenario sim.Scenario, result sim.Result) string {
+	text := fmt.Sprintf("seed %d breaks %v\nrepeat it with: make soak START=%[1]d SEEDS=1 REPEAT=20", scenario.Seed, result.Err)
+	if !*shrink {
+		return text
+	}
+	small, result := sim.Shrink(t, scenario, result)
+	return fmt.Sprintf("%s\n%d of its %d steps, with clusters=%d replicas=%d finalizers=%t hand-made=%t:\n%s\n%v", text,
+		len(small.Steps), len(scenario.Steps), small.Clusters, small.Replicas, small.Finalizers, small.HandMade,
+		strings.Join(result.History, "\n"), result.Err)
+}
