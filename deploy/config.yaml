@@ -105,6 +105,18 @@
 # objects; 100 never holds
 #hold-removals-percent: 50
 
+# with a cluster, write only while holding the Lease; turn it off only for a
+# daemon that is alone
+#leader-elect: true
+
+# NAMESPACE/NAME of the Lease by which replicas elect their leader (default:
+# those of decisions-configmap)
+#lease:
+
+# how long standbys wait for a silent leader; below 15s, its last write can land
+# after their first
+#lease-duration: 15s
+
 # address of the read-only HTTP routes; empty for none
 #listen: 127.0.0.1:9747
 
@@ -135,6 +147,10 @@
 
 # namespace of the pod that edgesync runs in
 #pod-namespace:
+
+# bytes that ZooKeeper allows all pools in Edge-LB, for a warning from 80%; 0
+# for none
+#pools-size-limit: 1048576
 
 # address of Go's profiles, such as 127.0.0.1:6060; empty for none
 #pprof-listen:
