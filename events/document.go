@@ -2,6 +2,7 @@ package events
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -55,39 +56,94 @@ func (d *Document) Size() int {
 // Expand returns the text of the last document in chain. The first must need
 // no base, and each later one must have the one before it as its base.
 func Expand(chain ...*Document) (string, error) {
-	if len(chain) == 0 {
-		return "", nil
-	}
-	// The text is kept in parts, so that a small difference does not cost a copy
-	// of it. They are joined when there are too many to look through.
-	const maxSteps = 1024
-	var parts, spare []string
-	var size int
-	for _, d := range chain {
-		next, err := d.measure(size)
-		if err != nil {
+	var x Expansion
+	for i, d := range chain {
+		step := x.apply
+		if i == len(chain)-1 {
+			step = x.Next
+		}
+		if err := step(d); err != nil {
 			return "", err
 		}
-		if len(parts)*len(d.Pieces) > maxSteps {
-			parts = append(parts[:0], strings.Join(parts, ""))
-		}
-		for _, p := range d.Pieces {
-			if spare = appendStretch(spare, parts, p.At, p.Len); p.Text != "" {
-				spare = append(spare, p.Text)
-			}
-		}
-		clear(parts) // they may keep an earlier text alive
-		parts, spare, size = spare, parts[:0], next
 	}
-	text := strings.Join(parts, "")
-	if err := chain[len(chain)-1].check(xxh3.HashString(text)); err != nil {
-		return "", err
+	return x.String(), nil
+}
+
+// Expansion follows a chain of documents. Its zero value has an empty text.
+type Expansion struct {
+	// The text is kept in parts, so that a small difference costs no copy of it.
+	parts, spareParts [][]byte
+	size              int
+	// joined has the text as it was when the parts were last joined.
+	joined, spareJoined []byte
+	// passed is the text's digest, once that has been checked.
+	passed string
+}
+
+// Next moves on to a document whose base is the present text, or that needs
+// none, and checks its digest. After an error the Expansion is of no use.
+func (x *Expansion) Next(d *Document) error {
+	if err := x.apply(d); err != nil || x.passed != "" && x.passed == d.Digest {
+		return err
 	}
-	return text, nil
+	sum := xxh3.New()
+	for _, part := range x.parts {
+		_, _ = sum.Write(part) // it never fails
+	}
+	if digest(sum.Sum64()) != d.Digest {
+		return fmt.Errorf("document %s does not match its digest", d.Digest)
+	}
+	x.passed = d.Digest
+	return nil
+}
+
+// String returns the text.
+func (x *Expansion) String() string {
+	var text strings.Builder
+	text.Grow(x.size)
+	for _, part := range x.parts {
+		text.Write(part)
+	}
+	return text.String()
+}
+
+func (x *Expansion) apply(d *Document) error {
+	if d.Base == 0 {
+		x.parts, x.size, x.passed = x.parts[:0], 0, ""
+	}
+	if len(d.Pieces) == 1 && d.Pieces[0] == (Piece{Len: x.size}) {
+		return nil // most outcomes repeat their intent
+	}
+	size, err := d.measure(x.size)
+	if err != nil {
+		return err
+	}
+	// Each piece looks through the parts, and each part slows the digest.
+	const leastParts, bytesPerPart, maxSteps = 32, 16 << 10, 8192
+	if n := len(x.parts); n > max(leastParts, x.size/bytesPerPart) || n*len(d.Pieces) > maxSteps {
+		x.join()
+	}
+	parts := x.spareParts[:0]
+	for _, p := range d.Pieces {
+		if parts = appendStretch(parts, x.parts, p.At, p.Len); p.Text != "" {
+			parts = append(parts, []byte(p.Text))
+		}
+	}
+	clear(x.parts[:cap(x.parts)]) // they may keep an earlier text alive
+	x.parts, x.spareParts, x.size, x.passed = parts, x.parts, size, ""
+	return nil
+}
+
+func (x *Expansion) join() {
+	text := slices.Grow(x.spareJoined[:0], x.size)
+	for _, part := range x.parts {
+		text = append(text, part...)
+	}
+	x.parts, x.joined, x.spareJoined = [][]byte{text}, text, x.joined
 }
 
 // appendStretch appends n bytes, from an offset on, of the text that parts make.
-func appendStretch(to, parts []string, at, n int) []string {
+func appendStretch(to, parts [][]byte, at, n int) [][]byte {
 	for i := 0; n > 0; i++ {
 		part := parts[i]
 		if at >= len(part) {
@@ -98,26 +154,6 @@ func appendStretch(to, parts []string, at, n int) []string {
 		to, at, n = append(to, part), 0, n-len(part)
 	}
 	return to
-}
-
-// Apply returns the document's text, given that of its base. It overwrites
-// buffer if that has the room, so the two must not overlap.
-func (d *Document) Apply(buffer, base []byte) ([]byte, error) {
-	size, err := d.measure(len(base))
-	if err != nil {
-		return nil, err
-	}
-	if cap(buffer) < size {
-		buffer = make([]byte, 0, size+size/8)
-	}
-	text := buffer[:0]
-	for _, p := range d.Pieces {
-		text = append(append(text, base[p.At:p.At+p.Len]...), p.Text...)
-	}
-	if err := d.check(xxh3.Hash(text)); err != nil {
-		return nil, err
-	}
-	return text, nil
 }
 
 // maxDocument is far above any pool. Without a bound, a few damaged differences
@@ -136,13 +172,6 @@ func (d *Document) measure(base int) (size int, err error) {
 		}
 	}
 	return size, nil
-}
-
-func (d *Document) check(sum uint64) error {
-	if digest(sum) != d.Digest {
-		return fmt.Errorf("document %s does not match its digest", d.Digest)
-	}
-	return nil
 }
 
 func digest(sum uint64) string { return fmt.Sprintf("%016x", sum) }

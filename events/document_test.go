@@ -2,6 +2,7 @@ package events_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +22,10 @@ func TestDifferencesExpandToTheirTextAfterEncoding(t *testing.T) {
 		parts := rapid.SliceOf(part).Draw(t, "first")
 		text := strings.Join(parts, "")
 		chain := []*events.Document{events.Whole(text)}
+		var stepwise events.Expansion
+		if err := stepwise.Next(chain[0]); err != nil {
+			t.Fatal(err)
+		}
 		for seq := range events.Seq(rapid.IntRange(1, 5).Draw(t, "versions")) {
 			from := rapid.IntRange(0, len(parts)).Draw(t, "from")
 			parts = slices.Replace(parts, from, rapid.IntRange(from, len(parts)).Draw(t, "to"), rapid.SliceOf(part).Draw(t, "new")...)
@@ -40,8 +45,8 @@ func TestDifferencesExpandToTheirTextAfterEncoding(t *testing.T) {
 			if got, err := events.Expand(chain...); got != text || err != nil {
 				t.Fatalf("expands to %q (%v), want %q", got, err, text)
 			}
-			if got, err := read.Document().Apply(nil, []byte(base)); string(got) != text || err != nil {
-				t.Fatalf("applies as %q (%v), want %q", got, err, text)
+			if err := stepwise.Next(read.Document()); stepwise.String() != text || err != nil {
+				t.Fatalf("step by step it is %q (%v), want %q", stepwise.String(), err, text)
 			}
 		}
 	})
@@ -58,14 +63,60 @@ func TestDifferenceIsAsLargeAsTheChange(t *testing.T) {
 	}
 }
 
+// The objects have chunks in common, as backends do, which can mislead a search
+// for where two texts agree again.
+func TestDifferencesStaySmallThroughALongChain(t *testing.T) {
+	var objects []string
+	var made int
+	insert := func(at, n int) {
+		for range n {
+			made++
+			objects = slices.Insert(objects, at, fmt.Sprintf(
+				`{"name":"cluster:namespace:service-%d","services":[{"mesos":"the same in every one of them","endpoint":{"port":%[1]d}}]},`, made))
+		}
+	}
+	insert(0, 600)
+	base, r := strings.Join(objects, ""), rand.New(rand.NewPCG(1, 0))
+	chain := []*events.Document{events.Whole(base)}
+	var stepwise events.Expansion
+	if err := stepwise.Next(chain[0]); err != nil {
+		t.Fatal(err)
+	}
+	for seq := range events.Seq(200) {
+		removed, added := r.IntN(2), r.IntN(2)
+		if seq%40 == 0 {
+			removed, added = 50*r.IntN(2), 50*r.IntN(2)
+		}
+		at := r.IntN(len(objects) - removed)
+		objects = slices.Delete(objects, at, at+removed)
+		insert(r.IntN(len(objects)), added)
+
+		text := strings.Join(objects, "")
+		doc := events.Difference(seq+1, base, text)
+		if most := 200 + 200*added + min(30*removed, 2000); doc.Size() > most {
+			t.Fatalf("version %d removes %d objects and adds %d, and takes %d bytes", seq, removed, added, doc.Size())
+		}
+		if err := stepwise.Next(doc); err != nil || stepwise.String() != text {
+			t.Fatalf("version %d is not its text (%v)", seq, err)
+		}
+		base, chain = text, append(chain, doc)
+	}
+	if got, err := events.Expand(chain...); err != nil || got != base {
+		t.Errorf("the chain does not expand to its last text (%v)", err)
+	}
+	if err := stepwise.Next(&events.Document{Digest: chain[0].Digest, Base: 1, Pieces: []events.Piece{{Len: len(base)}}}); err == nil {
+		t.Error("a copy of the text passes with another text's digest")
+	}
+}
+
 func TestExpandRefusesABrokenChain(t *testing.T) {
 	const text = `{"name":"a backend with a long name"}`
 	same := events.Difference(1, text, text)
 	for name, chain := range map[string][]*events.Document{
 		"no base":         {same},
 		"another base":    {events.Whole(strings.ToUpper(text)), same},
-		"negative offset": {events.Whole(text), {Pieces: []events.Piece{{At: -1, Len: 1}}}},
-		"negative length": {events.Whole(text), {Pieces: []events.Piece{{At: 2, Len: -1}}}},
+		"negative offset": {events.Whole(text), {Base: 1, Pieces: []events.Piece{{At: -1, Len: 1}}}},
+		"negative length": {events.Whole(text), {Base: 1, Pieces: []events.Piece{{At: 2, Len: -1}}}},
 	} {
 		if got, err := events.Expand(chain...); err == nil {
 			t.Errorf("%s: expands to %q", name, got)

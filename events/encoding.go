@@ -7,6 +7,8 @@ import (
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/edgesync/edgesync/internal/quickjson"
 )
 
 // Encode returns the event as one line of JSON, without the line's end.
@@ -42,7 +44,7 @@ func hidden(r rune) bool { return r > '~' && (r == utf8.RuneError || !unicode.Is
 // the fields that its type promises, or not at all.
 func Decode(data []byte) (Event, error) {
 	var e Event
-	if err := json.Unmarshal(data, &e); err != nil {
+	if err := quickjson.Unmarshal(data, &e); err != nil {
 		return Event{}, fmt.Errorf("decode event: %w", err)
 	}
 	return e, e.Validate()

@@ -35,6 +35,13 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 				return err
 			}
 		}
+		for i := range records {
+			for e := range indexEntries(&records[i].Event) {
+				if err := s.db.unread.beforePut(e.Bucket, e.Key); err != nil {
+					return err
+				}
+			}
+		}
 		head, err = putRecords(tx, s.head, records)
 		return err
 	})
@@ -99,13 +106,10 @@ func putRecords(tx *bolt.Tx, head Head, records []Record) (Head, error) {
 }
 
 func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record, value []byte) error {
-	if kind, indexed := indexEntry(&record.Event); indexed {
-		if err := tx.Bucket([]byte(poolBucket)).Put(poolKey(record.Pool, record.Seq), []byte{byte(kind)}); err != nil {
-			return err
-		}
-	}
-	for key := range topicKeys(&record.Event) {
-		if err := tx.Bucket([]byte(topicBucket)).Put(key, []byte{0}); err != nil {
+	for e := range indexEntries(&record.Event) {
+		index := tx.Bucket([]byte(e.Bucket))
+		index.FillPercent = 0.9 // keys go at the end of their name's
+		if err := index.Put(e.Key, e.Value); err != nil {
 			return err
 		}
 	}

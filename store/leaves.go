@@ -12,8 +12,9 @@ import (
 // is no leaf could lead bbolt round a loop, so a read looks before it gets
 // there.
 type unreadLeaves struct {
-	pageSize uint64
-	runs     map[string][]*leafRun
+	// pages is the check that skipped them.
+	pages *pageFile
+	runs  map[string][]*leafRun
 }
 
 // leafRun is the leaves of one branch, but for its first and last. A cursor
@@ -22,19 +23,50 @@ type leafRun struct {
 	low    []byte
 	ids    []uint64
 	passed atomic.Bool
+	// bounds has each leaf's first key, and the key after the last leaf, until
+	// they have been checked for writing.
+	bounds [][]byte
+}
+
+// runAt returns the run that a key leads to, or nil.
+func (u unreadLeaves) runAt(bucket string, key []byte) *leafRun {
+	runs := u.runs[bucket]
+	if len(runs) == 0 {
+		return nil
+	}
+	return runs[max(sort.Search(len(runs), func(i int) bool { return bytes.Compare(runs[i].low, key) > 0 })-1, 0)]
+}
+
+// beforePut checks in full the leaves that a new key can go into: to rewrite a
+// damaged one could free pages of the log. Only the writer calls it.
+func (u unreadLeaves) beforePut(bucket string, key []byte) error {
+	run := u.runAt(bucket, key)
+	if run == nil || run.bounds == nil {
+		return nil
+	}
+	for i, id := range run.ids {
+		u.pages.seen[id] = false
+		if isLeaf, err := u.pages.tree(id, span{run.bounds[i], run.bounds[i+1]}, 0, true); err != nil {
+			return err
+		} else if !isLeaf {
+			return damaged("page %d should be a leaf", id)
+		}
+	}
+	run.bounds = nil
+	run.passed.Store(true)
+	return nil
 }
 
 // approach checks the leaves that a cursor at key, or on its way there, can get
 // to next.
 func (u unreadLeaves) approach(file *os.File, bucket string, key []byte) error {
-	runs := u.runs[bucket]
-	i := sort.Search(len(runs), func(i int) bool { return bytes.Compare(runs[i].low, key) > 0 })
-	if len(runs) == 0 || runs[max(i-1, 0)].passed.Load() {
+	run := u.runAt(bucket, key)
+	if run == nil || run.passed.Load() {
 		return nil
 	}
-	run, p := runs[max(i-1, 0)], page{start: make([]byte, pageHeader)}
+	p := page{start: make([]byte, pageHeader)}
 	for _, id := range run.ids {
-		if _, err := file.ReadAt(p.start, int64(id*u.pageSize)); err != nil {
+		if _, err := file.ReadAt(p.start, int64(id*u.pages.pageSize)); err != nil {
 			return err
 		}
 		// bbolt notices a wrong id by itself, and just where it matters.

@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"math"
 	"os"
+	"slices"
 
 	"github.com/edgesync/edgesync/migrations"
 )
@@ -44,7 +45,8 @@ type thoroughness int
 const (
 	// forReading leaves most leaves for later.
 	forReading thoroughness = iota
-	// forWriting skips only the log's leaves that are never written again.
+	// forWriting skips the log's leaves that are never written again, and leaves
+	// those of the indexes until they are.
 	forWriting
 	// everyPage also accounts for each page, and for both headers.
 	everyPage
@@ -122,7 +124,7 @@ func readMeta(file *os.File, at uint64) *pageFile {
 // check walks the commit's pages, which nothing may overwrite meanwhile.
 func (f *pageFile) check(level thoroughness) error {
 	f.level, f.seen = level, make([]bool, f.pages)
-	f.unread = unreadLeaves{f.pageSize, map[string][]*leafRun{}}
+	f.unread = unreadLeaves{f, map[string][]*leafRun{}}
 	if level == everyPage && f.badHeader {
 		return damaged("one of the file's two headers is broken, so the last commit may be lost")
 	}
@@ -277,7 +279,13 @@ func (f *pageFile) tree(id uint64, keys span, depth int, allLeaves bool) (isLeaf
 		}
 	}
 	if len(skipped) > 0 {
-		f.unread.runs[f.inBucket] = append(f.unread.runs[f.inBucket], &leafRun{low: bytes.Clone(elements[0].key), ids: skipped})
+		run := &leafRun{low: bytes.Clone(elements[0].key), ids: skipped}
+		if f.level == forWriting && f.inBucket != logBucket {
+			for _, e := range elements[len(elements)-len(skipped)-1:] {
+				run.bounds = append(run.bounds, bytes.Clone(e.key))
+			}
+		}
+		f.unread.runs[f.inBucket] = append(f.unread.runs[f.inBucket], run)
 	}
 	return p.kind() == leafPage, nil
 }
@@ -289,7 +297,7 @@ func (f *pageFile) bucket(p page, e element, depth int) error {
 	}
 	if len(value) >= bucketHeader && native.Uint64(value) != 0 {
 		f.inBucket = string(e.key)
-		allLeaves := f.level == everyPage || f.level == forWriting && f.inBucket != logBucket
+		allLeaves := f.level == everyPage || f.level == forWriting && !slices.Contains([]string{logBucket, poolBucket, topicBucket}, f.inBucket)
 		_, err := f.tree(native.Uint64(value), span{}, depth+1, allLeaves)
 		return err
 	}

@@ -73,11 +73,17 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	}
 	approach := func(key []byte) error { return db.unread.approach(db.file, q.Bucket, key) }
 	var size int64
+	var room []byte // one allocation serves many small entries
 	add := func(key, value []byte) error {
 		if size += int64(len(key) + len(value)); size > tx.Size() {
 			return damaged("bucket %s claims more bytes than the file has", q.Bucket)
 		}
-		both := slices.Concat(key, value)
+		n := len(key) + len(value)
+		if n > len(room) {
+			room = make([]byte, max(n, min(int(size), 16<<10)))
+		}
+		both := room[:n:n]
+		room = room[copy(both, key)+copy(both[len(key):], value):]
 		entries = append(entries, entry{Key: both[:len(key):len(key)], Value: both[len(key):]})
 		return nil
 	}
@@ -99,6 +105,7 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	if err := approach(q.From); err != nil {
 		return nil, err
 	}
+	entries = make([]entry, 0, min(max(q.Limit, 0), batchEntries))
 	key, value, step := q.seek(bucket.Cursor())
 	for ; key != nil && bytes.HasPrefix(key, q.Prefix); key, value = step() {
 		if err := add(key, value); err != nil || q.Limit > 0 && (len(entries) >= q.Limit || size >= batchBytes) {

@@ -117,12 +117,12 @@ func (w *writer) next() events.Event {
 	switch last := w.last[pool]; {
 	case w.IntN(12) == 0:
 		text = ""
-	case len(last.text) == 0 || w.IntN(8) == 0:
+	case last.text == "" || w.IntN(8) == 0:
 		doc = events.Whole(text)
 	default:
-		doc = events.Difference(last.seq, string(last.text), text)
+		doc = events.Difference(last.seq, last.text, text)
 	}
-	w.last[pool], latest[pool] = document{seq: seq, text: []byte(text)}, text
+	w.last[pool], latest[pool] = document{seq, text}, text
 	if w.open[pool] = !w.open[pool] && w.IntN(2) == 0; w.open[pool] {
 		return events.Event{Type: events.WriteIntended, Pool: pool, Intent: &events.Intent{Document: doc}}
 	}
@@ -204,3 +204,8 @@ func collect[T any](t testing.TB, all iter.Seq2[T, error]) (list []T) {
 }
 
 const theEnd = events.Seq(math.MaxUint64)
+
+type document struct {
+	seq  events.Seq
+	text string
+}

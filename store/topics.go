@@ -19,10 +19,15 @@ const (
 
 func topicName(pool, topic string) string { return pool + "\x00" + topic }
 
-// topicKeys yields an event's keys in topicBucket, each once.
-func topicKeys(e *events.Event) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		under := func(topic string) bool { return yield(poolKey(topicName(e.Pool, topic), e.Seq)) }
+// indexEntries yields an event's entries in poolBucket and topicBucket, each once.
+func indexEntries(e *events.Event) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		if kind, indexed := indexEntry(e); indexed && !yield(entry{poolKey(e.Pool, e.Seq), []byte{byte(kind)}, poolBucket}) {
+			return
+		}
+		under := func(topic string) bool {
+			return yield(entry{poolKey(topicName(e.Pool, topic), e.Seq), []byte{0}, topicBucket})
+		}
 		switch {
 		case e.Live != nil && e.Live.Reroutes == nil:
 			under(hostTopic)

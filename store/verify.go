@@ -23,8 +23,16 @@ func (r *Reader) Verify(ctx context.Context, visit func(*Record) error) (Head, e
 	if pages != nil && !errors.Is(pages, ErrDamaged) {
 		return Head{}, r.wrap(pages)
 	}
-	v := &verifier{log: r, documents: map[string]document{}, counts: map[string]int{}, due: map[string][]entry{}}
+	v := newVerifier(r)
 	err := v.run(ctx, visit)
+	if errors.Is(err, ErrDamaged) {
+		// Only a look at each index entry tells whether an earlier record lacks one.
+		exact := newVerifier(r)
+		exact.due = map[string][]entry{}
+		if found := exact.run(ctx, func(*Record) error { return nil }); errors.Is(found, ErrDamaged) && exact.lacking {
+			v, err = exact, found
+		}
+	}
 	if damage := new(DamageError); pages != nil && (!errors.As(err, &damage) || damage.Seq == 0) {
 		err = pages
 	}
@@ -35,19 +43,28 @@ func (r *Reader) Verify(ctx context.Context, visit func(*Record) error) (Head, e
 type verifier struct {
 	log       *Reader
 	head      Head
-	documents map[string]document
-	// spare is a buffer for the next document.
-	spare []byte
-	// due has the index entries that are yet to be looked up, and counts how
-	// many there should be in all. Both are by bucket.
-	due    map[string][]entry
-	counts map[string]int
+	documents map[string]*lastDocument
+	// tallies sum up, by bucket, the index entries that the records call for.
+	tallies map[string]*tally
+	// due, if it is set, has those that are yet to be looked up one by one.
+	due map[string][]entry
+	// lacking says that one of them was not found.
+	lacking bool
 }
 
-type document struct {
-	seq    events.Seq
-	digest string
-	text   []byte
+type lastDocument struct {
+	seq events.Seq
+	events.Expansion
+}
+
+var indexBuckets = []string{poolBucket, topicBucket, clockBucket}
+
+func newVerifier(log *Reader) *verifier {
+	v := &verifier{log: log, documents: map[string]*lastDocument{}, tallies: map[string]*tally{}}
+	for _, bucket := range indexBuckets {
+		v.tallies[bucket] = new(tally)
+	}
+	return v
 }
 
 func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
@@ -86,7 +103,7 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 	if _, _, err := v.log.readTail(); err != nil {
 		return err
 	}
-	return errors.Join(v.checkSurplus(ctx, poolBucket), v.checkSurplus(ctx, topicBucket), v.checkSurplus(ctx, clockBucket))
+	return v.checkIndexes(ctx)
 }
 
 // checkStart looks for records that the walk would not reach. Readers would take
@@ -120,83 +137,26 @@ func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error
 }
 
 func (v *verifier) checkVersion(record *Record) error {
-	if kind, indexed := indexEntry(&record.Event); indexed {
-		v.expect(poolBucket, entry{Key: poolKey(record.Pool, record.Seq), Value: []byte{byte(kind)}})
-	}
-	for key := range topicKeys(&record.Event) {
-		v.expect(topicBucket, entry{Key: key, Value: []byte{0}})
+	for e := range indexEntries(&record.Event) {
+		v.expect(e.Bucket, e)
 	}
 	doc := record.Document()
 	if doc == nil {
 		return nil
 	}
-	var base document
-	if doc.Base != 0 {
-		if base = v.documents[record.Pool]; base.seq != doc.Base {
-			return badRecord(record.Seq, "builds on record %d, which is not the last document of pool %q", doc.Base, record.Pool)
-		}
+	last := v.documents[record.Pool]
+	if last == nil {
+		last = new(lastDocument)
+		v.documents[record.Pool] = last
 	}
-	// Most outcomes repeat their intent, whose text has passed with that digest.
-	if doc.Base != 0 && doc.Digest == base.digest && len(doc.Pieces) == 1 && doc.Pieces[0] == (events.Piece{Len: len(base.text)}) {
-		v.documents[record.Pool] = document{record.Seq, doc.Digest, base.text}
-		return nil
+	if doc.Base != 0 && doc.Base != last.seq {
+		return badRecord(record.Seq, "builds on record %d, which is not the last document of pool %q", doc.Base, record.Pool)
 	}
-	text, err := doc.Apply(v.spare, base.text)
-	if err != nil {
+	if err := last.Next(doc); err != nil {
 		return badRecord(record.Seq, "has a broken version of pool %q: %v", record.Pool, err)
 	}
-	v.spare, v.documents[record.Pool] = v.documents[record.Pool].text, document{record.Seq, doc.Digest, text}
+	last.seq = record.Seq
 	return nil
-}
-
-func (v *verifier) expect(bucket string, e entry) {
-	v.due[bucket] = append(v.due[bucket], e)
-	v.counts[bucket]++
-}
-
-func (v *verifier) lookUp() error {
-	for _, bucket := range []string{poolBucket, topicBucket, clockBucket} {
-		due := v.due[bucket]
-		if v.due[bucket] = nil; len(due) == 0 {
-			continue
-		}
-		q := query{Bucket: bucket}
-		for _, e := range due {
-			q.Keys = append(q.Keys, e.Key)
-		}
-		found, err := v.log.query(q)
-		if err != nil {
-			return err
-		}
-		for i, want := range due {
-			if i >= len(found) || !bytes.Equal(found[i].Key, want.Key) || !bytes.Equal(found[i].Value, want.Value) {
-				return badRecord(keySeq(want.Key), "is missing or wrong in the index %s", bucket)
-			}
-		}
-	}
-	return nil
-}
-
-// checkSurplus looks for index entries that no record calls for. Those of
-// records that have been appended since the start do not count.
-func (v *verifier) checkSurplus(ctx context.Context, bucket string) error {
-	count, newest := 0, events.Seq(0)
-	err := v.log.scan(ctx, bucket, nil, func(entries []entry) error {
-		for _, e := range entries {
-			if newest = max(newest, keySeq(e.Key)); keySeq(e.Key) <= v.head.Seq {
-				count++
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	head, err := v.log.readHead()
-	if err == nil && (count != v.counts[bucket] || newest > head.Seq) {
-		return damaged("the index %s has entries that no record calls for", bucket)
-	}
-	return err
 }
 
 // verifyCheckpoint visits the carried records, and checks that they and the

@@ -50,6 +50,7 @@ Edge-LB does not take until they have been put back.
   edgesync replay --data-dir monday.db --to "2026-03-01 14:05" --out pools`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			collectSeldom()
 			log, err := f.open()
 			var to audit.Point
 			if err == nil && cmd.Flag("to").Changed {

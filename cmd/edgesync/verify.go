@@ -53,6 +53,7 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
   edgesync verify --data-dir monday.db --expect "$(cat monday.head)"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			collectSeldom()
 			var verdict *replay.Verdict
 			log, err := f.open()
 			if damage := new(store.DamageError); errors.As(err, &damage) {

@@ -4,10 +4,11 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/internal/bench"
+	"github.com/edgesync/edgesync/internal/bench/logbench"
 	"github.com/edgesync/edgesync/internal/bench/poolbench"
 )
 
 // benchSuites returns the benchmarks in the order of the table.
 func benchSuites() []bench.Suite {
-	return slices.Concat(poolbench.Suites())
+	return slices.Concat(poolbench.Suites(), logbench.Suites())
 }

@@ -181,23 +181,26 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 
 	var traces []trace
 	var last events.Seq // the event whose document text is
-	var text string
+	var text events.Expansion
 	for record, err := range t.log.Versions(t.pool, from, until) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		if doc := record.Document(); doc != nil && (doc.Base == 0 || doc.Base == last) {
-			text, err = events.Expand(&events.Document{Pieces: []events.Piece{{Text: text}}}, doc)
-		} else {
-			version, failed := t.log.Latest(t.pool, record.Seq)
-			text, err = version.Text, failed
+		doc := record.Document()
+		if doc == nil || doc.Base != 0 && doc.Base != last {
+			version, err := t.log.Latest(t.pool, record.Seq)
+			if err != nil {
+				return nil, err
+			}
+			doc = events.Whole(version.Text)
 		}
+		err = text.Next(doc)
 		if last = record.Seq; err == nil && record.Live != nil {
 			tr := trace{seq: record.Seq}
 			if len(traces) > 0 && !t.reroutedBy(record.Live) {
 				tr.fingerprint = traces[len(traces)-1].fingerprint
 			} else {
-				tr.fingerprint, err = t.fingerprintOf(text)
+				tr.fingerprint, err = t.fingerprintOf(text.String())
 			}
 			traces = append(traces, tr)
 		}

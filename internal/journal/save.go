@@ -23,9 +23,9 @@ const (
 	headEvery = 10 * time.Minute
 
 	// A snapshot is due once the log has grown by snapshotRatio times the size of
-	// the last, and by snapshotGap bytes. So snapshots add about a sixteenth to
-	// the log, and the fold from one costs about as much as restoring it.
-	snapshotRatio = 16
+	// the last, and by snapshotGap bytes. So snapshots add under 2% to the
+	// log, and the fold from one costs about as much as restoring it.
+	snapshotRatio = 64
 	snapshotGap   = 512 << 10
 )
 

@@ -18,6 +18,8 @@ type owner struct {
 	object    *events.Object
 	config    annotation.Config
 	configErr error
+	// buried is what a tombstone's object was last read as. Many come back the same.
+	buried *reading
 	// translation is nil until it is asked for.
 	translation *translation
 }
@@ -112,13 +114,26 @@ func (o *owner) notePorts() {
 // read takes the next version of the object, and parses its annotations unless
 // nothing that they are checked against has changed.
 func (o *owner) read(obj *events.Object) {
-	old := o.object
-	o.object = obj
-	if old != nil && obj.Ingress != nil && maps.Equal(old.Annotations, obj.Annotations) &&
-		len(old.Ingress.TLS) == len(obj.Ingress.TLS) {
-		return
+	old, buried := o.object, o.buried
+	o.object, o.buried = obj, nil
+	switch {
+	case old != nil && readsAlike(old, obj):
+	case buried != nil && readsAlike(buried.object, obj):
+		o.config, o.configErr = buried.config, buried.err
+	default:
+		o.config, o.configErr = annotation.Parse(obj)
 	}
-	o.config, o.configErr = annotation.Parse(obj)
+}
+
+// reading is an object, and what its annotations say.
+type reading struct {
+	object *events.Object
+	config annotation.Config
+	err    error
+}
+
+func readsAlike(old, next *events.Object) bool {
+	return next.Ingress != nil && maps.Equal(old.Annotations, next.Annotations) && len(old.Ingress.TLS) == len(next.Ingress.TLS)
 }
 
 func (s *State) bury(o *owner, e *events.Event) {
@@ -131,12 +146,14 @@ func (s *State) bury(o *owner, e *events.Event) {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref)...)
 		}
 	}
+	o.buried = &reading{o.object, o.config, o.configErr}
 	o.object, o.config, o.configErr, o.Left = nil, annotation.Config{}, nil, e.Time
 	s.touch(o)
 }
 
 func (s *State) sweep(now time.Time) {
 	maps.DeleteFunc(s.owners, func(ref events.Ref, o *owner) bool {
+		o.buried = nil // few come back this late
 		expired := !o.present() && len(s.held[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
 		if expired {
 			delete(s.changedOwners, ref)

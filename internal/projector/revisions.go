@@ -118,11 +118,22 @@ func (s *State) applyRollout(p *pool, e *events.Event) {
 			s.dropEarlierPorts(e.Pool)
 		}
 	}
-	for ref := range s.members[e.Pool] {
-		if good == 0 || s.owners[ref].Written.Seq > good {
-			s.changedOwners.add(ref)
+	if earlier, marked := s.judged[e.Pool]; !marked || good < earlier {
+		s.judged[e.Pool] = good
+	}
+}
+
+// markJudged marks the owners that new verdicts bear on. That takes a look at each
+// member, which a replay is spared since it never asks.
+func (s *State) markJudged() {
+	for name, good := range s.judged {
+		for ref := range s.members[name] {
+			if good == 0 || s.owners[ref].Written.Seq > good {
+				s.changedOwners.add(ref)
+			}
 		}
 	}
+	clear(s.judged)
 }
 
 func (s *State) progress(o *owner, t *translation) model.Progress {

@@ -32,6 +32,8 @@ type State struct {
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]
+	// judged has the pools with a new verdict, and the last good version before it.
+	judged map[string]events.Seq
 }
 
 // facts is all that a State remembers. The rest is derived from it.
@@ -74,6 +76,7 @@ func New() *State {
 		moving:        set[events.Ref]{},
 		changedPools:  set[string]{},
 		changedOwners: set[events.Ref]{},
+		judged:        map[string]events.Seq{},
 	}
 }
 
@@ -146,6 +149,7 @@ type Changes struct {
 
 // TakeChanges returns what has changed since it was last called.
 func (s *State) TakeChanges() Changes {
+	s.markJudged()
 	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
 	s.changedPools, s.changedOwners = set[string]{}, set[events.Ref]{}
 	return c

@@ -2,6 +2,7 @@ package logbench
 
 import (
 	"flag"
+	"fmt"
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
@@ -55,6 +56,34 @@ func why(t testing.TB, dir string, seq events.Seq, r Request) {
 	x, err := m.Why(t.Context(), audit.Question{URL: u})
 	ok(t, err)
 	ok(t, r.check(x))
+}
+
+// BenchmarkAppend commits events as the log does, and their bytes to bare bbolt.
+func BenchmarkAppend(b *testing.B) {
+	_, records, err := churnOf(b.Context(), *logSites, 20_000)
+	ok(b, err)
+	for _, batch := range []int{1, 100, 1000} {
+		for _, to := range []struct {
+			name string
+			open appender
+		}{{"store", appendToStore}, {"bbolt", appendToBolt}} {
+			b.Run(fmt.Sprintf("to=%s/batch=%d", to.name, batch), func(b *testing.B) {
+				add, done, err := to.open(b.TempDir())
+				ok(b, err)
+				some := make([]store.Record, batch)
+				for n := 0; b.Loop(); {
+					for i := range some {
+						some[i] = records[n%len(records)]
+						n++
+						some[i].Seq = events.Seq(n)
+					}
+					ok(b, add(some))
+				}
+				reportRate(b, batch)
+				ok(b, done())
+			})
+		}
+	}
 }
 
 // BenchmarkLog reads a log as a command does with no daemon.

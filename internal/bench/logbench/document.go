@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -16,6 +17,8 @@ type document struct {
 	text []byte
 	// rules and backends say where each site's are, by its number.
 	rules, backends []stretch
+	// older and newer hold the last two versions.
+	older, newer []byte
 }
 
 type stretch struct{ from, to int }
@@ -42,22 +45,24 @@ func (d *document) replace(in stretch, old, next string) {
 	copy(d.text[in.from:in.to], bytes.ReplaceAll(d.text[in.from:in.to], []byte(old), []byte(next)))
 }
 
-// without returns the text with no rule and no backend of a site.
-func (d *document) without(site int) string {
-	cuts := []stretch{d.rules[site], d.backends[site]}
+// version returns the text, less the rule and the backend of any sites that are
+// gone. It is good until the next call but one: fresh memory for each would take
+// most of the time of making a log.
+func (d *document) version(gone ...int) string {
+	var cuts []stretch
+	for _, site := range gone {
+		cuts = append(cuts, d.rules[site], d.backends[site])
+	}
 	slices.SortFunc(cuts, func(a, b stretch) int { return a.from - b.from })
-	var text strings.Builder
-	text.Grow(len(d.text))
-	at := 0
+	text, at := d.older[:0], 0
 	for _, cut := range cuts {
 		if d.text[cut.to] == ',' {
 			cut.to++
 		} else {
 			cut.from--
 		}
-		text.Write(d.text[at:cut.from])
-		at = cut.to
+		text, at = append(text, d.text[at:cut.from]...), cut.to
 	}
-	text.Write(d.text[at:])
-	return text.String()
+	d.older, d.newer = d.newer, append(text, d.text[at:]...)
+	return unsafe.String(unsafe.SliceData(d.newer), len(d.newer))
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,8 +27,7 @@ import (
 // of up to five changes. Each write has its intent, its outcome and a verdict.
 // A tenth of the sites never change.
 type Log struct {
-	// Head is its last event, and Changes counts those of objects after the first
-	// list.
+	// Head is its last event. Changes counts those of objects after the first list.
 	Head    events.Seq
 	Changes int
 	// Listed is the last event of the first write, and Document the pool's last
@@ -59,7 +57,7 @@ type Request struct {
 const (
 	moments = 7
 	// commitEvents is more than a daemon's commits have. The pages are as full.
-	commitEvents = 2000
+	commitEvents = 4000
 )
 
 // author writes a Log.
@@ -79,8 +77,6 @@ type author struct {
 
 // Write makes a Log of at least so many events in dir.
 func Write(ctx context.Context, dir string, sites int, length events.Seq) (_ *Log, err error) {
-	// Each write leaves a text of the pool behind.
-	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	s, err := store.Open(dir)
 	if err != nil {
 		return nil, err
@@ -170,19 +166,25 @@ func (a *author) list(sites int) error {
 // write logs an intent, its outcome and a verdict, and returns the outcome.
 func (a *author) write(action events.Action, text string, causes []events.Cause, live events.Version) events.Seq {
 	intent := &events.Intent{Action: action, Basis: a.Head, Causes: causes}
-	intent.Document, a.chain = a.chain.Next(text)
+	intent.Document = a.next(text)
 	intent.Revision = intent.Document.Digest[:12]
 	a.chain.Seq = a.add(events.Event{Type: events.WriteIntended, Pool: Pool, Intent: intent})
 
 	outcome := &events.Outcome{Intent: a.Head, Result: events.Applied, Acknowledged: time.Now().UTC()}
-	live.Document, a.chain = a.chain.Next(text)
-	live.Revision = intent.Revision
+	live.Document, live.Revision = a.next(text), intent.Revision
 	a.chain.Seq = a.add(events.Event{Type: events.WriteSettled, Pool: Pool, Outcome: outcome, Live: &live})
 
 	a.add(events.Event{Type: events.RolloutChecked, Pool: Pool, Rollout: &events.Rollout{
 		Revision: live.Revision, Version: a.chain.Seq, State: events.InSync, Instances: 2, Running: 2,
 	}})
 	return a.chain.Seq
+}
+
+func (a *author) next(text string) (doc *events.Document) {
+	if doc, a.chain = a.chain.Next(text); doc.Base == 0 {
+		return events.Whole(strings.Clone(text)) // it has to last until the commit
+	}
+	return doc
 }
 
 // burst is the changes that one write carries out.
@@ -250,19 +252,19 @@ func (a *author) change() {
 			a.note(b, s, events.ObjectChanged, s.ingress())
 		}
 	}
-	a.carryOut(b, string(a.document.text))
+	a.carryOut(b, a.document.version())
 }
 
 func (a *author) recreate(s *site) {
 	b, ref := new(burst), s.ingress().Ref
 	a.note(b, s, events.ObjectDeleted, &events.Object{Ref: ref, UID: s.uid})
 	b.live.Holdings.Dropped = []events.Ref{ref}
-	a.carryOut(b, a.document.without(s.number))
+	a.carryOut(b, a.document.version(s.number))
 
 	b, s.uid = new(burst), a.newUID()
 	a.note(b, s, events.ObjectAdded, s.ingress())
 	a.hold(b, s)
-	a.carryOut(b, string(a.document.text))
+	a.carryOut(b, a.document.version())
 }
 
 func (a *author) noteMoment() {
@@ -285,8 +287,8 @@ func (a *author) checkDocument() error {
 	return nil
 }
 
-// Manifests returns the objects as they are at the end of the log.
-func (l *Log) Manifests() string {
+// manifests returns the objects as they are at the end of the log.
+func (l *Log) manifests() string {
 	var text strings.Builder
 	for i := range l.sites {
 		l.sites[i].writeManifests(&text)

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"hash/maphash"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// tally sums up a set of entries, in any order. Each run hashes them with a
+// seed of its own, so nobody can choose two sets that have the same tally.
+type tally struct {
+	count int
+	sum   uint64
+}
+
+var tallySeed = maphash.MakeSeed()
+
+func (t *tally) add(e entry) {
+	t.count++
+	t.sum += maphash.Comparable(tallySeed, [2]uint64{maphash.Bytes(tallySeed, e.Key), maphash.Bytes(tallySeed, e.Value)})
+}
+
+func (v *verifier) expect(bucket string, e entry) {
+	if v.tallies[bucket].add(e); v.due != nil {
+		v.due[bucket] = append(v.due[bucket], e)
+	}
+}
+
+// lookUp names the first record whose entry, among those that are due, is not
+// in its index.
+func (v *verifier) lookUp() error {
+	for _, bucket := range indexBuckets {
+		due := v.due[bucket]
+		if delete(v.due, bucket); len(due) == 0 {
+			continue
+		}
+		q := query{Bucket: bucket}
+		for _, e := range due {
+			q.Keys = append(q.Keys, e.Key)
+		}
+		found, err := v.log.query(q)
+		if err != nil {
+			return err
+		}
+		for i, want := range due {
+			if i >= len(found) || !bytes.Equal(found[i].Key, want.Key) || !bytes.Equal(found[i].Value, want.Value) {
+				v.lacking = true
+				return badRecord(keySeq(want.Key), "is missing or wrong in the index %s", bucket)
+			}
+		}
+	}
+	return nil
+}
+
+// checkIndexes compares each index with what the records call for. Entries of
+// records that have been appended since the start do not count.
+func (v *verifier) checkIndexes(ctx context.Context) error {
+	for _, bucket := range indexBuckets {
+		var found tally
+		var newest events.Seq
+		err := v.log.scan(ctx, bucket, nil, func(entries []entry) error {
+			for _, e := range entries {
+				if newest = max(newest, keySeq(e.Key)); keySeq(e.Key) <= v.head.Seq {
+					found.add(e)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		head, err := v.log.readHead()
+		if err != nil {
+			return err
+		}
+		if found != *v.tallies[bucket] || newest > head.Seq {
+			return damaged("the index %s has entries that no record calls for", bucket)
+		}
+	}
+	return nil
+}
