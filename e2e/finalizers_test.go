@@ -73,12 +73,13 @@ func TestFinalizersHoldADeletionUntilThePoolIsClean(t *testing.T) {
 			t.Errorf("the Service is gone, and the pools are %q", pools)
 		}
 
-		// A successor without the store, and without the flag, does the rest.
+		// A successor without the store, and with the flag's rights but not the flag,
+		// does the rest.
 		e.dieWithStore()
 		e.remove(unseen)
 		leaves.annotations = map[string]string{classAnnotation: "nginx"}
 		e.apply(leaves)
-		e.run()
+		e.run("--kubeconfig", e.identityFor("--finalizers"))
 		e.waitVanished(unseen.ref())
 		e.checkAnswer("edge", "http://unseen.test/", "503")
 		e.waitFinalizers(leaves.ref())

@@ -33,7 +33,7 @@ type setup struct {
 	edgeLB            standin.Options
 	nodes             int
 	// These switch off the checks with which every test ends.
-	allowRefusedWrites, allowConfigErrors bool
+	allowRefusedWrites, allowConfigErrors, allowForbidden bool
 }
 
 // env is one test's world. Its helpers end the test when they fail, so they
@@ -46,6 +46,8 @@ type env struct {
 	daemon *world.Daemon
 	// dataDir is set for a replica, which has a folder of its own.
 	dataDir string
+	// granted is what its daemons have been allowed.
+	granted []grant
 }
 
 // DataDir returns the folder that commands read.
@@ -68,6 +70,9 @@ func newEnv(t *testing.T, s setup) *env {
 	}
 	e := &env{World: w, t: t, setup: s}
 	t.Cleanup(e.finish)
+	if s.ownCluster {
+		e.identityFor() // while the server is up, and before any snapshot
+	}
 	return e
 }
 
@@ -94,6 +99,7 @@ func (e *env) finish() {
 		if logs := d.Logs(); strings.Contains(logs, raceReport) || strings.Contains(logs, "\ngoroutine ") {
 			e.t.Errorf("the daemon raced or crashed:\n%s", logs)
 		}
+		e.checkRights(d)
 	}
 	if !e.setup.allowRefusedWrites {
 		for _, w := range e.EdgeLB.Refused() {
@@ -156,11 +162,12 @@ func (e *env) eventually(what string, check func(context.Context) error) {
 	})
 }
 
-// launch starts a daemon and does not wait for it. It writes more eagerly than
-// by default, unless the flags say otherwise.
+// launch starts a daemon and does not wait for it. Unless the flags say
+// otherwise, it has just the RBAC that is printed for them, and writes more
+// eagerly than by default.
 func (e *env) launch(flags ...string) *world.Daemon {
 	e.t.Helper()
-	d, err := e.StartDaemon(append([]string{"--min-write-interval", "50ms"}, flags...)...)
+	d, err := e.StartDaemon(append([]string{"--min-write-interval", "50ms"}, e.withRights(flags)...)...)
 	if err != nil {
 		e.t.Fatal(err)
 	}

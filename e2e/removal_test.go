@@ -162,6 +162,7 @@ func TestRestoredEtcdTripsTheHold(t *testing.T) {
 		t.Fatal(err)
 	}
 	e.apply(rightsWithoutConfigMaps)
+	e.setup.allowForbidden = true
 	e.kill()
 	e.run("--kubeconfig", kubeconfig)
 	e.waitOutput(1, "cannot follow operators' decisions", "kube-system/edgesync")
@@ -206,7 +207,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: dklb}
 subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: dklb}]
 `
 
-// rightsForDecisions are those that docs/lifecycle.md gives.
 const rightsForDecisions rawManifest = `
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

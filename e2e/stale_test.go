@@ -75,6 +75,7 @@ func TestGuarantee3NoWriteWhileOneKindIsForbidden(t *testing.T) {
 		e.stop()
 
 		const user = "half-blind"
+		e.setup.allowForbidden = true
 		kubeconfig, err := e.Cluster.UserKubeconfig(user)
 		if err != nil {
 			t.Fatal(err)
@@ -86,6 +87,10 @@ func TestGuarantee3NoWriteWhileOneKindIsForbidden(t *testing.T) {
 		check := e.noWrites()
 		e.launch(quickResync, "--kubeconfig", kubeconfig)
 		e.waitNotReady("ingresses", "forbidden")
+		e.waitOutput(1, "ingresses is forbidden")
+		if len(e.forbidden(e.daemon)) == 0 {
+			t.Error("the check with which every test ends does not see this refusal")
+		}
 		witness.waitResyncs()
 
 		e.apply(accessFor(user, "*"))
@@ -116,7 +121,7 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: %[1]s}]
 
 func TestNothingIsWrittenUntilDklbsLockCanBeRead(t *testing.T) {
 	t.Parallel()
-	e := newEnv(t, setup{kubernetes: tools.OldKubernetes})
+	e := newEnv(t, setup{kubernetes: tools.OldKubernetes, allowForbidden: true})
 	const user = "lock-blind"
 	kubeconfig, err := e.Cluster.UserKubeconfig(user)
 	if err != nil {

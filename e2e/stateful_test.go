@@ -15,7 +15,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -47,41 +46,18 @@ func inside(s service, edit func(*corev1.ServiceSpec)) service {
 	return s
 }
 
-// companionRights grants what the guides list and no more, and returns the flags
-// of a daemon that has just that.
-func (e *env) companionRights() []string {
-	e.t.Helper()
-	const user = "system:serviceaccount:kube-system:dklb"
-	rights := []object{dklbRights}
-	for _, guide := range []string{"migrating-from-dklb.md", "stateful.md"} {
-		text := orFatal(os.ReadFile("../docs/" + guide))(e.t)
-		rights = append(rights, rawManifest(regexp.MustCompile("(?s)```yaml\n(apiVersion: rbac.*?)```").FindSubmatch(text)[1]))
-	}
-	e.apply(rights...)
+// companionFlags returns those of a daemon that makes companions, and removes its
+// address books before the cluster is handed on.
+func (e *env) companionFlags() []string {
 	e.t.Cleanup(func() {
 		for _, d := range e.Daemons() {
-			if d.Kill(); strings.Contains(strings.ToLower(d.Logs()), "forbidden") {
-				e.t.Errorf("the daemon was refused something:\n%s", d.Logs())
-			}
+			d.Kill()
 		}
-		e.remove(rights...)
-		// The cluster is handed on.
 		e.must(func(ctx context.Context) error {
 			return e.Cluster.Client().CoreV1().ConfigMaps(testNamespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 		})
 	})
-	e.eventually("the last binding to count", func(ctx context.Context) error {
-		review, err := e.Cluster.Client().AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: "watch", Group: "apps", Resource: "statefulsets",
-			}},
-		}, metav1.CreateOptions{})
-		if err == nil && !review.Status.Allowed {
-			return errors.New("it does not")
-		}
-		return err
-	})
-	return []string{companionsFlag, "--kubeconfig", orFatal(e.Cluster.UserKubeconfig(user))(e.t)}
+	return []string{companionsFlag}
 }
 
 // waitCompanions waits until there are just these, and returns them by name.
@@ -161,7 +137,7 @@ func (e *env) waitPods(pool, parent, set string, port, base, n int, others ...st
 func TestEachPodHasItsOwnPortThroughScaling(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(t *testing.T, e *env) {
-		flags := e.companionRights()
+		flags := e.companionFlags()
 		db := inside(service{name: "db", port: 5432, pool: "data", annotations: map[string]string{"edgesync.dcos.io/per-pod-ports": "main: 15432"}},
 			func(s *corev1.ServiceSpec) { s.ClusterIP, s.PublishNotReadyAddresses = corev1.ClusterIPNone, true })
 		e.apply(db, statefulSet("db", 3), statefulSet("bystander", 1))
@@ -205,7 +181,7 @@ func TestEachPodHasItsOwnPortThroughScaling(t *testing.T) {
 func TestTwinsExposureAndClashes(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(t *testing.T, e *env) {
-		flags := e.companionRights()
+		flags := e.companionFlags()
 		example := string(orFatal(os.ReadFile("../examples/stateful/broker.yaml"))(t))
 		broker, brokerRef := rawManifest(example), events.Ref{Kind: events.KindStatefulSet, Namespace: testNamespace, Name: "broker"}
 		web, api, squatter := inside(service{name: "web"}, nil), inside(service{name: "api"}, nil), service{name: "api-twin", port: 8080}

@@ -41,7 +41,7 @@ func (f *runFlags) features() rights.Features {
 	o := &f.options
 	return rights.Features{
 		Decisions:    types.NamespacedName{Namespace: o.DecisionsNamespace, Name: o.DecisionsName},
-		Lease:        types.NamespacedName{Namespace: o.DecisionsNamespace, Name: o.DecisionsName},
+		Lease:        types.NamespacedName{Namespace: o.Lease.Namespace, Name: o.Lease.Name},
 		TLS:          o.Settings.SecretStore,
 		Finalizers:   o.Finalizers,
 		Companions:   o.Settings.CompanionServices,

@@ -85,7 +85,7 @@ func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
 			if value != "" && f.run.dcos.bearerTokenFile == "" {
 				f.mount(name+"-file", f.in.Name, name+"-file")
 			}
-		case takes == "file":
+		case takes == "file" && (name != "policy" || !strings.HasPrefix(strings.TrimSpace(value), "{")): // that is the policy itself
 			if value != "" || name == "service-account-file" && f.run.dcos.account() != nil {
 				f.mount(name, f.in.Name, name)
 			}
