@@ -43,6 +43,11 @@ type podSettings struct {
 // fitToPod turns run's flags, which may have been written for a master, into
 // the settings of a pod.
 func (f *manifestsFlags) fitToPod() (rights.Features, error) {
+	// First, because checking the flags also completes some of their values.
+	pod := podSettings{values: map[string]string{}, ports: map[int32]string{}}
+	if err := f.copySettings(&pod); err != nil {
+		return rights.Features{}, err
+	}
 	features, err := f.features()
 	if err != nil {
 		return features, err
@@ -55,8 +60,7 @@ func (f *manifestsFlags) fitToPod() (rights.Features, error) {
 		f.in.Replicas = 1
 	}
 
-	pod := podSettings{values: map[string]string{}, ports: map[int32]string{}}
-	for _, step := range []func(*podSettings) error{f.copySettings, f.addListeners, f.addDefaultBackend, f.addWebhook} {
+	for _, step := range []func(*podSettings) error{f.addListeners, f.addDefaultBackend, f.addWebhook} {
 		if err := step(&pod); err != nil {
 			return features, err
 		}
