@@ -80,6 +80,6 @@ func (f *runFlags) doctorConfig(timeout time.Duration) (doctor.Config, error) {
 		Connect:       func() (*kube.Client, error) { return kube.Connect(o.Kubeconfig, "edgesync/"+o.Version) },
 		ServesWebhook: o.Admission.Listen != "",
 		EdgeLB:        o.EdgeLB, EdgeLBURL: base.String(), EdgeLBTransport: client.Transport,
-		AsksInstances: o.ReloadGrace > 0, Secrets: o.Secrets, Timeout: timeout,
+		PoolsSizeLimit: o.PoolsSizeLimit, AsksInstances: o.ReloadGrace > 0, Secrets: o.Secrets, Timeout: timeout,
 	}, nil
 }

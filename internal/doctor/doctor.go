@@ -33,6 +33,8 @@ type Config struct {
 	// EdgeLBURL and EdgeLBTransport reach the same server without credentials.
 	EdgeLBURL       string
 	EdgeLBTransport http.RoundTripper
+	// PoolsSizeLimit is that of the ZooKeeper node which all pools share, or 0.
+	PoolsSizeLimit int64
 	// AsksInstances says that the daemon reads the pools' stats ports.
 	AsksInstances bool
 	// Secrets is nil without a DC/OS service account.

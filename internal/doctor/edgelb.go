@@ -71,12 +71,12 @@ func (e *exam) ourPools() ([]*edgelbclient.Pool, error) {
 	return ours, err
 }
 
-// zooKeeperLimit is the stock size of the one node that all pools share.
-const zooKeeperLimit = 1 << 20
-
 func (e *exam) poolSize(context.Context) []Result {
 	pools, err := e.pools()
-	if err != nil {
+	switch {
+	case e.PoolsSizeLimit == 0:
+		return skip("--pools-size-limit is 0")
+	case err != nil:
 		return skip(needsEdgeLB)
 	}
 	total, most, largest := 0, 0, ""
@@ -89,13 +89,13 @@ func (e *exam) poolSize(context.Context) []Result {
 			most, largest = len(text), pool.Name
 		}
 	}
-	percent := 100 * total / zooKeeperLimit
-	detail := fmt.Sprintf("all pools take %s, %d%% of ZooKeeper's usual limit", size(int64(total)), percent)
+	percent := 100 * int64(total) / e.PoolsSizeLimit
+	detail := fmt.Sprintf("all pools take %s, %d%% of ZooKeeper's limit", size(int64(total)), percent)
 	fix := fmt.Sprintf("remove pools or routes that are not used (the largest is %q, with %s), or move some to a second Edge-LB", largest, size(int64(most)))
 	switch {
 	case percent >= 95:
-		return fail(detail+", at which writes to every pool fail", fix)
-	case percent >= 75:
+		return fail(detail+", past which no pool can grow", fix)
+	case percent >= 80:
 		return warn(detail, fix)
 	}
 	return pass("%s", detail)

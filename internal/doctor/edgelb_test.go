@@ -43,12 +43,15 @@ func TestPoolSize(t *testing.T) {
 	padding := func(kib int) string {
 		return fmt.Sprintf(`"count": 0, "environmentVariables": {"PAD": %q},`, strings.Repeat("x", kib<<10))
 	}
-	r.putPool("large", padding(500))
-	r.expect("pool-size", OK, "48%")
-	r.putPool("second", padding(300))
-	r.expect("pool-size", Warning, "78%", `"large"`)
-	r.putPool("third", padding(200))
-	r.expect("pool-size", Failed, "97%", "writes to every pool fail")
+	r.PoolsSizeLimit = 100 << 10
+	r.putPool("large", padding(50))
+	r.expect("pool-size", OK, "51%")
+	r.putPool("second", padding(30))
+	r.expect("pool-size", Warning, "82%", `"large"`)
+	r.putPool("third", padding(15))
+	r.expect("pool-size", Failed, "98%", "no pool can grow")
+	r.PoolsSizeLimit = 0
+	r.expect("pool-size", Skipped, "--pools-size-limit")
 }
 
 func TestStatsPorts(t *testing.T) {

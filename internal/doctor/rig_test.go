@@ -40,7 +40,7 @@ func newRig(t *testing.T, options standin.Options) *rig {
 	t.Cleanup(func() { r.edgeLB.Close() })
 	r.Config = Config{
 		Settings: events.Settings{Cluster: "dev/k8s", PoolGroup: "dcos-edgelb/pools"}, DataDir: t.TempDir(), Manifests: t.TempDir(),
-		EdgeLBTransport: &http.Transport{DisableKeepAlives: true}, AsksInstances: true, Timeout: time.Minute,
+		EdgeLBTransport: &http.Transport{DisableKeepAlives: true}, AsksInstances: true, PoolsSizeLimit: 1 << 20, Timeout: time.Minute,
 	}
 	r.useEdgeLB(r.edgeLB.URL())
 	return r
