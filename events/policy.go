@@ -39,7 +39,7 @@ type PolicyRule struct {
 	Quota  Quota         `json:"quota,omitzero"`
 }
 
-// PortRange includes both its ends. Port 0 is one that Mesos picks.
+// PortRange includes both its ends.
 type PortRange struct {
 	From int `json:"from"`
 	To   int `json:"to"`

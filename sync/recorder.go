@@ -25,6 +25,8 @@ type recorder struct {
 	log     zerolog.Logger
 
 	loaded bool
+	// agreed says that the log has been seen to have the live pool's holdings.
+	agreed bool
 	// live is the last version that was read.
 	live string
 	// outline is that of live, or nil if it is yet to be made.
@@ -126,7 +128,7 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 			return "", err
 		}
 	}
-	if text == r.live {
+	if text == r.live && !r.holdsOtherwise(live) {
 		return result, nil
 	}
 	if err := r.appendVersion(events.Event{Type: events.PoolObserved}, live, text); err != nil {
@@ -134,6 +136,15 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 	}
 	r.log.Info().Bool("exists", live != nil).Msg("pool observed")
 	return result, nil
+}
+
+// holdsOtherwise reports whether an unchanged pool has other entries of ours than
+// the log says, as it does when a start has widened what is ours.
+func (r *recorder) holdsOtherwise(live *edgelbclient.Pool) bool {
+	if !r.agreed {
+		r.agreed = live == nil || len(r.planner.Holdings(r.name, live).Set) == 0
+	}
+	return !r.agreed
 }
 
 func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, error) {

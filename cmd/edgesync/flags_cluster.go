@@ -21,6 +21,7 @@ type clusterFlags struct {
 	defaultBackend        string
 	allowImport           bool
 	companions            bool
+	tenants               tenantFlags
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
@@ -34,6 +35,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 		"`NAMESPACE/NAME:PORT` of the Service for unmatched requests; if it is missing or empty, HAProxy answers 503")
 	flags.BoolVar(&f.allowImport, "allow-import", false, "let objects take over hand-made entries with the annotation edgesync.dcos.io/import")
 	flags.BoolVar(&f.companions, "companion-services", false, "make the Services that ClusterIP backends, per-pod ports and exposed StatefulSets need; takes more RBAC")
+	f.tenants.register(flags)
 }
 
 var (
@@ -46,6 +48,9 @@ var (
 func (f *clusterFlags) settings() (events.Settings, error) {
 	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize, AllowImport: f.allowImport}
 	s.CompanionServices = f.companions
+	if err := f.tenants.apply(&s); err != nil {
+		return s, err
+	}
 	switch {
 	case f.kubeconfig != "" && f.manifests != "":
 		return s, errors.New("--kubeconfig and --manifests are both set; choose one source")

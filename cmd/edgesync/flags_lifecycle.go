@@ -45,6 +45,8 @@ func (f *lifecycleFlags) apply(o *daemon.Options) error {
 		return err
 	case f.leaseDuration < time.Second || f.leaseDuration > time.Hour:
 		return fmt.Errorf("--lease-duration is %s; give a time from 1s to 1h", f.leaseDuration)
+	case f.finalizers && o.Settings.Scope.IngressClass != "":
+		return errors.New("--finalizers is for the daemon of the default class, which would remove another's; leave it out with --ingress-class")
 	case f.finalizers && o.Manifests != "":
 		return errors.New("--finalizers needs a cluster; leave it out with --manifests")
 	}

@@ -78,6 +78,9 @@ func fillFromFile(flags, known *pflag.FlagSet, path string) error {
 			value = value.Alias
 		}
 		name := key.Value
+		if value, err = asFlagValue(known.Lookup(name), value); err != nil {
+			return err
+		}
 		switch {
 		case known.Lookup(name) == nil || name == "config" || name == "help":
 			return fmt.Errorf("line %d: unknown key %q; the nearest is %q, and \"edgesync run --help\" lists them all as flags", key.Line, name, nearestKey(known, name))

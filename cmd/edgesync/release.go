@@ -4,17 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/display"
 	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 type releaseFlags struct {
 	consentFlags
 	kubeconfig string
+	namespaces namespaceFlags
 	output     outputFormat
 }
 
@@ -45,6 +48,9 @@ daemon; one that runs with --finalizers puts them back, so stop that first.`,
 	}
 	f.register(cmd)
 	f.output.register(cmd)
+	f.namespaces.register(cmd.Flags())
+	cmd.Flags().Lookup("namespaces").Usage = "`names` and globs, with commas, of the only namespaces to release (default: all)"
+	cmd.Flags().Lookup("exclude-namespaces").Usage = "`names` and globs, with commas, of namespaces to leave alone"
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` of the cluster (default $EDGESYNC_KUBECONFIG, else the cluster that this runs in)")
 	return cmd
 }
@@ -55,6 +61,10 @@ func (f *releaseFlags) release(cmd *cobra.Command) (released, error) {
 	if kubeconfig == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
 		return result, errors.New("--kubeconfig is required outside a pod")
 	}
+	scope, err := f.namespaces.scope()
+	if err != nil {
+		return result, err
+	}
 	client, err := kube.Connect(kubeconfig, "edgesync/"+releaseName())
 	if err != nil {
 		return result, err
@@ -63,6 +73,7 @@ func (f *releaseFlags) release(cmd *cobra.Command) (released, error) {
 	if err != nil {
 		return result, err
 	}
+	items = slices.DeleteFunc(items, func(item kube.Item) bool { return !model.InScope(scope, item.Object.Namespace) })
 	text := f.previewWriter(cmd, f.output)
 	if len(items) == 0 {
 		display.Linef(text, "No object has the finalizer %s.", kube.Finalizer)

@@ -63,6 +63,32 @@ func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
 	return v
 }
 
+// police adds the tenant policy's word to a verdict that admits an object.
+func (w *Webhook) police(v verdict, obj events.Object, old *events.Object, named bool) verdict {
+	unchanged := old != nil && sameForRouting(&obj, old)
+	if !named {
+		// A pool that is generated from a stand-in for the object's name would not
+		// count as its own.
+		v.config = ""
+	}
+	if v.config != "" {
+		annotations := map[string]string{}
+		maps.Copy(annotations, obj.Annotations)
+		annotations[annotation.ConfigKey] = v.config
+		obj.Annotations = annotations
+	}
+	faults, warnings := w.Breaches(obj)
+	switch {
+	case len(faults) == 0:
+	case unchanged:
+		warnings, v.config = append(warnings, faults...), ""
+	default:
+		v.faults = faults
+	}
+	v.warnings = append(v.warnings, warnings...)
+	return v
+}
+
 func sameForRouting(a, b *events.Object) bool {
 	return maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(a.Ingress, b.Ingress) && reflect.DeepEqual(a.Service, b.Service)
 }

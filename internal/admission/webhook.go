@@ -32,6 +32,8 @@ type Webhook struct {
 	// PoolFor returns the pool of an object that names none, and whether the
 	// live pools were known for that.
 	PoolFor func(events.Object) (name string, certain bool)
+	// Breaches, if set, returns what the tenant policy refuses, and may refuse.
+	Breaches func(events.Object) (faults, warnings []string)
 	// DryRun turns refusals into warnings, and records nothing.
 	DryRun bool
 	Log    zerolog.Logger
@@ -65,6 +67,9 @@ func (w *Webhook) answer(req *admissionv1.AdmissionRequest) *admissionv1.Admissi
 		return response
 	}
 	v := w.judge(obj, old)
+	if w.Breaches != nil && len(v.faults) == 0 {
+		v = w.police(v, obj, old, gjson.GetBytes(req.Object.Raw, "metadata.name").Str != "")
+	}
 	if w.DryRun {
 		v = verdict{warnings: append(v.warnings, v.faults...)}
 	}
@@ -95,10 +100,9 @@ func (w *Webhook) objects(req *admissionv1.AdmissionRequest) (obj events.Object,
 		return obj, nil, false
 	}
 	obj, err := kube.Decode(req.Object.Raw)
-	if err != nil || !w.Ours(obj) {
+	if obj.Namespace = cmp.Or(obj.Namespace, req.Namespace); err != nil || !w.Ours(obj) {
 		return obj, nil, false
 	}
-	obj.Namespace = cmp.Or(obj.Namespace, req.Namespace)
 	if obj.Name == "" {
 		// The server makes a name up later. Two such objects need two pools.
 		obj.Name = gjson.GetBytes(req.Object.Raw, "metadata.generateName").Str + string(req.UID)

@@ -58,7 +58,7 @@ func Describe(e *events.Event) string {
 	case events.OperatorDecided:
 		return join(decisionOf(e).What(), labelled("for", some(e.Decision.Owners)))
 	case events.SettingsChanged:
-		return fmt.Sprintf("cluster %s, pool group %s", e.Settings.Cluster, e.Settings.PoolGroup)
+		return describeSettings(e.Settings)
 	case events.ObjectAdded, events.ObjectChanged, events.ObjectDeleted, events.ObjectReleased:
 		return describeObject(e)
 	case events.MoveArrived, events.MoveDrained:
@@ -107,6 +107,23 @@ func labelled(label, value string) string {
 		return ""
 	}
 	return label + " " + value
+}
+
+func describeSettings(s *events.Settings) string {
+	text := fmt.Sprintf("cluster %s, pool group %s", s.Cluster, s.PoolGroup)
+	if class := s.Scope.IngressClass; class != "" {
+		text += ", class " + class
+	}
+	if only := s.Scope.Namespaces; len(only) > 0 {
+		text += ", only namespaces " + strings.Join(only, " ")
+	}
+	if excluded := s.Scope.Excluded; len(excluded) > 0 {
+		text += ", not namespaces " + strings.Join(excluded, " ")
+	}
+	if s.Policy != nil {
+		text += ", a tenant policy of " + display.Count(len(s.Policy.Rules), "rule")
+	}
+	return text
 }
 
 func describeObject(e *events.Event) string {

@@ -147,7 +147,7 @@ func (c *course) owner(ref events.Ref) Verdict {
 	v.Problems = slices.DeleteFunc(slices.Compact(v.Problems), model.IsNotice)
 
 	stuck := slices.IndexFunc(v.Problems, hasReason(model.Tainted, model.RolledBack, model.TranslationPaused,
-		model.TranslationError, model.ImportRefused, model.PortConflict))
+		model.TranslationError, model.ImportRefused, model.PortConflict, model.PolicyBreach))
 	switch {
 	case stuck >= 0:
 		return v.at(Stuck, "%s: %s", v.Problems[stuck].Reason, v.Problems[stuck].Message)

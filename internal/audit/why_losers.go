@@ -25,6 +25,7 @@ const (
 	Conflict   Loss = "conflict"
 	Invalid    Loss = "invalid"
 	Paused     Loss = "paused"
+	Forbidden  Loss = "forbidden"
 	NotYetLive Loss = "not-yet-live"
 	OtherPort  Loss = "other-port"
 	Tainted    Loss = "tainted"
@@ -156,7 +157,7 @@ func (in *inquiry) routeProblems(a *Answer, planned []events.Problem) []events.P
 	if a.Owner == (events.Ref{}) {
 		return nil
 	}
-	reasons := []model.Reason{model.TranslationPaused, model.Pinned}
+	reasons := []model.Reason{model.TranslationPaused, model.Pinned, model.PolicyBreach}
 	if a.Snag == nil {
 		reasons = append(reasons, model.Orphan)
 	}
@@ -181,6 +182,9 @@ func (in *inquiry) kept(owner events.Ref) (Loss, string) {
 	}
 	if invalid := in.problemsOf(owner, nil, model.TranslationError); len(invalid) > 0 {
 		return Invalid, messages(invalid)
+	}
+	if breaches := in.problemsOf(owner, nil, model.PolicyBreach); len(breaches) > 0 {
+		return Forbidden, messages(breaches)
 	}
 	if guards.pin != nil {
 		return Pinned, guards.pin.explain(status.Pool)
@@ -234,6 +238,9 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 	}
 	if f, _ := t.decide(next.Next); t.offers(f, c) {
 		return NotYetLive, t.delay()
+	}
+	if breaches := t.problemsOf(c.owner, next.Problems, model.PolicyBreach); len(breaches) > 0 {
+		return Forbidden, messages(breaches)
 	}
 
 	var ports []string

@@ -7,6 +7,8 @@ import (
 
 // Wishes is how the cluster's companions should be. Its lists are in order.
 type Wishes struct {
+	// Scope has the namespaces that they are about. Others' companions stay.
+	Scope    events.Scope
 	Services []Wish
 	// Spare are the companions that are not wanted, and that no pool sends to.
 	Spare []*events.Object

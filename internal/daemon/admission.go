@@ -35,6 +35,9 @@ func (d *daemon) startAdmission(start func(func(context.Context) error)) error {
 			return fmt.Errorf("%w; give --admission-listen another address", err)
 		}
 		hook := &admission.Webhook{Ours: d.ours, PoolFor: d.poolFor, DryRun: d.options.DryRun, Log: d.log}
+		if d.options.Settings.Policy != nil {
+			hook.Breaches = d.breaches
+		}
 		start(d.server("admission", tls.NewListener(listener, o.TLS), hook.Handler()))
 	}
 	if o.Registration != nil && d.cluster != nil {
@@ -47,7 +50,7 @@ func (d *daemon) ours(obj events.Object) bool {
 	if cluster, ok := d.source.(*watch.Cluster); ok {
 		return cluster.Ours(obj)
 	}
-	return obj.Class == nil && len(watch.Select([]events.Object{obj}, events.Ref{}, nil)) > 0
+	return obj.Class == nil && len(watch.Select([]events.Object{obj}, d.options.Settings.Scope, events.Ref{}, nil)) > 0
 }
 
 func (d *daemon) poolFor(obj events.Object) (name string, certain bool) {
@@ -61,6 +64,20 @@ func (d *daemon) poolFor(obj events.Object) (name string, certain bool) {
 		}
 		return s.PoolFor(obj)
 	}), certain
+}
+
+// breaches refuses nothing until the log is current. A quota, or whose a
+// generated pool is, would be judged wrongly before that.
+func (d *daemon) breaches(obj events.Object) (faults, warnings []string) {
+	d.gate.mu.Lock()
+	surveyed := d.gate.surveyed
+	d.gate.mu.Unlock()
+	current := surveyed && d.gate.fresh()
+	d.journal.Read(func(s *projector.State) { faults, warnings = s.Breaches(obj) })
+	if !current {
+		return nil, append(faults, warnings...)
+	}
+	return faults, warnings
 }
 
 // register writes the registration once writes are allowed, and again after each

@@ -59,7 +59,7 @@ func (p *planner) Claims(live *edgelbclient.Pool) bool {
 
 func (p *planner) Holdings(pool string, version *edgelbclient.Pool) events.Holdings {
 	return journal.Ask(p.journal, func(s *projector.State) events.Holdings {
-		holdings, secrets := plan.Holdings(model.NamesOf(s.Settings().Cluster), version, s.UIDs)
+		holdings, secrets := plan.Holdings(model.NamesFor(s.Settings()), version, s.UIDs)
 		return s.HoldingsChange(pool, holdings, secrets)
 	})
 }

@@ -31,6 +31,9 @@ type source interface {
 }
 
 func (d *daemon) wireSource(ctx context.Context) error {
+	if err := d.reviewScope(); err != nil {
+		return err
+	}
 	o := &d.options
 	cursors, err := d.journal.Cursors()
 	if err != nil {
@@ -44,6 +47,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 		NodePortInUse: func(port int) bool {
 			return d.board.Expects(port) || journal.Ask(d.journal, func(s *projector.State) bool { return s.NodePortInUse(port) })
 		},
+		Scope:          o.Settings.Scope,
 		DefaultBackend: o.Settings.DefaultBackend.Service,
 		Secrets:        o.Settings.SecretStore,
 		StatefulSets:   o.Settings.CompanionServices,

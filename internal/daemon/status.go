@@ -15,13 +15,17 @@ import (
 
 // status tells the reporter what an object should show, if it may be told.
 func (d *daemon) status(ref events.Ref) (status model.Status, ok bool) {
-	if d.gate.permit() != sync.Write {
+	scope := d.options.Settings.Scope
+	if d.gate.permit() != sync.Write || !model.InScope(scope, ref.Namespace) {
 		return status, false
 	}
 	surveyed := d.gate.mayAct()
 	d.journal.Read(func(s *projector.State) {
 		status, _ = s.StatusAt(ref, time.Now())
 		status.Owned, status.Surveyed = s.Owns(ref), surveyed
+		// Finalizers and conditions are the business of the daemon for the default
+		// class, and it is Surveyed that lets them be touched.
+		status.Surveyed = status.Surveyed && scope.IngressClass == ""
 	})
 	if d.companions != nil {
 		status.Problems = append(status.Problems, d.companions.Problems(ref)...)

@@ -35,7 +35,7 @@ func (f *fold) apply(e events.Event) {
 
 // see logs what a list of these objects would.
 func (f *fold) see(all []events.Object) {
-	selected := watch.Select(all, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse)
+	selected := watch.Select(all, f.state.Settings().Scope, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse)
 	stays := make(map[events.Ref]bool, len(selected))
 	for i := range selected {
 		stays[selected[i].Ref] = true
@@ -79,7 +79,7 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 	slices.SortFunc(problems, model.CompareProblems)
 	refused := map[events.Ref]bool{}
 	for _, p := range problems {
-		refused[p.Owner] = refused[p.Owner] || p.Reason == string(model.TranslationError)
+		refused[p.Owner] = refused[p.Owner] || p.Reason == string(model.TranslationError) || p.Reason == string(model.PolicyBreach)
 	}
 
 	r := &Result{

@@ -1,16 +1,15 @@
 package preview
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
 )
-
-// dklbClass is the class that needs no IngressClass.
-const dklbClass = "edgelb"
 
 // Validate judges the files by themselves. Whatever they name but do not hold is
 // taken to exist and to be in order.
@@ -20,6 +19,7 @@ func Validate(settings events.Settings, files []events.Object, now time.Time) (*
 		return nil, err
 	}
 	a := assumptions{given: map[events.Ref]bool{}, made: map[events.Ref]events.Object{}, now: now}
+	a.ours = cmp.Or(settings.Scope.IngressClass, model.DklbClass)
 	for _, obj := range laid {
 		a.given[obj.Ref] = true
 	}
@@ -40,17 +40,19 @@ type assumptions struct {
 	given map[events.Ref]bool
 	made  map[events.Ref]events.Object
 	now   time.Time
+	// ours is the class that needs no IngressClass.
+	ours string
 }
 
 // class takes an Ingress for ours if only the cluster could tell, and it has
-// dklb's class name or an annotation of ours.
+// our class's name or an annotation of ours.
 func (a assumptions) class(obj *events.Object) {
 	_, annotated := obj.Annotations[kube.ClassAnnotation]
 	name := obj.Ingress.ClassName
-	if annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}] || name != dklbClass && len(obj.Annotations) == 0 {
+	if annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}] || name != a.ours && len(obj.Annotations) == 0 {
 		return
 	}
-	annotations := map[string]string{kube.ClassAnnotation: dklbClass}
+	annotations := map[string]string{kube.ClassAnnotation: a.ours}
 	maps.Copy(annotations, obj.Annotations)
 	obj.Annotations = annotations
 }

@@ -11,15 +11,8 @@ import (
 // what deserves a warning, as far as the object alone tells. It is for one that
 // is not stored yet, and so has no node ports.
 func Check(obj events.Object) (faults, warnings []string) {
-	if obj.Service != nil {
-		obj.Service = new(*obj.Service)
-		obj.Service.Ports = slices.Clone(obj.Service.Ports)
-		for i := range obj.Service.Ports {
-			obj.Service.Ports[i].NodePort = i + 1
-		}
-	}
 	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
-	o.read(&obj)
+	o.read(withNodePorts(obj))
 	s := New()
 	s.settings.CompanionServices = true // that is not the object's to tell
 	t := s.translate(o)
@@ -29,6 +22,18 @@ func Check(obj events.Object) (faults, warnings []string) {
 		}
 	}
 	return t.faults, warnings
+}
+
+// withNodePorts stands in for the API server, which allocates them after admission.
+func withNodePorts(obj events.Object) *events.Object {
+	if obj.Service != nil {
+		obj.Service = new(*obj.Service)
+		obj.Service.Ports = slices.Clone(obj.Service.Ports)
+		for i := range obj.Service.Ports {
+			obj.Service.Ports[i].NodePort = i + 1
+		}
+	}
+	return &obj
 }
 
 // PoolFor returns the pool that an Ingress or a LoadBalancer Service would

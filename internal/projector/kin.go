@@ -97,13 +97,16 @@ func (s *State) UncheckedCompanions() companion.Wishes { return s.companions(fal
 
 func (s *State) companions(checked bool) companion.Wishes {
 	w := wisher{State: s, checked: checked, wished: map[events.Ref]int{}}
+	w.Scope = s.settings.Scope
 	if !s.settings.CompanionServices {
 		return w.Wishes
 	}
 	var kin []*events.Object
 	for _, refs := range s.kin {
 		for ref := range refs {
-			kin = append(kin, s.objects[ref])
+			if model.InScope(s.settings.Scope, ref.Namespace) {
+				kin = append(kin, s.objects[ref])
+			}
 		}
 	}
 	slices.SortFunc(kin, func(a, b *events.Object) int { return a.Compare(b.Ref) })

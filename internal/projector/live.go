@@ -156,6 +156,7 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 
 func (s *State) holdingChanged(pool string, ref events.Ref) {
 	s.changedPools.add(pool)
+	s.tenantsChanged(pool)
 	if o := s.owners[ref]; o != nil {
 		s.place(o)
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/companion"
 )
 
 // setObject replaces an object with its next version, which is nil if it has
@@ -24,7 +23,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
 	}
 
-	ours := next != nil && (next.Ingress != nil || companion.Served(next))
+	ours := s.isOurs(next)
 	switch o := s.owners[ref]; {
 	case ours && !next.Terminating:
 		s.setOwner(next)

@@ -19,17 +19,21 @@ func (s *State) place(o *owner) {
 		if o.Target != "" {
 			s.members.remove(o.Target, o.Ref)
 			s.changedPools.add(o.Target)
+			s.neighboursChanged(o.Target)
 		}
+		o.translation = nil // the policy depends on the pool
 		o.Target, o.Arrived, o.Drained, o.Written = target, time.Time{}, false, write{}
 	}
 	if o.Target != "" {
 		s.members.add(o.Target, o.Ref)
 		s.changedPools.add(o.Target)
+		s.neighboursChanged(o.Target)
 		o.notePorts()
 	}
 	delete(s.moving, o.Ref)
 	for name := range s.held[o.Ref] {
 		s.changedPools.add(name)
+		s.neighboursChanged(name)
 		if o.present() && name != o.Target && !o.Drained && s.pools[name].serves(o.Ref) {
 			s.moving.add(o.Ref)
 		}

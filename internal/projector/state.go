@@ -29,6 +29,7 @@ type State struct {
 	sentTo    index[int, string]            // node port to the pools that send to it
 	kin       index[string, events.Ref]     // namespace to companions and the objects that can have some
 	moving    set[events.Ref]
+	quotas    quotas
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]
@@ -87,6 +88,7 @@ func (s *State) Apply(e *events.Event) {
 	switch e.Type {
 	case events.SettingsChanged:
 		s.settings = *e.Settings
+		s.applyScope()
 		for _, o := range s.owners {
 			s.touch(o)
 		}
@@ -149,6 +151,7 @@ type Changes struct {
 
 // TakeChanges returns what has changed since it was last called.
 func (s *State) TakeChanges() Changes {
+	s.reviewQuotas()
 	s.markJudged()
 	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
 	s.changedPools, s.changedOwners = set[string]{}, set[events.Ref]{}

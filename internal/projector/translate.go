@@ -17,6 +17,8 @@ type translation struct {
 	version string
 	// faults are why it is invalid, without what follows from that.
 	faults []string
+	// breaches are the same for the tenant policy.
+	breaches []string
 	// set is the StatefulSet whose pods have ports of their own, if any have.
 	set *events.Object
 	// lacking are the companions whose node ports it is waiting for.
@@ -35,7 +37,10 @@ func (t *translation) refuse(format string, args ...any) {
 }
 
 // translate returns the translation of an owner that is present.
-func (s *State) translate(o *owner) *translation {
+func (s *State) translate(o *owner) *translation { return s.withinQuota(o, s.request(o)) }
+
+// request is translate with no regard to what other owners ask for.
+func (s *State) request(o *owner) *translation {
 	if o.translation != nil {
 		return o.translation
 	}
@@ -71,6 +76,7 @@ func (s *State) translate(o *owner) *translation {
 		s.translateKin(t, names, o.object, c)
 	}
 	t.reviewTraffic(o.object, c)
+	s.applyPolicy(t, o)
 
 	if c.Paused {
 		t.State = model.Kept

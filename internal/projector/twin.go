@@ -17,6 +17,9 @@ func (w *wisher) twin(parent *events.Object) {
 	}
 	needed, lent := map[int]bool{}, map[int]bool{}
 	for _, user := range users {
+		if w.settings.Policy != nil && (w.owners[user].configErr != nil || len(w.translate(w.owners[user]).breaches) > 0) {
+			continue // no node port is opened for what the policy has not granted
+		}
 		for _, number := range w.owners[user].portsNamed(parent) {
 			needed[number] = true
 		}

@@ -27,7 +27,7 @@ func TestCanariesOfOurObjectsAreSelected(t *testing.T) {
 		all = append(all, service(name, "NodePort", "TCP", 2+i))
 	}
 	var got []string
-	for _, object := range Select(all, events.Ref{}, nil) {
+	for _, object := range Select(all, events.Scope{}, events.Ref{}, nil) {
 		got = append(got, object.Name)
 	}
 	if diff := cmp.Diff([]string{"db", "db-next", "web", "web-next", "ours"}, got); diff != "" {

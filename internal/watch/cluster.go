@@ -14,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 // timing holds the durations that tests shorten.
@@ -98,9 +99,9 @@ func (c *Cluster) Relist(ctx context.Context) error {
 func (c *Cluster) Ours(object events.Object) bool {
 	if object.Service != nil {
 		// What a webhook changed in a companion would only be changed back.
-		return companion.Served(&object) && object.Service.Companion == nil
+		return companion.Served(&object) && object.Service.Companion == nil && model.MayOwn(c.config.Scope, object.Ref)
 	}
-	return c.classes.Load().admit(&object)
+	return c.classes.Load().admit(c.config.Scope, &object)
 }
 
 // KeyPair reads a Secret afresh and returns its chain and key as PEM. The

@@ -30,6 +30,7 @@ type mark struct {
 func newLedger(config Config) *ledger {
 	l := &ledger{
 		rules: rules{
+			scope:          config.Scope,
 			classes:        classes{},
 			named:          map[events.Ref]int{},
 			defaultBackend: config.DefaultBackend,
@@ -49,7 +50,7 @@ func newLedger(config Config) *ledger {
 		}
 	}
 	for _, object := range l.objects {
-		if l.classes.owns(object) {
+		if l.classes.owns(l.scope, object) {
 			for ref := range dependencies(object) {
 				l.named[ref]++
 			}
@@ -94,10 +95,10 @@ func (l *ledger) set(ref events.Ref, object *events.Object, via events.Via) {
 	if ref.Kind == events.KindIngressClass {
 		l.setClass(ref.Name, object, via)
 	}
-	if l.classes.owns(object) {
+	if l.classes.owns(l.scope, object) {
 		l.count(object, +1, via)
 	}
-	if l.classes.owns(old) {
+	if l.classes.owns(l.scope, old) {
 		l.count(old, -1, via)
 	}
 }
@@ -112,7 +113,7 @@ func (l *ledger) setClass(name string, object *events.Object, via events.Via) {
 		l.classes[name] = classOf(object)
 	}
 	for ref, ingress := range l.objects {
-		switch was, is := before.admit(ingress), l.classes.admit(ingress); {
+		switch was, is := before.admit(l.scope, ingress), l.classes.admit(l.scope, ingress); {
 		case is && !was:
 			l.touch(ref, via)
 			l.count(ingress, +1, via)
@@ -235,7 +236,7 @@ func (l *ledger) doubts() map[events.Ref]events.Via {
 		if ref.Kind != events.KindIngress || logged == nil || object == nil {
 			continue
 		}
-		if !l.classes.admit(object) {
+		if !l.classes.admit(l.scope, object) {
 			if !mark.changed {
 				doubts[ref] = mark.via
 				continue

@@ -88,7 +88,7 @@ func TestSelect(t *testing.T) {
 			nil},
 	} {
 		var got []string
-		for _, object := range Select(c.all, refTo(events.KindService, "fallback"), func(port int) bool { return port <= 1 }) {
+		for _, object := range Select(c.all, events.Scope{}, refTo(events.KindService, "fallback"), func(port int) bool { return port <= 1 }) {
 			got = append(got, object.Name)
 		}
 		if !slices.Equal(got, c.want) {
@@ -210,7 +210,7 @@ func TestIncrementalSelectionEqualsSelectionFromNothing(t *testing.T) {
 					t.Fatalf("%s, but gone is %t", describe(event), gone)
 				}
 			}
-			want := Select(slices.Collect(maps.Values(world)), config.DefaultBackend, config.NodePortInUse)
+			want := Select(slices.Collect(maps.Values(world)), events.Scope{}, config.DefaultBackend, config.NodePortInUse)
 			got := slices.SortedFunc(maps.Values(log), func(a, b events.Object) int { return compareRefs(a.Ref, b.Ref) })
 			if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(events.Object{}, "Manager")); diff != "" {
 				t.Fatalf("(-from nothing +incremental):\n%s", diff)

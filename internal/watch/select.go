@@ -11,21 +11,19 @@ import (
 	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
 )
-
-// annotatedClass is the value of the class annotation that dklb answered to.
-const annotatedClass = "edgelb"
 
 // Select returns the objects that the daemon would log, with classes, Secrets
 // and Services before Ingresses. Of two objects with one Ref the later counts,
 // so manifests can be laid over a list. nodePortInUse may be nil.
-func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(int) bool) []events.Object {
+func Select(all []events.Object, scope events.Scope, defaultBackend events.Ref, nodePortInUse func(int) bool) []events.Object {
 	objects := make(map[events.Ref]*events.Object, len(all))
 	for i := range all {
 		objects[all[i].Ref] = &all[i]
 	}
 	r := rules{classes: classes{}, named: map[events.Ref]int{}, defaultBackend: defaultBackend, nodePortInUse: nodePortInUse, secrets: true}
-	r.perPod, r.statefulSets = perPod{}, true
+	r.scope, r.perPod, r.statefulSets = scope, perPod{}, true
 	for _, object := range objects {
 		r.perPod.note(object.Ref, object)
 		if object.Class != nil {
@@ -33,7 +31,7 @@ func Select(all []events.Object, defaultBackend events.Ref, nodePortInUse func(i
 		}
 	}
 	for _, object := range objects {
-		if r.classes.owns(object) {
+		if r.classes.owns(r.scope, object) {
 			for ref := range dependencies(object) {
 				r.named[ref]++
 			}
@@ -61,6 +59,7 @@ func compareRefs(a, b events.Ref) int {
 
 // rules decides what bears on routing.
 type rules struct {
+	scope   events.Scope
 	classes classes
 	// named counts how often our objects name each Service and Secret.
 	named          map[events.Ref]int
@@ -74,15 +73,16 @@ type rules struct {
 func (r *rules) relevant(object *events.Object) bool {
 	switch {
 	case object.Ingress != nil:
-		return r.classes.admit(object)
+		return r.classes.admit(r.scope, object)
 	case object.Class != nil:
-		return object.Class.Controller == events.Controller
+		return object.Class.Controller == model.Controller(r.scope)
 	case object.Secret != nil:
 		return r.secrets && r.named[object.Ref] > 0
 	case object.StatefulSet != nil:
-		return r.statefulSets && r.perPod.needs(object)
+		return r.statefulSets && model.MayOwn(r.scope, object.Ref) && r.perPod.needs(object)
 	case object.Service != nil:
-		return companion.Served(object) || object.Service.Companion != nil || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend ||
+		return model.MayOwn(r.scope, object.Ref) && (companion.Served(object) || object.Service.Companion != nil) ||
+			r.named[object.Ref] > 0 || object.Ref == r.defaultBackend ||
 			slices.ContainsFunc(object.Service.Ports, r.holdsUsedPort)
 	}
 	return false
@@ -95,6 +95,8 @@ func (r *rules) holdsUsedPort(port events.ServicePort) bool {
 // whyReleased says why an object that was logged is not relevant now.
 func (r *rules) whyReleased(logged, object *events.Object) string {
 	switch {
+	case object.Class == nil && !model.InScope(r.scope, object.Namespace):
+		return "its namespace is outside the filter; whatever it has in a pool stays"
 	case object.Ingress != nil:
 		return r.classes.whyNot(object)
 	case object.Class != nil:
@@ -126,31 +128,32 @@ type datedClass struct {
 func classOf(object *events.Object) datedClass { return datedClass{*object.Class, object.Created} }
 
 // owns reports whether object is an Ingress or a LoadBalancer Service of ours.
-func (c classes) owns(object *events.Object) bool {
-	return c.admit(object) || object != nil && object.Service != nil && object.Service.Ours()
+func (c classes) owns(scope events.Scope, object *events.Object) bool {
+	return c.admit(scope, object) || object != nil && object.Service != nil && object.Service.Ours() && model.MayOwn(scope, object.Ref)
 }
 
 // admit reports whether object is an Ingress of ours.
-func (c classes) admit(object *events.Object) bool {
-	if object == nil || object.Ingress == nil {
+func (c classes) admit(scope events.Scope, object *events.Object) bool {
+	if object == nil || object.Ingress == nil || !model.InScope(scope, object.Namespace) {
 		return false
 	}
+	controller := model.Controller(scope)
 	if class, ok := object.Annotations[kube.ClassAnnotation]; ok {
-		return class == annotatedClass
+		return class == cmp.Or(scope.IngressClass, model.DklbClass)
 	}
 	if name := object.Ingress.ClassName; name != "" {
-		return c[name].Controller == events.Controller
+		return c[name].Controller == controller
 	}
 	// Of several defaults the oldest counts, so that installing a controller takes
 	// nothing from the one that was there. At equal age, we stand back.
 	var oldest datedClass
 	for _, next := range c {
 		age := next.created.Compare(oldest.created)
-		if next.Default && (!oldest.Default || age < 0 || age == 0 && next.Controller != events.Controller) {
+		if next.Default && (!oldest.Default || age < 0 || age == 0 && next.Controller != controller) {
 			oldest = next
 		}
 	}
-	return oldest.Controller == events.Controller
+	return oldest.Controller == controller
 }
 
 func (c classes) whyNot(ingress *events.Object) string {

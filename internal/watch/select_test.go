@@ -15,7 +15,7 @@ func TestOldestDefaultClassKeepsTheIngressesThatNameNone(t *testing.T) {
 			"theirs": {events.IngressClass{Controller: "other", Default: true}, time.Unix(theirAge, 0)},
 			"older":  {events.IngressClass{Controller: "other"}, time.Unix(0, 0)},
 		}
-		if c.admit(classless) != want {
+		if c.admit(events.Scope{}, classless) != want {
 			t.Errorf("with ours made at 2 and theirs at %d, the Ingress is ours: %t", theirAge, !want)
 		}
 	}

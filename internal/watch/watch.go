@@ -37,6 +37,8 @@ type Config struct {
 	// OnView, if set, is told whenever the view turns fresh or stale. The view
 	// starts stale.
 	OnView func(fresh bool, reason string)
+	// Scope says which objects are ours.
+	Scope events.Scope
 	// DefaultBackend is the Service that serves unmatched requests, if any.
 	DefaultBackend events.Ref
 	// Secrets says whether to look at Secrets at all.

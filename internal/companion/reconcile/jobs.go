@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/companion"
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 func (r *Reconciler) serviceJobs(wishes *companion.Wishes, surveyed bool) (jobs []job) {
@@ -88,7 +89,7 @@ func (r *Reconciler) bookJobs(wishes *companion.Wishes) (jobs []job) {
 		})
 	}
 	for ref, live := range rest {
-		if slices.Contains(wishes.Frozen, parent(ref, live.Companion)) {
+		if slices.Contains(wishes.Frozen, parent(ref, live.Companion)) || !model.InScope(wishes.Scope, ref.Namespace) {
 			continue
 		}
 		jobs = append(jobs, job{ref: ref, goal: live.Version, do: func(ctx context.Context) error {

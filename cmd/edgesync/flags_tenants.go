@@ -1,0 +1,156 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/policy"
+	"github.com/edgesync/edgesync/internal/textfile"
+)
+
+// namespaceFlags are the namespace filter.
+type namespaceFlags struct{ only, excluded []string }
+
+func (f *namespaceFlags) register(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.only, "namespaces", nil, "`names` and globs, with commas, of the only namespaces whose objects are ours (default: all)")
+	flags.StringSliceVar(&f.excluded, "exclude-namespaces", nil, "`names` and globs, with commas, of namespaces whose objects are not ours")
+}
+
+func (f *namespaceFlags) scope() (scope events.Scope, err error) {
+	if scope.Namespaces, err = globs("--namespaces", f.only); err != nil {
+		return scope, err
+	}
+	if scope.Excluded, err = globs("--exclude-namespaces", f.excluded); err != nil {
+		return scope, err
+	}
+	wanted := scope.Namespaces
+	if wanted == nil {
+		wanted = []string{"*"}
+	}
+	if !slices.ContainsFunc(wanted, func(glob string) bool { return !model.MatchesAny(scope.Excluded, glob) }) {
+		return scope, errors.New("--exclude-namespaces leaves no namespace; narrow it, or widen --namespaces")
+	}
+	return scope, nil
+}
+
+// globs returns a flag's list in order, so that replicas log the same settings.
+func globs(flag string, list []string) (clean []string, err error) {
+	for _, glob := range list {
+		if glob = strings.TrimSpace(glob); !model.IsGlob(glob) {
+			return nil, fmt.Errorf("%s cannot hold %q; write names with commas between them, and * for any run of characters", flag, glob)
+		}
+		clean = append(clean, glob)
+	}
+	slices.Sort(clean)
+	return slices.Compact(clean), nil
+}
+
+// tenantFlags say whose objects are served, and what they may ask for.
+type tenantFlags struct {
+	namespaces namespaceFlags
+	class      string
+	policy     string
+}
+
+func (f *tenantFlags) register(flags *pflag.FlagSet) {
+	f.namespaces.register(flags)
+	flags.StringVar(&f.class, "ingress-class", model.DklbClass, "`class` of the Ingresses to serve; with any but "+model.DklbClass+", no Service is served")
+	flags.StringVar(&f.policy, "policy", "", "YAML `file` with the tenant policy, or the policy itself as {rules: [...]} (default: anyone may do anything)")
+}
+
+func (f *tenantFlags) apply(s *events.Settings) (err error) {
+	if s.Scope, err = f.namespaces.scope(); err != nil {
+		return err
+	}
+	switch {
+	case f.class == model.DklbClass || f.class == "":
+	case len(validation.IsDNS1123Label(f.class)) > 0:
+		return fmt.Errorf("--ingress-class %q must be 1 to 63 of a-z, 0-9 and -, such as edgelb-internal", f.class)
+	case s.CompanionServices:
+		return errors.New("--companion-services is for the daemon that serves Services; leave it out with --ingress-class")
+	default:
+		s.Scope.IngressClass = f.class
+	}
+	if f.policy != "" {
+		s.Policy, err = readPolicy(f.policy)
+	}
+	return err
+}
+
+// readPolicy takes the name of a file or, after a brace, the policy itself.
+func readPolicy(value string) (_ *events.Policy, err error) {
+	text, source := []byte(value), "--policy"
+	if !strings.HasPrefix(value, "{") {
+		source = "policy file " + value
+		text, err = textfile.ReadFile(value, maxConfigSize)
+	}
+	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
+	if err == nil {
+		root.Content, err = configMapping(text)
+	}
+	var p *events.Policy
+	if err == nil {
+		p, err = policy.Parse(root)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return p, nil
+}
+
+// asFlagValue returns a structured value of the config file as the command line
+// has it. What the flag cannot take is returned as it is.
+func asFlagValue(f *pflag.Flag, value *yaml.Node) (*yaml.Node, error) {
+	switch {
+	case f == nil || value.Kind == yaml.ScalarNode:
+	case f.Name == "policy":
+		if _, err := policy.Parse(value); err != nil { // here, where the lines are the file's
+			return nil, err
+		}
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: oneLine(value)}, nil
+	case f.Value.Type() == "stringSlice" && value.Kind == yaml.SequenceNode:
+		return scalarList(value), nil
+	}
+	return value, nil
+}
+
+// oneLine writes a valid policy in YAML's flow style, without aliases.
+func oneLine(n *yaml.Node) string {
+	var parts []string
+	for _, child := range n.Content {
+		parts = append(parts, oneLine(child))
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return oneLine(n.Alias)
+	case yaml.SequenceNode:
+		return "[" + strings.Join(parts, ", ") + "]"
+	case yaml.MappingNode:
+		var pairs []string
+		for pair := range slices.Chunk(parts, 2) {
+			pairs = append(pairs, strings.Join(pair, ": "))
+		}
+		return "{" + strings.Join(pairs, ", ") + "}"
+	}
+	return strconv.Quote(n.Value)
+}
+
+func scalarList(value *yaml.Node) *yaml.Node {
+	var items []string
+	for _, item := range value.Content {
+		if item.Kind != yaml.ScalarNode {
+			return value
+		}
+		items = append(items, item.Value)
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: strings.Join(items, ",")}
+}
