@@ -50,12 +50,12 @@ func (d *Daemon) Settled() *Violation {
 
 	found := []*Violation{s.checkLog()}
 	for _, name := range names {
-		found = append(found, s.checkLeftovers(name), s.strays(name, d.pools[name], s.objects), s.checkRoutes(name), s.checkCertificates(name))
+		found = append(found, s.checkLeftovers(name), s.strays(name, d.pools[name], s.objects), s.checkRoutes(name), s.checkCertificates(name), s.checkBackedOut(name))
 	}
 	for _, o := range s.owners {
 		found = append(found, s.checkPorts(o))
 	}
-	found = append(found, s.checkBadObjects())
+	found = append(found, s.checkBadObjects(), s.checkTaints())
 	if i := slices.IndexFunc(found, func(v *Violation) bool { return v != nil }); i >= 0 {
 		return found[i]
 	}
@@ -193,20 +193,6 @@ func (s *survey) checkCertificates(name string) *Violation {
 			if want != "" && !slices.ContainsFunc(f.certificates, func(file string) bool { return strings.Contains(s.certificates[p.files[file]], want) }) {
 				return broken(Routing, "pool %q does not serve the present certificate of %s", name, o.Ref)
 			}
-		}
-	}
-	return nil
-}
-
-func (s *survey) checkBadObjects() *Violation {
-	for _, ref := range slices.SortedFunc(maps.Keys(s.objects), Ref.Compare) {
-		o := s.objects[ref]
-		switch {
-		case o != nil && o.Terminating:
-			return broken(BadObjectAlone, "the deletion of %s never ends", ref)
-		case !o.owns():
-		case o.fault() != "" && !s.events[event{o.UID, o.fault()}]:
-			return broken(BadObjectAlone, "%s never gets the Event %s", ref, o.fault())
 		}
 	}
 	return nil

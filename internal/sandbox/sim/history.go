@@ -11,25 +11,28 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// notef adds a step to the history.
+// line is a line of a history. It is put into words only if the run fails.
+type line struct {
+	at     time.Duration
+	format string
+	args   []any
+}
+
+func (l line) String() string { return fmt.Sprintf("%8.3fs ", l.at.Seconds()) + fmt.Sprintf(l.format, l.args...) }
+
+// notef adds a step to the history. Its arguments must not change afterwards.
 func (w *world) notef(format string, args ...any) {
-	line := fmt.Sprintf("%8.3fs ", time.Since(w.began).Seconds()) + fmt.Sprintf(format, args...)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.result.History = append(w.result.History, line)
+	w.history = append(w.history, line{time.Since(w.began), format, args})
 }
 
-// tracef adds something that a daemon has done or met, if the scenario asks for it.
-func (w *world) tracef(format string, args ...any) {
-	if w.scenario.Trace {
-		w.notef("    "+format, args...)
-	}
-}
+// tracef adds something that a daemon has done or met.
+func (w *world) tracef(format string, args ...any) { w.notef("    "+format, args...) }
 
-func (w *world) traceRecord(by string, e *events.Event) {
-	if !w.scenario.Trace || e.Type == events.PoolAddressed {
-		return
-	}
+type record events.Event
+
+func (e *record) String() string {
 	words := []string{string(e.Type), e.Pool, string(e.Via), e.Reason}
 	add := func(format string, args ...any) { words = append(words, fmt.Sprintf(format, args...)) }
 	switch {
@@ -53,20 +56,25 @@ func (w *world) traceRecord(by string, e *events.Event) {
 			add("-%s:%s", p.Reason, p.Owner.Name)
 		}
 	}
-	w.tracef("%s logs %d %s", by, e.Seq, strings.Join(strings.Fields(strings.Join(words, " ")), " "))
+	return fmt.Sprint(e.Seq, " ", strings.Join(strings.Fields(strings.Join(words, " ")), " "))
 }
 
-// sent is a write that is put into words only if a history wants it.
+// sent is a write and its answer.
 type sent struct {
-	answer *httptest.ResponseRecorder
-	body   []byte
+	status       int
+	answer, body []byte
+}
+
+func sentOf(x exchange, answer *httptest.ResponseRecorder) sent {
+	if answer == nil {
+		return sent{}
+	}
+	return sent{answer.Code, answer.Body.Bytes(), x.body}
 }
 
 func (s sent) String() string {
-	if s.answer == nil {
-		return "dropped"
-	} else if s.answer.Code >= http.StatusMultipleChoices {
-		return fmt.Sprint(s.answer.Code, " ", strings.TrimSpace(s.answer.Body.String()))
+	if s.status == 0 || s.status >= http.StatusMultipleChoices {
+		return fmt.Sprint(s.status, " ", strings.TrimSpace(string(s.answer)))
 	}
 	var pool struct {
 		HAProxy struct {
@@ -82,7 +90,7 @@ func (s sent) String() string {
 		}
 	}
 	_ = json.Unmarshal(s.body, &pool) // a deletion has no body
-	text := fmt.Sprint(s.answer.Code)
+	text := fmt.Sprint(s.status)
 	for _, f := range pool.HAProxy.Frontends {
 		text += fmt.Sprintf("\n%16s%d %s, %d certificates, default %s", "", f.BindPort, f.Name, len(f.Certificates), f.LinkBackend.DefaultBackend)
 		for _, r := range f.LinkBackend.Map {

@@ -191,7 +191,7 @@ func (p *process) writePool(x exchange) (*http.Response, error) {
 			write.Stored(stored, p.edgeLB.Relaunches(named.Name) > before)
 			p.count("write")
 		}
-		p.tracef("%s sends %s %s: %s", p.name, x.Method, named.Name, sent{answer, x.body})
+		p.tracef("%s sends %s %s: %s", p.name, x.Method, named.Name, sentOf(x, answer))
 		return answer
 	}
 

@@ -180,7 +180,9 @@ func (p *process) appended(batch []events.Event) {
 			text, err := events.Encode(&batch[i])
 			p.fail(err)
 			p.judge.Logged(text)
-			p.traceRecord(p.name, &batch[i])
+			if batch[i].Type != events.PoolAddressed {
+				p.tracef("%s logs %s", p.name, new(record(batch[i])))
+			}
 			p.count(logged(batch[i].Type))
 		}
 	})

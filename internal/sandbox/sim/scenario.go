@@ -20,8 +20,6 @@ type Scenario struct {
 	// Newcomer ends the run with daemons that start on empty stores.
 	Newcomer bool
 	Steps    []Step
-	// Trace adds what the daemons do to the history.
-	Trace bool
 }
 
 // Step is one action. What it chooses hangs on no other step, so any can be left out.

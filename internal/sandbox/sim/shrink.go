@@ -17,10 +17,9 @@ func RuleOf(err error) checker.Rule {
 }
 
 // Shrink returns a smaller scenario that still breaks the rule which a run of s
-// has broken, and its run with a trace. If the failure does not come again, that
+// has broken, and its run. If the failure does not come again, that
 // is s and the run that was given.
 func Shrink(t *testing.T, s Scenario, failed Result) (Scenario, Result) {
-	s.Trace = true
 	// The order of goroutines is not the seed's, so one run that passes says little.
 	accept := func(candidate Scenario, tries int) bool {
 		for range tries {

@@ -62,10 +62,10 @@ func TestSimulation(t *testing.T) {
 
 func describe(t *testing.T, scenario sim.Scenario, result sim.Result) string {
 	text := fmt.Sprintf("seed %d breaks %v\nrepeat it with: make soak START=%[1]d SEEDS=1 REPEAT=20", scenario.Seed, result.Err)
-	if !*shrink {
-		return text
+	small := scenario
+	if *shrink {
+		small, result = sim.Shrink(t, scenario, result)
 	}
-	small, result := sim.Shrink(t, scenario, result)
 	return fmt.Sprintf("%s\n%d of its %d steps, with clusters=%d replicas=%d finalizers=%t hand-made=%t:\n%s\n%v", text,
 		len(small.Steps), len(scenario.Steps), small.Clusters, small.Replicas, small.Finalizers, small.HandMade,
 		strings.Join(result.History, "\n"), result.Err)

@@ -35,7 +35,7 @@ const (
 type Result struct {
 	// Err is a [*checker.Violation], or what else went wrong.
 	Err error
-	// History has the steps, each with what followed it.
+	// History has the steps of a run that failed, each with what followed it.
 	History []string
 	// Counts says how often each step, fault and type of record occurred.
 	Counts map[string]int
@@ -57,6 +57,7 @@ type world struct {
 	mu     sync.Mutex
 	jitter *rand.Rand
 	result Result
+	history []line
 }
 
 type cluster struct {
@@ -72,7 +73,7 @@ type cluster struct {
 var leaseRef = checker.Ref{Kind: "Lease", Namespace: "kube-system", Name: "edgesync"}
 
 // Run plays a scenario. It may be called concurrently, with one t for each.
-func Run(t *testing.T, scenario Scenario) Result {
+func Run(t *testing.T, scenario Scenario) (result Result) {
 	// Memory spares each commit its wait for a disk.
 	dir, err := os.MkdirTemp("/dev/shm", "edgesync-sim-")
 	if err != nil {
@@ -82,6 +83,16 @@ func Run(t *testing.T, scenario Scenario) Result {
 	secrets := append(keyTexts(t), token, handPassword)
 
 	var w *world
+	defer func() {
+		// synctest panics if a goroutine is left waiting for good.
+		if cause := recover(); cause != nil {
+			w.fail(fmt.Errorf("the daemons do not end cleanly: %v", cause))
+		}
+		for i := 0; w.result.Err != nil && i < len(w.history); i++ {
+			w.result.History = append(w.result.History, w.history[i].String())
+		}
+		result = w.result
+	}()
 	synctest.Test(t, func(*testing.T) {
 		w = newWorld(scenario, dir, checker.New(secrets...))
 		ctx, stop := context.WithCancel(context.Background())
@@ -100,7 +111,7 @@ func Run(t *testing.T, scenario Scenario) Result {
 		time.Sleep(time.Minute) // for what client-go has not waited for
 		w.failed()
 	})
-	return w.result
+	return result
 }
 
 func newWorld(scenario Scenario, dir string, judge *checker.Checker) *world {

@@ -1,0 +1,58 @@
+package checker
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (s *survey) checkBadObjects() *Violation {
+	for _, ref := range slices.SortedFunc(maps.Keys(s.objects), Ref.Compare) {
+		o := s.objects[ref]
+		switch {
+		case o != nil && o.Terminating:
+			return broken(BadObjectAlone, "the deletion of %s never ends", ref)
+		case !o.owns():
+		case o.fault() != "" && !s.events[event{o.UID, o.fault()}]:
+			return broken(BadObjectAlone, "%s never gets the Event %s", ref, o.fault())
+		}
+	}
+	return nil
+}
+
+// checkTaints finds a taint for which no refused Ingress is to blame. One that is
+// shared with such an Ingress is fair, since routes may pass between the two.
+func (s *survey) checkTaints() *Violation {
+	taints, blamed := slices.DeleteFunc(slices.Clone(s.records), func(r *record) bool { return r.Type != "owner.tainted" }), map[time.Time]bool{}
+	for _, r := range taints {
+		blamed[r.Time] = blamed[r.Time] || slices.ContainsFunc(s.history[r.Object.Ref], func(v version) bool { return v.refused() })
+	}
+	for _, r := range taints {
+		if !blamed[r.Time] {
+			return broken(BadObjectAlone, "record %d taints %s, which no pool has ever refused", r.Seq, r.Object.Ref)
+		}
+	}
+	return nil
+}
+
+// checkBackedOut finds a pool that is left with a config which its instances are
+// known to refuse, for the sake of objects that the daemon could back out.
+func (s *survey) checkBackedOut(name string) *Violation {
+	var culprit Ref
+	for _, f := range s.pools[name].frontends {
+		for _, r := range f.rules {
+			t, ours := s.target(r.backend)
+			if !strings.Contains(r.hostReg, RefusedByHAProxy) {
+				continue
+			} else if !ours || !s.objects[t.owner].refused() || s.objects[t.owner].fault() != "" {
+				return nil
+			}
+			culprit = t.owner
+		}
+	}
+	if culprit != (Ref{}) && s.log.verdicts[name] == "tainted" {
+		return broken(BadObjectAlone, "%s keeps the instances of pool %q from loading anyone's changes", culprit, name)
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package checker
+
+import "slices"
+
+// state is what a log says up to some record.
+type state struct {
+	objects map[Ref]*Object
+	// known has every owner that the log has seen, or that an operator has pruned.
+	known map[Ref]bool
+	// staying says why a deleted owner's entries stay: "retained" or "held".
+	staying map[Ref]string
+	tainted map[Ref]bool
+	// These are by pool. A pool is troubled from a refusal by its instances until
+	// they are in step.
+	pinned, pruned, troubled map[string]bool
+	findings                 map[string]map[finding]bool
+	verdicts                 map[string]string
+	fresh                    bool
+}
+
+func (s *Store) fold(upTo int) *state {
+	st := &state{
+		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]bool{},
+		pinned: map[string]bool{}, pruned: map[string]bool{}, troubled: map[string]bool{}, findings: map[string]map[finding]bool{},
+		verdicts: map[string]string{},
+	}
+	for _, r := range s.records[:upTo] {
+		st.apply(r)
+	}
+	return st
+}
+
+func (st *state) apply(r *record) {
+	switch r.Type {
+	case "daemon.started", "view.lost", "view.synced":
+		st.fresh = r.Type == "view.synced"
+	case "object.added", "object.changed", "object.deleted", "object.released":
+		st.applyObject(r)
+	case "removals.held":
+		for _, ref := range r.Owners {
+			if !st.objects[ref].owns() && st.staying[ref] == "" {
+				st.staying[ref] = "held"
+			}
+		}
+	case "removals.seen", "removals.retained":
+		for _, ref := range r.Owners {
+			if r.Type == "removals.retained" && st.known[ref] && !st.objects[ref].owns() {
+				st.staying[ref] = "retained"
+			}
+			st.known[ref] = st.known[ref] || r.Type == "removals.seen"
+		}
+	case "owner.tainted", "taint.lifted":
+		st.tainted[r.Object.Ref] = r.Type == "owner.tainted"
+	case "rollout.checked":
+		st.verdicts[r.Pool] = r.Rollout.State
+		if state := r.Rollout.State; state == "tainted" || state == "in-sync" {
+			st.troubled[r.Pool] = state == "tainted"
+		}
+	case "pool.checked":
+		if st.findings[r.Pool] == nil {
+			st.findings[r.Pool] = map[finding]bool{}
+		}
+		for _, f := range r.Findings.Cleared {
+			delete(st.findings[r.Pool], f)
+		}
+		for _, f := range r.Findings.Raised {
+			st.findings[r.Pool][f] = true
+		}
+	case "operator.decided":
+		st.applyDecision(r)
+	}
+}
+
+func (st *state) applyObject(r *record) {
+	ref, next := r.Object.Ref, r.Object
+	old := st.objects[ref]
+	if r.Type == "object.deleted" || r.Type == "object.released" {
+		next = nil
+	}
+	if st.objects[ref] = next; old.wishes() != next.wishes() {
+		delete(st.tainted, ref)
+	}
+	switch {
+	case next.owns():
+		st.known[ref] = true
+		delete(st.staying, ref)
+	case old.owns() && old.Annotations[RetainKey] == "retain" && (r.Type == "object.deleted" || r.Object.Terminating):
+		st.staying[ref] = "retained"
+	}
+}
+
+func (st *state) applyDecision(r *record) {
+	d := r.Decision
+	switch {
+	case d.Verb == "rollback" || d.Verb == "resume":
+		st.pinned[d.Pool] = d.Verb == "rollback"
+	case d.Verb == "prune" && len(d.Owners) == 0:
+		st.pruned[d.Pool] = true
+	}
+	for _, ref := range d.Owners {
+		switch why := st.staying[ref]; {
+		case d.Verb == "retry":
+			delete(st.tainted, ref)
+		case d.Verb == "approve" && why == "held", d.Verb == "prune" && why == "retained":
+			delete(st.staying, ref)
+		case d.Verb == "prune":
+			st.known[ref] = true
+		}
+	}
+}
+
+// finds reports whether the log has a problem of an owner in a pool.
+func (st *state) finds(pool string, owner Ref, reasons ...string) bool {
+	for f := range st.findings[pool] {
+		if f.Owner == owner && slices.Contains(reasons, f.Reason) {
+			return true
+		}
+	}
+	return false
+}

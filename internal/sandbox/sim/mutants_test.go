@@ -1,0 +1,113 @@
+package sim_test
+
+import (
+	"encoding/json"
+	"errors"
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/checker"
+)
+
+var withMutants = flag.Bool("mutants", false, "break each guarantee in a copy of the product, and see it caught")
+
+// mutants each replace one piece of the product's source. When that is rewritten,
+// its mutant has to follow.
+var mutants = []struct {
+	name           string
+	rule           checker.Rule
+	file, old, new string
+}{
+	{
+		"a write goes ahead of its intent", checker.LogFirst, "sync/attempt.go",
+		"if err := l.recorder.intend(step); err != nil {",
+		"if step.Intent.Action == events.Update { _ = l.syncer.config.Client.UpdatePool(ctx, step.Next) }; if err := l.recorder.intend(step); err != nil {",
+	},
+	{
+		"the fold reads the clock", checker.PureFold, "internal/projector/owner.go",
+		"maxUIDs+1):]), obj.UID)", "maxUIDs+1):]), obj.UID+time.Now().String())",
+	},
+	{
+		"a lost watch does not stop writes", checker.FreshView, "internal/daemon/source.go",
+		"d.gate.setFresh(false)", "",
+	},
+	{
+		"a failed list is an empty one", checker.FreshView, "internal/kube/read.go",
+		`return Snapshot{}, explain("list "+r.String(), err)`, "return Snapshot{}, nil",
+	},
+	{
+		"unmanaged rules behind ours are dropped", checker.UnmanagedUntouched, "internal/plan/rules.go",
+		"range others[next:]", "range others[len(others):]",
+	},
+	{
+		"orphans are removed", checker.RemovalNeedsEvidence, "internal/plan/plan.go",
+		"standing: orphan,", "standing: gone,",
+	},
+	{
+		"an invalid object is carried out in part", checker.BadObjectAlone, "internal/projector/translate.go",
+		"t.State, t.faults = model.Kept,", "t.State, t.faults = model.Active,",
+	},
+	{
+		"quotes in a path are not escaped", checker.TextStaysText, "internal/pattern/path.go",
+		"if isAlphanumeric(r) ||", `if isAlphanumeric(r) || r == '"' ||`,
+	},
+	{
+		"a pool that is in step is written", checker.NoNeedlessWrite, "internal/plan/plan.go",
+		"case next.Equal(live):", "case false:",
+	},
+	{
+		"a private key is logged", checker.NoSecrets, "internal/certs/keeper.go",
+		`.Msg("certificate uploaded")`, `.Bytes("bundle", bundle).Msg("certificate uploaded")`,
+	},
+	{
+		"changes by others are not recorded", checker.PastUnchanged, "sync/recorder.go",
+		"if text == r.live {", `if text == r.live || r.live != "" {`,
+	},
+	{
+		"the shortest path wins", checker.Routing, "internal/plan/rule.go",
+		"cmp.Compare(b.length, a.length)", "cmp.Compare(a.length, b.length)",
+	},
+	{
+		"a standby takes a Lease that is held", checker.OneWriter, "internal/leader/leader.go",
+		"wait > 0 {", "wait > 0 && e.standing.Holder == \"\" {",
+	},
+}
+
+var verdict = regexp.MustCompile(`seed \d+ breaks (.*)`)
+
+// TestMutants builds the simulation with one fault at a time. The first rule that
+// it finds broken has to be that fault's.
+func TestMutants(t *testing.T) {
+	if !*withMutants {
+		t.Skip("each mutant is a build of its own; run make soak-mutants")
+	}
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			file, errPath := filepath.Abs(filepath.Join("../../..", m.file))
+			source, errRead := os.ReadFile(file)
+			if n := strings.Count(string(source), m.old); n != 1 {
+				t.Fatalf("%s has %q %d times; bring the mutant up to date (%v)", m.file, m.old, n, errors.Join(errPath, errRead))
+			}
+			dir := t.TempDir()
+			mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
+			replace, err := json.Marshal(map[string]map[string]string{"Replace": {file: mutant}})
+			if err := errors.Join(err, os.WriteFile(overlay, replace, 0o600),
+				os.WriteFile(mutant, []byte(strings.Replace(string(source), m.old, m.new, 1)), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+
+			out, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1", "-run=TestSimulation", ".",
+				"-seeds=400", "-report=1", "-shrink=false").CombinedOutput()
+			found := verdict.FindSubmatch(out)
+			if found == nil || !strings.HasPrefix(string(found[1]), m.rule.String()+":") {
+				t.Fatalf("want %s to be found broken, got:\n%.2000s", m.rule, out)
+			}
+			t.Logf("%.200s", found[0])
+		})
+	}
+}
