@@ -104,6 +104,9 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 	}
 	if failure != nil {
 		fail(failure)
+		if d.reporter != nil {
+			start(d.reporter.Run) // which only frees its queues
+		}
 	} else {
 		started = true
 		if d.replica != nil {
