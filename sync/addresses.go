@@ -52,11 +52,11 @@ func (a *addresses) watch(live *edgelbclient.Pool) {
 	frontends := map[string]bool{}
 	if live != nil {
 		for i := range live.HAProxy.Frontends {
-			frontends[live.HAProxy.Frontends[i].EffectiveName()] = false
+			frontends[strings.Clone(live.HAProxy.Frontends[i].EffectiveName())] = false
 		}
 		for _, b := range live.CloudProvider.AWS.ELBs {
 			for _, l := range b.Listeners {
-				frontends[l.LinkFrontend] = true
+				frontends[strings.Clone(l.LinkFrontend)] = true
 			}
 		}
 	}

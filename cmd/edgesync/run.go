@@ -75,6 +75,7 @@ a key of its name in --config. A flag wins over a variable, and that over a key.
 			if err := f.dklb.apply(cmd.Flags(), &f.options, log); err != nil {
 				return err
 			}
+			daemon.TuneHeap()
 			return daemon.Run(cmd.Context(), f.options, log)
 		},
 	}

@@ -44,16 +44,18 @@ func (n Names) join(owner events.Ref, parts ...string) string {
 	return n.prefix + owner.Namespace + ":" + owner.Name + ":" + strings.Join(parts, ":")
 }
 
-func (n Names) split(name string) []string {
-	rest, ours := strings.CutPrefix(name, n.prefix)
-	if !ours {
+// split returns the parts of a name of ours, or nil. No name has more than four.
+// They go into the caller's array, since a plan splits each name many times.
+func (n Names) split(name string, into *[4]string) []string {
+	rest, more := strings.CutPrefix(name, n.prefix)
+	count := 0
+	for ; more && count < len(into); count++ {
+		into[count], rest, more = strings.Cut(rest, ":")
+	}
+	if count == 0 || more || n.scope != nil && !InScope(*n.scope, into[0]) {
 		return nil
 	}
-	parts := strings.Split(rest, ":")
-	if n.scope != nil && !InScope(*n.scope, parts[0]) {
-		return nil
-	}
-	return parts
+	return into[:count]
 }
 
 // ServicePort names the frontend and the backend of a Service's port.
@@ -82,7 +84,7 @@ func IsFallback(backend string) bool { return strings.HasSuffix(backend, ":"+fal
 // BackendOwner returns the owner of a backend and the Service that its name
 // stands for, or false if the name is not ours.
 func (n Names) BackendOwner(name string) (owner, service events.Ref, ours bool) {
-	switch parts := n.split(name); {
+	switch parts := n.split(name, new([4]string)); {
 	case len(parts) == 3 && isNumber(parts[2]):
 		owner = events.Ref{Kind: events.KindService, Namespace: parts[0], Name: parts[1]}
 		return owner, owner, true
@@ -96,7 +98,7 @@ func (n Names) BackendOwner(name string) (owner, service events.Ref, ours bool) 
 // FrontendOwner returns the owner for which a frontend was made, or false if
 // the name is not ours.
 func (n Names) FrontendOwner(name string) (events.Ref, bool) {
-	parts := n.split(name)
+	parts := n.split(name, new([4]string))
 	if len(parts) < 2 || len(parts) > 3 {
 		return events.Ref{}, false
 	}
@@ -133,7 +135,7 @@ func (n Names) LineOwner(line string) (owner events.Ref, text string, ours bool)
 	if at < 0 {
 		return owner, "", false
 	}
-	parts := n.split(line[at+len(lineComment):])
+	parts := n.split(line[at+len(lineComment):], new([4]string))
 	if len(parts) != 3 {
 		return owner, "", false
 	}

@@ -26,7 +26,7 @@ func (n Names) PodPort(owner events.Ref, port, ordinal int) string {
 
 // PodOf undoes PodPort, or returns false for any other name.
 func (n Names) PodOf(name string) (port, ordinal int, ok bool) {
-	parts := n.split(name)
+	parts := n.split(name, new([4]string))
 	if len(parts) != 3 || !isNumber(parts[2]) {
 		return 0, 0, false
 	}

@@ -97,7 +97,7 @@ type Import struct {
 }
 
 // CompareAge orders owners oldest first, then by name.
-func CompareAge(a, b Owner) int {
+func CompareAge(a, b *Owner) int {
 	if c := a.Created.Compare(b.Created); c != 0 {
 		return c
 	}

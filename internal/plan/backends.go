@@ -18,7 +18,7 @@ const serverDisabled = "disabled # edgesync: another Service has this node port"
 // a frontend names. Edge-LB refuses a backend that none does.
 func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Backend {
 	named, namedBefore := namedBackends(frontends), namedBackends(p.live.HAProxy.Frontends)
-	next := make([]edgelbclient.Backend, 0, len(p.live.HAProxy.Backends))
+	next := make([]edgelbclient.Backend, 0, max(len(named), len(p.live.HAProxy.Backends)))
 	done := make(map[string]bool, len(named))
 	var dropped []string
 	for i := range p.live.HAProxy.Backends {
@@ -35,10 +35,8 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 		case !named[live.Name] && (namedBefore[live.Name] || !o.standing.stays()):
 			dropped = append(dropped, live.Name)
 		case o.standing == active && wanted >= 0:
-			if b := p.backend(o, o.Backends[wanted]); b.Equal(live) {
-				next = append(next, *live)
-			} else {
-				next = append(next, b)
+			if next = append(next, p.backend(o, o.Backends[wanted])); next[len(next)-1].Equal(live) {
+				next[len(next)-1] = *live
 			}
 		default:
 			p.reportRetained(o, live.Name)

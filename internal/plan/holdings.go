@@ -18,6 +18,12 @@ func Concerns(settings events.Settings, pool *edgelbclient.Pool) bool {
 	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[Mark] == settings.Cluster
 }
 
+// detached returns a reference that was read from a pool's names in memory of its
+// own. Whoever kept the other would keep that version's whole text.
+func detached(ref events.Ref) events.Ref {
+	return events.Ref{Kind: events.Kind(strings.Clone(string(ref.Kind))), Namespace: strings.Clone(ref.Namespace), Name: strings.Clone(ref.Name)}
+}
+
 // Holdings returns what a pool, which may be nil, holds under each owner's
 // name, and the paths of its secrets that are ours. uids gives the UIDs that an
 // owner has had, by which dklb named secrets.
@@ -25,17 +31,17 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 	if pool == nil {
 		return nil, nil
 	}
-	byOwner := map[events.Ref]*events.Holding{}
+	byOwner := make(map[events.Ref]*events.Holding, len(pool.HAProxy.Backends))
 	of := func(ref events.Ref) *events.Holding {
 		if byOwner[ref] == nil {
-			byOwner[ref] = &events.Holding{Owner: ref}
+			byOwner[ref] = &events.Holding{Owner: detached(ref)}
 		}
 		return byOwner[ref]
 	}
 	noted := map[string]bool{}
 	for i := range pool.HAProxy.Frontends {
 		f := &pool.HAProxy.Frontends[i]
-		name := f.EffectiveName()
+		name := strings.Clone(f.EffectiveName())
 		if ref, ours := names.FrontendOwner(name); ours {
 			of(ref)
 		}
@@ -81,7 +87,7 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 		}
 		uid, _, isDklbs := model.SplitDklbFile(s.File)
 		if path.Base(s.Secret) == s.File && (names.IsCertificateFile(s.File) || isDklbs && (noted[s.File] || known[uid])) {
-			secrets = append(secrets, s.Secret)
+			secrets = append(secrets, strings.Clone(s.Secret))
 		}
 	}
 	return holdings, secrets

@@ -204,6 +204,9 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 	if p.live != nil {
 		p.decide(live, p.next())
 	}
+	for i := range p.plan.Problems {
+		p.plan.Problems[i].Owner = detached(p.plan.Problems[i].Owner)
+	}
 	slices.SortFunc(p.plan.Problems, model.CompareProblems)
 	p.plan.Problems = slices.Compact(p.plan.Problems)
 	return p.plan

@@ -147,6 +147,9 @@ func hasTLS(s edgelbclient.Service) bool {
 // Service that joins a split follows the others of which nothing is stated.
 func (p *planner) speaksTLS(o *owner, b model.Backend, s model.Server) bool {
 	if live := p.liveBackends[b.Name]; live != nil {
+		if !slices.ContainsFunc(live.Services, hasTLS) {
+			return false
+		}
 		_, main, _ := p.names.BackendOwner(b.Name)
 		var own, unstated []edgelbclient.Service
 		for _, other := range live.Services {

@@ -32,12 +32,12 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 	for ref, share := range was {
 		if other := is[ref]; other == nil || !slices.Equal(share.entries, other.entries) ||
 			!slices.EqualFunc(share.backends, other.backends, (*edgelbclient.Backend).Equal) {
-			touched[ref] = true
+			touched[detached(ref)] = true
 		}
 	}
 	for ref := range is {
 		if was[ref] == nil {
-			touched[ref] = true
+			touched[detached(ref)] = true
 		}
 	}
 	return slices.SortedFunc(maps.Keys(touched), events.Ref.Compare)
@@ -56,15 +56,17 @@ type entry struct {
 }
 
 func sharesOf(names model.Names, pool *edgelbclient.Pool) map[events.Ref]*share {
-	shares := map[events.Ref]*share{}
 	if pool == nil {
-		return shares
+		return nil
 	}
+	shares := make(map[events.Ref]*share, len(pool.HAProxy.Backends))
 	of := func(ref events.Ref) *share {
-		if shares[ref] == nil {
-			shares[ref] = new(share)
+		s := shares[ref]
+		if s == nil {
+			s = new(share)
+			shares[ref] = s
 		}
-		return shares[ref]
+		return s
 	}
 	for i := range pool.HAProxy.Frontends {
 		f := &pool.HAProxy.Frontends[i]

@@ -3,6 +3,7 @@ package projector
 import (
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
@@ -22,10 +23,14 @@ func (s *State) Knows(name string) bool { return s.pools[name] != nil || s.membe
 // Desired returns the desired state of a pool.
 func (s *State) Desired(name string) *model.Pool {
 	desired := &model.Pool{Name: name, Settings: s.settings}
-	for _, ref := range s.Owners(name) {
-		desired.Owners = append(desired.Owners, s.ownerIn(name, s.owners[ref]))
+	refs := s.unsortedOwners(name)
+	owners := slices.Grow(desired.Owners, len(refs))
+	for _, ref := range refs {
+		owners = append(owners, s.ownerIn(name, s.owners[ref]))
 	}
-	slices.SortFunc(desired.Owners, model.CompareAge)
+	// slices.SortFunc would copy two owners for each comparison.
+	sort.Slice(owners, func(i, j int) bool { return model.CompareAge(&owners[i], &owners[j]) < 0 })
+	desired.Owners = owners
 
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
@@ -45,7 +50,13 @@ func (s *State) Desired(name string) *model.Pool {
 // Owners returns the known owners that belong in a pool or have something in
 // it, in order.
 func (s *State) Owners(name string) []events.Ref {
-	refs := slices.Collect(maps.Keys(s.members[name]))
+	refs := s.unsortedOwners(name)
+	slices.SortFunc(refs, events.Ref.Compare)
+	return refs
+}
+
+func (s *State) unsortedOwners(name string) []events.Ref {
+	refs := slices.AppendSeq(slices.Grow([]events.Ref(nil), len(s.members[name])), maps.Keys(s.members[name]))
 	if p := s.pools[name]; p != nil {
 		for ref := range p.holdings {
 			if o := s.owners[ref]; o != nil && o.Target != name {
@@ -53,7 +64,6 @@ func (s *State) Owners(name string) []events.Ref {
 			}
 		}
 	}
-	slices.SortFunc(refs, events.Ref.Compare)
 	return refs
 }
 

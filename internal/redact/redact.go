@@ -3,11 +3,13 @@
 package redact
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/plan"
@@ -57,9 +59,9 @@ func Text(pool *edgelbclient.Pool) (string, error) {
 	}
 
 	text := strings.ToValidUTF8(string(data), "\uFFFD")
-	lower := strings.ToLower(text)
+	lower := lowered(data)
 	for _, p := range patterns {
-		if strings.Contains(lower, p.hint) {
+		if bytes.Contains(lower, []byte(p.hint)) {
 			text = p.re.ReplaceAllStringFunc(text, func(match string) string {
 				at := p.re.FindStringSubmatchIndex(match)
 				return match[:at[2]] + replacement(match[at[2]:at[3]])
@@ -67,6 +69,18 @@ func Text(pool *edgelbclient.Pool) (string, error) {
 		}
 	}
 	return text, nil
+}
+
+// lowered is [bytes.ToLower], but may overwrite data to spare a copy.
+func lowered(data []byte) []byte {
+	for i, c := range data {
+		if c >= utf8.RuneSelf {
+			return bytes.ToLower(data)
+		} else if 'A' <= c && c <= 'Z' {
+			data[i] = c - 'A' + 'a'
+		}
+	}
+	return data
 }
 
 // Pool is Text, decoded again.

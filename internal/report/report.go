@@ -63,6 +63,7 @@ type Reporter struct {
 	cache   Cache
 	config  Config
 	started time.Time
+	inbox   inbox
 	// Each has a queue and workers of its own, so that addresses never wait
 	// behind Events.
 	addresses  *lane[addressMemory]
@@ -74,7 +75,7 @@ type Reporter struct {
 // New returns a reporter that collects work until Run does it. Run also frees
 // its queues, so it must be called, once.
 func New(client Client, cache Cache, config Config) *Reporter {
-	r := &Reporter{client: client, cache: cache, config: config, started: time.Now()}
+	r := &Reporter{client: client, cache: cache, config: config, started: time.Now(), inbox: inbox{filled: make(chan struct{}, 1)}}
 	r.addresses = newLane(r, r.syncStatus)
 	r.problems = newLane(r, r.syncProblems)
 	r.finalizers = newLane(r, r.syncFinalizer)
@@ -91,19 +92,20 @@ func (r *Reporter) Run(ctx context.Context) error {
 	lanes.Go(func() { r.problems.run(ctx, problemWorkers) })
 	lanes.Go(func() { r.finalizers.run(ctx, finalizerWorkers) })
 	lanes.Go(func() { r.milestones.run(ctx, milestoneWorkers) })
+	lanes.Go(func() { r.inbox.run(ctx, r.deliver) })
 	lanes.Wait()
 	return nil
 }
 
 // Enqueue says that the Status of some objects may have changed. It never
 // blocks.
-func (r *Reporter) Enqueue(refs ...events.Ref) {
-	for _, ref := range refs {
-		r.addresses.queue.Add(ref)
-		r.problems.queue.Add(ref)
-		r.finalizers.queue.Add(ref)
-		r.milestones.queue.Add(ref)
-	}
+func (r *Reporter) Enqueue(refs ...events.Ref) { r.inbox.add(refs) }
+
+func (r *Reporter) deliver(ref events.Ref) {
+	r.addresses.queue.Add(ref)
+	r.problems.queue.Add(ref)
+	r.finalizers.queue.Add(ref)
+	r.milestones.queue.Add(ref)
 }
 
 // EnqueueMarked is Enqueue for the objects that have a finalizer or a condition

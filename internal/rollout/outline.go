@@ -3,10 +3,8 @@ package rollout
 import (
 	"crypto/sha256"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/redact"
 )
 
@@ -42,7 +40,7 @@ func (c config) outline() outline {
 		if len(words) == 0 {
 			continue
 		}
-		line := spaced(text)
+		line := " " + strings.Join(words, " ") + " "
 		switch {
 		case slices.Contains(headings, words[0]):
 			s = new(section)
@@ -74,17 +72,17 @@ func spaced(text string) string { return " " + strings.Join(strings.Fields(text)
 // fit reports whether the config can have been rendered from a pool, going by
 // what any template has to copy as it is. The weight is how much text that took:
 // a pool with one line fewer fits too, but weighs less.
-func (o outline) fit(pool *edgelbclient.Pool) (weight int, fits bool) {
+func (o outline) fit(pool *sketch) (weight int, fits bool) {
 	var m match
-	for i := range pool.HAProxy.Frontends {
-		f := &pool.HAProxy.Frontends[i]
-		if s := o["frontend "+f.EffectiveName()]; s == nil || !m.frontend(s, f) {
+	for i := range pool.frontends {
+		f := &pool.frontends[i]
+		if s := o["frontend "+f.name]; s == nil || !m.frontend(s, f) {
 			return 0, false
 		}
 	}
-	for i := range pool.HAProxy.Backends {
-		b := &pool.HAProxy.Backends[i]
-		if s := o["backend "+b.Name]; s == nil || !m.backend(s, b) {
+	for _, handle := range pool.backends {
+		b := handle.Value()
+		if s := o["backend "+b.name]; s == nil || !m.backend(s, &b) {
 			return 0, false
 		}
 	}
@@ -108,66 +106,46 @@ func (m *match) finds(lines []string, texts ...string) bool {
 	return true
 }
 
-// findsLines is finds for miscStrs, of which one may have several lines.
-func (m *match) findsLines(s *section, miscStrs []string) (rules int, found bool) {
-	for _, text := range miscStrs {
-		for line := range strings.Lines(text) {
-			if line = spaced(line); !m.finds(s.lines, line) {
-				return 0, false
-			} else if strings.HasPrefix(line, " use_backend ") {
-				rules++
-			}
+// findsLines is finds for whole lines.
+func (m *match) findsLines(s *section, lines string) (rules int, found bool) {
+	for line := range strings.Lines(lines) {
+		if line = spaced(line); !m.finds(s.lines, line) {
+			return 0, false
+		} else if strings.HasPrefix(line, " use_backend ") {
+			rules++
 		}
 	}
 	return rules, true
 }
 
-func (m *match) frontend(s *section, f *edgelbclient.Frontend) bool {
-	link := &f.LinkBackend
-	own, found := m.findsLines(s, f.MiscStrs)
-	if !found || len(s.rules) != own+len(link.Map) || link.DefaultBackend != "" && s.fallback != link.DefaultBackend {
+func (m *match) frontend(s *section, f *frontendSketch) bool {
+	own, found := m.findsLines(s, f.lines)
+	if !found || len(s.rules) != own+len(f.rules) || f.fallback != "" && s.fallback != f.fallback {
 		return false
 	}
-	m.weight += len(f.EffectiveName()) + len(link.DefaultBackend)
-	for i := range link.Map {
-		r := &link.Map[i]
-		texts := []string{" use_backend " + r.Backend + " "}
-		switch f.Protocol {
-		case edgelbclient.HTTP, edgelbclient.HTTPS:
-			texts = append(texts, r.HostEq, r.HostReg, r.PathBeg, r.PathEnd, r.PathReg)
-		case edgelbclient.TLS:
-			texts = append(texts, r.HostEq)
-		}
-		if !m.finds(s.rules[own+i:own+i+1], texts...) {
+	m.weight += len(f.name) + len(f.fallback)
+	for i, handle := range f.rules {
+		r, line := handle.Value(), s.rules[own+i:own+i+1]
+		if !m.finds(line, " use_backend "+r.backend+" ") || !m.finds(line, r.conditions[:]...) {
 			return false
 		}
 	}
-
-	// A template may spell these in its own way, so they only add weight.
-	m.finds(s.lines, ":"+strconv.Itoa(f.Port())+" ")
-	for _, c := range f.Certificates {
-		m.finds(s.lines, c[strings.LastIndex(c, "/")+1:])
-	}
-	if f.RedirectToHTTPS != nil {
-		m.finds(s.lines, " redirect scheme https ")
+	for _, hint := range f.hints {
+		m.finds(s.lines, hint) // it only adds weight
 	}
 	return true
 }
 
-func (m *match) backend(s *section, b *edgelbclient.Backend) bool {
-	if _, found := m.findsLines(s, b.MiscStrs); !found {
+func (m *match) backend(s *section, b *backendSketch) bool {
+	if _, found := m.findsLines(s, b.lines); !found {
 		return false
 	}
-	m.weight += len(b.Name)
-	m.finds(s.lines, " balance"+spaced(b.Balance))
-	for i := range b.Services {
-		end := &b.Services[i].Endpoint
-		texts := []string{spaced(end.MiscStr)}
-		if end.Port > 0 && end.PortName == "" && !end.AllPorts {
-			texts = append(texts, ":"+strconv.Itoa(end.Port)+" ")
-		}
+	m.weight += len(b.name)
+	m.finds(s.lines, " balance"+spaced(b.balance))
+	for service := range strings.Lines(b.services) {
+		options, port, _ := strings.Cut(strings.TrimSuffix(service, "\n"), "\t")
 		// A service with no running task has no server.
-		if !m.finds(s.servers, texts...) && len(b.Services) == 1 && len(s.servers) > 0 {
+		if only := service == b.services; !m.finds(s.servers, options, port) && only && len(s.servers) > 0 {
 			return false
 		}
 	}

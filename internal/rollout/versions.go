@@ -3,6 +3,7 @@ package rollout
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -20,7 +21,9 @@ type version struct {
 	seq      events.Seq
 	revision string
 	at       time.Time
-	pool     *edgelbclient.Pool
+	sketch   sketch
+	// launch is the part that the instances are started with.
+	launch *edgelbclient.Pool
 	// proxy is of the part from which the config is rendered.
 	proxy digest
 	// relaunches says that it restarted the instances of the version before.
@@ -28,14 +31,21 @@ type version struct {
 }
 
 func newVersion(e *events.Event, pool *edgelbclient.Pool) *version {
-	return &version{seq: e.Seq, revision: e.Live.Revision, at: e.Time, pool: pool, proxy: (&edgelbclient.Pool{HAProxy: pool.HAProxy}).Digest()}
+	launch, err := launchPart(pool)
+	if err != nil {
+		launch = pool // which only takes more memory
+	}
+	return &version{
+		seq: e.Seq, revision: strings.Clone(e.Live.Revision), at: e.Time, sketch: sketchOf(pool), launch: launch,
+		proxy: (&edgelbclient.Pool{HAProxy: pool.HAProxy}).Digest(),
+	}
 }
 
 func (v *version) count() int {
-	if v.pool.Count == nil {
+	if v.launch.Count == nil {
 		return 1
 	}
-	return *v.pool.Count
+	return *v.launch.Count
 }
 
 // versions are those that the instances may be running, oldest first: the last
@@ -89,7 +99,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (ve
 				return vs, fmt.Errorf("event %d has no readable version of the pool", seq)
 			}
 			v = newVersion(&stored.Event, pool)
-			v.relaunches = len(next) > 0 && next.live().pool.Relaunches(pool)
+			v.relaunches = len(next) > 0 && next.live().launch.Relaunches(v.launch)
 		}
 		next = append(next, v)
 	}
@@ -104,7 +114,7 @@ func (vs versions) identify(c config) (known, possible events.Seq) {
 	var best *version
 	most := -1
 	for _, v := range vs {
-		switch weight, fits := o.fit(v.pool); {
+		switch weight, fits := o.fit(&v.sketch); {
 		case !fits || weight < most:
 			continue
 		case weight > most || v.proxy == best.proxy:
