@@ -5,6 +5,9 @@ PACKAGES   ?= ./...
 TEST_FLAGS ?=
 DEMO_FLAGS ?=
 BENCH_FLAGS ?=
+SEEDS      ?= 10000
+START      ?= 0
+REPEAT     ?= 1
 
 OUTPUT := bin/edgesync
 LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
@@ -14,7 +17,7 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build dist dist-check docs test lint demo bench tools clean help
+.PHONY: build dist dist-check docs test soak soak-mutants lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -31,6 +34,12 @@ docs: ## Regenerate docs/commands.md, the man page and the commented config file
 
 test: tools lint ## Run everything: lint, then all tests with -race (PACKAGES, TEST_FLAGS narrow it)
 	go test -race -count=1 -vet=off -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+
+soak: ## Simulate SEEDS scenarios from seed START on, each REPEAT times, on all cores
+	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 0 -v ./internal/sandbox/sim -run '^TestSimulation$$' -seeds $(SEEDS) -start $(START) -repeat $(REPEAT)
+
+soak-mutants: ## Break each guarantee in a copy of the code, and see the simulation catch it
+	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" go test -count=1 -timeout 0 -v ./internal/sandbox/sim -run '^TestMutants$$' -mutants
 
 # gofmt would descend into .tools, so it is given files instead of a folder.
 lint: ## Check code and tests with gofmt, go vet and golangci-lint

@@ -18,7 +18,9 @@ type line struct {
 	args   []any
 }
 
-func (l line) String() string { return fmt.Sprintf("%8.3fs ", l.at.Seconds()) + fmt.Sprintf(l.format, l.args...) }
+func (l line) String() string {
+	return fmt.Sprintf("%8.3fs ", l.at.Seconds()) + fmt.Sprintf(l.format, l.args...)
+}
 
 // notef adds a step to the history. Its arguments must not change afterwards.
 func (w *world) notef(format string, args ...any) {

@@ -54,9 +54,9 @@ type world struct {
 	// background has all that has to end before the run does.
 	background sync.WaitGroup
 
-	mu     sync.Mutex
-	jitter *rand.Rand
-	result Result
+	mu      sync.Mutex
+	jitter  *rand.Rand
+	result  Result
 	history []line
 }
 
