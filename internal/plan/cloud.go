@@ -64,8 +64,11 @@ func (p *planner) statedBalancers() (stated map[string][]wish[*balancer], order 
 	}
 	for i := range p.desired.Owners {
 		o := p.owners[p.desired.Owners[i].Ref]
+		if o.Spec.Cloud == "" {
+			continue
+		}
 		var doc edgelbclient.Pool
-		if o.Spec.Cloud == "" || doc.UnmarshalJSON([]byte(`{"cloudProvider":`+o.Spec.Cloud+`}`)) != nil {
+		if doc.UnmarshalJSON([]byte(`{"cloudProvider":`+o.Spec.Cloud+`}`)) != nil {
 			continue
 		}
 		for _, b := range doc.CloudProvider.AWS.ELBs {

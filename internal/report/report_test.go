@@ -293,8 +293,23 @@ func TestAddressesNeverWaitBehindEvents(t *testing.T) {
 		for i := range 100 {
 			b.reporter.Enqueue(events.Ref{Kind: events.KindService, Name: strconv.Itoa(i)})
 		}
+		b.do(crowdPause, func() {})
+		b.do(0, func() { b.want = setting(ours) })
+		b.expect(ours, 1)
+	})
+}
+
+func TestCrowdWaitsForItsPoolsToBePlanned(t *testing.T) {
+	onBench(t, func(b *bench) {
+		refs := make([]events.Ref, crowd)
+		for i := range refs {
+			refs[i] = events.Ref{Kind: events.KindService, Name: strconv.Itoa(i)}
+		}
+		b.reporter.Enqueue(refs...)
 		synctest.Wait()
 		b.do(0, func() { b.want = setting(ours) })
+		b.expect(nil, 0)
+		b.do(crowdPause, func() {})
 		b.expect(ours, 1)
 	})
 }
