@@ -90,6 +90,7 @@ func TestDiskThatRefusesWritesLosesNoEvent(t *testing.T) {
 	began, check := time.Now(), e.noWrites()
 	e.apply(blog)
 	e.waitStoreFailing("file too large", "ulimit")
+	e.waitSeries("edgesync_leader", isZero)
 	head := e.head()
 	e.remove(web)
 	failures := e.waitSeries("edgesync_store_append_failures_total", func(n float64) bool { return n >= 6 })
@@ -103,6 +104,7 @@ func TestDiskThatRefusesWritesLosesNoEvent(t *testing.T) {
 	e.waitAnswer("edge", "http://blog.test/", app.label())
 	e.waitAnswer("edge", "http://web.test/", "503")
 	e.waitLogged(head, events.ObjectDeleted, web.ref())
+	e.waitSeries("edgesync_leader", isPositive)
 	e.waitStoreRecovered()
 
 	// What it held only in memory is not behind the stored cursor.

@@ -251,6 +251,7 @@ func testSurvey(_ *testing.T, r *rig) {
 }
 
 func testFailedAppend(_ *testing.T, r *rig) {
+	r.tune = func(c *Cluster) { c.timing.replayQuiet = time.Second }
 	r.startWithWeb()
 	r.change(func() { r.broken = errors.New("disk full") })
 	r.delete(r.service("a"))
@@ -258,7 +259,7 @@ func testFailedAppend(_ *testing.T, r *rig) {
 	r.expectReason("disk full")
 	r.delete(r.web("a"))
 	r.change(func() { r.broken = nil })
-	r.expect("deleted Service/a watch", "deleted Ingress/web list", "fresh")
+	r.expect("deleted Service/a watch", "deleted Ingress/web replay", "fresh")
 }
 
 func testForbidden(t *testing.T, r *rig) {

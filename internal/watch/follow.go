@@ -46,6 +46,10 @@ func (c *Cluster) follow(ctx context.Context) error {
 	}
 	fail(err)
 	f.workers.Wait()
+	if len(c.staged) > 0 {
+		// The log has not taken these, and the server remembers what follows them.
+		c.replayed = false
+	}
 	return context.Cause(ctx)
 }
 
