@@ -1,9 +1,13 @@
 package projector
 
-import "github.com/edgesync/edgesync/events"
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+)
 
 // Placement returns the pool that an owner belongs in, which is "" unless it is
-// present, and the other pools that hold something of it, in no order.
+// present, and the other pools that hold something of it, in order.
 func (s *State) Placement(ref events.Ref) (target string, others []string) {
 	if o := s.owners[ref]; o != nil {
 		target = o.Target
@@ -13,6 +17,7 @@ func (s *State) Placement(ref events.Ref) (target string, others []string) {
 			others = append(others, name)
 		}
 	}
+	slices.Sort(others)
 	return target, others
 }
 
