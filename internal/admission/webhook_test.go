@@ -44,7 +44,9 @@ func ingress(api, config, host, path string) string {
 
 func newWebhook() *Webhook {
 	return &Webhook{
-		Ours:    func(obj events.Object) bool { return len(watch.Select([]events.Object{obj}, events.Scope{}, events.Ref{}, nil)) > 0 },
+		Ours: func(obj events.Object) bool {
+			return len(watch.Select([]events.Object{obj}, events.Scope{}, events.Ref{}, nil)) > 0
+		},
 		PoolFor: func(obj events.Object) (string, bool) { return "cloud--" + obj.Name, true },
 	}
 }

@@ -85,6 +85,9 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 	if s.taint(o) != nil {
 		in.State = model.Kept
 	}
+	if s.settings.Policy != nil && in.State == model.Kept && !s.pools[name].serves(o.Ref) {
+		in.Spec = model.PoolSpec{} // by stating the live size, a stranger could block a resize
+	}
 	in.UIDs, in.UsedPorts = o.UIDs, o.UsedPorts[name]
 	return in
 }

@@ -194,6 +194,18 @@ func TestTenantInASharedPool(t *testing.T) {
 	checkBreach(t, s, site, `use pool "db"`)
 }
 
+func TestStrangerCannotBlockAResize(t *testing.T) {
+	s := scene.New(t)
+	govern(t, s, "namespaces: ns, pools: web, ports: 80, create: true, resize: {size: 5}")
+	db := scene.Balancer("db", 80, 30001)
+	s.Apply(db, scene.Balancer("other/x", 81, 30002).Config("name: web", "size: 1"))
+	s.Sync()
+	s.Apply(db.Config("name: web", "size: 3"))
+	if s.Sync(); *s.Pool("web").Count != 3 {
+		t.Errorf("the size is %d, want 3", *s.Pool("web").Count)
+	}
+}
+
 func TestGeneratedPoolIsOneNamespaces(t *testing.T) {
 	s := scene.New(t)
 	govern(t, s, `namespaces: "*", generatedPools: true, create: true, ports: 1-9000`)
