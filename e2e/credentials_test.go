@@ -134,7 +134,7 @@ func TestCABundleAndServiceAccountAreReadAgain(t *testing.T) {
 
 func TestKubernetesCredentialsAreReadAgain(t *testing.T) {
 	t.Parallel()
-	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
+	e := newEnv(t, setup{kubernetes: tools.NewKubernetes, allowForbidden: true})
 	admin := e.Cluster.RESTConfig()
 	issue := func(user string) {
 		path, err := e.Cluster.UserKubeconfig(user)

@@ -86,10 +86,10 @@ func (m *team) edgeLBFor(r *replica) (host string) {
 	return server.Listener.Addr().String()
 }
 
-// kubeconfig returns one that leads through a relay.
+// kubeconfig returns one that leads through a relay, with the default rights.
 func (r *replica) kubeconfig() string {
 	listener := orFatal(new(net.ListenConfig).Listen(r.t.Context(), "tcp", "127.0.0.1:0"))(r.t)
-	config := orFatal(clientcmd.LoadFromFile(r.Cluster.Kubeconfig()))(r.t)
+	config := orFatal(clientcmd.LoadFromFile(r.identityFor()))(r.t)
 	var server string
 	for _, c := range config.Clusters {
 		server, c.Server = strings.TrimPrefix(c.Server, "https://"), "https://"+listener.Addr().String()

@@ -81,7 +81,10 @@ func TestRollbackPinsAPoolUntilResume(t *testing.T) {
 	e.must(func(ctx context.Context) error { return configMaps.Delete(ctx, "edgesync", metav1.DeleteOptions{}) })
 	var pinning *corev1.ConfigMap
 	e.eventually("the pin to be put back", func(ctx context.Context) (err error) {
-		pinning, err = configMaps.Get(ctx, "edgesync", metav1.GetOptions{})
+		// The leader's notes for its successor may bring the ConfigMap back first.
+		if pinning, err = configMaps.Get(ctx, "edgesync", metav1.GetOptions{}); err == nil && !strings.Contains(fmt.Sprint(pinning.Data), "checkout-is-down") {
+			return fmt.Errorf("the ConfigMap has %q", pinning.Data)
+		}
 		return err
 	})
 	e.dieWithStore()

@@ -108,7 +108,11 @@ func (f *manifestsFlags) printRights(w io.Writer) error {
 			return fmt.Errorf("--%s is about pods, and --rbac-only prints none; leave out one of the two", name)
 		}
 	}
-	f.run.cluster.framework = cmp.Or(f.run.cluster.framework, "any") // no right depends on it
+	// No right depends on these.
+	f.run.cluster.framework = cmp.Or(f.run.cluster.framework, "any")
+	if err := f.settings.Set("policy", ""); err != nil {
+		return err
+	}
 	features, err := f.features()
 	if err != nil {
 		return err

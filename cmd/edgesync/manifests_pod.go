@@ -17,11 +17,13 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/edgesync/edgesync/internal/admission"
 	"github.com/edgesync/edgesync/internal/install"
 	"github.com/edgesync/edgesync/internal/rights"
+	"github.com/edgesync/edgesync/internal/textfile"
 )
 
 const backendSuffix = "-default-backend"
@@ -84,12 +86,14 @@ func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
 		}
 		takes, _ := pflag.UnquoteUsage(flag)
 		switch {
-		case slices.Contains(notForPods, name):
+		case slices.Contains(notForPods, name) || err != nil:
 		case name == bearerTokenFlag:
 			if value != "" && f.run.dcos.bearerTokenFile == "" {
 				f.mount(name+"-file", f.in.Name, name+"-file")
 			}
-		case takes == "file" && (name != "policy" || !strings.HasPrefix(strings.TrimSpace(value), "{")): // that is the policy itself
+		case name == "policy" && value != "":
+			pod.values[name], err = inlinePolicy(value)
+		case takes == "file":
 			if value != "" || name == "service-account-file" && f.run.dcos.account() != nil {
 				f.mount(name, f.in.Name, name)
 			}
@@ -101,6 +105,20 @@ func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
 		}
 	})
 	return err
+}
+
+// inlinePolicy returns the policy itself, which is no secret, so that a change to
+// it restarts the pods.
+func inlinePolicy(value string) (string, error) {
+	if _, err := readPolicy(value); err != nil || strings.HasPrefix(value, "{") {
+		return value, err
+	}
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	text, err := textfile.ReadFile(value, maxConfigSize)
+	if err == nil {
+		root.Content, err = configMapping(text)
+	}
+	return oneLine(root), err
 }
 
 func (f *manifestsFlags) mount(flag, secret, key string) {

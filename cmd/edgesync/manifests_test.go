@@ -75,7 +75,8 @@ func TestManifestsKeepUsersTextAsText(t *testing.T) {
 
 func TestManifestsHandOnEverySetting(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "config.yaml")
-	const settings = "retention: 90d\npage-hosts: a.test,b.test\nfinalizers: yes\nresync-period: 30s\nhold-removals-count: 3\ndefault-backend: ''\n"
+	const settings = "retention: 90d\npage-hosts: a.test,b.test\nfinalizers: yes\nresync-period: 30s\nhold-removals-count: 3\ndefault-backend: ''\n" +
+		"namespaces: shop,team-*\npolicy: {rules: [{namespaces: [shop], pools: [edge], hosts: ['*.shop.test']}]}\n"
 	if err := os.WriteFile(config, []byte(settings+"kubeconfig: /etc/master.conf\ndata-dir: /srv/master\npod-name: master-1\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -99,6 +100,19 @@ func TestManifestsHandOnEverySetting(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, values()); diff != "" {
 		t.Errorf("the pod's settings (-want +got):\n%s", diff)
+	}
+}
+
+func TestManifestsCarryAPolicyFile(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "policy.yaml")
+	if err := os.WriteFile(file, []byte("rules:\n  - namespaces: [shop] # ours\n    pools: [edge]\n    hosts: ['*.shop.test']\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	inPod := podVariables(t, printManifests(t, "--policy", file))["EDGESYNC_POLICY"]
+	want, errFile := readPolicy(file)
+	got, errPod := readPolicy(inPod)
+	if diff := cmp.Diff(want, got); diff != "" || errFile != nil || errPod != nil || inPod == file {
+		t.Errorf("the pod has %q: %v, %v (-want +got):\n%s", inPod, errFile, errPod, diff)
 	}
 }
 
