@@ -94,12 +94,15 @@ func (p *planner) readLive() {
 		if ref, ours := p.names.FrontendOwner(live.Name); ours {
 			f.maker = p.owner(ref)
 		}
-		name := live.LinkBackend.DefaultBackend
-		f.fallthru = p.link(f, name, model.IsFallback(name))
 		f.rules = make([]rule, len(live.LinkBackend.Map))
 		for i, r := range live.LinkBackend.Map {
 			f.rules[i] = rule{Rule: r, link: p.link(f, r.Backend, looksGenerated(&r))}
 		}
+		// A default has no shape to go by, but its owner's rules beside it have.
+		name := live.LinkBackend.DefaultBackend
+		ref, _, ours := p.names.BackendOwner(name)
+		routed := ours && slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner != nil && r.owner.Ref == ref })
+		f.fallthru = p.link(f, name, routed || model.IsFallback(name))
 		p.frontends = append(p.frontends, f)
 	}
 }
