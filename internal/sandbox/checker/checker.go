@@ -129,11 +129,11 @@ func (c *Checker) CertificateIs(path string, value []byte) {
 type Cluster struct {
 	*Checker
 	// prefix starts the names of its entries.
-	prefix, name string
-	history      map[Ref][]version
-	events       map[event]bool
-	uploads      map[string]bool
-	restored     time.Time
+	prefix   string
+	history  map[Ref][]version
+	events   map[event]bool
+	uploads  map[string]bool
+	restored time.Time
 	// leader holds the Lease, if elected says that there is one.
 	leader  string
 	elected bool
@@ -151,7 +151,7 @@ type event struct{ uid, reason string }
 // Cluster adds a cluster with that framework name.
 func (c *Checker) Cluster(name string) *Cluster {
 	return &Cluster{
-		Checker: c, name: name, prefix: strings.ReplaceAll(name, "/", ".") + ":",
+		Checker: c, prefix: strings.ReplaceAll(name, "/", ".") + ":",
 		history: map[Ref][]version{}, events: map[event]bool{}, uploads: map[string]bool{},
 	}
 }

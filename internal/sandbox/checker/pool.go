@@ -168,9 +168,9 @@ func (p *pool) frontendOn(port int) *frontend {
 	return nil
 }
 
-// createdFor reports whether edgesync has marked the pool as made by a cluster.
-func (p *pool) createdFor(cluster string) bool {
-	return field[string](p.tree, "environmentVariables", "EDGESYNC_CREATED_FOR") == cluster
+// marked reports whether some cluster's edgesync has created the pool.
+func (p *pool) marked() bool {
+	return field[string](p.tree, "environmentVariables", "EDGESYNC_CREATED_FOR") != ""
 }
 
 func (r rule) takesHost(host string) bool {

@@ -140,7 +140,7 @@ func (s *survey) checkRoutes(name string) *Violation {
 		if len(guests) == 0 {
 			continue
 		}
-		entries, taken := s.entriesOn(f), map[reach]bool{}
+		entries, taken := s.managedOn(name, f), map[reach]bool{}
 		reaches, standings := make([]reach, len(entries)), make([]standing, len(entries))
 		for i, e := range entries {
 			reaches[i], standings[i] = r.reach(e.rule.takesHost, e.rule.takesPath, e.rule.pathReg == ""), s.standing(name, e.owner)
@@ -160,7 +160,7 @@ func (s *survey) checkRoutes(name string) *Violation {
 				if want >= 0 {
 					should = s.backendName(wanted[want].owner.Ref, wanted[want].path.Backend)
 				} else if i := slices.IndexFunc(guests, func(o *Object) bool { return o.Ingress.Default != nil }); i >= 0 {
-					if _, ours := s.target(f.fallthru); ours || f.fallthru == "" {
+					if f.fallthru == "" || slices.ContainsFunc(entries, entry.isDefault) {
 						should = s.backendName(guests[i].Ref, *guests[i].Ingress.Default)
 					}
 				}

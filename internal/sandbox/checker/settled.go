@@ -128,15 +128,31 @@ func (s *survey) checkLog() *Violation {
 	return nil
 }
 
+// managedOn returns the cluster's entries on a frontend, less those that its log
+// cannot tell from an operator's.
+func (s *survey) managedOn(pool string, f *frontend) []entry {
+	all := s.entriesOn(f)
+	if _, ours := s.maker(f); ours {
+		return all
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(e entry) bool {
+		named, unnamed := s.log.asked[placement{e.owner, pool}], s.log.asked[placement{e.owner, ""}]
+		if asked := slices.Concat(named, unnamed); len(asked) > 0 {
+			return !slices.Contains(asked, e.on)
+		}
+		return !slices.ContainsFunc(all, func(other entry) bool { return other.owner == e.owner && !other.isDefault() })
+	})
+}
+
 func (s *survey) checkLeftovers(name string) *Violation {
 	p := s.pools[name]
-	for _, e := range s.entries(p) {
-		standing := s.standing(name, e.owner)
-		if o := s.objects[e.owner]; standing == gone || standing == active && !slices.Contains(o.listeners(), e.on) {
-			return broken(Routing, "pool %q still has %s, which %s does not ask for", name, e, e.owner)
-		}
-	}
 	for _, f := range p.frontends {
+		for _, e := range s.managedOn(name, f) {
+			standing := s.standing(name, e.owner)
+			if o := s.objects[e.owner]; standing == gone || standing == active && !slices.Contains(o.listeners(), e.on) {
+				return broken(Routing, "pool %q still has %s, which %s does not ask for", name, e, e.owner)
+			}
+		}
 		maker, ours := s.maker(f)
 		if ours && len(f.rules)+len(f.lines) == 0 && f.fallthru == "" && s.standing(name, maker) == gone {
 			return broken(Routing, "pool %q still has the empty frontend %s", name, f.name)

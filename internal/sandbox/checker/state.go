@@ -10,6 +10,8 @@ type state struct {
 	// staying says why a deleted owner's entries stay: "retained" or "held".
 	staying map[Ref]string
 	tainted map[Ref]bool
+	// asked has the ports that each owner has asked of each pool, or of "".
+	asked map[placement][]listener
 	// These are by pool. A pool is troubled from a refusal by its instances until
 	// they are in step.
 	pinned, pruned, troubled map[string]bool
@@ -18,11 +20,16 @@ type state struct {
 	fresh                    bool
 }
 
+type placement struct {
+	owner Ref
+	pool  string
+}
+
 func (s *Store) fold(upTo int) *state {
 	st := &state{
 		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]bool{},
 		pinned: map[string]bool{}, pruned: map[string]bool{}, troubled: map[string]bool{}, findings: map[string]map[finding]bool{},
-		verdicts: map[string]string{},
+		verdicts: map[string]string{}, asked: map[placement][]listener{},
 	}
 	for _, r := range s.records[:upTo] {
 		st.apply(r)
@@ -84,6 +91,9 @@ func (st *state) applyObject(r *record) {
 	case next.owns():
 		st.known[ref] = true
 		delete(st.staying, ref)
+		if config, ok := next.config(); ok {
+			st.asked[placement{ref, config.Name}] = append(st.asked[placement{ref, config.Name}], next.listeners()...)
+		}
 	case old.owns() && old.Annotations[RetainKey] == "retain" && (r.Type == "object.deleted" || r.Object.Terminating):
 		st.staying[ref] = "retained"
 	}

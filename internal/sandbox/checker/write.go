@@ -94,8 +94,8 @@ func (w *Write) checkUnmanaged() *Violation {
 			return broken(UnmanagedUntouched, "%s changes what is not its own in pool %q: %s becomes %s", w.name, w.pool, was, is)
 		}
 	}
-	if w.to == nil && w.from != nil && !w.from.createdFor(w.Cluster.name) && !w.basis.pruned[w.pool] && !strings.Contains(w.pool, "--") {
-		return broken(UnmanagedUntouched, "%s deletes pool %q, which it did not create", w.name, w.pool)
+	if w.to == nil && w.from != nil && !w.from.marked() && !w.basis.pruned[w.pool] && !strings.Contains(w.pool, "--") {
+		return broken(UnmanagedUntouched, "%s deletes pool %q, which edgesync did not create", w.name, w.pool)
 	}
 	return nil
 }
