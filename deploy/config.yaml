@@ -90,6 +90,9 @@
 # scheme of Edge-LB's API: http or https
 #edgelb-scheme: http
 
+# names and globs, with commas, of namespaces whose objects are not ours
+#exclude-namespaces:
+
 # list such as RegisterAdmissionWebhook=false,ServeAdmissionWebhook=true; both
 # are on unless set
 #feature-gates:
@@ -104,6 +107,9 @@
 # hold the removals that a list finds if they are more than this share of all
 # objects; 100 never holds
 #hold-removals-percent: 50
+
+# class of the Ingresses to serve; with any but edgelb, no Service is served
+#ingress-class: edgelb
 
 # with a cluster, write only while holding the Lease; turn it off only for a
 # daemon that is alone
@@ -138,6 +144,10 @@
 # how long an object that has moved is still served in its old pool
 #move-drain: 5m0s
 
+# names and globs, with commas, of the only namespaces whose objects are ours
+# (default: all)
+#namespaces:
+
 # host names, with commas, that the page answers to besides localhost, addresses
 # and that of listen
 #page-hosts:
@@ -147,6 +157,10 @@
 
 # namespace of the pod that edgesync runs in
 #pod-namespace:
+
+# YAML file with the tenant policy, or the policy itself as {rules: [...]}
+# (default: anyone may do anything)
+#policy:
 
 # bytes that ZooKeeper allows all pools in Edge-LB, for a warning from 80%; 0
 # for none
