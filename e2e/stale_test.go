@@ -87,7 +87,7 @@ func TestGuarantee3NoWriteWhileOneKindIsForbidden(t *testing.T) {
 		check := e.noWrites()
 		e.launch(quickResync, "--kubeconfig", kubeconfig)
 		e.waitNotReady("ingresses", "forbidden")
-		e.waitOutput(1, "ingresses is forbidden")
+		e.waitOutput(1, "list ingresses", "is forbidden")
 		if len(e.forbidden(e.daemon)) == 0 {
 			t.Error("the check with which every test ends does not see this refusal")
 		}
