@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 
 // launchAs is launch with a change to the command.
@@ -65,4 +67,18 @@ func TestSystemdIsNotKeptWaitingByOthersOutages(t *testing.T) {
 	e.writeFile("kubeconfig", kubeconfigFor(e.EdgeLB.URL(), "", ""))
 	hear := e.launchAsService("--kubeconfig", e.Path("kubeconfig"))
 	hear("READY=1", "STATUS=not ready: get namespace kube-system", "WATCHDOG=1", "WATCHDOG=1", "WATCHDOG=1")
+}
+
+func TestSystemdTellsAStandbyFromTheLeader(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
+	web := service{name: "web"}
+	e.apply(web, site("shop", "edge", web))
+	e.run("--pod-name=first")
+	e.waitPools("edge")
+	first := e.daemon
+	hear := e.launchAsService("--pod-name=second", "--data-dir", e.Path("second"))
+	hear("READY=1", `STATUS=ready, not writing: "first" leads`, "WATCHDOG=1")
+	e.must(first.Stop)
+	hear("STATUS=ready, writing")
 }

@@ -16,7 +16,7 @@ func (d *daemon) summary() string {
 	if reason := d.notReady(); reason != "" {
 		return "not ready: " + reason
 	}
-	if reason := d.gate.held(); reason != "" {
+	if reason := d.notWriting(); reason != "" {
 		return "ready, not writing: " + reason
 	}
 	return "ready, writing"
