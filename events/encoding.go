@@ -21,7 +21,7 @@ func Encode(e *Event) ([]byte, error) {
 		return nil, fmt.Errorf("encode %s event: %w", e.Type, err)
 	}
 	text := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-	if !bytes.ContainsFunc(text, hidden) {
+	if isASCII(text) || !bytes.ContainsFunc(text, hidden) {
 		return text, nil
 	}
 	var escaped []byte
@@ -35,6 +35,16 @@ func Encode(e *Event) ([]byte, error) {
 		}
 	}
 	return escaped, nil
+}
+
+// isASCII reports whether no byte is above the tilde.
+func isASCII(text []byte) bool {
+	for _, c := range text {
+		if c > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // hidden reports whether a character does not print, although JSON allows it.

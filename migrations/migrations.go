@@ -27,7 +27,7 @@ var (
 var steps = []func(*bolt.Tx) error{
 	func(tx *bolt.Tx) error {
 		for _, name := range []string{
-			"meta", "log", "cursors", "pool-index", "topic-index", "clock-steps", "desired", "snapshots", "checkpoint", "carried",
+			"meta", "log", "cursors", "pool-index", "ruling-index", "clock-steps", "desired", "snapshots", "checkpoint", "carried",
 		} {
 			if _, err := tx.CreateBucket([]byte(name)); err != nil {
 				return fmt.Errorf("create bucket %s: %w", name, err)

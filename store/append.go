@@ -36,7 +36,7 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 			}
 		}
 		for i := range records {
-			for e := range indexEntries(&records[i].Event) {
+			if e, indexed := indexEntryOf(&records[i].Event); indexed {
 				if err := s.db.unread.beforePut(e.Bucket, e.Key); err != nil {
 					return err
 				}
@@ -55,20 +55,24 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 
 // seal makes events the records that follow the head. The caller holds mu.
 func (s *Store) seal(batch []events.Event) ([]Record, error) {
-	records := make([]Record, len(batch))
-	head := s.head
-	head.Time = s.now().UTC()
-	for i, e := range batch {
-		e.Seq, e.Time = head.Seq+1, head.Time
-		if err := e.Validate(); err != nil {
-			return nil, err
+	records, faults, now := make([]Record, len(batch)), make([]error, len(batch)), s.now().UTC()
+	inParts(len(batch), func(from, to int) {
+		for i := from; i < to; i++ {
+			r := &records[i]
+			r.Event = batch[i]
+			r.Seq, r.Time = s.head.Seq+events.Seq(i)+1, now
+			if faults[i] = r.Validate(); faults[i] == nil {
+				r.JSON, faults[i] = events.Encode(&r.Event)
+			}
 		}
-		text, err := events.Encode(&e)
-		if err != nil {
-			return nil, err
+	})
+	last := s.head.Hash
+	for i := range records {
+		if faults[i] != nil {
+			return nil, faults[i]
 		}
-		records[i] = Record{Event: e, Hash: head.Hash.next(text), JSON: text}
-		head = records[i].head()
+		last = last.next(records[i].JSON)
+		records[i].Hash = last
 	}
 	return records, nil
 }
@@ -106,9 +110,9 @@ func putRecords(tx *bolt.Tx, head Head, records []Record) (Head, error) {
 }
 
 func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record, value []byte) error {
-	for e := range indexEntries(&record.Event) {
+	if e, indexed := indexEntryOf(&record.Event); indexed {
 		index := tx.Bucket([]byte(e.Bucket))
-		index.FillPercent = 0.9 // keys go at the end of their name's
+		index.FillPercent = 0.9 // keys go at the end of their pool's
 		if err := index.Put(e.Key, e.Value); err != nil {
 			return err
 		}

@@ -28,19 +28,26 @@ type leafRun struct {
 	bounds [][]byte
 }
 
-// runAt returns the run that a key leads to, or nil.
-func (u unreadLeaves) runAt(bucket string, key []byte) *leafRun {
+// runAt returns the run that a key leads to, or nil, and all the keys that do.
+func (u unreadLeaves) runAt(bucket string, key []byte) (_ *leafRun, keys span) {
 	runs := u.runs[bucket]
 	if len(runs) == 0 {
-		return nil
+		return nil, keys
 	}
-	return runs[max(sort.Search(len(runs), func(i int) bool { return bytes.Compare(runs[i].low, key) > 0 })-1, 0)]
+	i := max(sort.Search(len(runs), func(i int) bool { return bytes.Compare(runs[i].low, key) > 0 })-1, 0)
+	if i > 0 {
+		keys.low = runs[i].low
+	}
+	if i+1 < len(runs) {
+		keys.high = runs[i+1].low
+	}
+	return runs[i], keys
 }
 
 // beforePut checks in full the leaves that a new key can go into: to rewrite a
 // damaged one could free pages of the log. Only the writer calls it.
 func (u unreadLeaves) beforePut(bucket string, key []byte) error {
-	run := u.runAt(bucket, key)
+	run, _ := u.runAt(bucket, key)
 	if run == nil || run.bounds == nil {
 		return nil
 	}
@@ -57,10 +64,21 @@ func (u unreadLeaves) beforePut(bucket string, key []byte) error {
 	return nil
 }
 
-// approach checks the leaves that a cursor at key, or on its way there, can get
-// to next.
-func (u unreadLeaves) approach(file *os.File, bucket string, key []byte) error {
-	run := u.runAt(bucket, key)
+// approacher returns a function that checks the leaves which a cursor at a key,
+// or on its way there, can get to next.
+func (u unreadLeaves) approacher(file *os.File, bucket string) func(key []byte) error {
+	var passed *span
+	return func(key []byte) error {
+		if passed != nil && passed.has(key) {
+			return nil
+		}
+		run, keys := u.runAt(bucket, key)
+		passed = &keys
+		return u.approach(file, run)
+	}
+}
+
+func (u unreadLeaves) approach(file *os.File, run *leafRun) error {
 	if run == nil || run.passed.Load() {
 		return nil
 	}

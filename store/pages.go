@@ -206,6 +206,10 @@ func (f *pageFile) slice(p page, at, size uint64) ([]byte, error) {
 // span bounds the keys under a page: low is included, and nil is no bound.
 type span struct{ low, high []byte }
 
+func (s span) has(key []byte) bool {
+	return bytes.Compare(key, s.low) >= 0 && (s.high == nil || bytes.Compare(key, s.high) < 0)
+}
+
 // element is a key with its child page, or with the place of its value.
 type element struct {
 	key             []byte
@@ -237,8 +241,7 @@ func (f *pageFile) elements(p page, keys span) ([]element, error) {
 		if e.key, err = f.slice(p, at, size); err != nil {
 			return nil, err
 		}
-		if bytes.Compare(e.key, keys.low) < 0 || keys.high != nil && bytes.Compare(e.key, keys.high) >= 0 ||
-			i > 0 && bytes.Compare(e.key, elements[i-1].key) <= 0 {
+		if !keys.has(e.key) || i > 0 && bytes.Compare(e.key, elements[i-1].key) <= 0 {
 			return nil, damaged("the keys of page %d are out of order", p.id)
 		}
 	}
@@ -297,7 +300,7 @@ func (f *pageFile) bucket(p page, e element, depth int) error {
 	}
 	if len(value) >= bucketHeader && native.Uint64(value) != 0 {
 		f.inBucket = string(e.key)
-		allLeaves := f.level == everyPage || f.level == forWriting && !slices.Contains([]string{logBucket, poolBucket, topicBucket}, f.inBucket)
+		allLeaves := f.level == everyPage || f.level == forWriting && !slices.Contains([]string{logBucket, poolBucket, rulingBucket}, f.inBucket)
 		_, err := f.tree(native.Uint64(value), span{}, depth+1, allLeaves)
 		return err
 	}

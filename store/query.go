@@ -34,6 +34,9 @@ type query struct {
 	// Limit, if positive, ends the answer after that many entries or after
 	// batchBytes, whichever comes first.
 	Limit int
+	// Marks, if there are any, cut the answer down to one entry: the first that has
+	// one of them, or else the one at which Limit ends the walk.
+	Marks [][]byte
 
 	// Also names buckets whose entries are added, all from the same commit.
 	Also []string
@@ -71,7 +74,7 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	if bucket == nil {
 		return nil, damaged("bucket %s is missing", q.Bucket)
 	}
-	approach := func(key []byte) error { return db.unread.approach(db.file, q.Bucket, key) }
+	approach := db.unread.approacher(db.file, q.Bucket)
 	var size int64
 	var room []byte // one allocation serves many small entries
 	add := func(key, value []byte) error {
@@ -105,12 +108,17 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	if err := approach(q.From); err != nil {
 		return nil, err
 	}
-	entries = make([]entry, 0, min(max(q.Limit, 0), batchEntries))
+	if len(q.Marks) == 0 {
+		entries = make([]entry, 0, min(max(q.Limit, 0), batchEntries))
+	}
 	key, value, step := q.seek(bucket.Cursor())
-	for ; key != nil && bytes.HasPrefix(key, q.Prefix); key, value = step() {
-		if err := add(key, value); err != nil || q.Limit > 0 && (len(entries) >= q.Limit || size >= batchBytes) {
-			return entries, err
+	for n := 1; key != nil && bytes.HasPrefix(key, q.Prefix); key, value = step() {
+		if len(q.Marks) == 0 || n == q.Limit || hasMark(value, q.Marks) {
+			if err := add(key, value); err != nil || len(q.Marks) > 0 || q.Limit > 0 && (n == q.Limit || size >= batchBytes) {
+				return entries, err
+			}
 		}
+		n++
 		if err := approach(key); err != nil {
 			return nil, err
 		}

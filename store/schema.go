@@ -25,12 +25,13 @@ const (
 	// cursorBucket maps a kind to the resource version that its watch resumes at.
 	cursorBucket = "cursors"
 	// poolBucket indexes the events that carry or end a pool's document. It
-	// maps the pool's name, a zero byte and a sequence to a versionKind.
+	// maps the pool's name, a zero byte and a sequence to a versionKind and,
+	// for a live version, the hostMark of each host that it reroutes.
 	poolBucket = "pool-index"
-	// topicBucket indexes a pool's events by what they bear on. Its keys are like
-	// those of poolBucket, with a zero byte and a topic after the pool's name.
+	// rulingBucket indexes verdicts, taints and decisions, with keys like those of
+	// poolBucket. A decision that is about no one pool is under the empty name.
 	// Each value is a zero byte.
-	topicBucket = "topic-index"
+	rulingBucket = "ruling-index"
 	// clockBucket has the sequence of each record that is older than the one
 	// before it. Between two of them, times do not decrease.
 	clockBucket = "clock-steps"
@@ -47,7 +48,7 @@ const (
 )
 
 var buckets = []string{
-	metaBucket, logBucket, cursorBucket, poolBucket, topicBucket, clockBucket, desiredBucket, snapshotBucket,
+	metaBucket, logBucket, cursorBucket, poolBucket, rulingBucket, clockBucket, desiredBucket, snapshotBucket,
 	checkpointBucket, carriedBucket,
 }
 

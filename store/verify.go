@@ -57,7 +57,7 @@ type lastDocument struct {
 	events.Expansion
 }
 
-var indexBuckets = []string{poolBucket, topicBucket, clockBucket}
+var indexBuckets = []string{poolBucket, rulingBucket, clockBucket}
 
 func newVerifier(log *Reader) *verifier {
 	v := &verifier{log: log, documents: map[string]*lastDocument{}, tallies: map[string]*tally{}}
@@ -137,7 +137,7 @@ func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error
 }
 
 func (v *verifier) checkVersion(record *Record) error {
-	for e := range indexEntries(&record.Event) {
+	if e, indexed := indexEntryOf(&record.Event); indexed {
 		v.expect(e.Bucket, e)
 	}
 	doc := record.Document()

@@ -160,7 +160,7 @@ func (r *Reader) index(bucket, name string, from, to events.Seq, back bool) iter
 			}
 			for _, e := range entries {
 				seq := keySeq(e.Key)
-				if len(e.Value) != 1 || seq == 0 || seq == math.MaxUint64 {
+				if len(e.Value) == 0 || seq == 0 || seq == math.MaxUint64 {
 					yield(indexedVersion{}, damaged("the index %s is unreadable at %q", bucket, name))
 					return
 				}

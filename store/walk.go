@@ -79,21 +79,16 @@ func (r *Reader) readBatch(from events.Seq, limit int, last Hash) ([]Record, err
 
 	// Each record holds its own hash, so the parts can be checked side by side.
 	records, faults := make([]Record, len(entries)), make([]error, len(entries))
-	part := max(firstBatch, len(entries)/runtime.GOMAXPROCS(0)+1)
-	var parts sync.WaitGroup
-	for start := 0; start < len(entries); start += part {
+	inParts(len(entries), func(start, end int) {
 		before := last
 		if start > 0 {
 			copy(before[:], entries[start-1].Value)
 		}
-		parts.Go(func() {
-			for i := start; i < min(start+part, len(entries)); i++ {
-				records[i], faults[i] = checkRecord(entries[i], from+events.Seq(i), before)
-				before = records[i].Hash
-			}
-		})
-	}
-	parts.Wait()
+		for i := start; i < end; i++ {
+			records[i], faults[i] = checkRecord(entries[i], from+events.Seq(i), before)
+			before = records[i].Hash
+		}
+	})
 
 	switch bad := slices.IndexFunc(faults, func(err error) bool { return err != nil }); {
 	case len(entries) == 0:
@@ -105,6 +100,18 @@ func (r *Reader) readBatch(from events.Seq, limit int, last Hash) ([]Record, err
 	default:
 		return records[:bad], faults[bad]
 	}
+}
+
+// inParts shares n records out among the cores, if they are enough to be worth it.
+func inParts(n int, work func(start, end int)) {
+	const least = 32
+	part := max(least, n/runtime.GOMAXPROCS(0)+1)
+	var others sync.WaitGroup
+	defer others.Wait()
+	for start := part; start < n; start += part {
+		others.Go(func() { work(start, min(start+part, n)) })
+	}
+	work(0, min(part, n))
 }
 
 var errOtherKey = errors.New("another key is in the record's place")

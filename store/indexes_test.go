@@ -17,7 +17,7 @@ func rerouting(pool string, hosts ...string) events.Event {
 	return events.Event{Type: events.PoolObserved, Pool: pool, Live: &events.Version{Reroutes: &events.Reroutes{Hosts: hosts}}}
 }
 
-func anyTopical(r *rand.Rand) events.Event {
+func anyIndexed(r *rand.Rand) events.Event {
 	pool, hosts := poolNames[r.IntN(len(poolNames))], []string{"a.test", "a.test.x", "*.test", "r"}
 	switch r.IntN(12) {
 	case 0:
@@ -40,7 +40,7 @@ func TestIndexedSearchesFindWhatAScanFinds(t *testing.T) {
 	s, r := openIn(t, t.TempDir()), rand.New(rand.NewPCG(1, 0))
 	var batch []events.Event
 	for range length {
-		batch = append(batch, anyTopical(r))
+		batch = append(batch, anyIndexed(r))
 	}
 	must(s.Append(nil, batch...))(t)
 	hosts := []string{"a.test", "*.test"}
@@ -72,25 +72,38 @@ func TestIndexedSearchesFindWhatAScanFinds(t *testing.T) {
 	}
 }
 
-func TestVerifyChecksTheIndexOfTopics(t *testing.T) {
+func TestRerouteIsFoundBeyondOneQuerysReach(t *testing.T) {
 	t.Parallel()
 	s := openIn(t, t.TempDir())
-	must(s.Append(nil, rerouting("web", "a.test"), rerouting("web", "b.test"), note("the end")))(t)
+	must(s.Append(nil, rerouting("web", "a.test"), rerouting("web", "b.test")))(t)
+	ok(t, s.update(func(tx *bolt.Tx) error {
+		for seq := range events.Seq(rerouteReach) {
+			ok(t, tx.Bucket([]byte(poolBucket)).Put(poolKey("web", seq+3), []byte{0}))
+		}
+		return nil
+	}))
+	for _, from := range []events.Seq{rerouteReach, rerouteReach + 1, rerouteReach + 2} {
+		if found := must(s.LastReroute("web", []string{"a.test"}, from))(t); found != 1 {
+			t.Errorf("from %d, the last reroute is given as %d, want 1", from, found)
+		}
+	}
+}
+
+func TestVerifyChecksIndexedHostsAndRulings(t *testing.T) {
+	t.Parallel()
+	s := openIn(t, t.TempDir())
+	must(s.Append(nil, rerouting("web", "a.test"), events.Event{Type: events.RolloutChecked, Pool: "web", Rollout: new(events.Rollout)}, note("the end")))(t)
 	data := fileOf(t, s)
-	key := func(host string) []byte { return poolKey(topicName("web", hostTopic+host), 2) }
 	for name, c := range map[string]struct {
-		remove, add []byte
-		bad         events.Seq
+		change func(*bolt.Tx) error
+		bad    events.Seq
 	}{
-		"removed": {key("b.test"), nil, 2}, "moved to another host": {key("b.test"), key("c.test"), 2}, "made up": {nil, key("c.test"), 0},
+		"a host is changed":    {func(tx *bolt.Tx) error { flip(t, tx, poolBucket, poolKey("web", 1), 3); return nil }, 1},
+		"a verdict is removed": {func(tx *bolt.Tx) error { return tx.Bucket([]byte(rulingBucket)).Delete(poolKey("web", 2)) }, 2},
+		"a verdict is made up": {func(tx *bolt.Tx) error { return tx.Bucket([]byte(rulingBucket)).Put(poolKey("db", 2), []byte{0}) }, 0},
 	} {
 		dir := folderWith(t, data)
-		edit(t, dir, func(tx *bolt.Tx) error {
-			if index := tx.Bucket([]byte(topicBucket)); c.add != nil {
-				ok(t, index.Put(c.add, []byte{0}))
-			}
-			return tx.Bucket([]byte(topicBucket)).Delete(c.remove)
-		})
+		edit(t, dir, c.change)
 		wantBad(t, verifyFile(dir), c.bad, name)
 	}
 }
@@ -101,7 +114,7 @@ func TestAppendRewritesNoDamagedLeafOfAnIndex(t *testing.T) {
 	s := openIn(t, t.TempDir())
 	var batch []events.Event
 	for range 400 {
-		batch = append(batch, rerouting("web", "a.test", "b.test", "c.test"))
+		batch = append(batch, rerouting("a"), rerouting("web"), rerouting("z"))
 	}
 	must(s.Append(nil, batch...))(t)
 	data, size := fileOf(t, s), os.Getpagesize()
@@ -112,8 +125,8 @@ func TestAppendRewritesNoDamagedLeafOfAnIndex(t *testing.T) {
 	}
 	must(verify(sound.Reader))(t)
 
-	// The leaf that takes the host's next key claims the page after it too.
-	leaf := bytes.Index(data, poolKey(topicName("web", hostTopic+"b.test"), 400)) / size * size
+	// The leaf that takes the pool's next key claims the page after it too.
+	leaf := bytes.Index(data, poolKey("web", 3*400-1)) / size * size
 	native.PutUint32(data[leaf+12:], 1)
 	dir := folderWith(t, data)
 	_, err := openIn(t, dir).Append(nil, rerouting("web", "b.test"))
