@@ -41,7 +41,10 @@ func (l *loop) attempt(ctx context.Context, listingWillDo bool) (again time.Dura
 		}
 	}()
 
-	if listingWillDo && listed != nil {
+	// A pool that is absent at first sight is about to be created, and planning
+	// that twice would hold up a cold start.
+	first := !l.attempted
+	if l.attempted = true; listingWillDo && listed != nil && (listed.pool != nil || !first) {
 		if step := config.Planner.Plan(l.name, listed.pool); step.Prepare == nil && step.Intent.Action == "" {
 			return l.rest(step, listed.pool)
 		}

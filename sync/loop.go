@@ -30,6 +30,7 @@ type loop struct {
 	// busyUntil is when the last attempt ended. A listing begun before that may
 	// be older than what the log has.
 	busyUntil time.Time
+	attempted bool
 	retired   bool
 	lastWrite time.Time
 	// hadNoEffect says that the last write was accepted but did not show.

@@ -46,6 +46,8 @@ type openIntent struct {
 	relaunch bool
 	revision string
 	text     string
+	// sent is nil for a deletion, or if the daemon has restarted since.
+	sent *edgelbclient.Pool
 	// Both of these are zero if the daemon died before the answer.
 	acknowledged time.Time
 	err          error
@@ -89,7 +91,8 @@ func (r *recorder) intend(step Step) error {
 	if next.Seq, err = r.store.Append(nil, batch...); err != nil {
 		return fmt.Errorf("record the intent: %w", err)
 	}
-	r.chain, r.open = next, &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, revision: intent.Revision, text: text}
+	r.chain = next
+	r.open = &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, revision: intent.Revision, text: text, sent: step.Next}
 	return nil
 }
 
@@ -153,7 +156,7 @@ func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, 
 	if open.err != nil {
 		outcome.Error = open.err.Error()
 	}
-	shows, err := sameMeaning(open.text, text)
+	shows, err := open.showsIn(live, text)
 	if err != nil {
 		return "", err
 	}
@@ -188,12 +191,14 @@ func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, 
 	return outcome.Result, nil
 }
 
-func sameMeaning(a, b string) (bool, error) {
-	if a == b {
+// showsIn reports whether a pool, whose redacted text is given, means what the
+// intent does.
+func (o *openIntent) showsIn(live *edgelbclient.Pool, text string) (bool, error) {
+	if o.text == text || o.sent != nil && o.sent.Equal(live) {
 		return true, nil
 	}
-	first, errA := redact.Parse(a)
-	second, errB := redact.Parse(b)
+	first, errA := redact.Parse(o.text)
+	second, errB := redact.Parse(text)
 	return first.Equal(second), errors.Join(errA, errB)
 }
 

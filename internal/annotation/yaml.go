@@ -40,6 +40,9 @@ var commonSlips = []struct {
 // decode parses YAML or JSON into a tree of bounded size that has no aliases
 // left in it. It returns nil for an empty document.
 func decode(text string) (*yaml.Node, error) {
+	if text == "" {
+		return nil, nil // most annotations are absent, and a decoder is dear
+	}
 	if len(text) > maxBytes {
 		return nil, fmt.Errorf("%d bytes are more than the limit of %d; shorten it", len(text), maxBytes)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/projector"
@@ -35,6 +36,8 @@ type Journal struct {
 	// saved is the sequence that this process last stored desired pools at.
 	saved events.Seq
 	dirty chan struct{}
+	// savedBytes is the size of the pools that were last stored.
+	savedBytes atomic.Int64
 }
 
 // Open folds the store's log from its last snapshot, and follows it from then

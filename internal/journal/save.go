@@ -19,6 +19,9 @@ const (
 	// saveDelay keeps the storing of what is derived off the way from an event to
 	// its write, and folds a burst into one.
 	saveDelay = 2 * time.Second
+	// A pool is stored whole, so after a large one the delay grows, up to a limit,
+	// by a second for each saveRate bytes.
+	saveRate, longestSaveDelay = 64 << 10, 30 * time.Second
 	// headEvery is how often the head is logged while it moves.
 	headEvery = 10 * time.Minute
 
@@ -46,7 +49,7 @@ func (j *Journal) Run(ctx context.Context, log zerolog.Logger) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(saveDelay):
+		case <-time.After(min(saveDelay+time.Duration(j.savedBytes.Load()/saveRate)*time.Second, longestSaveDelay)):
 		}
 		if err := j.Save(); errors.Is(err, store.ErrDamaged) {
 			return err
@@ -95,10 +98,12 @@ func (j *Journal) saveDesired() error {
 	}
 
 	var err error
+	j.savedBytes.Store(0)
 	for _, pool := range pools {
 		if desired.Pools[pool.Name], err = replay.Encode(pool); err != nil {
 			break
 		}
+		j.savedBytes.Add(int64(len(desired.Pools[pool.Name])))
 	}
 	if err == nil {
 		err = j.PutDesired(desired)

@@ -3,6 +3,7 @@ package plan_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"unsafe"
 	"weak"
@@ -56,5 +57,18 @@ func BenchmarkPlan(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestChangeCallsForAPlanOfItsOwnPoolAlone(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("one", "a.test / a"), scene.Ingress("two", "b.test / b").Config("name: other"))
+	for _, o := range []scene.Object{scene.Ingress("one", "a.test /v2 a"), scene.Ingress("new", "c.test / c"), scene.NodePort("a", 30009)} {
+		s.Sync()
+		s.State.TakeChanges()
+		s.Apply(o)
+		if got := s.State.TakeChanges().Pools; !slices.Equal(got, []string{"web"}) {
+			t.Errorf("a change of %s wakes the pools %q", o.Ref, got)
+		}
 	}
 }

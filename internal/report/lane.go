@@ -29,6 +29,25 @@ type task struct {
 	seen kube.Status
 }
 
+// taskFor says whether an object exists, and whether there is anything to do for it.
+func (r *Reporter) taskFor(ref events.Ref) (t task, exists, due bool) {
+	seen, exists := r.cache.Status(ref)
+	if !exists {
+		return t, false, false
+	}
+	want, ok := r.config.Status(ref)
+	if !ok {
+		return t, true, false
+	}
+	if want.UID != "" && want.UID != seen.UID {
+		// That is about another object of its name. This one may still have been
+		// made from a copy, finalizer and all.
+		want = model.Status{Owner: ref, Surveyed: want.Surveyed}
+	}
+	due = want.UID != "" || want.Owned || want.Write != model.LeaveAddresses || len(want.Problems) > 0 || seen.Marked()
+	return task{ref, want, seen}, true, due
+}
+
 // step does a task, given what earlier ones remembered of the object. It
 // returns when to come back, 0 for no need.
 type step[M any] func(ctx context.Context, t task, memory *M) (time.Duration, error)
@@ -89,27 +108,17 @@ func (l *lane[M]) work(ctx context.Context) {
 
 // handle reports whether the object needs no retry.
 func (l *lane[M]) handle(ctx context.Context, ref events.Ref) bool {
-	seen, exists := l.reporter.cache.Status(ref)
+	t, exists, due := l.reporter.taskFor(ref)
 	if !exists {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.records, ref)
+	}
+	if !due {
 		return true
 	}
-	want, ok := l.reporter.config.Status(ref)
-	if !ok {
-		return true
-	}
-	if want.UID != "" && want.UID != seen.UID {
-		// That is about another object of its name. This one may still have been
-		// made from a copy, finalizer and all.
-		want = model.Status{Owner: ref, Surveyed: want.Surveyed}
-	}
-	if want.UID == "" && !want.Owned && want.Write == model.LeaveAddresses && len(want.Problems) == 0 && !seen.Marked() {
-		return true // most objects are none of our business, and need no record
-	}
-	rec := l.record(ref, seen.UID)
-	again, err := l.step(ctx, task{ref, want, seen}, &rec.memory)
+	rec := l.record(ref, t.seen.UID)
+	again, err := l.step(ctx, t, &rec.memory)
 	switch {
 	case err == nil:
 		rec.failure = ""

@@ -102,6 +102,9 @@ func (r *Reporter) Run(ctx context.Context) error {
 func (r *Reporter) Enqueue(refs ...events.Ref) { r.inbox.add(refs) }
 
 func (r *Reporter) deliver(ref events.Ref) {
+	if _, exists, due := r.taskFor(ref); exists && !due {
+		return // most objects are none of our business
+	}
 	r.addresses.queue.Add(ref)
 	r.problems.queue.Add(ref)
 	r.finalizers.queue.Add(ref)

@@ -180,11 +180,11 @@ func (f *follower) keepUp(ctx context.Context) error {
 		case <-f.relist:
 			err = errRelist
 		case <-f.recheck:
-			f.ledger.reconsider(events.ViaWatch)
+			f.ledger.recheckPorts()
 			err = f.commit(ctx)
 		case v := <-f.visits:
 			f.visiting = append(f.visiting, v)
-			f.ledger.reconsider(events.ViaWatch)
+			f.ledger.recheckPorts()
 			err = f.commit(ctx)
 		case <-timer.C:
 			if f.survey == nil {

@@ -18,6 +18,9 @@ type ledger struct {
 	logged map[events.Ref]*events.Object
 	// dirty holds the objects for which the two may differ.
 	dirty map[events.Ref]mark
+	// bystanders are the Services, dirty ones aside, whose relevance hangs on the
+	// node ports in use.
+	bystanders map[events.Ref]bool
 }
 
 type mark struct {
@@ -39,8 +42,9 @@ func newLedger(config Config) *ledger {
 			statefulSets:   config.StatefulSets,
 			perPod:         perPod{},
 		},
-		objects: make(map[events.Ref]*events.Object, len(config.Logged)),
-		dirty:   map[events.Ref]mark{},
+		objects:    make(map[events.Ref]*events.Object, len(config.Logged)),
+		dirty:      map[events.Ref]mark{},
+		bystanders: map[events.Ref]bool{},
 	}
 	for _, object := range config.Logged {
 		l.objects[object.Ref] = &object
@@ -156,10 +160,32 @@ func (l *ledger) replace(kind events.Kind, objects []*events.Object, via events.
 // reconsider scans for objects whose relevance has changed for a reason that
 // is outside them: a setting, or the node ports in use.
 func (l *ledger) reconsider(via events.Via) {
-	for ref, object := range l.objects {
-		if l.relevant(object) != (l.logged[ref] != nil) {
-			l.touch(ref, via)
-		}
+	for ref := range l.objects {
+		l.noteBystander(ref)
+		l.review(ref, via)
+	}
+}
+
+// recheckPorts is reconsider for the node ports alone. It follows most writes to
+// a pool, and so must not cost more as the cluster grows.
+func (l *ledger) recheckPorts() {
+	for ref := range l.bystanders {
+		l.review(ref, events.ViaWatch)
+	}
+}
+
+func (l *ledger) review(ref events.Ref, via events.Via) {
+	if object := l.objects[ref]; object != nil && l.relevant(object) != (l.logged[ref] != nil) {
+		l.touch(ref, via)
+	}
+}
+
+func (l *ledger) noteBystander(ref events.Ref) {
+	hasNodePort := func(p events.ServicePort) bool { return p.NodePort != 0 }
+	if o := l.objects[ref]; o != nil && o.Service != nil && slices.ContainsFunc(o.Service.Ports, hasNodePort) && !l.needsService(o) {
+		l.bystanders[ref] = true
+	} else {
+		delete(l.bystanders, ref)
 	}
 }
 
@@ -174,6 +200,7 @@ func (l *ledger) overwrites(ref events.Ref, object *events.Object) bool {
 func (l *ledger) diff() []events.Event {
 	var refs []events.Ref
 	for ref := range l.dirty {
+		l.noteBystander(ref)
 		if object := l.objects[ref]; l.logged[ref] != nil || object != nil && l.relevant(object) {
 			refs = append(refs, ref)
 		}

@@ -230,7 +230,7 @@ func TestIncrementalSelectionEqualsSelectionFromNothing(t *testing.T) {
 			},
 			"recheck": func(t *rapid.T) {
 				usedPort = rapid.IntRange(0, 3).Draw(t, "used port")
-				l.reconsider(events.ViaWatch)
+				l.recheckPorts()
 			},
 			"crash": func(t *rapid.T) {
 				config.Logged = slices.Collect(maps.Values(log))

@@ -81,11 +81,15 @@ func (r *rules) relevant(object *events.Object) bool {
 	case object.StatefulSet != nil:
 		return r.statefulSets && model.MayOwn(r.scope, object.Ref) && r.perPod.needs(object)
 	case object.Service != nil:
-		return model.MayOwn(r.scope, object.Ref) && (companion.Served(object) || object.Service.Companion != nil) ||
-			r.named[object.Ref] > 0 || object.Ref == r.defaultBackend ||
-			slices.ContainsFunc(object.Service.Ports, r.holdsUsedPort)
+		return r.needsService(object) || slices.ContainsFunc(object.Service.Ports, r.holdsUsedPort)
 	}
 	return false
+}
+
+// needsService reports whether a Service is relevant whatever the pools send to.
+func (r *rules) needsService(object *events.Object) bool {
+	return model.MayOwn(r.scope, object.Ref) && (companion.Served(object) || object.Service.Companion != nil) ||
+		r.named[object.Ref] > 0 || object.Ref == r.defaultBackend
 }
 
 func (r *rules) holdsUsedPort(port events.ServicePort) bool {

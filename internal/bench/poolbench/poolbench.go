@@ -19,3 +19,9 @@ func Suites() []bench.Suite {
 		{Name: "haproxy", Run: func(ctx context.Context, o bench.Options) ([]bench.Row, error) { return downstream(ctx, o, 1000) }},
 	}
 }
+
+// Smoke returns a suite that is too small to measure anything, but takes every
+// step of "pool" and "large".
+func Smoke() bench.Suite {
+	return bench.Suite{Name: "smoke", Run: shape{pools: 2, each: 3, changes: 2, burst: 4}.run}
+}

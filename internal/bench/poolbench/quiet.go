@@ -128,7 +128,7 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 		o.Say("creating %s Secrets and as many Services", bench.Count(n))
 		return inParallel(ctx, clients, others, func(ctx context.Context, a app) error { return k.createForeign(ctx, a) })
 	}
-	err = serving(ctx, o, ours, prepare, func(k *api, s *site, _ timed) error {
+	err = serving(ctx, o, ours, prepare, func(k *api, s *site, start timed) error {
 		churned := others[:n/5]
 		if err := inParallel(ctx, clients, churned, k.churnForeign); err != nil {
 			return err
@@ -155,6 +155,7 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 		}
 		work, bodies := fmt.Sprintf("%s Secrets and %[1]s Services of others: ", bench.Count(n)), int64(n)*secretSize
 		rows = []bench.Row{
+			{Work: work + fmt.Sprintf("cold start of %d Ingresses", len(ours)), Measured: bench.Duration(start.took)},
 			{
 				Work: work + fmt.Sprintf("peak resident memory, with %s in the Secrets", bench.MiB(bodies)), Measured: bench.MiB(u.peak),
 				Target: "no bodies kept", Met: u.peak < bodies,

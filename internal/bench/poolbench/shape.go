@@ -62,7 +62,10 @@ func (s shape) run(ctx context.Context, o bench.Options) (_ []bench.Row, err err
 	}
 	u, err := t.site.calm(ctx)
 	t.peak = max(t.peak, u.peak)
-	t.add(bench.Row{Work: "peak resident memory", Measured: bench.MiB(t.peak), Target: bench.MiB(s.memory), Met: t.peak <= s.memory})
+	t.add(
+		bench.Row{Work: "peak resident memory", Measured: bench.MiB(t.peak), Target: bench.MiB(s.memory), Met: t.peak <= s.memory},
+		bench.Row{Work: "of that, pages of the binary and the store", Measured: bench.MiB(u.files)},
+	)
 	return t.rows, err
 }
 

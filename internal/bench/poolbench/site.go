@@ -162,6 +162,8 @@ type usage struct {
 	cpu time.Duration
 	// peak is its largest resident size, in bytes.
 	peak int64
+	// files is how much of its binary and its store is resident now.
+	files int64
 }
 
 func (s *site) usage() (u usage, err error) {
@@ -170,14 +172,16 @@ func (s *site) usage() (u usage, err error) {
 	// After the name, the 12th and 13th fields are times in hundredths of a second.
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	_, peak, _ := bytes.Cut(status, []byte("VmHWM:"))
+	_, files, _ := bytes.Cut(status, []byte("RssFile:"))
 	var user, system int64
 	if err = errors.Join(errStat, errStatus); err == nil {
-		_, err = fmt.Sscan(fmt.Sprintf("%s %s %s", fields[11], fields[12], peak), &user, &system, &u.peak)
+		text := fmt.Sprintf("%s %s %s %s", fields[11], fields[12], bytes.Split(peak, []byte("kB"))[0], files)
+		_, err = fmt.Sscan(text, &user, &system, &u.peak, &u.files)
 	}
 	if err != nil {
 		return u, fmt.Errorf("read the daemon's use of CPU and memory: %w", err)
 	}
-	return usage{time.Duration(user+system) * 10 * time.Millisecond, u.peak << 10}, nil
+	return usage{time.Duration(user+system) * 10 * time.Millisecond, u.peak << 10, u.files << 10}, nil
 }
 
 // calm waits until the daemon has all but stopped working.
