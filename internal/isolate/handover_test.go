@@ -53,3 +53,20 @@ func TestTaintsOfAHandoverEndTogether(t *testing.T) {
 		}
 	}
 }
+
+func TestGiverIsNotTaintedAloneIfTheTakerIsMendedDuringTheSearch(t *testing.T) {
+	mended := scene.Ingress("taker", "z.test / a", "moves.test / b")
+	for name, mend := range map[string]func(*rig){
+		"edited":  func(r *rig) { r.Apply(mended) },
+		"deleted": func(r *rig) { r.Delete(mended) },
+	} {
+		r := newRig(t, false)
+		r.Apply(scene.Ingress("giver", "a.test / a", "moves.test / a"), scene.Ingress("taker", "z.test / a"))
+		r.sync()
+		r.Apply(scene.Ingress("giver", "a.test / b"), scene.Ingress("taker", "poison.test / a", "moves.test / b"))
+		r.check = func() { mend(r); r.check = func() {} }
+		if r.sync(); r.Route(80, "a.test/") != "giver:b" || len(r.tainted()) > 0 {
+			t.Errorf("%s: the giver's route goes to %q, and %q are tainted", name, r.Route(80, "a.test/"), r.tainted())
+		}
+	}
+}

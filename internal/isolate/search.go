@@ -117,7 +117,9 @@ func (p *pool) step(in *Input) (Output, bool) {
 		case settled && len(s.suspects) == 0:
 			return Output{}, false // whatever it was has passed
 		case settled && len(s.suspects) == 1 && s.alone:
-			p.verdict, p.searched = taints(in.Desired.Name, s.guilty(in), s.sent, s.revision, s.reason), ""
+			if p.searched = ""; !s.overtaken(in) {
+				p.verdict = taints(in.Desired.Name, s.guilty(in), s.sent, s.revision, s.reason)
+			}
 			return Output{}, false
 		}
 
@@ -146,6 +148,12 @@ func (p *pool) step(in *Input) (Output, bool) {
 		}
 	}
 	return Output{}, false
+}
+
+// overtaken reports whether one of the last unit has been edited or deleted since
+// the refusal. That may be the cure, and the others' taints would outlast it.
+func (s *search) overtaken(in *Input) bool {
+	return slices.ContainsFunc(s.suspects[0], func(ref events.Ref) bool { return s.sent[ref] != "" && s.sent[ref] != in.Version(ref) })
 }
 
 // guilty leaves out of the last unit the owners that are gone, and those that
