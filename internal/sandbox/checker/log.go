@@ -26,6 +26,7 @@ type record struct {
 		Result string
 	}
 	Live     *struct{ Document *document }
+	Taint    struct{ Revision string }
 	Stored   *struct{ Path string }
 	Rollout  *struct{ State string }
 	Findings *struct{ Raised, Cleared []finding }

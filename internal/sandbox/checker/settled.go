@@ -88,7 +88,7 @@ func (s *survey) standing(pool string, ref Ref) standing {
 		return kept
 	case !o.owns():
 		return gone
-	case o.fault() != "" || o.refused() || s.log.tainted[ref]:
+	case o.fault() != "" || o.refused() || s.log.tainted[ref] != "":
 		return kept
 	case s.targets[ref] == pool:
 		return active

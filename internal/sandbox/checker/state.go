@@ -1,6 +1,9 @@
 package checker
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // state is what a log says up to some record.
 type state struct {
@@ -9,7 +12,8 @@ type state struct {
 	known map[Ref]bool
 	// staying says why a deleted owner's entries stay: "retained" or "held".
 	staying map[Ref]string
-	tainted map[Ref]bool
+	// tainted has the revision that each tainted owner was refused with.
+	tainted map[Ref]string
 	// asked has the ports that each owner has asked of each pool, or of "".
 	asked map[placement][]listener
 	// These are by pool. A pool is troubled from a refusal by its instances until
@@ -27,7 +31,7 @@ type placement struct {
 
 func (s *Store) fold(upTo int) *state {
 	st := &state{
-		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]bool{},
+		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]string{},
 		pinned: map[string]bool{}, pruned: map[string]bool{}, troubled: map[string]bool{}, findings: map[string]map[finding]bool{},
 		verdicts: map[string]string{}, asked: map[placement][]listener{},
 	}
@@ -56,8 +60,10 @@ func (st *state) apply(r *record) {
 			}
 			st.known[ref] = st.known[ref] || r.Type == "removals.seen"
 		}
-	case "owner.tainted", "taint.lifted":
-		st.tainted[r.Object.Ref] = r.Type == "owner.tainted"
+	case "owner.tainted":
+		st.tainted[r.Object.Ref] = r.Taint.Revision
+	case "taint.lifted":
+		st.untaint(r.Object.Ref)
 	case "rollout.checked":
 		st.verdicts[r.Pool] = r.Rollout.State
 		if state := r.Rollout.State; state == "tainted" || state == "in-sync" {
@@ -85,7 +91,7 @@ func (st *state) applyObject(r *record) {
 		next = nil
 	}
 	if st.objects[ref] = next; old.wishes() != next.wishes() {
-		delete(st.tainted, ref)
+		st.untaint(ref)
 	}
 	switch {
 	case next.owns():
@@ -96,6 +102,13 @@ func (st *state) applyObject(r *record) {
 		}
 	case old.owns() && old.Annotations[RetainKey] == "retain" && (r.Type == "object.deleted" || r.Object.Terminating):
 		st.staying[ref] = "retained"
+	}
+}
+
+// untaint ends an owner's taint, and those that came with it.
+func (st *state) untaint(ref Ref) {
+	if revision := st.tainted[ref]; revision != "" {
+		maps.DeleteFunc(st.tainted, func(_ Ref, other string) bool { return other == revision })
 	}
 }
 
@@ -110,7 +123,7 @@ func (st *state) applyDecision(r *record) {
 	for _, ref := range d.Owners {
 		switch why := st.staying[ref]; {
 		case d.Verb == "retry":
-			delete(st.tainted, ref)
+			st.untaint(ref)
 		case d.Verb == "approve" && why == "held", d.Verb == "prune" && why == "retained":
 			delete(st.staying, ref)
 		case d.Verb == "prune":

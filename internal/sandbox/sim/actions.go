@@ -101,6 +101,8 @@ var crashes = map[fault][]Action{
 	crashAfter(events.SecretForgotten):       {"apply Ingress with TLS", shortWait, "renew Secret", "delete Ingress", longWait},
 	crashAfter(events.RemovalsHeld):          {"kill briefly", "lose every Ingress", longWait},
 	crashAfter(events.OperatorDecided):       {"rollback", longWait, "resume"},
+	crashAfter(events.LeadTaken):             {"kill briefly", longWait, "apply Ingress"},
+	crashAfter(afterWriteOf + "Lease"):       {"apply Ingress"},
 	crashAfter(events.LogCompacted):          {"compact"},
 	crashAfter(afterWriteOf + "certificate"): {"renew Secret", "apply Ingress with TLS"},
 	crashAfter(afterWriteOf + "ConfigMap"):   {"rollback", longWait, "resume"},

@@ -183,12 +183,25 @@ func (p *process) appended(batch []events.Event) {
 			if batch[i].Type != events.PoolAddressed {
 				p.tracef("%s logs %s", p.name, new(record(batch[i])))
 			}
-			p.count(logged(batch[i].Type))
+			if p.count(logged(batch[i].Type)); batch[i].Type == events.LeadTaken {
+				p.tookOver()
+			}
 		}
 	})
 	for i := 0; alive && i < len(batch); i++ {
 		p.reached(string(batch[i].Type))
 	}
+}
+
+const failover = "failover to another replica"
+
+func (p *process) tookOver() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.led != nil && p.led != p.replica {
+		p.result.Counts[failover]++
+	}
+	p.led = p.replica
 }
 
 func logged(t events.Type) string { return "logged " + string(t) }

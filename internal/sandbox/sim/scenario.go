@@ -169,7 +169,7 @@ func Expected() (names []string) {
 	for _, f := range allFaults() {
 		names = append(names, string(f))
 	}
-	names = append(names, "write", newcomer, logged(events.PoolFailing))
+	names = append(names, "write", newcomer, failover, logged(events.PoolFailing))
 	slices.Sort(names)
 	return names
 }

@@ -66,7 +66,8 @@ type cluster struct {
 	judge     *checker.Cluster
 	api       *apiServer
 	replicas  []*replica
-	// The world's lock guards the traps.
+	// The world's lock guards the rest. led is the last replica to have taken over.
+	led   *replica
 	traps map[fault]*trap
 }
 
