@@ -29,7 +29,7 @@ func (l *loop) attempt(ctx context.Context, listingWillDo bool) (again time.Dura
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	listed := l.listed
-	l.listed = nil
+	l.listed, l.resurveys = nil, l.syncer.resurveyCount()
 	if !l.syncer.surveyed.Load() || config.Planner.Permit() == Nothing {
 		return 0, errNotPermitted
 	}
@@ -79,6 +79,9 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 		l.withhold(step)
 		return l.rest(step, live)
 	}
+	if l.overtaken() {
+		return 0, errNotPermitted
+	}
 
 	// From here on a stop waits a little, so that the log has the outcome.
 	ctx, cancel := withGrace(ctx)
@@ -118,6 +121,10 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 	}
 	return l.rest(next, after)
 }
+
+// overtaken reports whether what the attempt has read may be older than another
+// writer's last write. Ask the Permit first: it widens only after a Resurvey.
+func (l *loop) overtaken() bool { return l.resurveys != l.syncer.resurveyCount() }
 
 // samePlaces reports whether two versions of a pool have the same addresses,
 // given that one does not relaunch the other.
@@ -184,7 +191,7 @@ func (l *loop) write(ctx context.Context, step Step) (err error) {
 	client := l.syncer.config.Client
 	l.lastWrite = time.Now()
 	switch {
-	case l.syncer.config.Planner.Permit() != Write:
+	case l.syncer.config.Planner.Permit() != Write || l.overtaken():
 		err = errNotPermitted // it was withdrawn while the intent went to disk
 	case step.Intent.Action == events.Create:
 		err = client.CreatePool(ctx, step.Next)

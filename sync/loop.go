@@ -30,6 +30,8 @@ type loop struct {
 	// busyUntil is when the last attempt ended. A listing begun before that may
 	// be older than what the log has.
 	busyUntil time.Time
+	// resurveys is the Syncer's count when the attempt began.
+	resurveys int
 	attempted bool
 	retired   bool
 	lastWrite time.Time

@@ -25,6 +25,8 @@ type rig struct {
 	edgeLB *standin.Server
 	syncer *sync.Syncer
 	stop   func()
+	// onPlan, if set, is called between a read and its plan.
+	onPlan func()
 
 	mu     gosync.Mutex
 	permit sync.Permit
@@ -156,6 +158,9 @@ func (r *rig) Recorded(pool string) (failing string, addresses []events.Frontend
 }
 
 func (r *rig) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
+	if r.onPlan != nil {
+		r.onPlan()
+	}
 	var count int
 	r.locked(func() { count = r.counts[pool] })
 	switch {

@@ -142,13 +142,20 @@ func (s *Syncer) Wake(pools ...string) {
 func (s *Syncer) Refresh() { signal(s.refresh) }
 
 // Resurvey says that someone else may have been writing the pools. As after a
-// start, none is planned until all have been listed afresh. It never blocks.
+// start, none is planned until all have been listed afresh, and an attempt that
+// is under way sends nothing more. It never blocks.
 func (s *Syncer) Resurvey() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.resurveys++
 	s.surveyed.Store(false)
 	s.Refresh()
+}
+
+func (s *Syncer) resurveyCount() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.resurveys
 }
 
 func signal(c chan struct{}) {

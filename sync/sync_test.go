@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -200,4 +201,27 @@ func TestListingThatFailsHoldsNoKnownPoolUp(t *testing.T) {
 	r.locked(func() { r.counts["web"] = 2 }) // as if its wake had met a stale view
 	r.syncer.Refresh()
 	r.awaitHistory("web", "create applied update applied")
+}
+
+func TestReadFromBeforeAResurveyIsNeverWrittenOver(t *testing.T) {
+	r := newRig(t)
+	r.put(`{"name":"web","haproxy":{}}`)
+	r.permit = sync.Observe
+	r.want("web", 2)
+	// The last leader's final write, and the takeover, come while a standby's
+	// attempt is under way.
+	var tookOver atomic.Bool
+	r.onPlan = func() {
+		read := slices.ContainsFunc(r.edgeLB.Requests(), func(req standin.Request) bool { return req.Path == "/v2/pools/web" })
+		if read && !tookOver.Swap(true) {
+			r.put(`{"name":"web","cpus":7,"haproxy":{}}`)
+			r.syncer.Resurvey()
+			r.locked(func() { r.permit = sync.Write })
+		}
+	}
+	r.start()
+	r.awaitHistory("web", "observed observed update applied")
+	if doc, _ := r.edgeLB.Pool("web"); !strings.Contains(string(doc), `"count":2,"cpus":7,`) {
+		t.Errorf("the pool is %s, want both changes", doc)
+	}
 }
