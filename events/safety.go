@@ -103,4 +103,6 @@ type Pin struct {
 	// their certificates.
 	NodePorts []int    `json:"nodePorts,omitempty"`
 	Secrets   []string `json:"secrets,omitempty"`
+	// Scope is what was ours when the pin was made. It says nothing of the rest.
+	Scope Scope `json:"scope,omitzero"`
 }

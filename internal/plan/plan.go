@@ -120,7 +120,7 @@ type planner struct {
 	// active holds the active owners, oldest first.
 	active    []*owner
 	importers []*owner
-	// pinned says that all active owners are recorded ones, and the rest gone.
+	// pinned says that all active owners are recorded ones.
 	pinned bool
 	// trying says that this is a trial, which never deletes the pool.
 	trying  bool
@@ -185,7 +185,7 @@ func (p *planner) owner(ref events.Ref) *owner {
 	o := p.owners[ref]
 	if o == nil {
 		o = &owner{Owner: &model.Owner{Ref: ref}, standing: orphan, age: len(p.desired.Owners)}
-		if p.pinned {
+		if p.isPinned(ref) {
 			o.standing = gone
 		}
 		p.owners[ref] = o

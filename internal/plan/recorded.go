@@ -25,7 +25,7 @@ func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*e
 	if strings.Contains(string(text), Redacted) {
 		return nil, errors.New("a credential was written by hand into one of its managed entries, and the log does not keep those; choose another revision")
 	}
-	pin := &events.Pin{Revision: revision, Entries: string(text)}
+	pin := &events.Pin{Revision: revision, Entries: string(text), Scope: desired.Settings.Scope}
 	holdings, _ := Holdings(model.NamesFor(desired.Settings), entries, func(events.Ref) []string { return nil })
 	for _, h := range holdings {
 		pin.NodePorts = append(pin.NodePorts, h.NodePorts...)
@@ -131,10 +131,20 @@ func (p *planner) pin(pin *events.Pin) {
 		return
 	}
 	p.pinned = true
-	for _, o := range p.owners {
-		o.standing = gone
+	for ref, o := range p.owners {
+		if p.isPinned(ref) {
+			o.standing = gone
+		} else if o.standing == active {
+			o.standing = kept
+		}
 	}
 	p.restore(&entries, func(events.Ref) bool { return true })
+}
+
+// isPinned reports whether a pin stands for all that an owner is to have. It does
+// not for a namespace that the filter has let in since.
+func (p *planner) isPinned(ref events.Ref) bool {
+	return p.pinned && model.InScope(p.desired.Pin.Scope, ref.Namespace)
 }
 
 func (p *planner) keepAll() {

@@ -134,3 +134,25 @@ func TestPruneRemovesJustTheOrphansThatItNames(t *testing.T) {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), before)
 	}
 }
+
+func TestPinLeavesAloneWhatAWiderFilterBrings(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("shop", "h.test /old a"), scene.NodePort("other/web", 31002), scene.Ingress("other/blog", "b.test / web"),
+		scene.Balancer("other/db", 5432, 31001), scene.Balancer("other/lost", 5433, 31003))
+	old := s.Pool("web")
+	s.sync(scene.Ingress("shop", "h.test /new b"))
+
+	narrow := scene.Settings
+	narrow.Scope.Excluded = []string{"other"}
+	s.Record(events.Event{Type: events.SettingsChanged, Settings: &narrow})
+	s.Delete(scene.Balancer("other/lost", 5433, 31003)) // it comes back as an orphan
+	rollBack(t, s.Scene, old)
+	s.wantRoutes(80, "h.test/old", "shop:a")
+	pinned := s.Text("web")
+
+	s.Record(events.Event{Type: events.SettingsChanged, Settings: &scene.Settings})
+	s.Sync()
+	if got := s.Text("web"); got != pinned {
+		t.Errorf("the pinned pool went from %s to %s", pinned, got)
+	}
+}
