@@ -64,6 +64,14 @@ func (d *daemon) Examine(ctx context.Context, needs control.Needs) (found contro
 		return found, err
 	}
 	undeleted := journal.Ask(d.journal, (*projector.State).UnusedSecrets)
+	hint := ""
+	if !d.gate.leads() {
+		// The leader deletes them unseen, and may have seen their last use end a
+		// resync sooner.
+		spared := d.options.SecretGrace - d.options.Resync
+		undeleted = slices.DeleteFunc(undeleted, func(s projector.Secret) bool { return time.Since(s.Since) >= spared })
+		hint = "; the leader's log may tell, so give this command there"
+	}
 	for _, path := range needs.Secrets {
 		err := errors.New("it has no DC/OS service account")
 		if d.options.Secrets != nil {
@@ -75,7 +83,7 @@ func (d *daemon) Examine(ctx context.Context, needs control.Needs) (found contro
 		// An account that may not read secrets has only the log to go by.
 		case errors.Is(err, edgelbclient.ErrDenied) && slices.ContainsFunc(undeleted, func(s projector.Secret) bool { return s.Path == path && !s.PoolGone }):
 		case err != nil:
-			return found, fmt.Errorf("it cannot tell whether DC/OS still has the certificate %s: %w", path, err)
+			return found, fmt.Errorf("it cannot tell whether DC/OS still has the certificate %s: %w%s", path, err, hint)
 		}
 	}
 	return found, nil

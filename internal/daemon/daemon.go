@@ -200,6 +200,7 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 	}
 	if d.keeper != nil {
 		start(d.keeper.Run)
+		start(func(ctx context.Context) error { return d.keeper.Follow(ctx, d.gate.leads) })
 	}
 	if d.options.Settings.ProbeBackends {
 		start(d.prober.Run)

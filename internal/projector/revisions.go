@@ -51,6 +51,17 @@ func (s *State) applyWrite(p *pool, e *events.Event) {
 	}
 }
 
+// forgetBackOuts leaves this replica's searches to the next leader. Its writes
+// are only observed, and so would never end a back-out.
+func (s *State) forgetBackOuts() {
+	for ref, o := range s.owners {
+		if o.Written.BackedOut {
+			o.Written.BackedOut = false
+			s.changedOwners.add(ref)
+		}
+	}
+}
+
 // keepPorts adds a holding that is about to be replaced to the earlier ones.
 func (s *State) keepPorts(name string, ref events.Ref) {
 	p := s.pools[name]

@@ -97,8 +97,11 @@ func (s *State) Apply(e *events.Event) {
 	case events.ObjectDeleted, events.ObjectReleased:
 		s.setObject(e.Object.Ref, nil, e)
 	case events.DaemonStarted, events.DaemonStopped, events.ViewLost, events.ViewSynced, events.WritesHeld, events.WritesResumed,
-		events.LeadTaken, events.LeadLeft:
+		events.LeadTaken:
 		s.daemon.apply(e)
+	case events.LeadLeft:
+		s.daemon.apply(e)
+		s.forgetBackOuts()
 	case events.StoreRestored:
 		s.daemon.apply(e)
 		s.doubtPins()

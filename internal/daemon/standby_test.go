@@ -1,0 +1,129 @@
+package daemon
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/leader"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
+	"github.com/edgesync/edgesync/store"
+)
+
+// secretStore answers a read as the secret's name says.
+type secretStore struct{ t *testing.T }
+
+func (s secretStore) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodGet {
+		s.t.Errorf("a standby sent %s %s", req.Method, req.URL)
+	}
+	w := httptest.NewRecorder()
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(map[string]int{"there": http.StatusOK, "deleted": http.StatusNotFound, "unreadable": http.StatusForbidden}[path.Base(req.URL.Path)])
+	_, _ = w.WriteString(`{"value":"x"}`)
+	return w.Result(), nil
+}
+
+type noHolders struct{ source }
+
+func (noHolders) NodePortHolders(context.Context, []int) ([]events.Object, error) { return nil, nil }
+
+// standbyWithUnusedSecrets returns one whose log has just seen their last use.
+func standbyWithUnusedSecrets(t *testing.T) *daemon {
+	s, err := store.Open(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	d := &daemon{gate: newGate(func(bool) {}), source: noHolders{}, options: Options{SecretGrace: 10 * time.Minute, Resync: 2 * time.Minute}}
+	d.gate.elect(new(leader.Fence))
+	if d.journal, err = journal.Open(s); err != nil {
+		t.Fatal(err)
+	}
+	d.options.Secrets, err = edgelbclient.NewSecrets(edgelbclient.Config{BaseURL: "http://127.0.0.1:1", HTTPClient: &http.Client{Transport: secretStore{t}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"deleted", "there", "unreadable"} {
+		if _, err := d.journal.Append(nil, events.Event{Type: events.SecretUploading, Pool: "web", Stored: &events.StoredSecret{Path: name}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return d
+}
+
+func TestStandbyDoesNotVouchForASecretThatTheLeaderMayHaveDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := standbyWithUnusedSecrets(t)
+		examine := func() error {
+			_, err := d.Examine(t.Context(), control.Needs{Secrets: []string{"unreadable"}})
+			return err
+		}
+		if err := examine(); err != nil {
+			t.Errorf("within the grace: %v", err)
+		}
+		if time.Sleep(9 * time.Minute); examine() == nil {
+			t.Error("a rollback is accepted although the leader's grace may be over")
+		}
+		d.gate.lead(t.Context())
+		if err := examine(); err != nil {
+			t.Errorf("on the leader: %v", err)
+		}
+	})
+}
+
+func TestStandbyForgetsTheSecretsThatTheLeaderHasDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := standbyWithUnusedSecrets(t)
+		keeper := certs.New(certs.Config{Journal: d.journal, Secrets: d.options.Secrets, Grace: d.options.SecretGrace})
+		ctx, cancel := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer cancel()
+		running.Go(func() { _ = keeper.Follow(ctx, d.gate.leads) })
+		after := func(wait time.Duration, want ...string) {
+			time.Sleep(wait)
+			synctest.Wait()
+			var got []string
+			for _, s := range journal.Ask(d.journal, (*projector.State).UnusedSecrets) {
+				got = append(got, s.Path)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("after %s more it remembers %q, want %q", wait, got, want)
+			}
+		}
+		after(2*time.Hour, "there", "unreadable")
+		after(8*24*time.Hour, "there")
+	})
+}
+
+func TestBackOutEndsWithTheLead(t *testing.T) {
+	s := scene.New(t)
+	site := scene.Ingress("site", "a.test / app")
+	s.Apply(scene.NodePort("app", 30001), site)
+	s.Sync()
+	s.Record(events.Event{Type: events.WriteIntended, Pool: "web", Intent: &events.Intent{Causes: []events.Cause{{Owner: site.Ref, BackedOut: true}}}})
+	s.Record(events.Event{
+		Type: events.WriteSettled, Pool: "web", Live: &events.Version{Document: new(events.Document)}, Outcome: &events.Outcome{Result: events.Applied},
+	})
+	if status, _ := s.State.Status(site.Ref); status.Progress.Behind == "" {
+		t.Fatal("it is not backed out")
+	}
+	s.Record(events.Event{Type: events.LeadLeft, Reason: "another leads"})
+	s.Observe("web", events.PoolObserved)
+	if status, _ := s.State.Status(site.Ref); status.Progress.Behind != "" {
+		t.Errorf("after the next leader's write, it is behind: %s", status.Progress.Behind)
+	}
+}
