@@ -86,6 +86,12 @@ func (w *Write) checkRecorded() *Violation {
 
 func (w *Write) checkUnmanaged() *Violation {
 	before, after := w.unmanaged(w.from), w.unmanaged(w.to)
+	for _, f := range w.from.orEmpty().frontends {
+		// A certificate alone does not keep a frontend of the cluster's open.
+		if _, ours := w.maker(f); ours && !slices.ContainsFunc(w.to.orEmpty().frontends, func(next *frontend) bool { return next.name == f.name }) {
+			before = slices.DeleteFunc(before, func(part string) bool { return strings.HasPrefix(part, f.name+": certificate ") })
+		}
+	}
 	if w.from != nil && w.to != nil {
 		before, after = append(before, w.from.settings()), append(after, w.to.settings())
 	}

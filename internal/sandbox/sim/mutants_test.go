@@ -66,7 +66,7 @@ var mutants = []struct {
 	},
 	{
 		"changes by others are not recorded", checker.PastUnchanged, "sync/recorder.go",
-		"if text == r.live {", `if text == r.live || r.live != "" {`,
+		"if text == r.live &&", `if r.live != "" || text == r.live &&`,
 	},
 	{
 		"the shortest path wins", checker.Routing, "internal/plan/rule.go",
