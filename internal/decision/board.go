@@ -192,9 +192,9 @@ func (b *Board) Run(ctx context.Context) error {
 		case err == nil:
 			failure = ""
 		case errors.Is(err, kube.ErrForbidden):
-			// dklb's rights do not cover it, and are enough for all the rest.
-			wait = forbiddenPause
-			b.haveRead()
+			if b.Refresh(ctx) == nil && err.Error() == failure {
+				wait = forbiddenPause
+			}
 		case !b.read.Load():
 			b.config.OnRead(err)
 		}
@@ -221,7 +221,15 @@ func (b *Board) haveRead() {
 // as far as edgesync may read them.
 func (b *Board) Refresh(ctx context.Context) error {
 	data, err := b.config.ConfigMap.Read(ctx)
+	// An API server that is starting refuses everything, so a refusal counts only
+	// once the cluster can be listed.
 	if errors.Is(err, kube.ErrForbidden) {
+		if err = b.config.Flush(ctx); err == nil {
+			data, err = b.config.ConfigMap.Read(ctx)
+		}
+	}
+	if errors.Is(err, kube.ErrForbidden) {
+		b.haveRead() // routing needs no right to it
 		return nil
 	} else if err != nil {
 		return err
