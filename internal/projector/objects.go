@@ -12,15 +12,16 @@ import (
 // left the log.
 func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) {
 	old := s.objects[ref]
-	if old != nil {
+	reindex := !indexedAlike(old, next)
+	if old != nil && reindex {
 		s.unindex(old)
-		delete(s.objects, ref)
 	}
-	if next != nil {
-		s.objects[ref] = next
+	if next == nil {
+		if delete(s.objects, ref); old != nil && old.Service != nil {
+			maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
+		}
+	} else if s.objects[ref] = next; reindex {
 		s.index(next)
-	} else if old != nil && old.Service != nil {
-		maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
 	}
 
 	ours := s.isOurs(next)
@@ -55,11 +56,18 @@ func (s *State) touchUsers(ref events.Ref) {
 	}
 }
 
+// indexedAlike reports whether two versions, which may be nil, are of an Ingress
+// that names the same objects in both.
+func indexedAlike(old, next *events.Object) bool {
+	onlyNames := func(obj *events.Object) bool { return obj != nil && obj.Service == nil && !isKin(obj) }
+	return onlyNames(old) && onlyNames(next) && slices.Equal(named(old), named(next))
+}
+
 func (s *State) index(obj *events.Object) {
 	if isKin(obj) {
 		s.kin.add(obj.Namespace, obj.Ref)
 	}
-	for ref := range named(obj) {
+	for _, ref := range named(obj) {
 		s.users.add(ref, obj.Ref)
 	}
 	for port := range nodePortsOf(obj) {
@@ -70,7 +78,7 @@ func (s *State) index(obj *events.Object) {
 
 func (s *State) unindex(obj *events.Object) {
 	s.kin.remove(obj.Namespace, obj.Ref)
-	for ref := range named(obj) {
+	for _, ref := range named(obj) {
 		s.users.remove(ref, obj.Ref)
 	}
 	for port := range nodePortsOf(obj) {
@@ -115,11 +123,11 @@ func nodePortsOf(obj *events.Object) iter.Seq[int] {
 
 const tcp = "TCP"
 
-// named yields the Services and Secrets that an object names, with repeats.
-func named(obj *events.Object) iter.Seq[events.Ref] {
+// named returns the Services and Secrets that an object names, with repeats.
+func named(obj *events.Object) []events.Ref {
 	refs := canaries(obj)
 	if obj.Ingress == nil {
-		return slices.Values(refs)
+		return refs
 	}
 	for to := range backendsOf(obj.Ingress) {
 		refs = append(refs, sibling(obj.Ref, events.KindService, to.Service))
@@ -127,7 +135,7 @@ func named(obj *events.Object) iter.Seq[events.Ref] {
 	for _, tls := range obj.Ingress.TLS {
 		refs = append(refs, sibling(obj.Ref, events.KindSecret, tls.Secret))
 	}
-	return slices.Values(refs)
+	return refs
 }
 
 func backendsOf(ing *events.Ingress) iter.Seq[events.Backend] {

@@ -72,6 +72,8 @@ type verifier struct {
 	Verdict
 	// compacted is the first event that tells of the checkpoint, or zero.
 	compacted events.Event
+	// comparing, if set, waits for the comparison of a snapshot and notes its result.
+	comparing func()
 }
 
 func (v *verifier) fault(part Part, seq events.Seq, format string, args ...any) {
@@ -117,7 +119,7 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		delete(snapshots, record.Seq)
 		return v.checkSnapshot(state)
 	})
-	if err != nil {
+	if v.awaitSnapshot(); err != nil {
 		return err
 	}
 
@@ -175,18 +177,30 @@ func (v *verifier) listSnapshots() (map[events.Seq]bool, error) {
 	return usable, nil
 }
 
+// checkSnapshot starts a comparison, which runs while the fold goes on.
 func (v *verifier) checkSnapshot(state *projector.State) error {
 	for snapshot, err := range v.log.Snapshots(state.Seq(), state.Seq()) {
-		switch {
-		case err != nil:
+		if v.awaitSnapshot(); err != nil {
 			return err
-		case state.Snapshot().Matches(snapshot.Data):
-			v.Snapshots++
-		default:
-			v.fault(InDerived, snapshot.Seq, "the snapshot at %d is not the fold of the log", snapshot.Seq)
+		}
+		fold, matches := state.Snapshot(), make(chan bool, 1)
+		go func() { matches <- fold.Matches(snapshot.Data) }()
+		v.comparing = func() {
+			if <-matches {
+				v.Snapshots++
+			} else {
+				v.fault(InDerived, snapshot.Seq, "the snapshot at %d is not the fold of the log", snapshot.Seq)
+			}
 		}
 	}
 	return nil
+}
+
+func (v *verifier) awaitSnapshot() {
+	if v.comparing != nil {
+		v.comparing()
+		v.comparing = nil
+	}
 }
 
 func (v *verifier) checkExpected(expected []store.Head) error {
