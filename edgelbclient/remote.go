@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/edgesync/edgesync/internal/budget"
 )
 
 const (
@@ -36,6 +38,7 @@ type remote struct {
 	auth      Authenticator
 	timeout   time.Duration
 	userAgent string
+	replies   budget.Budget
 }
 
 func newRemote(cfg Config) (*remote, error) {
@@ -146,11 +149,11 @@ func (r *remote) attempt(ctx context.Context, req request, authorization string)
 
 	rep := &reply{status: resp.StatusCode, header: resp.Header}
 	if rep.status != cmp.Or(req.want, http.StatusOK) {
-		rep.body, err = readBody(resp, maxErrorReply)
+		rep.body, err = r.replies.Read(resp.Body, maxErrorReply)
 		return nil, r.statusError(req, rep, authorization, err == nil)
 	}
-	switch rep.body, err = readBody(resp, cmp.Or(req.limit, maxReply)); {
-	case errors.Is(err, errTooLarge):
+	switch rep.body, err = r.replies.Read(resp.Body, cmp.Or(req.limit, maxReply)); {
+	case errors.Is(err, budget.ErrTooLarge):
 		return nil, r.failure(req, err)
 	case err != nil:
 		return nil, r.failure(req, fmt.Errorf("read the reply: %w", transportError(ctx, req, err)))
@@ -180,17 +183,6 @@ func (r *remote) send(ctx context.Context, req request, authorization string) (*
 		out.Header.Set("Authorization", authorization)
 	}
 	return r.client.Do(out)
-}
-
-var errTooLarge = errors.New("the reply is too large")
-
-// readBody returns what it could read, even with an error.
-func readBody(resp *http.Response, limit int) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
-	if len(body) > limit {
-		err = fmt.Errorf("%w (over %d KiB)", errTooLarge, limit>>10)
-	}
-	return body, err
 }
 
 // transportError strips an error of net/http down to its cause.

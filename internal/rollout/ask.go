@@ -2,16 +2,16 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/budget"
 )
 
 const (
@@ -81,12 +81,13 @@ type asker struct {
 	transport http.RoundTripper
 	timeout   time.Duration
 	slots     slots
+	replies   budget.Budget
 }
 
 func newAsker() *asker {
 	// A connection that is kept alive stays with the HAProxy from before a reload.
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
-	return &asker{transport, askTimeout, make(slots, concurrentAsks)}
+	return &asker{transport: transport, timeout: askTimeout, slots: make(slots, concurrentAsks)}
 }
 
 // askAll returns nothing of use once ctx has ended.
@@ -123,12 +124,15 @@ func (k *asker) ask(ctx context.Context, addr netip.AddrPort) (_ config, failure
 	if resp.StatusCode != http.StatusOK {
 		return config{}, fmt.Sprintf("answers /_haproxy_getconfig with status %d", resp.StatusCode)
 	}
-	var text strings.Builder
-	switch n, err := io.Copy(&text, io.LimitReader(resp.Body, maxConfig+1)); {
+	body, err := k.replies.Read(resp.Body, maxConfig)
+	switch {
+	case errors.Is(err, budget.ErrTooLarge):
 	case err != nil:
 		return config{}, silent
-	case n > maxConfig || !isConfig(text.String()):
-		return config{}, "answers /_haproxy_getconfig with something other than a HAProxy config"
+	default:
+		if text := string(body); isConfig(text) {
+			return newConfig(text), ""
+		}
 	}
-	return newConfig(text.String()), ""
+	return config{}, "answers /_haproxy_getconfig with something other than a HAProxy config"
 }
