@@ -62,7 +62,7 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 
 	var due []projector.Secret
 	for _, s := range journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets) {
-		switch wait := time.Until(s.Since.Add(k.config.Grace)); {
+		switch wait := time.Until(k.past.Of(s.Since, time.Now()).Add(k.config.Grace)); {
 		case wait > 0 && !s.PoolGone:
 			if next == 0 || wait < next {
 				next = wait

@@ -16,6 +16,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
@@ -45,6 +46,7 @@ type Keeper struct {
 	wake   chan struct{}
 	// changing keeps a deletion from overtaking an upload.
 	changing *semaphore.Weighted
+	past     clock.Past
 
 	mu       sync.Mutex
 	uploaded map[string]time.Time

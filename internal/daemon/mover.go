@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
 )
@@ -17,6 +18,7 @@ const movePoll = 250 * time.Millisecond
 type mover struct {
 	daemon *daemon
 	poke   chan struct{}
+	past   clock.Past
 }
 
 func newMover(d *daemon) *mover { return &mover{daemon: d, poke: make(chan struct{}, 1)} }
@@ -55,7 +57,7 @@ func (m *mover) step() bool {
 			continue
 		case move.Arrived.IsZero():
 			e.Type = events.MoveArrived
-		case time.Since(move.Arrived) >= d.options.MoveDrain:
+		case time.Since(m.past.Of(move.Arrived, time.Now())) >= d.options.MoveDrain:
 			e.Type = events.MoveDrained
 		default:
 			continue

@@ -14,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/certs"
+	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/companion/reconcile"
 	"github.com/edgesync/edgesync/internal/isolate"
 	"github.com/edgesync/edgesync/internal/journal"
@@ -40,6 +41,7 @@ type planner struct {
 	isolator isolate.Isolator
 	repairs  repairs
 	echoes   echoes
+	past     clock.Past
 	// By pool: the pin whose node ports have been looked up, and whether the last
 	// plan was a probe.
 	pins, probing gosync.Map
@@ -122,7 +124,7 @@ func (p *planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	problems := next.Problems
 	if leads {
 		problems = slices.Concat(problems, p.pace(pool, live, &step))
-		confirm(&step, live, in.Sync.Unconfirmed, time.Now())
+		confirm(&step, live, p.past.Of(in.Sync.Unconfirmed, in.Now), time.Now())
 		p.awaitCompanions(pool, &step)
 		step.Again = sooner(step.Again, p.echoes.next(pool, time.Second, false, time.Now()))
 	} else {
@@ -187,6 +189,7 @@ func (p *planner) input(pool string, live *edgelbclient.Pool) (in isolate.Input,
 		}
 	})
 	in.Live, in.Now = live, time.Now()
+	in.Deleted = p.past.Of(in.Deleted, in.Now)
 	in.Version = func(ref events.Ref) (version string) {
 		p.journal.Read(func(s *projector.State) {
 			if s.Cause(ref) == causes[ref] {

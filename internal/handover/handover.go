@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
 )
@@ -42,6 +43,7 @@ type Desk struct {
 	config Config
 	poke   chan struct{}
 	dirty  atomic.Bool
+	past   clock.Past
 	// adopting orders the looks at the log with the appends that follow them.
 	adopting sync.Mutex
 	latest   atomic.Pointer[contents]
@@ -166,7 +168,7 @@ func (d *Desk) write(data map[string]string, own *projector.Safeguards, decision
 	now, key := time.Now(), removalsKey+d.config.Store
 	waiting := removals{Made: now}
 	for _, gone := range own.Departures {
-		if gone.Fate == "" && now.Sub(gone.Since) >= overdue && len(waiting.Owners) < maxOwners {
+		if gone.Fate == "" && now.Sub(d.past.Of(gone.Since, now)) >= overdue && len(waiting.Owners) < maxOwners {
 			waiting.Owners = append(waiting.Owners, gone.Owner)
 		}
 	}

@@ -27,8 +27,9 @@ func (r *Reporter) syncMilestones(ctx context.Context, t task, m *milestoneMemor
 		return 0, nil
 	}
 	if !m.change.Equal(p.Published) {
-		// What was reached before the start has been told by whoever ran then.
-		old := p.Published.Before(r.started)
+		// What was reached before the start has been told by whoever ran then. The
+		// start is taken as today's clock has it, which may have been set since.
+		old := p.Published.Before(time.Now().Add(-time.Since(r.started)))
 		*m = milestoneMemory{change: p.Published, published: old, inSync: old && p.State == events.InSync}
 	}
 	if p.Behind != "" {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/projector"
 )
 
@@ -39,6 +40,7 @@ type judge struct {
 	relaunched             time.Time
 	// refused is the version that was last recorded as tainted.
 	refused events.Seq
+	past    clock.Past
 }
 
 // lasting is a config, or the zero digest for silence, and since when it has
@@ -78,7 +80,7 @@ func (j *judge) lookAway() { j.behind, j.rendered, j.shortSince = nil, lasting{}
 
 func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample) verdict {
 	live := vs.live()
-	j.noteRelaunches(sync, vs)
+	j.noteRelaunches(now, sync, vs)
 	calm := now.Sub(j.relaunched) >= relaunchFactor*j.grace
 	r := events.Rollout{Revision: live.revision, Version: live.seq, Instances: max(live.count(), len(s.instances))}
 	conclude := func(state events.RolloutState, reason string, args ...any) verdict {
@@ -114,7 +116,7 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 	case complete && t.running == len(s.instances) && shown == live.seq:
 		return conclude(events.InSync, "")
 	case !calm:
-	case shown != live.seq && min(steady, now.Sub(live.at)) >= j.grace:
+	case shown != live.seq && min(steady, now.Sub(j.past.Of(live.at, now))) >= j.grace:
 		r.Running, r.Refusing = 0, 0
 		return conclude(events.Partial, "Edge-LB has not rendered this revision into a HAProxy config; see the log of its API server")
 	case complete && t.stuck == len(s.instances):
@@ -150,13 +152,17 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 	return verdict{}
 }
 
-func (j *judge) noteRelaunches(sync projector.Sync, vs versions) {
-	if sync.Relaunched.After(j.relaunched) {
-		j.relaunched = sync.Relaunched
+func (j *judge) noteRelaunches(now time.Time, sync projector.Sync, vs versions) {
+	note := func(logged time.Time) {
+		if at := j.past.Of(logged, now); at.After(j.relaunched) {
+			j.relaunched = at
+		}
 	}
+	j.relaunched = j.past.Of(j.relaunched, now)
+	note(sync.Relaunched)
 	for _, v := range vs { // those that were made by hand
-		if v.relaunches && v.at.After(j.relaunched) {
-			j.relaunched = v.at
+		if v.relaunches {
+			note(v.at)
 		}
 	}
 }
@@ -181,7 +187,7 @@ func (j *judge) noteRendered(now time.Time, vs versions, c config) events.Seq {
 	// Where its text does not tell, as with a template of the pool's own, Edge-LB
 	// is trusted to have rendered a version within the grace.
 	for _, v := range vs {
-		if (possible == 0 || v.seq <= possible) && now.Sub(v.at) >= j.grace {
+		if (possible == 0 || v.seq <= possible) && now.Sub(j.past.Of(v.at, now)) >= j.grace {
 			shown = max(shown, v.seq)
 		}
 	}
