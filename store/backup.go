@@ -178,13 +178,14 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, ac
 	old, err := lockFile(path, true)
 	if err == nil {
 		defer unlock(old)
-		if removeLeftovers(dir, scratchPattern, 0); !replace {
+		if !replace {
 			err = fs.ErrExist
 		}
 	}
 	if err != nil && !errors.Is(err, ErrNoStore) {
 		return "", fmt.Errorf("store %s: %w", path, err)
 	}
+	tidy(dir)
 
 	temp, err := os.CreateTemp(dir, scratchPattern)
 	if err != nil {
@@ -223,7 +224,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, ac
 
 // setAside gives a file a second name, which no other has.
 func setAside(path string) (string, error) {
-	name := path + ".replaced-" + time.Now().UTC().Format("20060102T150405Z")
+	name := path + replacedMark + time.Now().UTC().Format("20060102T150405Z")
 	for n, aside := 2, name; ; n, aside = n+1, fmt.Sprintf("%s-%d", name, n) {
 		if err := os.Link(path, aside); err == nil {
 			return aside, syncDir(filepath.Dir(path))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -18,6 +19,24 @@ const (
 	partialPattern = ".edgesync-partial-*"
 	partialLife    = time.Hour
 )
+
+// replacedMark follows the name of a store that a restore has set aside.
+const replacedMark = ".replaced-"
+
+// tidy removes what a crash has left in a data folder that no other process
+// holds.
+func tidy(dir string) {
+	removeLeftovers(dir, scratchPattern, 0)
+	// A restore that is killed between its last two steps has only given the store
+	// a second name, which would pass for an old copy.
+	own, _ := os.Lstat(filepath.Join(dir, fileName))
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), fileName+replacedMark) && os.SameFile(info, own) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
 
 // removeLeftovers removes the files of a pattern that are at least that old.
 func removeLeftovers(dir, pattern string, age time.Duration) {

@@ -64,7 +64,7 @@ func Open(dir string) (s *Store, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", path, err)
 	}
-	removeLeftovers(dir, scratchPattern, 0)
+	tidy(dir)
 	return s, nil
 }
 
