@@ -121,18 +121,22 @@ func (r *replica) run(ctx context.Context) error {
 	var last *leader.Standing
 	var recorded time.Time
 	for ctx.Err() == nil {
+		var due <-chan time.Time
 		s := r.standing.Load()
 		switch {
 		case last != nil && *s == *last:
 		case s.Term != nil:
 			r.lead(ctx, s.Term)
 			last = s
-		case last == nil || last.Term != nil || last.Holder != s.Holder || last.Fault == "" || s.Fault == "" || time.Since(recorded) > faultRepeat:
+		case last == nil || last.Term != nil || last.Holder != s.Holder || last.Fault == "" || s.Fault == "" || time.Since(recorded) >= faultRepeat:
 			r.recordStandby(s)
 			last, recorded = s, time.Now()
+		default: // this may be the one that lasts
+			due = time.After(time.Until(recorded.Add(faultRepeat)))
 		}
 		select {
 		case <-ctx.Done():
+		case <-due:
 		case <-r.moved:
 		}
 	}

@@ -87,7 +87,7 @@ func (m *ConfigMap) Follow(ctx context.Context, term time.Duration, see func(dat
 	defer cancel()
 	stream, err := m.selected().Param("watch", "true").Param("resourceVersion", cursor).
 		Param("timeoutSeconds", strconv.Itoa(int(term/time.Second))).MaxRetries(0).Watch(ctx)
-	if err != nil {
+	if err = accepted(stream, err); err != nil {
 		return m.explain("watch", err)
 	}
 	defer stream.Stop()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -168,12 +169,21 @@ func (c *Client) Watch(ctx context.Context, r Resource, cursor string, term time
 		Param("timeoutSeconds", strconv.Itoa(int(term/time.Second))).
 		MaxRetries(0).
 		Watch(w.ctx)
-	if err != nil {
+	if err = accepted(stream, err); err != nil {
 		w.cancel()
 		return nil, explain("watch "+r.String(), err)
 	}
 	w.stream = stream
 	return w, nil
+}
+
+// accepted is for the results of client-go's Watch, which gives an empty stream
+// and no error for a request that timed out or was hung up on.
+func accepted(stream watch.Interface, err error) error {
+	if err == nil && reflect.TypeOf(stream) == reflect.TypeOf(watch.NewEmptyWatch()) {
+		return errors.New("the request got no answer; check that any proxy before the server lets watches through")
+	}
+	return err
 }
 
 // Next waits for a change. After any error but [ErrWatchOver], only a fresh

@@ -6,6 +6,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -72,6 +73,8 @@ type Elector struct {
 	renewed time.Time
 	endTerm context.CancelFunc
 	expiry  *time.Timer
+	// obstacle is why the first renewal since then failed.
+	obstacle error
 }
 
 // New closes the fence, and returns an Elector that does nothing until Run.
@@ -170,7 +173,7 @@ func (e *Elector) write(ctx context.Context, over *coordinationv1.Lease) error {
 	if e.held == nil {
 		term, e.endTerm = context.WithCancel(context.Background())
 	}
-	e.held, e.renewed = stored, sent
+	e.held, e.renewed, e.obstacle = stored, sent, nil
 	// A timer, so that writes in flight end even if this goroutine is held up.
 	e.expiry = time.AfterFunc(time.Until(sent.Add(e.leadFor())), e.endTerm)
 	e.config.Fence.set(term, sent.Add(e.writeFor()))
@@ -190,7 +193,11 @@ func (e *Elector) renew(ctx context.Context) (pause time.Duration) {
 	}
 	deadline := e.renewed.Add(e.leadFor())
 	if passed(deadline) {
-		e.stepDown(fmt.Sprintf("Lease %s was not renewed in time", e.config.Lease))
+		fault := fmt.Sprintf("Lease %s was not renewed in time", e.config.Lease)
+		if e.obstacle != nil {
+			fault += ": " + e.obstacle.Error()
+		}
+		e.stepDown(fault)
 		return 0
 	}
 	// One request that hangs must leave time for another.
@@ -204,6 +211,7 @@ func (e *Elector) renew(ctx context.Context) (pause time.Duration) {
 		e.stepDown(fmt.Sprintf("renew Lease %s: %v", e.config.Lease, err))
 		return 0
 	case ctx.Err() == nil:
+		e.obstacle = cmp.Or(e.obstacle, err)
 		e.config.Log.Warn().Err(err).Msg("cannot renew the Lease")
 	}
 	return min(e.lookEvery(), time.Until(deadline))
