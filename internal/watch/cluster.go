@@ -44,6 +44,9 @@ type Cluster struct {
 	// cursors stands for the changes that the ledger has been given.
 	cursors  events.Cursors
 	replayed bool
+	// lost has, by kind, the last version that a restore of etcd is known to have
+	// undone.
+	lost events.Cursors
 	// failing is the kind that failed the last attempt to list, if one did.
 	failing events.Kind
 }
@@ -54,6 +57,7 @@ func NewCluster(client *kube.Client, config Config) *Cluster {
 		client:  client,
 		relist:  make(chan struct{}),
 		cursors: events.Cursors{},
+		lost:    events.Cursors{},
 		timing: timing{
 			watchTerm:   50 * time.Second,
 			replayQuiet: 100 * time.Millisecond,

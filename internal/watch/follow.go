@@ -63,6 +63,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	f.noteRestore(snapshots)
 	f.applyReplay(missed, snapshots)
 	f.replayed = true
 
@@ -223,6 +224,11 @@ func (f *follower) apply(ctx context.Context, change kube.Change) error {
 		f.cursors[change.Kind] = change.Version
 		return nil
 	}
+	cursor := change.Version
+	change, err := f.verify(ctx, change)
+	if err != nil {
+		return err
+	}
 	ref, object := change.Object.Ref, outcome(change)
 	// Each version gets its event, however fast the next one follows.
 	if f.ledger.overwrites(ref, object) {
@@ -231,10 +237,10 @@ func (f *follower) apply(ctx context.Context, change kube.Change) error {
 		}
 		f.stage(f.cursors)
 	}
-	f.cursors[change.Kind] = change.Version
+	f.cursors[change.Kind] = cursor
 	f.survey.saw(ref)
 	if version, ok := f.ahead[ref]; ok {
-		if version == change.Version {
+		if version == cursor {
 			delete(f.ahead, ref)
 		}
 		return nil

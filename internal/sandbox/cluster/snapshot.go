@@ -37,13 +37,22 @@ func (c *Cluster) Snapshot(ctx context.Context) (Snapshot, error) {
 // Restore takes the cluster back to a snapshot, as an operator does after a
 // disaster: objects and resource versions both go back. It restarts the API
 // server if that was running.
-func (c *Cluster) Restore(ctx context.Context, s Snapshot) error {
+func (c *Cluster) Restore(ctx context.Context, s Snapshot) error { return c.restore(ctx, s, true) }
+
+// RestoreEtcdAlone is Restore by an operator who leaves the API server running.
+// Its watch cache then still holds what etcd has lost.
+func (c *Cluster) RestoreEtcdAlone(ctx context.Context, s Snapshot) error {
+	return c.restore(ctx, s, false)
+}
+
+func (c *Cluster) restore(ctx context.Context, s Snapshot, restart bool) error {
 	return c.control("restore etcd", func() error {
 		if _, err := os.Stat(s.dir); err != nil {
 			return fmt.Errorf("find snapshot: %w", err)
 		}
-		wasRunning := c.apiServer != nil
-		c.stopAPIServer()
+		if restart = restart && c.apiServer != nil; restart {
+			c.stopAPIServer()
+		}
 		c.stopEtcd()
 		data := c.path(etcdDir)
 		if err := os.RemoveAll(data); err != nil {
@@ -56,7 +65,7 @@ func (c *Cluster) Restore(ctx context.Context, s Snapshot) error {
 		if err := os.CopyFS(data, os.DirFS(s.dir)); err != nil {
 			return err
 		}
-		if err := c.startEtcd(ctx); err != nil || !wasRunning {
+		if err := c.startEtcd(ctx); err != nil || !restart {
 			return err
 		}
 		return c.startAPIServer(ctx)
