@@ -28,7 +28,8 @@ type recorder struct {
 	// agreed says that the log has been seen to have the live pool's holdings.
 	agreed bool
 	// live is the last version that was read.
-	live string
+	live  string
+	reads textMemo
 	// outline is that of live, or nil if it is yet to be made.
 	outline *routing.Outline
 	// chain ends in the last version of any kind.
@@ -122,7 +123,7 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 	if err := r.load(); err != nil {
 		return "", err
 	}
-	text, err := redact.Text(live)
+	text, err := r.reads.text(live)
 	if err != nil {
 		return "", err
 	}
