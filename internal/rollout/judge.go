@@ -131,6 +131,10 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 		}
 		// To go back further would take routes from the instances that have them.
 		_, newest := j.versionsRun(vs, s, true)
+		if vs.missed(max(sync.Good, newest), newest != 0, s.instances) {
+			return conclude(events.Partial, "every instance keeps an older HAProxy config, of a version that this log lacks, "+
+				"so nothing is backed out; see the instances' logs")
+		}
 		r.StuckAt = max(sync.Good, newest)
 		return conclude(events.Tainted, "every instance refuses the HAProxy config and keeps an older one")
 	case t.moving > 0 || shown != live.seq || !complete && !short:

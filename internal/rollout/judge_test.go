@@ -234,3 +234,31 @@ func TestOpaqueTemplateFallsBackToEquality(t *testing.T) {
 		t.Errorf("stuck at %d, want 2", v.StuckAt)
 	}
 }
+
+func TestNothingIsBackedOutPastAVersionThatTheLogMissed(t *testing.T) {
+	const first, added = "backend web\n server s 10.0.0.1:30001\n", "backend db\n"
+	for name, c := range map[string]struct {
+		running string
+		want    events.RolloutState
+	}{
+		"they run the good version":      {first, events.Tainted},
+		"they run one that was not seen": {"backend web\n server s 10.0.0.1:30099\n", events.Partial},
+		"they run the good one and more": {first + added, events.Partial},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := proven(t)
+			s.vs = append(s.vs, newVersion(&events.Event{Type: events.PoolObserved, Seq: 2, Time: s.now, Live: new(events.Version)},
+				&edgelbclient.Pool{Count: new(2), HAProxy: edgelbclient.HAProxy{Backends: []edgelbclient.Backend{
+					{Name: "web", Services: []edgelbclient.Service{{Endpoint: edgelbclient.Endpoint{Port: 30002}}}}, {Name: "db"},
+				}}}))
+			in := sample{rendered: newConfig(s.config(2).text + "\n" + added)}
+			for port := range uint16(2) {
+				in.instances = append(in.instances, answer{addr: netip.AddrPortFrom(netip.MustParseAddr("10.0.0.2"), port), config: newConfig(c.running)})
+			}
+			s.judge.judge(s.now, s.sync, s.vs, in)
+			if v := s.judge.judge(s.now.Add(grace), s.sync, s.vs, in); v.State != c.want {
+				t.Errorf("got %+v, want %q", v, c.want)
+			}
+		})
+	}
+}

@@ -28,6 +28,8 @@ type version struct {
 	proxy digest
 	// relaunches says that it restarted the instances of the version before.
 	relaunches bool
+	// observed says that somebody else wrote it, so the log may lack the one before.
+	observed bool
 }
 
 func newVersion(e *events.Event, pool *edgelbclient.Pool) *version {
@@ -37,7 +39,8 @@ func newVersion(e *events.Event, pool *edgelbclient.Pool) *version {
 	}
 	return &version{
 		seq: e.Seq, revision: strings.Clone(e.Live.Revision), at: e.Time, sketch: sketchOf(pool), launch: launch,
-		proxy: (&edgelbclient.Pool{HAProxy: pool.HAProxy}).Digest(),
+		observed: e.Type == events.PoolObserved,
+		proxy:    (&edgelbclient.Pool{HAProxy: pool.HAProxy}).Digest(),
 	}
 }
 
@@ -123,4 +126,33 @@ func (vs versions) identify(c config) (known, possible events.Seq) {
 		possible = v.seq
 	}
 	return known, possible
+}
+
+// missed reports whether the instances may run a version that came after base
+// and that the log lacks, as a replica's does that was down while another led.
+// known says that some config of theirs was identified.
+func (vs versions) missed(base events.Seq, known bool, instances []answer) bool {
+	if !slices.ContainsFunc(vs, func(v *version) bool { return v.observed && v.seq > base }) {
+		return false
+	}
+	from := vs.find(base)
+	if !known || from == nil {
+		return true
+	}
+	// A config also fits a version that only lacks some of its sections.
+	added := map[string]bool{}
+	for _, b := range vs.live().sketch.backends {
+		added["backend "+b.Value().name] = true
+	}
+	for _, b := range from.sketch.backends {
+		delete(added, "backend "+b.Value().name)
+	}
+	for _, a := range instances {
+		for heading := range a.config.outline() {
+			if added[heading] {
+				return true
+			}
+		}
+	}
+	return false
 }
