@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/clock"
@@ -22,6 +23,9 @@ import (
 
 // review is how often the log is looked at while objects change.
 const review = 2 * time.Second
+
+// editBurst is how many edits may follow one another before each waits a review.
+const editBurst = 10
 
 // Config holds a Desk's parts.
 type Config struct {
@@ -44,6 +48,8 @@ type Desk struct {
 	poke   chan struct{}
 	dirty  atomic.Bool
 	past   clock.Past
+	// edits slows a quarrel with a daemon that was given the same ConfigMap.
+	edits *rate.Limiter
 	// adopting orders the looks at the log with the appends that follow them.
 	adopting sync.Mutex
 	latest   atomic.Pointer[contents]
@@ -56,7 +62,9 @@ type contents struct {
 }
 
 // New returns a Desk that does nothing until it is told of the ConfigMap.
-func New(config Config) *Desk { return &Desk{config: config, poke: make(chan struct{}, 1)} }
+func New(config Config) *Desk {
+	return &Desk{config: config, poke: make(chan struct{}, 1), edits: rate.NewLimiter(rate.Every(review), editBurst)}
+}
 
 // See takes the ConfigMap's data, once its decisions are in the log.
 func (d *Desk) See(data map[string]string, decisions []*events.Decision) {
@@ -154,6 +162,9 @@ func (d *Desk) exchange(ctx context.Context) (settled bool, err error) {
 		next = map[string]string{}
 	}
 	if d.write(next, &own, seen.decisions); !maps.Equal(next, seen.data) {
+		if !d.edits.Allow() {
+			return false, nil
+		}
 		err = d.config.Edit(ctx, func(data map[string]string) error {
 			d.write(data, &own, seen.decisions)
 			return nil
