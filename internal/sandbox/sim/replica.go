@@ -61,7 +61,7 @@ type process struct {
 	closing bool
 }
 
-// tell calls f unless the process is dead, and reports whether it did.
+// tell calls f unless the process is dead, and reports whether it is alive.
 func (p *process) tell(f func()) bool {
 	p.life.Lock()
 	defer p.life.Unlock()
@@ -140,7 +140,7 @@ func (r *replica) run(ctx context.Context, log *checker.Store) error {
 	r.mu.Lock()
 	r.current = nil
 	r.mu.Unlock()
-	if p.tell(func() { p.dead = true }) || len(p.image) == 0 {
+	if p.tell(func() { p.dead = true }); len(p.image) == 0 {
 		return err
 	}
 	p.checker.Keeps("the store's file", p.image)

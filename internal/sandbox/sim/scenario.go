@@ -94,17 +94,16 @@ var plots = [][]Action{
 	{"back up etcd", "apply Ingress", "apply LoadBalancer", shortWait, "restore etcd", "apply Service"},
 }
 
-func init() {
+// faultPlots each lay a fault, and lead a daemon into it.
+var faultPlots = func() (all [][]Action) {
 	for _, f := range slices.Sorted(maps.Keys(hazards)) {
-		plots = append(plots, append([]Action{laying(f)}, hazards[f].then...))
+		all = append(all, append([]Action{laying(f)}, hazards[f].then...))
 	}
 	for _, f := range slices.Sorted(maps.Keys(crashes)) {
-		plots = append(plots, append([]Action{laying(f)}, crashes[f]...))
+		all = append(all, append([]Action{laying(f)}, crashes[f]...))
 	}
-}
-
-// plotsInScenario keeps a run near its share of a soak's time.
-const plotsInScenario = 4
+	return all
+}()
 
 // NewScenario returns the scenario of a seed, which is always the same.
 func NewScenario(seed uint64) Scenario {
@@ -139,14 +138,12 @@ func NewScenario(seed uint64) Scenario {
 	if s.Clusters > 1 {
 		at = add(at, 1, d.IntN(4), "apply Ingress")
 	}
-	for i := range plotsInScenario {
-		// Consecutive seeds go through every plot, first and undisturbed.
-		plot, cluster := pick(d, plots), d.IntN(s.Clusters)
-		if i == 0 {
-			plot, cluster = plots[seed%uint64(len(plots))], 0
-		}
-		end := add(at, cluster, d.IntN(20), plot...)
-		if i == 0 || d.oneIn(2) {
+	// Consecutive seeds go through every plot. More than three would not fit into a
+	// seed's share of a soak's time.
+	chosen := [][]Action{plots[seed%uint64(len(plots))], faultPlots[seed%uint64(len(faultPlots))], pick(d, slices.Concat(plots, faultPlots))}
+	for _, i := range d.Perm(len(chosen)) {
+		// Half of the plots overlap with the next.
+		if end := add(at, pick(d, []int{0, 0, s.Clusters - 1}), d.IntN(20), chosen[i]...); d.oneIn(2) {
 			at = end
 		}
 	}

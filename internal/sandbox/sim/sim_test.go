@@ -23,7 +23,11 @@ const (
 )
 
 // inQuickSet has at least one of each family of steps and faults.
-var inQuickSet = []string{"write"}
+var inQuickSet = []string{
+	"write", "apply hostile text", "apply what Edge-LB refuses", "renew Secret", "move", "reuse node port",
+	"add rule by hand", "rollback", "prune", "compact", "kill leader", "logged lead.taken", "fresh daemon on settled pools",
+	"crash after log.compacted", "cut watch", "list fails", "write fails",
+}
 
 var (
 	seeds  = flag.Uint64("seeds", quickSet, "how many seeds to run")
