@@ -1,7 +1,6 @@
 package edgelbclient
 
 import (
-	"bytes"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/base64"
@@ -13,8 +12,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/edgesync/edgesync/internal/textfile"
 )
 
 const (
@@ -39,9 +38,9 @@ func (a ServiceAccount) String() string { return a.UID }
 // ParseServiceAccount reads the JSON of a DC/OS service account secret, with an
 // RSA key in PKCS#8 or PKCS#1. Its login_endpoint is not used.
 //
-// The text may be UTF-8 or UTF-16, and be wrapped in base64, in a JSON string
-// or in the secret store's {"value": ...}. The key's line breaks may be raw,
-// escaped twice or lost. An error never quotes data.
+// The text may be UTF-8, or UTF-16 with a byte-order mark, and be wrapped in
+// base64, in a JSON string or in the secret store's {"value": ...}. The key's
+// line breaks may be raw, escaped twice or lost. An error never quotes data.
 func ParseServiceAccount(data []byte) (*ServiceAccount, error) {
 	account, err := readAccount(data, maxWrappers)
 	if err != nil {
@@ -50,13 +49,22 @@ func ParseServiceAccount(data []byte) (*ServiceAccount, error) {
 	return account, nil
 }
 
+var errNoAccount = errors.New(`it is not a JSON object, nor one in base64; give JSON with "uid" and "private_key"`)
+
 func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 	if len(data) > maxAccount {
 		return nil, fmt.Errorf("it is larger than %d KiB, so it must be something else", maxAccount>>10)
 	}
+	data, err := textfile.Decode(data)
+	if fault, ok := errors.AsType[*textfile.Error](err); ok {
+		if wrappers < maxWrappers {
+			return nil, errNoAccount // it only looked like base64
+		}
+		return nil, errors.New("it " + fault.Reason)
+	}
 	// A shell's echo turns the key's \n into line breaks, which JSON forbids in
 	// a string. Nothing here depends on them.
-	text := strings.Join(strings.Fields(toUTF8(data)), " ")
+	text := strings.Join(strings.Fields(string(data)), " ")
 	inner, wrapped := unwrapAccount(text)
 	switch {
 	case text == "":
@@ -66,7 +74,7 @@ func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 	case wrapped && wrappers > 0:
 		return readAccount(inner, wrappers-1)
 	case text[0] != '{':
-		return nil, errors.New(`it is not a JSON object, nor one in base64; give JSON with "uid" and "private_key"`)
+		return nil, errNoAccount
 	}
 
 	var secret struct {
@@ -92,21 +100,6 @@ func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 		return nil, fmt.Errorf(`its "private_key" %w`, err)
 	}
 	return &ServiceAccount{UID: strings.TrimSpace(secret.UID), key: hide(key)}, nil
-}
-
-// toUTF8 decodes text by its byte order mark or, without one, by where the
-// zero of its first ASCII character is.
-func toUTF8(data []byte) string {
-	encoding := unicode.UTF8
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case 1:
-		encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	}
-	// These decoders replace what is malformed instead of failing.
-	text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), data)
-	return string(text)
 }
 
 // unwrapAccount takes off one layer of quotes, base64 or {"value": ...}.

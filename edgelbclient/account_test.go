@@ -59,8 +59,6 @@ func TestAccountAsPeopleSaveIt(t *testing.T) {
 		"CRLF":                      strings.ReplaceAll(accountJSON(strings.ReplaceAll(accountPEM(), "\n", "\r\n")), "\n", "\r\n"),
 		"UTF-16":                    utf16(unicode.LittleEndian, unicode.UseBOM, clean),
 		"UTF-16, big-endian":        utf16(unicode.BigEndian, unicode.UseBOM, clean),
-		"UTF-16 without a mark":     utf16(unicode.LittleEndian, unicode.IgnoreBOM, clean),
-		"big-endian without a mark": utf16(unicode.BigEndian, unicode.IgnoreBOM, clean),
 		"base64 in lines":           inBase64(clean)[:76] + "\r\n" + inBase64(clean)[76:] + "\n",
 		"base64 twice":              inBase64(inBase64(clean)),
 		"base64 of UTF-16":          inBase64(utf16(unicode.LittleEndian, unicode.UseBOM, clean)),
@@ -83,22 +81,23 @@ func TestBadAccountIsExplainedWithoutBeingQuoted(t *testing.T) {
 	clean, lines := accountJSON(key), strings.Split(key, "\n")
 	_, other, _ := ed25519.GenerateKey(nil)
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":          {" \n", "it is empty"},
-		"huge":           {strings.Repeat(clean, 1000), "larger than"},
-		"a file's name":  {"/etc/edgesync/hunter2.json", "not a JSON object"},
-		"a bare key":     {key, "a bare key"},
-		"cut short":      {clean[:900], "malformed or cut short"},
-		"a numeric uid":  {`{"uid": 31337}`, "must be strings"},
-		"no uid":         {strings.Replace(clean, `"uid"`, `"id"`, 1), `no "uid"`},
-		"no key":         {`{"uid": "hunter2"}`, `no "private_key"`},
-		"another scheme": {strings.Replace(clean, "RS256", "hunter2", 1), "not RS256"},
-		"not PEM":        {accountJSON("hunter2"), "not a complete PEM"},
-		"half a key":     {accountJSON(key[:500]), "not a complete PEM"},
-		"a line missing": {accountJSON(strings.Replace(key, lines[3], "", 1)), "is damaged"},
-		"not base64":     {accountJSON(strings.Replace(key, lines[3], "!", 1)), "not base64"},
-		"encrypted":      {accountJSON(strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE")), "passphrase"},
-		"a public key":   {accountJSON(pemOf("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(accountKey().Public())))), "a public key"},
-		"not RSA":        {accountJSON(pemOf("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(other)))), "not an RSA key"},
+		"empty":           {" \n", "it is empty"},
+		"huge":            {strings.Repeat(clean, 1000), "larger than"},
+		"a file's name":   {"/etc/edgesync/hunter2.json", "not a JSON object"},
+		"unmarked UTF-16": {"{\x00}\x00", "no byte-order mark"},
+		"a bare key":      {key, "a bare key"},
+		"cut short":       {clean[:900], "malformed or cut short"},
+		"a numeric uid":   {`{"uid": 31337}`, "must be strings"},
+		"no uid":          {strings.Replace(clean, `"uid"`, `"id"`, 1), `no "uid"`},
+		"no key":          {`{"uid": "hunter2"}`, `no "private_key"`},
+		"another scheme":  {strings.Replace(clean, "RS256", "hunter2", 1), "not RS256"},
+		"not PEM":         {accountJSON("hunter2"), "not a complete PEM"},
+		"half a key":      {accountJSON(key[:500]), "not a complete PEM"},
+		"a line missing":  {accountJSON(strings.Replace(key, lines[3], "", 1)), "is damaged"},
+		"not base64":      {accountJSON(strings.Replace(key, lines[3], "!", 1)), "not base64"},
+		"encrypted":       {accountJSON(strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE")), "passphrase"},
+		"a public key":    {accountJSON(pemOf("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(accountKey().Public())))), "a public key"},
+		"not RSA":         {accountJSON(pemOf("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(other)))), "not an RSA key"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := edgelbclient.ParseServiceAccount([]byte(c.text))
@@ -120,7 +119,7 @@ func FuzzParseServiceAccount(f *testing.F) {
 	f.Add([]byte("\xff\xfe{\x00}\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		account, err := edgelbclient.ParseServiceAccount(data)
-		if (account == nil) == (err == nil) || err == nil && account.UID == "" || err != nil && len(err.Error()) > 150 {
+		if (account == nil) == (err == nil) || err == nil && account.UID == "" || err != nil && len(err.Error()) > 200 {
 			t.Errorf("account %v, error %v", account, err)
 		}
 	})

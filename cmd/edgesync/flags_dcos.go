@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/keypair"
 	"github.com/edgesync/edgesync/internal/leader"
 	"github.com/edgesync/edgesync/internal/textfile"
 )
@@ -24,7 +25,7 @@ const (
 	accountVariable = "SERVICE_ACCOUNT_SECRET"
 	// masterCABundle is on every master of DC/OS Enterprise.
 	masterCABundle = "/run/dcos/pki/CA/ca-bundle.crt"
-	maxCABundle    = 4 << 20
+	maxAccountSize = 256 << 10
 )
 
 // dcosFlags say how Edge-LB and DC/OS are reached.
@@ -131,7 +132,7 @@ func (f *dcosFlags) account() func() (*edgelbclient.ServiceAccount, error) {
 		origin, data := accountVariable, []byte(os.Getenv(accountVariable))
 		if f.accountFile != "" {
 			origin = "--service-account-file " + f.accountFile
-			data, err = os.ReadFile(f.accountFile)
+			data, err = textfile.ReadFile(f.accountFile, maxAccountSize)
 		}
 		if err == nil {
 			account, err = edgelbclient.ParseServiceAccount(data)
@@ -148,12 +149,12 @@ func (f *dcosFlags) caPath() string { return cmp.Or(f.caFile, masterCABundle) }
 // roots returns nil for the system's certificates alone.
 func (f *dcosFlags) roots() (*x509.CertPool, error) {
 	path := f.caPath()
-	bundle, err := textfile.ReadFile(path, maxCABundle)
+	bundle, err := keypair.ReadFile(path)
 	if f.caFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("--dcos-ca-file: %w", err)
+		return nil, fmt.Errorf("--dcos-ca-file: %w (a master serves the cluster's CA at /ca/dcos-ca.crt)", err)
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {

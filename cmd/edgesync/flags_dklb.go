@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/edgesync/edgesync/internal/admission"
 	"github.com/edgesync/edgesync/internal/daemon"
+	"github.com/edgesync/edgesync/internal/keypair"
 )
 
 // dklbFlags are for running in the place of dklb's Deployment.
@@ -94,15 +94,23 @@ func (f *dklbFlags) admission(log zerolog.Logger) (a daemon.Admission, err error
 		a.Listen = f.admissionListen
 	}
 	if gates.register && f.admissionListen != "" {
-		bundle, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(f.caBundle), ""))
-		if err == nil && x509.NewCertPool().AppendCertsFromPEM(bundle) {
+		if bundle, err := f.certificates(); err == nil {
 			a.Registration = &admission.Registration{CABundle: bundle, FailClosed: policy == "fail"}
 		} else {
-			log.Warn().Msg("the admission webhook is not registered: --admission-tls-ca-bundle must be the base64 of PEM certificates; " +
+			log.Warn().Err(err).Msg("the admission webhook is not registered: --admission-tls-ca-bundle must be the base64 of PEM certificates; " +
 				"set it, or set --feature-gates " + registerGate + "=false")
 		}
 	}
 	return a, nil
+}
+
+// certificates returns those of --admission-tls-ca-bundle.
+func (f *dklbFlags) certificates() ([]byte, error) {
+	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(f.caBundle), ""))
+	if err != nil {
+		return nil, errors.New("its value is not base64")
+	}
+	return keypair.Certificates("its value", data)
 }
 
 type featureGates struct{ register, serve bool }

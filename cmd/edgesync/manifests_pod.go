@@ -2,9 +2,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -214,22 +211,11 @@ func (f *manifestsFlags) addWebhook(pod *podSettings) error {
 		return nil
 	}
 
-	bundle := certificatesIn(dklb.caBundle)
-	if bundle == nil {
-		return errors.New("the webhook needs --admission-tls-ca-bundle, the base64 of its CA's PEM; " +
-			"to register it in another way, set --feature-gates " + registerGate + "=false")
+	bundle, err := dklb.certificates()
+	if err != nil {
+		return fmt.Errorf("the webhook needs --admission-tls-ca-bundle, the base64 of its CA's PEM, and %w; "+
+			"to register it in another way, set --feature-gates %s=false", err, registerGate)
 	}
 	f.in.Webhook.Registration = &admission.Registration{CABundle: bundle, FailClosed: strings.EqualFold(strings.TrimSpace(dklb.failurePolicy), "fail")}
 	return nil
-}
-
-// certificatesIn leaves out the key that a CA's file often holds too.
-func certificatesIn(encoded string) (bundle []byte) {
-	rest, _ := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(encoded), "")) // what is not base64 holds none
-	for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
-		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
-			bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: block.Bytes})...)
-		}
-	}
-	return bundle
 }

@@ -1,18 +1,21 @@
 package admission
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"sync"
 
 	"github.com/rs/zerolog"
+
+	"github.com/edgesync/edgesync/internal/keypair"
 )
 
 // TLSConfig serves the pair in two files, which it reads again for each new
 // connection; an API server opens few. While they do not hold a pair, as in the
 // middle of a renewal, the last good one is served.
 func TLSConfig(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error) {
-	last, err := tls.LoadX509KeyPair(certFile, keyFile)
+	last, err := loadPair(certFile, keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("read the webhook's certificate %s and key %s: %w", certFile, keyFile, err)
 	}
@@ -23,7 +26,7 @@ func TLSConfig(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			mu.Lock()
 			defer mu.Unlock()
-			pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+			pair, err := loadPair(certFile, keyFile)
 			if err == nil {
 				last = pair
 			} else if !failing {
@@ -33,4 +36,13 @@ func TLSConfig(certFile, keyFile string, log zerolog.Logger) (*tls.Config, error
 			return new(last), nil
 		},
 	}, nil
+}
+
+func loadPair(certFile, keyFile string) (tls.Certificate, error) {
+	crt, crtErr := keypair.ReadFile(certFile)
+	key, keyErr := keypair.ReadFile(keyFile)
+	if err := cmp.Or(crtErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(crt, key)
 }

@@ -2,8 +2,11 @@ package keypair
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"io"
+	"os"
 	"regexp"
 	"strings"
 
@@ -25,6 +28,62 @@ func isCertificate(b *pem.Block) bool {
 }
 
 func isKey(b *pem.Block) bool { return strings.HasSuffix(b.Type, "PRIVATE KEY") }
+
+// maxFile is twenty times a system's bundle of CAs.
+const maxFile = 4 << 20
+
+// ReadFile is [Tidy] on a file. Its errors name the file.
+func ReadFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("%s is larger than the limit of %d KiB; check that it is the right file", path, maxFile>>10)
+	}
+	return Tidy(path, data)
+}
+
+// Tidy returns the PEM blocks of data, which errors call by name, in the form
+// that Go's libraries need. They pass in silence over a block that is indented,
+// damaged, or follows a byte-order mark.
+func Tidy(name string, data []byte) (tidy []byte, err error) {
+	blocks, err := readBlocks(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if len(blocks) == 0 {
+		return nil, fmt.Errorf("%s holds no PEM block; store it as PEM, in UTF-8", name)
+	}
+	for _, block := range blocks {
+		tidy = append(tidy, pem.EncodeToMemory(block)...)
+	}
+	return tidy, nil
+}
+
+// Certificates is [Tidy] for a bundle of CAs. It leaves out the key that a CA's
+// file often holds too.
+func Certificates(name string, data []byte) (bundle []byte, err error) {
+	blocks, err := readBlocks(name, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, block := range blocks {
+		// A system's bundle may have an old root that Go no longer takes.
+		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+			bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: certificateType, Bytes: block.Bytes})...)
+		}
+	}
+	if bundle == nil {
+		return nil, fmt.Errorf("%s holds no PEM certificate", name)
+	}
+	return bundle, nil
+}
 
 // readBlocks returns the PEM blocks of a field, after undoing what editors and
 // pasting do to them.

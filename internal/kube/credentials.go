@@ -1,11 +1,8 @@
 package kube
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"strings"
 
 	"github.com/rs/zerolog"
 	"k8s.io/client-go/rest"
@@ -48,26 +45,9 @@ func ConnectReloading(kubeconfig, userAgent string, log zerolog.Logger) (*Client
 
 // transportFor reads the files of config, once and for all.
 func transportFor(config *rest.Config, uses func(path string)) (http.RoundTripper, error) {
-	for _, path := range []string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile} {
-		uses(path)
-	}
-	if err := rest.LoadTLSFiles(config); err != nil {
+	if err := readFiles(config, uses); err != nil {
 		return nil, err
 	}
-	// client-go would take an empty file for none, and go on without it.
-	if config.CAFile != "" && len(config.CAData) == 0 || config.CertFile != "" && (len(config.CertData) == 0 || len(config.KeyData) == 0) {
-		return nil, errors.New("a certificate or key file is empty")
-	}
-	if path := config.BearerTokenFile; path != "" {
-		token, err := os.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		if config.BearerToken = strings.TrimSpace(string(token)); config.BearerToken == "" {
-			return nil, fmt.Errorf("the token file %s is empty", path)
-		}
-	}
-	config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile = "", "", "", ""
 	config.DisableCompression = true
 	return rest.TransportFor(config)
 }

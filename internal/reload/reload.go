@@ -3,6 +3,7 @@ package reload
 
 import (
 	"crypto/sha256"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -12,6 +13,9 @@ import (
 
 // interval is the least time between two looks at the files.
 const interval = time.Second
+
+// maxFile is more than any loader takes.
+const maxFile = 32 << 20
 
 // A Loader makes a value from files. It calls uses with each file's path before
 // it reads that file, so that no change goes unnoticed. Its errors are logged.
@@ -91,9 +95,14 @@ func digest(path string) (sum [sha256.Size]byte) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return sum
 	}
-	data, err := os.ReadFile(path)
+	f, err := os.Open(path)
 	if err != nil {
 		return sum
 	}
-	return sha256.Sum256(data)
+	defer func() { _ = f.Close() }()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.LimitReader(f, maxFile)); err == nil {
+		hash.Sum(sum[:0])
+	}
+	return sum
 }

@@ -1,5 +1,5 @@
-// Package textfile reads text as editors and shells save it: with or without
-// a byte-order mark, in UTF-8 or UTF-16, with any kind of line ending.
+// Package textfile reads text as editors and shells save it: in UTF-8 with or
+// without a byte-order mark, or in UTF-16 with one, with any kind of line ending.
 package textfile
 
 import (
@@ -10,9 +10,8 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -53,23 +52,16 @@ func Read(r io.Reader, limit int) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > limit {
-		return nil, &Error{Reason: fmt.Sprintf("is larger than the limit of %d bytes", limit)}
+		return nil, &Error{Reason: fmt.Sprintf("is larger than the limit of %d KiB; check that it is the right file, or split it", limit>>10)}
 	}
 	return Decode(data)
 }
 
-// Decode returns data as UTF-8 with line feeds and no byte-order marks. The
-// result may share memory with data, which is never modified. Any error is an
-// [*Error].
+// Decode returns data as UTF-8 with line feeds and no byte-order marks. It
+// never modifies data. Any error is an [*Error].
 func Decode(data []byte) ([]byte, error) {
-	if enc, unit := wideEncoding(data); enc != nil {
-		decoded, err := enc.NewDecoder().Bytes(data)
-		if err != nil || len(data)%unit != 0 {
-			return nil, &Error{Reason: fmt.Sprintf("is UTF-%d that ends in mid-character; save it again, as UTF-8", unit*8)}
-		}
-		data = decoded
-	}
-	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	// The decoders replace what is malformed, and never fail.
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	data = replace(data, "\r\n", "\n")
 	data = replace(data, "\r", "\n")
 	// Files that were joined with cat carry their marks along.
@@ -82,34 +74,13 @@ func Decode(data []byte) ([]byte, error) {
 	for line := range bytes.Lines(data) {
 		n++
 		if bytes.IndexByte(line, 0) >= 0 {
-			return nil, &Error{Line: n, Reason: "holds a NUL byte, so it is binary or half written; save it again, as UTF-8"}
+			return nil, &Error{Line: n, Reason: "holds a NUL byte, so it is binary, half written, UTF-32, or UTF-16 with no byte-order mark; save it again, as UTF-8"}
 		}
 		if !utf8.Valid(line) {
 			break
 		}
 	}
 	return nil, &Error{Line: n, Reason: "is neither UTF-8 nor UTF-16; save it again, as UTF-8"}
-}
-
-// wideEncoding recognises UTF-16 and UTF-32 by their marks, and unmarked
-// UTF-16 by the zero bytes of two leading ASCII characters. It also returns
-// the size of a code unit.
-func wideEncoding(data []byte) (encoding.Encoding, int) {
-	starts := func(mark string) bool { return bytes.HasPrefix(data, []byte(mark)) }
-	zeroAt := func(i int) bool {
-		return len(data) >= 4 && data[i] == 0 && data[i+2] == 0 && data[1-i] != 0 && data[3-i] != 0
-	}
-	switch {
-	case starts("\xff\xfe\x00\x00"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM), 4
-	case starts("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), 4
-	case starts("\xff\xfe"), zeroAt(1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), 2
-	case starts("\xfe\xff"), zeroAt(0):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), 2
-	}
-	return nil, 1
 }
 
 // replace is bytes.ReplaceAll without the copy when there is nothing to do.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 func asUTF16(order binary.AppendByteOrder, s string) string {
@@ -22,21 +23,14 @@ func asUTF16(order binary.AppendByteOrder, s string) string {
 func TestDecodeGivesOneTextForEveryWayOfSaving(t *testing.T) {
 	const want = "a: é\nb: 😀\n"
 	windows := strings.ReplaceAll(want, "\n", "\r\n")
-	var utf32 []byte
-	for _, r := range byteOrderMark + want {
-		utf32 = binary.LittleEndian.AppendUint32(utf32, uint32(r))
-	}
 	for name, saved := range map[string]string{
-		"plain":                 want,
-		"UTF-8 mark":            byteOrderMark + want,
-		"CRLF":                  windows,
-		"CR":                    strings.ReplaceAll(want, "\n", "\r"),
-		"two marked files":      byteOrderMark + "a: é\n" + byteOrderMark + "b: 😀\n",
-		"UTF-16 LE":             asUTF16(binary.LittleEndian, byteOrderMark+windows),
-		"UTF-16 BE":             asUTF16(binary.BigEndian, byteOrderMark+want),
-		"UTF-16 LE and no mark": asUTF16(binary.LittleEndian, want),
-		"UTF-16 BE and no mark": asUTF16(binary.BigEndian, want),
-		"UTF-32":                string(utf32),
+		"plain":            want,
+		"UTF-8 mark":       byteOrderMark + want,
+		"CRLF":             windows,
+		"CR":               strings.ReplaceAll(want, "\n", "\r"),
+		"two marked files": byteOrderMark + "a: é\n" + byteOrderMark + "b: 😀\n",
+		"UTF-16 LE":        asUTF16(binary.LittleEndian, byteOrderMark+windows),
+		"UTF-16 BE":        asUTF16(binary.BigEndian, byteOrderMark+want),
 	} {
 		if got, err := Decode([]byte(saved)); err != nil || string(got) != want {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, want)
@@ -46,9 +40,11 @@ func TestDecodeGivesOneTextForEveryWayOfSaving(t *testing.T) {
 
 func TestDecodeRefusesWhatIsNotText(t *testing.T) {
 	for saved, want := range map[string]string{
-		"a\ncaf\xe9\nb\n": "line 2: is neither UTF-8 nor UTF-16",
-		"ab\n\n\x00\x00":  "line 3: holds a NUL byte",
-		"\xff\xfea\x00b":  "is UTF-16 that ends in mid-character",
+		"a\ncaf\xe9\nb\n":               "line 2: is neither UTF-8 nor UTF-16",
+		"ab\n\n\x00\x00":                "line 3: holds a NUL byte",
+		"a\x00:\x00":                    "line 1: holds a NUL byte, so it is binary, half written, UTF-32, or UTF-16 with no byte-order mark",
+		"\xff\xfe\x00\x00a\x00\x00\x00": "line 1: holds a NUL byte",
+		"\ufeffa\ncaf\xe9":              "line 2: is neither UTF-8 nor UTF-16",
 	} {
 		if _, err := Decode([]byte(saved)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", saved, err, want)
@@ -61,13 +57,34 @@ func TestReadFileKeepsToItsLimit(t *testing.T) {
 	if _, err := ReadFile(path, 4); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("missing file: got %v", err)
 	}
-	if err := os.WriteFile(path, []byte("four"), 0o600); err != nil {
+	text := strings.Repeat("x", 2<<10)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := ReadFile(path, 4); err != nil || string(got) != "four" {
-		t.Errorf("at the limit: got %q, %v", got, err)
+	if got, err := ReadFile(path, 2<<10); err != nil || string(got) != text {
+		t.Errorf("at the limit: got %d bytes, %v", len(got), err)
 	}
-	if _, err := ReadFile(path, 3); err == nil || err.Error() != path+": is larger than the limit of 3 bytes" {
+	if _, err := ReadFile(path, 2<<10-1); err == nil || !strings.HasPrefix(err.Error(), path+": is larger than the limit of 1 KiB") {
 		t.Errorf("past the limit: got %v", err)
 	}
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add("a: é\nb: 😀\n")
+	f.Add("\xff\xfea")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := Decode([]byte(text))
+		if err == nil && (!utf8.Valid(got) || strings.ContainsAny(string(got), "\r\x00")) {
+			t.Fatalf("%q is decoded as %q", text, got)
+		}
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\r\x00"+byteOrderMark) {
+			return
+		}
+		windows := byteOrderMark + strings.ReplaceAll(text, "\n", "\r\n")
+		for _, saved := range []string{text, windows, asUTF16(binary.LittleEndian, windows), asUTF16(binary.BigEndian, windows)} {
+			if got, err := Decode([]byte(saved)); err != nil || string(got) != text {
+				t.Errorf("%q is decoded as %q, %v; want %q", saved, got, err, text)
+			}
+		}
+	})
 }
