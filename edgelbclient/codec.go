@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -42,10 +43,17 @@ func (s *shape) decode(in *scanner, v reflect.Value) error {
 	case s.kind == reflect.Bool && (first == 't' || first == 'f'):
 		v.SetBool(in.value() == "true")
 	case s.kind == reflect.Map && first == '{':
-		return json.Unmarshal([]byte(in.value()), v.Addr().Interface())
+		text := in.value()
+		if err := in.count(strings.Count(text, `,"`)); err != nil {
+			return err
+		}
+		return json.Unmarshal([]byte(text), v.Addr().Interface())
 	case s.kind == reflect.Slice && first == '[':
 		v.SetZero()
 		for n := 0; in.next(); n++ {
+			if err := in.count(1); err != nil {
+				return err
+			}
 			if n == v.Cap() {
 				v.Grow(max(n, 1)) // by itself, it would copy a long list many times
 			}

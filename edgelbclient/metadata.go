@@ -7,6 +7,8 @@ import (
 	"net/http"
 )
 
+const maxMetadataReply = 8 << 20
+
 // Metadata says where a pool can be reached. Any of its lists may be empty.
 type Metadata struct {
 	Name      string             `json:"name"`
@@ -60,7 +62,7 @@ type BalancerState struct {
 // that is not ErrNotFound.
 func (c *Client) Metadata(ctx context.Context, name string) (*Metadata, error) {
 	req := poolRequest(http.MethodGet, "/v2/pools/", name, "/metadata")
-	req.classify = classifyMetadata
+	req.classify, req.limit = classifyMetadata, maxMetadataReply
 	body, err := c.remote.fetch(ctx, req)
 	if err != nil {
 		return nil, err

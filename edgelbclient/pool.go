@@ -181,9 +181,12 @@ func (p *Pool) decode(in *scanner) error {
 	if in.peek() != '{' {
 		return errors.New("a pool must be a JSON object")
 	}
+	if err := in.count(1); err != nil {
+		return err
+	}
 	rest := in.text[in.at:]
 	if err := shapeOf(reflect.TypeFor[Pool]()).decode(in, reflect.ValueOf(p).Elem()); err != nil {
-		return fmt.Errorf("pool %q: %w", gjson.Get(rest, "name").Str, err)
+		return fmt.Errorf("pool %.100q: %w", gjson.Get(rest, "name").Str, err)
 	}
 	return nil
 }

@@ -62,6 +62,19 @@ func closingQuote(text string, at int) int {
 type scanner struct {
 	text string
 	at   int
+	// items counts those of the lists and maps that have been decoded.
+	items int
+}
+
+// maxItems bounds the memory that a text decodes to: "{}," can stand for a struct
+// of hundreds of bytes.
+const maxItems = 500_000
+
+func (s *scanner) count(items int) error {
+	if s.items += items; s.items > maxItems {
+		return fmt.Errorf("the lists in the JSON have more than the limit of %d items", maxItems)
+	}
+	return nil
 }
 
 func (s *scanner) peek() byte { return s.text[s.at] }

@@ -57,6 +57,11 @@ func (s *Store) Serve(ctx context.Context) error {
 
 func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(context.Context, Request) (Answer, error)) {
 	mux.HandleFunc("POST "+routePath(route), func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength > maxRequest {
+			http.Error(w, fmt.Sprintf("the request is larger than the limit of %d MiB; stop the daemon and run the command again", maxRequest>>20),
+				http.StatusRequestEntityTooLarge)
+			return
+		}
 		// Only once the body has been read does a caller who leaves end the context.
 		var request Request
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))

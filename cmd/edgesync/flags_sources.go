@@ -83,7 +83,7 @@ func fillFromFile(flags, known *pflag.FlagSet, path string) error {
 		}
 		switch {
 		case known.Lookup(name) == nil || name == "config" || name == "help":
-			return fmt.Errorf("line %d: unknown key %q; the nearest is %q, and \"edgesync run --help\" lists them all as flags", key.Line, name, nearestKey(known, name))
+			return fmt.Errorf("line %d: unknown key %.80q; the nearest is %q, and \"edgesync run --help\" lists them all as flags", key.Line, name, nearestKey(known, name))
 		case seen[name]:
 			return fmt.Errorf("line %d: key %q is there twice; remove one", key.Line, name)
 		case value.Kind != yaml.ScalarNode:

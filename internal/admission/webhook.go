@@ -1,9 +1,12 @@
 package admission
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
@@ -22,6 +25,8 @@ const (
 	reviewPath = "/admissionrequests"
 	// maxReview has room for two objects of the largest size that a server takes.
 	maxReview = 8 << 20
+	// maxValues bounds what it decodes to: "{}," can stand for hundreds of bytes.
+	maxValues = 250_000
 )
 
 // Webhook answers from memory, so it works while Edge-LB is down. Its functions
@@ -48,9 +53,17 @@ func (w *Webhook) Handler() http.Handler {
 }
 
 func (w *Webhook) serve(out http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(out, r.Body, maxReview))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large || bytes.Count(body, []byte(",")) >= maxValues {
+		http.Error(out, fmt.Sprintf("the review is larger than the limit of %d MiB or %d values; make the object smaller", maxReview>>20, maxValues),
+			http.StatusRequestEntityTooLarge)
+		return
+	}
 	// The two versions differ in nothing but their name.
 	var review admissionv1.AdmissionReview
-	err := json.NewDecoder(http.MaxBytesReader(out, r.Body, maxReview)).Decode(&review)
+	if err == nil {
+		err = json.Unmarshal(body, &review)
+	}
 	if err != nil || review.Request == nil || review.APIVersion != "admission.k8s.io/v1" && review.APIVersion != "admission.k8s.io/v1beta1" {
 		http.Error(out, "send the JSON of an AdmissionReview request, in admission.k8s.io/v1 or v1beta1", http.StatusBadRequest)
 		return

@@ -35,6 +35,7 @@ func SplitsOf(obj *events.Object) Splits {
 
 const (
 	maxWeight    = 1_000_000
+	maxShares    = 32
 	splitExample = "shop: {shop: 80, shop-next: 20}"
 )
 
@@ -46,6 +47,9 @@ func (p *parser) splits() {
 		switch {
 		case main.absent():
 			main.fail("has no Services; write them with their weights, as in %s", splitExample)
+		case main.is(yaml.MappingNode) && len(main.node.Content) > 2*maxShares:
+			main.fail("has %d Services, and the limit is %d; remove some", len(main.node.Content)/2, maxShares)
+			continue
 		case main.is(yaml.MappingNode) && p.obj.Service != nil && main.name != p.obj.Name:
 			main.fail("a Service can only split its own traffic; write %q there", p.obj.Name)
 		}

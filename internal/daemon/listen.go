@@ -52,6 +52,7 @@ func (d *daemon) server(name string, listener net.Listener, handler http.Handler
 			Handler:           handler,
 			BaseContext:       func(net.Listener) context.Context { return ctx },
 			ReadHeaderTimeout: 10 * time.Second,
+			ReadTimeout:       30 * time.Second,
 			IdleTimeout:       2 * time.Minute,
 			MaxHeaderBytes:    64 << 10,
 			// Health checks that hang up would fill the log.

@@ -29,9 +29,11 @@ const (
 	onceKey = "once."
 	// maxData is what an API server takes in one ConfigMap.
 	maxData = 1 << 20
-	// maxEntries bounds what a damaged pin can unpack to.
-	maxEntries = 64 << 20
+	// maxEntries bounds what a pin unpacks to.
+	maxEntries = 32 << 20
 )
+
+var errPinTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxEntries>>20)
 
 // entry is a value of the ConfigMap, in JSON. All of it can be read with
 // kubectl but the pin's entries.
@@ -79,6 +81,9 @@ func check(d *events.Decision) error {
 func encode(d *events.Decision) (string, error) {
 	e := entry{Decision: *d}
 	if d.Pin != nil {
+		if len(d.Pin.Entries) > maxEntries {
+			return "", fmt.Errorf("pack the pin: %w; change the objects themselves back", errPinTooLarge)
+		}
 		var packed bytes.Buffer
 		w := gzip.NewWriter(&packed)
 		_, err := io.WriteString(w, d.Pin.Entries)
@@ -101,7 +106,10 @@ func decode(key, value string) (*events.Decision, error) {
 		var text []byte
 		r, err := gzip.NewReader(bytes.NewReader(e.Packed))
 		if err == nil {
-			text, err = io.ReadAll(io.LimitReader(r, maxEntries))
+			text, err = io.ReadAll(io.LimitReader(r, maxEntries+1))
+		}
+		if len(text) > maxEntries {
+			err = errPinTooLarge
 		}
 		if err != nil {
 			return nil, fmt.Errorf("unpack its pin: %w", err)

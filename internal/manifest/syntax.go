@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"regexp"
@@ -14,12 +15,37 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxDepth bounds nesting, and with it an alias that contains itself.
-const maxDepth = 200
+const (
+	// maxDepth bounds nesting, and with it an alias that contains itself.
+	maxDepth = 200
+	// maxEntries bounds a file's tree, which takes some 200 bytes for each value.
+	maxEntries = 1_500_000
+)
+
+var errTooManyEntries = fmt.Errorf("the file has more than the limit of %d keys and list items; split it", maxEntries)
+
+// entries overestimates the keys and items of a text, by the marks that start
+// them. The YAML library builds a whole tree before it can be asked.
+func entries(text []byte) (n int) {
+	for i, c := range text {
+		switch c {
+		case ':', ',', '?', '[', '{':
+			n++
+		case '-':
+			if next := text[min(i+1, len(text)-1)]; next <= ' ' || next > '~' {
+				n++
+			}
+		}
+	}
+	return n
+}
 
 // eachDocument calls use with the root of each document of a YAML or JSON
 // stream, and stops at the first fault.
 func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error {
+	if entries(text) > maxEntries {
+		return errorAt(0, "%v", errTooManyEntries)
+	}
 	// JSON gets a parser of its own: YAML's knows neither a stream of objects
 	// nor all of JSON's escapes.
 	if start := bytes.TrimSpace(text); len(start) > 0 && bytes.ContainsAny(start[:1], "{[/") {
@@ -96,7 +122,10 @@ func readJSON(text []byte) ([]*yaml.Node, *Error) {
 	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	r.decoder.UseNumber()
 	var roots []*yaml.Node
-	for len(bytes.TrimSpace(text[r.offset:])) > 0 {
+	for end := len(bytes.TrimRightFunc(text, unicode.IsSpace)); r.offset < end; {
+		if len(roots) == maxEntries {
+			return nil, errorAt(0, "%v", errTooManyEntries)
+		}
 		root, err := r.value(0)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, errorAt(r.line, "not valid JSON: it ends too soon; finish the file")

@@ -16,7 +16,10 @@ type tree struct {
 	budget int
 }
 
-func newTree(size int) *tree { return &tree{budget: 4<<20 + 8*size} }
+// maxObject is the most JSON that an API server takes in a request.
+const maxObject = 3 << 20
+
+func newTree(size int) *tree { return &tree{budget: min(1<<20+8*size, 3*MaxSize)} }
 
 func (t *tree) spend(node *yaml.Node, depth int) *Error {
 	if t.budget -= len(node.Value) + 4; t.budget < 0 {
@@ -120,6 +123,9 @@ func (t *tree) encode(e *encoded, node *yaml.Node, path string, line, depth int)
 	t.budget -= len(path) / 16
 	if fault := t.spend(node, depth); fault != nil {
 		return fault
+	}
+	if len(e.json)+len(node.Value) > maxObject {
+		return errorAt(line, "this object is larger than the limit of %d MiB, which is an API server's too; split it", maxObject>>20)
 	}
 	e.places = append(e.places, place{len(e.json), line, path})
 	switch node.Kind {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 	"unicode"
 )
 
@@ -19,6 +20,9 @@ const (
 // expression parses a regular expression and writes it again, anchored at both
 // ends. Nothing of the user's text is copied.
 func expression(text string) (string, error) {
+	if err := checkClasses(text); err != nil {
+		return "", err
+	}
 	tree, err := syntax.Parse(text, syntax.Perl)
 	if err != nil {
 		// Kubernetes up to 1.17 checks paths as POSIX, which allows "a++".
@@ -37,17 +41,36 @@ func expression(text string) (string, error) {
 	e := emitter{out: []byte("^")}
 	e.operand(tree, tree.Op == syntax.OpAlternate)
 	pattern := string(append(e.out, '$'))
-	if e.err == nil && len(pattern) <= maxPattern && needsCompiling(tree) {
-		if _, err := regexp.Compile(pattern); err != nil {
+	if e.err == nil && len(pattern) <= maxPattern && hasRepeat(tree) {
+		// Edge-LB compiles it with Go, whose limits are all in the parser.
+		if _, err := syntax.Parse(pattern, syntax.Perl); err != nil {
 			return "", errors.New("it is too complex for Edge-LB; use fewer or smaller groups and repeats")
 		}
 	}
 	return pattern, e.err
 }
 
-// needsCompiling reports whether Go's limits could refuse what was written.
-func needsCompiling(re *syntax.Regexp) bool {
-	return re.Op == syntax.OpRepeat || slices.ContainsFunc(re.Sub, needsCompiling)
+var (
+	unicodeClass = regexp.MustCompile(`(?:^|[^\\])(?:\\\\)*\\[pP]`)
+	ignoresCase  = regexp.MustCompile(`\(\?[msU]*i`)
+	wideRangeEnd = regexp.MustCompile(`-(?:[^\x00-\x7f]|\\x\{)`)
+)
+
+// checkClasses refuses those that Go's parser spells out over all of Unicode. A
+// path full of them takes it a second, during which no other object is folded.
+func checkClasses(text string) error {
+	switch {
+	case strings.Contains(text, `\`) && unicodeClass.MatchString(text):
+		return errors.New(`it has a Unicode class, and a request's path is ASCII; write one such as [A-Za-z] in place of \p`)
+	case strings.Contains(text, "(?") && ignoresCase.MatchString(text) && wideRangeEnd.MatchString(text):
+		return errors.New("it ignores case in a range that may go beyond ASCII, and a request's path is ASCII; end the range at ~")
+	}
+	return nil
+}
+
+// hasRepeat reports whether Go's limits could refuse what was written.
+func hasRepeat(re *syntax.Regexp) bool {
+	return re.Op == syntax.OpRepeat || slices.ContainsFunc(re.Sub, hasRepeat)
 }
 
 // cost overestimates the bytes that PCRE compiles re to. It writes a counted

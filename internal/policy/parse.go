@@ -124,8 +124,9 @@ func (r *reader) creation(n *yaml.Node) *events.PoolCreation {
 
 const (
 	maxFaults = 20
-	// maxValues bounds what aliases can make of a small file.
+	// These bound what aliases can make of a small file.
 	maxValues = 100_000
+	maxValue  = 255
 )
 
 // reader walks YAML nodes, and collects their faults.
@@ -158,6 +159,11 @@ func (r *reader) items(n *yaml.Node) (items []*yaml.Node) {
 	for _, item := range n.Content {
 		if item.Kind == yaml.AliasNode {
 			item = item.Alias
+		}
+		if len(item.Value) > maxValue {
+			r.fail(item, "%q is longer than the limit of %d bytes; check its quotes and indentation", model.Clip(item.Value), maxValue)
+			r.values = maxValues + 1
+			return nil
 		}
 		items = append(items, item)
 	}

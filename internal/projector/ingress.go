@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -47,6 +48,10 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	fallback := t.substitute(t.names.Fallback(t.Ref))
 	fallback.TLS = model.TLSOff
 	t.Backends = append(t.Backends, fallback)
+	if fault := oversize(ing); fault != "" {
+		t.refuse("%s", fault)
+		return
+	}
 	if ing.Default != nil {
 		if name := t.backend(*ing.Default); name != fallback.Name {
 			t.Default = name
@@ -58,6 +63,25 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	for _, tls := range ing.TLS {
 		t.certificate(tls.Secret)
 	}
+}
+
+// maxEntries bounds the work on one Ingress, during which no other is folded. So
+// many routes take about all the room that Edge-LB has.
+const maxEntries = 5000
+
+// oversize says what an Ingress has too many of, or returns "".
+func oversize(ing *events.Ingress) string {
+	paths := 0
+	for _, rule := range ing.Rules {
+		paths += max(1, len(rule.Paths))
+	}
+	switch {
+	case paths > maxEntries:
+		return fmt.Sprintf("it has %d paths, and the limit is %d; split it into several Ingresses", paths, maxEntries)
+	case len(ing.TLS) > maxEntries:
+		return fmt.Sprintf("it has %d entries in spec.tls, and the limit is %d; split it into several Ingresses", len(ing.TLS), maxEntries)
+	}
+	return ""
 }
 
 func (t *ingressTranslator) rule(rule events.Rule) {

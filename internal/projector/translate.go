@@ -25,8 +25,22 @@ type translation struct {
 	lacking []events.Ref
 }
 
+// maxProblems bounds an object's problems of one reason. Each becomes an Event.
+const maxProblems = 50
+
 func (t *translation) warn(reason model.Reason, format string, args ...any) {
-	t.problems = append(t.problems, reason.Problem(t.Ref, format, args...))
+	told := 0
+	for _, p := range t.problems {
+		if model.Reason(p.Reason) == reason {
+			told++
+		}
+	}
+	switch {
+	case told < maxProblems:
+		t.problems = append(t.problems, reason.Problem(t.Ref, format, args...))
+	case told == maxProblems:
+		t.problems = append(t.problems, reason.Problem(t.Ref, "there are more problems of this kind than the %d that are told; mend those first", maxProblems))
+	}
 }
 
 // refuse makes the owner invalid. Translation goes on, so that every fault is
