@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/companion"
@@ -13,10 +12,6 @@ import (
 	"github.com/edgesync/edgesync/internal/watch"
 	"github.com/edgesync/edgesync/sync"
 )
-
-// companionRecheck is how soon a write that waits for a companion is looked at
-// again, should no event bring that about.
-const companionRecheck = 500 * time.Millisecond
 
 func (d *daemon) wireCompanions() error {
 	if !d.options.Settings.CompanionServices {
@@ -46,17 +41,6 @@ func (d *daemon) keepCompanions(ctx context.Context) error {
 		defer cluster.OnStatus(d.companions.Seen)()
 	}
 	return d.companions.Run(ctx)
-}
-
-// awaitCompanions holds a write back while node ports that it needs are on their way.
-func (p *planner) awaitCompanions(pool string, step *sync.Step) {
-	if p.companions == nil {
-		return
-	}
-	lacking := journal.Ask(p.journal, func(s *projector.State) []events.Ref { return s.Lacking(pool) })
-	if p.companions.Awaits(pool, lacking) && step.Intent.Action != "" && !step.Withhold {
-		step.Withhold, step.Again = true, companionRecheck
-	}
 }
 
 // announced reports whether clients can know of an owner's new addresses.

@@ -17,6 +17,7 @@ import (
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/metrics"
+	"github.com/edgesync/edgesync/internal/planner"
 	"github.com/edgesync/edgesync/internal/probe"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/report"
@@ -41,7 +42,7 @@ type daemon struct {
 	gate    *gate
 	metrics *metrics.Metrics
 	source  source
-	planner *planner
+	planner *planner.Planner
 	syncer  *sync.Syncer
 	mover   *mover
 	board   *decision.Board
@@ -149,7 +150,9 @@ func (d *daemon) wire(ctx context.Context) error {
 			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Checked: o.ReloadGrace > 0, Log: d.log,
 		})
 	}
-	d.planner = &planner{journal: d.journal, gate: d.gate, keeper: d.keeper, companions: d.companions, source: d.source, log: d.log}
+	d.planner = planner.New(planner.Config{
+		Journal: d.journal, Permit: d.gate.permit, Leads: d.gate.leads, Flush: d.source.Flush, Keeper: d.keeper, Companions: d.companions, Log: d.log,
+	})
 	d.syncer = sync.New(sync.Config{
 		Store: d.journal.Store, Client: o.EdgeLB, Planner: measured{d.planner, d.metrics},
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
@@ -253,7 +256,7 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 		if live := batch[i].Live; live != nil && len(live.Holdings.Set)+len(live.Holdings.Dropped) > 0 {
 			d.source.Recheck()
 		}
-		if batch[i].Rollout != nil && d.planner.awaitsVerdict(batch[i].Pool) {
+		if batch[i].Rollout != nil && d.planner.AwaitsVerdict(batch[i].Pool) {
 			d.syncer.Wake(batch[i].Pool)
 		}
 		if batch[i].Live != nil {

@@ -189,7 +189,7 @@ func (r *replica) takeOver(ctx, term context.Context) error {
 	if _, err := r.journal.Append(nil, events.Event{Type: events.LeadTaken}); err != nil {
 		return err
 	}
-	r.planner.isolator.Forget()
+	r.planner.Forget()
 	if term != r.coldTerm {
 		r.gate.forgetSurvey()
 		r.syncer.Resurvey()

@@ -1,10 +1,13 @@
-package daemon
+package planner
 
 import (
+	"fmt"
 	"maps"
 	"sync"
 	"time"
 
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/isolate"
 	"github.com/edgesync/edgesync/internal/leader"
 )
 
@@ -62,4 +65,18 @@ func sooner(a, b time.Duration) time.Duration {
 		return a + b
 	}
 	return min(a, b)
+}
+
+// followLeader returns when a standby should read a pool again, to record the
+// leader's write soon after it is made.
+func (p *Planner) followLeader(pool string, in *isolate.Input, causes map[events.Ref]events.Seq, due bool) time.Duration {
+	var newest events.Seq
+	for _, seq := range causes {
+		newest = max(newest, seq)
+	}
+	p.echoes.note(pool, fmt.Sprint(newest, in.Sync.Rollout.Version, in.Sync.Rollout.State), in.Now)
+	if due {
+		return p.echoes.next(pool, 100*time.Millisecond, true, in.Now)
+	}
+	return p.echoes.next(pool, time.Second, false, in.Now)
 }

@@ -1,14 +1,15 @@
-package daemon
+package planner
 
 import (
 	"maps"
 	"slices"
-	"sync"
+	gosync "sync"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/sync"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // repairs slows down a fight with another writer, each round of which reloads
 // or relaunches the pool. A write for a change in Kubernetes is never delayed.
 type repairs struct {
-	mu    sync.Mutex
+	mu    gosync.Mutex
 	pools map[string]*repairHistory
 }
 
@@ -105,4 +106,26 @@ func (r *repairs) contention(pool string, now time.Time) (problems []events.Prob
 	return []events.Problem{model.Contended.Problem(events.Ref{},
 		"something else keeps changing edgesync's entries in pool %q, so repairs are slowed down; \"edgesync history %[1]s\" shows "+
 			"what it writes. Stop it, or pause the object", pool)}, h.times[len(h.times)-1].Add(delay).Sub(now)
+}
+
+// pace holds back a repair that comes too soon after the last ones, and returns
+// the problem to report if there have been too many.
+func (p *Planner) pace(pool string, live *edgelbclient.Pool, step *sync.Step) []events.Problem {
+	problems, wait := p.repairs.contention(pool, time.Now())
+	if step.Intent.Action == "" {
+		return problems
+	}
+	repair := p.repairs.isRepair(pool, live, step.Intent.Causes)
+	if repair && wait > 0 && !p.repairs.lost(pool, time.Now()) {
+		step.Withhold, step.Again = true, wait
+	}
+	settled, next, basis := step.Settled, step.Next, step.Intent.Basis
+	step.Settled = func(result events.Result, revision string, cause error) bool {
+		if result == events.Applied {
+			p.repairs.written(pool, next, basis, repair, time.Now())
+			p.echoes.note(pool, "", time.Now())
+		}
+		return settled(result, revision, cause)
+	}
+	return problems
 }
