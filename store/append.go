@@ -26,9 +26,7 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 	var head Head
 	err = s.update(func(tx *bolt.Tx) (err error) {
 		if last, _ := tx.Bucket([]byte(logBucket)).Cursor().Last(); keySeq(last) != s.head.Seq {
-			// A commit can fail at its last fsync and show all the same. The
-			// follower has then missed it, and only a restart is safe.
-			return damaged("the log ends at %d, but the last append ended at %d", keySeq(last), s.head.Seq)
+			return s.strayEnd(keySeq(last))
 		}
 		for kind, version := range cursors {
 			if err := tx.Bucket([]byte(cursorBucket)).Put([]byte(kind), []byte(version)); err != nil {
@@ -51,6 +49,15 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 	}
 	s.appended(records)
 	return head.Seq, nil
+}
+
+// strayEnd explains a log that does not end where the last append did. The
+// caller holds mu.
+func (s *Store) strayEnd(end events.Seq) error {
+	if end > s.head.Seq && s.FailedAppends() > 0 {
+		return ErrInDoubt
+	}
+	return damaged("the log ends at %d, but the last append ended at %d", end, s.head.Seq)
 }
 
 // seal makes events the records that follow the head. The caller holds mu.

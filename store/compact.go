@@ -262,7 +262,7 @@ func (s *Store) swap(ctx context.Context, c *copier, records []Record) (old *dat
 		return nil, err
 	}
 	if c.head.Hash != s.head.Hash {
-		return nil, damaged("the log ends at %d, but the last append ended at %d", c.head.Seq, s.head.Seq)
+		return nil, s.strayEnd(c.head.Seq)
 	}
 	if err := c.put(records); err != nil {
 		return nil, err

@@ -17,6 +17,10 @@ var (
 	// ErrDamaged is returned when the file, or the log in it, cannot be trusted.
 	// Trying again does not help.
 	ErrDamaged = errors.New("damaged")
+	// ErrInDoubt is returned for every append after one that failed at its last
+	// fsync and shows in the file all the same. The file is sound, but the
+	// follower has missed those records, so the store has to be opened again.
+	ErrInDoubt = errors.New("a write that the disk reported as failed is in the log all the same")
 	// ErrCompacted is returned for a sequence that compaction has removed.
 	ErrCompacted = errors.New("removed by compaction")
 	// ErrReplaced is returned by [Reader.Holds] for a log that has been

@@ -1,9 +1,13 @@
 package store
 
 import (
+	"errors"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
+
+	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -36,4 +40,36 @@ func TestWriteThatHangsIsAFault(t *testing.T) {
 	s := openIn(t, t.TempDir())
 	s.writingSince.Store(new(time.Now().Add(-2 * stuckAfter)))
 	wantError(t, s.Fault(), nil, "has not ended")
+}
+
+func TestAppendThatFailedAndShowsIsNoDamage(t *testing.T) {
+	dir := t.TempDir()
+	s := openIn(t, dir)
+	must(s.Append(nil, note("first"), note("second")))(t)
+	cut := cutBefore(t, s.Reader, 2)
+
+	// bbolt has written its meta page by the last fsync, so that commit shows.
+	records := must(s.seal([]events.Event{note("third")}))(t)
+	ok(t, s.db.Update(func(tx *bolt.Tx) error {
+		_, err := putRecords(tx, s.head, records)
+		return err
+	}))
+	_, err := s.Compact(t.Context(), cut)
+	wantError(t, err, ErrDamaged) // while no failure accounts for it
+	s.faults.note(syscall.EIO, records)
+
+	_, compacting := s.Compact(t.Context(), cut)
+	_, appending := s.Append(nil, note("refused"))
+	for _, err := range []error{compacting, appending, s.Fault()} {
+		if !errors.Is(err, ErrInDoubt) || errors.Is(err, ErrDamaged) {
+			t.Errorf("got %v, want %v", err, ErrInDoubt)
+		}
+	}
+
+	ok(t, s.Close())
+	s = openIn(t, dir)
+	must(s.Append(nil, note("fourth")))(t)
+	if head := must(verify(s.Reader))(t); head.Seq != 4 {
+		t.Errorf("after a restart the log ends at %d, want 4", head.Seq)
+	}
 }

@@ -127,6 +127,8 @@ func hintFor(err error) string {
 		return "check --kubeconfig and --kubernetes-cluster-framework-name; a new cluster needs a new --data-dir"
 	case errors.Is(err, store.ErrDamaged):
 		return "restore a backup, or move the file aside and start again: the daemon then lists the cluster afresh and keeps what the pools hold"
+	case errors.Is(err, store.ErrInDoubt):
+		return "start the daemon again, which needs no backup and loses nothing; the kernel's log says what the disk did"
 	case errors.Is(err, store.ErrCompacted):
 		return "for an earlier moment, give --data-dir a backup from before the compaction"
 	case errors.Is(err, store.ErrReplaced):

@@ -44,7 +44,7 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		fault := d.storeFailing()
 		if fault == nil {
 			continue
-		} else if errors.Is(fault, store.ErrDamaged) {
+		} else if isFinal(fault) {
 			return d.journal.Fault()
 		}
 		since := time.Now()
@@ -54,7 +54,7 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		for recovered := false; !recovered; recovered = d.journal.Probe() == nil {
 			if !pause(ctx, probeEvery) {
 				return nil
-			} else if err := d.journal.Fault(); errors.Is(err, store.ErrDamaged) {
+			} else if err := d.journal.Fault(); isFinal(err) {
 				return err
 			}
 		}
@@ -70,6 +70,11 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		d.recordHold()
 	}
 	return nil
+}
+
+// isFinal reports whether a fault of the store lasts as long as the process.
+func isFinal(fault error) bool {
+	return errors.Is(fault, store.ErrDamaged) || errors.Is(fault, store.ErrInDoubt)
 }
 
 // pause reports whether ctx outlasts it.
