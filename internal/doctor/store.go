@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/migrations"
 	"github.com/edgesync/edgesync/store"
@@ -21,6 +23,8 @@ const (
 	leastRoom = 64 << 20
 	ampleRoom = 512 << 20
 )
+
+const storeFile = "edgesync.db"
 
 func size(bytes int64) string {
 	switch {
@@ -50,11 +54,21 @@ func (e *exam) disk(context.Context) []Result {
 	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
 		return fail(fmt.Sprintf("write in %s: %v", dir, err), fix)
 	}
+	// A copy that root has put there can be read, and so passes for sound.
+	file := filepath.Join(e.DataDir, storeFile)
+	if err := unix.Access(file, unix.W_OK); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fail(fmt.Sprintf("write %s: %v", file, err), "run as the daemon's user, and make that user the file's owner")
+	}
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return fail(fmt.Sprintf("measure the free space in %s: %v", dir, err), fix)
 	}
-	return judgeRoom(dir, int64(stat.Bavail*uint64(stat.Bsize)), largestFile(e.DataDir))
+	results := judgeRoom(dir, int64(stat.Bavail*uint64(stat.Bsize)), largestFile(e.DataDir))
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 && os.Geteuid() == 0 && dir == filepath.Clean(e.DataDir) {
+		results = append(results, warn(fmt.Sprintf("%s belongs to user %d, but this runs as root, who can use files that the daemon cannot", dir, owner.Uid),
+			"run as the daemon's user, as in: sudo -u edgesync edgesync doctor")...)
+	}
+	return results
 }
 
 // largestFile returns the size of the store or of a copy of it, or 0.
@@ -93,6 +107,10 @@ func (e *exam) store(ctx context.Context) []Result {
 	bound, err := log.Cluster()
 	if err != nil {
 		return unusable(err)
+	}
+	// Only the daemon knows of a quota, a limit or a fault that its writes meet.
+	if health, _ := (control.Client{Log: log}).Health(ctx); health.StoreFailing != "" {
+		return fail("the running daemon says: "+health.StoreFailing, "mend that; the daemon then goes on by itself")
 	}
 	// Side by side, so that neither uses up the other's time.
 	var verdict *replay.Verdict

@@ -2,12 +2,14 @@ package doctor
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/store"
 )
@@ -62,4 +64,26 @@ func TestStore(t *testing.T) {
 		}
 		r.expect("store", Failed, "damaged", want)
 	}
+}
+
+// unwell is a daemon that cannot write its store.
+type unwell struct{ control.Daemon }
+
+func (unwell) Health(context.Context) (control.Health, error) {
+	return control.Health{StoreFailing: "disk quota exceeded"}, nil
+}
+
+func TestStoreThatTheRunningDaemonCannotWrite(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, standin.Options{})
+	s := must(store.Open(r.DataDir))
+	s.OnCall(control.Handler(unwell{}))
+	served := make(chan error)
+	go func() { served <- s.Serve(t.Context()) }()
+	t.Cleanup(func() {
+		if err := errors.Join(<-served, s.Close()); err != nil {
+			t.Error(err)
+		}
+	})
+	r.expect("store", Failed, "running daemon", "disk quota exceeded")
 }
