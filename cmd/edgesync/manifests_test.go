@@ -150,8 +150,8 @@ func TestManifestsFollowTheClustersVersion(t *testing.T) {
 				t.Errorf("for %s, having %q is %v", version, text, has)
 			}
 		}
-		if !strings.Contains(printed, "kind: PodMonitor") {
-			t.Errorf("for %s there is no PodMonitor", version)
+		if !strings.Contains(printed, "kind: PodMonitor") || !strings.Contains(printed, "jobLabel: app.kubernetes.io/instance\n") {
+			t.Errorf("for %s there is no PodMonitor that makes each installation a job", version)
 		}
 	}
 }

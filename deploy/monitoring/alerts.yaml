@@ -6,11 +6,15 @@ groups:
   - name: edgesync-daemon
     rules:
       - alert: EdgesyncAbsent
-        expr: absent(edgesync_build_info)
+        # The second part is for a cluster whose replicas are gone while another's answer.
+        expr: |
+          absent(edgesync_build_info)
+          or (max by (job) (max_over_time(edgesync_leader[1d])) == 1 unless on (job) edgesync_build_info)
+          and on () edgesync_build_info
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: "No edgesync is being scraped."
+          summary: "No replica of edgesync is being scraped."
           runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncabsent
 
       - alert: EdgesyncDown
@@ -160,8 +164,9 @@ groups:
   - name: edgesync-objects
     rules:
       - alert: EdgesyncObjectProblems
+        # All reasons but those that do no harm, are meant, or have another alert.
         expr: |
-          edgesync_objects_with_problems{reason=~"InvalidBackendService|NodePortReused|PortConflict|RouteConflict|RouteHidden|SecretReflectionError|SourceRangesNotApplied|TranslationError"} > 0
+          edgesync_objects_with_problems{reason!~"AnnotationWarning|CertificateExpiring|Orphan|Pinned|PoolMismatch|RolledBack|Tainted|TranslationPaused"} > 0
           and on (job, instance) edgesync_leader == 1
         for: 30m
         labels: {severity: info}

@@ -15,6 +15,23 @@ tests:
         expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncAbsent", alertstate="firing"})'
         exp_samples: [{labels: '{}', value: 1}]
 
+  - name: EdgesyncAbsent for one job of several
+    interval: 1m
+    input_series:
+      - {series: 'edgesync_build_info{job="edgesync", instance="a"}', values: 1x10 stale}
+      - {series: 'edgesync_leader{job="edgesync", instance="a"}', values: 1x10 stale}
+      - {series: 'edgesync_build_info{job="trial", instance="c"}', values: 1x10 stale}
+      - {series: 'edgesync_leader{job="trial", instance="c"}', values: 0x10 stale}
+      - {series: 'edgesync_build_info{job="other", instance="d"}', values: 1x25 stale}
+      - {series: 'edgesync_leader{job="other", instance="d"}', values: 1x25 stale}
+    promql_expr_test:
+      - eval_time: 22m
+        expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncAbsent", alertstate="firing"})'
+        exp_samples: [{labels: '{job="edgesync"}', value: 1}]
+      - eval_time: 40m
+        expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncAbsent", alertstate="firing"})'
+        exp_samples: [{labels: '{}', value: 1}]
+
   - name: EdgesyncDown
     interval: 1m
     input_series:
@@ -227,12 +244,15 @@ tests:
       - {series: 'edgesync_leader{job="edgesync", instance="b"}', values: 0x300}
       - {series: 'edgesync_objects_with_problems{job="edgesync", instance="a", reason="PortConflict"}', values: 1x40}
       - {series: 'edgesync_objects_with_problems{job="edgesync", instance="b", reason="PortConflict"}', values: 1x40}
+      - {series: 'edgesync_objects_with_problems{job="edgesync", instance="a", reason="PolicyBreach"}', values: 1x40}
       - {series: 'edgesync_objects_with_problems{job="edgesync", instance="a", reason="TranslationPaused"}', values: 1x40}
     promql_expr_test:
       - {eval_time: 29m, exp_samples: [], expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncObjectProblems", alertstate="firing"})'}
       - eval_time: 31m
         expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncObjectProblems", alertstate="firing"})'
-        exp_samples: [{labels: '{instance="a", job="edgesync", reason="PortConflict"}', value: 1}]
+        exp_samples:
+          - {labels: '{instance="a", job="edgesync", reason="PolicyBreach"}', value: 1}
+          - {labels: '{instance="a", job="edgesync", reason="PortConflict"}', value: 1}
 
   - name: EdgesyncCertificateExpiring
     interval: 1m

@@ -55,7 +55,8 @@ func (in *Installation) podMonitor() runtime.Object {
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "monitoring.coreos.com/v1", "kind": "PodMonitor", "metadata": in.meta(in.Name),
 		"spec": map[string]any{
-			"selector": in.selector(), "jobLabel": nameLabel,
+			// The alerts take a job for one installation, with one leader.
+			"selector": in.selector(), "jobLabel": instanceLabel,
 			// Some series have a namespace label of their own.
 			"podMetricsEndpoints": []any{map[string]any{"port": metricsPort, "honorLabels": true}},
 		},

@@ -2,15 +2,21 @@ package model
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 )
 
 func TestRunbookHasEveryReason(t *testing.T) {
-	source, err := os.ReadFile("problem.go")
-	if err != nil {
-		t.Fatal(err)
+	var source []byte
+	files, _ := filepath.Glob("*.go") // the pattern is valid
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		source = append(source, text...)
 	}
 	runbook, err := os.ReadFile("../../docs/runbook.md")
 	if err != nil {
@@ -18,7 +24,7 @@ func TestRunbookHasEveryReason(t *testing.T) {
 	}
 	reasons := regexp.MustCompile(`Reason = "(\w+)"`).FindAllStringSubmatch(string(source), -1)
 	if len(reasons) == 0 {
-		t.Fatal("problem.go declares no reason")
+		t.Fatal("the package declares no reason")
 	}
 	for _, reason := range reasons {
 		if !strings.Contains(string(runbook), "\n| `"+reason[1]+"` ") {
