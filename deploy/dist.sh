@@ -47,6 +47,7 @@ lay_out() {
 	local share=$1/share
 	install -D -m 0644 -t "$1/lib/systemd/system" deploy/systemd/edgesync.service
 	install -D -m 0644 -t "$share/edgesync" deploy/config.yaml deploy/marathon/edgesync.json
+	install -D -m 0644 -t "$share/edgesync/monitoring" deploy/monitoring/{alerts.yaml,dashboard.json}
 	install -D -m 0644 -t "$share/doc/edgesync" LICENSE README.md
 	install -D -m 0644 -t "$share/doc/edgesync/docs" docs/*.md
 	install -D -m 0644 -t "$share/doc/edgesync/docs/images" docs/images/*
