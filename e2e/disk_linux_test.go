@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -140,16 +142,54 @@ func TestWriteWhoseOutcomeTheDiskRefusedIsSettledLater(t *testing.T) {
 	check("although the first had taken effect")
 }
 
-// smallDisk mounts 16 MiB as the data folder. That takes a privilege.
+// inNamespaces is set for a test that has been started again as the root of a
+// user namespace.
+const inNamespaces = "EDGESYNC_TEST_IN_NAMESPACES"
+
+// mayMount reports whether the test can go on in this process. For a user who may
+// not mount, it has run in a user and a mount namespace of its own instead.
+func mayMount(t *testing.T) bool {
+	t.Helper()
+	dir := t.TempDir()
+	err := unix.Mount("tmpfs", dir, "tmpfs", 0, "")
+	if err == nil {
+		_ = unix.Unmount(dir, unix.MNT_DETACH)
+		return true
+	}
+	if os.Getenv(inNamespaces) == "" {
+		var out strings.Builder
+		cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$", "-test.v", "-test.timeout=10m")
+		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), inNamespaces+"=true", "EDGESYNC_TEST_BINARY="+binary), &out, &out
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+		}
+		if err = cmd.Start(); err == nil {
+			if err := cmd.Wait(); err != nil {
+				t.Fatalf("in its own namespaces: %v\n%s", err, &out)
+			} else if !strings.Contains(out.String(), "--- PASS: "+t.Name()) {
+				t.Skipf("in its own namespaces:\n%s", &out)
+			}
+			return false
+		}
+	}
+	end := t.Skipf
+	if os.Getenv("CI") == "true" {
+		end = t.Fatalf
+	}
+	end("mount a tmpfs: %v; allow unprivileged user namespaces, or run with CAP_SYS_ADMIN", err)
+	return false
+}
+
+// smallDisk mounts 16 MiB as the data folder. Ask mayMount first.
 func (e *env) smallDisk() {
 	e.t.Helper()
 	err := os.MkdirAll(e.DataDir(), 0o700)
 	if err == nil {
 		err = unix.Mount("tmpfs", e.DataDir(), "tmpfs", 0, "size=16m,mode=0700")
 	}
-	if errors.Is(err, unix.EPERM) && os.Getenv("CI") != "true" {
-		e.t.Skipf("mount a tmpfs: %v", err)
-	} else if err != nil {
+	if err != nil {
 		e.t.Fatalf("mount a tmpfs: %v", err)
 	}
 	e.t.Cleanup(func() { _ = unix.Unmount(e.DataDir(), unix.MNT_DETACH) })
@@ -190,6 +230,9 @@ func (e *env) checkNoRoom() {
 
 func TestFullDiskIsOutlasted(t *testing.T) {
 	t.Parallel()
+	if !mayMount(t) {
+		return
+	}
 	e := newEnv(t, setup{})
 	e.smallDisk()
 	app := service{name: "app"}
@@ -221,6 +264,9 @@ func TestFullDiskIsOutlasted(t *testing.T) {
 
 func TestStartOnAFullOrReadOnlyDiskSaysSo(t *testing.T) {
 	t.Parallel()
+	if !mayMount(t) {
+		return
+	}
 	e := newEnv(t, setup{})
 	e.smallDisk()
 	refused := func(parts ...string) {
