@@ -207,7 +207,7 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 		return broken(LogFirst, "%s writes %s to pool %q, but its log does not have %s", w.name, e, w.pool, e.owner)
 	case object.owns() && object.fault() != "":
 		return broken(BadObjectAlone, "%s changes %s in pool %q, although %s has %s", w.name, e, w.pool, e.owner, object.fault())
-	case !object.owns() || !slices.Contains(object.listeners(), e.on) || !w.names(object, e.backend):
+	case !object.owns() || !existed && !slices.Contains(object.listeners(), e.on) || !w.names(object, e.backend):
 		return broken(PureFold, "%s writes %s to pool %q, which the log up to %d does not ask for", w.name, e, w.pool, w.intent.Basis)
 	case port != w.basis.objects[e.service].nodePort(e.port):
 		return broken(PureFold, "%s sends %s of pool %q to node port %d, which the log up to %d does not give it", w.name, e.backend, w.pool, port, w.intent.Basis)
