@@ -11,6 +11,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/diff"
 	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/routing"
 )
 
@@ -126,12 +127,19 @@ func (l *legend) route(f *edgelbclient.Frontend, d routing.Decision) Route {
 		}
 	}
 	if d.Backend != nil {
-		l.describeBackend(&r, f, d.Backend)
+		l.describeBackend(&r, d.Backend)
+		if r.Owner != (events.Ref{}) && !r.Managed {
+			var rule *edgelbclient.Rule
+			if d.Step == routing.ByRule {
+				rule = &f.LinkBackend.Map[d.Rule]
+			}
+			r.Managed = plan.Manages(l.names, f, rule, cmp.Or(l.owners[r.Owner], &model.Owner{Ref: r.Owner}))
+		}
 	}
 	return r
 }
 
-func (l *legend) describeBackend(r *Route, f *edgelbclient.Frontend, b *edgelbclient.Backend) {
+func (l *legend) describeBackend(r *Route, b *edgelbclient.Backend) {
 	r.Backend = b.Name
 	r.Disabled = !slices.ContainsFunc(b.Services, func(s edgelbclient.Service) bool { return !routing.Disabled(&s) })
 	owner, named, ours := l.names.BackendOwner(b.Name)
@@ -141,8 +149,7 @@ func (l *legend) describeBackend(r *Route, f *edgelbclient.Frontend, b *edgelbcl
 	if !ours {
 		return
 	}
-	o := l.owners[owner]
-	r.Owner, r.Managed = owner, o == nil || len(o.UsedPorts) == 0 && f.Protocol != edgelbclient.TCP || l.frontend(f).Managed || slices.Contains(o.UsedPorts, f.Port())
+	r.Owner = owner
 	if !model.IsFallback(b.Name) {
 		r.Service, r.ServicePort = named, b.Name[strings.LastIndex(b.Name, ":")+1:]
 	}

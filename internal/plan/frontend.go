@@ -111,8 +111,30 @@ func (p *planner) readLive() {
 // leaves those behind, and neither Edge-LB nor HAProxy takes them.
 var dangling = &owner{Owner: new(model.Owner), standing: gone}
 
-// link says whose a reference to a backend is. Where nobody knows which ports
-// an owner used, as with an orphan, the shape of the reference decides.
+// manages reports whether a reference to an owner's backend is managed. Where
+// nobody knows which ports it used, as with an orphan, the shape decides.
+func (f *frontend) manages(o *owner, generated bool) bool {
+	return f.usedBy(o) || len(o.UsedPorts) == 0 && generated && f.speaksHTTP()
+}
+
+// Manages reports whether a plan takes a frontend's rule or, given nil, its
+// default for the doing of the owner whose backend it names.
+func Manages(names model.Names, live *edgelbclient.Frontend, r *edgelbclient.Rule, of *model.Owner) bool {
+	f, o := &frontend{Frontend: *live}, &owner{Owner: of}
+	if _, ours := names.FrontendOwner(live.Name); ours {
+		f.maker = o
+	}
+	if r != nil {
+		return f.manages(o, looksGenerated(r))
+	}
+	routed := slices.ContainsFunc(live.LinkBackend.Map, func(r edgelbclient.Rule) bool {
+		ref, _, ours := names.BackendOwner(r.Backend)
+		return ours && ref == of.Ref && looksGenerated(&r)
+	})
+	return f.manages(o, routed || model.IsFallback(live.LinkBackend.DefaultBackend))
+}
+
+// link says whose a reference to a backend is.
 func (p *planner) link(f *frontend, backend string, generated bool) link {
 	ref, _, ours := p.names.BackendOwner(backend)
 	if !ours {
@@ -121,7 +143,7 @@ func (p *planner) link(f *frontend, backend string, generated bool) link {
 	if p.liveBackends[backend] == nil {
 		return link{backend, dangling}
 	}
-	if o := p.owner(ref); f.usedBy(o) || len(o.UsedPorts) == 0 && generated && f.speaksHTTP() {
+	if o := p.owner(ref); f.manages(o, generated) {
 		return link{backend, o}
 	}
 	return link{backend: backend}
