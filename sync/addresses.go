@@ -15,6 +15,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/pattern"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 const (
@@ -64,17 +65,17 @@ func (a *addresses) watch(live *edgelbclient.Pool) {
 	defer a.mu.Unlock()
 	if !reflect.DeepEqual(frontends, a.frontends) {
 		a.frontends, a.patient = frontends, time.Now().Add(patience)
-		signal(a.poke)
+		wait.Signal(a.poke)
 	}
 }
 
-func (a *addresses) refresh() { signal(a.poke) }
+func (a *addresses) refresh() { wait.Signal(a.poke) }
 
 func (a *addresses) expectChange() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.eager, a.patient = time.Now().Add(settling), time.Now().Add(patience)
-	signal(a.poke)
+	wait.Signal(a.poke)
 }
 
 func (a *addresses) run(ctx context.Context) {

@@ -10,6 +10,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 var (
@@ -50,7 +51,7 @@ func (l *loop) attempt(ctx context.Context, listingWillDo bool) (again time.Dura
 		}
 	}
 
-	if err := sleep(ctx, time.Until(l.lastWrite.Add(config.MinWriteInterval))); err != nil {
+	if err := wait.Sleep(ctx, time.Until(l.lastWrite.Add(config.MinWriteInterval))); err != nil {
 		return 0, err
 	}
 	release, err := l.syncer.takeSlot(ctx)
@@ -101,7 +102,7 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 		return 0, err
 	}
 	if step.Settled != nil && step.Settled(result, revision, writeErr) {
-		signal(l.wake)
+		wait.Signal(l.wake)
 		return 0, nil
 	}
 	if err := l.judge(ctx, step, result, writeErr, after.Equal(live)); err != nil {
@@ -116,7 +117,7 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 	next := l.plan(after)
 	if next.Prepare != nil || next.Intent.Action != "" {
 		l.addresses.watch(after)
-		signal(l.wake)
+		wait.Signal(l.wake)
 		return 0, nil
 	}
 	return l.rest(next, after)
@@ -170,8 +171,8 @@ func (l *loop) plan(live *edgelbclient.Pool) Step {
 func (l *loop) rest(step Step, live *edgelbclient.Pool) (again time.Duration, err error) {
 	l.addresses.watch(live)
 	again = step.Again
-	if wait := time.Until(l.recorder.doubtful.Add(lateWrite)); wait > 0 && (again == 0 || wait < again) {
-		again = wait
+	if left := time.Until(l.recorder.doubtful.Add(lateWrite)); left > 0 && (again == 0 || left < again) {
+		again = left
 	}
 	return again, l.recorder.note(step.Findings)
 }
@@ -233,25 +234,11 @@ func (l *loop) judge(ctx context.Context, step Step, result events.Result, write
 	return writeErr
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return ctx.Err()
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-timer.C:
-		return nil
-	}
-}
-
 // withGrace returns a context that ends stopGrace after its parent.
 func withGrace(parent context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	stop := context.AfterFunc(parent, func() {
-		_ = sleep(ctx, stopGrace) // it ends early if the work does
+		_ = wait.Sleep(ctx, stopGrace) // it ends early if the work does
 		cancel()
 	})
 	return ctx, func() { stop(); cancel() }

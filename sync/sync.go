@@ -20,6 +20,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/wait"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -132,14 +133,14 @@ func (s *Syncer) Wake(pools ...string) {
 	defer s.mu.Unlock()
 	for _, name := range pools {
 		if l := s.loopLocked(name); l != nil {
-			signal(l.wake)
+			wait.Signal(l.wake)
 		}
 	}
 }
 
 // Refresh says that the Permit has changed, and has all pools listed and
 // planned again. It never blocks.
-func (s *Syncer) Refresh() { signal(s.refresh) }
+func (s *Syncer) Refresh() { wait.Signal(s.refresh) }
 
 // Resurvey says that someone else may have been writing the pools. As after a
 // start, none is planned until all have been listed afresh, and an attempt that
@@ -156,13 +157,6 @@ func (s *Syncer) resurveyCount() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.resurveys
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Syncer) loopLocked(name string) *loop {
@@ -306,7 +300,7 @@ func (s *Syncer) visitAll() {
 		s.loopLocked(name)
 	}
 	for _, l := range s.loops {
-		signal(l.resync)
+		wait.Signal(l.resync)
 	}
 }
 

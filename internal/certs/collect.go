@@ -14,15 +14,11 @@ import (
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 // Wake says that a secret may have fallen out of use. It never blocks.
-func (k *Keeper) Wake() {
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
-}
+func (k *Keeper) Wake() { wait.Signal(k.wake) }
 
 // Run deletes unused secrets when they are due, until ctx ends.
 func (k *Keeper) Run(ctx context.Context) error {
@@ -62,10 +58,10 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 
 	var due []projector.Secret
 	for _, s := range journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets) {
-		switch wait := time.Until(k.past.Of(s.Since, time.Now()).Add(k.config.Grace)); {
-		case wait > 0 && !s.PoolGone:
-			if next == 0 || wait < next {
-				next = wait
+		switch left := time.Until(k.past.Of(s.Since, time.Now()).Add(k.config.Grace)); {
+		case left > 0 && !s.PoolGone:
+			if next == 0 || left < next {
+				next = left
 			}
 		case !k.awaited(s):
 			due = append(due, s)

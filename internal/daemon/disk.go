@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/disk"
+	"github.com/edgesync/edgesync/internal/wait"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -40,7 +41,7 @@ func (d *daemon) storeFailing() error {
 // No write depends on it for its record, since each follows its own append. It
 // keeps the daemon from starting what it could not record the end of.
 func (d *daemon) watchStore(ctx context.Context) error {
-	for pause(ctx, faultPoll) {
+	for wait.Sleep(ctx, faultPoll) == nil {
 		fault := d.storeFailing()
 		if fault == nil {
 			continue
@@ -52,7 +53,7 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		d.log.Error().Err(fault).Msg("store is failing; pools are left alone until it can be written")
 
 		for recovered := false; !recovered; recovered = d.journal.Probe() == nil {
-			if !pause(ctx, probeEvery) {
+			if wait.Sleep(ctx, probeEvery) != nil {
 				return nil
 			} else if err := d.journal.Fault(); isFinal(err) {
 				return err
@@ -75,16 +76,6 @@ func (d *daemon) watchStore(ctx context.Context) error {
 // isFinal reports whether a fault of the store lasts as long as the process.
 func isFinal(fault error) bool {
 	return errors.Is(fault, store.ErrDamaged) || errors.Is(fault, store.ErrInDoubt)
-}
-
-// pause reports whether ctx outlasts it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // unrecordedView is the last turn of the view, if the store did not take it.

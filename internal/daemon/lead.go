@@ -13,6 +13,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/handover"
 	"github.com/edgesync/edgesync/internal/leader"
+	"github.com/edgesync/edgesync/internal/wait"
 	"github.com/edgesync/edgesync/internal/watch"
 )
 
@@ -72,10 +73,7 @@ func (r *replica) join(ctx context.Context) (leave func()) {
 
 func (r *replica) stand(s leader.Standing) {
 	r.standing.Store(&s)
-	select {
-	case r.moved <- struct{}{}:
-	default:
-	}
+	wait.Signal(r.moved)
 }
 
 // notWriting says why the daemon does not write although its view is fresh, or

@@ -8,6 +8,7 @@ import (
 	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 // movePoll is how often a waiting move is looked at.
@@ -23,12 +24,7 @@ type mover struct {
 
 func newMover(d *daemon) *mover { return &mover{daemon: d, poke: make(chan struct{}, 1)} }
 
-func (m *mover) wake() {
-	select {
-	case m.poke <- struct{}{}:
-	default:
-	}
-}
+func (m *mover) wake() { wait.Signal(m.poke) }
 
 func (m *mover) run(ctx context.Context) error {
 	var poll <-chan time.Time

@@ -15,6 +15,7 @@ import (
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 const (
@@ -150,10 +151,7 @@ func (b *Board) Submit(ctx context.Context, d *events.Decision) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case b.poke <- struct{}{}:
-	default:
-	}
+	wait.Signal(b.poke)
 	for !b.decided(d) {
 		select {
 		case <-ctx.Done():
@@ -185,7 +183,7 @@ func (b *Board) Run(ctx context.Context) error {
 	var failure string
 	for {
 		err := b.config.ConfigMap.Follow(ctx, watchTerm, func(data map[string]string) error { return b.see(ctx, data) })
-		wait := pause
+		next := pause
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -193,7 +191,7 @@ func (b *Board) Run(ctx context.Context) error {
 			failure = ""
 		case errors.Is(err, kube.ErrForbidden):
 			if b.Refresh(ctx) == nil && err.Error() == failure {
-				wait = forbiddenPause
+				next = forbiddenPause
 			}
 		case !b.read.Load():
 			b.config.OnRead(err)
@@ -206,7 +204,7 @@ func (b *Board) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-b.poke:
-		case <-time.After(wait):
+		case <-time.After(next):
 		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/edgesync/edgesync/internal/clock"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 // review is how often the log is looked at while objects change.
@@ -81,12 +82,7 @@ func (d *Desk) Recorded(e *events.Event) {
 }
 
 // Wake has the Desk look again now. It never blocks.
-func (d *Desk) Wake() {
-	select {
-	case d.poke <- struct{}{}:
-	default:
-	}
-}
+func (d *Desk) Wake() { wait.Signal(d.poke) }
 
 // Adopt puts into the log what the last leader left. A replica calls it before
 // it leads.

@@ -12,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/wait"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -141,12 +142,7 @@ func (j *Journal) apply(records []store.Record) {
 	}
 }
 
-func (j *Journal) markDirty() {
-	select {
-	case j.dirty <- struct{}{}:
-	default:
-	}
-}
+func (j *Journal) markDirty() { wait.Signal(j.dirty) }
 
 // Read calls f with the fold of everything appended so far. f must not append,
 // nor keep the state.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 const (
@@ -44,12 +45,7 @@ type Prober struct {
 func New(config Config) *Prober { return &Prober{config, make(chan struct{}, 1)} }
 
 // Wake says that there may be new targets. It never blocks.
-func (p *Prober) Wake() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
-}
+func (p *Prober) Wake() { wait.Signal(p.wake) }
 
 // Run probes each target when it is new and at each resync, until ctx ends.
 func (p *Prober) Run(ctx context.Context) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 const (
@@ -36,10 +37,7 @@ func (in *inbox) add(refs []events.Ref) {
 			in.has[ref], in.order = true, append(in.order, ref)
 		}
 	}
-	select {
-	case in.filled <- struct{}{}:
-	default:
-	}
+	wait.Signal(in.filled)
 }
 
 func (in *inbox) crowded() bool {

@@ -19,6 +19,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 // Config holds a Checker's parts and timing.
@@ -68,10 +69,7 @@ func (c *Checker) Wake(pool string) {
 		c.pools[pool] = make(chan struct{}, 1)
 		c.spawn(pool, c.pools[pool])
 	}
-	select {
-	case c.pools[pool] <- struct{}{}:
-	default:
-	}
+	wait.Signal(c.pools[pool])
 }
 
 // WakeAll has every pool checked.

@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 const defaultResync = 2 * time.Minute
@@ -82,12 +83,7 @@ func (s *source) init(config Config) {
 }
 
 // Recheck says that the answers of NodePortInUse have changed. It never blocks.
-func (s *source) Recheck() {
-	select {
-	case s.recheck <- struct{}{}:
-	default:
-	}
-}
+func (s *source) Recheck() { wait.Signal(s.recheck) }
 
 // View reports whether the view is fresh, and if not, the latest reason. Unlike
 // OnView, it tells why a view has never been fresh.

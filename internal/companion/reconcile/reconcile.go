@@ -17,6 +17,7 @@ import (
 	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/wait"
 )
 
 const (
@@ -98,12 +99,7 @@ func New(config Config) *Reconciler {
 }
 
 // Wake says that the wishes may have changed. It never blocks.
-func (r *Reconciler) Wake() {
-	select {
-	case r.poke <- struct{}{}:
-	default:
-	}
-}
+func (r *Reconciler) Wake() { wait.Signal(r.poke) }
 
 // Seen says that a Service has come, gone or changed, which may free its name.
 func (r *Reconciler) Seen(ref events.Ref) {
