@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -141,8 +140,12 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 		if err != nil {
 			return err
 		}
+		head, err := log.Head()
+		if err != nil {
+			return err
+		}
 		logged := map[string]int{}
-		for record, err := range log.Records(1, math.MaxUint64) {
+		for record, err := range log.Records(1, head.Seq) {
 			if err != nil {
 				return err
 			}
