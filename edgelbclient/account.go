@@ -49,7 +49,7 @@ func ParseServiceAccount(data []byte) (*ServiceAccount, error) {
 	return account, nil
 }
 
-var errNoAccount = errors.New(`it is not a JSON object, nor one in base64; give JSON with "uid" and "private_key"`)
+var errNoAccount = errors.New(`it is not a JSON object, nor one in base64; give JSON with "uid" and "private_key", and no comment or Markdown around it`)
 
 func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 	if len(data) > maxAccount {
@@ -87,7 +87,7 @@ func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 	case err != nil && json.Valid([]byte(text)):
 		return nil, errors.New(`"scheme", "uid" and "private_key" must be strings`)
 	case err != nil:
-		return nil, errors.New("its JSON is malformed or cut short")
+		return nil, errors.New("its JSON is malformed or cut short; JSON has no comments or trailing commas")
 	case secret.Scheme != "" && !strings.EqualFold(secret.Scheme, "RS256"):
 		return nil, errors.New(`its "scheme" is not RS256`)
 	case strings.TrimSpace(secret.UID) == "":

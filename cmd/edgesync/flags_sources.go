@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/edgesync/edgesync/internal/manifest"
 	"github.com/edgesync/edgesync/internal/spelling"
 	"github.com/edgesync/edgesync/internal/textfile"
 )
@@ -119,8 +118,7 @@ func configMapping(text []byte) (settings []*yaml.Node, err error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return settings, nil
 		} else if err != nil {
-			fault := manifest.YAMLError(err, text)
-			return nil, fmt.Errorf("line %d: %s", fault.Line, fault.Message)
+			return nil, textfile.YAMLError(err, text)
 		}
 		switch root := doc.Content[0]; {
 		case root.Tag == "!!null":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -56,7 +57,7 @@ func readKubeconfig(path string) (*clientcmdapi.Config, error) {
 	}
 	file, err := clientcmd.Load(text)
 	if err != nil {
-		return nil, err
+		return nil, explainKubeconfig(err, text)
 	}
 	for _, cluster := range file.Clusters {
 		cluster.LocationOfOrigin = path
@@ -67,6 +68,20 @@ func readKubeconfig(path string) (*clientcmdapi.Config, error) {
 		}
 	}
 	return file, clientcmd.ResolveLocalPaths(file)
+}
+
+var duplicateName = regexp.MustCompile(`duplicate name (".*?") in list`)
+
+// explainKubeconfig rewords the errors of client-go that name no fix. For a name
+// that is used twice, it would print every user's token and key.
+func explainKubeconfig(err error, text []byte) error {
+	if name := duplicateName.FindStringSubmatch(err.Error()); name != nil {
+		return fmt.Errorf("the name %s is in one list twice; rename or remove one", name[1])
+	}
+	if strings.HasPrefix(err.Error(), "yaml: ") {
+		return textfile.YAMLError(err, text)
+	}
+	return err
 }
 
 // readFiles puts the certificates, key and token that config names into it,

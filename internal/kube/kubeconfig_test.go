@@ -55,3 +55,21 @@ func TestKubeconfigAndItsFilesAsPeopleSaveThem(t *testing.T) {
 		check(ConnectReloading(filepath.Join(dir, "config"), "test", zerolog.Nop()))
 	}
 }
+
+func TestBadKubeconfigIsExplainedWithoutItsToken(t *testing.T) {
+	const user = "- {name: a, user: {token: s3cret}}\n"
+	for text, want := range map[string]string{
+		"users:\n" + user + user:            `the name "a" is in one list twice`,
+		"users:\n\t" + user:                 "line 2: not valid YAML: found character that cannot start any token; indent with spaces",
+		"users: [{user: {token: *s3cret}}]": "an alias has no anchor",
+		"---\n---\ncurrent-context: a\n":    "one YAML document",
+	} {
+		path := filepath.Join(t.TempDir(), "config")
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Connect(path, "test"); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%q gives %v, want %q", text, err, want)
+		}
+	}
+}

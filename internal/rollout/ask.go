@@ -127,6 +127,7 @@ func (k *asker) ask(ctx context.Context, addr netip.AddrPort) (_ config, failure
 	body, err := k.replies.Read(resp.Body, maxConfig)
 	switch {
 	case errors.Is(err, budget.ErrTooLarge):
+		return config{}, fmt.Sprintf("answers /_haproxy_getconfig with too much; the limit is %d MiB, and less while other replies are as large", maxConfig>>20)
 	case err != nil:
 		return config{}, silent
 	default:

@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzParseURL(f *testing.F) {
-	for _, text := range []string{"shop.example/cart?a#b", "HTTPS://me:pw@Shop.example:8443/a%2Fb/é", "tcp://:5432", "http://[::1]:81/", ":80"} {
+	for _, text := range []string{"shop.example/cart?a#b", "HTTPS://me:pw@Shop.example:8443/a%2Fb/é", "tcp://:5432", "http://[::1]:81/", ":80", "[::1%\x1b a]/"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
