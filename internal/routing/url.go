@@ -96,8 +96,8 @@ func encodeUnsendable(path string) string {
 }
 
 func isAddress(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
+	addr, err := netip.ParseAddr(host)
+	return err == nil && addr.Zone() == "" // a zone may be any text, and is not sent
 }
 
 var defaultPorts = map[Scheme]int{HTTP: 80, HTTPS: 443}
