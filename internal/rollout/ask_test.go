@@ -44,7 +44,7 @@ func TestOnlyAWholeConfigCountsAsAnAnswer(t *testing.T) {
 			w.Header().Set("Content-Length", "1000")
 			_, _ = io.WriteString(w, text)
 		}},
-		"no end": {failure: "something other", serve: func(w http.ResponseWriter, _ *http.Request) {
+		"no end": {failure: "the limit is 16 MiB", serve: func(w http.ResponseWriter, _ *http.Request) {
 			for err := error(nil); err == nil; {
 				_, err = io.WriteString(w, strings.Repeat(text, 1<<12))
 			}
