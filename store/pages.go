@@ -31,6 +31,7 @@ const (
 
 	branchPage   = 0x01
 	leafPage     = 0x02
+	metaPage     = 0x04
 	freelistPage = 0x10
 	bucketFlag   = 0x01
 
@@ -99,8 +100,15 @@ func readHeader(file *os.File) (*pageFile, error) {
 	case f.pages > uint64(info.Size())/f.pageSize:
 		return nil, damaged("the file is cut short: it has %d of %d bytes", info.Size(), f.pages*f.pageSize)
 	}
-	f.badHeader = first == nil || second == nil
+	f.badHeader = first == nil || second == nil || !f.startsAsHeader(0) || !f.startsAsHeader(1)
 	return f, nil
+}
+
+// startsAsHeader checks the part of a header's page that its checksum leaves out.
+func (f *pageFile) startsAsHeader(id uint64) bool {
+	p := page{start: make([]byte, pageHeader)}
+	_, err := f.file.ReadAt(p.start, int64(id*f.pageSize))
+	return err == nil && native.Uint64(p.start) == id && p.kind() == metaPage
 }
 
 func readMeta(file *os.File, at uint64) *pageFile {
