@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/migrations"
@@ -168,7 +169,7 @@ func addSnapshot(t *testing.T, dir string, seq events.Seq) {
 		t.Fatal(err)
 	}
 	data, err := state.Snapshot().Encode()
-	if err := errors.Join(err, s.PutSnapshots(store.Projection{Seq: seq, Projector: projector.Version, Data: data}), s.Close()); err != nil {
+	if err := errors.Join(err, backstage.Store(s).PutSnapshots(backstage.Projection{Seq: seq, Projector: projector.Version, Data: data}), s.Close()); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -76,7 +76,7 @@ func (c *Client) Pools(ctx context.Context) ([]*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pools, err := ParsePools(body)
+	pools, err := parsePools(body)
 	if err != nil {
 		return nil, c.remote.failure(req, err)
 	}
@@ -172,25 +172,6 @@ func (c *Client) LBConfig(ctx context.Context, name string) (string, error) {
 // Template returns the template from which a pool's haproxy.cfg is rendered.
 func (c *Client) Template(ctx context.Context, name string) (string, error) {
 	return c.text(ctx, poolRequest(http.MethodGet, "/v2/pools/", name, "/lbtemplate"))
-}
-
-// SetTemplate gives a pool a template of its own.
-func (c *Client) SetTemplate(ctx context.Context, name, template string) error {
-	if strings.TrimSpace(template) == "" {
-		return fmt.Errorf("set an empty template for pool %q: %w", name, ErrInvalid)
-	}
-	req := poolRequest(http.MethodPut, "/v2/pools/", name, "/lbtemplate")
-	req.body, req.media = []byte(template), mediaText
-	_, err := c.remote.fetch(ctx, req)
-	return err
-}
-
-// ResetTemplate returns a pool to the default template.
-func (c *Client) ResetTemplate(ctx context.Context, name string) error {
-	req := poolRequest(http.MethodDelete, "/v2/pools/", name, "/lbtemplate")
-	req.media = mediaText
-	_, err := c.remote.fetch(ctx, req)
-	return err
 }
 
 // DefaultTemplate returns the template of the pools that have none of their own.

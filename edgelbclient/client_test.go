@@ -97,12 +97,10 @@ var calls = map[string]func(context.Context, *edgelbclient.Client) error{
 	"UpdatePool": func(ctx context.Context, c *edgelbclient.Client) error {
 		return c.UpdatePool(ctx, &edgelbclient.Pool{Name: "web"})
 	},
-	"DeletePool":    func(ctx context.Context, c *edgelbclient.Client) error { return c.DeletePool(ctx, "web") },
-	"SetTemplate":   func(ctx context.Context, c *edgelbclient.Client) error { return c.SetTemplate(ctx, "web", "global\n") },
-	"ResetTemplate": func(ctx context.Context, c *edgelbclient.Client) error { return c.ResetTemplate(ctx, "web") },
+	"DeletePool": func(ctx context.Context, c *edgelbclient.Client) error { return c.DeletePool(ctx, "web") },
 }
 
-var writeCalls = []string{"CreatePool", "UpdatePool", "DeletePool", "SetTemplate", "ResetTemplate"}
+var writeCalls = []string{"CreatePool", "UpdatePool", "DeletePool"}
 
 func TestRequests(t *testing.T) {
 	const named = `{"name":"web"}`
@@ -123,8 +121,6 @@ func TestRequests(t *testing.T) {
 		"CreatePool":      {document, exchange{"POST", "/v2/pools", jsonType, jsonType, named}},
 		"UpdatePool":      {document, exchange{"PUT", "/v2/pools/web", jsonType, jsonType, named}},
 		"DeletePool":      {answer(204, "", ""), exchange{"DELETE", "/v2/pools/web", jsonType, "", ""}},
-		"SetTemplate":     {text, exchange{"PUT", "/v2/pools/web/lbtemplate", "text/plain", "text/plain", "global\n"}},
-		"ResetTemplate":   {text, exchange{"DELETE", "/v2/pools/web/lbtemplate", "text/plain", "", ""}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rec := record(t, func(w http.ResponseWriter, r *http.Request) {
@@ -189,10 +185,8 @@ func TestNamesCannotReachAnotherRoute(t *testing.T) {
 			}
 		}
 	}
-	for _, err := range []error{c.UpdatePool(t.Context(), nil), c.SetTemplate(t.Context(), "web", "\n")} {
-		if !errors.Is(err, edgelbclient.ErrInvalid) {
-			t.Errorf("nothing to write: error is %v", err)
-		}
+	if err := c.UpdatePool(t.Context(), nil); !errors.Is(err, edgelbclient.ErrInvalid) {
+		t.Errorf("nothing to write: error is %v", err)
 	}
 	if err := c.DeletePool(t.Context(), "web?x#y %"); err != nil {
 		t.Fatal(err)

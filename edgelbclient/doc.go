@@ -17,4 +17,10 @@
 // matches with [ErrNotFound] and the other sentinels. A reply that is cut
 // short, too large, a web page, or about another pool is an error too, never an
 // empty result. No error holds a token, a key or a secret's value.
+//
+// # Compatibility
+//
+// What this package exports keeps working in every later release. Structs may
+// gain fields, so name the fields in a literal, and compare documents with their
+// Equal methods. The texts of errors may change.
 package edgelbclient

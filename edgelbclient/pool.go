@@ -191,8 +191,8 @@ func (p *Pool) decode(in *scanner) error {
 	return nil
 }
 
-// ParsePools decodes a JSON array of pools.
-func ParsePools(data []byte) ([]*Pool, error) {
+// parsePools decodes a JSON array of pools.
+func parsePools(data []byte) ([]*Pool, error) {
 	text, err := compacted(data)
 	if err != nil {
 		return nil, err

@@ -126,14 +126,8 @@ func TestTemplates(t *testing.T) {
 	ctx, c := t.Context(), newSite(t, dcos.Options{}).client
 	succeeds(t, c.CreatePool(ctx, webPool()))
 	stock := must(c.DefaultTemplate(ctx))
-	own := "# ours\n" + stock
-	succeeds(t, c.SetTemplate(ctx, "web", own))
-	if got := must(c.Template(ctx, "web")); got != own {
-		t.Errorf("after SetTemplate, the template is %q", got)
-	}
-	succeeds(t, c.ResetTemplate(ctx, "web"))
-	if got := must(c.Template(ctx, "web")); got != stock {
-		t.Errorf("after ResetTemplate, the template is %q", got)
+	if got := must(c.Template(ctx, "web")); got != stock || stock == "" {
+		t.Errorf("a new pool's template is %q, want the default", got)
 	}
 }
 

@@ -1,9 +1,3 @@
-// Package events is the vocabulary of edgesync's log: what can be recorded,
-// and how it is encoded.
-//
-// The JSON form of an [Event] is both the stored form and the output of
-// "edgesync log -o json". Fields and types are only ever added, so a reader
-// must skip the ones that it does not know.
 package events
 
 import (

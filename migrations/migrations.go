@@ -1,5 +1,3 @@
-// Package migrations holds the store's format version and the numbered steps
-// from each format to the next.
 package migrations
 
 import (

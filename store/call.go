@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"time"
+
+	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
 
-// OnCall has [Store.Serve] hand each [Reader.Call] to answer, which may be
+// OnCall has [Store.Serve] hand each Call to answer, which may be
 // called concurrently. It is set once, before Serve.
-func (s *Store) OnCall(answer func(ctx context.Context, request []byte) ([]byte, error)) {
+func (s storeSeam) OnCall(answer func(ctx context.Context, request []byte) ([]byte, error)) {
 	s.onCall = answer
 }
 
@@ -22,9 +24,9 @@ func (s *Store) serveCall(ctx context.Context, request []byte) ([]byte, error) {
 }
 
 // Call sends a request, which the store does not look into, to the process that
-// holds the store. It gives [ErrNoDaemon] if there is none. If that process dies
+// holds the store. It gives ErrNoDaemon if there is none. If that process dies
 // in mid-answer, its successor may get the request again.
-func (r *Reader) Call(ctx context.Context, request []byte) (answer []byte, err error) {
+func (r readerSeam) Call(ctx context.Context, request []byte) (answer []byte, err error) {
 	daemon := dial(filepath.Dir(r.path))
 	for deadline := time.Now().Add(handover); r.InUse(); time.Sleep(20 * time.Millisecond) {
 		if err = daemon.call(ctx, callRoute, request, &answer); !errors.Is(err, errNoDaemon) {
@@ -34,5 +36,5 @@ func (r *Reader) Call(ctx context.Context, request []byte) (answer []byte, err e
 			return nil, r.wrap(errSilent)
 		}
 	}
-	return nil, fmt.Errorf("%w on %s", ErrNoDaemon, r.path)
+	return nil, fmt.Errorf("%w on %s", seam.ErrNoDaemon, r.path)
 }

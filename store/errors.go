@@ -12,8 +12,6 @@ var (
 	ErrInUse = errors.New("in use by another process")
 	// ErrNoStore is returned by a reader of a folder that holds no store.
 	ErrNoStore = errors.New("no edgesync store")
-	// ErrNoDaemon is returned by [Reader.Call] when no process holds the store.
-	ErrNoDaemon = errors.New("no daemon is running")
 	// ErrDamaged is returned when the file, or the log in it, cannot be trusted.
 	// Trying again does not help.
 	ErrDamaged = errors.New("damaged")

@@ -35,9 +35,9 @@ func (f *faults) note(err error, records []Record) {
 }
 
 // Fault returns why the store cannot be written, or nil. It never waits for the
-// disk. The fault of a failed append lasts until a [Store.Probe] passes: a full
+// disk. The fault of a failed append lasts until a Probe passes: a full
 // disk still takes those small appends that fit into the file's free pages.
-func (s *Store) Fault() error {
+func (s storeSeam) Fault() error {
 	if since := s.writingSince.Load(); since != nil && time.Since(*since) > stuckAfter {
 		return s.wrap(fmt.Errorf("a write has not ended after %s", stuckAfter))
 	}
@@ -46,16 +46,16 @@ func (s *Store) Fault() error {
 	return s.faults.last
 }
 
-// FailedAppends counts the appends that have given a [Store.Fault].
-func (s *Store) FailedAppends() uint64 {
+// FailedAppends counts the appends that have given a Fault.
+func (s storeSeam) FailedAppends() uint64 {
 	s.faults.mu.Lock()
 	defer s.faults.mu.Unlock()
 	return s.faults.count
 }
 
-// Probe ends the [Store.Fault] if the file takes a commit, and its disk has
+// Probe ends the Fault if the file takes a commit, and its disk has
 // room for what has failed and a step of growth. It changes nothing in the store.
-func (s *Store) Probe() error {
+func (s storeSeam) Probe() error {
 	s.faults.mu.Lock()
 	size, count := s.faults.size, s.faults.count
 	s.faults.mu.Unlock()
@@ -92,7 +92,7 @@ func tryRoom(path string, size int) error {
 }
 
 // Usage returns the size of the store's file and the room on its disk, in bytes.
-func (s *Store) Usage() (size, free int64, err error) {
+func (s storeSeam) Usage() (size, free int64, err error) {
 	info, err := os.Stat(s.path)
 	if err != nil {
 		return 0, 0, s.wrap(err)

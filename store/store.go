@@ -1,8 +1,3 @@
-// Package store keeps edgesync's log, and what is derived from it, in one
-// bbolt file.
-//
-// One process holds a [Store] and appends to it. Any number of others read it
-// through a [Reader], whether or not that process is running.
 package store
 
 import (

@@ -132,7 +132,7 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 				return
 			}
 		}
-		if tell := l.syncer.config.OnBackOff; tell != nil && pause != lastPause {
+		if tell := l.syncer.hooks.OnBackOff; tell != nil && pause != lastPause {
 			tell(l.name, pause)
 		}
 		lastPause = pause

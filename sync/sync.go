@@ -1,10 +1,3 @@
-// Package sync keeps Edge-LB pools in step with a desired state, and records in
-// the log everything that it reads and writes.
-//
-// Each pool has a loop of its own: read the pool, plan, record the intent,
-// write, read again, record the outcome. Edge-LB has no compare-and-set, so
-// every write, a retry too, follows a read of its own; what someone else writes
-// between the two is lost.
 package sync
 
 import (
@@ -20,6 +13,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage/synchooks"
 	"github.com/edgesync/edgesync/internal/wait"
 	"github.com/edgesync/edgesync/store"
 )
@@ -75,32 +69,26 @@ type Step struct {
 	Again time.Duration
 }
 
-// Config holds a Syncer's parts and timing.
+// Config holds a Syncer's parts and timing. Store, Client and Planner are required.
 type Config struct {
 	Store   *store.Store
 	Client  *edgelbclient.Client
 	Planner Planner
 	// Resync is the time between two listings of all pools, which repair drift.
+	// The default is two minutes.
 	Resync time.Duration
 	// MinWriteInterval is the least time between two writes to one pool. What
 	// changes meanwhile goes into one write.
 	MinWriteInterval time.Duration
 	// OnAttempt, if set, is told how each attempt on a pool went.
 	OnAttempt func(pool string, took time.Duration, err error)
-	// OnBackOff, if set, is told the pause before a pool is tried again, and 0
-	// once it no longer is.
-	OnBackOff func(pool string, pause time.Duration)
-	// OnList, if set, is shown each listing of all pools, which it must not modify.
-	OnList func([]*edgelbclient.Pool)
-	// OnSurvey, if set, is called once every pool has been read into the log for
-	// the first time, and again after each Resurvey.
-	OnSurvey func()
-	Log      zerolog.Logger
+	Log       zerolog.Logger
 }
 
 // Syncer runs the pools' loops. Its methods are safe for concurrent use.
 type Syncer struct {
 	config   Config
+	hooks    synchooks.Hooks
 	refresh  chan struct{}
 	slots    chan struct{}
 	surveyed atomic.Bool
@@ -114,9 +102,15 @@ type Syncer struct {
 	spawn func(*loop)
 }
 
+const defaultResync = 2 * time.Minute
+
 // New returns a Syncer that does nothing until Run.
 func New(config Config) *Syncer {
+	if config.Resync <= 0 {
+		config.Resync = defaultResync
+	}
 	return &Syncer{
+		hooks:   synchooks.Of(config.Planner),
 		config:  config,
 		refresh: make(chan struct{}, 1),
 		slots:   make(chan struct{}, concurrentWrites),
@@ -257,8 +251,8 @@ func (s *Syncer) survey(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("list pools: %w", err)
 	}
-	if s.config.OnList != nil {
-		s.config.OnList(pools)
+	if s.hooks.OnList != nil {
+		s.hooks.OnList(pools)
 	}
 	listed := make(map[string]*edgelbclient.Pool, len(pools))
 	offer := func(name string) error {
@@ -286,8 +280,8 @@ func (s *Syncer) survey(ctx context.Context) error {
 	s.mu.Lock()
 	first := resurveys == s.resurveys && !s.surveyed.Swap(true)
 	s.mu.Unlock()
-	if first && s.config.OnSurvey != nil {
-		s.config.OnSurvey()
+	if first && s.hooks.OnSurvey != nil {
+		s.hooks.OnSurvey()
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/display"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/store"
@@ -20,7 +21,7 @@ import (
 
 // compactReport is the output of compact.
 type compactReport struct {
-	store.Compaction
+	backstage.Compaction
 	DryRun bool `json:"dryRun"`
 }
 
@@ -62,11 +63,11 @@ The store is written to a new file, so there must be room for what stays.
 			if err != nil {
 				return err
 			}
-			var cut store.Cut
+			var cut backstage.Cut
 			if report.DryRun {
-				report.Compaction, err = log.PreviewCompaction(cmd.Context(), before)
+				report.Compaction, err = backstage.Reader(log).PreviewCompaction(cmd.Context(), before)
 			} else if cut, err = replay.Cut(cmd.Context(), log, before); err == nil {
-				report.Compaction, err = store.Compact(cmd.Context(), dir, cut)
+				report.Compaction, err = backstage.Compact(cmd.Context(), dir, cut)
 			}
 			if err != nil {
 				return err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/diff"
@@ -127,7 +128,7 @@ func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *
 	case f.dryRun:
 		display.Linef(cmd.ErrOrStderr(), "note: no daemon is running, so this goes by the log alone, and checks no certificates or node ports")
 	default:
-		return fmt.Errorf("%w on %s; start it, or add --dry-run to only look", store.ErrNoDaemon, f.path())
+		return fmt.Errorf("%w on %s; start it, or add --dry-run to only look", backstage.ErrNoDaemon, f.path())
 	}
 	if result.Pools, err = proposal.Preview(holders); err != nil {
 		return err

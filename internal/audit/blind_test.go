@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -76,7 +77,7 @@ func TestCompactionBetweenAnIntentAndItsOutcomeKeepsTheWrite(t *testing.T) {
 		restart := s.Add(events.Event{Type: events.DaemonStarted})
 		cut, err := replay.Cut(t.Context(), s.Reader, restart)
 		must(t, err)
-		_, err = s.Compact(t.Context(), cut)
+		_, err = backstage.Store(s.Store).Compact(t.Context(), cut)
 		must(t, err)
 		holds(t, s.history(HistoryQuery{Pool: "web"}), "update open", "Ingress/ns/front")
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/redact"
 	"github.com/edgesync/edgesync/store"
 )
@@ -193,7 +194,7 @@ func readRevisions(ctx context.Context, log *store.Reader, q HistoryQuery) ([]Re
 	const lookBack = 2
 	var versions []events.Event
 	var ended int
-	for record, err := range log.VersionsBack(q.Pool, 1, cmp.Or(q.Until, math.MaxUint64)) {
+	for record, err := range backstage.Reader(log).VersionsBack(q.Pool, 1, cmp.Or(q.Until, math.MaxUint64)) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}

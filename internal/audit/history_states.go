@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -83,7 +84,7 @@ func joinStates(ctx context.Context, log *store.Reader, q HistoryQuery, revision
 		if from = max(from, start-min(start, reach)); from > to {
 			continue
 		}
-		for record, err := range log.Story(q.Pool, from, to) {
+		for record, err := range backstage.Reader(log).Story(q.Pool, from, to) {
 			if err = cmp.Or(err, ctx.Err()); err != nil || j.done {
 				return err
 			}
@@ -104,7 +105,7 @@ func firstUnwritten(log *store.Reader, pool string, seq events.Seq) (events.Seq,
 		return 0, err
 	}
 	var applied events.Seq
-	for record, err := range log.VersionsBack(pool, 1, seq-1) {
+	for record, err := range backstage.Reader(log).VersionsBack(pool, 1, seq-1) {
 		switch {
 		case err != nil:
 			return 0, err

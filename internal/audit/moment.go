@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/redact"
@@ -133,7 +134,7 @@ func (m *Moment) Document(name string, applied bool) (*edgelbclient.Pool, error)
 // CheckPool returns ErrNoPool unless the pool is known at this moment, or has a
 // version anywhere in the log.
 func (m *Moment) CheckPool(name string) error {
-	for _, err := range m.log.VersionsBack(name, 1, math.MaxUint64) {
+	for _, err := range backstage.Reader(m.log).VersionsBack(name, 1, math.MaxUint64) {
 		return err
 	}
 	return m.checkPool(name)

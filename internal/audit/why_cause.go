@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/redact"
@@ -80,7 +81,7 @@ func (t *tracer) carriedCause(version store.PoolVersion) (*Cause, error) {
 // repaired returns the observed change just before an intent, if the request
 // went to the same place until then as it does after the write.
 func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
-	for record, err := range t.log.VersionsBack(t.pool, 1, intent) {
+	for record, err := range backstage.Reader(t.log).VersionsBack(t.pool, 1, intent) {
 		if err != nil || record.Outcome != nil && record.Outcome.Result == events.Applied {
 			return 0, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/internal/routing"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
@@ -281,7 +282,7 @@ func TestWhyAfterCompaction(t *testing.T) {
 	write := s.Sync()
 	cut, err := replay.Cut(t.Context(), s.Reader, cause+1)
 	must(t, err)
-	_, err = s.Compact(t.Context(), cut)
+	_, err = backstage.Store(s.Store).Compact(t.Context(), cut)
 	must(t, err)
 	s.expect(cart, "goes to Service/ns/a", "at least since", "compacted", "cause: Ingress/ns/front added", fmt.Sprint("sequence ", old, ";"))
 	s.expectChange("blog.example", cause, write)

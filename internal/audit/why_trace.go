@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/redact"
 	"github.com/edgesync/edgesync/internal/routing"
 )
@@ -105,7 +106,7 @@ func (t *tracer) lastChange(ctx context.Context, now string) (*Change, error) {
 	var since events.Seq
 	for size := 2; ; size = min(2*size, 256) {
 		// The versions after this one send the request where it does.
-		until, err := t.log.LastReroute(t.pool, t.url.Hosts(), cmp.Or(since, t.Seq))
+		until, err := backstage.Reader(t.log).LastReroute(t.pool, t.url.Hosts(), cmp.Or(since, t.Seq))
 		if err != nil {
 			return nil, err
 		}
@@ -165,7 +166,7 @@ func (t *tracer) atLeast(seq events.Seq, why string) (*Change, error) {
 // oldest first. A difference only applies forwards, so they come in batches.
 func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]trace, error) {
 	var from events.Seq
-	for record, err := range t.log.VersionsBack(t.pool, 1, until) {
+	for record, err := range backstage.Reader(t.log).VersionsBack(t.pool, 1, until) {
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -58,7 +59,7 @@ type request struct {
 	Health   bool             `json:",omitempty"`
 }
 
-// Handler returns the function for [store.Store.OnCall].
+// Handler returns the function for the store's OnCall.
 func Handler(d Daemon) func(context.Context, []byte) ([]byte, error) {
 	return func(ctx context.Context, text []byte) ([]byte, error) {
 		var r request
@@ -89,7 +90,7 @@ func encode[T any](answer T, err error) ([]byte, error) {
 }
 
 // Client is the [Daemon] that holds a store. Its methods give
-// [store.ErrNoDaemon] if none does.
+// [backstage.ErrNoDaemon] if none does.
 type Client struct{ Log *store.Reader }
 
 // Examine implements [Daemon].
@@ -128,7 +129,7 @@ func call[T any](ctx context.Context, log *store.Reader, r request) (answer T, e
 
 	text, err := json.Marshal(r)
 	if err == nil {
-		text, err = log.Call(waiting, text)
+		text, err = backstage.Reader(log).Call(waiting, text)
 	}
 	if err == nil {
 		err = json.Unmarshal(text, &answer)

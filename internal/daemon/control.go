@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/journal"
@@ -30,7 +31,7 @@ func (d *daemon) wireDecisions() {
 		d.gate.setHold(holdDecisions, decisionsUnread)
 	}
 	d.board = decision.NewBoard(config)
-	d.journal.OnCall(control.Handler(d))
+	backstage.Store(d.journal.Store).OnCall(control.Handler(d))
 }
 
 // decisionsRead keeps the hold out of the log unless a read fails.

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage/synchooks"
 	"github.com/edgesync/edgesync/internal/certs"
 	"github.com/edgesync/edgesync/internal/companion/reconcile"
 	"github.com/edgesync/edgesync/internal/control"
@@ -153,11 +154,11 @@ func (d *daemon) wire(ctx context.Context) error {
 	d.planner = planner.New(planner.Config{
 		Journal: d.journal, Permit: d.gate.permit, Leads: d.gate.leads, Flush: d.source.Flush, Keeper: d.keeper, Companions: d.companions, Log: d.log,
 	})
+	hooks := synchooks.Hooks{OnBackOff: d.metrics.BackedOff, OnList: d.weighPools, OnSurvey: d.gate.setSurveyed}
 	d.syncer = sync.New(sync.Config{
-		Store: d.journal.Store, Client: o.EdgeLB, Planner: measured{d.planner, d.metrics},
+		Store: d.journal.Store, Client: o.EdgeLB, Planner: measured{d.planner, hooks, d.metrics},
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
-		OnAttempt: d.metrics.Attempted, OnBackOff: d.metrics.BackedOff, OnList: d.weighPools,
-		OnSurvey: d.gate.setSurveyed, Log: d.log,
+		OnAttempt: d.metrics.Attempted, Log: d.log,
 	})
 	d.mover, d.prober = newMover(d), d.newProber()
 	d.checker = d.newChecker()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/disk"
 	"github.com/edgesync/edgesync/internal/wait"
 	"github.com/edgesync/edgesync/store"
@@ -26,7 +27,7 @@ const holdStore hold = -1
 // storeFailing returns why the store cannot be written, or nil. It never waits
 // for the disk, and does not flap while the disk is nearly full.
 func (d *daemon) storeFailing() error {
-	err := d.journal.Fault()
+	err := backstage.Store(d.journal.Store).Fault()
 	if err == nil {
 		return nil
 	}
@@ -46,16 +47,16 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		if fault == nil {
 			continue
 		} else if isFinal(fault) {
-			return d.journal.Fault()
+			return backstage.Store(d.journal.Store).Fault()
 		}
 		since := time.Now()
 		d.gate.setHold(holdStore, fault.Error())
 		d.log.Error().Err(fault).Msg("store is failing; pools are left alone until it can be written")
 
-		for recovered := false; !recovered; recovered = d.journal.Probe() == nil {
+		for recovered := false; !recovered; recovered = backstage.Store(d.journal.Store).Probe() == nil {
 			if wait.Sleep(ctx, probeEvery) != nil {
 				return nil
-			} else if err := d.journal.Fault(); isFinal(err) {
+			} else if err := backstage.Store(d.journal.Store).Fault(); isFinal(err) {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/backstage/synchooks"
 	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/metrics"
 	"github.com/edgesync/edgesync/sync"
@@ -39,6 +40,7 @@ func (g *gate) labelledHolds() map[string]bool {
 // measured is a planner that tells the metrics when a pool is in step.
 type measured struct {
 	sync.Planner
+	synchooks.Hooks
 	metrics *metrics.Metrics
 }
 

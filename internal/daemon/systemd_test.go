@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
@@ -61,7 +62,7 @@ func TestAliveNeedsTheFoldTheAppendsAndTheFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	during := errors.New("the compaction never asked")
-	if _, err := s.Compact(watched{t.Context(), sync.OnceFunc(func() { during = d.alive() })}, cut); err != nil || during != nil {
+	if _, err := backstage.Store(s).Compact(watched{t.Context(), sync.OnceFunc(func() { during = d.alive() })}, cut); err != nil || during != nil {
 		t.Errorf("the compaction gives %v, and alive meanwhile %v", err, during)
 	}
 

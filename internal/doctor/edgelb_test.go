@@ -102,8 +102,11 @@ func TestTemplate(t *testing.T) {
 		{strings.ReplaceAll(sound, "range .MiscStrs", "range .Certificates") + "{{/* .MiscStrs */}}", "source ranges"},
 		{strings.ReplaceAll(sound, ".LinkBackend.DefaultBackend", `""`), "defaultBackend"},
 	} {
-		if err := r.EdgeLB.SetTemplate(t.Context(), "web", c.source); err != nil {
-			t.Fatal(err)
+		put := httptest.NewRequest(http.MethodPut, "/v2/pools/web/lbtemplate", strings.NewReader(c.source))
+		put.Header.Set("Content-Type", "text/plain")
+		reply := httptest.NewRecorder()
+		if r.edgeLB.API().ServeHTTP(reply, put); reply.Code != http.StatusOK {
+			t.Fatalf("set the template: %d %s", reply.Code, reply.Body)
 		}
 		if results := r.expect("template", Warning, `pool "web"`, c.want, "DELETE /v2/pools/web/lbtemplate"); len(results) != 1 {
 			t.Errorf("one fault gives %+v", results)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/store"
@@ -77,7 +78,7 @@ func TestStoreThatTheRunningDaemonCannotWrite(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, standin.Options{})
 	s := must(store.Open(r.DataDir))
-	s.OnCall(control.Handler(unwell{}))
+	backstage.Store(s).OnCall(control.Handler(unwell{}))
 	served := make(chan error)
 	go func() { served <- s.Serve(t.Context()) }()
 	t.Cleanup(func() {

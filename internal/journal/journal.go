@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/internal/wait"
@@ -63,7 +64,7 @@ func Open(s *store.Store) (*Journal, error) {
 	j.logged = j.head.Seq
 
 	// Whatever is stored may be from before a crash, or from another projector.
-	stored, err := s.Desired()
+	stored, err := backstage.Reader(s.Reader).Desired()
 	if err != nil {
 		return nil, err
 	}
@@ -85,8 +86,8 @@ func (j *Journal) restore() error {
 	if err != nil {
 		return err
 	}
-	var unusable []store.Projection
-	for snapshot, err := range j.Snapshots(1, math.MaxUint64) {
+	var unusable []backstage.Projection
+	for snapshot, err := range backstage.Reader(j.Reader).Snapshots(1, math.MaxUint64) {
 		if err != nil {
 			return err
 		}
@@ -94,11 +95,11 @@ func (j *Journal) restore() error {
 			j.state, j.snapshotSize = state, len(snapshot.Data)
 			break
 		}
-		unusable = append(unusable, store.Projection{Seq: snapshot.Seq})
+		unusable = append(unusable, backstage.Projection{Seq: snapshot.Seq})
 	}
 	if len(unusable) > 0 {
 		// Where they cannot be removed, as on a full disk, they are only ignored.
-		if err := j.PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
+		if err := backstage.Store(j.Store).PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
@@ -51,9 +52,9 @@ func grow(t *testing.T, j *Journal, changes int) {
 	ok(t, err)
 }
 
-func snapshotsOf(t *testing.T, j *Journal) (all []store.Projection) {
+func snapshotsOf(t *testing.T, j *Journal) (all []backstage.Projection) {
 	t.Helper()
-	for snapshot, err := range j.Snapshots(1, math.MaxUint64) {
+	for snapshot, err := range backstage.Reader(j.Reader).Snapshots(1, math.MaxUint64) {
 		ok(t, err)
 		all = append(all, snapshot)
 	}
@@ -107,10 +108,10 @@ func TestSnapshotsOfAnotherProjectorAreMadeAgain(t *testing.T) {
 	grow(t, j, 400)
 	empty, err := projector.New().Snapshot().Encode()
 	ok(t, err)
-	ok(t, j.PutSnapshots(
-		store.Projection{Seq: 100, Projector: projector.Version + 1, Data: empty},
-		store.Projection{Seq: 399, Projector: projector.Version, Data: []byte("no fold")}))
-	ok(t, j.PutDesired(store.Desired{Seq: 400, Projector: projector.Version + 1, Pools: map[string][]byte{"stale": []byte("{}")}}))
+	ok(t, backstage.Store(j.Store).PutSnapshots(
+		backstage.Projection{Seq: 100, Projector: projector.Version + 1, Data: empty},
+		backstage.Projection{Seq: 399, Projector: projector.Version, Data: []byte("no fold")}))
+	ok(t, backstage.Store(j.Store).PutDesired(backstage.Desired{Seq: 400, Projector: projector.Version + 1, Pools: map[string][]byte{"stale": []byte("{}")}}))
 	ok(t, j.Close())
 
 	j = open(t, dir)

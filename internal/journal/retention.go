@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/store"
 )
@@ -40,7 +41,7 @@ func (j *Journal) Retain(ctx context.Context, period time.Duration, log zerolog.
 	}
 }
 
-func (j *Journal) retain(ctx context.Context, period time.Duration) (none store.Compaction, err error) {
+func (j *Journal) retain(ctx context.Context, period time.Duration) (none backstage.Compaction, err error) {
 	first, err := j.First()
 	if err != nil {
 		return none, err
@@ -60,7 +61,7 @@ func (j *Journal) retain(ctx context.Context, period time.Duration) (none store.
 	if err != nil {
 		return none, err
 	}
-	return j.Compact(ctx, cut)
+	return backstage.Store(j.Store).Compact(ctx, cut)
 }
 
 // inForce returns the last event by a time. Where the clock stepped back, it

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
@@ -84,7 +85,7 @@ func (j *Journal) saveDesired() error {
 	for _, name := range Ask(j, func(*projector.State) []string { return slices.Collect(maps.Keys(j.unsaved)) }) {
 		j.Read(func(s *projector.State) { s.Desired(name) })
 	}
-	desired := store.Desired{Projector: projector.Version, Pools: map[string][]byte{}}
+	desired := backstage.Desired{Projector: projector.Version, Pools: map[string][]byte{}}
 	var pools []*model.Pool
 	j.Read(func(s *projector.State) {
 		desired.Seq = s.Seq()
@@ -106,7 +107,7 @@ func (j *Journal) saveDesired() error {
 		j.savedBytes.Add(int64(len(desired.Pools[pool.Name])))
 	}
 	if err == nil {
-		err = j.PutDesired(desired)
+		err = backstage.Store(j.Store).PutDesired(desired)
 	}
 	if err == nil {
 		j.saved = desired.Seq
@@ -133,7 +134,7 @@ func (j *Journal) saveSnapshot() error {
 	}
 	data, err := snapshot.Encode()
 	if err == nil {
-		err = j.PutSnapshots(store.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
+		err = backstage.Store(j.Store).PutSnapshots(backstage.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
 	}
 	if err == nil {
 		j.Read(func(*projector.State) { j.sinceSnapshot, j.snapshotSize = j.sinceSnapshot-covered, len(data) })

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
 )
@@ -146,9 +147,9 @@ func (c collector) collectDaemon(out sink) {
 
 	j := c.config.Journal
 	out.put(logSeq, float64(journal.Ask(j, (*projector.State).Seq)))
-	out.put(storeFailing, number(j.Fault() != nil))
-	out.put(storeFailures, float64(j.FailedAppends()))
-	if size, free, err := j.Usage(); err == nil { // a broken disk must not fail the scrape
+	out.put(storeFailing, number(backstage.Store(j.Store).Fault() != nil))
+	out.put(storeFailures, float64(backstage.Store(j.Store).FailedAppends()))
+	if size, free, err := backstage.Store(j.Store).Usage(); err == nil { // a broken disk must not fail the scrape
 		out.put(storeSize, float64(size))
 		out.put(storeFree, float64(free))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/store"
 )
@@ -12,9 +13,9 @@ import (
 // Cut prepares the removal of the records before a sequence. It folds those
 // records, rather than trust a snapshot, so that nothing becomes a checkpoint
 // without its chain having been checked. The Cut is zero if there are none.
-func Cut(ctx context.Context, log *store.Reader, before events.Seq) (cut store.Cut, err error) {
+func Cut(ctx context.Context, log *store.Reader, before events.Seq) (cut backstage.Cut, err error) {
 	// This fold would drop, for good, the facts that only a later release knows.
-	stored, err := log.Desired()
+	stored, err := backstage.Reader(log).Desired()
 	if err != nil {
 		return cut, err
 	}
@@ -22,7 +23,7 @@ func Cut(ctx context.Context, log *store.Reader, before events.Seq) (cut store.C
 		return cut, errors.New("a later release of edgesync has written to the store; compact it with that release")
 	}
 	err = steadily(log, func() error {
-		cut = store.Cut{}
+		cut = backstage.Cut{}
 		state, err := Origin(log)
 		if err != nil || before <= state.Seq()+1 {
 			return err

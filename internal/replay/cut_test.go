@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/replay"
 )
 
@@ -14,7 +15,7 @@ func TestChainCoversTheCheckpoint(t *testing.T) {
 	ok(t, err)
 	cut, err := replay.Cut(t.Context(), s.Reader, 10)
 	ok(t, err)
-	_, err = s.Compact(t.Context(), cut)
+	_, err = backstage.Store(s).Compact(t.Context(), cut)
 	ok(t, err)
 	noted, err := s.Head()
 	ok(t, err)
@@ -32,7 +33,7 @@ func TestChainCoversTheCheckpoint(t *testing.T) {
 	cut, err = replay.Cut(t.Context(), s.Reader, 15)
 	ok(t, err)
 	cut.Logged = false
-	_, err = s.Compact(t.Context(), cut)
+	_, err = backstage.Store(s).Compact(t.Context(), cut)
 	ok(t, err)
 	verdict, err = replay.Verify(t.Context(), s.Reader, noted)
 	if err != nil || verdict.OK || verdict.Faults[0].Part != replay.InLog {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
@@ -68,7 +69,7 @@ func Rebuild(ctx context.Context, log *store.Reader, to events.Seq) (r *Rebuilt,
 }
 
 func rebuild(ctx context.Context, log *store.Reader, to events.Seq) (*Rebuilt, error) {
-	stored, err := log.Desired()
+	stored, err := backstage.Reader(log).Desired()
 	if err != nil {
 		return nil, err
 	}
@@ -110,12 +111,12 @@ func (r *Rebuilt) Pool(name string) (*edgelbclient.Pool, error) {
 
 // comparer waits for a fold to reach the stored desired pools.
 type comparer struct {
-	stored store.Desired
+	stored backstage.Desired
 	from   events.Seq
 	Comparison
 }
 
-func newComparer(stored store.Desired, origin *projector.State) *comparer {
+func newComparer(stored backstage.Desired, origin *projector.State) *comparer {
 	c := &comparer{stored: stored, from: origin.Seq(), Comparison: Comparison{Differences: []Difference{}}}
 	c.reached(origin)
 	return c

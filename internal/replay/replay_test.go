@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
@@ -92,16 +93,16 @@ func TestStateIsTheSameFromNothingFromASnapshotAndFromACheckpoint(t *testing.T) 
 		state.Apply(&record.Event)
 		folds[record.Seq] = encoded(t, state)
 	}
-	ok(t, s.PutSnapshots(
-		store.Projection{Seq: 10, Projector: projector.Version, Data: folds[10]},
-		store.Projection{Seq: 40, Projector: projector.Version, Data: folds[40]},
-		store.Projection{Seq: 45, Projector: projector.Version + 1, Data: folds[1]},
-		store.Projection{Seq: 50, Projector: projector.Version, Data: folds[1]}))
+	ok(t, backstage.Store(s).PutSnapshots(
+		backstage.Projection{Seq: 10, Projector: projector.Version, Data: folds[10]},
+		backstage.Projection{Seq: 40, Projector: projector.Version, Data: folds[40]},
+		backstage.Projection{Seq: 45, Projector: projector.Version + 1, Data: folds[1]},
+		backstage.Projection{Seq: 50, Projector: projector.Version, Data: folds[1]}))
 
 	for _, first := range []events.Seq{1, 7, 31, last} {
 		cut, err := replay.Cut(t.Context(), s.Reader, first)
 		ok(t, err)
-		_, err = s.Compact(t.Context(), cut)
+		_, err = backstage.Store(s).Compact(t.Context(), cut)
 		ok(t, err)
 		for seq := events.Seq(1); seq <= last; seq++ {
 			state, at, err := replay.State(s.Reader, seq)
@@ -130,12 +131,12 @@ func TestDerivedDataThatIsNotTheLogsIsFoundAndDroppedByARestore(t *testing.T) {
 		t.Fatalf("a sound store gives %+v", v)
 	}
 
-	stored, err := s.Desired()
+	stored, err := backstage.Reader(s.Reader).Desired()
 	ok(t, err)
 	stored.Pools["made-up"] = stored.Pools["pool-2"]
 	stored.Pools["pool-0"] = nil
 	stored.Pools["pool-1"] = []byte(strings.Replace(string(stored.Pools["pool-1"]), "/v13", "/v0", 1))
-	ok(t, s.PutDesired(stored))
+	ok(t, backstage.Store(s).PutDesired(stored))
 	rebuilt, err := replay.Rebuild(t.Context(), s.Reader, 0)
 	ok(t, err)
 	want := []replay.Difference{
@@ -153,7 +154,7 @@ func TestDerivedDataThatIsNotTheLogsIsFoundAndDroppedByARestore(t *testing.T) {
 	state, _, err := replay.State(s.Reader, 9)
 	ok(t, err)
 	state.Apply(&events.Event{Seq: 10, Type: events.ViewLost, Reason: "never happened"})
-	ok(t, s.PutSnapshots(store.Projection{Seq: 10, Projector: projector.Version, Data: encoded(t, state)}))
+	ok(t, backstage.Store(s).PutSnapshots(backstage.Projection{Seq: 10, Projector: projector.Version, Data: encoded(t, state)}))
 	if v := verify(); v.OK || len(v.Faults) != 4 || v.Faults[0] != (replay.Fault{Part: replay.InDerived, Seq: 10, Reason: "the snapshot at 10 is not the fold of the log"}) {
 		t.Errorf("faults: %+v", v.Faults)
 	}
@@ -171,7 +172,7 @@ func TestDerivedDataThatIsNotTheLogsIsFoundAndDroppedByARestore(t *testing.T) {
 func TestStoreOfALaterProjectorIsNotCut(t *testing.T) {
 	t.Parallel()
 	s := churned(t, t.TempDir(), 2, 4)
-	ok(t, s.PutDesired(store.Desired{Seq: 13, Projector: projector.Version + 1}))
+	ok(t, backstage.Store(s).PutDesired(backstage.Desired{Seq: 13, Projector: projector.Version + 1}))
 	if _, err := replay.Cut(t.Context(), s.Reader, 10); err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("got %v, want a refusal", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/store"
 )
@@ -40,7 +41,7 @@ func State(log *store.Reader, seq events.Seq) (state *projector.State, at time.T
 
 // nearest returns the last fold, up to a sequence, that is stored and usable.
 func nearest(log *store.Reader, seq events.Seq) (*projector.State, error) {
-	for snapshot, err := range log.Snapshots(1, seq) {
+	for snapshot, err := range backstage.Reader(log).Snapshots(1, seq) {
 		if err != nil {
 			return nil, err
 		}
@@ -53,7 +54,7 @@ func nearest(log *store.Reader, seq events.Seq) (*projector.State, error) {
 
 // Restore returns the fold in a snapshot, or nil if that is damaged or of
 // another projector.
-func Restore(snapshot store.Projection) *projector.State {
+func Restore(snapshot backstage.Projection) *projector.State {
 	if snapshot.Projector != projector.Version {
 		return nil
 	}

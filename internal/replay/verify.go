@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/store"
 )
@@ -89,7 +90,7 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		return err
 	}
 	// These come before the log, so that none is of a record that is not walked.
-	stored, err := v.log.Desired()
+	stored, err := backstage.Reader(v.log).Desired()
 	if err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (v *verifier) checkCheckpoint(expected []store.Head) error {
 // listSnapshots returns the sequences of those that this projector would use.
 func (v *verifier) listSnapshots() (map[events.Seq]bool, error) {
 	usable, others := map[events.Seq]bool{}, 0
-	for snapshot, err := range v.log.Snapshots(1, math.MaxUint64) {
+	for snapshot, err := range backstage.Reader(v.log).Snapshots(1, math.MaxUint64) {
 		switch {
 		case err != nil:
 			return nil, err
@@ -179,7 +180,7 @@ func (v *verifier) listSnapshots() (map[events.Seq]bool, error) {
 
 // checkSnapshot starts a comparison, which runs while the fold goes on.
 func (v *verifier) checkSnapshot(state *projector.State) error {
-	for snapshot, err := range v.log.Snapshots(state.Seq(), state.Seq()) {
+	for snapshot, err := range backstage.Reader(v.log).Snapshots(state.Seq(), state.Seq()) {
 		if v.awaitSnapshot(); err != nil {
 			return err
 		}
@@ -233,19 +234,19 @@ func Accept(ctx context.Context, s *store.Store, expected ...store.Head) (*Verdi
 			return nil, fmt.Errorf("it does not have the expected head, so nothing was restored: %s", fault.Reason)
 		}
 	}
-	var none []store.Projection
-	for snapshot, err := range s.Snapshots(1, math.MaxUint64) {
+	var none []backstage.Projection
+	for snapshot, err := range backstage.Reader(s.Reader).Snapshots(1, math.MaxUint64) {
 		if err != nil {
 			return nil, err
 		}
-		none = append(none, store.Projection{Seq: snapshot.Seq})
+		none = append(none, backstage.Projection{Seq: snapshot.Seq})
 	}
-	stored, err := s.Desired()
+	stored, err := backstage.Reader(s.Reader).Desired()
 	if err != nil {
 		return nil, err
 	}
 	for name := range stored.Pools {
 		stored.Pools[name] = nil
 	}
-	return verdict, errors.Join(s.PutSnapshots(none...), s.PutDesired(store.Desired{Pools: stored.Pools}))
+	return verdict, errors.Join(backstage.Store(s).PutSnapshots(none...), backstage.Store(s).PutDesired(backstage.Desired{Pools: stored.Pools}))
 }

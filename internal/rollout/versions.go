@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/redact"
 	"github.com/edgesync/edgesync/store"
@@ -75,7 +76,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (ve
 	if sync.Good != 0 {
 		seqs = append(seqs, sync.Good)
 	}
-	for record, err := range r.VersionsBack(name, sync.Good+1, live) {
+	for record, err := range backstage.Reader(r).VersionsBack(name, sync.Good+1, live) {
 		if err != nil {
 			return vs, fmt.Errorf("list the pool's versions: %w", err)
 		}

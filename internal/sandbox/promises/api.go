@@ -69,6 +69,8 @@ func (w *apiWriter) declared(name string, t types.Type) {
 				w.add(name+"."+f.Name(), "field", f.Type(), fields.Tag(i))
 			}
 		}
+	} else if isSealed(t) {
+		w.lines = append(w.lines, name+" type sealed interface")
 	} else {
 		// An interface is one line, since a further method breaks whoever implements it.
 		w.add(name, "type", t.Underlying())
@@ -77,13 +79,19 @@ func (w *apiWriter) declared(name string, t types.Type) {
 		w.lines = append(w.lines, name+" comparable")
 	}
 	ofValue := types.NewMethodSet(t)
-	for method := range types.NewMethodSet(types.NewPointer(t)).Methods() {
+	for _, method := range slices.Concat(slices.Collect(ofValue.Methods()), slices.Collect(types.NewMethodSet(types.NewPointer(t)).Methods())) {
 		if m := method.Obj(); m.Exported() && ofValue.Lookup(m.Pkg(), m.Name()) != nil {
 			w.add(name+"."+m.Name(), "method", m.Type())
 		} else if m.Exported() {
 			w.add(name+"."+m.Name(), "pointer method", m.Type())
 		}
 	}
+}
+
+// isSealed reports whether t is an interface that no user can implement.
+func isSealed(t types.Type) bool {
+	i, ok := t.Underlying().(*types.Interface)
+	return ok && slices.ContainsFunc(slices.Collect(i.Methods()), func(m *types.Func) bool { return !m.Exported() })
 }
 
 // unnamed drops the names of parameters and results, which are free to change.

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
@@ -58,7 +59,7 @@ func audit(dir string, log *checker.Store) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	head, errHead := s.Head()
-	stored, errDesired := s.Desired()
+	stored, errDesired := backstage.Reader(s.Reader).Desired()
 	direct, errOrigin := replay.Origin(s.Reader)
 	if err := errors.Join(errHead, errDesired, errOrigin); err != nil {
 		return err

@@ -10,11 +10,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/decision"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
-	"github.com/edgesync/edgesync/store"
 )
 
 // commandTime is how long an operator waits for a command.
@@ -141,11 +141,11 @@ func compact(c *cluster, d dice) string {
 		if err != nil {
 			return err
 		}
-		done, err := p.store.Compact(ctx, cut)
+		done, err := backstage.Store(p.store).Compact(ctx, cut)
 		removed = done.Removed
 		return err
 	})
-	if !errors.Is(err, store.ErrNoDaemon) {
+	if !errors.Is(err, backstage.ErrNoDaemon) {
 		c.fail(err)
 	}
 	if removed == 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/control"
 	"github.com/edgesync/edgesync/internal/daemon"
 	"github.com/edgesync/edgesync/internal/leader"
@@ -221,7 +222,7 @@ func (p *process) serve(ctx context.Context, s *store.Store, d control.Daemon) e
 // takes commands.
 func (p *process) command(f func() error) error {
 	if p == nil {
-		return store.ErrNoDaemon
+		return backstage.ErrNoDaemon
 	}
 	taken := false
 	select {
@@ -234,7 +235,7 @@ func (p *process) command(f func() error) error {
 	default:
 	}
 	if !taken {
-		return store.ErrNoDaemon
+		return backstage.ErrNoDaemon
 	}
 	defer p.commands.Done()
 	return f()
