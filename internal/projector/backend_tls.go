@@ -60,7 +60,7 @@ func (s *State) ProbeTargets() []ProbeTarget {
 			continue
 		}
 		for to := range backendsOf(o.object.Ingress) {
-			for _, share := range sharesOf(o.config, to.Service) {
+			for _, share := range sharesOf(*o.config, to.Service) {
 				service := sibling(o.Ref, events.KindService, share.Service)
 				if port, fault := s.servicePort(service, to.Port); fault == "" && statedTLS(port) == model.TLSAsLive {
 					keys.add(probeKey{service, port.Port})

@@ -45,7 +45,7 @@ func (s *State) applyDecision(e *events.Event) {
 		o := s.owners[ref]
 		switch {
 		case o == nil && d.Verb == events.Prune:
-			o = &owner{ownerFacts: ownerFacts{Ref: ref, Left: e.Time}}
+			o = newOwner(ownerFacts{Ref: ref, Left: e.Time})
 			s.owners[ref] = o
 		case o == nil:
 			continue

@@ -15,8 +15,10 @@ type owner struct {
 	ownerFacts
 
 	// object is nil for a tombstone.
-	object    *events.Object
-	config    annotation.Config
+	object *events.Object
+	// config is shared and never changed. It is most of an owner's size, and so
+	// is kept out of a tombstone, which has noConfig.
+	config    *annotation.Config
 	configErr error
 	// buried is what a tombstone's object was last read as. Many come back the same.
 	buried *reading
@@ -61,6 +63,11 @@ type ownerFacts struct {
 	Written write `json:",omitzero"`
 }
 
+var noConfig annotation.Config
+
+// newOwner returns a tombstone, until it reads an object.
+func newOwner(facts ownerFacts) *owner { return &owner{ownerFacts: facts, config: &noConfig} }
+
 func (o *owner) present() bool { return o.object != nil }
 
 const (
@@ -76,7 +83,7 @@ const (
 func (s *State) setOwner(obj *events.Object) {
 	o := s.owners[obj.Ref]
 	if o == nil {
-		o = &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
+		o = newOwner(ownerFacts{Ref: obj.Ref})
 		s.owners[obj.Ref] = o
 	}
 	if !o.present() || o.object.UID != obj.UID {
@@ -100,7 +107,7 @@ func (o *owner) notePorts() {
 	if !o.present() || o.object.Ingress == nil || o.configErr != nil {
 		return
 	}
-	for _, l := range ingressListeners(model.Names{}, o.object, o.config) {
+	for _, l := range ingressListeners(model.Names{}, o.object, *o.config) {
 		if at, known := slices.BinarySearch(o.UsedPorts[o.Target], l.Port); !known {
 			// Snapshots and desired pools share the old map and its lists.
 			used := map[string][]int{}
@@ -121,14 +128,15 @@ func (o *owner) read(obj *events.Object) {
 	case buried != nil && readsAlike(buried.object, obj):
 		o.config, o.configErr = buried.config, buried.err
 	default:
-		o.config, o.configErr = annotation.Parse(obj)
+		config, err := annotation.Parse(obj)
+		o.config, o.configErr = &config, err
 	}
 }
 
 // reading is an object, and what its annotations say.
 type reading struct {
 	object *events.Object
-	config annotation.Config
+	config *annotation.Config
 	err    error
 }
 
@@ -147,7 +155,7 @@ func (s *State) bury(o *owner, e *events.Event) {
 		}
 	}
 	o.buried = &reading{o.object, o.config, o.configErr}
-	o.object, o.config, o.configErr, o.Left = nil, annotation.Config{}, nil, e.Time
+	o.object, o.config, o.configErr, o.Left = nil, &noConfig, nil, e.Time
 	s.touch(o)
 }
 

@@ -20,7 +20,7 @@ func (s *State) applyShared(e *events.Event) {
 	for _, ref := range e.Owners {
 		switch o := s.owners[ref]; {
 		case o == nil && e.Type == events.RemovalsSeen:
-			s.owners[ref] = &owner{ownerFacts: ownerFacts{Ref: ref, Left: e.Time}}
+			s.owners[ref] = newOwner(ownerFacts{Ref: ref, Left: e.Time})
 		case o != nil && !o.present() && e.Type == events.RemovalsRetained:
 			o.Fate = Retained
 		default:

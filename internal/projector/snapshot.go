@@ -171,7 +171,7 @@ func Restore(data []byte) (*State, error) {
 		s.probes[probe.probeKey] = probe.TLS
 	}
 	for _, saved := range snap.Owners {
-		o := &owner{ownerFacts: saved.ownerFacts}
+		o := newOwner(saved.ownerFacts)
 		if !saved.Tombstone {
 			obj := s.objects[o.Ref]
 			if obj == nil || obj.Ingress == nil && obj.Service == nil {

@@ -58,7 +58,7 @@ func (s *State) request(o *owner) *translation {
 	if o.translation != nil {
 		return o.translation
 	}
-	c := o.config
+	c := *o.config
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
 	t.Traffic, t.Restricted, t.Sources = c.Traffic, c.Restricted, c.Sources
 	if c.Creation == model.Never || c.Creation == model.Once && o.Served {

@@ -49,7 +49,7 @@ func (w *wisher) twin(parent *events.Object) {
 func (o *owner) portsNamed(service *events.Object) (numbers []int) {
 	// As in reach, the first of the wanted ports that the Service has counts.
 	note := func(main string, wanted ...events.PortRef) {
-		if !slices.ContainsFunc(sharesOf(o.config, main), func(s annotation.Share) bool { return s.Service == service.Name }) {
+		if !slices.ContainsFunc(sharesOf(*o.config, main), func(s annotation.Share) bool { return s.Service == service.Name }) {
 			return
 		}
 		for _, want := range wanted {
