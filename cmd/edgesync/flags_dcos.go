@@ -170,5 +170,6 @@ func httpClient(roots *x509.CertPool, insecure bool) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, InsecureSkipVerify: insecure}
 	transport.MaxIdleConnsPerHost = 8
+	transport.MaxResponseHeaderBytes = 256 << 10 // every pool may be reading some
 	return &http.Client{Transport: transport}
 }
