@@ -17,7 +17,7 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build dist dist-check docs test soak soak-mutants lint demo bench tools clean help
+.PHONY: build dist dist-check docs test soak soak-mutants faults lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -40,6 +40,12 @@ soak: ## Simulate SEEDS scenarios from seed START on, each REPEAT times, on all 
 
 soak-mutants: ## Break each guarantee in a copy of the code, and see the simulation catch it
 	CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" go test -count=1 -timeout 0 -v ./internal/sandbox/sim -run '^TestMutants$$' -mutants
+
+KILLS ?= 200
+CHURN ?= 20m
+faults: tools ## Meet the built binary with KILLS kills, CHURN of churn, and every other real fault
+	CI=true CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" EDGESYNC_TEST_KILLS='$(KILLS)' EDGESYNC_TEST_CHURN='$(CHURN)' EDGESYNC_TEST_SLOW=1 \
+		go test -count=1 -timeout 0 -v ./e2e -run '^Test(KillsAtRandom|RunningDaemonOutlasts|ClockThatSteps|BadReplyOn|EndlessRepliesTo|ChurnLeaves)'
 
 # gofmt would descend into .tools, so it is given files instead of a folder.
 lint: ## Check code and tests with gofmt, go vet and golangci-lint

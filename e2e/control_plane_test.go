@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +14,8 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 
-// One daemon lives through all of it, since an API server is dear to start.
+// One daemon lives through all of it, since an API server is dear to start. Its
+// restarts need EDGESYNC_TEST_SLOW.
 func TestRunningDaemonOutlastsItsControlPlane(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{kubernetes: tools.OldKubernetes, ownCluster: true})
@@ -27,11 +31,15 @@ func TestRunningDaemonOutlastsItsControlPlane(t *testing.T) {
 	}
 	goesLive("first")
 
-	t.Log("the API server restarts")
-	e.Cluster.StopAPIServer()
-	e.waitNotReady()
-	e.must(e.Cluster.StartAPIServer)
-	goesLive("restarted")
+	restores := map[string]func(context.Context, cluster.Snapshot) error{"without-restart": e.Cluster.RestoreEtcdAlone}
+	if os.Getenv("EDGESYNC_TEST_SLOW") != "" {
+		restores["with-restart"] = e.Cluster.Restore
+		t.Log("the API server restarts")
+		e.Cluster.StopAPIServer()
+		e.waitNotReady()
+		e.must(e.Cluster.StartAPIServer)
+		goesLive("restarted")
+	}
 
 	t.Log("all rights are withdrawn, and given back")
 	e.waitIdle()
@@ -55,12 +63,10 @@ func TestRunningDaemonOutlastsItsControlPlane(t *testing.T) {
 	e.apply(rights)
 	goesLive("waits")
 
-	for _, restore := range []struct {
-		name string
-		do   func(context.Context, cluster.Snapshot) error
-	}{{"with-restart", e.Cluster.Restore}, {"without-restart", e.Cluster.RestoreEtcdAlone}} {
-		t.Logf("etcd is restored, %s of the API server", restore.name)
-		back, lost := site("back-"+restore.name, "edge", web), site("lost-"+restore.name, "edge", web)
+	// A stale watch cache stays so, and therefore comes last.
+	for _, how := range slices.Sorted(maps.Keys(restores)) {
+		t.Logf("etcd is restored, %s of the API server", how)
+		back, lost := site("back-"+how, "edge", web), site("lost-"+how, "edge", web)
 		goesLive(back.name)
 		var snapshot cluster.Snapshot
 		e.must(func(ctx context.Context) (err error) { snapshot, err = e.Cluster.Snapshot(ctx); return err })
@@ -73,10 +79,10 @@ func TestRunningDaemonOutlastsItsControlPlane(t *testing.T) {
 		e.waitIdle()
 
 		since := len(e.EdgeLB.Writes())
-		e.must(func(ctx context.Context) error { return restore.do(ctx, snapshot) })
+		e.must(func(ctx context.Context) error { return restores[how](ctx, snapshot) })
 		e.waitAnswer("edge", "http://"+back.name+".test/", web.label())
 		e.waitAnswer("edge", "http://"+lost.name+".test/", "503")
-		goesLive("after-" + restore.name)
+		goesLive("after-" + how)
 		e.waitResyncs()
 		e.checkAnswer("edge", "http://"+back.name+".test/", web.label())
 		returned := false

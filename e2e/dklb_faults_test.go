@@ -21,8 +21,14 @@ import (
 
 func TestEachFaultOfDklbNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	const faults = 48
-	page := string(orFatal(os.ReadFile("../docs/dklb-faults.md"))(t))
+	checkNamedTests(t, "dklb-faults.md", "# dklb's faults", 48)
+}
+
+// checkNamedTests reads the numbered table under a heading of a page in docs.
+func checkNamedTests(t *testing.T, doc, heading string, faults int) {
+	t.Helper()
+	_, page, _ := strings.Cut(string(orFatal(os.ReadFile("../docs/"+doc))(t)), heading+"\n")
+	page, _, _ = strings.Cut(page, "\n#")
 	rows := regexp.MustCompile(`(?m)^\| (\d+) \|.*\| (.*) \|$`).FindAllStringSubmatch(page, -1)
 	if len(rows) != faults {
 		t.Errorf("the table has %d rows, want %d", len(rows), faults)

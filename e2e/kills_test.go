@@ -27,8 +27,8 @@ const (
 	quickDrain = "--move-drain=100ms"
 )
 
-// EDGESYNC_TEST_KILLS asks for that many, on a real API server and with
-// migrations among them. Only a kill that finds its job unfinished counts.
+// EDGESYNC_TEST_KILLS asks for that many, with migrations among them, and
+// EDGESYNC_TEST_SLOW for an API server. Only a kill in mid-job counts.
 func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 	t.Parallel()
 	type job struct {
@@ -42,9 +42,12 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 	}
 	kills, place := len(jobs), setup{}
 	if given := os.Getenv("EDGESYNC_TEST_KILLS"); given != "" {
-		kills, place.kubernetes = orFatal(strconv.Atoi(given))(t), tools.OldKubernetes
+		kills = orFatal(strconv.Atoi(given))(t)
 		later := buildLaterRelease(t)
 		jobs = append(jobs, job{"migration", func(k *killer) bool { return k.duringMigration(later) }})
+	}
+	if os.Getenv("EDGESYNC_TEST_SLOW") != "" {
+		place.kubernetes = tools.OldKubernetes
 	}
 	e := newEnv(t, place)
 	c := newChurn(t, e)
