@@ -8,6 +8,7 @@ BENCH_FLAGS ?=
 SEEDS      ?= 10000
 START      ?= 0
 REPEAT     ?= 1
+FUZZTIME   ?= 30s
 
 OUTPUT := bin/edgesync
 LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
@@ -17,7 +18,7 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build dist dist-check docs test soak soak-mutants faults lint demo bench tools clean help
+.PHONY: build dist dist-check docs test soak soak-mutants faults fuzz lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -46,6 +47,9 @@ CHURN ?= 20m
 faults: tools ## Meet the built binary with KILLS kills, CHURN of churn, and every other real fault
 	CI=true CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" EDGESYNC_TEST_KILLS='$(KILLS)' EDGESYNC_TEST_CHURN='$(CHURN)' EDGESYNC_TEST_SLOW=1 \
 		go test -count=1 -timeout 0 -v ./e2e -run '^Test(KillsAtRandom|RunningDaemonOutlasts|ClockThatSteps|BadReplyOn|EndlessRepliesTo|ChurnLeaves)'
+
+fuzz: ## Run each fuzz target for FUZZTIME (PACKAGES narrows it)
+	CGO_ENABLED=0 scripts/fuzz.sh $(FUZZTIME) $(PACKAGES)
 
 # gofmt would descend into .tools, so it is given files instead of a folder.
 lint: ## Check code and tests with gofmt, go vet and golangci-lint
