@@ -107,7 +107,8 @@ type Leftover struct {
 }
 
 // Leftovers returns the owners whose entries wait in a pool for an operator's
-// word, in order. A frontend that only bears an owner's name is no such entry.
+// word, in order. A frontend that only bears an orphan's name is no such entry.
+// One with a retained or held owner's is, since it stays even when it is empty.
 func (s *State) Leftovers(name string) (leftovers []Leftover) {
 	p := s.pools[name]
 	if p == nil {
@@ -117,7 +118,7 @@ func (s *State) Leftovers(name string) (leftovers []Leftover) {
 		switch o := s.owners[ref]; {
 		case o == nil && (p.serves(ref) || len(p.findings[ref]) > 0):
 			leftovers = append(leftovers, Leftover{ref, Orphaned})
-		case o != nil && (o.Fate == Retained || o.Fate == Held) && p.serves(ref):
+		case o != nil && (o.Fate == Retained || o.Fate == Held):
 			leftovers = append(leftovers, Leftover{ref, o.Fate})
 		}
 	}
