@@ -44,7 +44,7 @@ type Revision struct {
 	// InSyncAt is when every instance was first seen to run it, and Check is
 	// their last verdict.
 	InSyncAt time.Time `json:"inSyncAt,omitzero"`
-	Check    *Check    `json:"check,omitempty"`
+	Check    *Check    `json:"rollout,omitempty"`
 	// Taints are the owners that were found guilty of its refusal.
 	Taints []Taint `json:"taints,omitempty"`
 	// AfterRestore marks an observed change that edgesync may have made itself, in

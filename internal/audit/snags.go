@@ -15,11 +15,17 @@ type SnagKind string
 
 // The kinds of snag.
 const (
-	TaintedSnag  SnagKind = "Tainted"
-	HeldSnag     SnagKind = "Held"
-	RetainedSnag SnagKind = "Retained"
-	OrphanSnag   SnagKind = "Orphan"
+	TaintedSnag  SnagKind = "tainted"
+	HeldSnag     SnagKind = "held"
+	RetainedSnag SnagKind = "retained"
+	OrphanSnag   SnagKind = "orphan"
 )
+
+// String returns the kind with a capital, as it stands among Event reasons in text.
+func (k SnagKind) String() string {
+	first := min(1, len(k))
+	return strings.ToUpper(string(k[:first])) + string(k[first:])
+}
 
 // Snag is an owner whose entries stay as they are until a person acts.
 type Snag struct {

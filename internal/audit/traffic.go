@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -16,9 +17,9 @@ import (
 type Share struct {
 	Service  events.Ref `json:"service"`
 	NodePort int        `json:"nodePort"`
-	// Percent is as in "80%". It is what the Service would get if not Disabled.
-	Percent  string `json:"percent"`
-	Disabled bool   `json:"disabled,omitempty"`
+	// Percent is what the Service would get if not Disabled.
+	Percent  float64 `json:"percent"`
+	Disabled bool    `json:"disabled,omitempty"`
 }
 
 // String returns the Service with its share.
@@ -26,7 +27,15 @@ func (s Share) String() string {
 	if s.Disabled {
 		return s.Service.String() + " (none)"
 	}
-	return fmt.Sprintf("%s (%s)", s.Service, s.Percent)
+	return fmt.Sprintf("%s (%g%%)", s.Service, s.Percent)
+}
+
+// readPercent reads "80%", and gives 0 for a note that someone has garbled.
+func readPercent(share string) float64 {
+	if percent, err := strconv.ParseFloat(strings.TrimSuffix(share, "%"), 64); err == nil && percent > 0 && percent <= 100 {
+		return percent
+	}
+	return 0
 }
 
 // describeTraffic adds what a backend of ours says of its owner's traffic policy.
@@ -34,8 +43,9 @@ func (l *legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
 	r.Sources, r.Policy = l.names.SourcesIn(b.MiscStrs), l.policy(b)
 	for i := range b.Services {
 		s := &b.Services[i]
-		if name, percent, noted := model.ReadServerNote(s.Endpoint.MiscStr); noted {
+		if name, share, noted := model.ReadServerNote(s.Endpoint.MiscStr); noted {
 			service := events.Ref{Kind: events.KindService, Namespace: r.Owner.Namespace, Name: name}
+			percent := readPercent(share)
 			r.Split = append(r.Split, Share{service, s.Endpoint.Port, percent, routing.Disabled(s)})
 		}
 	}

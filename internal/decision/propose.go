@@ -164,7 +164,7 @@ func (p *Proposal) Prune(pool string, only events.Ref) error {
 
 // Effect is how a pool would differ from what is live.
 type Effect struct {
-	Pool string `json:"pool"`
+	Pool string `json:"name"`
 	// Action is empty if the pool would stay as it is.
 	Action   events.Action    `json:"action,omitempty"`
 	Relaunch bool             `json:"relaunch"`

@@ -31,7 +31,7 @@ type Progress struct {
 	// Revision is the first that had its entries as they are now, and Published
 	// is when Edge-LB took that. Both are zero if we did not write them.
 	Revision  string    `json:"revision,omitempty"`
-	Published time.Time `json:"published,omitzero"`
+	Published time.Time `json:"publishedAt,omitzero"`
 	// Behind says why the entries are not what the object asks for, if they are
 	// known not to be.
 	Behind string `json:"behind,omitempty"`

@@ -24,12 +24,18 @@ func (s *Source) exitCodes() (lines []string) {
 			continue
 		}
 		for clause := range below[*ast.CaseClause](f) {
+			when := "on success"
+			for id := range below[*ast.Ident](clause.List...) {
+				if id.Name == "errDifferences" {
+					when = "on differences"
+				}
+			}
 			for end := range below[*ast.ReturnStmt](clause) {
-				lines = append(lines, fmt.Sprintf("exit %s if %s", u.info.Types[end.Results[0]].Value, types.ExprString(clause.List[0])))
+				lines = append(lines, fmt.Sprintf("exit %s %s", u.info.Types[end.Results[0]].Value, when))
 			}
 		}
 		if end, ok := f.Body.List[len(f.Body.List)-1].(*ast.ReturnStmt); ok {
-			lines = append(lines, fmt.Sprintf("exit %s otherwise", u.info.Types[end.Results[0]].Value))
+			lines = append(lines, fmt.Sprintf("exit %s on an error", u.info.Types[end.Results[0]].Value))
 		}
 	}
 	return lines
