@@ -18,7 +18,7 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build dist dist-check docs test soak soak-mutants faults fuzz lint demo bench tools clean help
+.PHONY: build dist dist-check docs promises test soak soak-mutants faults fuzz lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -32,6 +32,9 @@ dist-check: ## Install and run the deb, the rpm, the tar, a clone and the Docker
 
 docs: ## Regenerate docs/commands.md, the man page and the commented config file
 	CGO_ENABLED=0 go test -trimpath -count=1 ./cmd/edgesync -run '^TestReferenceIsCurrent$$' -write-reference
+
+promises: ## Record what is new in the API, flags, JSON and the like; never removes
+	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 10m ./cmd/edgesync -run '^TestPromisesAreKept$$' -record-promises
 
 test: tools lint ## Run everything: lint, then all tests with -race (PACKAGES, TEST_FLAGS narrow it)
 	go test -race -count=1 -vet=off -timeout 30m $(TEST_FLAGS) $(PACKAGES)
