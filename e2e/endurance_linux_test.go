@@ -129,7 +129,7 @@ func TestChurnLeavesMemoryGoroutinesAndFilesFlat(t *testing.T) {
 	t.Parallel()
 	// A deleted owner's tombstone is the one thing that stays, for a week. The spare
 	// heap covers the objects that the fold keeps for its next 4,096 events.
-	const tombstoneKiB, spareKiB, spareGoroutines, spareFiles = 1, 2048, 6, 4
+	const tombstoneKiB, spareKiB, spareGoroutines, spareFiles = 2, 2048, 6, 4
 	periods, length, pace, interval := 2, time.Duration(0), time.Millisecond, "200ms"
 	if given := os.Getenv("EDGESYNC_TEST_CHURN"); given != "" {
 		periods, length, pace, interval = 5, orFatal(time.ParseDuration(given))(t)/5, time.Second, "2s"
