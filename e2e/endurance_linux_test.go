@@ -134,7 +134,8 @@ func TestChurnLeavesMemoryGoroutinesAndFilesFlat(t *testing.T) {
 	if given := os.Getenv("EDGESYNC_TEST_CHURN"); given != "" {
 		periods, length, pace, interval = 5, orFatal(time.ParseDuration(given))(t)/5, time.Second, "2s"
 	}
-	e := newEnv(t, setup{kubernetes: tools.OldKubernetes, dcos: true})
+	// A long run leaves more Events than are worth deleting from a shared server.
+	e := newEnv(t, setup{kubernetes: tools.OldKubernetes, ownCluster: length > 0, dcos: true})
 	m, web := e.newTeam("leader", "standby"), service{name: "web"}
 	e.apply(web, site("store", "edge", web))
 	for _, r := range m.replicas {

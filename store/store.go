@@ -73,11 +73,20 @@ func openStore(path string) (*Store, error) {
 	}
 	s := &Store{db: db, now: time.Now, freeSpace: freeSpace}
 	s.Reader = &Reader{path: path, source: s}
+	migrated := false
 	err = guard(func() error {
 		return migrations.Apply(db.DB, func(tx *bolt.Tx, format int) error {
+			migrated = true
 			return copyFile(tx, fmt.Sprintf("%s.format-%d", path, format))
 		})
 	})
+	if err == nil && migrated {
+		// The pages that the check left for later may be in other use by now.
+		if err := db.Close(); err != nil {
+			return nil, err
+		}
+		return openStore(path)
+	}
 	for _, bucket := range buckets {
 		if err == nil {
 			_, err = s.get(bucket, []byte{0})
