@@ -73,7 +73,7 @@ demo: build ## Show edgesync at work on loopback (DEMO_FLAGS=--exit ends by itse
 	bin/sandbox demo $(DEMO_FLAGS)
 
 bench: build ## Measure speed and size against the targets (BENCH_FLAGS='--only pool' narrows it)
-	@scripts/tools.sh demo
+	@scripts/tools.sh test
 	$(BUILD) -o bin/sandbox ./cmd/sandbox
 	bin/sandbox bench $(BENCH_FLAGS)
 

@@ -115,7 +115,7 @@ func TestPrintedManifestsAreAccepted(t *testing.T) {
 		// From 1.23 on, this draws a warning for a workload that is not hardened.
 		e.apply(rawManifest(`{apiVersion: v1, kind: Namespace, metadata: {name: hardened, labels: {pod-security.kubernetes.io/warn: restricted}}}`))
 		hook, _ := e.webhookFlags()
-		everything := append(hook, "--admission-listen=:8443", "--admission-failure-policy=fail", "--finalizers", companionsFlag,
+		everything := append(slices.Clip(hook), "--admission-listen=:8443", "--admission-failure-policy=fail", "--finalizers", companionsFlag,
 			"--service-account-file=account.json", "--default-backend-service", "--storage-class=fast", "--replicas=3")
 		manifests := []string{
 			e.installation("--name=plain", "-n", "hardened"),
@@ -214,7 +214,7 @@ func TestPrintedContainerRunsUnderItsServiceAccount(t *testing.T) {
 		}
 	}
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
-		answer := orFatal(http.Get("http://" + e.listenerAddress(probe.HTTPGet.Port.StrVal) + probe.HTTPGet.Path))(t)
+		answer := orFatal(http.Get("http://" + e.listenerAddress(probe.HTTPGet.Port.StrVal) + probe.HTTPGet.Path))(t) //nolint:bodyclose // it is closed below
 		if answer.Body.Close(); answer.StatusCode != http.StatusOK {
 			t.Errorf("%s answers %s", probe.HTTPGet.Path, answer.Status)
 		}

@@ -11,6 +11,8 @@ import (
 )
 
 // The types of those parts.
+//
+//nolint:revive // each is described in package seam
 type (
 	Projection = seam.Projection
 	Desired    = seam.Desired

@@ -40,7 +40,7 @@ func TestLoginAndSecretRights(t *testing.T) {
 				return trusting.RoundTrip(req)
 			}
 			if effect {
-				must(trusting.RoundTrip(req)).Body.Close() //nolint:bodyclose // it is closed here
+				must(trusting.RoundTrip(req)).Body.Close()
 			}
 			return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(""))}, nil
 		})

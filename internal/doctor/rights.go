@@ -84,7 +84,7 @@ func (c *cluster) strandedFinalizers(ctx context.Context) []Result {
 	}
 	var names []string
 	for _, item := range items {
-		names = append(names, item.Object.Ref.String())
+		names = append(names, item.Object.String())
 	}
 	return fail(fmt.Sprintf("may not remove the finalizer %s, so a deletion would hang: %s", kube.Finalizer, some(names)),
 		`run "edgesync release" with an administrator's kubeconfig, or set --finalizers and grant its rights`)

@@ -1,6 +1,7 @@
 package handover
 
 import (
+	"slices"
 	"testing"
 	"time"
 )
@@ -25,7 +26,7 @@ func FuzzAdopt(f *testing.F) {
 	// A taint without its pool, and two for one object.
 	n.Taints[0].Pool = ""
 	f.Add(format(n))
-	n.Taints = append(leader.note().Taints, leader.note().Taints...)
+	n.Taints = slices.Repeat(leader.note().Taints, 2)
 	n.Taints[0].Version = "other"
 	f.Add(format(n))
 

@@ -36,7 +36,13 @@ type Fence struct {
 func (f *Fence) set(term context.Context, until time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.armed, f.term, f.until = true, term, until
+	f.term, f.until = term, until
+}
+
+func (f *Fence) shut() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.armed, f.term = true, nil
 }
 
 // Open reports whether a write may be sent now.

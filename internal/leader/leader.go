@@ -79,7 +79,7 @@ type Elector struct {
 
 // New closes the fence, and returns an Elector that does nothing until Run.
 func New(config Config) *Elector {
-	config.Fence.set(nil, time.Time{})
+	config.Fence.shut()
 	return &Elector{config: config, self: record{
 		identity: config.Identity, store: config.Store, process: rand.Text(), settings: config.Settings, duration: config.Duration,
 	}}
@@ -235,7 +235,7 @@ func (e *Elector) overOwn(ctx context.Context, write func(*coordinationv1.Lease)
 }
 
 func (e *Elector) stepDown(fault string) {
-	e.config.Fence.set(nil, time.Time{})
+	e.config.Fence.shut()
 	e.expiry.Stop()
 	e.endTerm()
 	e.held = nil
@@ -252,7 +252,7 @@ func (e *Elector) resign(ctx context.Context, fault string) {
 		return
 	}
 	last := e.self
-	e.config.Fence.set(nil, time.Time{})
+	e.config.Fence.shut()
 	if last.duration = min(e.config.Fence.doubt(), last.duration); last.duration == 0 {
 		last.identity = ""
 	}

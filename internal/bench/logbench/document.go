@@ -63,6 +63,7 @@ func (d *document) version(gone ...int) string {
 		}
 		text, at = append(text, d.text[at:cut.from]...), cut.to
 	}
-	d.older, d.newer = d.newer, append(text, d.text[at:]...)
+	text = append(text, d.text[at:]...)
+	d.older, d.newer = d.newer, text
 	return unsafe.String(unsafe.SliceData(d.newer), len(d.newer))
 }

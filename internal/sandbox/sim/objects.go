@@ -35,7 +35,7 @@ var (
 		`/a"b'c`, `/${HOME}\x0a`, `/}{||.*`, `/<script>`, "/a b", "/a#b", "/a\n  http-request deny", "/\x1b[2J", "/\u202egnp.exe", "/\u009b2J",
 	}
 	hostileNames = []string{"a.test }\n  bind :1", "web\x1b]0;title\a", "web if TRUE #"}
-	badConfigs   = []string{`{"name": "Edge Pool"}`, `{"nmae": "edge"}`, `{"name": [`, `{"name": "\u001b[31m\n"}`}
+	badConfigs   = []string{`{"name": "Edge Pool"}`, `{"naame": "edge"}`, `{"name": [`, `{"name": "\u001b[31m\n"}`}
 )
 
 const classKey = "kubernetes.io/ingress.class"
