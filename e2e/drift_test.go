@@ -70,7 +70,7 @@ func TestPoolRemovedByHandComesBackAsItsStrategyAllows(t *testing.T) {
 
 func TestEndlessFightIsSlowedDownAndReported(t *testing.T) {
 	t.Parallel()
-	const rounds = 5
+	const rounds = 7 // two may be races, three are free, and then they wait
 	e := newEnv(t, setup{})
 	web := service{name: "web"}
 	e.apply(web, site("store", "edge", web))
