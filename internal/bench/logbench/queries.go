@@ -118,13 +118,21 @@ func (c comparison) passes(ctx context.Context) (rows []bench.Row, err error) {
 			Target: bench.Count(target) + " or more", Met: rate >= target,
 		})
 		if short.peak > 0 { // only Linux tells
-			ratio := float64(peak) / float64(short.peak)
-			rows = append(rows, bench.Row{
-				Work: "Its peak memory, against that at " + c.shortName, Measured: bench.MiB(peak), Floor: bench.MiB(short.peak), Ratio: ratio,
-			})
+			rows = append(rows, memoryRow(c.shortName, peak, short.peak))
 		}
 	}
 	return rows, nil
+}
+
+// memoryRow says whether a pass keeps its memory bounded. A pass over the short log
+// ends before its heap has settled, so the limit is above flat.
+func memoryRow(shortName string, long, short int64) bench.Row {
+	const bounded = 3
+	ratio := float64(long) / float64(short)
+	return bench.Row{
+		Work: "Its peak memory, against that at " + shortName, Measured: bench.MiB(long), Floor: bench.MiB(short), Ratio: ratio,
+		Target: fmt.Sprintf("%d× or less", bounded), Met: ratio <= bounded,
+	}
 }
 
 // restarts times the daemon from its start until it is ready. It runs dry, and

@@ -3,10 +3,12 @@ package poolbench
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/bench"
+	"github.com/edgesync/edgesync/internal/sandbox/standin"
 )
 
 const (
@@ -180,18 +182,21 @@ func (t *trial) coldStarts(ctx context.Context) error {
 		t.Say("cold start %d of %d: %s, floor %s", run, runs, bench.Duration(start.took), bench.Duration(cold))
 
 		// So many statuses take too long to wait for, and to take back, each time.
-		if t.pools == 1 || run == runs {
+		whole := t.pools == 1 || run == runs
+		if whole {
 			waiting, cancel := context.WithTimeout(ctx, patience)
 			err = t.api.awaitStatuses(waiting)
 			if cancel(); err != nil {
 				return err
 			}
 			statuses = append(statuses, time.Since(start.done))
-			u, err := t.site.usage()
-			if err != nil {
-				return err
-			}
-			t.peak, cpu = max(t.peak, u.peak), append(cpu, u.cpu)
+		}
+		u, err := t.site.usage()
+		if err != nil {
+			return err
+		}
+		if t.peak = max(t.peak, u.peak); whole {
+			cpu = append(cpu, u.cpu)
 		}
 		writes = max(writes, len(t.site.EdgeLB.Writes()))
 	}
@@ -261,17 +266,35 @@ func (t *trial) bursts(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	byPool, most := map[string]int{}, 0
-	writes := t.site.EdgeLB.Writes()
-	for _, w := range writes[len(writes)-burst.writes:] {
-		byPool[w.Pool]++
+	t.add(paceRows(t.site.EdgeLB.Requests(), burst, t.burst)...)
+	return nil
+}
+
+// paceRows judges a burst by the closest two writes to a pool. Their number would
+// not do: a burst that is slow, or spread over many pools, has time for any number.
+func paceRows(requests []standin.Request, burst timed, changes int) []bench.Row {
+	writes := slices.DeleteFunc(slices.Clone(requests), func(r standin.Request) bool { return r.Method == http.MethodGet })
+	byPool, last, most := map[string]int{}, map[string]time.Time{}, 0
+	var gaps []time.Duration
+	for i, w := range writes {
+		before, again := last[w.Pool]
+		if last[w.Pool] = w.Time; i < len(writes)-burst.writes {
+			continue
+		}
+		if byPool[w.Pool]++; again {
+			gaps = append(gaps, w.Time.Sub(before))
+		}
 		most = max(most, byPool[w.Pool])
 	}
-	allowed := 1 + int(burst.took/minWriteInterval)
-	t.add(bench.Row{
-		Work:     fmt.Sprintf("writes to a pool in a burst of %s changes", bench.Count(t.burst)),
-		Measured: fmt.Sprintf("%d in %s", most, bench.Duration(burst.took)),
-		Target:   fmt.Sprintf("%d, one an interval", allowed), Met: most <= allowed,
-	})
-	return nil
+	closest := slices.Min(gaps) // each pool was written before the burst
+	return []bench.Row{
+		{
+			Work:     fmt.Sprintf("writes to a pool in a burst of %s changes", bench.Count(changes)),
+			Measured: fmt.Sprintf("%d in %s", most, bench.Duration(burst.took)),
+		},
+		{
+			Work: "least time between two of them", Measured: bench.Duration(closest),
+			Target: bench.Duration(minWriteInterval) + " or more", Met: closest >= minWriteInterval,
+		},
+	}
 }
