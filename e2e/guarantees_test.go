@@ -16,6 +16,11 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 
+func TestEachGuaranteeNamesTestsThatExist(t *testing.T) {
+	t.Parallel()
+	checkNamedTests(t, "guarantees.md", "## The tests that show them", 10)
+}
+
 func TestGuarantee1CauseIsOnDiskBeforeItsWriteArrives(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{})
