@@ -36,8 +36,14 @@ docs: ## Regenerate docs/commands.md, the man page and the commented config file
 promises: ## Record what is new in the API, flags, JSON and the like; never removes
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 10m ./cmd/edgesync -run '^TestPromisesAreKept$$' -record-promises
 
-test: tools lint ## Run everything: lint, then all tests with -race (PACKAGES, TEST_FLAGS narrow it)
-	go test -race -count=1 -vet=off -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+# These packages start no goroutine, and their property tests take ten times as
+# long with the race detector.
+PURE := /internal/(plan|isolate|projector)$$
+TEST := -count=1 -vet=off -timeout 30m $(TEST_FLAGS)
+
+test: tools lint ## Run everything: lint, then all tests, with -race (PACKAGES, TEST_FLAGS narrow it)
+	go list $(PACKAGES) | grep -E '$(PURE)' | CGO_ENABLED=0 xargs -r go test -trimpath $(TEST)
+	go list $(PACKAGES) | grep -Ev '$(PURE)' | xargs -r go test -race $(TEST)
 
 soak: ## Simulate SEEDS scenarios from seed START on, each REPEAT times, on all cores
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 0 -v ./internal/sandbox/sim -run '^TestSimulation$$' -seeds $(SEEDS) -start $(START) -repeat $(REPEAT)

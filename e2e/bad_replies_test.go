@@ -140,7 +140,7 @@ func TestBadReplyOnEachRouteIsOutlasted(t *testing.T) {
 	for name, bad := range manners {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			outlastBadReplies(newEnv(t, setup{dcos: true}), bad)
+			outlastBadReplies(newEnv(t, setup{dcos: true, bulk: name == "endless"}), bad)
 		})
 	}
 }
@@ -200,7 +200,7 @@ func outlastBadReplies(e *env, bad manner) {
 func TestEndlessRepliesToManyPoolsTakeBoundedMemory(t *testing.T) {
 	t.Parallel()
 	const pools, mostMiB = 16, 400
-	e := newEnv(t, setup{})
+	e := newEnv(t, setup{bulk: true})
 	web := service{name: "web"}
 	e.apply(web)
 	for i := range pools {

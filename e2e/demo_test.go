@@ -19,7 +19,14 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
 
-var sandboxBinary = sync.OnceValues(func() (string, error) { return build("sandbox") })
+var sandboxBinary = sync.OnceValues(func() (string, error) {
+	if !raceDetector() {
+		return build("sandbox")
+	}
+	// The tests have compiled its packages this way already.
+	path := filepath.Join(buildDir, "sandbox")
+	return path, compile(path, "sandbox", "-race")
+})
 
 // demoRun is one run of "sandbox demo", with a temporary folder of its own.
 type demoRun struct {

@@ -32,6 +32,9 @@ type setup struct {
 	dcos, adminRouter bool
 	edgeLB            standin.Options
 	nodes             int
+	// bulk runs the daemon without the race detector, for a test that has it read
+	// megabytes.
+	bulk bool
 	// These switch off the checks with which every test ends.
 	allowRefusedWrites, allowConfigErrors, allowForbidden bool
 }
@@ -56,7 +59,10 @@ func (e *env) DataDir() string { return cmp.Or(e.dataDir, e.World.DataDir()) }
 // newEnv returns a world in which the daemon is not running yet.
 func newEnv(t *testing.T, s setup) *env {
 	t.Helper()
-	opts := world.Options{Binary: binary, EdgeLB: s.edgeLB, DCOS: s.dcos, AdminRouter: s.adminRouter, Nodes: s.nodes}
+	opts := world.Options{Binary: binary, DaemonBinary: daemonBinary, EdgeLB: s.edgeLB, DCOS: s.dcos, AdminRouter: s.adminRouter, Nodes: s.nodes}
+	if s.bulk {
+		opts.DaemonBinary = binary
+	}
 	opts.EdgeLB.HAProxy = toolstest.Require(t, tools.HAProxy)
 	switch {
 	case s.ownCluster:

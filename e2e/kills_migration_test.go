@@ -48,8 +48,8 @@ func buildLaterRelease(t *testing.T) string {
 	if err := errors.Join(os.WriteFile(step, []byte(laterStep), 0o600), os.WriteFile(overlay, orFatal(json.Marshal(files))(t), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-overlay", overlay, "-o", program, "../cmd/edgesync").CombinedOutput(); err != nil {
-		t.Fatalf("build a later release: %v\n%s", err, out)
+	if err := compile(program, "edgesync", "-overlay", overlay); err != nil {
+		t.Fatalf("a later release: %v", err)
 	}
 	return program
 }

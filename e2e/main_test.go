@@ -23,6 +23,10 @@ import (
 // builds its programs.
 var binary, buildDir string
 
+// daemonBinary is binary with the race detector, if these tests have it. Commands
+// do without: they hardly run goroutines, and tests run them by the thousand.
+var daemonBinary string
+
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them than cores can run at once. A
 	// -parallel on the command line is parsed later, and wins.
@@ -43,8 +47,9 @@ func runTests(m *testing.M) (err error) {
 	defer os.RemoveAll(buildDir)
 	if given := os.Getenv("EDGESYNC_TEST_BINARY"); given != "" {
 		binary, err = filepath.Abs(given)
-	} else {
-		binary, err = build("edgesync")
+		daemonBinary = binary
+	} else if binary, err = build("edgesync"); err == nil {
+		daemonBinary, err = buildDaemon()
 	}
 	if err != nil {
 		return err
@@ -54,14 +59,32 @@ func runTests(m *testing.M) (err error) {
 	return nil
 }
 
-// build compiles a command, with the race detector if these tests have it, and
-// returns its path.
+// build compiles a command as a release does, and returns its path.
 func build(command string) (string, error) {
 	path := filepath.Join(buildDir, command)
-	info, _ := debug.ReadBuildInfo()
-	race := info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if out, err := exec.Command("go", "build", "-race="+strconv.FormatBool(race), "-o", path, "../cmd/"+command).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", command, err, out)
+	return path, compile(path, command)
+}
+
+func compile(path, command string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../cmd/" + command})...)
+	if !slices.Contains(flags, "-race") {
+		cmd.Args, cmd.Env = slices.Insert(cmd.Args, 2, "-trimpath"), append(os.Environ(), "CGO_ENABLED=0")
 	}
-	return path, nil
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s: %w\n%s", command, err, out)
+	}
+	return nil
+}
+
+func buildDaemon() (string, error) {
+	if !raceDetector() {
+		return binary, nil
+	}
+	path := binary + "-race"
+	return path, compile(path, "edgesync", "-race")
+}
+
+func raceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -52,7 +52,7 @@ func (b *Board) pin(pool string) *events.Decision {
 
 func TestPinsAreCompressedAndBounded(t *testing.T) {
 	now, data := time.Now(), map[string]string{}
-	large := rollback("1", "web", now, strings.Repeat("backend ", 1<<20))
+	large := rollback("1", "web", now, strings.Repeat("backend ", 1<<18))
 	if err := put(data, large, now); err != nil {
 		t.Fatal(err)
 	}

@@ -81,17 +81,18 @@ var mutants = []struct {
 var verdict = regexp.MustCompile(`seed \d+ breaks (.*)`)
 
 // TestMutants builds the simulation with one fault at a time. The first rule that
-// it finds broken has to be that fault's.
+// it finds broken has to be that fault's. Each is a build of its own, so without
+// -mutants it only checks that they still fit the source.
 func TestMutants(t *testing.T) {
-	if !*withMutants {
-		t.Skip("each mutant is a build of its own; run make soak-mutants")
-	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			file, errPath := filepath.Abs(filepath.Join("../../..", m.file))
 			source, errRead := os.ReadFile(file)
 			if n := strings.Count(string(source), m.old); n != 1 {
 				t.Fatalf("%s has %q %d times; bring the mutant up to date (%v)", m.file, m.old, n, errors.Join(errPath, errRead))
+			}
+			if !*withMutants {
+				return
 			}
 			dir := t.TempDir()
 			mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")

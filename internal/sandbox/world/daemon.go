@@ -1,6 +1,7 @@
 package world
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -122,7 +123,11 @@ func checkLoopback(args []string) error {
 // command passes on only variables that cannot configure edgesync, give it
 // credentials or send it through a proxy.
 func (w *World) command(args []string) *exec.Cmd {
-	cmd := exec.Command(w.opts.Binary, args...)
+	program := w.opts.Binary
+	if len(args) > 0 && args[0] == "run" {
+		program = cmp.Or(w.opts.DaemonBinary, program)
+	}
+	cmd := exec.Command(program, args...)
 	// By default, a binary with the race detector idles a second at its end.
 	cmd.Env = []string{"HOME=" + w.dir, "GORACE=atexit_sleep_ms=0"}
 	for _, name := range []string{"PATH", "TMPDIR", "TZ", "GOCOVERDIR"} {

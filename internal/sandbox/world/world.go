@@ -27,6 +27,8 @@ const DefaultFramework = "dev/kubernetes01"
 type Options struct {
 	// Binary is the path of edgesync.
 	Binary string
+	// DaemonBinary, if set, is the one for "edgesync run".
+	DaemonBinary string
 	// Cluster stays the caller's to stop. Without one, objects are kept in a
 	// folder of manifests.
 	Cluster *cluster.Cluster
@@ -195,6 +197,7 @@ func Await(ctx context.Context, check func() error) error {
 	const shortest, longest = 20 * time.Millisecond, 250 * time.Millisecond
 	var last error
 	for pause := shortest; ; pause = min(pause*3/2, longest) {
+		began := time.Now()
 		err := check()
 		if err == nil {
 			return nil
@@ -206,7 +209,8 @@ func Await(ctx context.Context, check func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
-		case <-time.After(pause):
+		// A costly check must leave the machine to what it waits for.
+		case <-time.After(max(pause, min(time.Since(began), time.Second))):
 		}
 	}
 }
