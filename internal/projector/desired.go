@@ -3,7 +3,6 @@ package projector
 import (
 	"maps"
 	"slices"
-	"sort"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
@@ -24,12 +23,12 @@ func (s *State) Knows(name string) bool { return s.pools[name] != nil || s.membe
 func (s *State) Desired(name string) *model.Pool {
 	desired := &model.Pool{Name: name, Settings: s.settings}
 	refs := s.unsortedOwners(name)
-	owners := slices.Grow(desired.Owners, len(refs))
-	for _, ref := range refs {
-		owners = append(owners, s.ownerIn(name, s.owners[ref]))
+	owners, order := slices.Grow(desired.Owners, len(refs)), make([]int, len(refs))
+	for i, ref := range refs {
+		owners, order[i] = append(owners, s.ownerIn(name, s.owners[ref])), i
 	}
-	// slices.SortFunc would copy two owners for each comparison.
-	sort.Slice(owners, func(i, j int) bool { return model.CompareAge(&owners[i], &owners[j]) < 0 })
+	slices.SortFunc(order, func(a, b int) int { return model.CompareAge(&owners[a], &owners[b]) })
+	permute(owners, order)
 	desired.Owners = owners
 
 	if p := s.pools[name]; p != nil {
@@ -45,6 +44,22 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 	}
 	return desired
+}
+
+// permute puts items[order[i]] at i, and uses order up. Owners are large, and a
+// sort would move each a dozen times.
+func permute[T any](items []T, order []int) {
+	for start := range order {
+		if order[start] == start {
+			continue
+		}
+		first, at := items[start], start
+		for from := order[at]; from != start; from = order[at] {
+			items[at], order[at] = items[from], at
+			at = from
+		}
+		items[at], order[at] = first, at
+	}
 }
 
 // Owners returns the known owners that belong in a pool or have something in

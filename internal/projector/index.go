@@ -27,6 +27,25 @@ func (x index[K, V]) remove(key K, v V) {
 	}
 }
 
+// refIndex is an index whose keys mostly have one object each, for which a set
+// would take ten times the memory. Its lists are in order, and none is empty.
+type refIndex[K comparable] map[K][]events.Ref
+
+func (x refIndex[K]) add(key K, ref events.Ref) {
+	if at, found := slices.BinarySearchFunc(x[key], ref, events.Ref.Compare); !found {
+		x[key] = slices.Insert(x[key], at, ref)
+	}
+}
+
+func (x refIndex[K]) remove(key K, ref events.Ref) {
+	switch at, found := slices.BinarySearchFunc(x[key], ref, events.Ref.Compare); {
+	case found && len(x[key]) == 1:
+		delete(x, key)
+	case found:
+		x[key] = slices.Delete(x[key], at, at+1)
+	}
+}
+
 func sortedRefs[V any](m map[events.Ref]V) []events.Ref {
 	return slices.SortedFunc(maps.Keys(m), events.Ref.Compare)
 }

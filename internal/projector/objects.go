@@ -42,7 +42,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 }
 
 func (s *State) touchUsers(ref events.Ref) {
-	for user := range s.users[ref] {
+	for _, user := range s.users[ref] {
 		s.touch(s.owners[user])
 	}
 	if ref != s.settings.DefaultBackend.Service {
@@ -96,7 +96,7 @@ func (s *State) NodePortInUse(port int) bool { return len(s.sentTo[port]) > 0 }
 // nodePortHolder returns the Service that has a node port. Between two lists
 // the log can show two; the newer then has it.
 func (s *State) nodePortHolder(port int) (holder events.Ref, found bool) {
-	for ref := range s.nodePorts[port] {
+	for _, ref := range s.nodePorts[port] {
 		if found {
 			age := s.objects[ref].Created.Compare(s.objects[holder].Created)
 			if age < 0 || age == 0 && ref.Compare(holder) < 0 {

@@ -22,12 +22,12 @@ type State struct {
 	facts
 
 	// Indexes of facts.
-	users     index[events.Ref, events.Ref] // Service or Secret to the objects that name it
-	nodePorts index[int, events.Ref]        // node port to the Services that have it
-	members   index[string, events.Ref]     // pool to the owners that belong in it
-	held      index[events.Ref, string]     // owner to the pools that hold something of it
-	sentTo    index[int, string]            // node port to the pools that send to it
-	kin       index[string, events.Ref]     // namespace to companions and the objects that can have some
+	users     refIndex[events.Ref]      // Service or Secret to the objects that name it
+	nodePorts refIndex[int]             // node port to the Services that have it
+	members   index[string, events.Ref] // pool to the owners that belong in it
+	held      index[events.Ref, string] // owner to the pools that hold something of it
+	sentTo    index[int, string]        // node port to the pools that send to it
+	kin       index[string, events.Ref] // namespace to companions and the objects that can have some
 	moving    set[events.Ref]
 	quotas    quotas
 
@@ -68,8 +68,8 @@ func New() *State {
 			probes:  map[probeKey]bool{},
 			deleted: map[string]time.Time{},
 		},
-		users:         index[events.Ref, events.Ref]{},
-		nodePorts:     index[int, events.Ref]{},
+		users:         refIndex[events.Ref]{},
+		nodePorts:     refIndex[int]{},
 		members:       index[string, events.Ref]{},
 		held:          index[events.Ref, string]{},
 		sentTo:        index[int, string]{},

@@ -11,7 +11,7 @@ import (
 // twin wishes for a Service's twin. A node port is open to whoever can reach a
 // node, so it has only the ports that are named, or that a pool still sends to.
 func (w *wisher) twin(parent *events.Object) {
-	users := slices.DeleteFunc(sortedRefs(w.users[parent.Ref]), func(ref events.Ref) bool { return !w.Owns(ref) })
+	users := slices.DeleteFunc(slices.Clone(w.users[parent.Ref]), func(ref events.Ref) bool { return !w.Owns(ref) })
 	if len(users) == 0 {
 		return
 	}
