@@ -165,7 +165,7 @@ func TestManifestsExplainBadInput(t *testing.T) {
 		"--kubernetes-version=1.14": "needs Kubernetes 1.15",
 		"--name=Edge":               `--name "Edge"`,
 		"--namespace=a/b":           `--namespace "a/b"`,
-		"--user=alice":              "goes with --rbac-only",
+		"--user=admin":              "goes with --rbac-only",
 		"--rbac-only":               "--image is about pods",
 		"--replicas=0":              "at least 1",
 		"--storage-size=5":          "such as 5Gi",

@@ -54,10 +54,10 @@ func TestDescribeTellsSafeguards(t *testing.T) {
 	t.Parallel()
 	owners := []events.Ref{front.Ref, front.Ref, front.Ref, front.Ref}
 	for want, e := range map[string]events.Event{
-		`rollback to revision abc by ann ("503s")`: {Type: events.OperatorDecided, Decision: &events.Decision{
-			Verb: events.Rollback, By: "ann", Reason: "503s", Pin: &events.Pin{Revision: "abc"},
+		`rollback to revision abc by root ("503s")`: {Type: events.OperatorDecided, Decision: &events.Decision{
+			Verb: events.Rollback, By: "root", Reason: "503s", Pin: &events.Pin{Revision: "abc"},
 		}},
-		"retry by ann, for Ingress/ns/front": {Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Retry, By: "ann", Owners: owners[:1]}},
+		"retry by root, for Ingress/ns/front": {Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Retry, By: "root", Owners: owners[:1]}},
 		"Ingress/ns/front, 1 more":           {Type: events.RemovalsHeld, Owners: owners},
 		"update as a probe, backing out Ingress/ns/front": {Type: events.WriteIntended, Intent: &events.Intent{
 			Action: events.Update, Probe: true, Causes: []events.Cause{{Owner: front.Ref, BackedOut: true}},

@@ -74,8 +74,8 @@ func TestARefusalByTheInstancesIsToldFromStartToEnd(t *testing.T) {
 	s.revision(probe, events.InSync, "a probe", "Ingress/ns/front backed out", "in sync at", "!changed", "!tainted")
 	s.expect(cart, "to b: tainted: HAProxy said no", "kept: Ingress/ns/front: Tainted", "edgesync retry web --object ingress/ns/front")
 
-	s.Decide(events.Decision{Verb: events.Retry, Pool: "web", By: "ann", Reason: "new HAProxy", Owners: []events.Ref{front.Ref}})
-	s.revision(s.Sync(), events.Published, `made for the retry by ann ("new HAProxy")`, "!tainted")
+	s.Decide(events.Decision{Verb: events.Retry, Pool: "web", By: "root", Reason: "new HAProxy", Owners: []events.Ref{front.Ref}})
+	s.revision(s.Sync(), events.Published, `made for the retry by root ("new HAProxy")`, "!tainted")
 	s.revision(bad, events.Tainted, "was tainted for it")
 }
 
@@ -113,19 +113,19 @@ func TestRollbackAndResumeAreNamed(t *testing.T) {
 	pin := s.Pin("web")
 	s.Apply(frontToB)
 	s.Sync()
-	s.Decide(events.Decision{Verb: events.Rollback, Pool: "web", By: "ann", Reason: "503s", Pin: pin})
-	s.expect(cart, "the write for the rollback to revision "+pin.Revision+" by ann is due")
-	rollback := "rollback to revision " + pin.Revision + ` by ann ("503s")`
+	s.Decide(events.Decision{Verb: events.Rollback, Pool: "web", By: "root", Reason: "503s", Pin: pin})
+	s.expect(cart, "the write for the rollback to revision "+pin.Revision+" by root is due")
+	rollback := "rollback to revision " + pin.Revision + ` by root ("503s")`
 	s.revision(s.Intend("web")(events.Outcome{Result: events.NotApplied}), "", "made for the "+rollback)
-	s.revision(s.Sync(), events.Published, "made for the "+rollback, "rollback by ann, for Ingress/ns/front")
+	s.revision(s.Sync(), events.Published, "made for the "+rollback, "rollback by root, for Ingress/ns/front")
 	s.expect(cart, "goes to Service/ns/a", "cause: "+rollback, "pinned: pool web is pinned", "to b: pinned", "edgesync resume web")
 
-	s.Decide(events.Decision{Verb: events.Resume, Pool: "web", By: "bob"})
-	s.revision(s.Sync(), events.Published, "made for the resume by bob at", "!rollback")
-	s.expect(cart, "cause: resume by bob", "!pinned")
+	s.Decide(events.Decision{Verb: events.Resume, Pool: "web", By: "core"})
+	s.revision(s.Sync(), events.Published, "made for the resume by core at", "!rollback")
+	s.expect(cart, "cause: resume by core", "!pinned")
 
 	// A decision that needs no write gets no credit for the next.
-	s.Decide(events.Decision{Verb: events.Resume, Pool: "web", By: "bob"})
+	s.Decide(events.Decision{Verb: events.Resume, Pool: "web", By: "core"})
 	s.Apply(front)
 	s.revision(s.Sync(), events.Published, "!resume")
 }
@@ -134,7 +134,7 @@ func TestLeftoversKeepTheirRoutesUntilADecision(t *testing.T) {
 	for loss, verb := range map[Loss]events.Verb{Retained: events.Prune, Held: events.Approve} {
 		t.Run(string(loss), func(t *testing.T) {
 			s := served(t)
-			decision := events.Decision{Verb: verb, By: "ann", Owners: []events.Ref{front.Ref}}
+			decision := events.Decision{Verb: verb, By: "root", Owners: []events.Ref{front.Ref}}
 			if loss == Retained {
 				s.Apply(scene.Ingress("front", "shop.example /cart a").Annotate(annotation.ReclaimPolicyKey, "retain"))
 			}
@@ -146,7 +146,7 @@ func TestLeftoversKeepTheirRoutesUntilADecision(t *testing.T) {
 			s.expect(cart, "goes to Service/ns/a", "kept: Ingress/ns/front", "to b: "+string(loss)+": Ingress/ns/front is gone", "edgesync "+string(verb))
 
 			seq := s.Decide(decision)
-			s.revision(s.Sync(), events.Published, "made for the "+string(verb)+" by ann")
+			s.revision(s.Sync(), events.Published, "made for the "+string(verb)+" by root")
 			s.expect(cart, "goes to Service/ns/b", "!kept")
 			for _, filter := range []Filter{{Pool: "web"}, {Object: front.Ref}} {
 				found := false
