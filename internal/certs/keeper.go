@@ -78,6 +78,14 @@ func New(config Config) *Keeper {
 	}
 }
 
+// Forget has every certificate uploaded again before a write relies on it. Call it
+// when another replica may have been deleting them.
+func (k *Keeper) Forget() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	clear(k.uploaded)
+}
+
 // Failed returns, by path, why uploads are not being tried now, and how soon the
 // first of them will be.
 func (k *Keeper) Failed() (failed map[string]error, soonest time.Duration) {

@@ -60,9 +60,13 @@ type Planner struct {
 // New returns a Planner that answers from the journal's fold.
 func New(config Config) *Planner { return &Planner{config: config} }
 
-// Forget drops what is remembered of refused changes. Call it when someone else
-// may have been writing the pools.
-func (p *Planner) Forget() { p.isolator.Forget() }
+// Forget drops what is remembered of refused changes and of uploads. Call it when
+// someone else may have been writing.
+func (p *Planner) Forget() {
+	if p.isolator.Forget(); p.config.Keeper != nil {
+		p.config.Keeper.Forget()
+	}
+}
 
 // Permit implements [sync.Planner].
 func (p *Planner) Permit() sync.Permit { return p.config.Permit() }
