@@ -103,7 +103,7 @@ func TestMutants(t *testing.T) {
 			}
 
 			out, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-count=1", "-cpu=1", "-run=TestSimulation", ".",
-				"-seeds=400", "-report=1", "-shrink=false").CombinedOutput()
+				"-seeds=3000", "-report=1", "-shrink=false").CombinedOutput()
 			found := verdict.FindSubmatch(out)
 			if found == nil || !strings.HasPrefix(string(found[1]), m.rule.String()+":") {
 				t.Fatalf("want %s to be found broken, got:\n%.2000s", m.rule, out)
