@@ -28,10 +28,6 @@ func (r *Reader) sameFormat(db *bolt.DB) error {
 	return migrations.Mirror(db, func(key []byte) ([]byte, error) { return r.get(metaBucket, key) })
 }
 
-func (c *copier) update(f func(*bolt.Tx) error) error {
-	return guard(func() error { return c.to.Update(f) })
-}
-
 // begin writes the checkpoint, with the records that it carries. It returns
 // the checkpoint with its digests.
 func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint, error) {
@@ -45,7 +41,7 @@ func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint
 		if err != nil {
 			return Checkpoint{}, err
 		}
-		err = c.update(func(tx *bolt.Tx) error {
+		err = c.to.update(func(tx *bolt.Tx) error {
 			for i := range records {
 				digest.add(&records[i])
 				if err := putRecord(tx, tx.Bucket([]byte(carriedBucket)), &records[i], encodeCarried(&records[i])); err != nil {
@@ -60,7 +56,7 @@ func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint
 		carried = carried[n:]
 	}
 	checkpoint := digest.checkpoint()
-	return checkpoint, c.update(func(tx *bolt.Tx) error {
+	return checkpoint, c.to.update(func(tx *bolt.Tx) error {
 		if err := tx.Bucket([]byte(checkpointBucket)).Put([]byte(foldKey), fold); err != nil {
 			return err
 		}
@@ -70,7 +66,7 @@ func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint
 
 // put adds the records that follow the copy's head.
 func (c *copier) put(records []Record) error {
-	return c.update(func(tx *bolt.Tx) (err error) {
+	return c.to.update(func(tx *bolt.Tx) (err error) {
 		c.head, err = putRecords(tx, c.head, records)
 		return err
 	})
@@ -88,7 +84,7 @@ func (c *copier) extend(ctx context.Context, to events.Seq) error {
 		return err
 	}
 	return c.from.scan(ctx, snapshotBucket, seqKey(c.snapshot+1), func(entries []entry) error {
-		return c.update(func(tx *bolt.Tx) error {
+		return c.to.update(func(tx *bolt.Tx) error {
 			for _, e := range entries {
 				if p := decodeSnapshot(e); p.Projector != 0 && p.Seq <= to {
 					if err := tx.Bucket([]byte(snapshotBucket)).Put(e.Key, e.Value); err != nil {
@@ -114,7 +110,7 @@ func (c *copier) finish(ctx context.Context) error {
 	if c.head.Hash != head.Hash {
 		return ErrReplaced
 	}
-	return c.update(func(tx *bolt.Tx) error {
+	return c.to.update(func(tx *bolt.Tx) error {
 		for _, e := range entries {
 			if key := string(e.Key); e.Bucket == "" || e.Bucket == metaBucket && key != clusterKey && key != desiredKey {
 				continue

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -22,6 +23,14 @@ type faults struct {
 	last  error
 	size  int
 	count uint64
+	// lost is that of the store's database. No probe ends it.
+	lost atomic.Pointer[error]
+}
+
+func (f *faults) noteLoss(db *database) {
+	if lost := db.lost.Load(); lost != nil {
+		f.lost.Store(lost)
+	}
 }
 
 func (f *faults) note(err error, records []Record) {
@@ -38,6 +47,9 @@ func (f *faults) note(err error, records []Record) {
 // disk. The fault of a failed append lasts until a Probe passes: a full
 // disk still takes those small appends that fit into the file's free pages.
 func (s storeSeam) Fault() error {
+	if lost := s.faults.lost.Load(); lost != nil {
+		return s.wrap(*lost)
+	}
 	if since := s.writingSince.Load(); since != nil && time.Since(*since) > stuckAfter {
 		return s.wrap(fmt.Errorf("a write has not ended after %s", stuckAfter))
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -24,18 +23,6 @@ const (
 	// growth is the step by which the file grows.
 	growth = 1 << 20
 )
-
-// guard turns bbolt's panics, and faults in its memory map, into errors. Both
-// are how it reacts to a damaged page.
-func guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = damaged("bbolt cannot read a page (%v)", cause)
-		}
-	}()
-	return f()
-}
 
 // lockFile opens a file with the lock that bbolt would take. A reader does not
 // wait for it.
@@ -99,21 +86,6 @@ func hasWriter(path string) bool {
 	return errors.Is(err, ErrInUse)
 }
 
-// database is an open and locked store file.
-type database struct {
-	*bolt.DB
-	file   *os.File
-	unread unreadLeaves
-}
-
-// Close releases the lock first: bbolt does so itself only for a writer.
-func (db *database) Close() error {
-	if db.IsReadOnly() {
-		_ = syscall.Flock(int(db.file.Fd()), syscall.LOCK_UN)
-	}
-	return db.DB.Close()
-}
-
 // openFile opens an existing bbolt file once vet has passed it, and checks that
 // it is a store which this release can read.
 func openFile(path string, write bool, vet func(*pageFile) (unreadLeaves, error)) (*database, error) {
@@ -140,7 +112,7 @@ func openFile(path string, write bool, vet func(*pageFile) (unreadLeaves, error)
 			return damaged("bbolt cannot open it (%v)", err)
 		}
 		db.AllocSize = growth
-		return db.View(func(tx *bolt.Tx) error {
+		return db.view(func(tx *bolt.Tx) error {
 			format, err := migrations.Format(tx)
 			if err == nil && format == 0 {
 				return migrations.ErrForeign

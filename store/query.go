@@ -49,22 +49,20 @@ type entry struct {
 }
 
 func (q query) run(db *database) (entries []entry, err error) {
-	err = guard(func() error {
-		return db.View(func(tx *bolt.Tx) (err error) {
-			if entries, err = q.read(db, tx); err != nil {
+	err = db.view(func(tx *bolt.Tx) (err error) {
+		if entries, err = q.read(db, tx); err != nil {
+			return err
+		}
+		for _, name := range q.Also {
+			more, err := query{Bucket: name}.read(db, tx)
+			if err != nil {
 				return err
 			}
-			for _, name := range q.Also {
-				more, err := query{Bucket: name}.read(db, tx)
-				if err != nil {
-					return err
-				}
-				for _, e := range more {
-					entries = append(entries, entry{e.Key, e.Value, name})
-				}
+			for _, e := range more {
+				entries = append(entries, entry{e.Key, e.Value, name})
 			}
-			return nil
-		})
+		}
+		return nil
 	})
 	return entries, err
 }

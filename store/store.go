@@ -113,6 +113,7 @@ func (s *Store) Close() error {
 func (s *Store) answer(q query) ([]entry, error) {
 	s.swapping.RLock()
 	defer s.swapping.RUnlock()
+	defer s.faults.noteLoss(s.db)
 	return q.run(s.db)
 }
 
@@ -128,7 +129,8 @@ func (s *Store) update(f func(*bolt.Tx) error) error {
 		}
 		s.renamed = false
 	}
-	return s.wrap(guard(func() error { return s.db.Update(f) }))
+	defer s.faults.noteLoss(s.db)
+	return s.wrap(s.db.update(f))
 }
 
 // Cluster identifies the source of a store's objects.

@@ -243,6 +243,9 @@ func (s *Store) checkPages(ctx context.Context) error {
 func (s *Store) pin() (*bolt.Tx, *pageFile, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	if lost := s.db.lost.Load(); lost != nil {
+		return nil, nil, *lost
+	}
 	pages, err := readHeader(s.db.file)
 	if err != nil {
 		return nil, nil, err

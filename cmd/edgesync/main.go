@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/internal/disk"
 	"github.com/edgesync/edgesync/internal/display"
 	"github.com/edgesync/edgesync/migrations"
@@ -129,6 +130,8 @@ func hintFor(err error) string {
 		return "restore a backup, or move the file aside and start again: the daemon then lists the cluster afresh and keeps what the pools hold"
 	case errors.Is(err, store.ErrInDoubt):
 		return "start the daemon again, which needs no backup and loses nothing; the kernel's log says what the disk did"
+	case errors.Is(err, backstage.ErrUnmapped):
+		return "start the daemon again, which needs no backup and loses nothing; raise any limit on its address space (ulimit -v, LimitAS=), or compact the log"
 	case errors.Is(err, store.ErrCompacted):
 		return "for an earlier moment, give --data-dir a backup from before the compaction"
 	case errors.Is(err, store.ErrReplaced):

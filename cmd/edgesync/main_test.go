@@ -5,11 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/store"
 )
 
-func TestStoreInDoubtNeedsOnlyARestart(t *testing.T) {
-	if hint := hintFor(fmt.Errorf("store: %w", store.ErrInDoubt)); !strings.Contains(hint, "start the daemon again") || strings.Contains(hint, "restore") {
-		t.Errorf("the hint is %q", hint)
+func TestStoreInDoubtOrUnmappedNeedsOnlyARestart(t *testing.T) {
+	for _, fault := range []error{store.ErrInDoubt, backstage.ErrUnmapped} {
+		if hint := hintFor(fmt.Errorf("store: %w", fault)); !strings.Contains(hint, "start the daemon again") || strings.Contains(hint, "restore") {
+			t.Errorf("the hint for %q is %q", fault, hint)
+		}
 	}
 }

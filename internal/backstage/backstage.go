@@ -23,6 +23,9 @@ type (
 // ErrNoDaemon is returned by Call when no process holds the store.
 var ErrNoDaemon = seam.ErrNoDaemon
 
+// ErrUnmapped is the fault of a sound store that has to be opened again.
+var ErrUnmapped = seam.ErrUnmapped
+
 var doors = seam.Offered.(seam.Doors[store.Reader, store.Store, store.Record, store.Head])
 
 // Reader returns the other methods of r.

@@ -75,7 +75,12 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.Close()) }()
+	stuck := false
+	defer func() {
+		if !stuck {
+			err = errors.Join(err, s.Close())
+		}
+	}()
 
 	running, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(errStopped)
@@ -117,7 +122,9 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 		d.work(start)
 	}
 	<-running.Done()
-	parts.Wait()
+	if stuck = !awaitParts(&parts, context.Cause(running)); stuck {
+		return context.Cause(running)
+	}
 	leave()
 
 	if err := context.Cause(running); !errors.Is(err, errStopped) {

@@ -76,7 +76,30 @@ func (d *daemon) watchStore(ctx context.Context) error {
 
 // isFinal reports whether a fault of the store lasts as long as the process.
 func isFinal(fault error) bool {
-	return errors.Is(fault, store.ErrDamaged) || errors.Is(fault, store.ErrInDoubt)
+	return errors.Is(fault, store.ErrDamaged) || errors.Is(fault, store.ErrInDoubt) || errors.Is(fault, backstage.ErrUnmapped)
+}
+
+// abandonAfter outlasts the grace of a write in flight.
+const abandonAfter = 10 * time.Second
+
+// awaitParts reports whether the parts have ended. After a final fault it gives
+// up on them: a transaction that was under way when bbolt panicked never ends.
+func awaitParts(parts *gosync.WaitGroup, cause error) bool {
+	if !isFinal(cause) {
+		parts.Wait()
+		return true
+	}
+	ended := make(chan struct{})
+	go func() {
+		parts.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+		return true
+	case <-time.After(abandonAfter):
+		return false
+	}
 }
 
 // unrecordedView is the last turn of the view, if the store did not take it.

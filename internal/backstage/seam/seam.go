@@ -13,6 +13,10 @@ import (
 // ErrNoDaemon is returned by Call when no process holds the store.
 var ErrNoDaemon = errors.New("no daemon is running")
 
+// ErrUnmapped is returned for every use of a store after bbolt has failed to map
+// its growing file. The file is sound, but has to be opened again.
+var ErrUnmapped = errors.New("it could not be mapped into memory as it grew, and has to be opened again")
+
 // Offered is a [Doors], which store sets when it is initialised.
 var Offered any
 

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"syscall"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/edgesync/edgesync/internal/backstage/seam"
+)
+
+// database is an open and locked store file.
+type database struct {
+	*bolt.DB
+	file   *os.File
+	unread unreadLeaves
+	// lost is why bbolt must not be called any more, if that is so.
+	lost atomic.Pointer[error]
+}
+
+// guard turns bbolt's panics, and faults in its memory map, into errors. Both
+// are how it reacts to a damaged page.
+func guard(f func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = damaged("bbolt cannot read a page (%v)", cause)
+		}
+	}()
+	return f()
+}
+
+func (db *database) view(f func(*bolt.Tx) error) error { return db.transact(db.View, f) }
+
+func (db *database) update(f func(*bolt.Tx) error) error {
+	err := db.transact(db.Update, f)
+	// bbolt drops its map before it asks for a larger one, and asks only once.
+	if err != nil && errors.Is(db.view(func(*bolt.Tx) error { return nil }), bolterrors.ErrInvalidMapping) {
+		return db.lose(fmt.Errorf("%w: %w", seam.ErrUnmapped, err))
+	}
+	return err
+}
+
+// transact guards a transaction. bbolt keeps its locks if it panics while it
+// begins or reverts one, so that every later call would hang.
+func (db *database) transact(run func(func(*bolt.Tx) error) error, f func(*bolt.Tx) error) error {
+	if lost := db.lost.Load(); lost != nil {
+		return *lost
+	}
+	var begun *bolt.Tx
+	panicked := true
+	err := guard(func() error {
+		err := run(func(tx *bolt.Tx) error {
+			begun = tx
+			return f(tx)
+		})
+		panicked = false
+		return err
+	})
+	if panicked && (begun == nil || begun.DB() != nil) {
+		return db.lose(err)
+	}
+	return err
+}
+
+func (db *database) lose(cause error) error {
+	db.lost.CompareAndSwap(nil, &cause)
+	return cause
+}
+
+// Close releases the lock first: bbolt does so itself only for a writer.
+func (db *database) Close() error {
+	if db.lost.Load() != nil {
+		unlock(db.file)
+		return nil
+	}
+	if db.IsReadOnly() {
+		_ = syscall.Flock(int(db.file.Fd()), syscall.LOCK_UN)
+	}
+	return db.DB.Close()
+}
