@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
@@ -171,5 +172,7 @@ func httpClient(roots *x509.CertPool, insecure bool) *http.Client {
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, InsecureSkipVerify: insecure}
 	transport.MaxIdleConnsPerHost = 8
 	transport.MaxResponseHeaderBytes = 256 << 10 // every pool may be reading some
+	// A request that times out leaves its HTTP/2 connection in use, dead or not.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
 	return &http.Client{Transport: transport}
 }

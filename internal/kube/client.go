@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -69,7 +70,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	// Callers bound their own concurrency, and the server has flow control.
 	config.QPS, config.RateLimiter = -1, nil
 	config.Timeout = 0
-	config.DisableCompression = true
+	tuneTransport(config)
 	config.WarningHandler, config.WarningHandlerWithContext = nil, rest.NoWarnings{}
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
@@ -83,6 +84,15 @@ func NewClient(config *rest.Config) (*Client, error) {
 		return nil, fmt.Errorf("set up the client for %s: %w", config.Host, err)
 	}
 	return &Client{config: config, rest: client}, nil
+}
+
+func tuneTransport(config *rest.Config) {
+	config.DisableCompression = true
+	// With neither TLS settings nor a dialer, client-go takes net/http's default
+	// transport, which never notices that an HTTP/2 connection is dead.
+	if config.Dial == nil && len(config.CAData) == 0 {
+		config.Dial = (&net.Dialer{Timeout: requestTimeout}).DialContext
+	}
 }
 
 // Config returns a copy of the client's settings, for making other clients.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/events"
@@ -85,6 +86,28 @@ func TestListIsWholeOrFails(t *testing.T) {
 	for _, second := range []answer{{410, ""}, {404, ""}, {200, ""}, {200, "{}"}, {200, "<html>"}, {200, page("b", "").body[:90]}} {
 		if got, err := list(second); err == nil {
 			t.Errorf("second page %v: got %+v and no error", second, got)
+		}
+	}
+}
+
+// client-go pings quiet HTTP/2 connections, but not those of the default
+// transport, on which it falls back for a server that the system's roots vouch for.
+func TestTransportIsClientGosOwnWithoutTLSSettings(t *testing.T) {
+	config := &rest.Config{Host: "https://127.0.0.1:1", BearerToken: "token"}
+	client, err := NewClient(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	reloaded, err := transportFor(config, func(string) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, transport := range []http.RoundTripper{client.rest.Client.Transport, reloaded} {
+		for wrapper, ok := transport.(utilnet.RoundTripperWrapper); ok; wrapper, ok = transport.(utilnet.RoundTripperWrapper) {
+			transport = wrapper.WrappedRoundTripper()
+		}
+		if inner, ok := transport.(*http.Transport); !ok || transport == http.DefaultTransport || inner.TLSNextProto["h2"] == nil {
+			t.Errorf("transport %d is the default one, or lacks HTTP/2", i)
 		}
 	}
 }

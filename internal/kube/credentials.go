@@ -48,6 +48,6 @@ func transportFor(config *rest.Config, uses func(path string)) (http.RoundTrippe
 	if err := readFiles(config, uses); err != nil {
 		return nil, err
 	}
-	config.DisableCompression = true
+	tuneTransport(config)
 	return rest.TransportFor(config)
 }
