@@ -65,6 +65,15 @@ func passed(t time.Time) bool {
 	return !now.Before(t) || !now.Round(0).Before(t.Round(0))
 }
 
+func (f *Fence) noteUnanswered() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// It may have been sent as late as the fence was open.
+	if f.unanswered = time.Now(); f.term != nil && f.until.Before(f.unanswered) {
+		f.unanswered = f.until
+	}
+}
+
 // doubt returns how much longer a write that got no answer may take effect.
 func (f *Fence) doubt() time.Duration {
 	f.mu.Lock()
@@ -110,13 +119,11 @@ func (t fencedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(req)
 	if err != nil {
 		finish()
-		t.fence.mu.Lock()
-		defer t.fence.mu.Unlock()
-		// It may have been sent as late as the fence was open.
-		if t.fence.unanswered = time.Now(); t.fence.term != nil && t.fence.until.Before(t.fence.unanswered) {
-			t.fence.unanswered = t.fence.until
-		}
+		t.fence.noteUnanswered()
 		return nil, err
+	}
+	if resp.StatusCode > http.StatusInternalServerError {
+		t.fence.noteUnanswered() // a proxy has given up, but Edge-LB may not have
 	}
 	resp.Body = finishingBody{resp.Body, finish}
 	return resp, nil

@@ -227,15 +227,32 @@ func accept(r *http.Request) (*http.Response, error) {
 }
 
 func TestHandoverWaitsForAWriteThatGotNoAnswer(t *testing.T) {
-	pair(t, func(t *testing.T, _ *server, a, b *replica) {
-		if a.send(http.MethodPut, func(*http.Request) (*http.Response, error) { return nil, io.ErrUnexpectedEOF }) == nil {
-			t.Fatal("the write succeeded")
+	status := func(code int) transport {
+		return func(*http.Request) (*http.Response, error) {
+			return &http.Response{StatusCode: code, Body: http.NoBody}, nil
 		}
-		a.stop()
-		if took := b.until(t, true); took < leader.LateWrite || took > leader.LateWrite+2*time.Second {
-			t.Errorf("b leads after %s", took)
-		}
-	})
+	}
+	for name, c := range map[string]struct {
+		answer transport
+		wait   time.Duration
+	}{
+		"a broken connection": {func(*http.Request) (*http.Response, error) { return nil, io.ErrUnexpectedEOF }, leader.LateWrite},
+		"a proxy's 502":       {status(http.StatusBadGateway), leader.LateWrite},
+		"a proxy's 504":       {status(http.StatusGatewayTimeout), leader.LateWrite},
+		"Edge-LB's own 500":   {status(http.StatusInternalServerError), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pair(t, func(t *testing.T, _ *server, a, b *replica) {
+				if err := a.send(http.MethodPut, c.answer); errors.Is(err, leader.ErrFenced) {
+					t.Fatal(err)
+				}
+				a.stop()
+				if took := b.until(t, true); took < c.wait || took > c.wait+2*time.Second {
+					t.Errorf("b leads after %s", took)
+				}
+			})
+		})
+	}
 }
 
 func TestFenceStopsWrites(t *testing.T) {
