@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -31,9 +32,17 @@ func (p *planner) grantPorts() {
 	for _, f := range p.frontends {
 		live[f.Port()] = append(live[f.Port()], f)
 	}
+	spare := p.spareDynamicPorts(len(live[0]))
 	for _, o := range p.active {
 		for _, l := range o.Listeners {
 			if l.Port == 0 {
+				if !slices.ContainsFunc(live[0], func(f *frontend) bool { return f.Name == l.Name }) {
+					if spare--; spare < 0 {
+						p.report(o.Ref, model.PortConflict, `frontend %q needs a dynamic port, but pool %q reserves only the ports in its "ports" list. `+
+							"Add a 0 to that, or choose another pool", l.Name, p.desired.Name)
+						continue
+					}
+				}
 				claims = append(claims, &claim{guests: []guest{{o, l}}})
 			} else if wanting := byPort[l.Port]; wanting != nil {
 				delete(byPort, l.Port)
@@ -44,6 +53,18 @@ func (p *planner) grantPorts() {
 		}
 	}
 	p.seat(claims, live)
+}
+
+// spareDynamicPorts returns how many more frontends can have port 0. A list of
+// ports needs a 0 for each.
+func (p *planner) spareDynamicPorts(used int) int {
+	if len(p.live.Ports) == 0 {
+		return math.MaxInt
+	}
+	if p.live.HAProxy.Stats.Port() == 0 {
+		used++
+	}
+	return len(slices.DeleteFunc(slices.Clone(p.live.Ports), func(port int) bool { return port != 0 })) - used
 }
 
 // contest settles who gets a port on which the live pool has the given

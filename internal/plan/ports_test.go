@@ -56,6 +56,21 @@ func TestPortsThatAPoolCannotGive(t *testing.T) {
 	}
 }
 
+func TestDynamicPortNeedsAPlaceInThePoolsList(t *testing.T) {
+	first, second := clouded(scene.Balancer("db", 5432, 31001), "a", "db:5432"), clouded(scene.Balancer("mq", 5672, 31002), "b", "mq:5672")
+	s := newStage(t)
+	s.Put(`{"name":"cloud","ports":[80,9090],"haproxy":{}}`)
+	s.wantNoWrite(s.sync(first))
+	s.wantProblems(first, "PortConflict", "TranslationError")
+
+	s.Put(`{"name":"cloud","ports":[0,9090],"haproxy":{}}`)
+	s.sync(first)
+	s.wantNoWrite(s.sync(second))
+	s.wantBalancers("a")
+	s.wantProblems(first)
+	s.wantProblems(second, "PortConflict", "TranslationError")
+}
+
 func TestIngressThatChangesPortLeavesItsNeighboursBehind(t *testing.T) {
 	s := newStage(t)
 	maker, guest := scene.Ingress("maker", "m.test / a"), scene.Ingress("guest", "g.test / b")
