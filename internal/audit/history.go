@@ -63,7 +63,7 @@ type Revision struct {
 	// Probe says that it held changes back, to find the one that is refused.
 	Probe bool `json:"probe,omitempty"`
 	// Repeats says that it sent the live revision again, since Edge-LB had stored
-	// that but reported a failure.
+	// that but reported a failure, or had failed to delete the pool.
 	Repeats bool `json:"repeats,omitempty"`
 	// Decisions are those that it carries out.
 	Decisions []Decision `json:"decisions,omitempty"`
@@ -101,7 +101,7 @@ func (r *Revision) Remarks() []string {
 		remarks = append(remarks, "a probe: it holds some changes back, to find the one that is refused")
 	}
 	if r.Repeats {
-		remarks = append(remarks, "changes nothing: it repeats a write that Edge-LB stored but reported as failed")
+		remarks = append(remarks, "changes nothing: it repeats a write, since Edge-LB may have left its last one half done")
 	}
 	if r.Undoes != 0 {
 		remarks = append(remarks, fmt.Sprintf("undoes the change observed at sequence %d", r.Undoes))

@@ -13,7 +13,8 @@ const confirmAfter = 30 * time.Second
 
 // confirm sends a pool again, as it is, some time after a write that was stored
 // but failed. Edge-LB stores a pool before it tells Marathon, so the instances
-// may never have heard of it; any later write tells them.
+// may never have heard of it; any later write tells them. So it does for a pool
+// that is wanted again after a failed deletion, which may have uninstalled it.
 func confirm(step *sync.Step, live *edgelbclient.Pool, unconfirmed, now time.Time) {
 	if unconfirmed.IsZero() || live == nil || step.Intent.Action != "" {
 		return

@@ -31,3 +31,19 @@ func TestWriteThatWasStoredButFailedIsSentAgainUntilAcknowledged(t *testing.T) {
 		t.Errorf("after an acknowledged write, the step is %+v", step)
 	}
 }
+
+func TestPoolThatIsWantedAgainAfterAFailedDeletionIsSentAgain(t *testing.T) {
+	for action, want := range map[events.Action]events.Action{events.Delete: events.Update, events.Update: ""} {
+		s := scene.New(t)
+		s.Record(events.Event{Type: events.WriteIntended, Pool: "web", Intent: &events.Intent{Action: action}})
+		s.Record(events.Event{
+			Type: events.WriteSettled, Pool: "web", Live: &events.Version{Document: new(events.Document)},
+			Outcome: &events.Outcome{Result: events.NotApplied, Error: "status 500"},
+		})
+		var step sync.Step
+		confirm(&step, &edgelbclient.Pool{Name: "web"}, s.State.Sync("web").Unconfirmed, s.Now.Add(confirmAfter))
+		if step.Intent.Action != want {
+			t.Errorf("after a failed %s, the action is %q, want %q", action, step.Intent.Action, want)
+		}
+	}
+}

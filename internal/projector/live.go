@@ -43,7 +43,8 @@ type Sync struct {
 	// Relaunched is when the instances were last told to start afresh.
 	Relaunched time.Time `json:"relaunched,omitzero"`
 	// Unconfirmed is when Edge-LB stored our last write but reported a failure,
-	// perhaps of passing it on to the pool's scheduler.
+	// perhaps of passing it on to the pool's scheduler; or when a deletion failed,
+	// which uninstalls the pool before it removes the document.
 	Unconfirmed time.Time `json:"unconfirmed,omitzero"`
 }
 
@@ -70,11 +71,14 @@ func (s *State) applyPool(e *events.Event) {
 	switch e.Type {
 	case events.WriteIntended:
 		p.OpenIntent, p.Writing, p.Relaunching = e.Seq, e.Intent.Causes, e.Intent.Relaunch || e.Intent.Action == events.Create
+		p.Deleting = e.Intent.Action == events.Delete
 	case events.WriteSettled:
 		if p.OpenIntent = 0; e.Outcome.Result == events.Applied {
 			s.applyWrite(p, e)
+		} else if p.Deleting && e.Outcome.Result == events.NotApplied {
+			p.Unconfirmed = e.Time
 		}
-		p.Writing, p.Relaunching = nil, false
+		p.Writing, p.Relaunching, p.Deleting = nil, false, false
 	case events.RolloutChecked:
 		s.applyRollout(p, e)
 	case events.PoolAddressed:

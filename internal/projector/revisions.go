@@ -12,9 +12,10 @@ import (
 
 // safety is what a pool's safeguards remember.
 type safety struct {
-	// Writing and Relaunching describe the open intent.
+	// Writing, Relaunching and Deleting describe the open intent.
 	Writing     []events.Cause `json:",omitempty"`
 	Relaunching bool           `json:",omitempty"`
+	Deleting    bool           `json:",omitempty"`
 	// Pin is the rollback in force.
 	Pin          *events.Decision `json:",omitempty"`
 	PruneIfEmpty bool             `json:",omitempty"`

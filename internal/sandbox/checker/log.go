@@ -157,7 +157,7 @@ func (s *Store) checkPast(r *record) *Violation {
 			return broken(PastUnchanged, "record %d says %q of a write that Edge-LB acknowledged", r.Seq, r.Outcome.Result)
 		case applied && (w == nil || !w.applied) && r.pool != nil && !s.hasBeen(r.Pool, r.pool):
 			return broken(PastUnchanged, "record %d calls a write applied that never took effect", r.Seq)
-		case applied && !acknowledged:
+		case applied && !acknowledged, !applied && open.pool == nil:
 			s.doubted[r.Pool] = true
 		case applied:
 			delete(s.doubted, r.Pool)
