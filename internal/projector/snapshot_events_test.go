@@ -56,7 +56,7 @@ var (
 	sourceWords = map[string][]string{
 		"Pool": sourcePools, "Protocol": {"TCP"}, "Host": {"h.test"}, "Path": {"/", "/x"}, "Type": {"LoadBalancer", "NodePort"},
 		"Service": {"a"}, "Secret": {"a"}, "LoadBalancerClass": {""}, "Resource": {""}, "Invalid": {""},
-		"PathType": {"Prefix"}, "Action": {"create", "update"}, "Result": {"applied", "applied", "refused"},
+		"PathType": {"Prefix"}, "Action": {"create", "update", "delete"}, "Result": {"applied", "applied", "applied", "refused", "not-applied"},
 		"RolloutState": {"in-sync", "tainted"}, "Verb": {"rollback", "resume", "retry", "approve", "prune"},
 	}
 )
