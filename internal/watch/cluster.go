@@ -44,9 +44,8 @@ type Cluster struct {
 	// cursors stands for the changes that the ledger has been given.
 	cursors  events.Cursors
 	replayed bool
-	// lost has, by kind, the last version that a restore of etcd is known to have
-	// undone.
-	lost events.Cursors
+	// suspect has the kinds whose watches may bring what a restore of etcd has undone.
+	suspect map[events.Kind]bool
 	// failing is the kind that failed the last attempt to list, if one did.
 	failing events.Kind
 }
@@ -57,7 +56,7 @@ func NewCluster(client *kube.Client, config Config) *Cluster {
 		client:  client,
 		relist:  make(chan struct{}),
 		cursors: events.Cursors{},
-		lost:    events.Cursors{},
+		suspect: map[events.Kind]bool{},
 		timing: timing{
 			watchTerm:   50 * time.Second,
 			replayQuiet: 100 * time.Millisecond,

@@ -38,6 +38,7 @@ func TestCluster(t *testing.T) {
 		{"a periodic list finds what a watch missed", testSurvey},
 		{"a failed append loses nothing", testFailedAppend},
 		{"a refused list is not an empty one", testForbidden},
+		{"a start follows no history that etcd has lost", testLostHistory},
 		{"a restart and a restore of etcd are followed", testRestartAndRestore},
 	}
 	for _, version := range []string{"1.17", "1.34"} {
@@ -307,6 +308,36 @@ subjects: [{kind: User, name: edgesync}]`)
 	r.expect("fresh")
 	r.apply(r.service("b") + r.web("b"))
 	r.expect("added Service/b watch", "changed Ingress/web watch", "released Service/a watch")
+}
+
+func testLostHistory(t *testing.T, r *rig) {
+	r.startWithWeb()
+	backup, err := r.server.Client().CoreV1().Services(r.namespace).List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	r.apply(serviceYAML(r.namespace, "lost", "LoadBalancer", 0))
+	r.expect("added Service/lost watch")
+	r.stop()
+	r.delete(r.web("a"))
+	r.wire.restoredTo.Store(&backup.ResourceVersion)
+
+	keepsWeb := func(want ...string) {
+		t.Helper()
+		lists := r.wire.lists.Load()
+		r.start()
+		r.expect(want...)
+		eventually(t, "the deletion is checked or believed", func() bool {
+			return r.wire.lists.Load() >= lists+2 || r.object(events.KindIngress, "web").UID == ""
+		})
+		must(t, r.source.Flush(t.Context()))
+		r.expect()
+		r.stop()
+	}
+	// Only the Services' cursor shows the restore, and it ends before the deletion.
+	r.wire.rewind.Store(true)
+	keepsWeb("deleted Service/lost list", "fresh")
+	// The stored cursors are now those of the restored etcd, so only the replay shows it.
+	r.tune = func(c *Cluster) { c.timing.replayQuiet = time.Second }
+	keepsWeb("fresh")
 }
 
 func testRestartAndRestore(t *testing.T, r *rig) {

@@ -63,8 +63,9 @@ func (f *follower) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.noteRestore(snapshots)
-	f.applyReplay(missed, snapshots)
+	if !f.noteRestore(missed, snapshots) {
+		f.applyReplay(missed, snapshots)
+	}
 	f.replayed = true
 
 	clear(f.cursors)

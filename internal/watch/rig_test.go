@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -104,17 +105,29 @@ type wire struct {
 	lists, watches atomic.Int64
 	// rewind sends the next watch of Ingresses back to the first version.
 	rewind atomic.Bool
+	// restoredTo, if set, is the version that every list is answered from. Watches
+	// still have what came after it, as those of a server whose etcd was restored.
+	restoredTo atomic.Pointer[string]
 
 	mu sync.Mutex
 	// open holds a gate for the latest watch of each resource.
 	open map[string]*gate
 }
 
+var inNamespace = regexp.MustCompile(`/namespaces/[^/]+/`)
+
 func (w *wire) roundTrip(next http.RoundTripper, request *http.Request) (*http.Response, error) {
 	resource, query := path.Base(request.URL.Path), request.URL.Query()
 	if !query.Has("watch") {
 		if resource == "ingresses" {
 			w.lists.Add(1)
+		}
+		if version := w.restoredTo.Load(); version != nil && len(query) > 0 {
+			// The version counts as exact with a limit, unless only one key is read.
+			query.Set("resourceVersion", *version)
+			query.Set("limit", "500")
+			request = request.Clone(request.Context())
+			request.URL.Path, request.URL.RawQuery = inNamespace.ReplaceAllString(request.URL.Path, "/"), query.Encode()
 		}
 		return next.RoundTrip(request)
 	}
