@@ -118,19 +118,26 @@ const faultRepeat = time.Minute
 func (r *replica) run(ctx context.Context) error {
 	var last *leader.Standing
 	var recorded time.Time
+	// owed says that the store did not take last, as when that is why the lead was left.
+	var owed bool
 	for ctx.Err() == nil {
 		var due <-chan time.Time
 		s := r.standing.Load()
 		switch {
+		case last != nil && *s == *last && owed:
+			owed = r.storeFailing() != nil || r.recordStandby(s) != nil
 		case last != nil && *s == *last:
 		case s.Term != nil:
 			r.lead(ctx, s.Term)
-			last = s
-		case last == nil || last.Term != nil || last.Holder != s.Holder || last.Fault == "" || s.Fault == "" || time.Since(recorded) >= faultRepeat:
-			r.recordStandby(s)
-			last, recorded = s, time.Now()
+			last, owed = s, false
+		case owed || last == nil || last.Term != nil || last.Holder != s.Holder || last.Fault == "" || s.Fault == "" || time.Since(recorded) >= faultRepeat:
+			r.logStandby(s)
+			last, recorded, owed = s, time.Now(), r.recordStandby(s) != nil
 		default: // this may be the one that lasts
 			due = time.After(time.Until(recorded.Add(faultRepeat)))
+		}
+		if owed {
+			due = time.After(probeEvery)
 		}
 		select {
 		case <-ctx.Done():
@@ -141,15 +148,20 @@ func (r *replica) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *replica) recordStandby(s *leader.Standing) {
+func (r *replica) logStandby(s *leader.Standing) {
 	line := r.log.Info()
 	if s.Fault != "" {
 		line = r.log.Error()
 	}
 	line.Str("reason", standbyReason(s)).Msg("standing by")
-	if _, err := r.journal.Append(nil, events.Event{Type: events.LeadLeft, Reason: standbyReason(s)}); err != nil {
+}
+
+func (r *replica) recordStandby(s *leader.Standing) error {
+	_, err := r.journal.Append(nil, events.Event{Type: events.LeadLeft, Reason: standbyReason(s)})
+	if err != nil {
 		r.log.Error().Err(err).Msg("cannot record the replica's role")
 	}
+	return err
 }
 
 // lead takes over, however many tries that needs within the term.

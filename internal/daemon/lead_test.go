@@ -1,0 +1,54 @@
+package daemon
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/leader"
+	"github.com/edgesync/edgesync/store"
+)
+
+// A leader whose disk fails steps down, and cannot record that at the time.
+func TestLossOfTheLeadIsRecordedOnceTheStoreTakesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		open := func() *journal.Journal {
+			s, err := store.Open(t.TempDir())
+			if err != nil {
+				t.Fatal(err)
+			}
+			t.Cleanup(func() { _ = s.Close() })
+			j, err := journal.Open(s)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return j
+		}
+		j, sound := open(), open()
+		if err := j.Close(); err != nil {
+			t.Fatal(err)
+		}
+		r := &replica{daemon: &daemon{journal: j}, moved: make(chan struct{}, 1)}
+		r.stand(leader.Standing{Holder: "other"})
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		go func() { _ = r.run(ctx) }()
+		synctest.Wait()
+
+		r.journal = sound
+		synctest.Wait()
+		time.Sleep(time.Hour)
+		head, err := sound.Head()
+		if err != nil || head.Seq != 1 {
+			t.Fatalf("the log has %d records (%v), want one", head.Seq, err)
+		}
+		for record, err := range sound.Records(1, 1) {
+			if err != nil || record.Type != events.LeadLeft || record.Reason != `"other" leads` {
+				t.Errorf("got %s, %v", record.JSON, err)
+			}
+		}
+	})
+}
