@@ -30,7 +30,7 @@ func (l *loop) attempt(ctx context.Context, listingWillDo bool) (again time.Dura
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	listed := l.listed
-	l.listed, l.resurveys = nil, l.syncer.resurveyCount()
+	l.listed, l.era = nil, l.syncer.currentEra()
 	if !l.syncer.surveyed.Load() || config.Planner.Permit() == Nothing {
 		return 0, errNotPermitted
 	}
@@ -125,7 +125,7 @@ func (l *loop) reconcile(ctx context.Context, written func()) (time.Duration, er
 
 // overtaken reports whether what the attempt has read may be older than another
 // writer's last write. Ask the Permit first: it widens only after a Resurvey.
-func (l *loop) overtaken() bool { return l.resurveys != l.syncer.resurveyCount() }
+func (l *loop) overtaken() bool { return l.era.Err() != nil }
 
 // samePlaces reports whether two versions of a pool have the same addresses,
 // given that one does not relaunch the other.
@@ -137,11 +137,18 @@ func samePlaces(a, b *edgelbclient.Pool) bool {
 }
 
 func (l *loop) read(ctx context.Context) (*edgelbclient.Pool, error) {
-	live, err := l.syncer.config.Client.Pool(ctx, l.name)
-	if err != nil && !errors.Is(err, edgelbclient.ErrNotFound) {
+	// A Resurvey waits for this attempt, and every other pool with it.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.era, cancel)()
+	switch live, err := l.syncer.config.Client.Pool(ctx, l.name); {
+	case err == nil || errors.Is(err, edgelbclient.ErrNotFound):
+		return live, nil
+	case l.overtaken():
+		return nil, errNotPermitted
+	default:
 		return nil, fmt.Errorf("read the pool: %w", err)
 	}
-	return live, nil
 }
 
 func (l *loop) readAndPlan(ctx context.Context) (*edgelbclient.Pool, Step, error) {

@@ -30,8 +30,8 @@ type loop struct {
 	// busyUntil is when the last attempt ended. A listing begun before that may
 	// be older than what the log has.
 	busyUntil time.Time
-	// resurveys is the Syncer's count when the attempt began.
-	resurveys int
+	// era is the Syncer's when the attempt began.
+	era       context.Context
 	attempted bool
 	retired   bool
 	lastWrite time.Time
@@ -64,7 +64,28 @@ func (l *loop) offer(pool *edgelbclient.Pool, began time.Time) error {
 		return nil
 	}
 	defer l.mu.Unlock()
-	if l.retired || began.Before(l.busyUntil) {
+	if began.Before(l.busyUntil) {
+		return nil
+	}
+	return l.takeLocked(pool)
+}
+
+// awaitAttempt returns once an attempt that is under way has ended.
+func (l *loop) awaitAttempt() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listed = nil
+}
+
+// take records the pool as a listing shows it that is newer than every attempt.
+func (l *loop) take(pool *edgelbclient.Pool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.takeLocked(pool)
+}
+
+func (l *loop) takeLocked(pool *edgelbclient.Pool) error {
+	if l.retired {
 		return nil
 	}
 	if _, err := l.recorder.observe(pool); err != nil {

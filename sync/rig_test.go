@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/backstage/synchooks"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/store"
 	"github.com/edgesync/edgesync/sync"
@@ -20,6 +21,7 @@ import (
 // rig is a Syncer between a real store and the stand-in. As its Planner, it
 // wants each pool to have some number of instances, and 0 for no pool.
 type rig struct {
+	synchooks.Hooks
 	t      *testing.T
 	store  *store.Store
 	edgeLB *standin.Server

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	gosync "sync"
 	"sync/atomic"
 	"time"
@@ -96,8 +98,9 @@ type Syncer struct {
 	mu             gosync.Mutex
 	loops          map[string]*loop
 	lastRetirement time.Time
-	// resurveys counts the calls of Resurvey.
-	resurveys int
+	// era lasts until the next Resurvey.
+	era    context.Context
+	endEra context.CancelFunc
 	// spawn is nil unless Run is running.
 	spawn func(*loop)
 }
@@ -109,13 +112,15 @@ func New(config Config) *Syncer {
 	if config.Resync <= 0 {
 		config.Resync = defaultResync
 	}
-	return &Syncer{
+	s := &Syncer{
 		hooks:   synchooks.Of(config.Planner),
 		config:  config,
 		refresh: make(chan struct{}, 1),
 		slots:   make(chan struct{}, concurrentWrites),
 		loops:   map[string]*loop{},
 	}
+	s.era, s.endEra = context.WithCancel(context.Background())
+	return s
 }
 
 // Wake says that what some pools should be may have changed. It never blocks.
@@ -142,15 +147,16 @@ func (s *Syncer) Refresh() { wait.Signal(s.refresh) }
 func (s *Syncer) Resurvey() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.resurveys++
+	s.endEra()
+	s.era, s.endEra = context.WithCancel(context.Background())
 	s.surveyed.Store(false)
 	s.Refresh()
 }
 
-func (s *Syncer) resurveyCount() int {
+func (s *Syncer) currentEra() context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.resurveys
+	return s.era
 }
 
 func (s *Syncer) loopLocked(name string) *loop {
@@ -245,8 +251,15 @@ func (s *Syncer) markAllFailing(cause error) {
 // its backends turn out to be.
 func (s *Syncer) survey(ctx context.Context) error {
 	s.mu.Lock()
-	began, resurveys := time.Now(), s.resurveys
+	era, opening, loops := s.era, !s.surveyed.Load(), slices.Collect(maps.Values(s.loops))
 	s.mu.Unlock()
+	if opening {
+		// No attempt begins now, so after this the listing is newer than every read.
+		for _, l := range loops {
+			l.awaitAttempt()
+		}
+	}
+	began := time.Now()
 	pools, err := s.config.Client.Pools(ctx)
 	if err != nil {
 		return fmt.Errorf("list pools: %w", err)
@@ -259,6 +272,9 @@ func (s *Syncer) survey(ctx context.Context) error {
 		s.mu.Lock()
 		l := s.loopLocked(name)
 		s.mu.Unlock()
+		if opening {
+			return l.take(listed[name])
+		}
 		return l.offer(listed[name], began)
 	}
 	for _, pool := range pools {
@@ -278,7 +294,7 @@ func (s *Syncer) survey(ctx context.Context) error {
 	}
 
 	s.mu.Lock()
-	first := resurveys == s.resurveys && !s.surveyed.Swap(true)
+	first := era.Err() == nil && !s.surveyed.Swap(true)
 	s.mu.Unlock()
 	if first && s.hooks.OnSurvey != nil {
 		s.hooks.OnSurvey()

@@ -203,6 +203,30 @@ func TestListingThatFailsHoldsNoKnownPoolUp(t *testing.T) {
 	r.awaitHistory("web", "create applied update applied")
 }
 
+func TestResurveyRecordsAPoolWhoseLoopIsBusy(t *testing.T) {
+	r := newRig(t)
+	r.put(`{"name":"web","haproxy":{}}`)
+	r.permit = sync.Observe
+	r.want("web", 5)
+	histories := make(chan string, 2)
+	r.OnSurvey = func() { histories <- r.history("web") }
+	defer r.edgeLB.Inject(standin.Fault{Method: http.MethodGet, Path: "/v2/pools/web", Hang: true})()
+	r.start()
+	<-histories
+	r.await("read", func() bool {
+		return slices.ContainsFunc(r.edgeLB.Requests(), func(req standin.Request) bool { return req.Path == "/v2/pools/web" })
+	})
+
+	r.put(`{"name":"web","cpus":7,"haproxy":{}}`)
+	r.syncer.Resurvey()
+	if got := <-histories; got != "observed observed" {
+		t.Errorf("the survey ends with the history %q, which lacks the last leader's write", got)
+	}
+	r.locked(func() { r.permit = sync.Write })
+	r.syncer.Refresh()
+	r.awaitHistory("web", "observed observed update applied")
+}
+
 func TestReadFromBeforeAResurveyIsNeverWrittenOver(t *testing.T) {
 	r := newRig(t)
 	r.put(`{"name":"web","haproxy":{}}`)
