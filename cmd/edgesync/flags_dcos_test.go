@@ -12,8 +12,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/net/http2"
-
 	"github.com/edgesync/edgesync/edgelbclient"
 )
 
@@ -30,6 +28,19 @@ func (c *mutable) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
+// pipes is a listener in memory.
+type pipes chan net.Conn
+
+func (p pipes) Addr() net.Addr { return new(net.TCPAddr) }
+func (p pipes) Close() error   { close(p); return nil }
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
 func TestSilentHTTP2ConnectionIsReplaced(t *testing.T) {
 	donor := httptest.NewTLSServer(nil)
 	donor.Close()
@@ -37,18 +48,15 @@ func TestSilentHTTP2ConnectionIsReplaced(t *testing.T) {
 	pong := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "pong") })
 
 	synctest.Test(t, func(t *testing.T) {
+		conns, server := make(pipes), &http.Server{Handler: pong, TLSConfig: config, ReadHeaderTimeout: time.Hour}
+		go func() { _ = server.ServeTLS(conns, "", "") }()
+		defer server.Close()
 		var last atomic.Pointer[mutable]
 		web := httpClient(nil, true)
 		web.Transport.(*http.Transport).DialContext = func(context.Context, string, string) (net.Conn, error) {
 			near, far := net.Pipe()
-			t.Cleanup(func() { _ = far.Close() })
 			last.Store(&mutable{Conn: far})
-			conn := tls.Server(last.Load(), config)
-			go func() {
-				if conn.HandshakeContext(t.Context()) == nil {
-					new(http2.Server).ServeConn(conn, &http2.ServeConnOpts{Handler: pong})
-				}
-			}()
+			conns <- last.Load()
 			return near, nil
 		}
 		client, err := edgelbclient.New(edgelbclient.Config{BaseURL: "https://127.0.0.1:1", HTTPClient: web})
