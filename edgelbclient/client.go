@@ -1,7 +1,6 @@
 package edgelbclient
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -96,8 +95,8 @@ func (c *Client) Pool(ctx context.Context, name string) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := new(Pool)
-	if err = p.UnmarshalJSON(body); err == nil {
+	p, err := ParsePool(body)
+	if err == nil {
 		err = checkName(p.Name, name)
 	}
 	if err != nil {
@@ -114,7 +113,7 @@ func (c *Client) APIVersion(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	// The API's default is V1.
-	version := cmp.Or(gjson.GetBytes(body, "apiVersion").String(), "V1")
+	version := cmp.Or(gjson.Get(body, "apiVersion").String(), "V1")
 	if version != "V1" && version != "V2" {
 		return "", c.remote.failure(req, fmt.Errorf("unknown API version %q", oneLine(version)))
 	}
@@ -197,23 +196,23 @@ func isSegment(name string) bool {
 func (c *Client) text(ctx context.Context, req request) (string, error) {
 	req.media = mediaText
 	body, err := c.remote.fetch(ctx, req)
-	if err == nil && len(bytes.TrimSpace(body)) == 0 {
+	if err == nil && strings.TrimSpace(body) == "" {
 		return "", c.remote.failure(req, errors.New("the reply is empty"))
 	}
-	return string(body), err
+	return body, err
 }
 
 // document returns a reply that is a JSON object with the given name.
-func (c *Client) document(ctx context.Context, req request, name string) ([]byte, error) {
+func (c *Client) document(ctx context.Context, req request, name string) (string, error) {
 	body, err := c.remote.fetch(ctx, req)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if _, err := compacted(body); err != nil {
-		return nil, c.remote.failure(req, errors.New("the reply is not complete JSON"))
+		return "", c.remote.failure(req, errors.New("the reply is not complete JSON"))
 	}
-	if err := checkName(gjson.GetBytes(body, "name").Str, name); err != nil {
-		return nil, c.remote.failure(req, err)
+	if err := checkName(gjson.Get(body, "name").Str, name); err != nil {
+		return "", c.remote.failure(req, err)
 	}
 	return body, nil
 }

@@ -30,6 +30,8 @@ func originOf(v reflect.Value) string {
 	return v.Field(0).Field(0).String()
 }
 
+const longList = 8
+
 // decode sets v from the next value. A null leaves v as it is.
 func (s *shape) decode(in *scanner, v reflect.Value) error {
 	switch start, first := in.at, in.peek(); {
@@ -54,8 +56,11 @@ func (s *shape) decode(in *scanner, v reflect.Value) error {
 			if err := in.count(1); err != nil {
 				return err
 			}
-			if n == v.Cap() {
-				v.Grow(max(n, 1)) // by itself, it would copy a long list many times
+			// A look ahead costs less than copying a long list as it grows.
+			if n == v.Cap() && n < longList {
+				v.Grow(max(n, 1))
+			} else if n == v.Cap() {
+				v.Grow(min(in.itemsLeft(), maxItems-in.items+1))
 			}
 			v.SetLen(n + 1)
 			if err := s.elem.decode(in, v.Index(n)); err != nil {
@@ -156,6 +161,26 @@ func (s *shape) unchanged(v reflect.Value, old string) bool {
 	return false
 }
 
+// pass is [scanner.value] for what v may have been decoded from. The structs that
+// still are as they came spare it most of the reading.
+func (s *shape) pass(in *scanner, v reflect.Value) string {
+	if s.kind != reflect.Slice || s.elem.kind != reflect.Struct || in.peek() != '[' {
+		return in.valueLike(originOf(v))
+	}
+	start := in.at
+	for i := 0; in.next(); {
+		for i < v.Len() && originOf(v.Index(i)) == "" {
+			i++
+		}
+		if i < v.Len() && in.skip(originOf(v.Index(i))) {
+			i++
+		} else {
+			in.value()
+		}
+	}
+	return in.text[start:in.at]
+}
+
 func (s *shape) encodeStruct(out []byte, v reflect.Value) (_ []byte, err error) {
 	var seen uint64
 	out = append(out, '{')
@@ -179,7 +204,7 @@ func (s *shape) encodeStruct(out []byte, v reflect.Value) (_ []byte, err error) 
 		value := v.Field(f.index)
 		// A null goes back only for a list: for anything else it crashes
 		// Edge-LB's handler.
-		if old := in.valueLike(originOf(value)); f.kind == reflect.Slice || !value.IsZero() || f.unchanged(value, old) {
+		if old := f.pass(&in, value); f.kind == reflect.Slice || !value.IsZero() || f.unchanged(value, old) {
 			separate()
 			out, err = f.encode(append(append(out, key...), ':'), value, old)
 		}

@@ -1,7 +1,6 @@
 package edgelbclient
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,7 +100,7 @@ func classifyPool(rep *reply) error {
 		Code    int    `json:"code"`
 		Message string `json:"message"`
 	}
-	dec := json.NewDecoder(bytes.NewReader(rep.body))
+	dec := json.NewDecoder(strings.NewReader(rep.body))
 	dec.DisallowUnknownFields()
 	if rep.has(mediaJSON) && dec.Decode(&body) == nil && body.Code == rep.status && !unknownRoute.MatchString(body.Message) {
 		return ErrNotFound
@@ -126,7 +125,7 @@ func (rep *reply) isPage() bool {
 	if len(rep.body) == 0 || rep.has("application/octet-stream") {
 		return false
 	}
-	return rep.has("text/html") || pageStart.Match(rep.body[:min(len(rep.body), 512)])
+	return rep.has("text/html") || pageStart.MatchString(rep.body[:min(len(rep.body), 512)])
 }
 
 // message returns the reply's explanation, without the credentials that a
@@ -160,21 +159,21 @@ func (rep *reply) explanation() string {
 		return "a redirect, which is not followed, to " + location
 	}
 	if rep.isPage() {
-		if m := pageTitle.FindSubmatch(body); m != nil {
-			return html.UnescapeString(string(m[1]))
+		if m := pageTitle.FindStringSubmatch(body); m != nil {
+			return html.UnescapeString(m[1])
 		}
 		return ""
 	}
 	var text string
-	if json.Unmarshal(body, &text) == nil {
+	if json.Unmarshal([]byte(body), &text) == nil {
 		return text
 	}
 	// Edge-LB gives a message, and DC/OS a description.
 	var object struct{ Message, Description string }
-	if json.Unmarshal(body, &object) == nil && object.Message+object.Description != "" {
+	if json.Unmarshal([]byte(body), &object) == nil && object.Message+object.Description != "" {
 		return object.Message + " " + object.Description
 	}
-	return string(body)
+	return body
 }
 
 // maxMessage is in characters. It leaves room for a few of the long names that

@@ -183,7 +183,7 @@ func (l *login) logIn(ctx context.Context) (*session, error) {
 	var answer struct {
 		Token string `json:"token"`
 	}
-	if json.Unmarshal(body, &answer) != nil || !isWord(answer.Token) {
+	if json.Unmarshal([]byte(body), &answer) != nil || !isWord(answer.Token) {
 		return nil, l.remote.failure(req, errors.New("the reply holds no token"))
 	}
 	return newSession(answer.Token, time.Now()), nil

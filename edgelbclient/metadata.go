@@ -68,7 +68,7 @@ func (c *Client) Metadata(ctx context.Context, name string) (*Metadata, error) {
 		return nil, err
 	}
 	m := new(Metadata)
-	if err := json.Unmarshal(body, m); err != nil {
+	if err := json.Unmarshal([]byte(body), m); err != nil {
 		return nil, c.remote.failure(req, fmt.Errorf("read JSON: %w", err))
 	}
 	// The API does not promise the name.
@@ -87,7 +87,7 @@ func classifyMetadata(rep *reply) error {
 	switch {
 	case rep.status == http.StatusGatewayTimeout && !rep.isPage():
 		return ErrNotReady
-	case rep.status == http.StatusNotFound && rep.has(mediaJSON) && json.Unmarshal(rep.body, &text) == nil && text != "":
+	case rep.status == http.StatusNotFound && rep.has(mediaJSON) && json.Unmarshal([]byte(rep.body), &text) == nil && text != "":
 		return ErrNotFound
 	}
 	return classifyPool(rep)

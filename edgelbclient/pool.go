@@ -168,7 +168,19 @@ func (p *Pool) buffer() []byte {
 
 // UnmarshalJSON replaces the pool with the one in data. Its strings share the
 // memory of one copy of data, so clone those that are kept for long.
-func (p *Pool) UnmarshalJSON(data []byte) error {
+func (p *Pool) UnmarshalJSON(data []byte) error { return p.parse(string(data)) }
+
+// ParsePool decodes a pool from JSON. Its strings share the memory of the text, so
+// clone those that are kept for long.
+func ParsePool(text string) (*Pool, error) {
+	p := new(Pool)
+	if err := p.parse(text); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Pool) parse(data string) error {
 	text, err := compacted(data)
 	if err != nil {
 		return err
@@ -192,7 +204,7 @@ func (p *Pool) decode(in *scanner) error {
 }
 
 // parsePools decodes a JSON array of pools.
-func parsePools(data []byte) ([]*Pool, error) {
+func parsePools(data string) ([]*Pool, error) {
 	text, err := compacted(data)
 	if err != nil {
 		return nil, err
@@ -221,7 +233,10 @@ func (p *Pool) Equal(o *Pool) bool {
 
 // Digest returns a SHA-256 that is the same for pools that are [Pool.Equal].
 func (p *Pool) Digest() [sha256.Size]byte {
-	return sha256.Sum256(shapeOf(reflect.TypeFor[*Pool]()).canonical(p.buffer(), reflect.ValueOf(p)))
+	d := digester{sum: sha256.New()}
+	d.add(shapeOf(reflect.TypeFor[*Pool]()), reflect.ValueOf(p))
+	d.flush()
+	return [sha256.Size]byte(d.sum.Sum(nil))
 }
 
 // Equal compares as [Pool.Equal] does.

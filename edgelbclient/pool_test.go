@@ -1,6 +1,7 @@
 package edgelbclient_test
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -107,4 +108,17 @@ func FuzzPool(f *testing.F) {
 			t.Errorf("%s is encoded as %s, %v", doc, again, err)
 		}
 	})
+}
+
+// Revisions are digests, and are in logs and in operators' decisions.
+func TestDigestIsTheSameInEveryRelease(t *testing.T) {
+	var pool edgelbclient.Pool
+	if err := pool.UnmarshalJSON(largePool()); err != nil {
+		t.Fatal(err)
+	}
+	pool.EnvironmentVariables, pool.Count, pool.CPUs = map[string]string{"B": "2", "A": "1"}, new(0), 0.25
+	const want = "e082f720c380cd2c5368a1081c8754a3354ba89744b520bfc65a7a8f6b40fd45"
+	if got := pool.Digest(); hex.EncodeToString(got[:]) != want {
+		t.Errorf("the digest is %x, and was %s", got, want)
+	}
 }

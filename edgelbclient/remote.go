@@ -96,14 +96,14 @@ type request struct {
 type reply struct {
 	status int
 	header http.Header
-	body   []byte
+	body   string
 }
 
 // fetch returns the body of a successful reply.
-func (r *remote) fetch(ctx context.Context, req request) ([]byte, error) {
+func (r *remote) fetch(ctx context.Context, req request) (string, error) {
 	rep, err := r.call(ctx, req)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	return rep.body, nil
 }

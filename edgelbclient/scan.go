@@ -10,13 +10,13 @@ import (
 )
 
 // compacted validates JSON, and returns it without space between its tokens.
-func compacted(data []byte) (string, error) {
+func compacted(data string) (string, error) {
 	// Edge-LB's replies are compact already, and checking that is much quicker.
-	if text := string(bytes.TrimSuffix(data, []byte("\n"))); isTight(text) && gjson.Valid(text) {
+	if text := strings.TrimSuffix(data, "\n"); isTight(text) && gjson.Valid(text) {
 		return text, nil
 	}
 	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
-	if err := json.Compact(compact, data); err != nil {
+	if err := json.Compact(compact, []byte(data)); err != nil {
 		return "", fmt.Errorf("read JSON: %w", err)
 	}
 	return compact.String(), nil
@@ -124,13 +124,31 @@ func (s *scanner) value() string {
 	return raw
 }
 
+// itemsLeft returns how many items of the present array are still to come, from
+// the one that starts here, and moves nowhere.
+func (s scanner) itemsLeft() (n int) {
+	for more := true; more; more = s.next() {
+		s.value()
+		n++
+	}
+	return n
+}
+
 // valueLike is value, and is quicker if the value is the given object.
 func (s *scanner) valueLike(object string) string {
-	if object == "" || !strings.HasPrefix(s.text[s.at:], object) {
-		return s.value()
+	if object != "" && s.skip(object) {
+		return object
 	}
-	s.at += len(object)
-	return object
+	return s.value()
+}
+
+// skip passes an object if it comes next, and reports whether it did.
+func (s *scanner) skip(object string) bool {
+	found := strings.HasPrefix(s.text[s.at:], object)
+	if found {
+		s.at += len(object)
+	}
+	return found
 }
 
 // unquote returns what a JSON string says.

@@ -1,7 +1,6 @@
 package edgelbclient
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -51,13 +50,13 @@ func (s *Secrets) Get(ctx context.Context, path string) ([]byte, error) {
 	}
 	switch {
 	case rep.has("application/octet-stream"):
-		return rep.body, nil
-	case json.Unmarshal(rep.body, &stored) == nil && stored.Value != nil:
+		return []byte(rep.body), nil
+	case json.Unmarshal([]byte(rep.body), &stored) == nil && stored.Value != nil:
 		return []byte(*stored.Value), nil
 	case rep.has(mediaJSON) || len(rep.body) == 0:
 		return nil, s.remote.failure(req, errors.New("the reply holds no value"))
 	}
-	return rep.body, nil
+	return []byte(rep.body), nil
 }
 
 // Create adds a secret, or fails with [ErrExists]. The value must be UTF-8.
@@ -119,7 +118,7 @@ func secretRequest(method, path string, want int) request {
 // page or a line that starts with the status. Without a route to the store, a
 // write can also reach nginx's handler for files, which answers 405.
 func classifySecret(rep *reply) error {
-	router := rep.isPage() || bytes.HasPrefix(rep.body, fmt.Appendf(nil, "%d ", rep.status))
+	router := rep.isPage() || strings.HasPrefix(rep.body, fmt.Sprintf("%d ", rep.status))
 	switch {
 	case router && (rep.status == http.StatusNotFound || rep.status == http.StatusMethodNotAllowed):
 		return ErrNoSecretStore

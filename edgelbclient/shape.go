@@ -1,7 +1,6 @@
 package edgelbclient
 
 import (
-	"fmt"
 	"reflect"
 	"strconv"
 	"sync"
@@ -106,46 +105,4 @@ func (s *shape) equal(a, b reflect.Value) bool {
 		return a.Bool() == b.Bool()
 	}
 	return a.Equal(b)
-}
-
-// canonical appends a form of v that is the same for values that are equal. It
-// leaves out fields at their default, so that it stays the same when the types
-// gain a field.
-func (s *shape) canonical(out []byte, v reflect.Value) []byte {
-	switch s.kind {
-	case reflect.Pointer:
-		if !v.IsNil() {
-			out = s.elem.canonical(append(out, '*'), v.Elem())
-		}
-	case reflect.Struct:
-		for i := range s.fields {
-			f := &s.fields[i]
-			value := f.filled(v)
-			if f.fallback.IsValid() && f.equal(value, f.fallback) {
-				continue
-			}
-			start := len(out)
-			out = f.canonical(append(append(out, f.key...), '('), value)
-			if out = append(out, ')'); len(out) == start+len(f.key)+len("()") {
-				out = out[:start]
-			}
-		}
-	case reflect.Slice:
-		for i := range v.Len() {
-			out = append(s.elem.canonical(out, v.Index(i)), ',')
-		}
-	case reflect.Map:
-		if v.Len() > 0 {
-			out = fmt.Appendf(out, "%q", v.Interface()) // fmt sorts the keys
-		}
-	case reflect.String:
-		if text := v.String(); text != "" {
-			out = append(append(strconv.AppendInt(out, int64(len(text)), 10), ':'), text...)
-		}
-	default:
-		if !v.IsZero() {
-			out = fmt.Append(out, v.Interface())
-		}
-	}
-	return out
 }

@@ -51,7 +51,7 @@ func newLoop(s *Syncer, name string) *loop {
 		syncer: s, name: name, log: log,
 		wake: make(chan struct{}, 1), resync: make(chan struct{}, 1),
 		addresses: newAddresses(&s.config, name, log),
-		recorder:  recorder{store: s.config.Store, planner: s.config.Planner, name: name, log: log},
+		recorder:  recorder{store: s.config.Store, planner: s.config.Planner, name: name, log: log, onLive: s.hooks.OnLive},
 		// A loop of this name may just have deleted its pool and retired.
 		busyUntil: s.lastRetirement,
 	}

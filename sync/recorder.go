@@ -23,6 +23,8 @@ type recorder struct {
 	planner Planner
 	name    string
 	log     zerolog.Logger
+	// onLive, if set, is told each live version.
+	onLive func(pool string, seq events.Seq, text string)
 
 	loaded bool
 	// agreed says that the log has been seen to have the live pool's holdings.
@@ -215,5 +217,8 @@ func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text s
 		return fmt.Errorf("record the pool: %w", err)
 	}
 	r.chain, r.live, r.outline = next, text, &outline
+	if r.onLive != nil {
+		r.onLive(r.name, next.Seq, text)
+	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -24,17 +26,50 @@ const (
 // ready, and safe for concurrent use.
 type Budget struct{ used atomic.Int64 }
 
-// Read reads at most limit bytes, and returns what it could read even with an
-// error. A reply that finds the budget spent fails instead of waiting, since
-// those that hold it may never end.
-func (b *Budget) Read(r io.Reader, limit int) ([]byte, error) {
+// chunk holds part of a reply until its size is known. A buffer that grew with
+// the reply would leave several times that size to the collector.
+type chunk [64 << 10]byte
+
+var chunks = sync.Pool{New: func() any { return new(chunk) }}
+
+// Read reads at most limit bytes. With an error it returns the first of them. A
+// reply that finds the budget spent fails instead of waiting, since those that
+// hold it may never end.
+func (b *Budget) Read(r io.Reader, limit int) (_ string, err error) {
 	m := &meter{Reader: io.LimitReader(r, int64(limit)+1), budget: b}
-	defer func() { b.used.Add(-m.charged) }()
-	body, err := io.ReadAll(m)
-	if len(body) > limit {
-		err = fmt.Errorf("%w (over %d KiB)", ErrTooLarge, limit>>10)
+	var held []*chunk
+	defer func() {
+		b.used.Add(-m.charged)
+		for _, c := range held {
+			chunks.Put(c)
+		}
+	}()
+	size := 0
+	for err == nil {
+		if size == len(held)*len(chunk{}) {
+			held = append(held, chunks.Get().(*chunk))
+		}
+		var n int
+		n, err = m.Read(held[len(held)-1][size%len(chunk{}):])
+		size += n
 	}
-	return body, err
+	switch {
+	case size > limit:
+		err = fmt.Errorf("%w (over %d KiB)", ErrTooLarge, limit>>10)
+	case err == io.EOF: //nolint:errorlint // one that is wrapped is no clean end
+		return join(held, size), nil
+	}
+	return join(held, min(size, free)), err
+}
+
+// join returns the first bytes of some chunks.
+func join(held []*chunk, size int) string {
+	var text strings.Builder
+	text.Grow(size)
+	for _, c := range held {
+		text.Write(c[:min(len(c), size-text.Len())])
+	}
+	return text.String()
 }
 
 type meter struct {

@@ -161,14 +161,14 @@ func (d *daemon) wire(ctx context.Context) error {
 	d.planner = planner.New(planner.Config{
 		Journal: d.journal, Permit: d.gate.permit, Leads: d.gate.leads, Flush: d.source.Flush, Keeper: d.keeper, Companions: d.companions, Log: d.log,
 	})
-	hooks := synchooks.Hooks{OnBackOff: d.metrics.BackedOff, OnList: d.weighPools, OnSurvey: d.gate.setSurveyed}
+	d.checker = d.newChecker()
+	hooks := synchooks.Hooks{OnBackOff: d.metrics.BackedOff, OnLive: d.checker.Offer, OnList: d.weighPools, OnSurvey: d.gate.setSurveyed}
 	d.syncer = sync.New(sync.Config{
 		Store: d.journal.Store, Client: o.EdgeLB, Planner: measured{d.planner, hooks, d.metrics},
 		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval,
 		OnAttempt: d.metrics.Attempted, Log: d.log,
 	})
 	d.mover, d.prober = newMover(d), d.newProber()
-	d.checker = d.newChecker()
 	d.journal.OnChange(d.changed)
 	return nil
 }

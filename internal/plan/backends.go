@@ -19,7 +19,7 @@ const serverDisabled = "disabled # edgesync: another Service has this node port"
 func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Backend {
 	named, namedBefore := namedBackends(frontends), namedBackends(p.live.HAProxy.Frontends)
 	next := make([]edgelbclient.Backend, 0, max(len(named), len(p.live.HAProxy.Backends)))
-	done := make(map[string]bool, len(named))
+	done := make(map[string]bool, len(p.live.HAProxy.Backends))
 	var dropped []string
 	for i := range p.live.HAProxy.Backends {
 		live := &p.live.HAProxy.Backends[i]
@@ -57,7 +57,11 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 }
 
 func namedBackends(frontends []edgelbclient.Frontend) map[string]bool {
-	named := map[string]bool{}
+	rules := 0
+	for i := range frontends {
+		rules = max(rules, len(frontends[i].LinkBackend.Map))
+	}
+	named := make(map[string]bool, rules+len(frontends))
 	for i := range frontends {
 		link := &frontends[i].LinkBackend
 		named[link.DefaultBackend] = true

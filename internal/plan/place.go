@@ -17,6 +17,12 @@ import (
 // ours that outranks it. A new rule goes as late as its rank allows, so that
 // it takes nothing from an unmanaged rule.
 func (p *planner) place(f *frontend, ours, others, live []*rule) {
+	if len(others) == 0 {
+		for _, r := range ours {
+			r.gap = 0
+		}
+		return
+	}
 	type routeOfOwner struct {
 		owner *owner
 		routeKey
@@ -38,7 +44,7 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 		if gap, isLive := gaps[routeOfOwner{r.owner, r.key()}]; isLive && r.gap == unplaced {
 			r.gap = gap
 		}
-		if r.gap == unplaced && len(others) > 0 {
+		if r.gap == unplaced {
 			r.gap = formerGap(r, placeOf)
 		}
 		if latest[i] = len(others) - behind.most(r.route.Host); r.gap != unplaced {

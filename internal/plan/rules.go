@@ -31,7 +31,7 @@ func (p *planner) route(f *frontend) {
 	slices.SortStableFunc(ours, func(a, b *rule) int { return a.rank.compare(b.rank) })
 	p.place(f, ours, others, live)
 
-	f.served = map[*owner]bool{}
+	f.served = make(map[*owner]bool, len(f.guests))
 	f.LinkBackend.Map = make([]edgelbclient.Rule, 0, len(ours)+len(others))
 	slices.SortStableFunc(ours, func(a, b *rule) int { return a.gap - b.gap })
 	next := 0
@@ -59,7 +59,7 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 	if !f.speaksHTTP() {
 		return nil
 	}
-	winners := map[routeKey]*rule{}
+	winners := make(map[routeKey]*rule, len(live))
 	seen := make(map[routeKey]bool, len(live))
 	for _, r := range live {
 		// A kept rule outranks others only where it is the one in force.
@@ -123,7 +123,7 @@ func carriedOver(live, granted []*rule) []*rule {
 		tier tier
 		host string
 	}
-	groups := map[group][]*rule{}
+	groups := make(map[group][]*rule, len(granted))
 	var carried []*rule
 	for _, r := range live {
 		winner := byKey[r.key()]

@@ -110,8 +110,7 @@ func Parse(text string) (*edgelbclient.Pool, error) {
 	if text == "" {
 		return nil, nil
 	}
-	pool := new(edgelbclient.Pool)
-	return pool, pool.UnmarshalJSON([]byte(text))
+	return edgelbclient.ParsePool(text)
 }
 
 // replacement has enough of a digest to show that a value changed, and too

@@ -130,10 +130,8 @@ func (k *asker) ask(ctx context.Context, addr netip.AddrPort) (_ config, failure
 		return config{}, fmt.Sprintf("answers /_haproxy_getconfig with too much; the limit is %d MiB, and less while other replies are as large", maxConfig>>20)
 	case err != nil:
 		return config{}, silent
-	default:
-		if text := string(body); isConfig(text) {
-			return newConfig(text), ""
-		}
+	case isConfig(body):
+		return newConfig(body), ""
 	}
 	return config{}, "answers /_haproxy_getconfig with something other than a HAProxy config"
 }

@@ -19,7 +19,13 @@ type digest [sha256.Size]byte
 
 func newConfig(text string) config {
 	text = strings.TrimSpace(text)
-	return config{text, sha256.Sum256([]byte(text))}
+	sum, part := sha256.New(), make([]byte, 4<<10) // the whole text is not copied
+	for rest := text; rest != ""; {
+		n := copy(part, rest)
+		sum.Write(part[:n])
+		rest = rest[n:]
+	}
+	return config{text, digest(sum.Sum(nil))}
 }
 
 // outline has the sections of a config by their heading, such as "backend web".
@@ -35,12 +41,21 @@ var headings = []string{"global", "defaults", "frontend", "backend", "listen", "
 
 func (c config) outline() outline {
 	o, s := outline{}, new(section)
+	// All lines share one text, which only ever grows.
+	var all strings.Builder
+	all.Grow(len(c.text) + len(c.text)/16)
+	var words []string
 	for text := range strings.Lines(c.text) {
-		words := strings.Fields(text)
-		if len(words) == 0 {
+		if words = slices.AppendSeq(words[:0], strings.FieldsSeq(text)); len(words) == 0 {
 			continue
 		}
-		line := " " + strings.Join(words, " ") + " "
+		start := all.Len()
+		for _, word := range words {
+			all.WriteByte(' ')
+			all.WriteString(word)
+		}
+		all.WriteByte(' ')
+		line := all.String()[start:]
 		switch {
 		case slices.Contains(headings, words[0]):
 			s = new(section)

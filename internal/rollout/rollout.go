@@ -50,6 +50,8 @@ type Checker struct {
 	pools map[string]chan struct{}
 	// spawn is nil unless Run is running.
 	spawn func(name string, wake chan struct{})
+	// offers has the last version of each pool that exists.
+	offers map[string]offer
 }
 
 // New returns a Checker that does nothing until Run.
@@ -58,7 +60,23 @@ func New(config Config) *Checker {
 	if config.Instances != nil {
 		asker.transport = config.Instances
 	}
-	return &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}}
+	return &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}, offers: map[string]offer{}}
+}
+
+// Offer hands over the text of the live version that an event has recorded, which
+// is empty for an absent pool. That spares the checker its reading from the log.
+func (c *Checker) Offer(pool string, seq events.Seq, text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.offers[pool] = (offer{seq, text}); text == "" {
+		delete(c.offers, pool)
+	}
+}
+
+func (c *Checker) offered(pool string) offer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.offers[pool]
 }
 
 // Wake says that a pool has a new version. It never blocks.
@@ -187,7 +205,7 @@ func (p *pool) check(ctx context.Context) pace {
 		return soon
 	}
 	var err error
-	if p.versions, err = p.versions.follow(p.config.Journal.Reader, p.name, sync); err != nil {
+	if p.versions, err = p.versions.follow(p.config.Journal.Reader, p.name, sync, p.offered(p.name)); err != nil {
 		p.log.Warn().Err(err).Msg("cannot check the rollout")
 		return later
 	}

@@ -65,8 +65,15 @@ func (vs versions) find(seq events.Seq) *version {
 	return nil
 }
 
-// follow returns the versions as of sync, and reads only those that it lacks.
-func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (versions, error) {
+// offer is the redacted text of the live version that an event recorded.
+type offer struct {
+	seq  events.Seq
+	text string
+}
+
+// follow returns the versions as of sync. It puts together only those that it
+// lacks, and that are not on offer.
+func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, offered offer) (versions, error) {
 	live := sync.Rollout.Version
 	if len(vs) > 0 && vs.live().seq == live {
 		return slices.DeleteFunc(vs, func(v *version) bool { return v.seq < sync.Good }), nil
@@ -76,6 +83,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (ve
 	if sync.Good != 0 {
 		seqs = append(seqs, sync.Good)
 	}
+	var ready store.PoolVersion
 	for record, err := range backstage.Reader(r).VersionsBack(name, sync.Good+1, live) {
 		if err != nil {
 			return vs, fmt.Errorf("list the pool's versions: %w", err)
@@ -86,7 +94,9 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (ve
 		if record.Live.Document == nil || len(seqs) > maxVersions {
 			break
 		}
-		seqs = append(seqs, record.Seq)
+		if seqs = append(seqs, record.Seq); record.Seq == offered.seq {
+			ready = store.PoolVersion{Event: record.Event, Text: offered.text}
+		}
 	}
 	slices.Sort(seqs)
 
@@ -94,9 +104,12 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync) (ve
 	for _, seq := range slices.Compact(seqs) {
 		v := vs.find(seq)
 		if v == nil {
-			stored, err := r.Live(name, seq)
-			if err != nil {
-				return vs, fmt.Errorf("read version %d of the pool: %w", seq, err)
+			stored := ready
+			if ready.Event.Seq != seq || ready.Text == "" {
+				var err error
+				if stored, err = r.Live(name, seq); err != nil {
+					return vs, fmt.Errorf("read version %d of the pool: %w", seq, err)
+				}
 			}
 			pool, err := redact.Parse(stored.Text)
 			if err != nil || pool == nil {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/audit"
@@ -39,7 +40,7 @@ type page struct {
 
 // view is what a route wants shown: a template and its data.
 type view struct {
-	template *template.Template
+	template func() *template.Template
 	Title    string
 	// Section is the entry of the navigation that it belongs under.
 	Section string
@@ -126,7 +127,7 @@ func (p *page) html(build func(*desk, *request) (*view, error)) http.Handler {
 		v.URL, v.At = r.URL.Query().Get("url"), r.URL.Query().Get("at")
 
 		var rendered, safe bytes.Buffer
-		if err := v.template.Execute(&rendered, v); err != nil {
+		if err := v.template().Execute(&rendered, v); err != nil {
 			text(w, http.StatusInternalServerError, "render the page: "+err.Error())
 			return
 		}
@@ -141,13 +142,16 @@ func (p *page) html(build func(*desk, *request) (*view, error)) http.Handler {
 	})
 }
 
-func parse(name string) *template.Template {
-	return template.Must(template.New("layout.html").Funcs(template.FuncMap{
-		"clock": clock,
-		"count": display.Count,
-		// A long name breaks best after a colon.
-		"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
-	}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
+// parse leaves the work to the first request, so that no command's start pays for it.
+func parse(name string) func() *template.Template {
+	return sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("layout.html").Funcs(template.FuncMap{
+			"clock": clock,
+			"count": display.Count,
+			// A long name breaks best after a colon.
+			"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
+		}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
+	})
 }
 
 func clock(t time.Time) string { return audit.Clock(t.Local()) }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
 )
 
 // Hooks are called by a Syncer whose Planner embeds them.
@@ -15,6 +16,9 @@ type Hooks struct {
 	OnBackOff func(pool string, pause time.Duration)
 	// OnList, if set, is shown each listing of all pools, which it must not modify.
 	OnList func([]*edgelbclient.Pool)
+	// OnLive, if set, is given the redacted text of each live version once the log
+	// has it. The text is empty for an absent pool.
+	OnLive func(pool string, seq events.Seq, text string)
 	// OnSurvey, if set, is called once every pool has been read into the log for
 	// the first time, and again after each Resurvey.
 	OnSurvey func()

@@ -1,0 +1,73 @@
+package edgelbclient
+
+import (
+	"fmt"
+	"hash"
+	"reflect"
+	"strconv"
+)
+
+// digester hashes a form of a value that is the same for values that are equal. It
+// leaves out fields at their default, so that it stays the same when the types
+// gain a field.
+type digester struct {
+	sum hash.Hash
+	// out is what follows the bytes that have been hashed.
+	out    []byte
+	hashed int
+}
+
+const flushAt = 4 << 10
+
+func (d *digester) flush() {
+	d.sum.Write(d.out)
+	d.out, d.hashed = d.out[:0], d.hashed+len(d.out)
+}
+
+func (d *digester) add(s *shape, v reflect.Value) {
+	switch s.kind {
+	case reflect.Pointer:
+		if !v.IsNil() {
+			d.out = append(d.out, '*')
+			d.add(s.elem, v.Elem())
+		}
+	case reflect.Struct:
+		for i := range s.fields {
+			f := &s.fields[i]
+			if value := f.filled(v); !f.fallback.IsValid() || !f.equal(value, f.fallback) {
+				d.addField(f, value)
+			}
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			d.add(s.elem, v.Index(i))
+			if d.out = append(d.out, ','); len(d.out) > flushAt {
+				d.flush()
+			}
+		}
+	case reflect.Map:
+		if v.Len() > 0 {
+			d.out = fmt.Appendf(d.out, "%q", v.Interface()) // fmt sorts the keys
+		}
+	case reflect.String:
+		if text := v.String(); text != "" {
+			d.out = append(append(strconv.AppendInt(d.out, int64(len(text)), 10), ':'), text...)
+		}
+	default:
+		if !v.IsZero() {
+			d.out = fmt.Append(d.out, v.Interface())
+		}
+	}
+}
+
+// addField takes the name back if the value adds nothing.
+func (d *digester) addField(f *field, value reflect.Value) {
+	start := len(d.out)
+	d.out = append(append(d.out, f.key...), '(')
+	before := d.hashed + len(d.out)
+	if d.add(f.shape, value); d.hashed+len(d.out) == before {
+		d.out = d.out[:start]
+	} else {
+		d.out = append(d.out, ')')
+	}
+}
