@@ -65,6 +65,8 @@ type Checker struct {
 	pools    map[string]*pool
 	versions map[string][]*pool
 	parsed   map[string]*pool
+	// revisions has the versions that any log has recorded, by their revisions.
+	revisions map[string]*pool
 	// certificates is the DC/OS secret store.
 	certificates map[string]string
 	secrets      []string
@@ -74,7 +76,7 @@ type Checker struct {
 // New returns a Checker that looks out for secrets in all that a daemon shows.
 func New(secrets ...string) *Checker {
 	return &Checker{
-		pools: map[string]*pool{}, versions: map[string][]*pool{}, parsed: map[string]*pool{},
+		pools: map[string]*pool{}, versions: map[string][]*pool{}, parsed: map[string]*pool{}, revisions: map[string]*pool{},
 		certificates: map[string]string{}, secrets: secrets,
 	}
 }

@@ -23,7 +23,7 @@ func judge(t *testing.T, play func(*history)) (v *checker.Violation) {
 		h.find(pool())
 		h.write(one)
 		play(h)
-		v = cmp.Or(h.Violation(), h.Settled())
+		v = cmp.Or(h.Violation(), h.Pinned(), h.Settled())
 	})
 	return v
 }
@@ -35,6 +35,12 @@ func TestRightHistoriesPass(t *testing.T) {
 		"a removal":             func(h *history) { h.remove(ingress("one", "")); h.write(pool()) },
 		"an orphan that stays":  func(h *history) { h.find(both) },
 		"an orphan that yields": func(h *history) { h.find(pool("old /api")); h.write(one) },
+		"a rollback and a resume": func(h *history) {
+			h.pin(pool("one /old"))
+			h.write(pool("one /old"))
+			h.log("operator.decided", `,"decision":{"verb":"resume","pool":"edge"}`)
+			h.write(one)
+		},
 		"a Service": func(h *history) {
 			h.apply(database("db", 30002))
 			h.write(withFrontend(one, "db:5432", 5432, "TCP", 30002))
@@ -104,6 +110,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{checker.UnmanagedUntouched, "did not create", func(h *history) { h.find(`{"name":"edge"}`); h.write("") }},
 
 		{checker.RemovalNeedsEvidence, "never knew", func(h *history) { h.find(both); h.write(one) }},
+		{checker.RemovalNeedsEvidence, "never knew Ingress/ns/two", func(h *history) { h.find(both); h.backOut(pool()) }},
 		{checker.RemovalNeedsEvidence, "is retained", func(h *history) {
 			h.apply(ingress("one", "/api", checker.RetainKey, "retain"))
 			h.remove(paused())
@@ -117,6 +124,7 @@ func TestEachCheckCanFail(t *testing.T) {
 
 		{checker.BadObjectAlone, "removes", func(h *history) { h.apply(ingress("one", "/a b")); h.write(pool()) }},
 		{checker.BadObjectAlone, "changes", func(h *history) { h.apply(paused()); h.write(pool("one /api", "one /other")) }},
+		{checker.BadObjectAlone, "never had", func(h *history) { h.backOut(pool("one /other")) }},
 		{checker.BadObjectAlone, "never gets the Event", func(h *history) { h.apply(paused()) }},
 		{checker.BadObjectAlone, "never ends", func(h *history) {
 			going := ingress("two", "/")
@@ -172,6 +180,12 @@ func TestEachCheckCanFail(t *testing.T) {
 			h.apply(service("stranger", "NodePort", 30001))
 		}},
 		{checker.Routing, "does not ask for", func(h *history) { h.remove(paused()) }},
+		{checker.Routing, "its pinned revision has", func(h *history) { h.pin(both) }},
+		{checker.Routing, "its pinned revision lacks", func(h *history) { h.pin(one); h.apply(ingress("two", "/api/v1")); h.write(both); h.find(one) }},
+		{checker.Routing, "its pinned revision to 30009", func(h *history) { h.pin(with(one, "30001", "30009")) }},
+		{checker.Routing, "which it never had", func(h *history) {
+			h.log("operator.decided", `,"decision":{"verb":"rollback","pool":"edge","pin":{"revision":"r2"}}`)
+		}},
 		{checker.Routing, "empty frontend", func(h *history) {
 			h.apply(ingress("two", "/"))
 			h.remove(ingress("two", "/"))

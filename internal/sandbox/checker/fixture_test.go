@@ -85,6 +85,23 @@ func (h *history) find(pool string) {
 	h.log("pool.observed", `,"live":{"document":%s}`, document(pool))
 }
 
+// pin rolls the pool back to a version that it has had.
+func (h *history) pin(pool string) {
+	live := h.live
+	h.PoolIs("edge", []byte(pool))
+	h.log("pool.observed", `,"live":{"revision":"r1","document":%s}`, document(pool))
+	h.find(live)
+	h.log("operator.decided", `,"decision":{"verb":"rollback","pool":"edge","pin":{"revision":"r1"}}`)
+}
+
+// backOut sends a pool that is to undo a change of Ingress "one".
+func (h *history) backOut(pool string) {
+	h.Read("edge", []byte(h.live))
+	h.log("write.intended", `,"intent":{"basis":%d,"document":%s,"causes":[{"owner":%s,"backedOut":true}]}`,
+		len(h.records), document(pool), text(ingress("one", "").Ref))
+	h.Sends("edge", []byte(pool))
+}
+
 func (h *history) intend(pool string) {
 	h.Read("edge", []byte(h.live))
 	h.log("write.intended", `,"intent":{"basis":%d,"document":%s}`, len(h.records), document(pool))

@@ -25,7 +25,10 @@ type record struct {
 		Intent int
 		Result string
 	}
-	Live     *struct{ Document *document }
+	Live *struct {
+		Document *document
+		Revision string
+	}
 	Taint    struct{ Revision string }
 	Stored   *struct{ Path string }
 	Rollout  *struct{ State string }
@@ -33,6 +36,7 @@ type record struct {
 	Decision *struct {
 		Verb, Pool string
 		Owners     []Ref
+		Pin        struct{ Revision string }
 	}
 }
 
@@ -40,8 +44,13 @@ type intent struct {
 	Action   string
 	Basis    int
 	Probe    bool
-	Causes   []struct{ BackedOut bool }
+	Causes   []cause
 	Document *document
+}
+
+type cause struct {
+	Owner     Ref
+	BackedOut bool
 }
 
 // document is a text, made of stretches of an earlier record's and of its own.
@@ -132,7 +141,9 @@ func (s *Store) expand(r *record) *Violation {
 		text = append(append(text, base[piece.At:piece.At+piece.Len]...), piece.Text...)
 	}
 	r.poolText = string(text)
-	r.pool = s.parse(r.poolText)
+	if r.pool = s.parse(r.poolText); r.Live != nil {
+		s.revisions[r.Live.Revision] = r.pool
+	}
 	return nil
 }
 

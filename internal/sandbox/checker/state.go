@@ -16,12 +16,12 @@ type state struct {
 	tainted map[Ref]string
 	// asked has the ports that each owner has asked of each pool, or of "".
 	asked map[placement][]listener
-	// These are by pool. A pool is troubled from a refusal by its instances until
-	// they are in step.
-	pinned, pruned, troubled map[string]bool
-	findings                 map[string]map[finding]bool
-	verdicts                 map[string]string
-	fresh                    bool
+	// These are by pool. A pin is given by its revision.
+	pinned   map[string]string
+	pruned   map[string]bool
+	findings map[string]map[finding]bool
+	verdicts map[string]string
+	fresh    bool
 }
 
 type placement struct {
@@ -32,7 +32,7 @@ type placement struct {
 func (s *Store) fold(upTo int) *state {
 	st := &state{
 		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]string{},
-		pinned: map[string]bool{}, pruned: map[string]bool{}, troubled: map[string]bool{}, findings: map[string]map[finding]bool{},
+		pinned: map[string]string{}, pruned: map[string]bool{}, findings: map[string]map[finding]bool{},
 		verdicts: map[string]string{}, asked: map[placement][]listener{},
 	}
 	for _, r := range s.records[:upTo] {
@@ -66,9 +66,6 @@ func (st *state) apply(r *record) {
 		st.untaint(r.Object.Ref)
 	case "rollout.checked":
 		st.verdicts[r.Pool] = r.Rollout.State
-		if state := r.Rollout.State; state == "tainted" || state == "in-sync" {
-			st.troubled[r.Pool] = state == "tainted"
-		}
 	case "pool.checked":
 		if st.findings[r.Pool] == nil {
 			st.findings[r.Pool] = map[finding]bool{}
@@ -115,8 +112,10 @@ func (st *state) untaint(ref Ref) {
 func (st *state) applyDecision(r *record) {
 	d := r.Decision
 	switch {
-	case d.Verb == "rollback" || d.Verb == "resume":
-		st.pinned[d.Pool] = d.Verb == "rollback"
+	case d.Verb == "rollback":
+		st.pinned[d.Pool] = d.Pin.Revision
+	case d.Verb == "resume":
+		delete(st.pinned, d.Pool)
 	case d.Verb == "prune" && len(d.Owners) == 0:
 		st.pruned[d.Pool] = true
 	}

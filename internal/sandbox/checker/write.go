@@ -135,20 +135,25 @@ func (w *Write) checkText() *Violation {
 	return nil
 }
 
-// goesBack reports whether the write may put back an earlier version's entries.
-func (w *Write) goesBack() bool {
-	return w.basis.pinned[w.pool] || w.basis.troubled[w.pool] || slices.ContainsFunc(w.intent.Causes, func(c struct{ BackedOut bool }) bool { return c.BackedOut })
+// backsOut reports whether the write is to undo an owner's change.
+func (w *Write) backsOut(owner Ref) bool { return slices.Contains(w.intent.Causes, cause{owner, true}) }
+
+// hadOnce reports whether some version of the pool had an entry as the write has it.
+func (w *Write) hadOnce(e entry) bool {
+	return slices.ContainsFunc(w.versions[w.pool], func(p *pool) bool {
+		return slices.Contains(w.entries(p), e) && p.backend(e.backend) != nil && p.backend(e.backend).port == w.to.backend(e.backend).port
+	})
 }
 
 // checkOwners compares each owner's entries before and after with what the log
 // says of it.
 func (w *Write) checkOwners() *Violation {
-	if w.goesBack() {
-		return nil
+	if w.basis.pinned[w.pool] != "" {
+		return (&survey{Daemon: w.Daemon, log: w.basis}).checkPin(w.pool, w.to)
 	}
 	before, after := w.entries(w.from), w.entries(w.to)
 	for _, e := range before {
-		if !slices.Contains(after, e) {
+		if !slices.Contains(after, e) && !w.backsOut(e.owner) {
 			if v := w.checkRemoval(e, after); v != nil {
 				return v
 			}
@@ -203,6 +208,10 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 	switch {
 	case existed && port == w.from.backend(e.backend).port:
 		return nil // it is no longer disabled
+	case w.backsOut(e.owner):
+		if !w.hadOnce(e) {
+			return broken(BadObjectAlone, "%s backs %s out to %s, which pool %q never had", w.name, e.owner, e, w.pool)
+		}
 	case !w.basis.known[e.owner]:
 		return broken(LogFirst, "%s writes %s to pool %q, but its log does not have %s", w.name, e, w.pool, e.owner)
 	case object.owns() && object.fault() != "":

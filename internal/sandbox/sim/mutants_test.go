@@ -73,6 +73,10 @@ var mutants = []struct {
 		"cmp.Compare(b.length, a.length)", "cmp.Compare(a.length, b.length)",
 	},
 	{
+		"a pin is not carried out", checker.Routing, "internal/plan/recorded.go",
+		"if p.desired.PinInDoubt {", "if pin != nil {",
+	},
+	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/leader/leader.go",
 		"wait > 0 {", "wait > 0 && e.standing.Holder == \"\" {",
 	},

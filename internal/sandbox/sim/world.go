@@ -258,6 +258,8 @@ func (w *world) unsettled() error {
 		leader := c.leader()
 		if leader == nil {
 			errs = append(errs, &checker.Violation{Rule: checker.OneWriter, Text: "no daemon of " + c.framework + " leads"})
+		} else if v := leader.judge.Pinned(); v != nil {
+			errs = append(errs, v)
 		} else if err := leader.tidy(); err != nil {
 			errs = append(errs, err)
 		} else if v := leader.judge.Settled(); v != nil {

@@ -1,0 +1,61 @@
+package checker
+
+import (
+	"maps"
+	"slices"
+)
+
+// Pinned returns how a pool that is at rest differs from the revision that the
+// daemon's log pins it to, or nil. The daemon is the leader.
+func (d *Daemon) Pinned() *Violation {
+	defer d.lock()()
+	s := &survey{Daemon: d, log: d.fold(len(d.records))}
+	for _, name := range slices.Sorted(maps.Keys(s.log.pinned)) {
+		if v := s.checkPin(name, d.pools[name]); v != nil {
+			return v
+		}
+	}
+	return nil
+}
+
+// checkPin holds a version of a pinned pool against the revision as some log
+// recorded it, and so does not trust the pin's own copy.
+func (s *survey) checkPin(name string, p *pool) *Violation {
+	id := s.log.pinned[name]
+	revision := s.revisions[id]
+	if revision == nil {
+		return broken(Routing, "pool %q is pinned to revision %s, which it never had", name, id)
+	}
+	has, had := s.entries(p), s.entries(revision)
+	for _, f := range p.orEmpty().frontends {
+		for _, e := range s.managedOn(name, f) {
+			if !slices.Contains(had, e) {
+				return broken(Routing, "pool %q has %s, which its pinned revision lacks", name, e)
+			}
+			if got, want := p.backend(e.backend).sendsTo(), revision.backend(e.backend).port; got != 0 && got != want {
+				return broken(Routing, "%s of pool %q sends to node port %d, but in its pinned revision to %d", e.backend, name, got, want)
+			}
+		}
+	}
+	for _, f := range revision.frontends {
+		for _, e := range s.managedOn(name, f) {
+			if !slices.Contains(has, e) && !s.displaced(e, p) {
+				return broken(Routing, "pool %q lacks %s, which its pinned revision has", name, e)
+			}
+		}
+	}
+	return nil
+}
+
+// displaced reports whether someone else has an entry's port, or its place as
+// the default.
+func (c *Cluster) displaced(e entry, p *pool) bool {
+	f := p.frontendOn(e.on.port)
+	if f == nil {
+		return false
+	}
+	_, ours := c.maker(f)
+	_, ourDefault := c.target(f.fallthru)
+	return (!ours || len(c.strangersOn(p, f)) > 0) && (f.listener != e.on || e.on.protocol == "TCP") ||
+		e.isDefault() && f.fallthru != "" && !ourDefault
+}
