@@ -51,7 +51,7 @@ func (g Grant) Admit(t *Tally, o *model.Owner) (fault string) {
 		// The text has no count that changes as other objects come and go, or each
 		// of those would be a new Event for all that wait.
 		if c.most > 0 && c.next > c.most && c.next > c.had {
-			return g.denies("have more than %d %s in pool %q, and older objects come first; ask for less, remove another object, "+
+			return g.denies("have more than %d %s in pool %q, and published objects come first, then older ones; ask for less, remove another object, "+
 				"or ask the operator for a larger quota", c.most, c.what, g.Pool)
 		}
 	}

@@ -138,8 +138,9 @@ func (s *State) withinQuota(o *owner, t *translation) *translation {
 	return &kept
 }
 
-// overQuota says which of a pool's owners do not fit, oldest first. A candidate,
-// if there is one, takes the place of the owner of its name.
+// overQuota says which of a pool's owners do not fit. Those that it serves come
+// first, and then the oldest. A candidate, if there is one, takes the place of the
+// owner of its name.
 func (s *State) overQuota(name string, candidate *owner) map[events.Ref]string {
 	if !policy.HasQuotas(s.settings.Policy) {
 		return nil
@@ -178,8 +179,17 @@ func (s *State) overQuota(name string, candidate *owner) map[events.Ref]string {
 		}
 	}
 
-	over := map[events.Ref]string{}
+	// One that is pushed out keeps its entries, so age alone would bound nothing.
+	var served, waiting []*owner
 	for _, o := range slices.SortedFunc(maps.Values(members), compareAge) {
+		if p.serves(o.Ref) {
+			served = append(served, o)
+		} else {
+			waiting = append(waiting, o)
+		}
+	}
+	over := map[events.Ref]string{}
+	for _, o := range append(served, waiting...) {
 		t := s.request(o)
 		if len(t.Listeners) == 0 && t.State == model.Active || t.State != model.Active && !p.serves(o.Ref) {
 			continue

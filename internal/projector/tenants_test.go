@@ -245,6 +245,30 @@ func TestRetainedEntriesCountAgainstTheQuota(t *testing.T) {
 	}
 }
 
+// What is pushed out keeps its entries, so a tenant could fill the pool by mending
+// its invalid objects, the youngest first.
+func TestOlderObjectPushesNoServedOneOutOfTheQuota(t *testing.T) {
+	s := scene.New(t)
+	govern(t, s, "namespaces: ns, pools: web, create: true, ports: 1-9000, quota: {objects: 1}")
+	older, younger := scene.Balancer("a", 81, 30001), scene.Balancer("b", 82, 30002)
+	older.Created, younger.Created = time.Unix(1, 0).UTC(), time.Unix(2, 0).UTC()
+	paused := scene.Balancer("a", 81, 30001).Annotate(annotation.PausedKey, "true")
+	paused.Created = older.Created
+	s.Apply(paused, younger)
+	s.Sync()
+	s.Apply(older)
+	s.Sync()
+	if s.Frontend(81) != nil || s.Frontend(82) == nil {
+		t.Error("the pool serves others than the one object that it had room for")
+	}
+	checkBreach(t, s, older, "more than 1 objects")
+	checkBreach(t, s, younger, "")
+
+	s.Delete(younger)
+	s.Sync()
+	checkBreach(t, s, older, "")
+}
+
 func TestQuotaGoesByAgeNotByArrival(t *testing.T) {
 	settings := ruled(t, `namespaces: "*", pools: web, hosts: "*", quota: {objects: 3, routes: 5}`)
 	var objects []events.Object
