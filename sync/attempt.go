@@ -30,6 +30,7 @@ func (l *loop) attempt(ctx context.Context, listingWillDo bool) (again time.Dura
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	listed := l.listed
+	l.lookout = lookout{}
 	l.listed, l.era = nil, l.syncer.currentEra()
 	if !l.syncer.surveyed.Load() || config.Planner.Permit() == Nothing {
 		return 0, errNotPermitted
@@ -177,7 +178,7 @@ func (l *loop) plan(live *edgelbclient.Pool) Step {
 // rest ends an attempt that has nothing more to write.
 func (l *loop) rest(step Step, live *edgelbclient.Pool) (again time.Duration, err error) {
 	l.addresses.watch(live)
-	again = step.Again
+	again, l.lookout = step.Again, lookout{step.Reread, sumOf(live)}
 	if left := time.Until(l.recorder.doubtful.Add(lateWrite)); left > 0 && (again == 0 || left < again) {
 		again = left
 	}

@@ -21,6 +21,8 @@ type loop struct {
 	// wake asks for a fresh read; resync is content with a listing.
 	wake, resync chan struct{}
 	addresses    *addresses
+	// lookout belongs to the goroutine of run.
+	lookout lookout
 
 	// mu is held for an attempt, and guards the rest.
 	mu       gosync.Mutex
@@ -104,9 +106,10 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 
 	retry, failures := newBackOff(), 0
 	var lastPause time.Duration
-	timer := time.NewTimer(time.Hour)
-	timer.Stop()
-	defer timer.Stop()
+	timer, echo := time.NewTimer(time.Hour), time.NewTimer(time.Hour)
+	stopTimers := func() { timer.Stop(); echo.Stop() }
+	stopTimers()
+	defer stopTimers()
 	wake, resync := l.wake, l.resync
 	for {
 		listingWillDo := false
@@ -115,13 +118,18 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 			return
 		case <-wake:
 		case <-timer.C:
+		case <-echo.C:
+			if pause := l.reread(ctx); pause > 0 {
+				echo.Reset(pause)
+				continue
+			}
 		case <-resync:
 			listingWillDo = len(l.wake) == 0
 			l.addresses.refresh()
 		}
 
 		again, err := l.attempt(ctx, listingWillDo)
-		timer.Stop()
+		stopTimers()
 		wake, resync = l.wake, l.resync
 		var pause time.Duration
 		switch {
@@ -147,9 +155,13 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 			retry.Reset()
 			failures = 0
 			l.setFailing(nil, true)
+			reread := l.lookout.pause()
+			if reread > 0 {
+				echo.Reset(reread)
+			}
 			if again > 0 {
 				timer.Reset(again)
-			} else if l.retire() {
+			} else if reread == 0 && l.retire() {
 				return
 			}
 		}

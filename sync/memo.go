@@ -10,6 +10,9 @@ import (
 // seed keeps anyone from choosing pools whose sums are equal.
 var seed = maphash.MakeSeed()
 
+// sumOf is the same for two reads that brought the same text.
+func sumOf(live *edgelbclient.Pool) uint64 { return maphash.String(seed, live.Source()) }
+
 // textMemo remembers the redacted text of the last pool that was read. Most reads
 // bring nothing new, and one of them lies before every write.
 type textMemo struct {
@@ -19,7 +22,7 @@ type textMemo struct {
 
 // text is [redact.Text] for a pool that is as it was read.
 func (m *textMemo) text(live *edgelbclient.Pool) (text string, err error) {
-	sum := maphash.String(seed, live.Source())
+	sum := sumOf(live)
 	if m.last != "" && sum == m.sum {
 		return m.last, nil
 	}

@@ -29,6 +29,8 @@ type rig struct {
 	stop   func()
 	// onPlan, if set, is called between a read and its plan.
 	onPlan func()
+	// reread goes into each step.
+	reread func() time.Duration
 
 	mu     gosync.Mutex
 	permit sync.Permit
@@ -165,6 +167,7 @@ func (r *rig) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	}
 	var count int
 	r.locked(func() { count = r.counts[pool] })
+	step.Reread = r.reread
 	switch {
 	case live == nil && count > 0:
 		step.Intent.Action, step.Next = events.Create, &edgelbclient.Pool{Name: pool, Namespace: new("p"), Count: &count}

@@ -69,6 +69,10 @@ type Step struct {
 	Findings *events.Findings
 	// Again, if positive, is when to plan again even if nothing changes.
 	Again time.Duration
+	// Reread, if set, says how soon to see whether someone has changed the pool, or
+	// returns 0. It is asked again after each read that shows no change. Such a read
+	// is not planned from, unless it is the last.
+	Reread func() time.Duration
 }
 
 // Config holds a Syncer's parts and timing. Store, Client and Planner are required.

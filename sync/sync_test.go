@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -248,4 +249,23 @@ func TestReadFromBeforeAResurveyIsNeverWrittenOver(t *testing.T) {
 	if doc, _ := r.edgeLB.Pool("web"); !strings.Contains(string(doc), `"count":2,"cpus":7,`) {
 		t.Errorf("the pool is %s, want both changes", doc)
 	}
+}
+
+func TestRereadPlansOnlyAPoolThatHasChanged(t *testing.T) {
+	r := newRig(t)
+	var plans, rereads atomic.Int32
+	r.onPlan = func() { plans.Add(1) }
+	r.reread = func() time.Duration { rereads.Add(1); return time.Millisecond }
+	r.want("web", 2)
+	r.start()
+	r.awaitHistory("web", "create applied")
+	rereadsFrom := func(n int32) { r.await("rereads", func() bool { return rereads.Load() > n+50 }) }
+	rereadsFrom(rereads.Load())
+
+	before := plans.Load()
+	if rereadsFrom(rereads.Load()); plans.Load() != before {
+		t.Errorf("an unchanged pool was planned %d times", plans.Load()-before)
+	}
+	r.put(`{"apiVersion":"V2","name":"web","namespace":"p","count":5,"haproxy":{}}`)
+	r.awaitHistory("web", "create applied observed update applied")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"strconv"
 	"time"
@@ -17,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/recent"
 )
 
 // Page sizes. A page is held whole, and one Secret can take a megabyte.
@@ -43,6 +46,7 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 	}
 	limit, describe := pageSize, describeSecret
 	pairs := pairMemo{}
+	var annotations recent.Map[string, map[string]string]
 	if r.Kind == events.KindSecret {
 		limit, describe = secretPageSize, pairs.reusing(c.pairs.Load())
 	}
@@ -53,6 +57,7 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 		}
 		page, err := readList(ctx, request, r, func(object runtime.Object) error {
 			item, err := convert(object, describe)
+			shareAnnotations(&annotations, item.Object)
 			snapshot.Items = append(snapshot.Items, item)
 			return err
 		})
@@ -70,6 +75,20 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 		c.pairs.Store(&pairs)
 	}
 	return snapshot, nil
+}
+
+// shareAnnotations gives an object, which may be nil, the map of an earlier one
+// that has the same. The map is a third of an Ingress's memory.
+func shareAnnotations(seen *recent.Map[string, map[string]string], object *events.Object) {
+	if object == nil || object.Annotations == nil {
+		return
+	}
+	key := object.Annotations[annotation.ConfigKey]
+	if earlier := seen.Get(key); maps.Equal(earlier, object.Annotations) {
+		object.Annotations = earlier
+	} else {
+		seen.Put(key, object.Annotations)
+	}
 }
 
 func readList(ctx context.Context, request *rest.Request, r Resource, each func(runtime.Object) error) (list, error) {

@@ -154,7 +154,7 @@ func (p *Planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 		problems = slices.Concat(problems, p.pace(pool, live, &step))
 		confirm(&step, live, p.past.Of(in.Sync.Unconfirmed, in.Now), time.Now())
 		p.awaitCompanions(pool, &step)
-		step.Again = sooner(step.Again, p.echoes.next(pool, time.Second, false, time.Now()))
+		step.Reread = func() time.Duration { return p.echoes.next(pool, time.Second, false, time.Now()) }
 	} else {
 		step.Again = p.followLeader(pool, &in, causes, step.Intent.Action != "")
 	}

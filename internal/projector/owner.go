@@ -97,51 +97,8 @@ func (s *State) setOwner(obj *events.Object) {
 		o.Taint, o.Written.BackedOut = nil, false
 	}
 	o.Left, o.Withdraw, o.Fate = time.Time{}, nil, ""
-	o.read(obj)
+	s.alike.read(o, obj)
 	s.touch(o)
-}
-
-// notePorts remembers what an Ingress asks of its pool. A faulty annotation
-// yields default ports, which it never meant to use.
-func (o *owner) notePorts() {
-	if !o.present() || o.object.Ingress == nil || o.configErr != nil {
-		return
-	}
-	for _, l := range ingressListeners(model.Names{}, o.object, *o.config) {
-		if at, known := slices.BinarySearch(o.UsedPorts[o.Target], l.Port); !known {
-			// Snapshots and desired pools share the old map and its lists.
-			used := map[string][]int{}
-			maps.Copy(used, o.UsedPorts)
-			used[o.Target] = slices.Insert(slices.Clone(used[o.Target]), at, l.Port)
-			o.UsedPorts = used
-		}
-	}
-}
-
-// read takes the next version of the object, and parses its annotations unless
-// nothing that they are checked against has changed.
-func (o *owner) read(obj *events.Object) {
-	old, buried := o.object, o.buried
-	o.object, o.buried = obj, nil
-	switch {
-	case old != nil && readsAlike(old, obj):
-	case buried != nil && readsAlike(buried.object, obj):
-		o.config, o.configErr = buried.config, buried.err
-	default:
-		config, err := annotation.Parse(obj)
-		o.config, o.configErr = &config, err
-	}
-}
-
-// reading is an object, and what its annotations say.
-type reading struct {
-	object *events.Object
-	config *annotation.Config
-	err    error
-}
-
-func readsAlike(old, next *events.Object) bool {
-	return next.Ingress != nil && maps.Equal(old.Annotations, next.Annotations) && len(old.Ingress.TLS) == len(next.Ingress.TLS)
 }
 
 func (s *State) bury(o *owner, e *events.Event) {

@@ -28,7 +28,7 @@ func (s *State) place(o *owner) {
 		s.members.add(o.Target, o.Ref)
 		s.changedPools.add(o.Target)
 		s.neighboursChanged(o.Target)
-		o.notePorts()
+		s.alike.notePorts(o)
 	}
 	delete(s.moving, o.Ref)
 	for name := range s.held[o.Ref] {

@@ -177,7 +177,7 @@ func Restore(data []byte) (*State, error) {
 			if obj == nil || obj.Ingress == nil && obj.Service == nil {
 				return nil, fmt.Errorf("the fold has no object for %s", o.Ref)
 			}
-			o.read(obj)
+			s.alike.read(o, obj)
 		}
 		s.owners[o.Ref] = o
 		s.place(o)

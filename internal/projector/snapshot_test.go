@@ -20,7 +20,7 @@ import (
 )
 
 // notFacts are the fields that a snapshot need not bring back.
-var notFacts = []string{"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "owner.translation", "owner.buried"}
+var notFacts = []string{"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "State.alike", "owner.translation", "owner.buried"}
 
 var sameFold = cmp.Options{
 	cmp.Exporter(func(reflect.Type) bool { return true }),

@@ -30,6 +30,7 @@ type State struct {
 	kin       index[string, events.Ref] // namespace to companions and the objects that can have some
 	moving    set[events.Ref]
 	quotas    quotas
+	alike     alike
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]

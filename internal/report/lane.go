@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 	"time"
 
@@ -110,9 +111,7 @@ func (l *lane[M]) work(ctx context.Context) {
 func (l *lane[M]) handle(ctx context.Context, ref events.Ref) bool {
 	t, exists, due := l.reporter.taskFor(ref)
 	if !exists {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.records, ref)
+		l.forget(ref)
 	}
 	if !due {
 		return true
@@ -129,7 +128,16 @@ func (l *lane[M]) handle(ctx context.Context, ref events.Ref) bool {
 		rec.failure = err.Error()
 		l.reporter.config.Log.Warn().Err(err).Stringer("object", ref).Msg("report to Kubernetes failed; retrying")
 	}
+	if rec.failure == "" && reflect.ValueOf(&rec.memory).Elem().IsZero() {
+		l.forget(ref) // most objects leave most lanes nothing to remember
+	}
 	return err == nil
+}
+
+func (l *lane[M]) forget(ref events.Ref) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.records, ref)
 }
 
 // record returns a new one for an object that has been made anew.

@@ -95,9 +95,8 @@ func (o outline) fit(pool *sketch) (weight int, fits bool) {
 			return 0, false
 		}
 	}
-	for _, handle := range pool.backends {
-		b := handle.Value()
-		if s := o["backend "+b.name]; s == nil || !m.backend(s, &b) {
+	for _, b := range pool.backends {
+		if s := o["backend "+b.name]; s == nil || !m.backend(s, b) {
 			return 0, false
 		}
 	}
@@ -139,8 +138,8 @@ func (m *match) frontend(s *section, f *frontendSketch) bool {
 		return false
 	}
 	m.weight += len(f.name) + len(f.fallback)
-	for i, handle := range f.rules {
-		r, line := handle.Value(), s.rules[own+i:own+i+1]
+	for i, r := range f.rules {
+		line := s.rules[own+i:own+i+1]
 		if !m.finds(line, " use_backend "+r.backend+" ") || !m.finds(line, r.conditions[:]...) {
 			return false
 		}

@@ -3,22 +3,21 @@ package rollout
 import (
 	"strconv"
 	"strings"
-	"unique"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 )
 
 // sketch is what any template has to copy from a pool as it is. Where instances
-// lag or cannot be reached, many versions of a pool are held at once, so sketches
-// share their rules and backends, and hold nothing of the pool's own memory.
+// lag or cannot be reached, many versions of a pool are held at once, so a sketch
+// shares rules and backends with the one before, and holds nothing of the pool's own memory.
 type sketch struct {
 	frontends []frontendSketch
-	backends  []unique.Handle[backendSketch]
+	backends  []*backendSketch
 }
 
 type frontendSketch struct {
 	name, lines, fallback string
-	rules                 []unique.Handle[ruleSketch]
+	rules                 []*ruleSketch
 	// hints are what a template may spell in its own way.
 	hints []string
 }
@@ -34,25 +33,65 @@ type backendSketch struct {
 	services string
 }
 
-func sketchOf(pool *edgelbclient.Pool) sketch {
-	s := sketch{backends: make([]unique.Handle[backendSketch], len(pool.HAProxy.Backends))}
+func sketchOf(pool *edgelbclient.Pool, before *sketch) sketch {
+	rules, backends := make(stock[ruleSketch], len(before.backends)), make(stock[backendSketch], len(before.backends))
+	for i := range before.frontends {
+		rules.add(before.frontends[i].rules)
+	}
+	backends.add(before.backends)
+
+	s := sketch{backends: make([]*backendSketch, len(pool.HAProxy.Backends))}
 	for i := range pool.HAProxy.Frontends {
-		s.frontends = append(s.frontends, sketchFrontend(&pool.HAProxy.Frontends[i]))
+		s.frontends = append(s.frontends, sketchFrontend(&pool.HAProxy.Frontends[i], rules))
 	}
 	for i := range pool.HAProxy.Backends {
-		s.backends[i] = unique.Make(sketchBackend(&pool.HAProxy.Backends[i]))
+		s.backends[i] = backends.take(sketchBackend(&pool.HAProxy.Backends[i]))
 	}
 	return s
 }
 
+type part[T any] interface {
+	comparable
+	// detached returns the part in memory of its own.
+	detached() *T
+}
+
+// stock has the parts that can be shared.
+type stock[T part[T]] map[T]*T
+
+func (s stock[T]) add(parts []*T) {
+	for _, p := range parts {
+		s[*p] = p
+	}
+}
+
+func (s stock[T]) take(want T) *T {
+	if p := s[want]; p != nil {
+		return p
+	}
+	return want.detached()
+}
+
+func (r ruleSketch) detached() *ruleSketch {
+	r.backend = strings.Clone(r.backend)
+	for i, c := range r.conditions {
+		r.conditions[i] = strings.Clone(c)
+	}
+	return &r
+}
+
+func (b backendSketch) detached() *backendSketch {
+	return &backendSketch{strings.Clone(b.name), strings.Clone(b.lines), strings.Clone(b.balance), b.services}
+}
+
 func portText(port int) string { return ":" + strconv.Itoa(port) + " " }
 
-func sketchFrontend(f *edgelbclient.Frontend) frontendSketch {
+func sketchFrontend(f *edgelbclient.Frontend, rules stock[ruleSketch]) frontendSketch {
 	s := frontendSketch{
 		name:     strings.Clone(f.EffectiveName()),
 		lines:    strings.Clone(strings.Join(f.MiscStrs, "\n")),
 		fallback: strings.Clone(f.LinkBackend.DefaultBackend),
-		rules:    make([]unique.Handle[ruleSketch], len(f.LinkBackend.Map)),
+		rules:    make([]*ruleSketch, len(f.LinkBackend.Map)),
 		hints:    []string{portText(f.Port())},
 	}
 	for i, r := range f.LinkBackend.Map {
@@ -63,7 +102,7 @@ func sketchFrontend(f *edgelbclient.Frontend) frontendSketch {
 		case edgelbclient.TLS:
 			rule.conditions[0] = r.HostEq
 		}
-		s.rules[i] = unique.Make(rule)
+		s.rules[i] = rules.take(rule)
 	}
 	for _, c := range f.Certificates {
 		s.hints = append(s.hints, strings.Clone(c[strings.LastIndex(c, "/")+1:]))

@@ -33,13 +33,18 @@ type version struct {
 	observed bool
 }
 
-func newVersion(e *events.Event, pool *edgelbclient.Pool) *version {
+// newVersion shares memory with the last of some earlier ones.
+func newVersion(e *events.Event, pool *edgelbclient.Pool, earlier ...*version) *version {
+	before := new(sketch)
+	if len(earlier) > 0 {
+		before = &versions(earlier).live().sketch
+	}
 	launch, err := launchPart(pool)
 	if err != nil {
 		launch = pool // which only takes more memory
 	}
 	return &version{
-		seq: e.Seq, revision: strings.Clone(e.Live.Revision), at: e.Time, sketch: sketchOf(pool), launch: launch,
+		seq: e.Seq, revision: strings.Clone(e.Live.Revision), at: e.Time, sketch: sketchOf(pool, before), launch: launch,
 		observed: e.Type == events.PoolObserved,
 		proxy:    (&edgelbclient.Pool{HAProxy: pool.HAProxy}).Digest(),
 	}
@@ -115,7 +120,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 			if err != nil || pool == nil {
 				return vs, fmt.Errorf("event %d has no readable version of the pool", seq)
 			}
-			v = newVersion(&stored.Event, pool)
+			v = newVersion(&stored.Event, pool, next...)
 			v.relaunches = len(next) > 0 && next.live().launch.Relaunches(v.launch)
 		}
 		next = append(next, v)
@@ -156,10 +161,10 @@ func (vs versions) missed(base events.Seq, known bool, instances []answer) bool 
 	// A config also fits a version that only lacks some of its sections.
 	added := map[string]bool{}
 	for _, b := range vs.live().sketch.backends {
-		added["backend "+b.Value().name] = true
+		added["backend "+b.name] = true
 	}
 	for _, b := range from.sketch.backends {
-		delete(added, "backend "+b.Value().name)
+		delete(added, "backend "+b.name)
 	}
 	for _, a := range instances {
 		for heading := range a.config.outline() {
