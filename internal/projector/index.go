@@ -3,13 +3,18 @@ package projector
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/edgesync/edgesync/events"
 )
 
 type set[V comparable] map[V]struct{}
 
-func (s set[V]) add(v V) { s[v] = struct{}{} }
+func (s set[V]) add(values ...V) {
+	for _, v := range values {
+		s[v] = struct{}{}
+	}
+}
 
 // index maps a key to a set, and has no empty sets.
 type index[K, V comparable] map[K]set[V]
@@ -27,18 +32,27 @@ func (x index[K, V]) remove(key K, v V) {
 	}
 }
 
-// refIndex is an index whose keys mostly have one object each, for which a set
-// would take ten times the memory. Its lists are in order, and none is empty.
-type refIndex[K comparable] map[K][]events.Ref
+// refIndex and nameIndex are indexes whose keys mostly have one value each, for
+// which a set would take ten times the memory. Their lists are in order, and none
+// is empty.
+type (
+	refIndex[K comparable]  map[K][]events.Ref
+	nameIndex[K comparable] map[K][]string
+)
 
-func (x refIndex[K]) add(key K, ref events.Ref) {
-	if at, found := slices.BinarySearchFunc(x[key], ref, events.Ref.Compare); !found {
-		x[key] = slices.Insert(x[key], at, ref)
+func (x refIndex[K]) add(key K, ref events.Ref)    { addSorted(x, key, ref, events.Ref.Compare) }
+func (x refIndex[K]) remove(key K, ref events.Ref) { removeSorted(x, key, ref, events.Ref.Compare) }
+func (x nameIndex[K]) add(key K, name string)      { addSorted(x, key, name, strings.Compare) }
+func (x nameIndex[K]) remove(key K, name string)   { removeSorted(x, key, name, strings.Compare) }
+
+func addSorted[K comparable, V any](x map[K][]V, key K, v V, compare func(V, V) int) {
+	if at, found := slices.BinarySearchFunc(x[key], v, compare); !found {
+		x[key] = slices.Insert(x[key], at, v)
 	}
 }
 
-func (x refIndex[K]) remove(key K, ref events.Ref) {
-	switch at, found := slices.BinarySearchFunc(x[key], ref, events.Ref.Compare); {
+func removeSorted[K comparable, V any](x map[K][]V, key K, v V, compare func(V, V) int) {
+	switch at, found := slices.BinarySearchFunc(x[key], v, compare); {
 	case found && len(x[key]) == 1:
 		delete(x, key)
 	case found:

@@ -174,7 +174,7 @@ func (w *wisher) isSpare(obj *events.Object) bool {
 // reached reports whether a pool sends to a node port, or instances that have
 // not taken its latest version may.
 func (w *wisher) reached(nodePort int) bool {
-	for name := range w.sentTo[nodePort] {
+	for _, name := range w.sentTo[nodePort] {
 		p := w.pools[name]
 		if onlyEarlier := p.nodePorts[nodePort] == 1 && slices.Contains(p.Earlier, nodePort); !onlyEarlier {
 			return true

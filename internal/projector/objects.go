@@ -87,7 +87,7 @@ func (s *State) unindex(obj *events.Object) {
 	}
 }
 
-func (s *State) touchNodePort(port int) { maps.Copy(s.changedPools, s.sentTo[port]) }
+func (s *State) touchNodePort(port int) { s.changedPools.add(s.sentTo[port]...) }
 
 // NodePortInUse reports whether a backend of ours in some live pool sends to
 // the port.

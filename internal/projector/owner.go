@@ -107,7 +107,7 @@ func (s *State) bury(o *owner, e *events.Event) {
 		o.Fate = Retained
 	}
 	if !deleted {
-		for _, name := range slices.Sorted(maps.Keys(s.held[o.Ref])) {
+		for _, name := range s.held[o.Ref] {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref)...)
 		}
 	}

@@ -31,7 +31,7 @@ func (s *State) place(o *owner) {
 		s.alike.notePorts(o)
 	}
 	delete(s.moving, o.Ref)
-	for name := range s.held[o.Ref] {
+	for _, name := range s.held[o.Ref] {
 		s.changedPools.add(name)
 		s.neighboursChanged(name)
 		if o.present() && name != o.Target && !o.Drained && s.pools[name].serves(o.Ref) {
@@ -53,7 +53,7 @@ func (s *State) target(o *owner) (target, home string) {
 	}
 
 	generated := model.GeneratePoolName(s.settings, o.Ref, cloud)
-	homes := slices.DeleteFunc(slices.Sorted(maps.Keys(s.held[o.Ref])), func(name string) bool {
+	homes := slices.DeleteFunc(slices.Clone(s.held[o.Ref]), func(name string) bool {
 		return !fits(name) || !s.pools[name].serves(o.Ref)
 	})
 	if len(homes) == 0 && fits(o.Home) {
@@ -123,7 +123,7 @@ func (s *State) moveIsStuck(o *owner) bool {
 	}
 	// The certificate of a Secret that has gone bad cannot follow its Ingress.
 	for _, c := range s.translate(o).Certificates {
-		for old := range s.held[o.Ref] {
+		for _, old := range s.held[o.Ref] {
 			if has(old, c.Secret) && !has(o.Target, c.Secret) {
 				return true
 			}

@@ -257,7 +257,7 @@ func (w *wisher) pods(parent *events.Object) {
 // endpoints returns a frontend's HOST:PORT pairs, with commas between them, and
 // whether any pool has it. Like a status, it prefers the owner's own pool.
 func (s *State) endpoints(o *owner, frontend string) (where string, served bool) {
-	for _, name := range append([]string{o.Target}, slices.Sorted(maps.Keys(s.held[o.Ref]))...) {
+	for _, name := range append([]string{o.Target}, s.held[o.Ref]...) {
 		p := s.pools[name]
 		if p == nil || !slices.Contains(p.holdings[o.Ref].Frontends, frontend) {
 			continue

@@ -1,7 +1,6 @@
 package projector
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -59,7 +58,7 @@ func (s *State) Safeguards() (all Safeguards) {
 		if taint := s.taint(o); taint != nil {
 			pool := o.Target
 			if pool == "" && len(s.held[ref]) > 0 {
-				pool = slices.Min(slices.Collect(maps.Keys(s.held[ref])))
+				pool = s.held[ref][0]
 			}
 			all.Taints = append(all.Taints, OwnerTaint{ref, pool, *taint})
 		}
@@ -73,7 +72,7 @@ func (s *State) Safeguards() (all Safeguards) {
 }
 
 func (s *State) served(ref events.Ref) bool {
-	for name := range s.held[ref] {
+	for _, name := range s.held[ref] {
 		if s.pools[name].serves(ref) {
 			return true
 		}

@@ -25,8 +25,8 @@ type State struct {
 	users     refIndex[events.Ref]      // Service or Secret to the objects that name it
 	nodePorts refIndex[int]             // node port to the Services that have it
 	members   index[string, events.Ref] // pool to the owners that belong in it
-	held      index[events.Ref, string] // owner to the pools that hold something of it
-	sentTo    index[int, string]        // node port to the pools that send to it
+	held      nameIndex[events.Ref]     // owner to the pools that hold something of it
+	sentTo    nameIndex[int]            // node port to the pools that send to it
 	kin       index[string, events.Ref] // namespace to companions and the objects that can have some
 	moving    set[events.Ref]
 	quotas    quotas
@@ -72,8 +72,8 @@ func New() *State {
 		users:         refIndex[events.Ref]{},
 		nodePorts:     refIndex[int]{},
 		members:       index[string, events.Ref]{},
-		held:          index[events.Ref, string]{},
-		sentTo:        index[int, string]{},
+		held:          nameIndex[events.Ref]{},
+		sentTo:        nameIndex[int]{},
 		kin:           index[string, events.Ref]{},
 		moving:        set[events.Ref]{},
 		changedPools:  set[string]{},

@@ -68,7 +68,7 @@ func (s *State) StatusAt(ref events.Ref, now time.Time) (model.Status, bool) {
 
 func (s *State) problems(o *owner, t *translation) []events.Problem {
 	problems := slices.Clone(t.problems)
-	for name := range s.held[o.Ref] {
+	for _, name := range s.held[o.Ref] {
 		if name != o.Target {
 			problems = slices.AppendSeq(problems, maps.Keys(s.pools[name].findings[o.Ref]))
 		}
@@ -93,7 +93,7 @@ func HeldUp(ref events.Ref, pool, cause string) events.Problem {
 // leaving.
 func (s *State) addresses(o *owner) ([]model.Address, model.AddressWrite) {
 	write := model.SetAddresses
-	for _, name := range append([]string{o.Target}, slices.Sorted(maps.Keys(s.held[o.Ref]))...) {
+	for _, name := range append([]string{o.Target}, s.held[o.Ref]...) {
 		if addresses := s.pools[name].addressesOf(o.Ref); len(addresses) > 0 {
 			return addresses, model.SetAddresses
 		}

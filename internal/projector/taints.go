@@ -106,7 +106,7 @@ func (s *State) safetyProblems(o *owner) (problems []events.Problem) {
 	}
 	pools := []string{o.Target}
 	if !o.present() { // its deletion waits too
-		pools = slices.Sorted(maps.Keys(s.held[o.Ref]))
+		pools = s.held[o.Ref]
 	}
 	for _, name := range pools {
 		if s.PinInDoubt(name) {

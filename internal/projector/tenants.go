@@ -99,7 +99,7 @@ func (s *State) tenantsChanged(pool string) {
 
 func (s *State) verdictChanged(ref events.Ref) {
 	s.changedOwners.add(ref)
-	maps.Copy(s.changedPools, s.held[ref])
+	s.changedPools.add(s.held[ref]...)
 	if o := s.owners[ref]; o != nil && o.Target != "" {
 		s.changedPools.add(o.Target)
 	}
