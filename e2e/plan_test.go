@@ -187,11 +187,15 @@ func TestPlanLaysFilesOverAClusterAndWritesNothing(t *testing.T) {
 	if err := os.RemoveAll(e.DataDir()); err != nil {
 		t.Fatal(err)
 	}
+	restricted := e.identityFor()
 	calls, versions := len(e.EdgeLB.Requests()), e.kubeVersions()
 
 	// The files have no node ports, and an invalid object elsewhere is no error.
 	if out := e.previewed(0, "-f", e.proposal(app, db, web)).Stdout; !containsAll(out, "Ingress/shop/broken: TranslationError", "2 pools in step") {
 		t.Errorf("for what is applied already, the plan reads:\n%s", out)
+	}
+	if out := e.previewed(0, "--kubeconfig", restricted, "--decisions-configmap=default/other"); !strings.Contains(out.Stderr, "may not list ConfigMap default/other") {
+		t.Errorf("without the right to read decisions, the plan says %q", out.Stderr)
 	}
 	cache, rival := service{name: "cache", port: 6379, pool: "data"}, site("a-rival", "web", app)
 	rival.routes = web.routes

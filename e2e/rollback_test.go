@@ -74,6 +74,9 @@ func TestRollbackPinsAPoolUntilResume(t *testing.T) {
 	e.apply(late)
 	e.says(1, waitFor(late.ref()), "is pinned to revision "+good)
 	e.waitIdle()
+	if plan := e.previewed(0).Stdout; !containsAll(plan, "RolledBack", "checkout-is-down") {
+		t.Errorf("the plan of a pinned pool reads:\n%s", plan)
+	}
 	stopStore()
 
 	stopStore, check = e.underTraffic("edge", "http://store.test/", v1.label()), e.noWrites()

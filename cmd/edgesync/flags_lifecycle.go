@@ -17,7 +17,7 @@ import (
 
 // lifecycleFlags say what edgesync keeps in the cluster.
 type lifecycleFlags struct {
-	configMap  string
+	configMap  decisionsFlag
 	finalizers bool
 
 	elect         bool
@@ -26,7 +26,7 @@ type lifecycleFlags struct {
 }
 
 func (f *lifecycleFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.configMap, "decisions-configmap", "kube-system/edgesync", "`NAMESPACE/NAME` of the ConfigMap through which replicas share operators' decisions")
+	f.configMap.register(flags)
 	flags.BoolVar(&f.finalizers, "finalizers", false, "hold an object's deletion until no pool has its entries, with the finalizer "+kube.Finalizer)
 	flags.BoolVar(&f.elect, "leader-elect", true, "with a cluster, write only while holding the Lease; turn it off only for a daemon that is alone")
 	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their leader (default: those of --decisions-configmap)")
@@ -34,12 +34,12 @@ func (f *lifecycleFlags) register(flags *pflag.FlagSet) {
 }
 
 func (f *lifecycleFlags) apply(o *daemon.Options) error {
-	namespace, name, err := namespacedName("--decisions-configmap", f.configMap)
+	namespace, name, err := f.configMap.split()
 	if err != nil {
 		return err
 	}
 	lease := daemon.Lease{Duration: f.leaseDuration}
-	lease.Namespace, lease.Name, err = namespacedName("--lease", cmp.Or(f.lease, f.configMap))
+	lease.Namespace, lease.Name, err = namespacedName("--lease", cmp.Or(f.lease, string(f.configMap)))
 	switch {
 	case err != nil:
 		return err
@@ -55,6 +55,17 @@ func (f *lifecycleFlags) apply(o *daemon.Options) error {
 		o.Lease = lease
 	}
 	return nil
+}
+
+// decisionsFlag names the ConfigMap of operators' decisions.
+type decisionsFlag string
+
+func (f *decisionsFlag) register(flags *pflag.FlagSet) {
+	flags.StringVar((*string)(f), "decisions-configmap", "kube-system/edgesync", "`NAMESPACE/NAME` of the ConfigMap through which replicas share operators' decisions")
+}
+
+func (f *decisionsFlag) split() (namespace, name string, err error) {
+	return namespacedName("--decisions-configmap", string(*f))
 }
 
 func namespacedName(flag, value string) (namespace, name string, err error) {

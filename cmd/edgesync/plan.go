@@ -23,11 +23,12 @@ import (
 )
 
 type planFlags struct {
-	cluster clusterFlags
-	dcos    dcosFlags
-	files   []string
-	offline bool
-	output  outputFormat
+	cluster   clusterFlags
+	dcos      dcosFlags
+	decisions decisionsFlag
+	files     []string
+	offline   bool
+	output    outputFormat
 }
 
 func newPlan() *cobra.Command {
@@ -53,7 +54,7 @@ includes an invalid object in the files.`,
 			if err := fillFlags(cmd.Flags(), newRun().Flags()); err != nil {
 				return err
 			}
-			result, err := f.preview(cmd.Context(), cmd.InOrStdin())
+			result, err := f.preview(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
@@ -62,13 +63,14 @@ includes an invalid object in the files.`,
 	}
 	f.cluster.register(cmd.Flags())
 	f.dcos.register(cmd.Flags())
+	f.decisions.register(cmd.Flags())
 	f.output.register(cmd)
 	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "manifest `file` or folder to lay over the cluster, or - for standard input; may be repeated")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "only validate the files, with no cluster and no Edge-LB")
 	return cmd
 }
 
-func (f *planFlags) preview(ctx context.Context, stdin io.Reader) (_ *preview.Result, err error) {
+func (f *planFlags) preview(ctx context.Context, stdin io.Reader, stderr io.Writer) (_ *preview.Result, err error) {
 	if f.offline {
 		if len(f.files) == 0 && f.cluster.manifests != "" {
 			f.files = []string{f.cluster.manifests}
@@ -93,7 +95,12 @@ func (f *planFlags) preview(ctx context.Context, stdin io.Reader) (_ *preview.Re
 		return nil, err
 	}
 	in.Settings.SecretStore = in.Secrets != nil
-	if in.Objects, err = f.list(ctx, in.Settings); err != nil {
+	if f.cluster.manifests != "" {
+		in.Objects, err = readFolder(f.cluster.manifests)
+	} else {
+		err = f.readCluster(ctx, &in, stderr)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return preview.Make(ctx, in)
@@ -116,18 +123,33 @@ func readManifests(paths []string, stdin io.Reader) (all []events.Object, err er
 	return all, err
 }
 
-func (f *planFlags) list(ctx context.Context, settings events.Settings) ([]events.Object, error) {
-	if dir := f.cluster.manifests; dir != "" {
-		if _, err := os.ReadDir(dir); err != nil {
-			return nil, fmt.Errorf("--manifests must name a folder: %w", err)
-		}
-		return manifest.Read(dir)
+func readFolder(dir string) ([]events.Object, error) {
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, fmt.Errorf("--manifests must name a folder: %w", err)
+	}
+	return manifest.Read(dir)
+}
+
+// readCluster fills in the objects and, if it may read them, the decisions.
+func (f *planFlags) readCluster(ctx context.Context, in *preview.Input, stderr io.Writer) error {
+	namespace, name, err := f.decisions.split()
+	if err != nil {
+		return err
 	}
 	client, err := kube.Connect(f.cluster.kubeconfig, "edgesync/"+releaseName())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return watch.NewCluster(client, watch.Config{Secrets: settings.SecretStore, StatefulSets: settings.CompanionServices, Log: zerolog.Nop()}).List(ctx)
+	config := watch.Config{Secrets: in.Settings.SecretStore, StatefulSets: in.Settings.CompanionServices, Log: zerolog.Nop()}
+	if in.Objects, err = watch.NewCluster(client, config).List(ctx); err != nil {
+		return err
+	}
+	configMap := client.ConfigMap(namespace, name)
+	if in.Decisions, err = configMap.Read(ctx); errors.Is(err, kube.ErrForbidden) {
+		display.Linef(stderr, "note: this plan leaves out rollbacks and taints, since it may not list ConfigMap %s; grant it that to see them", configMap)
+		return nil
+	}
+	return err
 }
 
 func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {

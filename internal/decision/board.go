@@ -96,23 +96,30 @@ func (b *Board) decided(d *events.Decision) bool {
 	return journal.Ask(b.config.Journal, func(s *projector.State) bool { return s.Decided(d) })
 }
 
+// Adopt returns the events for those decisions that are in force, and that a log
+// lacks.
+func Adopt(s *projector.State, decisions []*events.Decision, now time.Time) (batch []events.Event) {
+	for _, d := range decisions {
+		if !expired(d, now) && !s.Decided(d) {
+			batch = append(batch, events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
+		}
+	}
+	return batch
+}
+
 // enter appends the decisions that the log lacks.
 func (b *Board) enter(ctx context.Context, decisions ...*events.Decision) error {
 	b.entering.Lock()
 	defer b.entering.Unlock()
-	var batch []events.Event
-	var ports []int
-	for _, d := range decisions {
-		if expired(d, time.Now()) || b.decided(d) {
-			continue
-		}
-		batch = append(batch, events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
-		if d.Pin != nil {
-			ports = append(ports, d.Pin.NodePorts...)
-		}
-	}
+	batch := journal.Ask(b.config.Journal, func(s *projector.State) []events.Event { return Adopt(s, decisions, time.Now()) })
 	if len(batch) == 0 {
 		return nil
+	}
+	var ports []int
+	for _, e := range batch {
+		if pin := e.Decision.Pin; pin != nil {
+			ports = append(ports, pin.NodePorts...)
+		}
 	}
 	// A pin is planned the moment that it is in the log. Whoever has its node
 	// ports now has to be there first, or one write would send to a stranger.
@@ -242,7 +249,7 @@ func (b *Board) see(ctx context.Context, data map[string]string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	decisions, faults := decodeAll(data)
+	decisions, faults := DecodeAll(data)
 	reported := b.damaged
 	b.damaged = map[string]string{}
 	for key, err := range faults {

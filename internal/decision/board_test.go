@@ -56,7 +56,7 @@ func TestPinsAreCompressedAndBounded(t *testing.T) {
 	if err := put(data, large, now); err != nil {
 		t.Fatal(err)
 	}
-	if got, faults := decodeAll(data); len(got) != 1 || got[0].Pin.Entries != large.Pin.Entries {
+	if got, faults := DecodeAll(data); len(got) != 1 || got[0].Pin.Entries != large.Pin.Entries {
 		t.Fatalf("the pin does not come back: %v", faults)
 	}
 	var noise strings.Builder
@@ -100,7 +100,7 @@ func TestDamagedEntriesAreSkipped(t *testing.T) {
 	}
 	data := maps.Clone(damaged)
 	data["pool.web"] = sound
-	if got, faults := decodeAll(data); len(got) != 1 || len(faults) != len(damaged) {
+	if got, faults := DecodeAll(data); len(got) != 1 || len(faults) != len(damaged) {
 		t.Errorf("%d decisions were taken, with the faults %v", len(got), faults)
 	}
 }

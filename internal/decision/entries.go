@@ -125,9 +125,9 @@ func decode(key, value string) (*events.Decision, error) {
 	return &e.Decision, nil
 }
 
-// decodeAll returns the decisions in a ConfigMap's data, oldest first, and the
+// DecodeAll returns the decisions in a ConfigMap's data, oldest first, and the
 // fault of each entry that holds none.
-func decodeAll(data map[string]string) (decisions []*events.Decision, faults map[string]error) {
+func DecodeAll(data map[string]string) (decisions []*events.Decision, faults map[string]error) {
 	faults = map[string]error{}
 	for key, value := range data {
 		if !strings.HasPrefix(key, poolKey) && !strings.HasPrefix(key, onceKey) {

@@ -32,7 +32,7 @@ func FuzzAdopt(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, value string) {
 		l := newStandby()
-		batch := adoptRemovals(l.State, map[string]string{removalsKey + "x": value}, now)
+		batch := AdoptRemovals(l.State, map[string]string{removalsKey + "x": value}, now)
 		n := parse[note](value)
 		if n != nil {
 			batch = append(batch, n.adopt(l.State, false)...)

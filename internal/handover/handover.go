@@ -101,14 +101,15 @@ func (d *Desk) adopt() error {
 	d.adopting.Lock()
 	defer d.adopting.Unlock()
 	seen := d.latest.Load()
-	if n := parse[note](seen.data[leaderKey]); n != nil && !d.config.Leads() {
-		n.overrule(seen.decisions)
-		batch := journal.Ask(d.config.Journal, func(s *projector.State) []events.Event { return n.adopt(s, n.Store == d.config.Store) })
+	if !d.config.Leads() {
+		batch := journal.Ask(d.config.Journal, func(s *projector.State) []events.Event {
+			return AdoptNote(s, seen.data, seen.decisions, d.config.Store)
+		})
 		if _, err := d.config.Journal.Append(nil, batch...); err != nil {
 			return err
 		}
 	}
-	batch := journal.Ask(d.config.Journal, func(s *projector.State) []events.Event { return adoptRemovals(s, seen.data, time.Now()) })
+	batch := journal.Ask(d.config.Journal, func(s *projector.State) []events.Event { return AdoptRemovals(s, seen.data, time.Now()) })
 	_, err := d.config.Journal.Append(nil, batch...)
 	return err
 }

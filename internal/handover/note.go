@@ -111,6 +111,17 @@ func (n *note) overrule(decisions []*events.Decision) {
 	}
 }
 
+// AdoptNote returns the events that bring the leader's note, if the ConfigMap's
+// data has one, into the log of a store.
+func AdoptNote(s *projector.State, data map[string]string, decisions []*events.Decision, store string) []events.Event {
+	n := parse[note](data[leaderKey])
+	if n == nil {
+		return nil
+	}
+	n.overrule(decisions)
+	return n.adopt(s, n.Store == store)
+}
+
 // adopt returns the events that make a log agree with the note. Taints that the
 // note lacks are lifted, unless it is that log's own and so no newer.
 func (n *note) adopt(s *projector.State, own bool) (batch []events.Event) {
@@ -134,9 +145,9 @@ func (n *note) adopt(s *projector.State, own bool) (batch []events.Event) {
 	return appendOwners(batch, events.RemovalsRetained, withFate(s, n.Retained, projector.Orphaned, projector.Held, ""))
 }
 
-// adoptRemovals returns the event that turns orphans into deleted owners, where
+// AdoptRemovals returns the event that turns orphans into deleted owners, where
 // another replica saw them go.
-func adoptRemovals(s *projector.State, data map[string]string, now time.Time) []events.Event {
+func AdoptRemovals(s *projector.State, data map[string]string, now time.Time) []events.Event {
 	var owners []events.Ref
 	for key, value := range data {
 		if !strings.HasPrefix(key, removalsKey) {

@@ -110,7 +110,7 @@ func TestFatesOfOwnersThatAreGone(t *testing.T) {
 	}
 	l.add(events.Event{Type: events.ObjectDeleted, Object: &events.Object{Ref: ingress("deleted")}})
 	l.adopt(t, &note{Held: []events.Ref{ingress("live"), ingress("held")}, Retained: []events.Ref{ingress("deleted"), ingress("retained")}}, false)
-	l.add(adoptRemovals(l.State, map[string]string{
+	l.add(AdoptRemovals(l.State, map[string]string{
 		removalsKey + "alive":   format(&removals{now, []events.Ref{ingress("live"), ingress("held"), ingress("retained"), ingress("seen")}}),
 		removalsKey + "dead":    format(&removals{now.Add(-2 * removalsLife), []events.Ref{ingress("long-ago")}}),
 		removalsKey + "damaged": "{",

@@ -7,6 +7,8 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/decision"
+	"github.com/edgesync/edgesync/internal/handover"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 	"github.com/edgesync/edgesync/internal/projector"
@@ -28,9 +30,20 @@ func newFold(settings events.Settings, now time.Time) *fold {
 	return f
 }
 
-func (f *fold) apply(e events.Event) {
-	e.Seq, e.Time = f.state.Seq()+1, f.now
-	f.state.Apply(&e)
+func (f *fold) apply(batch ...events.Event) {
+	for _, e := range batch {
+		e.Seq, e.Time = f.state.Seq()+1, f.now
+		f.state.Apply(&e)
+	}
+}
+
+// inherit logs what a daemon takes from the decisions' ConfigMap before its first
+// write. Like a daemon, it skips what is damaged.
+func (f *fold) inherit(data map[string]string) {
+	decisions, _ := decision.DecodeAll(data)
+	f.apply(decision.Adopt(f.state, decisions, f.now)...)
+	f.apply(handover.AdoptNote(f.state, data, decisions, "")...)
+	f.apply(handover.AdoptRemovals(f.state, data, f.now)...)
 }
 
 // see logs what a list of these objects would.

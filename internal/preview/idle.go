@@ -2,11 +2,11 @@ package preview
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/address"
 	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/plan"
 )
@@ -35,7 +35,5 @@ func (s *simulation) hasAddress(ctx context.Context, pool string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	metadata, err := s.EdgeLB.Metadata(ctx, pool)
-	return err == nil && slices.ContainsFunc(metadata.Frontends, func(f edgelbclient.FrontendMetadata) bool {
-		return slices.ContainsFunc(f.Endpoints, func(e edgelbclient.EndpointMetadata) bool { return len(e.Private)+len(e.Public) > 0 })
-	})
+	return err == nil && len(address.In(metadata)) > 0
 }

@@ -25,6 +25,8 @@ type Input struct {
 	Settings events.Settings
 	// Objects are all that the cluster has, and Files those to lay over them.
 	Objects, Files []events.Object
+	// Decisions is the data of the ConfigMap through which replicas share them.
+	Decisions map[string]string
 	// EdgeLB and Secrets are only read. Secrets is nil without a secret store.
 	EdgeLB  *edgelbclient.Client
 	Secrets *edgelbclient.Secrets
@@ -111,6 +113,7 @@ func Make(ctx context.Context, in Input) (*Result, error) {
 	// What the files take out of our hands is a removal only to a log that has
 	// seen it before.
 	s.see(in.Objects)
+	s.inherit(in.Decisions)
 	s.adopt(slices.Concat(in.Objects, laid))
 	if err := s.settle(ctx); err != nil {
 		return nil, err
