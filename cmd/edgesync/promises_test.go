@@ -77,6 +77,9 @@ func TestBreaksAreCaught(t *testing.T) {
 		{"a route changes", "internal/web", "GET /readyz", "GET /ready", "routes.txt: web GET /readyz"},
 		{"a label changes", "internal/metrics", `"goversion"`, `"go"`, "metrics.txt: edgesync_build_info gauge"},
 		{"an annotation changes", "internal/annotation", `"sticky-cookie"`, `"cookie"`, "annotations.txt: annotation edgesync.dcos.io/sticky-cookie"},
+		{"a keyword goes", "internal/annotation", `model.RoundRobin, `, ``, `annotations.txt: value edgesync.dcos.io/balance = "roundrobin"`},
+		{"a key's keyword goes", "internal/annotation", `"enabled", "disabled"`, `"disabled"`, `annotations.txt: value mode = "enabled"`},
+		{"a label's value changes", "internal/daemon", `holdDryRun: "dry-run"`, `holdDryRun: "dry"`, `metrics.txt: edgesync_writes_held reason = "dry-run"`},
 		{"a policy key changes", "internal/policy", `"generatedPools"`, `"generated"`, "policy.txt: a rule: generatedPools"},
 		{"a reason changes", "internal/model", `"PortConflict"`, `"PortTaken"`, "kubernetes.txt: Warning Event PortConflict"},
 	} {
@@ -113,6 +116,7 @@ func promisesOf(t *testing.T, source *promises.Source, root *cobra.Command) prom
 		t.Fatal(err)
 	}
 	lists["commands"] = commandPromises(root)
+	lists["metrics"] = append(lists["metrics"], promises.LabelValues(t)...)
 
 	for i, column := range strings.Split(csvHeader, ",") {
 		lists["output"] = append(lists["output"], fmt.Sprintf("export csv column %d %s", i+1, column))

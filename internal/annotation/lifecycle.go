@@ -23,7 +23,10 @@ func (p *parser) reclaimPolicy() {
 
 const maxImports = 100
 
-var importEntry = regexp.MustCompile(`^(?i:(frontend|backend)s?)\s*[/:=]\s*([A-Za-z0-9:_.-]{1,300})$`)
+var (
+	importKinds = []string{"frontend", "backend"}
+	importEntry = regexp.MustCompile(`^(?i:(` + strings.Join(importKinds, "|") + `)s?)\s*[/:=]\s*([A-Za-z0-9:_.-]{1,300})$`)
+)
 
 func (p *parser) imports() {
 	entries := listItems(p.obj.Annotations[ImportKey])

@@ -81,6 +81,10 @@ func (s *Source) metrics() (lines []string) {
 			}
 		}
 	}
+	daemon := s.units["internal/daemon"]
+	for _, reason := range daemon.texts(daemon.variable("holdLabels")) {
+		lines = append(lines, labelValue("edgesync_writes_held", "reason", reason))
+	}
 	return lines
 }
 
@@ -130,6 +134,16 @@ func (s *Source) policy() (lines []string) {
 	for call := range u.calls("mapping") {
 		for _, field := range call.Args[2:] {
 			lines = append(lines, u.text(call.Args[1])+": "+keyOf(field))
+		}
+	}
+	for f := range below[*ast.FuncDecl](u.files...) {
+		if f.Name.Name != "flag" {
+			continue
+		}
+		for choice := range below[*ast.SwitchStmt](f) {
+			for _, word := range u.cases(choice) {
+				lines = append(lines, fmt.Sprintf("any boolean key = %q", word))
+			}
 		}
 	}
 	return lines

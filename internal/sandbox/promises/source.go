@@ -94,7 +94,7 @@ func (s *Source) Edited(name, text, replacement string) (_ *Source, err error) {
 // withBodies are the packages that make promises inside their functions. The
 // others are checked without, which is much quicker.
 var withBodies = []string{
-	program, "internal/admission", "internal/daemon", "internal/metrics", "internal/policy", "internal/report", "internal/web",
+	program, "internal/admission", "internal/annotation", "internal/daemon", "internal/metrics", "internal/policy", "internal/report", "internal/web",
 }
 
 func (s *Source) check(name string, paths []string, edit *strings.Replacer) (_ *unit, err error) {
@@ -122,10 +122,11 @@ func (s *Source) Lists() (Lists, error) {
 	api, errAPI := s.api()
 	output, errOutput := s.output()
 	log, errLog := s.log()
+	keywords, errKeywords := s.keywords()
 	return Lists{
 		"api": api, "output": output, "log": log, "exit-codes": s.exitCodes(), "routes": s.routes(), "metrics": s.metrics(),
-		"annotations": s.annotations(), "policy": s.policy(), "kubernetes": s.kubernetes(), "doctor": s.doctor(),
-	}, errors.Join(errAPI, errOutput, errLog)
+		"annotations": append(s.annotations(), keywords...), "policy": s.policy(), "kubernetes": s.kubernetes(), "doctor": s.doctor(),
+	}, errors.Join(errAPI, errOutput, errLog, errKeywords)
 }
 
 // below yields the nodes of one type in some trees.
@@ -177,6 +178,8 @@ func (u *unit) texts(list ...ast.Expr) (all []string) {
 	for _, e := range list {
 		if literal, ok := e.(*ast.CompositeLit); ok {
 			all = append(all, u.texts(literal.Elts...)...)
+		} else if pair, ok := e.(*ast.KeyValueExpr); ok {
+			all = append(all, u.texts(pair.Value)...)
 		} else if text := u.text(e); text != "" {
 			all = append(all, text)
 		}
@@ -189,6 +192,16 @@ func member(literal *ast.CompositeLit, field string) ast.Expr {
 	for _, e := range literal.Elts {
 		if pair, ok := e.(*ast.KeyValueExpr); ok && lastName(pair.Key) == field {
 			return pair.Value
+		}
+	}
+	return nil
+}
+
+// variable returns what the package initialises a variable with, or nil.
+func (u *unit) variable(name string) ast.Expr {
+	for spec := range below[*ast.ValueSpec](u.files...) {
+		if spec.Names[0].Name == name && len(spec.Values) > 0 {
+			return spec.Values[0]
 		}
 	}
 	return nil
