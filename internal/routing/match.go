@@ -9,28 +9,15 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 )
 
-// Request is what a frontend's rules look at.
-type Request struct {
-	// Host is the Host header on an HTTP frontend, and the SNI on an HTTPS or
-	// TLS one.
-	Host string
-	// Path has no query.
-	Path string
-}
-
-// Matcher evaluates rules, compiling each pattern once. The zero value is
-// ready; it is not safe for concurrent use.
+// Matcher evaluates rules, compiling each pattern once. One that only PCRE
+// understands matches nothing. The zero value is ready; it is not safe for
+// concurrent use.
 type Matcher struct {
 	compiled map[string]*regexp.Regexp
 }
 
-// Rule reports whether a rule on a frontend of that protocol takes the request.
-// A pattern that only PCRE understands matches nothing.
-func (m *Matcher) Rule(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, req Request) bool {
-	return m.Host(protocol, rule, req.Host) && m.Path(protocol, rule, req.Path)
-}
-
-// Host is like Rule, for the conditions on the host alone.
+// Host reports whether a rule on a frontend of that protocol takes a host: the
+// Host header over HTTP, and otherwise the SNI.
 func (m *Matcher) Host(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, host string) bool {
 	switch protocol {
 	case edgelbclient.HTTP:
@@ -46,7 +33,7 @@ func (m *Matcher) Host(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 	return true
 }
 
-// Path is like Rule, for the conditions on the path alone.
+// Path is like Host, for a path without its query.
 func (m *Matcher) Path(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, path string) bool {
 	if protocol != edgelbclient.HTTP && protocol != edgelbclient.HTTPS {
 		return true

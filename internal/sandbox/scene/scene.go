@@ -230,7 +230,7 @@ func (s *Scene) Route(port int, url string) string {
 	name := f.LinkBackend.DefaultBackend
 	var matcher routing.Matcher
 	for _, rule := range f.LinkBackend.Map {
-		if matcher.Rule(f.Protocol, &rule, routing.Request{Host: host, Path: "/" + path}) {
+		if matcher.Host(f.Protocol, &rule, host) && matcher.Path(f.Protocol, &rule, "/"+path) {
 			name = rule.Backend
 			break
 		}

@@ -52,11 +52,6 @@ func newFolder(dir string, report func(map[int]string)) (*folder, error) {
 	return &folder{dir: dir, report: report, allocated: map[string]int{}, next: firstNodePort}, os.Mkdir(dir, 0o700)
 }
 
-// ManifestPath returns the file in which Apply keeps an object.
-func (w *World) ManifestPath(kind, namespace, name string) string {
-	return filepath.Join(w.Manifests(), fileName(kind, namespace, name))
-}
-
 func fileName(kind, namespace, name string) string {
 	const longest = 150 // of a name, so that the whole fits a file system's 255
 	return fmt.Sprintf("%s.%s.%.*s.yaml", strings.ToLower(kind), cmp.Or(namespace, "default"), longest, name)

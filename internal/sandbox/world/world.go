@@ -152,8 +152,8 @@ func (w *World) Manifests() string {
 }
 
 // Apply creates or replaces the objects of a manifest, in order. In a folder,
-// each gets the file that ManifestPath names, and a Service gets the node ports
-// that an API server would allocate.
+// each gets a file of its own, and a Service gets the node ports that an API
+// server would allocate.
 func (w *World) Apply(ctx context.Context, manifest string) error {
 	if w.folder != nil {
 		return w.folder.apply(manifest)
