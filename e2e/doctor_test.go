@@ -110,6 +110,8 @@ func TestDoctorFindsWhatOthersHaveLeft(t *testing.T) {
 	x.finds("webhook", doctor.Warning, "Service kube-system/dklb, where nothing answers", "kubectl delete mutatingwebhookconfiguration dklb")
 	x.finds("lease", doctor.Warning, `"master-2" last renewed Lease kube-system/examined 1h`)
 	x.finds("store", doctor.Failed, "a folder of manifests", "kube-system has UID")
+	serving, _ := e.webhookFlags()
+	e.doctor(append(serving, lease)...).finds("webhook", doctor.Warning, "give the hook's clientConfig its url")
 
 	e.apply(leftovers("Fail"), lock(time.Now()))
 	ctx, stop := context.WithCancel(t.Context())

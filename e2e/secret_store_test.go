@@ -199,7 +199,7 @@ func TestAllButTLSWorksWithoutTheSecretStore(t *testing.T) {
 		"403": {setup{adminRouter: true, kubernetes: tools.NewKubernetes}, func(e *env) []string {
 			e.DCOS.Forbid(dcos.Secrets, true)
 			return nil
-		}, "dcos:secrets:default:/dcos-edgelb/pools/*"},
+		}, "create and delete on dcos:secrets:default:/dcos-edgelb/pools/*"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -242,7 +242,7 @@ func (k *Keeper) upload(ctx context.Context, pool string, c plan.StoredCertifica
 	// The path has the digest in it, so one that exists holds this pair.
 	switch err := k.config.Secrets.Create(ctx, c.Path, bundle); {
 	case errors.Is(err, edgelbclient.ErrDenied):
-		return fmt.Errorf("upload it: %w (check the service account, and grant it dcos:secrets:default:/%s/* full)",
+		return fmt.Errorf("upload it: %w (check the service account, and grant it create and delete on dcos:secrets:default:/%s/*)",
 			err, k.poolGroup())
 	case errors.Is(err, edgelbclient.ErrExists):
 		return nil

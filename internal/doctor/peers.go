@@ -100,7 +100,9 @@ func (e *exam) webhook(ctx context.Context) []Result {
 		switch service := hook.ClientConfig.Service; {
 		case known && !answered:
 			detail = fmt.Sprintf("%s calls Service %s/%s, where nothing answers", what, service.Namespace, service.Name)
-			fix = "start the pods of that Service, or: " + remove
+			if fix = "start the pods of that Service, or: " + remove; e.ServesWebhook {
+				fix = "for a daemon outside the cluster, give the hook's clientConfig its url and restart it; otherwise " + fix
+			}
 		case e.ServesWebhook:
 			continue
 		}
