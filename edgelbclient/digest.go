@@ -34,7 +34,9 @@ func (d *digester) add(s *shape, v reflect.Value) {
 	case reflect.Struct:
 		for i := range s.fields {
 			f := &s.fields[i]
-			if value := f.filled(v); !f.fallback.IsValid() || !f.equal(value, f.fallback) {
+			switch value := v.Field(f.index); {
+			case f.kind != reflect.Struct && value.IsZero():
+			case !f.fallback.IsValid() || !f.equal(value, f.fallback):
 				d.addField(f, value)
 			}
 		}
@@ -52,6 +54,10 @@ func (d *digester) add(s *shape, v reflect.Value) {
 	case reflect.String:
 		if text := v.String(); text != "" {
 			d.out = append(append(strconv.AppendInt(d.out, int64(len(text)), 10), ':'), text...)
+		}
+	case reflect.Int:
+		if n := v.Int(); n != 0 {
+			d.out = strconv.AppendInt(d.out, n, 10)
 		}
 	default:
 		if !v.IsZero() {

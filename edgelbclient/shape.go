@@ -76,8 +76,8 @@ func (f *field) filled(of reflect.Value) reflect.Value {
 func (s *shape) equal(a, b reflect.Value) bool {
 	switch s.kind {
 	case reflect.Pointer:
-		if a.IsNil() || b.IsNil() {
-			return a.IsNil() == b.IsNil()
+		if same := a.Pointer() == b.Pointer(); same || a.IsNil() || b.IsNil() {
+			return same
 		}
 		return s.elem.equal(a.Elem(), b.Elem())
 	case reflect.Struct:
@@ -90,6 +90,9 @@ func (s *shape) equal(a, b reflect.Value) bool {
 	case reflect.Slice:
 		if a.Len() != b.Len() {
 			return false
+		}
+		if a.Pointer() == b.Pointer() { // as in a copy of a struct
+			return true
 		}
 		for i := range a.Len() {
 			if !s.elem.equal(a.Index(i), b.Index(i)) {

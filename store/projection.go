@@ -1,8 +1,13 @@
 package store
 
 import (
+	"bytes"
+	"compress/flate"
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"hash/crc32"
+	"io"
 	"iter"
 
 	bolt "go.etcd.io/bbolt"
@@ -37,9 +42,13 @@ func decodeProjection(value []byte) seam.Projection {
 // PutDesired brings the stored desired state to d.Seq in one transaction. It
 // removes the pools that have no data, and leaves those that d does not name.
 func (s storeSeam) PutDesired(d seam.Desired) error {
+	packed, err := pack(d.Pools)
+	if err != nil {
+		return err
+	}
 	return s.update(func(tx *bolt.Tx) (err error) {
 		bucket := tx.Bucket([]byte(desiredBucket))
-		for name, data := range d.Pools {
+		for name, data := range packed {
 			if len(data) == 0 {
 				err = bucket.Delete([]byte(name))
 			} else {
@@ -53,6 +62,39 @@ func (s storeSeam) PutDesired(d seam.Desired) error {
 	})
 }
 
+// pack compresses each pool that has data. bbolt copies a value several times to
+// store it, and again whenever its neighbour changes.
+func pack(pools map[string][]byte) (map[string][]byte, error) {
+	if len(pools) == 0 {
+		return nil, nil
+	}
+	w, err := flate.NewWriter(nil, flate.BestSpeed)
+	if err != nil {
+		return nil, err
+	}
+	packed := make(map[string][]byte, len(pools))
+	for name, data := range pools {
+		var out bytes.Buffer
+		if w.Reset(&out); len(data) > 0 {
+			_, err := w.Write(data)
+			if err = errors.Join(err, w.Close()); err != nil {
+				return nil, fmt.Errorf("compress desired pool %q: %w", name, err)
+			}
+		}
+		packed[name] = out.Bytes()
+	}
+	return packed, nil
+}
+
+// unpack returns nil for what pack did not make.
+func unpack(packed []byte) []byte {
+	data, err := io.ReadAll(flate.NewReader(bytes.NewReader(packed)))
+	if err != nil {
+		return nil
+	}
+	return data
+}
+
 // Desired returns the stored desired state. A pool that fails its checksum has
 // no data.
 func (r readerSeam) Desired() (seam.Desired, error) {
@@ -61,7 +103,7 @@ func (r readerSeam) Desired() (seam.Desired, error) {
 	d := seam.Desired{Seq: mark.Seq, Projector: mark.Projector, Pools: map[string][]byte{}}
 	for _, e := range entries {
 		if e.Bucket == "" {
-			d.Pools[string(e.Key)] = decodeProjection(e.Value).Data
+			d.Pools[string(e.Key)] = unpack(decodeProjection(e.Value).Data)
 		}
 	}
 	return d, r.wrap(err)

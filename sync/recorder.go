@@ -82,14 +82,14 @@ func (r *recorder) isOpen() bool { return r.open != nil }
 
 // intend records a write before it is sent.
 func (r *recorder) intend(step Step) error {
-	text, err := redact.Text(step.Next)
+	text, revision, err := redact.TextAndRevision(step.Next)
 	if err != nil {
 		return err
 	}
 	intent := step.Intent
 	var next lineage.Chain
 	intent.Document, next = r.chain.Next(text)
-	intent.Revision = redact.Revision(step.Next, text)
+	intent.Revision = revision
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})
 	if next.Seq, err = r.store.Append(nil, batch...); err != nil {
 		return fmt.Errorf("record the intent: %w", err)

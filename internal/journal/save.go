@@ -87,10 +87,11 @@ func (j *Journal) saveDesired() error {
 	}
 	desired := backstage.Desired{Projector: projector.Version, Pools: map[string][]byte{}}
 	var pools []*model.Pool
+	var names []string
 	j.Read(func(s *projector.State) {
 		desired.Seq = s.Seq()
 		for name := range j.unsaved {
-			pools = append(pools, s.Desired(name))
+			pools, names = append(pools, s.Desired(name)), append(names, name)
 		}
 		clear(j.unsaved)
 	})
@@ -100,7 +101,8 @@ func (j *Journal) saveDesired() error {
 
 	var err error
 	j.savedBytes.Store(0)
-	for _, pool := range pools {
+	for i, pool := range pools {
+		pools[i] = nil // so that not all are in memory twice
 		if desired.Pools[pool.Name], err = replay.Encode(pool); err != nil {
 			break
 		}
@@ -114,8 +116,8 @@ func (j *Journal) saveDesired() error {
 		return nil
 	}
 	j.Read(func(*projector.State) {
-		for _, pool := range pools {
-			j.unsaved[pool.Name] = true
+		for _, name := range names {
+			j.unsaved[name] = true
 		}
 	})
 	return err

@@ -2,9 +2,7 @@ package projector
 
 import (
 	"bytes"
-	"cmp"
 	"compress/flate"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -87,52 +85,6 @@ func (s *State) Snapshot() *Snapshot {
 		snap.Probes = append(snap.Probes, probeSnapshot{key, tls})
 	}
 	return snap
-}
-
-// text returns the snapshot as JSON, the same for the same facts.
-func (snap *Snapshot) text() ([]byte, error) {
-	slices.SortFunc(snap.Objects, func(a, b *events.Object) int { return a.Compare(b.Ref) })
-	slices.SortFunc(snap.Owners, func(a, b ownerSnapshot) int { return a.Compare(b.Ref) })
-	slices.SortFunc(snap.Probes, func(a, b probeSnapshot) int { return a.compare(b.probeKey) })
-	slices.SortFunc(snap.Pools, func(a, b poolSnapshot) int { return cmp.Compare(a.Name, b.Name) })
-	for _, p := range snap.Pools {
-		slices.SortFunc(p.Holdings, func(a, b events.Holding) int { return a.Owner.Compare(b.Owner) })
-		slices.SortFunc(p.Compared, func(a, b events.StoredSecret) int { return cmp.Compare(a.Path, b.Path) })
-	}
-	return json.Marshal(snap)
-}
-
-// Encode returns the snapshot as JSON, compressed by DEFLATE.
-func (snap *Snapshot) Encode() ([]byte, error) {
-	text, err := snap.text()
-	if err != nil {
-		return nil, fmt.Errorf("encode the fold at %d: %w", snap.Seq, err)
-	}
-	var packed bytes.Buffer
-	w, err := flate.NewWriter(&packed, flate.BestSpeed)
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.Write(text)
-	err = errors.Join(err, w.Close())
-	return packed.Bytes(), err
-}
-
-// Matches reports whether data, which Encode returned, holds the same facts.
-func (snap *Snapshot) Matches(data []byte) bool {
-	want, err := snap.text()
-	got, failed := io.ReadAll(flate.NewReader(bytes.NewReader(data)))
-	if err != nil || failed != nil || bytes.Equal(got, want) {
-		return err == nil && failed == nil
-	}
-	// The same facts can be spelt otherwise: a daemon folds an event before
-	// encoding it has replaced any bytes that are not UTF-8.
-	var other Snapshot
-	if json.Unmarshal(got, &other) != nil || slices.Contains(other.Objects, nil) {
-		return false
-	}
-	got, err = other.text()
-	return err == nil && bytes.Equal(got, want)
 }
 
 // Restore returns the State of an encoded Snapshot, with all that it holds

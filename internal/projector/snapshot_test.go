@@ -50,6 +50,9 @@ func TestRestoredSnapshotIsTheFoldFromNothing(t *testing.T) {
 			if err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
+			if text, _ := snapshot.text(); !bytes.Equal(text, mustMarshal(t, snapshot)) {
+				t.Fatalf("seed %d: the text is not what encoding/json makes, so it is read slowly or in part: %s", seed, text)
+			}
 			noteSetFields(reflect.ValueOf(whole), set)
 			if diff := cmp.Diff(whole, resumed, sameFold); diff != "" {
 				t.Fatalf("seed %d: add this to Snapshot and Restore (-folded +restored):\n%s", seed, diff)
@@ -148,6 +151,15 @@ func packFold(t *testing.T, text string) []byte {
 		t.Fatal(err)
 	}
 	return packed.Bytes()
+}
+
+func mustMarshal(t *testing.T, snapshot *Snapshot) []byte {
+	t.Helper()
+	text, err := json.Marshal(snapshot)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
 }
 
 // checkpointFields are in stores that cannot be made again. Lines are only ever

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -95,14 +96,29 @@ func Pool(pool *edgelbclient.Pool) (*edgelbclient.Pool, error) {
 // Revision identifies a pool, which Text has turned into text, by what the log
 // has of it: a digest of the pool itself would let a password be guessed.
 func Revision(pool *edgelbclient.Pool, text string) string {
-	if pool == nil {
-		return ""
-	}
 	if strings.Contains(text, Marker) {
 		pool, _ = Parse(text) // Text made it
 	}
-	digest := pool.Digest()
+	return revisionOf(pool)
+}
+
+func revisionOf(clean *edgelbclient.Pool) string {
+	if clean == nil {
+		return ""
+	}
+	digest := clean.Digest()
 	return hex.EncodeToString(digest[:6])
+}
+
+// TextAndRevision makes both side by side, since a write waits for them.
+func TextAndRevision(pool *edgelbclient.Pool) (text, revision string, err error) {
+	var digesting sync.WaitGroup
+	digesting.Go(func() { revision = revisionOf(pool) })
+	text, err = Text(pool)
+	if digesting.Wait(); strings.Contains(text, Marker) {
+		revision = Revision(pool, text)
+	}
+	return text, revision, err
 }
 
 // Parse decodes what Text returned.

@@ -139,7 +139,7 @@ func (m *match) frontend(s *section, f *frontendSketch) bool {
 	}
 	m.weight += len(f.name) + len(f.fallback)
 	for i, r := range f.rules {
-		line := s.rules[own+i:own+i+1]
+		line := s.rules[own+i : own+i+1]
 		if !m.finds(line, " use_backend "+r.backend+" ") || !m.finds(line, r.conditions[:]...) {
 			return false
 		}
