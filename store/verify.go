@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -119,21 +121,38 @@ func (v *verifier) checkStart(checkpoint Checkpoint) error {
 	return err
 }
 
+// checkBatch visits some records while it checks the next, since hashing a large
+// pool's versions takes as long as folding the log.
 func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error {
-	for i := range records {
-		record := &records[i]
-		if record.Time.Before(v.head.Time) {
-			v.expect(clockBucket, entry{Key: seqKey(record.Seq)})
+	const stride = 64
+	var fault error
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	passed, before := make(chan []Record, len(records)/stride+1), v.head.Time
+	checking.Go(func() {
+		defer close(passed)
+		for some := range slices.Chunk(records, stride) {
+			for i := range some {
+				if some[i].Time.Before(before) {
+					v.expect(clockBucket, entry{Key: seqKey(some[i].Seq)})
+				}
+				if before, fault = some[i].Time, v.checkVersion(&some[i]); fault != nil {
+					passed <- some[:i]
+					return
+				}
+			}
+			passed <- some
 		}
-		if err := v.checkVersion(record); err != nil {
-			return err
+	})
+	for some := range passed {
+		for i := range some {
+			if err := visit(&some[i]); err != nil {
+				return err
+			}
+			v.head = some[i].head()
 		}
-		if err := visit(record); err != nil {
-			return err
-		}
-		v.head = record.head()
 	}
-	return nil
+	return fault
 }
 
 func (v *verifier) checkVersion(record *Record) error {
