@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
@@ -94,7 +94,7 @@ func (e *env) tryCreate(document []byte) {
 	var warned warnings
 	config := e.Cluster.RESTConfig()
 	config.WarningHandler = &warned
-	result := kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().AbsPath(path, strings.ToLower(obj.GetKind())+"s").
+	result := typedcorev1.NewForConfigOrDie(config).RESTClient().Post().AbsPath(path, strings.ToLower(obj.GetKind())+"s").
 		Param("dryRun", "All").Param("fieldValidation", "Strict").
 		SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json").Body(body).Do(e.t.Context())
 	answer, _ := result.Raw()

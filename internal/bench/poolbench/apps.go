@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/kubernetes"
 	typed "k8s.io/client-go/kubernetes/typed/networking/v1beta1"
 
 	"github.com/edgesync/edgesync/internal/sandbox/cluster"
@@ -83,7 +82,7 @@ func inParallel[T any](ctx context.Context, workers int, items []T, f func(conte
 // api is a cluster and a quick client of it.
 type api struct {
 	*cluster.Cluster
-	client kubernetes.Interface
+	client *cluster.Client
 }
 
 func startAPI(ctx context.Context) (*api, error) {
@@ -100,10 +99,10 @@ func startAPI(ctx context.Context) (*api, error) {
 }
 
 // connect returns a client that speaks protobuf and has no rate limit.
-func (k *api) connect() (kubernetes.Interface, error) {
+func (k *api) connect() (*cluster.Client, error) {
 	config := k.RESTConfig()
 	config.ContentType, config.DisableCompression = runtime.ContentTypeProtobuf, true
-	return kubernetes.NewForConfig(config)
+	return cluster.NewClient(config)
 }
 
 func (k *api) ingresses() typed.IngressInterface {

@@ -15,15 +15,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networking "k8s.io/api/networking/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 
+	"github.com/edgesync/edgesync/internal/sandbox/cluster"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
 
 // floor is the bare client. It checks nothing, records nothing and shares no
 // pool, and writes the same rules and backends as edgesync.
 type floor struct {
-	kube   kubernetes.Interface
+	kube   *cluster.Client
 	edgeLB string
 }
 

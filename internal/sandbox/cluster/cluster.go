@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
@@ -42,7 +41,7 @@ type Cluster struct {
 
 	ca      *authority
 	config  *rest.Config
-	client  kubernetes.Interface
+	client  *Client
 	dynamic dynamic.Interface
 
 	mu        sync.Mutex
@@ -137,6 +136,6 @@ func (c *Cluster) RESTConfig() *rest.Config { return rest.CopyConfig(c.config) }
 
 // Client returns an administrator's client without a rate limit. It stays
 // valid across restarts of the API server.
-func (c *Cluster) Client() kubernetes.Interface { return c.client }
+func (c *Cluster) Client() *Client { return c.client }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/edgesync/edgesync/internal/sandbox/cluster"
@@ -60,11 +59,11 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func clientFor(t *testing.T, kubeconfig string) kubernetes.Interface {
+func clientFor(t *testing.T, kubeconfig string) *cluster.Client {
 	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	check(t, err)
-	client, err := kubernetes.NewForConfig(config)
+	client, err := cluster.NewClient(config)
 	check(t, err)
 	return client
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -75,7 +74,7 @@ func (c *Cluster) connect() (err error) {
 	c.config.WarningHandler = rest.NoWarnings{}
 	// The server records this as the field manager of our writes.
 	c.config.UserAgent = "sandbox"
-	if c.client, err = kubernetes.NewForConfig(c.config); err != nil {
+	if c.client, err = NewClient(c.config); err != nil {
 		return fmt.Errorf("build client: %w", err)
 	}
 	if c.dynamic, err = dynamic.NewForConfig(c.config); err != nil {
