@@ -32,7 +32,7 @@ func (p *planner) grantPorts() {
 	for _, f := range p.frontends {
 		live[f.Port()] = append(live[f.Port()], f)
 	}
-	spare := p.spareDynamicPorts(len(live[0]))
+	spare := p.spareDynamicPorts(live[0])
 	for _, o := range p.active {
 		for _, l := range o.Listeners {
 			if l.Port == 0 {
@@ -55,16 +55,29 @@ func (p *planner) grantPorts() {
 	p.seat(claims, live)
 }
 
-// spareDynamicPorts returns how many more frontends can have port 0. A list of
-// ports needs a 0 for each.
-func (p *planner) spareDynamicPorts(used int) int {
+// spareDynamicPorts returns how many more frontends can have port 0, beside those
+// of the live ones that stay. A list of ports needs a 0 for each.
+func (p *planner) spareDynamicPorts(live []*frontend) int {
 	if len(p.live.Ports) == 0 {
 		return math.MaxInt
 	}
+	used := len(slices.DeleteFunc(slices.Clone(live), p.leavesDynamicPort))
 	if p.live.HAProxy.Stats.Port() == 0 {
 		used++
 	}
 	return len(slices.DeleteFunc(slices.Clone(p.live.Ports), func(port int) bool { return port != 0 })) - used
+}
+
+// leavesDynamicPort reports whether this plan takes a live frontend off port 0. If
+// its successor had to wait for the next write, this one would remove the cloud
+// load balancer that leads to them, and a new one has another DNS name.
+func (p *planner) leavesDynamicPort(f *frontend) bool {
+	if f.maker == nil || f.maker.standing.stays() || f.fallthru.standing().stays() || len(f.rules) > 0 ||
+		slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine) {
+		return false
+	}
+	return f.maker.standing == gone ||
+		!slices.ContainsFunc(f.maker.Listeners, func(l model.Listener) bool { return l.Name == f.Name && l.Port == 0 })
 }
 
 // contest settles who gets a port on which the live pool has the given

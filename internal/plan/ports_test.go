@@ -71,6 +71,28 @@ func TestDynamicPortNeedsAPlaceInThePoolsList(t *testing.T) {
 	s.wantProblems(second, "PortConflict", "TranslationError")
 }
 
+func TestServiceThatChangesPortKeepsItsPlaceInThePoolsList(t *testing.T) {
+	s := newStage(t)
+	s.Put(`{"name":"cloud","ports":[0,9090],"haproxy":{}}`)
+	s.sync(clouded(scene.Balancer("db", 5432, 31001), "a", "db:5432"))
+	moved := clouded(scene.Balancer("db", 5433, 31001), "a", "db:5433")
+	if writes := s.sync(moved); writes != 1 {
+		t.Errorf("the change takes %d writes, want 1", writes)
+	}
+	s.wantBalancers("a")
+	s.wantProblems(moved)
+
+	s.Delete(moved)
+	next := clouded(scene.Balancer("mq", 5672, 31002), "a", "mq:5672")
+	if writes := s.sync(next); writes != 1 {
+		t.Errorf("a change of hands takes %d writes, want 1", writes)
+	}
+	s.wantProblems(next)
+
+	s.wantNoWrite(s.sync(next.Paused(), moved))
+	s.wantProblems(moved, "PortConflict", "TranslationError")
+}
+
 func TestIngressThatChangesPortLeavesItsNeighboursBehind(t *testing.T) {
 	s := newStage(t)
 	maker, guest := scene.Ingress("maker", "m.test / a"), scene.Ingress("guest", "g.test / b")
