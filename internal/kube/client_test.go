@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -86,6 +88,27 @@ func TestListIsWholeOrFails(t *testing.T) {
 	for _, second := range []answer{{410, ""}, {404, ""}, {200, ""}, {200, "{}"}, {200, "<html>"}, {200, page("b", "").body[:90]}} {
 		if got, err := list(second); err == nil {
 			t.Errorf("second page %v: got %+v and no error", second, got)
+		}
+	}
+}
+
+func TestListedObjectsShareOnlyAnnotationsThatAreTheSame(t *testing.T) {
+	const web, paused = `"kubernetes.dcos.io/dklb-config": "name: web"`, `"kubernetes.dcos.io/dklb-paused": "true"`
+	all := []string{web, web, web + "," + paused, web, paused, "", `"kubernetes.dcos.io/dklb-paused": "false"`, `"kubernetes.dcos.io/dklb-config": ""`}
+	var items []string
+	for i, annotations := range all {
+		items = append(items, fmt.Sprintf(`{"metadata": {"name": "i%d", "annotations": {%s}}}`, i, annotations))
+	}
+	client := scripted(t, map[string]answer{"/apis/" + NetworkingV1 + "/ingresses": {200, fmt.Sprintf(
+		`{"kind": "IngressList", "apiVersion": %q, "metadata": {"resourceVersion": "7"}, "items": [%s]}`, NetworkingV1, strings.Join(items, ","))}})
+	got, err := client.List(t.Context(), Resource{events.KindIngress, NetworkingV1})
+	if err != nil || len(got.Items) != len(all) {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+	for i, item := range got.Items {
+		var want map[string]string
+		if err := json.Unmarshal([]byte("{"+all[i]+"}"), &want); err != nil || !maps.Equal(item.Object.Annotations, want) {
+			t.Errorf("%s has %v, want %v (%v)", item.Object.Ref, item.Object.Annotations, want, err)
 		}
 	}
 }

@@ -18,34 +18,53 @@ type alike struct {
 	ports    recent.Map[firstUse, map[string][]int]
 }
 
-// reading is an object, and what its annotations say.
+// maxShared bounds the annotations of a reading that is shared, in bytes, since
+// that outlives its objects.
+const maxShared = 4 << 10
+
+// reading is what an Ingress's annotations say, and all that this depends on.
 type reading struct {
-	object *events.Object
-	config *annotation.Config
-	err    error
+	annotations map[string]string
+	tls         int
+	config      *annotation.Config
+	err         error
 }
 
-func readsAlike(old, next *events.Object) bool {
-	return next.Ingress != nil && maps.Equal(old.Annotations, next.Annotations) && len(old.Ingress.TLS) == len(next.Ingress.TLS)
+// reading returns nil unless the owner is a present Ingress.
+func (o *owner) reading() *reading {
+	if o.object == nil || o.object.Ingress == nil {
+		return nil
+	}
+	return &reading{o.object.Annotations, len(o.object.Ingress.TLS), o.config, o.configErr}
+}
+
+// fits reports whether the reading, which may be nil, is the object's too.
+func (r *reading) fits(obj *events.Object) bool {
+	return r != nil && obj.Ingress != nil && maps.Equal(r.annotations, obj.Annotations) && r.tls == len(obj.Ingress.TLS)
+}
+
+func sizeOf(annotations map[string]string) (size int) {
+	for key, value := range annotations {
+		size += len(key) + len(value)
+	}
+	return size
 }
 
 // read gives an owner the next version of its object.
 func (a *alike) read(o *owner, obj *events.Object) {
 	key := obj.Annotations[annotation.ConfigKey]
-	if parsed := o.read(obj, a.readings.Get(key)); parsed && obj.Ingress != nil {
-		a.readings.Put(key, &reading{obj, o.config, o.configErr})
+	if parsed := o.read(obj, a.readings.Get(key)); parsed && obj.Ingress != nil && sizeOf(obj.Annotations) <= maxShared {
+		a.readings.Put(key, o.reading())
 	}
 }
 
 // read takes the next version of the object. It parses its annotations only if
-// neither an earlier version nor one of the others, which may be nil, reads alike.
+// neither an earlier version nor one of the others, which may be nil, fits it.
 func (o *owner) read(obj *events.Object, others ...*reading) (parsed bool) {
-	old, buried := o.object, o.buried
-	if o.object, o.buried = obj, nil; old != nil && readsAlike(old, obj) {
-		return false
-	}
-	for _, r := range append([]*reading{buried}, others...) {
-		if r != nil && readsAlike(r.object, obj) {
+	old, buried := o.reading(), o.buried
+	o.object, o.buried = obj, nil
+	for _, r := range append([]*reading{old, buried}, others...) {
+		if r.fits(obj) {
 			o.config, o.configErr = r.config, r.err
 			return false
 		}

@@ -111,7 +111,7 @@ func (s *State) bury(o *owner, e *events.Event) {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref)...)
 		}
 	}
-	o.buried = &reading{o.object, o.config, o.configErr}
+	o.buried = o.reading()
 	o.object, o.config, o.configErr, o.Left = nil, &noConfig, nil, e.Time
 	s.touch(o)
 }
