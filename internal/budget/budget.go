@@ -14,6 +14,9 @@ import (
 // ErrTooLarge is returned for a reply that was given up.
 var ErrTooLarge = errors.New("the reply is too large")
 
+// ErrSpent is the ErrTooLarge of a reply that may pass once others have ended.
+var ErrSpent = fmt.Errorf("%w (over %d MiB, with the others that are being read)", ErrTooLarge, total>>20)
+
 const (
 	// free is how much of each reply is not counted, so that a small one passes
 	// whatever the others do.
@@ -85,7 +88,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	}
 	more := m.read - free - m.charged
 	if m.charged += more; m.budget.used.Add(more) > total {
-		err = fmt.Errorf("%w (over %d MiB, with the others that are being read)", ErrTooLarge, total>>20)
+		err = ErrSpent
 	}
 	return n, err
 }

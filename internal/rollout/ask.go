@@ -26,7 +26,13 @@ const (
 	// These bound the requests in flight, over all pools.
 	concurrentAsks  = 16
 	concurrentReads = 4
+	// concurrentRetries configs of any size fit the budget of replies together.
+	concurrentRetries = 3
 )
+
+// crowdedOut is the failure of an instance that is not at fault.
+const crowdedOut = "was not read, since other replies took all the memory that edgesync gives them; " +
+	"look for an instance that answers /_haproxy_getconfig with too much"
 
 // answer is the config that an instance runs, or why that is not known.
 type answer struct {
@@ -81,13 +87,14 @@ type asker struct {
 	transport http.RoundTripper
 	timeout   time.Duration
 	slots     slots
+	retries   slots
 	replies   budget.Budget
 }
 
 func newAsker() *asker {
 	// A connection that is kept alive stays with the HAProxy from before a reload.
 	transport := &http.Transport{DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10}
-	return &asker{transport: transport, timeout: askTimeout, slots: make(slots, concurrentAsks)}
+	return &asker{transport: transport, timeout: askTimeout, slots: make(slots, concurrentAsks), retries: make(slots, concurrentRetries)}
 }
 
 // askAll returns nothing of use once ctx has ended.
@@ -99,6 +106,9 @@ func (k *asker) askAll(ctx context.Context, addrs []netip.AddrPort) []answer {
 		asking.Go(func() {
 			k.slots.with(ctx, func() {
 				c, failure := k.ask(ctx, addr)
+				if failure == crowdedOut { // it waits in its slot, which thins the crowd
+					k.retries.with(ctx, func() { c, failure = k.ask(ctx, addr) })
+				}
 				shared, _ := distinct.LoadOrStore(c.digest, c)
 				answers[i] = answer{addr, shared.(config), failure}
 			})
@@ -126,8 +136,10 @@ func (k *asker) ask(ctx context.Context, addr netip.AddrPort) (_ config, failure
 	}
 	body, err := k.replies.Read(resp.Body, maxConfig)
 	switch {
+	case errors.Is(err, budget.ErrSpent):
+		return config{}, crowdedOut
 	case errors.Is(err, budget.ErrTooLarge):
-		return config{}, fmt.Sprintf("answers /_haproxy_getconfig with too much; the limit is %d MiB, and less while other replies are as large", maxConfig>>20)
+		return config{}, fmt.Sprintf("answers /_haproxy_getconfig with too much; the limit is %d MiB", maxConfig>>20)
 	case err != nil:
 		return config{}, silent
 	case isConfig(body):

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -65,5 +66,55 @@ func TestOnlyAWholeConfigCountsAsAnAnswer(t *testing.T) {
 				t.Errorf("got failure %q and %d bytes, want failure %q", a.failure, len(a.config.text), c.failure)
 			}
 		})
+	}
+}
+
+type transportFunc func() io.Reader
+
+func (f transportFunc) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(f())}, nil
+}
+
+// endless gives as many bytes as are left, and then stalls until it is released.
+type endless struct {
+	left              int
+	stalled, released chan struct{}
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	if e.left == 0 {
+		close(e.stalled)
+		<-e.released
+		return 0, io.ErrUnexpectedEOF
+	}
+	n := min(len(p), e.left)
+	e.left -= n
+	return n, nil
+}
+
+func TestInstanceIsNotBlamedForOtherRepliesThatSpendTheBudget(t *testing.T) {
+	text := "global\n" + strings.Repeat("  maxconn 1\n", 100_000)
+	k, other := newAsker(), &endless{64 << 20, make(chan struct{}), make(chan struct{})}
+	var reading sync.WaitGroup
+	reading.Go(func() { _, _ = k.replies.Read(other, 128<<20) })
+	release := sync.OnceFunc(func() { close(other.released); reading.Wait() })
+	defer release()
+	<-other.stalled
+
+	// ask has the other reply end before the given request.
+	ask := func(freeAt int) answer {
+		k.transport = transportFunc(func() io.Reader {
+			if freeAt--; freeAt == 0 {
+				release()
+			}
+			return strings.NewReader(text)
+		})
+		return k.askAll(t.Context(), []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:1")})[0]
+	}
+	if a := ask(0); !strings.HasPrefix(a.failure, "was not read") || a.config != (config{}) {
+		t.Errorf("while the budget stays spent, the instance %q, with %d bytes", a.failure, len(a.config.text))
+	}
+	if a := ask(2); a.failure != "" || a.config != newConfig(text) {
+		t.Errorf("when the budget was spent for a moment, the instance %q, with %d bytes", a.failure, len(a.config.text))
 	}
 }
