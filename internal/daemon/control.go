@@ -70,7 +70,7 @@ func (d *daemon) Examine(ctx context.Context, needs control.Needs) (found contro
 		// The leader deletes them unseen, and may have seen their last use end a
 		// resync sooner.
 		spared := d.options.SecretGrace - d.options.Resync
-		undeleted = slices.DeleteFunc(undeleted, func(s projector.Secret) bool { return time.Since(s.Since) >= spared })
+		undeleted = slices.DeleteFunc(undeleted, func(s projector.Secret) bool { return !d.ages.under(s.Since, spared) })
 		hint = "; the leader's log may tell, so give this command there"
 	}
 	for _, path := range needs.Secrets {

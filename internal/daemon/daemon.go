@@ -38,6 +38,9 @@ type daemon struct {
 	// poolsRoom is nil until the pools have been listed.
 	poolsRoom      atomic.Pointer[control.PoolsRoom]
 	unrecordedView unrecordedView
+	ages           ages
+	// holding is locked while a hold is recorded.
+	holding gosync.Mutex
 
 	journal *journal.Journal
 	gate    *gate
@@ -231,11 +234,16 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 
 // recordHold says why nothing is written, or that writing goes on.
 func (d *daemon) recordHold() {
+	d.holding.Lock()
+	defer d.holding.Unlock()
 	e := events.Event{Type: events.WritesHeld, Reason: d.gate.held()}
-	if e.Reason == "" {
+	switch e.Reason {
+	case "":
 		e.Type = events.WritesResumed
 		d.log.Info().Msg("writes resume")
-	} else {
+	case d.loggedHold():
+		return // what has changed is a hold behind that one
+	default:
 		d.log.Warn().Str("reason", e.Reason).Msg("writes are held")
 	}
 	if _, err := d.journal.Append(nil, e); err != nil {
@@ -248,6 +256,7 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 	if d.harness.Appended != nil {
 		d.harness.Appended(batch)
 	}
+	d.noteAges(batch)
 	d.syncer.Wake(c.Pools...)
 	d.metrics.Recorded(batch, c)
 	if d.companions != nil {

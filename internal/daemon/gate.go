@@ -108,6 +108,12 @@ func (g *gate) mayAct() bool {
 	return g.surveyed && g.permitLocked() == sync.Write
 }
 
+func (g *gate) hasSurveyed() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.surveyed
+}
+
 // informed reports whether the live pools and operators' decisions have been
 // read since the start.
 func (g *gate) informed() bool {

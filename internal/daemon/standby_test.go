@@ -42,7 +42,14 @@ func (noHolders) NodePortHolders(context.Context, []int) ([]events.Object, error
 
 // standbyWithUnusedSecrets returns one whose log has just seen their last use.
 func standbyWithUnusedSecrets(t *testing.T) *daemon {
-	s, err := store.Open(t.TempDir())
+	d := standbyIn(t, t.TempDir())
+	d.gate.setSurveyed()
+	recordUnusedSecrets(t, d)
+	return d
+}
+
+func standbyIn(t *testing.T, dir string) *daemon {
+	s, err := store.Open(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,16 +59,20 @@ func standbyWithUnusedSecrets(t *testing.T) *daemon {
 	if d.journal, err = journal.Open(s); err != nil {
 		t.Fatal(err)
 	}
+	d.journal.OnChange(func(batch []events.Event, _ projector.Changes) { d.noteAges(batch) })
 	d.options.Secrets, err = edgelbclient.NewSecrets(edgelbclient.Config{BaseURL: "http://127.0.0.1:1", HTTPClient: &http.Client{Transport: secretStore{t}}})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return d
+}
+
+func recordUnusedSecrets(t *testing.T, d *daemon) {
 	for _, name := range []string{"deleted", "there", "unreadable"} {
 		if _, err := d.journal.Append(nil, events.Event{Type: events.SecretUploading, Pool: "web", Stored: &events.StoredSecret{Path: name}}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return d
 }
 
 func TestStandbyDoesNotVouchForASecretThatTheLeaderMayHaveDeleted(t *testing.T) {
@@ -125,5 +136,46 @@ func TestBackOutEndsWithTheLead(t *testing.T) {
 	s.Observe("web", events.PoolObserved)
 	if status, _ := s.State.Status(site.Ref); status.Progress.Behind != "" {
 		t.Errorf("after the next leader's write, it is behind: %s", status.Progress.Behind)
+	}
+}
+
+func TestStandbyDoesNotVouchForLongerAfterAStepBackOfTheClock(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Hour)
+		d := standbyIn(t, dir)
+		d.gate.setSurveyed()
+		recordUnusedSecrets(t, d)
+	})
+	synctest.Test(t, func(t *testing.T) { // whose clock starts where the other's did
+		d := standbyIn(t, dir)
+		time.Sleep(9 * time.Minute)
+		if _, err := d.Examine(t.Context(), control.Needs{Secrets: []string{"unreadable"}}); err == nil {
+			t.Error("a rollback is accepted although the leader's grace may be over")
+		}
+	})
+}
+
+func TestAgeIsNotTakenFromTheLoggedTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var a ages
+		ahead := time.Now().Add(time.Hour)
+		a.note(ahead, time.Hour)
+		if time.Sleep(time.Minute); !a.under(ahead, 2*time.Minute) || a.under(ahead, time.Minute) {
+			t.Error("it is not a minute old")
+		}
+		time.Sleep(time.Hour)
+		if a.note(time.Now(), time.Hour); len(a.stamps) != 1 {
+			t.Errorf("%d times are remembered, want the last", len(a.stamps))
+		}
+	})
+}
+
+func TestStandbyDoesNotVouchForASecretWhoseUseEndedWhileItWasDown(t *testing.T) {
+	d := standbyIn(t, t.TempDir())
+	recordUnusedSecrets(t, d)
+	d.gate.setSurveyed()
+	if _, err := d.Examine(t.Context(), control.Needs{Secrets: []string{"unreadable"}}); err == nil {
+		t.Error("a rollback is accepted although the leader's grace may be over")
 	}
 }
