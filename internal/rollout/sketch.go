@@ -45,19 +45,13 @@ func sketchOf(pool *edgelbclient.Pool, before *sketch) sketch {
 		s.frontends = append(s.frontends, sketchFrontend(&pool.HAProxy.Frontends[i], rules))
 	}
 	for i := range pool.HAProxy.Backends {
-		s.backends[i] = backends.take(sketchBackend(&pool.HAProxy.Backends[i]))
+		s.backends[i] = backends.take(sketchBackend(&pool.HAProxy.Backends[i]), backendSketch.detached)
 	}
 	return s
 }
 
-type part[T any] interface {
-	comparable
-	// detached returns the part in memory of its own.
-	detached() *T
-}
-
 // stock has the parts that can be shared.
-type stock[T part[T]] map[T]*T
+type stock[T comparable] map[T]*T
 
 func (s stock[T]) add(parts []*T) {
 	for _, p := range parts {
@@ -65,11 +59,12 @@ func (s stock[T]) add(parts []*T) {
 	}
 }
 
-func (s stock[T]) take(want T) *T {
+// take has detach put a part that is not in stock into memory of its own.
+func (s stock[T]) take(want T, detach func(T) *T) *T {
 	if p := s[want]; p != nil {
 		return p
 	}
-	return want.detached()
+	return detach(want)
 }
 
 func (r ruleSketch) detached() *ruleSketch {
@@ -102,7 +97,7 @@ func sketchFrontend(f *edgelbclient.Frontend, rules stock[ruleSketch]) frontendS
 		case edgelbclient.TLS:
 			rule.conditions[0] = r.HostEq
 		}
-		s.rules[i] = rules.take(rule)
+		s.rules[i] = rules.take(rule, ruleSketch.detached)
 	}
 	for _, c := range f.Certificates {
 		s.hints = append(s.hints, strings.Clone(c[strings.LastIndex(c, "/")+1:]))
