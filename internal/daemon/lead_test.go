@@ -2,9 +2,12 @@ package daemon
 
 import (
 	"context"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/journal"
@@ -32,14 +35,18 @@ func TestLossOfTheLeadIsRecordedOnceTheStoreTakesIt(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := &replica{daemon: &daemon{journal: j}, moved: make(chan struct{}, 1)}
+		// The store recovers once the failure is logged. Nothing but a timer wakes the replica then.
+		r.log = zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, level zerolog.Level, _ string) {
+			if level == zerolog.ErrorLevel {
+				r.journal = sound
+			}
+		}))
 		r.stand(leader.Standing{Holder: "other"})
+		<-r.moved
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		go func() { _ = r.run(ctx) }()
-		synctest.Wait()
 
-		r.journal = sound
-		synctest.Wait()
 		time.Sleep(time.Hour)
 		head, err := sound.Head()
 		if err != nil || head.Seq != 1 {
