@@ -128,7 +128,8 @@ func (c *turnover) drain() {
 func TestChurnLeavesMemoryGoroutinesAndFilesFlat(t *testing.T) {
 	t.Parallel()
 	// A deleted owner's tombstone is the one thing that stays, for a week. The spare
-	// heap covers the objects that the fold keeps for its next 4,096 events.
+	// heap covers the objects that the fold keeps for its next 4,096 events, and the
+	// reporter's timers.
 	const tombstoneKiB, spareKiB, spareGoroutines, spareFiles = 2, 2048, 6, 4
 	periods, length, pace, interval := 2, time.Duration(0), time.Millisecond, "200ms"
 	if given := os.Getenv("EDGESYNC_TEST_CHURN"); given != "" {
