@@ -1,7 +1,6 @@
 package events
 
 import (
-	"reflect"
 	"time"
 )
 
@@ -148,39 +147,3 @@ type Checkpoint struct {
 // Cursors holds, for each kind, the resource version from which its watch
 // resumes. A version is opaque: nothing is ordered by it.
 type Cursors map[Kind]string
-
-// Settings are the daemon's options that shape desired state. They are logged
-// so that a replay needs nothing but the log.
-type Settings struct {
-	// Cluster is the Mesos framework name of the Kubernetes cluster.
-	Cluster string `json:"cluster"`
-	// PoolGroup is the DC/OS group in which pools are created.
-	PoolGroup string `json:"poolGroup"`
-	// PoolSize is the size of a new pool whose owners state none.
-	PoolSize int `json:"poolSize"`
-	// DefaultBackend serves unmatched requests and missing Services. It is
-	// zero if there is none.
-	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`
-	// SecretStore says whether certificates can be uploaded to DC/OS.
-	SecretStore bool `json:"secretStore,omitempty"`
-	// ProbeBackends says whether the results of probes count.
-	ProbeBackends bool `json:"probeBackends,omitempty"`
-	// AllowImport says whether an owner may take over unmanaged entries.
-	AllowImport bool `json:"allowImport,omitempty"`
-	// CompanionServices says whether edgesync makes Services of its own.
-	CompanionServices bool `json:"companionServices,omitempty"`
-
-	Scope Scope `json:"scope,omitzero"`
-	// Policy is nil if every namespace may do everything. It is never modified.
-	Policy *Policy `json:"policy,omitempty"`
-}
-
-// Equal reports whether two sets of settings say the same. An empty list in
-// either must be nil, as it is when read from the log.
-func (s Settings) Equal(o Settings) bool { return reflect.DeepEqual(s, o) }
-
-// DefaultBackend names a port of a Service.
-type DefaultBackend struct {
-	Service Ref     `json:"service"`
-	Port    PortRef `json:"port"`
-}

@@ -22,6 +22,7 @@ type clusterFlags struct {
 	allowImport           bool
 	companions            bool
 	tenants               tenantFlags
+	routing               routingFlags
 }
 
 func (f *clusterFlags) register(flags *pflag.FlagSet) {
@@ -36,6 +37,7 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.allowImport, "allow-import", false, "let objects take over hand-made entries with the annotation edgesync.dcos.io/import")
 	flags.BoolVar(&f.companions, "companion-services", false, "make the Services that ClusterIP backends, per-pod ports and exposed StatefulSets need; takes more RBAC")
 	f.tenants.register(flags)
+	f.routing.register(flags)
 }
 
 var (
@@ -62,7 +64,11 @@ func (f *clusterFlags) settings() (events.Settings, error) {
 		return s, fmt.Errorf("--edgelb-pool-group %q must be lower-case names joined by slashes, such as dcos-edgelb/pools", f.poolGroup)
 	case s.PoolSize < 1:
 		return s, fmt.Errorf("--edgelb-default-pool-size is %d; it must be at least 1", s.PoolSize)
-	case f.defaultBackend == "":
+	}
+	if err := f.routing.apply(&s); err != nil {
+		return s, err
+	}
+	if f.defaultBackend == "" {
 		return s, nil
 	}
 

@@ -2,7 +2,10 @@
 // Ingress or a Service. It is pure.
 package annotation
 
-import "github.com/edgesync/edgesync/internal/model"
+import (
+	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/pattern"
+)
 
 // Config is what an object's annotations state. A field that they leave out
 // is zero, so that a default never passes for a wish.
@@ -17,6 +20,9 @@ type Config struct {
 	Ports map[int]int
 	// PodPorts maps them to the pool port of the pod with ordinal 0.
 	PodPorts map[int]int
+
+	// Paths says what an Ingress's ImplementationSpecific paths mean.
+	Paths pattern.Style
 
 	HTTPMode  HTTPMode
 	HTTPPort  int

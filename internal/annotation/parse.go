@@ -24,7 +24,7 @@ const (
 
 // ownKeys lists the annotations under Prefix.
 var ownKeys = []string{
-	BackendProtocolKey, ReclaimPolicyKey, ImportKey, PerPodPortsKey, ExposeKey,
+	PoolKey, PathsKey, BackendProtocolKey, ReclaimPolicyKey, ImportKey, PerPodPortsKey, ExposeKey,
 	SplitKey, SourceRangesKey, BalanceKey, StickyCookieKey, TimeoutsKey, HealthPathKey, ProxyProtocolKey,
 }
 
@@ -46,6 +46,8 @@ func Parse(obj *events.Object) (Config, error) {
 	p := parser{obj: obj, cfg: cfg, report: new(report)}
 	p.paused()
 	p.document()
+	p.pool()
+	p.paths()
 	p.backendProtocol()
 	p.reclaimPolicy()
 	p.imports()

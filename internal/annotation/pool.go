@@ -65,15 +65,26 @@ func (p *parser) document() {
 }
 
 func (p *parser) name(v value) {
-	switch name, ok := v.text(); {
-	case !ok:
-	case poolName.MatchString(name):
-		p.cfg.Pool = name
-	case poolName.MatchString(strings.ToLower(name)):
-		v.fail("%s has capitals, which no pool's name can have; write %s", quote(name), quote(strings.ToLower(name)))
-	default:
-		v.fail("%s cannot name a pool; use 1 to 63 of a-z, 0-9 and -, with no - at either end", quote(name))
+	name, ok := v.text()
+	if !ok {
+		return
 	}
+	if fault := PoolNameFault(name); fault != "" {
+		v.fail("%s", fault)
+		return
+	}
+	p.cfg.Pool = name
+}
+
+// PoolNameFault says why no pool can have a name, or returns "".
+func PoolNameFault(name string) string {
+	switch lower := strings.ToLower(name); {
+	case poolName.MatchString(name):
+		return ""
+	case poolName.MatchString(lower):
+		return quote(name) + " has capitals, which no pool's name can have; write " + quote(lower)
+	}
+	return quote(name) + " cannot name a pool; use 1 to 63 of a-z, 0-9 and -, with no - at either end"
 }
 
 func (p *parser) resources(top mapping) {

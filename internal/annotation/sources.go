@@ -46,6 +46,13 @@ func (p *parser) sources() {
 	}
 }
 
+// ParseRanges reads a flag's address ranges, as strictly as SourceRangesKey's.
+func ParseRanges(flag string, items []string) (model.Sources, error) {
+	p := parser{report: new(report)}
+	p.ranges(flag, items)
+	return p.cfg.Sources, p.report.err()
+}
+
 // ranges takes all of a list or none of it.
 func (p *parser) ranges(where string, items []string) {
 	p.cfg.Restricted = true
@@ -65,7 +72,7 @@ func (p *parser) ranges(where string, items []string) {
 		case !ok:
 			p.report.fail("%s: %s is not an address range; write each like 10.0.0.0/8, 192.0.2.7 or 2001:db8::/32", where, quote(item))
 		case masked == prefix:
-		case where == SourceRangesKey:
+		case where == SourceRangesKey, p.obj == nil:
 			// 192.0.2.7/3 is as likely a slip for /32 as a wish for an eighth of
 			// the Internet.
 			p.report.fail("%s: %s could mean one address or a network; write %s or %s", where, quote(item), prefix.Addr(), masked)

@@ -3,8 +3,6 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +17,6 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
-	"github.com/edgesync/edgesync/internal/model"
 )
 
 // ClassAnnotation is the older way to give an Ingress its class.
@@ -29,26 +26,6 @@ const ClassAnnotation = "kubernetes.io/ingress.class"
 type Item struct {
 	Object *events.Object
 	Status
-}
-
-// Status is the state of one version of an object that the log leaves out.
-type Status struct {
-	UID string
-	// Version is the object's resource version.
-	Version string
-	// Addresses are those of status.loadBalancer, in their order.
-	Addresses []model.Address
-	// Conditions are a Service's, whoever wrote them.
-	Conditions []metav1.Condition
-	// These are set only for an Ingress or a Service.
-	Finalizers  []string
-	Terminating bool
-}
-
-// Equal reports whether two statuses differ in nothing but their version.
-func (s Status) Equal(o Status) bool {
-	return s.UID == o.UID && s.Terminating == o.Terminating && slices.Equal(s.Addresses, o.Addresses) &&
-		slices.Equal(s.Finalizers, o.Finalizers) && reflect.DeepEqual(s.Conditions, o.Conditions)
 }
 
 // Decode converts the JSON of an Ingress, IngressClass, Service or Secret in
@@ -101,16 +78,14 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 		item = classItem(&o.ObjectMeta, o.Spec.Controller)
 	case *corev1.Service:
 		item = newItem(events.KindService, &o.ObjectMeta)
-		item.Object.Service, item.Conditions = service(&o.Spec), o.Status.Conditions
+		item.Object.Service = service(&o.Spec)
 		if item.Object.Service.Ours() {
 			item.Object.Annotations = ourAnnotations(o.Annotations)
 		} else if ranges, found := o.Annotations[annotation.SourceRangesKey]; found {
 			// An Ingress that sends to it is told that these do not count.
 			item.Object.Annotations = map[string]string{annotation.SourceRangesKey: text(ranges)}
 		}
-		for _, a := range o.Status.LoadBalancer.Ingress {
-			item.addAddress(a.Hostname, a.IP)
-		}
+		item.addServiceStatus(&o.Status)
 		addPods(item.Object, o)
 	case *appsv1.StatefulSet:
 		item = statefulSetItem(o)
@@ -139,11 +114,6 @@ func newItem(kind events.Kind, meta *metav1.ObjectMeta) Item {
 		item.Object.Terminating = item.Terminating
 	}
 	return item
-}
-
-func (item *Item) addAddress(hostname, ip string) {
-	item.Addresses = append(item.Addresses, model.Address{Hostname: hostname, IP: ip})
-	item.Object.Addressed = true
 }
 
 func classItem(meta *metav1.ObjectMeta, controller string) Item {

@@ -147,6 +147,9 @@ type Route struct {
 	// Pattern is the path as a regular expression that is safe in haproxy.cfg.
 	Pattern string `json:"pattern"`
 	Backend string `json:"backend"`
+	// Widened marks dklb's path "/" where it is read as a prefix. It takes the
+	// whole host only while no other route asks for that outright.
+	Widened bool `json:"widened,omitempty"`
 }
 
 // Certificate is a Secret that an Ingress wants served.

@@ -32,6 +32,10 @@ func GeneratePoolName(s events.Settings, owner events.Ref, cloud bool) string {
 	return string(name)
 }
 
+// DefaultPoolName returns the name of the pool that a cluster's Ingresses of one
+// class share, unless the operator names another.
+func DefaultPoolName(s events.Settings) string { return GeneratePoolName(s, events.Ref{}, false) }
+
 // IsGeneratedPoolName reports whether we or dklb could have made up the name
 // for this cluster.
 func IsGeneratedPoolName(s events.Settings, name string) bool {

@@ -23,6 +23,10 @@ const (
 // Reasons of our own.
 const (
 	AnnotationWarning   Reason = "AnnotationWarning"
+	PathWarning         Reason = "PathWarning"
+	PoolNameWarning     Reason = "PoolNameWarning"
+	GuardNotApplied     Reason = "GuardNotApplied"
+	PortCaptured        Reason = "PortCaptured"
 	UnsupportedProtocol Reason = "UnsupportedProtocol"
 	PortConflict        Reason = "PortConflict"
 	RouteConflict       Reason = "RouteConflict"

@@ -67,7 +67,7 @@ func For(f Features) []Right {
 		on(networking, "ingresses/status", "patch"),
 		on("", "services/status", "patch"))
 	grant(true, "report problems and progress",
-		on("", "events", "create", "patch"))
+		on("", "events", "list", "create", "patch", "delete"))
 	// The API server takes a namespace to be inside itself.
 	grant(true, "tell this cluster from another",
 		on("", "namespaces", "get").only(system, system))

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// routingFlags say how objects are served that state nothing themselves.
+type routingFlags struct {
+	defaultPool     string
+	statusAddresses string
+	trustedProxies  []string
+}
+
+// maxTrustedProxies keeps the ranges within the 64 words of a line of HAProxy's.
+const maxTrustedProxies = 40
+
+func (f *routingFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.defaultPool, "default-pool", "",
+		"`pool` of the Ingresses that name none (default: one that is generated for the cluster and the class)")
+	flags.StringVar(&f.statusAddresses, "status-addresses", string(events.AutoAddresses),
+		"`kind` of addresses in an object's status: auto, public, private or all")
+	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"},
+		"address `ranges`, with commas, of the proxies whose X-Forwarded-Proto is kept; empty for none")
+}
+
+// apply completes settings that have their cluster, group and scope.
+func (f *routingFlags) apply(s *events.Settings) (err error) {
+	if s.DefaultPool, err = f.pool(*s); err != nil {
+		return err
+	}
+	if s.Forwarding, err = f.forwarding(); err != nil {
+		return err
+	}
+	s.StatusAddresses = events.AddressChoice(strings.ToLower(strings.TrimSpace(f.statusAddresses)))
+	switch s.StatusAddresses {
+	case events.AutoAddresses, events.PublicAddresses, events.PrivateAddresses, events.AllAddresses:
+		return nil
+	}
+	return fmt.Errorf("--status-addresses is %q; write auto, public, private or all", f.statusAddresses)
+}
+
+func (f *routingFlags) pool(s events.Settings) (string, error) {
+	name := strings.TrimSpace(f.defaultPool)
+	if name == "" {
+		return model.DefaultPoolName(s), nil
+	}
+	if fault := annotation.PoolNameFault(name); fault != "" {
+		return "", fmt.Errorf("--default-pool: %s", fault)
+	}
+	return name, nil
+}
+
+func (f *routingFlags) forwarding() (*events.Forwarding, error) {
+	forwarding := new(events.Forwarding)
+	if len(f.trustedProxies) == 0 {
+		return forwarding, nil
+	}
+	ranges, err := annotation.ParseRanges("--trusted-proxies", f.trustedProxies)
+	if err != nil {
+		return nil, err
+	}
+	if len(ranges) > maxTrustedProxies {
+		return nil, fmt.Errorf("--trusted-proxies comes to %d ranges, and the limit is %d; merge some", len(ranges), maxTrustedProxies)
+	}
+	for _, prefix := range ranges {
+		forwarding.TrustedProxies = append(forwarding.TrustedProxies, prefix.String())
+	}
+	return forwarding, nil
+}

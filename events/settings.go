@@ -1,0 +1,64 @@
+package events
+
+import "reflect"
+
+// Settings are the daemon's options that shape desired state. They are logged
+// so that a replay needs nothing but the log.
+type Settings struct {
+	// Cluster is the Mesos framework name of the Kubernetes cluster.
+	Cluster string `json:"cluster"`
+	// PoolGroup is the DC/OS group in which pools are created.
+	PoolGroup string `json:"poolGroup"`
+	// PoolSize is the size of a new pool whose owners state none.
+	PoolSize int `json:"poolSize"`
+	// DefaultPool takes the Ingresses that have no other. If it is empty, each
+	// gets a pool of its own.
+	DefaultPool string `json:"defaultPool,omitempty"`
+	// StatusAddresses chooses the addresses in an object's status.
+	StatusAddresses AddressChoice `json:"statusAddresses,omitempty"`
+	// Forwarding is nil if X-Forwarded-Proto is left to Edge-LB. It is never modified.
+	Forwarding *Forwarding `json:"forwarding,omitempty"`
+	// DefaultBackend serves unmatched requests and missing Services. It is
+	// zero if there is none.
+	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`
+	// SecretStore says whether certificates can be uploaded to DC/OS.
+	SecretStore bool `json:"secretStore,omitempty"`
+	// ProbeBackends says whether the results of probes count.
+	ProbeBackends bool `json:"probeBackends,omitempty"`
+	// AllowImport says whether an owner may take over unmanaged entries.
+	AllowImport bool `json:"allowImport,omitempty"`
+	// CompanionServices says whether edgesync makes Services of its own.
+	CompanionServices bool `json:"companionServices,omitempty"`
+
+	Scope Scope `json:"scope,omitzero"`
+	// Policy is nil if every namespace may do everything. It is never modified.
+	Policy *Policy `json:"policy,omitempty"`
+}
+
+// Equal reports whether two sets of settings say the same. An empty list in
+// either must be nil, as it is when read from the log.
+func (s Settings) Equal(o Settings) bool { return reflect.DeepEqual(s, o) }
+
+// DefaultBackend names a port of a Service.
+type DefaultBackend struct {
+	Service Ref     `json:"service"`
+	Port    PortRef `json:"port"`
+}
+
+// Forwarding says what Services are told of the client's connection.
+type Forwarding struct {
+	// TrustedProxies are the address ranges whose X-Forwarded-Proto is kept.
+	TrustedProxies []string `json:"trustedProxies,omitempty"`
+}
+
+// AddressChoice says which of a pool's addresses go into an object's status.
+type AddressChoice string
+
+// The choices. The zero value stands for AllAddresses.
+const (
+	// AutoAddresses are those by which the pool is meant to be reached.
+	AutoAddresses    AddressChoice = "auto"
+	PublicAddresses  AddressChoice = "public"
+	PrivateAddresses AddressChoice = "private"
+	AllAddresses     AddressChoice = "all"
+)

@@ -1,0 +1,43 @@
+package kube
+
+import (
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/edgesync/edgesync/internal/model"
+)
+
+// Status is the state of one version of an object that the log leaves out.
+type Status struct {
+	UID string
+	// Version is the object's resource version.
+	Version string
+	// Addresses are those of status.loadBalancer, in their order.
+	Addresses []model.Address
+	// Conditions are a Service's, whoever wrote them.
+	Conditions []metav1.Condition
+	// These are set only for an Ingress or a Service.
+	Finalizers  []string
+	Terminating bool
+}
+
+// Equal reports whether two statuses differ in nothing but their version.
+func (s Status) Equal(o Status) bool {
+	return s.UID == o.UID && s.Terminating == o.Terminating && slices.Equal(s.Addresses, o.Addresses) &&
+		slices.Equal(s.Finalizers, o.Finalizers) && reflect.DeepEqual(s.Conditions, o.Conditions)
+}
+
+func (item *Item) addAddress(hostname, ip string) {
+	item.Addresses = append(item.Addresses, model.Address{Hostname: hostname, IP: ip})
+	item.Object.Addressed = true
+}
+
+func (item *Item) addServiceStatus(status *corev1.ServiceStatus) {
+	item.Conditions = status.Conditions
+	for _, a := range status.LoadBalancer.Ingress {
+		item.addAddress(a.Hostname, a.IP)
+	}
+}
