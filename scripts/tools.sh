@@ -4,7 +4,7 @@
 # and leaves alone what is already there.
 #
 #   .tools/k8s-MINOR/kube-apiserver
-#   .tools/bin/{etcd,kubectl,haproxy,promtool,golangci-lint,nfpm}
+#   .tools/bin/{etcd,kubectl,haproxy,helm,old-helm,pebble,promtool,golangci-lint,nfpm}
 #   .tools/pkg/                        downloads, which the links point into
 #
 # A program that cannot be had is a warning, or an error when CI=true.
@@ -12,6 +12,8 @@ set -euo pipefail
 
 readonly old_kubernetes=1.17.5 new_kubernetes=1.34.3
 readonly etcd_version=3.4.16
+readonly old_helm=3.14.4 new_helm=4.2.0
+readonly pebble_version=2.10.3
 readonly prometheus_version=2.42.0
 readonly lint_version=2.12.2
 readonly nfpm_version=2.48.0
@@ -20,8 +22,8 @@ readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.
 usage() {
 	cat >&2 <<-END
 		usage: scripts/tools.sh [test|demo|lint|dist]
-		  test  both API servers, etcd, kubectl, HAProxy, promtool and golangci-lint (default)
-		  demo  one API server of any version, etcd, kubectl and HAProxy
+		  test  both API servers, etcd, kubectl, HAProxy, both Helms, Pebble, promtool and golangci-lint (default)
+		  demo  one API server of any version, etcd, kubectl, HAProxy and Helm
 		  lint  golangci-lint
 		  dist  nfpm
 	END
@@ -61,8 +63,8 @@ minor_of() {
 	have=$(version_of "$1") && echo "${have%.*}"
 }
 
-# link PROGRAM FOLDER. Links to downloads are relative, so that they survive a
-# move of the checkout.
+# link PROGRAM FOLDER [NAME]. Links to downloads are relative, so that they
+# survive a move of the checkout.
 link() {
 	[[ -x $1 ]] || return 1
 	local target=$1
@@ -71,7 +73,7 @@ link() {
 	elif [[ $target != /* ]]; then
 		target=$PWD/$target
 	fi
-	mkdir -p "$tools/$2" && ln -sfn "$target" "$tools/$2/${1##*/}"
+	mkdir -p "$tools/$2" && ln -sfn "$target" "$tools/$2/${3:-${1##*/}}"
 }
 
 # from_path PROGRAM FOLDER [MINIMUM]
@@ -82,7 +84,7 @@ from_path() {
 	link "$found" "$2"
 }
 
-# from_conda PROGRAM FOLDER PACKAGE VERSION
+# from_conda PROGRAM FOLDER PACKAGE VERSION [NAME]
 from_conda() {
 	type -P micromamba >/dev/null || return 1
 	local prefix=$tools/pkg/$3-$4
@@ -91,7 +93,7 @@ from_conda() {
 	rm -rf "$prefix"
 	micromamba create --quiet --yes --prefix "$prefix" \
 		--override-channels --channel conda-forge "$3=$4" >&2 &&
-		link "$prefix/bin/$1" "$2"
+		link "$prefix/bin/$1" "$2" "${5:-}"
 }
 
 # from_debian PROGRAM FOLDER PACKAGE unpacks a package without installing it.
@@ -167,6 +169,35 @@ get_haproxy() {
 		missing HAProxy "install the package haproxy (apt-get install haproxy, brew install haproxy)"
 }
 
+get_helm() {
+	[[ -x $tools/bin/helm ]] ||
+		from_path helm bin ||
+		from_conda helm bin kubernetes-helm "$new_helm" ||
+		missing Helm "install micromamba, or put helm on PATH"
+}
+
+# The chart that this release creates still has a v1beta1 Ingress for old clusters.
+get_old_helm() {
+	[[ -x $tools/bin/old-helm ]] ||
+		from_conda helm bin kubernetes-helm "$old_helm" old-helm ||
+		missing "Helm $old_helm" "install micromamba, or link that release as $tools/bin/old-helm"
+}
+
+build_pebble() {
+	type -P go >/dev/null || return 1
+	local folder=$tools/pkg/pebble-$pebble_version
+	say "building Pebble $pebble_version with go install"
+	GOBIN=$folder CGO_ENABLED=0 go install -trimpath "github.com/letsencrypt/pebble/v2/cmd/pebble@v$pebble_version" &&
+		link "$folder/pebble" bin
+}
+
+# One on PATH is not taken: unrelated programs have the same name.
+get_pebble() {
+	[[ -x $tools/bin/pebble ]] ||
+		build_pebble ||
+		missing Pebble "check that go reaches its module proxy"
+}
+
 # conda-forge's prometheus lacks it. Debian 12 has it in the server's package.
 get_promtool() {
 	[[ -x $tools/bin/promtool ]] ||
@@ -216,6 +247,9 @@ test)
 	get_etcd
 	get_kubectl
 	get_haproxy
+	get_helm
+	get_old_helm
+	get_pebble
 	get_promtool
 	get_linter
 	;;
@@ -224,6 +258,7 @@ demo)
 	get_etcd
 	get_kubectl
 	get_haproxy
+	get_helm
 	;;
 dist)
 	get_nfpm

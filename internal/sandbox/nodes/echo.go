@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -68,6 +69,7 @@ func (n *Node) serve(conn net.Conn, p *port) {
 		label, _ := n.settings(p)
 		if m := requestLine.FindStringSubmatch(line); m != nil && !raw {
 			req := request{method: m[1], target: m[2], last: m[3] == "0", secure: secure, node: n.IP(), client: client, status: http.StatusOK}
+			req.page = n.pageAt(p, req.target)
 			if mode == NoPods {
 				req.status = http.StatusServiceUnavailable
 			}
@@ -93,6 +95,7 @@ func turnAway(conn net.Conn) {
 type request struct {
 	method, target string
 	node, client   string
+	page           string // the answer's body, if it is no echo
 	status         int
 	header         textproto.MIMEHeader
 	secure         bool
@@ -136,7 +139,7 @@ func (r *request) answer(out io.Writer, label string) error {
 			header[name] = values
 		}
 	}
-	body := fmt.Sprintf("%s %s %s\n", label, r.header.Get("Host"), r.target)
+	body := cmp.Or(r.page, fmt.Sprintf("%s %s %s\n", label, r.header.Get("Host"), r.target))
 	response := http.Response{
 		StatusCode:    r.status,
 		ProtoMajor:    1,

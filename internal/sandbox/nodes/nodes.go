@@ -46,6 +46,7 @@ type Node struct {
 	mu     sync.Mutex
 	ports  map[int]*port
 	modes  map[int]Mode
+	pages  map[page]string
 	closed bool
 }
 
@@ -54,6 +55,12 @@ type port struct {
 	label    string // guarded by Node.mu
 	listener net.Listener
 	hangUp   context.CancelFunc
+}
+
+// page is a request target on one port.
+type page struct {
+	port   int
+	target string
 }
 
 // Start returns a node with an address of its own and no open port.
@@ -77,6 +84,7 @@ func Start() (*Node, error) {
 		tls:   &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12},
 		ports: map[int]*port{},
 		modes: map[int]Mode{},
+		pages: map[page]string{},
 	}, nil
 }
 
@@ -116,6 +124,21 @@ func (n *Node) SetMode(port int, mode Mode) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.modes[port] = mode
+}
+
+// SetPage has a port answer one request target with this body in place of the
+// echo. It outlasts calls of Set.
+func (n *Node) SetPage(port int, target, body string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.pages[page{port, target}] = body
+}
+
+// pageAt returns "" for a target that is echoed.
+func (n *Node) pageAt(p *port, target string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.pages[page{p.number, target}]
 }
 
 // Close drops every port and connection, and waits for their goroutines.

@@ -125,6 +125,30 @@ func TestModes(t *testing.T) {
 	}
 }
 
+func TestPageReplacesTheEchoOfOneTargetOnOnePort(t *testing.T) {
+	n := start(t, map[int]string{web: "web", db: "db"})
+	n.SetPage(web, "/token", "proof")
+	for _, tc := range []struct {
+		port         int
+		target, want string
+	}{
+		{web, "/token", "proof"},
+		{web, "/other", "web a.test /other\n"},
+		{db, "/token", "db a.test /token\n"},
+	} {
+		c := dial(t, n.Addr(tc.port), false)
+		_, err := fmt.Fprintf(c, "GET %s HTTP/1.1\r\nHost: a.test\r\n\r\n", tc.target)
+		must(t, err)
+		resp, err := http.ReadResponse(c.in, nil)
+		must(t, err)
+		got, err := io.ReadAll(resp.Body)
+		must(t, errors.Join(err, resp.Body.Close()))
+		if string(got) != tc.want {
+			t.Errorf("%+v: got %q", tc, got)
+		}
+	}
+}
+
 func TestSetOpensExactlyThesePorts(t *testing.T) {
 	n := start(t, map[int]string{web: "old", db: "db"})
 	kept, dropped := dial(t, n.Addr(web), false), dial(t, n.Addr(db), false)

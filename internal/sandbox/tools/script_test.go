@@ -17,7 +17,7 @@ const (
 while [ $# -gt 1 ]; do [ "$1" != --prefix ] || prefix=$2; shift; done
 echo "conda $1" >>"$CALLS"
 mkdir -p "$prefix/bin"
-for p in kube-apiserver etcd kubectl golangci-lint; do
+for p in kube-apiserver etcd kubectl helm golangci-lint; do
 	printf '#!/bin/sh\necho Kubernetes v%s\n' "${1#*=}" >"$prefix/bin/$p"
 	chmod +x "$prefix/bin/$p"
 done`
@@ -29,8 +29,10 @@ done`
 	// This setup-envtest has no bundle for old versions of Kubernetes.
 	fakeGo = `
 if [ "$1" = install ]; then
-	echo "install ${2##*/}" >>"$CALLS"
-	mkdir -p "$GOBIN" && : >"$GOBIN/golangci-lint" && chmod +x "$GOBIN/golangci-lint"
+	for package; do package=${package##*/}; done
+	echo "install $package" >>"$CALLS"
+	program=${package%@*}
+	mkdir -p "$GOBIN" && : >"$GOBIN/$program" && chmod +x "$GOBIN/$program"
 	exit
 fi
 echo "envtest $4" >>"$CALLS"
@@ -91,7 +93,7 @@ func runScript(t *testing.T, dir, path, ci, mode string) scriptRun {
 	}
 	for _, name := range []string{
 		"k8s-1.17/kube-apiserver", "k8s-1.30/kube-apiserver", "k8s-1.34/kube-apiserver",
-		"bin/etcd", "bin/kubectl", "bin/promtool", "bin/golangci-lint",
+		"bin/etcd", "bin/kubectl", "bin/helm", "bin/old-helm", "bin/pebble", "bin/promtool", "bin/golangci-lint",
 	} {
 		if _, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			installed = append(installed, strings.TrimPrefix(strings.TrimSuffix(name, "/kube-apiserver"), "bin/"))
@@ -107,7 +109,7 @@ func runScript(t *testing.T, dir, path, ci, mode string) scriptRun {
 }
 
 func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
-	const all = "k8s-1.17 k8s-1.34 etcd kubectl promtool golangci-lint"
+	const all = "k8s-1.17 k8s-1.34 etcd kubectl helm old-helm pebble promtool golangci-lint"
 	for _, tc := range []struct {
 		name, mode, ci string
 		onPath         map[string]string
@@ -115,10 +117,10 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 	}{{
 		name: "PATH comes first, a server only for its own version", mode: "test",
 		onPath: map[string]string{
-			"micromamba": fakeMicromamba, "kubectl": "", "kube-apiserver": "echo Kubernetes v1.34.9",
+			"micromamba": fakeMicromamba, "go": fakeGo, "kubectl": "", "helm": "", "pebble": "", "kube-apiserver": "echo Kubernetes v1.34.9",
 			"etcd": "echo etcd Version: 3.10.0", "golangci-lint": "echo has version 2.12.2", "promtool": "echo promtool, version 3.5.0",
 		},
-		want: scriptRun{Calls: "conda kubernetes-server=1.17.5", Installed: all},
+		want: scriptRun{Calls: "conda kubernetes-server=1.17.5, conda kubernetes-helm=3.14.4, install pebble@v2.10.3", Installed: all},
 	}, {
 		name: "micromamba and apt replace what is absent or too old", mode: "test",
 		onPath: map[string]string{
@@ -127,23 +129,24 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 			"apt-get": fakeAptGet, "dpkg-deb": fakeDpkgDeb,
 		},
 		want: scriptRun{Installed: all, Calls: "conda kubernetes-server=1.17.5, conda kubernetes-server=1.34.3, " +
-			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, apt promtool, apt prometheus, conda golangci-lint=2.12.2"},
+			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, conda kubernetes-helm=4.2.0, conda kubernetes-helm=3.14.4, " +
+			"install pebble@v2.10.3, apt promtool, apt prometheus, conda golangci-lint=2.12.2"},
 	}, {
 		name: "go steps in for a micromamba that fails", mode: "test",
 		onPath: map[string]string{"micromamba": "exit 1", "go": fakeGo},
 		want: scriptRun{
-			Calls:     "envtest 1.17.x, envtest 1.34.x, install golangci-lint@v2.12.2",
-			Installed: "k8s-1.34 etcd kubectl golangci-lint",
-			Missing:   "warning: cannot get kube-apiserver 1.17, warning: cannot get promtool",
+			Calls:     "envtest 1.17.x, envtest 1.34.x, install pebble@v2.10.3, install golangci-lint@v2.12.2",
+			Installed: "k8s-1.34 etcd kubectl pebble golangci-lint",
+			Missing:   "warning: cannot get kube-apiserver 1.17, warning: cannot get Helm, warning: cannot get Helm 3.14.4, warning: cannot get promtool",
 		},
 	}, {
 		name: "the demo fetches one server", mode: "demo",
 		onPath: map[string]string{"go": fakeGo},
-		want:   scriptRun{Calls: "envtest 1.34.x", Installed: "k8s-1.34 etcd kubectl"},
+		want:   scriptRun{Calls: "envtest 1.34.x", Installed: "k8s-1.34 etcd kubectl", Missing: "warning: cannot get Helm"},
 	}, {
 		name: "the demo takes any server on PATH", mode: "demo",
 		onPath: map[string]string{"micromamba": fakeMicromamba, "kubectl": "", "kube-apiserver": "echo Kubernetes v1.30.2"},
-		want:   scriptRun{Calls: "conda etcd=3.4.16", Installed: "k8s-1.30 etcd kubectl"},
+		want:   scriptRun{Calls: "conda etcd=3.4.16, conda kubernetes-helm=4.2.0", Installed: "k8s-1.30 etcd kubectl helm"},
 	}, {
 		name: "a missing tool is an error in CI", mode: "lint", ci: "true",
 		want: scriptRun{Missing: "error: cannot get golangci-lint", Exit: 1},
@@ -161,7 +164,7 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 }
 
 func TestScriptFetchesNothingTwiceEvenAfterAMove(t *testing.T) {
-	root, path := t.TempDir(), barePath(t, map[string]string{"micromamba": fakeMicromamba, "apt-get": fakeAptGet, "dpkg-deb": fakeDpkgDeb})
+	root, path := t.TempDir(), barePath(t, map[string]string{"micromamba": fakeMicromamba, "go": fakeGo, "apt-get": fakeAptGet, "dpkg-deb": fakeDpkgDeb})
 	before, after := filepath.Join(root, "before"), filepath.Join(root, "after")
 	want := runScript(t, before, path, "true", "test")
 	if want.Exit != 0 || want.Calls == "" {

@@ -23,6 +23,9 @@ const (
 	Etcd           Program = "etcd"
 	Kubectl        Program = "kubectl"
 	HAProxy        Program = "haproxy"
+	Helm           Program = "helm"
+	OldHelm        Program = "old-helm" // its charts still run on OldKubernetes
+	Pebble         Program = "pebble"
 	Chromium       Program = "chromium"
 	Promtool       Program = "promtool"
 	SystemdAnalyze Program = "systemd-analyze"
@@ -38,7 +41,10 @@ func Find(p Program) (string, error) {
 	if dir, ok := Dir(); ok {
 		candidates = append(candidates, filepath.Join(dir, "bin", name))
 	}
-	candidates = append(candidates, name)
+	// On PATH, "pebble" may be one of several unrelated programs.
+	if p != Pebble {
+		candidates = append(candidates, name)
+	}
 	if p == HAProxy {
 		// Debian keeps /usr/sbin off the PATH of ordinary users.
 		candidates = append(candidates, "/usr/sbin/haproxy")
