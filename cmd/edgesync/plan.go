@@ -40,7 +40,7 @@ func newPlan() *cobra.Command {
 pool. It needs no store. Flags, variables and --config are those of run.
 
 The exit code is 0 for no change, 2 for changes, and 1 for an error, which
-includes an invalid object in the files.`,
+includes an object in the files that is invalid or would not be served in full.`,
 		Example: `  edgesync plan --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
   edgesync plan --config /etc/edgesync.yaml -f shop.yaml
   helm template shop | edgesync plan --offline -f -`,
@@ -165,13 +165,21 @@ func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {
 	case err != nil:
 		return err
 	case len(result.Invalid) > 0:
-		var names []string
-		for _, ref := range result.Invalid {
-			names = append(names, ref.String())
-		}
-		return fmt.Errorf("the files hold %s: %s; mend the problems in the output", display.Count(len(names), "invalid object"), strings.Join(names, ", "))
+		return fmt.Errorf("the files hold %s: %s; mend the problems in the output",
+			display.Count(len(result.Invalid), "invalid object"), joinRefs(result.Invalid))
+	case len(result.Unserved) > 0:
+		return fmt.Errorf("the files hold %s that would not be served in full: %s; mend the problems in the output",
+			display.Count(len(result.Unserved), "object"), joinRefs(result.Unserved))
 	case len(result.Pools)+len(result.Companions) > 0:
 		return errDifferences
 	}
 	return nil
+}
+
+func joinRefs(refs []events.Ref) string {
+	var names []string
+	for _, ref := range refs {
+		names = append(names, ref.String())
+	}
+	return strings.Join(names, ", ")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/pattern"
 )
 
 // withName returns an object's valid dklb-config with a pool's name in it, and
@@ -24,6 +25,7 @@ func withName(obj events.Object, name string) (string, bool) {
 	text := obj.Annotations[annotation.ConfigKey]
 	want, _ := meaning(text)
 	want.Pool = name
+	want.Paths = pattern.Dklb // as for anything with a dklb-config
 	for _, edited := range edits(text, name) {
 		if got, err := meaning(edited); err == nil && reflect.DeepEqual(got, want) {
 			return edited, true

@@ -1,6 +1,6 @@
 // Package admission is the webhook that refuses an invalid Ingress or Service
-// before it is stored, and records the name of a pool that edgesync chose. The
-// daemon does not depend on it.
+// before it is stored. While dklb runs it also does that part of dklb's job which
+// dklb cannot do without. The daemon does not depend on it.
 package admission
 
 import (
@@ -30,10 +30,13 @@ func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
 	v.faults, v.warnings = projector.Check(obj)
 	next, _ := annotation.Parse(&obj) // Check has the error
 	var before annotation.Config
+	dklb := w.DklbRuns()
 	if old != nil {
 		var err error
 		before, err = annotation.Parse(old)
-		if len(v.faults) == 0 {
+		// dklb would leave the old pool's entries behind.
+		mayMove := !dklb && w.moves(*old, before, next)
+		if len(v.faults) == 0 && !mayMove {
 			v.faults = transitions(before, next, err == nil)
 		}
 	}
@@ -44,11 +47,12 @@ func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
 		}
 		return v
 	}
-	if poolOf(next) != "" {
+	if !dklb || poolOf(dklbView(obj)) != "" {
 		return v
 	}
 
-	name := poolOf(annotation.Config{Pool: before.Pool, Spec: next.Spec})
+	// dklb makes a new pool at every sync for an object that names none.
+	name := cmp.Or(poolOf(next), poolOf(annotation.Config{Pool: before.Pool, Spec: next.Spec}))
 	if name == "" {
 		var certain bool
 		// To record a guess would move an object that is being served.
@@ -61,6 +65,22 @@ func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
 		v.warnings = append(v.warnings, fmt.Sprintf("the pool's name could not be added to %s; add \"name: %s\" yourself", annotation.ConfigKey, name))
 	}
 	return v
+}
+
+// moves reports whether an update names another pool than the object is in.
+func (w *Webhook) moves(old events.Object, before, next annotation.Config) bool {
+	from := poolOf(before)
+	if from == "" {
+		from, _ = w.PoolFor(old)
+	}
+	return poolOf(next) != "" && poolOf(next) != from
+}
+
+// dklbView returns the configuration of an object as dklb reads it.
+func dklbView(obj events.Object) annotation.Config {
+	obj.Annotations = map[string]string{annotation.ConfigKey: obj.Annotations[annotation.ConfigKey]}
+	config, _ := annotation.Parse(&obj) // the whole was valid
+	return config
 }
 
 // police adds the tenant policy's word to a verdict that admits an object.
@@ -101,19 +121,21 @@ func poolOf(c annotation.Config) string {
 	return c.Pool
 }
 
-// transitions returns the changes that dklb would not allow. Of a configuration
-// that was invalid, an absent value may be one that could not be read.
+const moveAdvice = "name another pool once dklb no longer runs"
+
+// transitions returns the changes that an object cannot make within its pool. Of a
+// configuration that was invalid, an absent value may be one that could not be read.
 func transitions(before, next annotation.Config, wasValid bool) (faults []string) {
 	switch {
 	case before.Spec.Cloud == "" && next.Spec.Cloud != "":
 		return nil // the object moves to a new pool
 	case before.Spec.Cloud != "" && next.Spec.Cloud == "":
-		return []string{annotation.ConfigKey + ": cloudProviderConfiguration cannot be removed; keep it, or delete the object and create it again"}
+		return []string{annotation.ConfigKey + ": cloudProviderConfiguration cannot be removed; keep it, or " + moveAdvice}
 	}
 	fixed := func(key, was, is string) {
 		if was != is {
-			faults = append(faults, fmt.Sprintf("%s: %s cannot change from %q to %q; keep it, or delete the object and create it again",
-				annotation.ConfigKey, key, was, is))
+			faults = append(faults, fmt.Sprintf("%s: %s cannot change from %q to %q; keep it, or %s",
+				annotation.ConfigKey, key, was, is, moveAdvice))
 		}
 	}
 	if was := poolOf(before); was != "" {

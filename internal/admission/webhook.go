@@ -37,6 +37,8 @@ type Webhook struct {
 	// PoolFor returns the pool of an object that names none, and whether the
 	// live pools were known for that.
 	PoolFor func(events.Object) (name string, certain bool)
+	// DklbRuns reports whether dklb is the one that serves the objects.
+	DklbRuns func() bool
 	// Breaches, if set, returns what the tenant policy refuses, and may refuse.
 	Breaches func(events.Object) (faults, warnings []string)
 	// DryRun turns refusals into warnings, and records nothing.

@@ -42,12 +42,14 @@ func ingress(api, config, host, path string) string {
 		api, kube.ClassAnnotation, annotation.ConfigKey, quoted(config), host, path, backend)
 }
 
+// newWebhook returns one beside which dklb runs.
 func newWebhook() *Webhook {
 	return &Webhook{
 		Ours: func(obj events.Object) bool {
 			return len(watch.Select([]events.Object{obj}, events.Scope{}, events.Ref{}, nil)) > 0
 		},
-		PoolFor: func(obj events.Object) (string, bool) { return "cloud--" + obj.Name, true },
+		PoolFor:  func(obj events.Object) (string, bool) { return "cloud--" + obj.Name, true },
+		DklbRuns: func() bool { return true },
 	}
 }
 
@@ -128,7 +130,7 @@ func TestEveryIngressAPIIsCheckedInBothReviewVersions(t *testing.T) {
 	}
 }
 
-func TestUpdates(t *testing.T) {
+func TestUpdatesWhileDklbRuns(t *testing.T) {
 	const private = "name: a\nrole: '*'\n"
 	deleting := func(object string) string {
 		return strings.Replace(object, `"name"`, `"deletionTimestamp":"2020-01-01T00:00:00Z","name"`, 1)
@@ -158,6 +160,38 @@ func TestUpdates(t *testing.T) {
 				t.Errorf("stored %q after %+v, want %q", stored, response, tt.stored+tt.refusal)
 			}
 		})
+	}
+}
+
+func TestWithoutDklbNothingIsAddedAndObjectsMayMove(t *testing.T) {
+	const private = "name: a\nrole: '*'\n"
+	w := newWebhook()
+	w.DklbRuns = func() bool { return false }
+	for _, tt := range []struct{ name, old, config, refusal string }{
+		{"a new object gets no name", "", "", ""},
+		{"a dropped name stays dropped", service("name: a"), "size: 2", ""},
+		{"the name may change", service("name: a"), "name: b", ""},
+		{"and the role with it", service(private), "name: b", ""},
+		{"and the cloud configuration", service(cloud + "name: cloud--x"), "name: b", ""},
+		{"also from a pool that was never named", service(""), private, ""},
+		{"the role may not change within a pool", service(private), "name: a", "name another pool"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			response, stored := review(t, w, "v1", tt.old, service(tt.config))
+			if response.Allowed != (tt.refusal == "") || stored != tt.config {
+				t.Fatalf("stored %q after %+v", stored, response)
+			}
+			if !response.Allowed && !strings.Contains(response.Result.Message, tt.refusal) {
+				t.Errorf("the refusal is %q, want %q", response.Result.Message, tt.refusal)
+			}
+		})
+	}
+}
+
+func TestDklbIsToldThePoolOfOurAnnotation(t *testing.T) {
+	named := strings.Replace(service("size: 2\n"), `"annotations":{`, `"annotations":{"`+annotation.PoolKey+`":"my-pool",`, 1)
+	if response, stored := review(t, newWebhook(), "v1", "", named); stored != "size: 2\nname: my-pool\n" {
+		t.Errorf("stored %q after %+v", stored, response)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
@@ -140,7 +141,7 @@ func (c *course) owner(ref events.Ref) Verdict {
 	// findings take their place.
 	found := c.state.Findings(c.name)
 	v.Problems = slices.DeleteFunc(status.Problems, func(p events.Problem) bool {
-		return p == projector.HeldUp(ref, c.name, c.Failing) || slices.Contains(found, p) && !hasReason(model.SecretReflectionError)(p)
+		return p == projector.HeldUp(ref, c.name, c.Failing) || slices.Contains(found, p) && !hasReason(model.SecretReflectionError, model.PoolNameWarning)(p)
 	})
 	v.Problems = append(v.Problems, slices.DeleteFunc(slices.Clone(c.next.Problems), func(p events.Problem) bool { return p.Owner != ref })...)
 	slices.SortFunc(v.Problems, model.CompareProblems)
@@ -148,11 +149,16 @@ func (c *course) owner(ref events.Ref) Verdict {
 
 	stuck := slices.IndexFunc(v.Problems, hasReason(model.Tainted, model.RolledBack, model.TranslationPaused,
 		model.TranslationError, model.ImportRefused, model.PortConflict, model.PolicyBreach))
-	switch {
+	if stuck < 0 {
+		stuck = slices.IndexFunc(v.Problems, func(p events.Problem) bool { return model.IsUnserved(p) && !c.mayPass(p) })
+	}
+	switch awaited := c.awaited(v); {
 	case stuck >= 0:
 		return v.at(Stuck, "%s: %s", v.Problems[stuck].Reason, v.Problems[stuck].Message)
 	case slices.Contains(c.unwritten, ref):
 		return c.unsent(v)
+	case awaited != "":
+		return v.at(Waiting, "%s", awaited)
 	case status.Progress.State == "" && len(v.Problems) > 0:
 		return v.at(Stuck, "pool %q does not serve it: %s: %s", c.name, v.Problems[0].Reason, v.Problems[0].Message)
 	case status.Progress.State == "":
@@ -161,6 +167,38 @@ func (c *course) owner(ref events.Ref) Verdict {
 		return c.sent(v, c.Rollout.State)
 	}
 	return c.sent(v, status.Progress.State)
+}
+
+// mayPass reports whether a problem can end with nobody's help: an issuer makes
+// the Secret only after the Ingress, and an upload is tried again.
+func (c *course) mayPass(p events.Problem) bool {
+	if !hasReason(model.SecretReflectionError)(p) || !c.state.Settings().SecretStore {
+		return false
+	}
+	for _, tls := range c.state.Object(p.Owner).Ingress.TLS {
+		secret := c.state.Object(events.Ref{Kind: events.KindSecret, Namespace: p.Owner.Namespace, Name: tls.Secret})
+		if secret != nil && secret.Secret.Invalid != "" {
+			return false
+		}
+	}
+	return true
+}
+
+// awaited says which certificate or companion an object still lacks, or returns "".
+func (c *course) awaited(v Verdict) string {
+	var messages []string
+	for _, p := range v.Problems {
+		if hasReason(model.SecretReflectionError)(p) {
+			messages = append(messages, p.Message)
+		}
+	}
+	if len(messages) > 0 {
+		return fmt.Sprintf("%s: %s", model.SecretReflectionError, strings.Join(messages, ". "))
+	}
+	if lacking := c.state.LackedBy(v.Object); len(lacking) > 0 {
+		return fmt.Sprintf("edgesync has not made %s for it yet; if that lasts, its Events say why", lacking[0])
+	}
+	return ""
 }
 
 // removal is the verdict on an object that is gone.
@@ -240,7 +278,8 @@ func (m *Moment) PoolProgress(pool string, checks bool) ([]Verdict, error) {
 		} else if !m.state.Owns(ref) {
 			v = c.removal(ref)
 		}
-		if v.Stage == Stuck && !slices.ContainsFunc(v.Problems, hasReason(model.TranslationPaused)) {
+		unserved := v.Stage == Stuck || v.Stage == Waiting && c.awaited(v) != ""
+		if unserved && !slices.ContainsFunc(v.Problems, hasReason(model.TranslationPaused)) {
 			verdicts = append(verdicts, v)
 		}
 	}

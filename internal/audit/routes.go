@@ -123,7 +123,7 @@ func (l *legend) route(f *edgelbclient.Frontend, d routing.Decision) Route {
 		}
 	case routing.ByFrontendLine:
 		if r.Owner, r.Match, r.Managed = l.names.LineOwner(d.Line); !r.Managed {
-			r.Match = d.Line
+			r.Match, r.Managed = l.names.CutFrontendLine(d.Line)
 		}
 	}
 	if d.Backend != nil {
@@ -249,7 +249,8 @@ func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend
 	var all []routing.Decision
 	for _, line := range f.MiscStrs {
 		// Source ranges show with the backend, which has them too.
-		if text, _, _ := strings.Cut(line, " #"); !strings.HasPrefix(line, "#") && !model.IsSourceLine(text) {
+		text, _, _ := strings.Cut(line, " #")
+		if !strings.HasPrefix(line, "#") && !model.IsSourceLine(text) && !model.IsForwardingLine(text) {
 			all = append(all, routing.Decision{Step: routing.ByFrontendLine, Line: line})
 		}
 	}

@@ -101,8 +101,10 @@ type candidate struct {
 type inquiry struct {
 	*Moment
 	Question
-	matcher  routing.Matcher
-	claims   []claim
+	matcher routing.Matcher
+	claims  []claim
+	// misses are the claims whose paths only come near the request.
+	misses   []claim
 	deadline time.Time
 	guards   map[string]guards
 }

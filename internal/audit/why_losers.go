@@ -30,6 +30,8 @@ const (
 	OtherPort  Loss = "other-port"
 	Tainted    Loss = "tainted"
 	Pinned     Loss = "pinned"
+	// NearMiss is a rule whose path only comes near the request's.
+	NearMiss Loss = "near-miss"
 	// Retained and Held are rules whose route is still that of a deleted object.
 	Retained Loss = "retained"
 	Held     Loss = "held"
@@ -67,6 +69,8 @@ type claim struct {
 	specific bool
 	// lastResort marks a default backend, and refused a path that cannot be used.
 	lastResort, refused bool
+	// miss says why a path that comes near the request does not match it.
+	miss string
 }
 
 func (in *inquiry) findClaims() {
@@ -90,7 +94,11 @@ func (in *inquiry) findClaims() {
 					c.pool = ""
 				}
 			}
-			in.claims = append(in.claims, c)
+			if c.miss != "" {
+				in.misses = append(in.misses, c)
+			} else {
+				in.claims = append(in.claims, c)
+			}
 		}
 	}
 }
@@ -109,19 +117,23 @@ func (in *inquiry) serviceClaims(names model.Names, obj *events.Object) (claims 
 func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims []claim) {
 	host := strings.TrimSuffix(in.URL.Host, ".")
 	_, parent, _ := strings.Cut(host, ".")
+	style := in.state.PathStyle(obj.Ref)
 	covered, named := len(obj.Ingress.Rules) == 0, false
 	for _, rule := range obj.Ingress.Rules {
 		if rule.Host != "" && !strings.EqualFold(rule.Host, host) && rule.Host != "*."+parent {
 			continue
 		}
 		covered, named = true, named || rule.Host != ""
-		for _, path := range rule.Paths {
+		for _, typed := range rule.Paths {
+			path := style.Read(obj.Ingress, typed)
 			text, err := pattern.Path(path.Type, path.Path)
-			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
-				continue
-			}
 			c := claim{host: rule.Host, path: path, backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
-			c.rule = fmt.Sprintf("%s %s to %s", cmp.Or(rule.Host, "any host"), cmp.Or(model.Clip(path.Path), "/"), cmp.Or(path.Backend.Service, path.Backend.Resource))
+			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
+				if c.miss = style.NearMiss(obj.Ingress, typed, in.URL.Path); c.miss == "" {
+					continue
+				}
+			}
+			c.rule = fmt.Sprintf("%s %s to %s", cmp.Or(rule.Host, "any host"), cmp.Or(model.Clip(typed.Path), "/"), cmp.Or(path.Backend.Service, path.Backend.Resource))
 			if path.Backend.Resource != "" {
 				c.backend = names.Fallback(obj.Ref)
 			}
@@ -208,14 +220,31 @@ func (t *tracer) addLosers(a *Answer, next plan.Plan) {
 		if o == nil || c.pool != t.pool || c.backend == a.Backend && !c.refused || c.lastResort && a.Step == routing.ByRule {
 			continue
 		}
-		switch loss, detail := t.loss(c, o, a, next); {
-		case loss == "":
-		case len(a.Losers) == maxLosers:
-			a.MoreLosers++
-		default:
-			a.Losers = append(a.Losers, Loser{c.owner, c.rule, loss, detail})
+		if loss, detail := t.loss(c, o, a, next); loss != "" {
+			a.addLoser(Loser{c.owner, c.rule, loss, detail})
 		}
 	}
+	for _, c := range t.misses {
+		if c.pool == t.pool && c.backend != a.Backend && !t.takenByLonger(c, a) {
+			a.addLoser(Loser{c.owner, c.rule, NearMiss, c.miss})
+		}
+	}
+}
+
+func (a *Answer) addLoser(l Loser) {
+	if len(a.Losers) == maxLosers {
+		a.MoreLosers++
+		return
+	}
+	a.Losers = append(a.Losers, l)
+}
+
+// takenByLonger reports whether the request would go where it does even if the
+// claim matched.
+func (t *tracer) takenByLonger(c claim, a *Answer) bool {
+	return slices.ContainsFunc(t.claims, func(w claim) bool {
+		return w.backend == a.Backend && w.host == c.host && len(w.path.Path) > len(c.path.Path)
+	})
 }
 
 // loss returns "" for a claim that is not worth a word.

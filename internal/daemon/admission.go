@@ -34,7 +34,7 @@ func (d *daemon) startAdmission(start func(func(context.Context) error)) error {
 		if err != nil {
 			return fmt.Errorf("%w; give --admission-listen another address", err)
 		}
-		hook := &admission.Webhook{Ours: d.ours, PoolFor: d.poolFor, DryRun: d.options.DryRun, Log: d.log}
+		hook := &admission.Webhook{Ours: d.ours, PoolFor: d.poolFor, DklbRuns: d.gate.dklbRuns, DryRun: d.options.DryRun, Log: d.log}
 		if d.options.Settings.Policy != nil {
 			hook.Breaches = d.breaches
 		}

@@ -131,3 +131,10 @@ func (g *gate) held() string {
 	}
 	return g.holds[slices.Min(slices.Collect(maps.Keys(g.holds)))]
 }
+
+// dklbRuns reports whether dklb holds its lock, or that lock may not be read.
+func (g *gate) dklbRuns() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.holds[holdDklb] != "" && g.holds[holdDklb] != dklbUnknown
+}

@@ -56,6 +56,7 @@ func (m measured) Plan(pool string, live *edgelbclient.Pool) sync.Step {
 // limit, and again for each further 5% of it. The limit is a guess about a
 // server that we cannot ask, so no write is refused for it.
 func (d *daemon) weighPools(pools []*edgelbclient.Pool) {
+	d.planner.Listed(pools)
 	room := control.PoolsRoom{Limit: d.options.PoolsSizeLimit}
 	for _, pool := range pools {
 		text, _ := pool.MarshalJSON() // it has just been decoded

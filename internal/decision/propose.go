@@ -155,7 +155,10 @@ func (p *Proposal) Prune(pool string, only events.Ref) error {
 		p.add(events.Decision{Verb: events.Prune, Pool: pool, Owners: owners})
 	}
 	for _, name := range pools {
-		if slices.ContainsFunc(p.state.Findings(name), func(f events.Problem) bool { return f.Reason == string(model.EmptyPool) }) {
+		reported := slices.ContainsFunc(p.state.Findings(name), func(f events.Problem) bool { return f.Reason == string(model.EmptyPool) })
+		// The default pool is meant to stay, so it goes only when it is named.
+		idleDefault := pool == p.state.Settings().DefaultPool && name == pool && len(p.state.Owners(name)) == 0
+		if reported || idleDefault {
 			p.add(events.Decision{Verb: events.Prune, Pool: name})
 		}
 	}

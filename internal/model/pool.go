@@ -15,6 +15,9 @@ type Pool struct {
 	// Owners are those that belong in the pool or have something in it, oldest
 	// first. Whatever bears our name and has no owner here is an orphan.
 	Owners []Owner `json:"owners,omitempty"`
+	// Joining are the owners that are here only because their namespace has one of
+	// their hosts here. They never have the pool created.
+	Joining []events.Ref `json:"joining,omitempty"`
 	// NodePorts gives the Service that now has each node port which the live
 	// pool uses.
 	NodePorts map[int]events.Ref `json:"nodePorts,omitempty"`

@@ -49,3 +49,9 @@ func ParseHost(pattern string) (string, bool) {
 
 // IsWildcard reports whether a host starts with a star.
 func IsWildcard(host string) bool { return strings.HasPrefix(host, "*.") }
+
+// WildcardOver returns the wildcard that covers a host.
+func WildcardOver(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	return "*." + parent
+}

@@ -15,6 +15,8 @@ const (
 	// AnyPath is the pattern of a rule that has no path.
 	AnyPath = "^.*$"
 
+	// RootOnly is the pattern for "/" and nothing below it.
+	RootOnly = "^/$"
 	// MaxPath is the longest path that an Ingress may have, in bytes.
 	MaxPath = 2048
 	// maxPattern is the longest pattern known to load in HAProxy 1.8 and 2.0.

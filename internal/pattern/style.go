@@ -24,7 +24,7 @@ const (
 
 // regexpSyntax finds what has no use in a literal path. Dots, plus signs, dollar
 // signs and parentheses alone do occur in real ones.
-var regexpSyntax = regexp.MustCompile(`[*?|^\[\\]|[.)]\+|\{\d+(,\d*)?\}|\$$`)
+var regexpSyntax = regexp.MustCompile(`[*?|^\[\\]|[.)]\+|/\(|\(/|\{\d+(,\d*)?\}|\$$`)
 
 // Read returns a path of the Ingress with the type that its style gives it. One
 // that stays ImplementationSpecific is a regular expression, or empty.

@@ -96,8 +96,11 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	}
 	// A client that is turned away is not redirected first.
 	out.MiscStrs = p.sourceLines(o, b.Name)
+	if o.Kind == events.KindIngress && p.unforwarded[b.Name] {
+		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, p.backendForwarding()))
+	}
 	if o.Redirect && !model.IsFallback(b.Name) {
-		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, backendRedirect))
+		out.MiscStrs = append(out.MiscStrs, p.backendRedirect(o))
 	}
 	p.tune(&out, o, b)
 	out.Services = p.services(o, b)

@@ -64,14 +64,7 @@ func (p *planner) statedBalancers() (stated map[string][]wish[*balancer], order 
 	}
 	for i := range p.desired.Owners {
 		o := p.owners[p.desired.Owners[i].Ref]
-		if o.Spec.Cloud == "" {
-			continue
-		}
-		var doc edgelbclient.Pool
-		if doc.UnmarshalJSON([]byte(`{"cloudProvider":`+o.Spec.Cloud+`}`)) != nil {
-			continue
-		}
-		for _, b := range doc.CloudProvider.AWS.ELBs {
+		for _, b := range statedBy(o) {
 			for j, l := range b.Listeners {
 				if name, shared := actual[l.LinkFrontend]; shared {
 					b.Listeners[j].LinkFrontend = name
@@ -84,6 +77,18 @@ func (p *planner) statedBalancers() (stated map[string][]wish[*balancer], order 
 		}
 	}
 	return stated, order
+}
+
+// statedBy returns the load balancers of an owner's annotation.
+func statedBy(o *owner) []balancer {
+	if o.Spec.Cloud == "" {
+		return nil
+	}
+	var doc edgelbclient.Pool
+	if doc.UnmarshalJSON([]byte(`{"cloudProvider":`+o.Spec.Cloud+`}`)) != nil {
+		return nil
+	}
+	return doc.CloudProvider.AWS.ELBs
 }
 
 // chooseBalancer returns the version of a load balancer that its owners ask

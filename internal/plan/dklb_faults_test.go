@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/plan"
+	"github.com/edgesync/edgesync/internal/routing"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -182,8 +183,18 @@ func TestDklbsRedirectGoesOnceSomeoneThereDoesNotAskForIt(t *testing.T) {
 			s := newStage(t)
 			s.sync(redirected)
 			s.Edit(func(p *edgelbclient.Pool) { p.HAProxy.Frontends[0].RedirectToHTTPS = new(edgelbclient.Redirect) })
+			s.Sync()
+			redirectsAll := func() bool {
+				var m routing.Matcher
+				u := routing.URL{Scheme: routing.HTTP, Host: "unnamed.test", Port: 80, Path: "/"}
+				return m.Decide(s.Pool("web"), s.Frontend(80), u).Outcome == routing.Redirected
+			}
+			if !redirectsAll() {
+				t.Errorf("the whole frontend is no longer redirected: %s", s.Text("web"))
+			}
 			s.wantNoWrite(s.Sync())
-			if s.sync(change); s.Frontend(80).RedirectToHTTPS != nil {
+			s.sync(change)
+			if redirectsAll() {
 				t.Errorf("the whole frontend is still redirected: %s", s.Text("web"))
 			}
 		})

@@ -27,6 +27,8 @@ type frontend struct {
 	served map[*owner]bool
 	// lines are the miscStrs that the next version should have for our owners.
 	lines []line
+	// forwarding and redirect are those that it should have for itself, or "".
+	forwarding, redirect string
 }
 
 // guest is an owner, and the listener for which it uses a frontend.

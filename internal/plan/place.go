@@ -106,11 +106,6 @@ type overlaps struct {
 	all   int
 }
 
-func wildcardOver(host string) string {
-	_, parent, _ := strings.Cut(host, ".")
-	return "*." + parent
-}
-
 func (o *overlaps) add(host string, n int) {
 	if n == 0 {
 		return
@@ -118,7 +113,7 @@ func (o *overlaps) add(host string, n int) {
 	if o.byHost == nil {
 		o.byHost, o.under = map[string]int{}, map[string]int{}
 	}
-	wildcard := wildcardOver(host)
+	wildcard := pattern.WildcardOver(host)
 	o.byHost[host], o.under[wildcard], o.all = max(o.byHost[host], n), max(o.under[wildcard], n), max(o.all, n)
 }
 
@@ -126,7 +121,7 @@ func (o *overlaps) most(host string) int {
 	if host == "" || o.all == 0 {
 		return o.all
 	}
-	return max(o.byHost[host], o.byHost[""], o.byHost[wildcardOver(host)], o.under[host])
+	return max(o.byHost[host], o.byHost[""], o.byHost[pattern.WildcardOver(host)], o.under[host])
 }
 
 // unnamedHost is a host that no rule is meant for.

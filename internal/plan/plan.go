@@ -132,6 +132,8 @@ type planner struct {
 	liveBackends map[string]*edgelbclient.Backend
 	frontends    []*frontend
 	certificates certificates
+	// unforwarded has the backends that have to correct X-Forwarded-Proto themselves.
+	unforwarded map[string]bool
 	// These are filled when first needed.
 	tlsPorts       map[nodePortOfOwner]bool
 	unmanagedLines []unmanagedLine
@@ -220,6 +222,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	for _, f := range p.frontends {
 		p.route(f)
 		p.certify(f)
+		p.forward(f)
 		p.redirect(f)
 		p.restrict(f)
 		p.writeLines(f)
@@ -227,6 +230,7 @@ func (p *planner) next() *edgelbclient.Pool {
 
 	next := *p.live
 	next.HAProxy.Frontends = p.finishFrontends()
+	p.unforwarded = p.unforwardedBackends()
 	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
 	next.Secrets = p.secrets(&next)
 	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
@@ -242,11 +246,17 @@ func (p *planner) decide(live, next *edgelbclient.Pool) {
 	case empty && live == nil:
 		return
 	case empty && !p.pinned && !p.trying && !slices.ContainsFunc(p.active, wantsPorts):
-		if isEmpty(live) && p.desired.PruneIfEmpty || !isEmpty(live) && p.madeByUs(live) {
+		// DNS points at the default pool, so that stays for the next Ingress.
+		isDefault := live.Name == p.desired.Settings.DefaultPool
+		pruned := isEmpty(live) && p.desired.PruneIfEmpty
+		emptied := !isEmpty(live) && p.madeByUs(live) && !isDefault
+		if pruned || emptied {
 			p.plan.Action = events.Delete
 			return
 		}
-		p.report(events.Ref{}, model.EmptyPool, "pool %q is empty and is kept; if nobody needs it, run \"edgesync prune %s\"", live.Name, live.Name)
+		if !isDefault {
+			p.report(events.Ref{}, model.EmptyPool, "pool %q is empty and is kept; if nobody needs it, run \"edgesync prune %s\"", live.Name, live.Name)
+		}
 	}
 
 	switch p.plan.Next = next; {

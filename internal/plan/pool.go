@@ -26,7 +26,7 @@ const (
 func (p *planner) newPool() *edgelbclient.Pool {
 	name, settings := p.desired.Name, p.desired.Settings
 	wanting := slices.DeleteFunc(slices.Clone(p.active), func(o *owner) bool { return !wantsPorts(o) })
-	creator := slices.IndexFunc(wanting, func(o *owner) bool { return o.NoCreate == "" && o.Barred.Create == "" })
+	creator := slices.IndexFunc(wanting, p.mayCreate)
 	if room := model.MaxPoolID - len(settings.PoolGroup) - 1; creator >= 0 && len(name) > room {
 		for _, o := range wanting {
 			p.report(o.Ref, model.TranslationError, "pool %q cannot be created: in group %q its name may have %d characters, not %d; choose a shorter one",
@@ -36,6 +36,11 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	}
 	if creator < 0 {
 		for _, o := range wanting {
+			if slices.Contains(p.desired.Joining, o.Ref) {
+				p.report(o.Ref, model.TranslationError, "pool %q, which another Ingress with one of its hosts names, does not exist; "+
+					"mend that Ingress, or name a pool in edgesync.dcos.io/pool", name)
+				continue
+			}
 			if o.NoCreate == "" {
 				p.plan.Problems = append(p.plan.Problems, model.Breach(o.Ref, o.Barred.Create))
 				continue
@@ -60,6 +65,10 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	}
 	p.creating = true
 	return pool
+}
+
+func (p *planner) mayCreate(o *owner) bool {
+	return o.NoCreate == "" && o.Barred.Create == "" && !slices.Contains(p.desired.Joining, o.Ref)
 }
 
 func (p *planner) madeByUs(pool *edgelbclient.Pool) bool {

@@ -66,6 +66,9 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 		if f.maker != nil {
 			ours.RedirectToHTTPS = f.RedirectToHTTPS
 		}
+		if p.liveLine(f, model.IsRedirectLine) != "" {
+			ours.RedirectToHTTPS = new(edgelbclient.Redirect)
+		}
 		for _, text := range f.MiscStrs {
 			if _, body, mine := p.names.LineOwner(text); mine && !strings.HasPrefix(body, certificateNote) {
 				ours.MiscStrs = append(ours.MiscStrs, text)
@@ -179,7 +182,7 @@ func (p *planner) restore(entries *edgelbclient.Pool, chosen func(events.Ref) bo
 			o := recorded(ref)
 			o.recording.backends[b.Name] = b
 			o.Backends = append(o.Backends, model.Backend{Name: b.Name})
-			o.Redirect = o.Redirect || slices.Contains(b.MiscStrs, p.names.Line(ref, backendRedirect))
+			o.Redirect = o.Redirect || p.hasRedirect(b)
 		}
 	}
 }
@@ -240,8 +243,8 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
 	b := *o.recording.backends[name]
 	// dklb redirected on the frontend, which is not put back.
-	if redirect := p.names.Line(o.Ref, backendRedirect); o.Redirect && !model.IsFallback(name) && !slices.Contains(b.MiscStrs, redirect) {
-		b.MiscStrs = append(slices.Clone(b.MiscStrs), redirect)
+	if o.Redirect && !model.IsFallback(name) && !p.hasRedirect(&b) {
+		b.MiscStrs = append(slices.Clone(b.MiscStrs), p.backendRedirect(o))
 	}
 	_, service, _ := p.names.BackendOwner(name)
 	return p.guarded(o, service, b)

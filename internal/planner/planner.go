@@ -48,17 +48,20 @@ type Config struct {
 type Planner struct {
 	config Config
 
-	isolator isolate.Isolator
-	repairs  repairs
-	echoes   echoes
-	past     clock.Past
+	isolator   isolate.Isolator
+	repairs    repairs
+	echoes     echoes
+	lookalikes lookalikes
+	past       clock.Past
 	// By pool: the pin whose node ports have been looked up, and whether the last
 	// plan was a probe.
 	pins, probing gosync.Map
 }
 
 // New returns a Planner that answers from the journal's fold.
-func New(config Config) *Planner { return &Planner{config: config} }
+func New(config Config) *Planner {
+	return &Planner{config: config, lookalikes: lookalikes{byPool: map[string]lookalike{}}}
+}
 
 // Forget drops what is remembered of refused changes and of uploads. Call it when
 // someone else may have been writing.
@@ -151,7 +154,7 @@ func (p *Planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 	p.probing.Delete(pool)
 	problems := next.Problems
 	if leads {
-		problems = slices.Concat(problems, p.pace(pool, live, &step))
+		problems = slices.Concat(problems, p.doubtName(in.Desired, next.Action, in.Now), p.pace(pool, live, &step))
 		confirm(&step, live, p.past.Of(in.Sync.Unconfirmed, in.Now), time.Now())
 		p.awaitCompanions(pool, &step)
 		step.Reread = func() time.Duration { return p.echoes.next(pool, time.Second, false, time.Now()) }

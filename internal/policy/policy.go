@@ -50,7 +50,7 @@ func For(p *events.Policy, at Place) (_ Grant, fault string) {
 	}
 	slices.Sort(pools)
 	return Grant{}, fmt.Sprintf("the tenant policy does not let namespace %q use pool %q; in %s, name one of these pools: %s",
-		at.Namespace, at.Pool, annotation.ConfigKey, some(slices.Compact(pools)))
+		at.Namespace, at.Pool, annotation.PoolKey, some(slices.Compact(pools)))
 }
 
 func covers(rule *events.PolicyRule, at Place) bool {

@@ -90,14 +90,15 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 	problems = slices.Concat(problems, f.state.ExposureProblems(), f.clashes)
 	problems = slices.DeleteFunc(problems, model.IsNotice)
 	slices.SortFunc(problems, model.CompareProblems)
-	refused := map[events.Ref]bool{}
+	refused, unserved := map[events.Ref]bool{}, map[events.Ref]bool{}
 	for _, p := range problems {
+		unserved[p.Owner] = unserved[p.Owner] || model.IsUnserved(p)
 		refused[p.Owner] = refused[p.Owner] || p.Reason == string(model.TranslationError) || p.Reason == string(model.PolicyBreach)
 	}
 
 	r := &Result{
 		Pools: []Pool{}, Companions: f.companions(), InStep: []string{}, Problems: append([]events.Problem{}, slices.Compact(problems)...),
-		Checked: []events.Ref{}, Skipped: []events.Ref{}, Invalid: []events.Ref{},
+		Checked: []events.Ref{}, Skipped: []events.Ref{}, Invalid: []events.Ref{}, Unserved: []events.Ref{},
 	}
 	for _, file := range latest(files) {
 		switch {
@@ -109,6 +110,8 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 		// A Secret is logged only if an Ingress of ours names it.
 		if refused[file.Ref] || file.Secret != nil && file.Secret.Invalid != "" && f.state.Object(file.Ref) != nil {
 			r.Invalid = append(r.Invalid, file.Ref)
+		} else if unserved[file.Ref] && file.Secret == nil {
+			r.Unserved = append(r.Unserved, file.Ref)
 		}
 	}
 	return r

@@ -49,6 +49,8 @@ type Result struct {
 	Skipped []events.Ref `json:"skipped"`
 	// Invalid are the objects of the files that would be refused.
 	Invalid []events.Ref `json:"invalid"`
+	// Unserved are the others that would not get all that they ask for.
+	Unserved []events.Ref `json:"unserved"`
 }
 
 // Pool is all that would happen to one pool.
@@ -204,13 +206,23 @@ func (s *simulation) drain() bool {
 func (s *simulation) result() (*Result, error) {
 	problems := s.doubts
 	var courses []*course
-	for _, c := range s.courses {
+	var existing []string
+	for name, c := range s.courses {
+		if c.live != nil {
+			existing = append(existing, name)
+		}
 		if c.Name != "" {
 			courses, problems = append(courses, c), append(problems, c.problems...)
 		}
 	}
 	slices.SortFunc(courses, func(a, b *course) int { return strings.Compare(a.Name, b.Name) })
 
+	for _, c := range courses {
+		if c.live == nil && c.last != nil {
+			desired := s.state.Desired(c.Name)
+			problems = append(problems, plan.LookalikeProblems(desired, plan.Lookalike(desired, existing))...)
+		}
+	}
 	r := s.judge(s.Files, problems)
 	for _, c := range courses {
 		switch {

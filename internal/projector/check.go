@@ -17,7 +17,7 @@ func Check(obj events.Object) (faults, warnings []string) {
 	s.settings.CompanionServices = true // that is not the object's to tell
 	t := s.translate(o)
 	for _, p := range t.problems {
-		if reason := model.Reason(p.Reason); reason == model.AnnotationWarning || reason == model.UnsupportedProtocol {
+		if reason := model.Reason(p.Reason); reason == model.AnnotationWarning || reason == model.PathWarning || reason == model.UnsupportedProtocol {
 			warnings = append(warnings, p.Message)
 		}
 	}
@@ -36,11 +36,23 @@ func withNodePorts(obj events.Object) *events.Object {
 	return &obj
 }
 
-// PoolFor returns the pool that an Ingress or a LoadBalancer Service would
-// belong in if it were logged next.
+// PoolFor returns the pool in which dklb is to serve an Ingress or a LoadBalancer
+// Service that names none. That is not the default pool unless it is there already,
+// since under dklb the Ingresses of one pool harm each other.
 func (s *State) PoolFor(obj events.Object) string {
 	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
 	o.read(&obj)
-	target, _ := s.target(o)
+	target, home := s.target(o)
+	if target == s.settings.DefaultPool && home == "" && o.config.Pool == "" {
+		return model.GeneratePoolName(s.settings, o.Ref, false)
+	}
 	return target
+}
+
+// LackedBy returns the companions that an owner is waiting for.
+func (s *State) LackedBy(ref events.Ref) []events.Ref {
+	if !s.Owns(ref) {
+		return nil
+	}
+	return s.translate(s.owners[ref]).lacking
 }

@@ -30,6 +30,11 @@ func (s *State) Desired(name string) *model.Pool {
 	slices.SortFunc(order, func(a, b int) int { return model.CompareAge(&owners[a], &owners[b]) })
 	permute(owners, order)
 	desired.Owners = owners
+	for i := range owners {
+		if s.joins(s.owners[owners[i].Ref]) {
+			desired.Joining = append(desired.Joining, owners[i].Ref)
+		}
+	}
 
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))

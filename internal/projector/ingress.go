@@ -58,8 +58,9 @@ func (t *ingressTranslator) run(obj *events.Object) {
 		}
 	}
 	for _, rule := range ing.Rules {
-		t.rule(rule)
+		t.rule(ing, rule)
 	}
+	t.reviewPaths(ing)
 	for _, tls := range ing.TLS {
 		t.certificate(tls.Secret)
 	}
@@ -84,7 +85,7 @@ func oversize(ing *events.Ingress) string {
 	return ""
 }
 
-func (t *ingressTranslator) rule(rule events.Rule) {
+func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
 	if rule.Host != "" {
 		if err := pattern.CheckHost(rule.Host); err != nil {
 			t.refuse("host %q is refused: %v", model.Clip(rule.Host), err)
@@ -94,14 +95,16 @@ func (t *ingressTranslator) rule(rule events.Rule) {
 	if !slices.Contains(t.Hosts, rule.Host) {
 		t.Hosts = append(t.Hosts, rule.Host)
 	}
-	for _, path := range rule.Paths {
+	for _, typed := range rule.Paths {
+		path := t.config.Paths.Read(ing, typed)
 		text, err := pattern.Path(path.Type, path.Path)
 		if err != nil {
-			t.refuse("path %q is refused: %v", model.Clip(path.Path), err)
+			t.refuse("path %q is refused: %v", model.Clip(typed.Path), err)
 			continue
 		}
 		t.Routes = append(t.Routes, model.Route{
 			Host: rule.Host, Path: path.Path, Type: path.Type, Pattern: text, Backend: t.backend(path.Backend),
+			Widened: t.config.Paths == pattern.Dklb && path.Type != typed.Type,
 		})
 	}
 }

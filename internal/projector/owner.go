@@ -24,6 +24,7 @@ type owner struct {
 	buried *reading
 	// translation is nil until it is asked for.
 	translation *translation
+	hosts       hostEntry
 }
 
 // ownerFacts is what only the owner's history tells.

@@ -12,10 +12,20 @@ import (
 )
 
 // place settles which pool an owner belongs in, and marks all that shows it as
-// changed.
+// changed. For a follower that happens at the end of the event.
 func (s *State) place(o *owner) {
 	var target string
-	if target, o.Home = s.target(o); target != o.Target {
+	target, o.Home = s.ownPool(o)
+	s.indexHosts(o, target)
+	if o.follows() {
+		s.hosts.due.add(o.Ref)
+		return
+	}
+	s.assign(o, target)
+}
+
+func (s *State) assign(o *owner, target string) {
+	if target != o.Target {
 		if o.Target != "" {
 			s.members.remove(o.Target, o.Ref)
 			s.changedPools.add(o.Target)
@@ -41,8 +51,18 @@ func (s *State) place(o *owner) {
 	s.changedOwners.add(o.Ref)
 }
 
-// target returns the pool that an owner belongs in, and its next Home.
+// target returns the pool that an owner belongs in, and its next Home. The owner
+// need not be in the log.
 func (s *State) target(o *owner) (target, home string) {
+	target, home = s.ownPool(o)
+	if target == "" && o.present() {
+		target = s.followedPool(o)
+	}
+	return target, home
+}
+
+// ownPool is target, but returns "" for a follower.
+func (s *State) ownPool(o *owner) (target, home string) {
 	if !o.present() {
 		return "", ""
 	}
@@ -59,7 +79,13 @@ func (s *State) target(o *owner) (target, home string) {
 	if len(homes) == 0 && fits(o.Home) {
 		return o.Home, o.Home
 	}
-	if len(homes) == 0 || slices.Contains(homes, generated) {
+	if slices.Contains(homes, generated) {
+		return generated, generated
+	}
+	if len(homes) == 0 {
+		if o.object.Ingress != nil && s.settings.DefaultPool != "" && !o.config.ShapesPool() {
+			return "", ""
+		}
 		return generated, ""
 	}
 	// dklb could leave an owner in many pools, of which some never started.

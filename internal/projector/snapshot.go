@@ -134,6 +134,7 @@ func Restore(data []byte) (*State, error) {
 		s.owners[o.Ref] = o
 		s.place(o)
 	}
+	s.placeFollowers()
 	return s, nil
 }
 

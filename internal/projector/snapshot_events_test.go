@@ -71,7 +71,7 @@ func (g *eventSource) next() *events.Event {
 	e.Seq, e.Time, e.Type = g.seq, g.now, pickOne(g.Rand, g.types...)
 
 	o := e.Object
-	o.Annotations = map[string]string{annotation.ConfigKey: pickOne(g.Rand, "name: web", "name: web", "name: other", "{")}
+	o.Annotations = map[string]string{annotation.ConfigKey: pickOne(g.Rand, "name: web", "name: web", "name: other", "{", "")}
 	o.Terminating = g.IntN(8) == 0
 	if g.IntN(4) == 0 {
 		e.Live.Document = nil

@@ -29,6 +29,7 @@ type State struct {
 	sentTo    nameIndex[int]            // node port to the pools that send to it
 	kin       index[string, events.Ref] // namespace to companions and the objects that can have some
 	moving    set[events.Ref]
+	hosts     hostIndex
 	quotas    quotas
 	alike     alike
 
@@ -76,6 +77,7 @@ func New() *State {
 		sentTo:        nameIndex[int]{},
 		kin:           index[string, events.Ref]{},
 		moving:        set[events.Ref]{},
+		hosts:         hostIndex{settled: refIndex[hostKey]{}, followers: refIndex[hostKey]{}, due: set[events.Ref]{}, changed: set[hostKey]{}},
 		changedPools:  set[string]{},
 		changedOwners: set[events.Ref]{},
 		judged:        map[string]events.Seq{},
@@ -125,6 +127,7 @@ func (s *State) Apply(e *events.Event) {
 			s.applyPool(e)
 		}
 	}
+	s.placeFollowers()
 	if e.Seq%sweepEvery == 0 {
 		s.sweep(e.Time)
 	}

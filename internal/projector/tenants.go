@@ -51,7 +51,7 @@ func (s *State) grant(o *owner) (_ policy.Grant, fault string) {
 // The name alone does not tell: anyone can write another tenant's into an
 // annotation, or try names for an object until the hash is the same.
 func (s *State) generatedFor(o *owner) bool {
-	if !model.IsGeneratedPoolName(s.settings, o.Target) {
+	if !model.IsGeneratedPoolName(s.settings, o.Target) || o.Target == s.settings.DefaultPool {
 		return false
 	}
 	var others bool

@@ -50,7 +50,7 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			doubt := fmt.Sprintf("line %q of %s", line, where)
 			switch {
 			case applies == no:
-			case applies == yes && speaksHTTP(protocol) && strings.HasPrefix(strings.Join(words, " "), "http-request redirect scheme https"):
+			case applies == yes && speaksHTTP(protocol) && model.IsRedirectLine(strings.Join(words, " ")):
 				if effects.redirect == "" {
 					effects.redirect = line
 				}
@@ -115,6 +115,8 @@ func (m *Matcher) holds(words []string, protocol edgelbclient.Protocol, u URL) v
 		return m.test(edgelbclient.HTTP, &edgelbclient.Rule{HostReg: operand}, u)
 	case "req.hdr(host) -i", "hdr(host) -i":
 		return verdictOf(strings.EqualFold(operand, u.header()))
+	case "req.hdr(x-forwarded-proto) -m str":
+		return no // a URL stands for a client's own request, not a proxy's
 	case "path":
 		return verdictOf(operand == u.Path)
 	case "path_beg":

@@ -93,7 +93,7 @@ func (o Outline) addFrontend(number int, f gjson.Result, backends map[string]str
 	seen := map[string]int{}
 	rules.ForEach(func(_, r gjson.Result) bool {
 		host, backend := readRule(protocol, r)
-		o.add(host, place{number, seen[""], seen[wildcardOf(host)]}, r.Raw, backends[backend])
+		o.add(host, place{number, seen[""], seen[pattern.WildcardOver(host)]}, r.Raw, backends[backend])
 		if host == "" || pattern.IsWildcard(host) {
 			seen[host]++
 		}
@@ -129,12 +129,6 @@ func isPlainHost(name string) bool {
 	return name != "" && len(name) <= 253 && !strings.HasSuffix(name, ".") && !strings.ContainsFunc(name, odd)
 }
 
-// wildcardOf returns the wildcard that covers a host.
-func wildcardOf(host string) string {
-	_, parent, _ := strings.Cut(host, ".")
-	return "*." + parent
-}
-
 // Reroutes bounds the requests that fare otherwise by the next version than by
 // this one. It returns nil if any may.
 func (o Outline) Reroutes(next Outline) *events.Reroutes {
@@ -162,5 +156,5 @@ func (o Outline) Reroutes(next Outline) *events.Reroutes {
 // Hosts returns the names by which an [events.Reroutes] can cover the URL.
 func (u URL) Hosts() []string {
 	host := strings.TrimRight(u.Host, ".")
-	return []string{host, wildcardOf(host)}
+	return []string{host, pattern.WildcardOver(host)}
 }

@@ -42,3 +42,14 @@ func Distance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// OneSlip reports whether two words differ by one letter, or by a swap of two
+// that are next to each other.
+func OneSlip(a, b string) bool {
+	for i := 0; len(a) == len(b) && i+1 < len(a); i++ {
+		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] {
+			return a[:i] == b[:i] && a[i+2:] == b[i+2:]
+		}
+	}
+	return Distance(a, b) == 1
+}

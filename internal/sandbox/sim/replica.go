@@ -151,7 +151,10 @@ func (r *replica) run(ctx context.Context, log *checker.Store) error {
 func (p *process) options() (daemon.Options, error) {
 	o := daemon.Options{
 		Version: "simulated", DataDir: p.dir, Identity: p.name,
-		Settings:           events.Settings{Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true},
+		Settings: events.Settings{
+			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true,
+			Forwarding: &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
+		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
 		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
 		ReloadGrace: time.Second, RemovalLimit: daemon.RemovalLimit{Percent: 50, Count: 2},

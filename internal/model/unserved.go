@@ -1,0 +1,15 @@
+package model
+
+import "github.com/edgesync/edgesync/events"
+
+// IsUnserved reports whether a problem means that a valid object does not get
+// something that it asks for.
+func IsUnserved(p events.Problem) bool {
+	switch Reason(p.Reason) {
+	case InvalidBackendService, SecretReflectionError, UnsupportedProtocol,
+		PortConflict, RouteConflict, RouteHidden, ImportRefused,
+		CompanionConflict, CompanionFailed, NoStatefulSet:
+		return true
+	}
+	return false
+}
