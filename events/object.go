@@ -68,7 +68,8 @@ type Object struct {
 	// Terminating says that an Ingress or a Service has been deleted, and exists
 	// only until its finalizers are done.
 	Terminating bool `json:"terminating,omitempty"`
-	// Annotations holds only those that edgesync reads.
+	// Annotations holds only those that edgesync reads. Where it needs only to know
+	// that another controller's key is set, the value is "(not logged)".
 	Annotations map[string]string `json:"annotations,omitempty"`
 
 	Ingress *Ingress      `json:"ingress,omitempty"`
@@ -153,6 +154,14 @@ type Service struct {
 	HealthCheckNodePort int  `json:"healthCheckNodePort,omitempty"`
 	// ClientIPAffinity says that sessionAffinity is ClientIP.
 	ClientIPAffinity bool `json:"clientIPAffinity,omitempty"`
+
+	// The next three are set only where edgesync is the load balancer, and only
+	// draw a warning.
+	LoadBalancerIP string `json:"loadBalancerIP,omitempty"`
+	// NeedsIPv6 says that IPv6 is its first family, or that it requires both.
+	NeedsIPv6 bool `json:"needsIPv6,omitempty"`
+	// AffinitySeconds is the time-out of ClientIP affinity, unless it is the default.
+	AffinitySeconds int `json:"affinitySeconds,omitempty"`
 
 	Pods      *Pods      `json:"pods,omitempty"`
 	Companion *Companion `json:"companion,omitempty"`

@@ -27,6 +27,9 @@ type Config struct {
 	HTTPMode  HTTPMode
 	HTTPPort  int
 	HTTPSPort int
+	// OffloadedTLS says that the redirect is meant although there is no spec.tls,
+	// since a proxy in front of the pool serves HTTPS.
+	OffloadedTLS bool
 	// BackendTLS says whether an Ingress's Services expect TLS.
 	BackendTLS model.BackendTLS
 
@@ -36,6 +39,13 @@ type Config struct {
 	// Restricted says that source ranges are asked for, validly or not.
 	Restricted bool
 	Sources    model.Sources
+	// SourcesKey is set if Sources come from another controller's annotation.
+	SourcesKey string
+	// Guards are other controllers' keys that restrict access and cannot be
+	// honoured. With any, Parse returns an error.
+	Guards []string
+	// Skipped is what else was written for them and has no effect.
+	Skipped []Skipped
 
 	// Retain keeps the object's entries when it is deleted.
 	Retain bool

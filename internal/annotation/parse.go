@@ -1,12 +1,10 @@
 package annotation
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/spelling"
 )
 
 // The annotations that Parse reads.
@@ -25,7 +23,7 @@ const (
 // ownKeys lists the annotations under Prefix.
 var ownKeys = []string{
 	PoolKey, PathsKey, BackendProtocolKey, ReclaimPolicyKey, ImportKey, PerPodPortsKey, ExposeKey,
-	SplitKey, SourceRangesKey, BalanceKey, StickyCookieKey, TimeoutsKey, HealthPathKey, ProxyProtocolKey,
+	SplitKey, SourceRangesKey, BalanceKey, StickyCookieKey, TimeoutsKey, HealthPathKey, ProxyProtocolKey, IgnoreKey,
 }
 
 // The pool ports of an Ingress that states none.
@@ -44,6 +42,7 @@ func Parse(obj *events.Object) (Config, error) {
 		return cfg, nil
 	}
 	p := parser{obj: obj, cfg: cfg, report: new(report)}
+	p.readIgnored(obj)
 	p.paused()
 	p.document()
 	p.pool()
@@ -54,42 +53,32 @@ func Parse(obj *events.Object) (Config, error) {
 	p.traffic()
 	p.stateful()
 	p.unknownAnnotations()
+	p.otherControllers()
 	p.cfg.Warnings = p.report.warnings
 	return p.cfg, p.report.err()
 }
 
+// configured spares most objects the work of parsing.
 func configured(obj *events.Object) bool {
 	for key := range obj.Annotations {
-		if key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || IsOwn(key) {
+		if key != ClassKey {
 			return true
 		}
 	}
-	return obj.Service != nil && len(obj.Service.SourceRanges) > 0
+	return obj.Service != nil && (len(obj.Service.SourceRanges) > 0 || hasSkippedFields(obj.Service))
 }
 
-// IsOwn reports whether a key is under Prefix, or is a slip for one of those
-// that alone make an object ours.
-func IsOwn(key string) bool {
-	return hasPrefix(key) || resembles(key, PerPodPortsKey) || resembles(key, ExposeKey)
-}
-
-// hasPrefix ignores letter case, as the API server does when it validates a key.
-func hasPrefix(key string) bool {
-	return len(key) >= len(Prefix) && strings.EqualFold(key[:len(Prefix)], Prefix)
-}
-
-// resembles reports whether a key is the known one, or likely a slip for it.
-// Outside Prefix it has to be very near, since other tools use the same words.
-func resembles(key, known string) bool {
-	const maxSlips = 3
-	name := known[len(Prefix):]
-	if hasPrefix(key) {
-		_, likely := spelling.Nearest(key[len(Prefix):], []string{name})
-		return likely
+// otherControllers reads what was written for them, once our own keys are read.
+func (p *parser) otherControllers() {
+	p.reviewIgnored()
+	p.oldKeys()
+	if p.obj.Service == nil {
+		p.foreign(onIngress)
+	} else {
+		p.foreign(onBalancer)
+		p.balancerFields()
 	}
-	domain, rest, _ := strings.Cut(key, "/")
-	return domain == "kubernetes.dcos.io" && rest == name ||
-		domain != "kubernetes.io" && max(len(key)-len(known), len(known)-len(key)) <= maxSlips && spelling.Distance(strings.ToLower(key), known) <= maxSlips
+	p.mergeTimeouts()
 }
 
 // parser holds the state of one call of Parse.
@@ -97,6 +86,11 @@ type parser struct {
 	obj    *events.Object
 	cfg    Config
 	report *report
+
+	// ingress is set if obj is read as a Service that it sends to.
+	ingress         *events.Object
+	ignored         []string
+	foreignTimeouts model.Timeouts
 }
 
 func (p *parser) paused() {
@@ -125,33 +119,6 @@ func (p *parser) backendProtocol() {
 		p.cfg.BackendTLS = model.TLSOn
 	default:
 		p.report.fail("%s: %s is not known; write http or https", BackendProtocolKey, quote(text))
-	}
-}
-
-// unknownAnnotations refuses what a later release may give a meaning: to
-// publish an object without an access rule that it asks for would expose it.
-func (p *parser) unknownAnnotations() {
-	var unknown []string
-	for key := range p.obj.Annotations {
-		if IsOwn(key) && !slices.Contains(ownKeys, key) {
-			unknown = append(unknown, key)
-		}
-	}
-	slices.Sort(unknown)
-	for _, key := range unknown {
-		var known string
-		switch name := strings.ToLower(key[len(Prefix):]); {
-		case strings.HasSuffix(name, "config"):
-			known = ConfigKey
-		case strings.Contains(name, "pause"):
-			known = PausedKey
-		case strings.Contains(name, "range"):
-			known = SourceRangesKey
-		default:
-			known, _ = spelling.Nearest(key, ownKeys)
-		}
-		p.cfg.Restricted = p.cfg.Restricted || known == SourceRangesKey
-		p.report.fail("unknown annotation %s (the nearest known one is %q); correct or remove it, or upgrade edgesync", quote(key), known)
 	}
 }
 

@@ -24,8 +24,9 @@ func (p *parser) sources() {
 	if p.obj.Service == nil {
 		if hasOwn {
 			p.ranges(SourceRangesKey, listItems(own))
-		} else if hasOld {
-			p.report.warn("%s does not restrict an Ingress, so this one is open to all; use %s", OldSourceRangesKey, SourceRangesKey)
+		}
+		if trim(old) != "" {
+			p.allowList(entry{key: OldSourceRangesKey, value: old})
 		}
 		return
 	}
@@ -44,6 +45,18 @@ func (p *parser) sources() {
 	case hasOld:
 		p.ranges(OldSourceRangesKey, listItems(old))
 	}
+}
+
+// ownRangesKey names where sources found the object's ranges.
+func (p *parser) ownRangesKey() string {
+	_, hasOwn := p.obj.Annotations[SourceRangesKey]
+	switch {
+	case hasOwn:
+		return SourceRangesKey
+	case p.obj.Service != nil && len(p.obj.Service.SourceRanges) > 0:
+		return sourceRangesField
+	}
+	return OldSourceRangesKey
 }
 
 // ParseRanges reads a flag's address ranges, as strictly as SourceRangesKey's.

@@ -20,7 +20,7 @@ import (
 )
 
 // ClassAnnotation is the older way to give an Ingress its class.
-const ClassAnnotation = "kubernetes.io/ingress.class"
+const ClassAnnotation = annotation.ClassKey
 
 // Item is all that edgesync keeps of a Kubernetes object.
 type Item struct {
@@ -60,14 +60,14 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 	switch o := object.(type) {
 	case *networkingv1.Ingress:
 		item = newItem(events.KindIngress, &o.ObjectMeta)
-		item.Object.Annotations = ourAnnotations(o.Annotations)
+		item.Object.Annotations = loggedAnnotations(o.Annotations, annotation.AsIngress)
 		item.Object.Ingress = ingressV1(&o.Spec)
 		for _, a := range o.Status.LoadBalancer.Ingress {
 			item.addAddress(a.Hostname, a.IP)
 		}
 	case *networkingv1beta1.Ingress:
 		item = newItem(events.KindIngress, &o.ObjectMeta)
-		item.Object.Annotations = ourAnnotations(o.Annotations)
+		item.Object.Annotations = loggedAnnotations(o.Annotations, annotation.AsIngress)
 		item.Object.Ingress = ingressV1beta1(&o.Spec)
 		for _, a := range o.Status.LoadBalancer.Ingress {
 			item.addAddress(a.Hostname, a.IP)
@@ -79,12 +79,11 @@ func convert(object runtime.Object, describe func(*corev1.Secret) *events.Secret
 	case *corev1.Service:
 		item = newItem(events.KindService, &o.ObjectMeta)
 		item.Object.Service = service(&o.Spec)
-		if item.Object.Service.Ours() {
-			item.Object.Annotations = ourAnnotations(o.Annotations)
-		} else if ranges, found := o.Annotations[annotation.SourceRangesKey]; found {
-			// An Ingress that sends to it is told that these do not count.
-			item.Object.Annotations = map[string]string{annotation.SourceRangesKey: text(ranges)}
+		use := annotation.AsBackend
+		if item.Object.Service.Ours() || annotation.AskForPodPorts(o.Annotations) {
+			use = annotation.AsBalancer
 		}
+		item.Object.Annotations = loggedAnnotations(o.Annotations, use)
 		item.addServiceStatus(&o.Status)
 		addPods(item.Object, o)
 	case *appsv1.StatefulSet:
@@ -146,17 +145,22 @@ func service(spec *corev1.ServiceSpec) *events.Service {
 }
 
 func ourAnnotations(all map[string]string) map[string]string {
-	var ours map[string]string
+	return loggedAnnotations(all, annotation.AsOther)
+}
+
+func loggedAnnotations(all map[string]string, use annotation.Use) map[string]string {
+	var logged map[string]string
 	for key, value := range all {
-		if key == ClassAnnotation || key == "kubernetes.dcos.io/dklb-config" || key == "kubernetes.dcos.io/dklb-paused" ||
-			key == corev1.AnnotationLoadBalancerSourceRangesKey || annotation.IsOwn(key) {
-			if ours == nil {
-				ours = map[string]string{}
-			}
-			ours[text(key)] = text(value)
+		value, keep := annotation.Logged(key, value, use)
+		if !keep {
+			continue
 		}
+		if logged == nil {
+			logged = map[string]string{}
+		}
+		logged[text(key)] = text(value)
 	}
-	return ours
+	return logged
 }
 
 // manager returns the field manager that last wrote the spec, the data or the

@@ -70,9 +70,6 @@ func addPods(obj *events.Object, o *corev1.Service) {
 	s := obj.Service
 	s.Companion = companionOf(&o.ObjectMeta)
 	perPod := annotation.AskForPodPorts(o.Annotations)
-	if perPod {
-		obj.Annotations = ourAnnotations(o.Annotations)
-	}
 	if !perPod && s.Companion == nil && (s.Type != string(corev1.ServiceTypeClusterIP) || len(o.Spec.Selector) == 0) {
 		return
 	}

@@ -68,6 +68,9 @@ type Owner struct {
 	// same if they are invalid, and the owner is then Kept.
 	Restricted bool    `json:"restricted,omitempty"`
 	Sources    Sources `json:"sources,omitempty"`
+	// Guards are other controllers' annotations that restrict access and cannot be
+	// honoured. With any, the owner is Kept.
+	Guards []string `json:"guards,omitempty"`
 
 	// Routes are in the order of the manifest.
 	Routes []Route `json:"routes,omitempty"`

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/model"
 )
 
@@ -95,15 +96,17 @@ func NewlyRestricted(names model.Names, before, after *edgelbclient.Pool) []even
 	return slices.SortedFunc(maps.Keys(is), events.Ref.Compare)
 }
 
-// reviewSources tells each owner that asks for ranges where they do not hold.
+// reviewSources tells each owner that asks for ranges or other guards where they
+// do not hold.
 func (p *planner) reviewSources(next *edgelbclient.Pool) {
-	if !slices.ContainsFunc(p.desired.Owners, func(o model.Owner) bool { return o.Restricted }) {
+	if !slices.ContainsFunc(p.desired.Owners, func(o model.Owner) bool { return o.Restricted || len(o.Guards) > 0 }) {
 		return
 	}
 	have := admitted(p.names, next)
 	closed := map[int]events.Ref{}
 	for i := range p.desired.Owners {
 		o := &p.desired.Owners[i]
+		p.reportGuards(o, have[o.Ref])
 		if !o.Restricted {
 			continue
 		}
@@ -123,6 +126,19 @@ func (p *planner) reviewSources(next *edgelbclient.Pool) {
 		}
 	}
 	p.reportBypasses(next, closed)
+}
+
+// reportGuards takes the ranges of each backend that the owner has in the pool.
+func (p *planner) reportGuards(o *model.Owner, backends []model.Sources) {
+	if len(o.Guards) == 0 || len(backends) == 0 {
+		return
+	}
+	clients := "every client in their source ranges"
+	if slices.ContainsFunc(backends, model.Sources.Open) {
+		clients = "all"
+	}
+	p.report(o.Ref, model.GuardNotApplied, "its entries in pool %q are still open to %s: they are served without %s; "+
+		"protect it in another way, or delete it", p.desired.Name, clients, annotation.KeyList(o.Guards))
 }
 
 // reportBypasses looks for unmanaged backends that send to these node ports.

@@ -25,7 +25,7 @@ const maxShared = 4 << 10
 // reading is what an Ingress's annotations say, and all that this depends on.
 type reading struct {
 	annotations map[string]string
-	tls         int
+	shape       annotation.Shape
 	config      *annotation.Config
 	err         error
 }
@@ -35,12 +35,12 @@ func (o *owner) reading() *reading {
 	if o.object == nil || o.object.Ingress == nil {
 		return nil
 	}
-	return &reading{o.object.Annotations, len(o.object.Ingress.TLS), o.config, o.configErr}
+	return &reading{o.object.Annotations, annotation.ShapeOf(o.object), o.config, o.configErr}
 }
 
 // fits reports whether the reading, which may be nil, is the object's too.
 func (r *reading) fits(obj *events.Object) bool {
-	return r != nil && obj.Ingress != nil && maps.Equal(r.annotations, obj.Annotations) && r.tls == len(obj.Ingress.TLS)
+	return r != nil && obj.Ingress != nil && maps.Equal(r.annotations, obj.Annotations) && r.shape == annotation.ShapeOf(obj)
 }
 
 func sizeOf(annotations map[string]string) (size int) {

@@ -18,6 +18,8 @@ type target struct {
 	service *events.Service
 	port    events.ServicePort
 	tls     model.BackendTLS
+	// stated is what other controllers would read from the Service for an Ingress.
+	stated annotation.Config
 }
 
 // sharesOf returns a main Service's split, or else the Service alone.
@@ -40,6 +42,9 @@ func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.
 	if t.fault == "" {
 		t.service = s.objects[ref].Service
 	}
+	if t.fault == "" && owner.Kind == events.KindIngress && s.objects[owner] != nil {
+		t.stated, _ = annotation.ParseBackend(s.objects[ref], s.objects[owner], t.port) // reviewBackends tells its faults
+	}
 	return t
 }
 
@@ -61,6 +66,9 @@ func (s *State) serviceBackend(t *translation, name string, obj *events.Object, 
 // the main Service. It returns false if that Service is needed and cannot be
 // reached, and leaves it to the caller to say so.
 func (t *translation) backendFor(name string, port events.PortRef, targets []target, c annotation.Config) (model.Backend, bool) {
+	for i, x := range targets {
+		targets[i].tls = cmp.Or(c.BackendTLS, x.stated.BackendTLS, x.tls)
+	}
 	main := targets[0]
 	b := model.Backend{Name: name, NodePort: main.port.NodePort, TLS: main.tls}
 	split := c.Splits[main.Service] != nil
@@ -72,7 +80,7 @@ func (t *translation) backendFor(name string, port events.PortRef, targets []tar
 	}
 
 	serving := slices.DeleteFunc(slices.Clone(targets), func(x target) bool { return x.Weight == 0 })
-	b.Balance = t.balance(c.Balance, split, append(slices.Clone(serving), main))
+	b.Balance = t.balance(cmp.Or(c.Balance, main.stated.Balance), split, append(slices.Clone(serving), main))
 	// One backend has one kind of check. A node with no pod of a Local Service
 	// fails the check of the node port too, only more slowly.
 	healthPorts := len(serving) > 0 && !slices.ContainsFunc(serving, func(x target) bool { return x.service.HealthCheckNodePort == 0 })

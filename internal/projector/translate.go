@@ -60,7 +60,8 @@ func (s *State) request(o *owner) *translation {
 	}
 	c := *o.config
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
-	t.Traffic, t.Restricted, t.Sources = c.Traffic, c.Restricted, c.Sources
+	t.Traffic, t.Guards = c.Traffic, c.Guards
+	t.Restricted, t.Sources = c.Restricted, c.Sources
 	if c.Creation == model.Never || c.Creation == model.Once && o.Served {
 		t.NoCreate = c.Creation
 	}
@@ -89,6 +90,7 @@ func (s *State) request(o *owner) *translation {
 	} else {
 		s.translateKin(t, names, o.object, c)
 	}
+	s.reviewAnnotations(t, o.object, c)
 	t.reviewTraffic(o.object, c)
 	s.applyPolicy(t, o)
 
