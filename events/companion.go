@@ -34,6 +34,9 @@ type Companion struct {
 	Parent string `json:"parent"`
 	// OwnerUID is that of its owner reference to the parent, if it has one.
 	OwnerUID string `json:"ownerUID,omitempty"`
+	// Class is the Scope.IngressClass of the daemon that keeps it. Only a twin
+	// can have one.
+	Class string `json:"class,omitempty"`
 }
 
 // CompanionRole says what a companion is for.

@@ -29,6 +29,9 @@ type Settings struct {
 	AllowImport bool `json:"allowImport,omitempty"`
 	// CompanionServices says whether edgesync makes Services of its own.
 	CompanionServices bool `json:"companionServices,omitempty"`
+	// MissingRights is set if CompanionServices is off only for want of rights
+	// in Kubernetes. It names them, as in "create, delete services".
+	MissingRights string `json:"missingRights,omitempty"`
 
 	Scope Scope `json:"scope,omitzero"`
 	// Policy is nil if every namespace may do everything. It is never modified.

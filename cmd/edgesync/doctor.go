@@ -77,9 +77,10 @@ func (f *runFlags) doctorConfig(timeout time.Duration) (doctor.Config, error) {
 	}
 	return doctor.Config{
 		Settings: o.Settings, Features: f.features(), DataDir: o.DataDir, Manifests: o.Manifests,
-		Connect:       func() (*kube.Client, error) { return kube.Connect(o.Kubeconfig, "edgesync/"+o.Version) },
-		ServesWebhook: o.Admission.Listen != "",
-		EdgeLB:        o.EdgeLB, EdgeLBURL: base.String(), EdgeLBTransport: client.Transport,
+		RequiresCompanions: f.cluster.requiresCompanions(),
+		Connect:            func() (*kube.Client, error) { return kube.Connect(o.Kubeconfig, "edgesync/"+o.Version) },
+		ServesWebhook:      o.Admission.Listen != "",
+		EdgeLB:             o.EdgeLB, EdgeLBURL: base.String(), EdgeLBTransport: client.Transport,
 		PoolsSizeLimit: o.PoolsSizeLimit, AsksInstances: o.ReloadGrace > 0, Secrets: o.Secrets, Timeout: timeout,
 	}, nil
 }

@@ -21,6 +21,7 @@ type clusterFlags struct {
 	defaultBackend        string
 	allowImport           bool
 	companions            bool
+	companionsFlag        *pflag.Flag
 	tenants               tenantFlags
 	routing               routingFlags
 }
@@ -35,7 +36,9 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.defaultBackend, "default-backend", "kube-system/dklb:80",
 		"`NAMESPACE/NAME:PORT` of the Service for unmatched requests; if it is missing or empty, HAProxy answers 503")
 	flags.BoolVar(&f.allowImport, "allow-import", false, "let objects take over hand-made entries with the annotation edgesync.dcos.io/import")
-	flags.BoolVar(&f.companions, "companion-services", false, "make the Services that ClusterIP backends, per-pod ports and exposed StatefulSets need; takes more RBAC")
+	flags.BoolVar(&f.companions, "companion-services", true,
+		"make the Services that ClusterIP backends, per-pod ports and exposed StatefulSets need, in a cluster whose RBAC allows it")
+	f.companionsFlag = flags.Lookup("companion-services")
 	f.tenants.register(flags)
 	f.routing.register(flags)
 }
@@ -47,9 +50,12 @@ var (
 	defaultBackend = regexp.MustCompile(`^([a-z0-9-]+)/([a-z0-9-]+):([a-z0-9-]+)$`)
 )
 
+// requiresCompanions reports whether they were asked for, and are not just the default.
+func (f *clusterFlags) requiresCompanions() bool { return f.companions && f.companionsFlag.Changed }
+
 func (f *clusterFlags) settings() (events.Settings, error) {
 	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize, AllowImport: f.allowImport}
-	s.CompanionServices = f.companions
+	s.CompanionServices = f.requiresCompanions() || (f.companions && f.manifests == "")
 	if err := f.tenants.apply(&s); err != nil {
 		return s, err
 	}

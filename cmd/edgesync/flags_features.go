@@ -45,6 +45,7 @@ func (f *runFlags) features() rights.Features {
 		TLS:          o.Settings.SecretStore,
 		Finalizers:   o.Finalizers,
 		Companions:   o.Settings.CompanionServices,
+		TwinsOnly:    o.Settings.Scope.IngressClass != "",
 		Registration: o.Admission.Registration != nil,
 		DryRun:       o.DryRun,
 	}

@@ -75,8 +75,6 @@ func (f *tenantFlags) apply(s *events.Settings) (err error) {
 	case f.class == model.DklbClass || f.class == "":
 	case len(validation.IsDNS1123Label(f.class)) > 0:
 		return fmt.Errorf("--ingress-class %q must be 1 to 63 of a-z, 0-9 and -, such as edgelb-internal", f.class)
-	case s.CompanionServices:
-		return errors.New("--companion-services is for the daemon that serves Services; leave it out with --ingress-class")
 	default:
 		s.Scope.IngressClass = f.class
 	}

@@ -56,7 +56,6 @@ func TestBadTenantSettingsAreRefused(t *testing.T) {
 		"namespaces: Shop":                                  `--namespaces cannot hold "Shop"`,
 		"namespaces: a-b\nexclude-namespaces: a-*":          "leaves no namespace",
 		"ingress-class: a.b":                                `--ingress-class "a.b"`,
-		"ingress-class: a\ncompanion-services: true":        "leave it out with --ingress-class",
 	} {
 		if _, err := settingsOf(t, config); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, want %q", config, err, want)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/edgesync/edgesync/internal/install"
 	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/rights"
 )
 
@@ -41,8 +42,8 @@ func newManifests() *cobra.Command {
 		Use:   "manifests --image IMAGE | --rbac-only",
 		Short: "Print an installation for a cluster, or just its RBAC",
 		Long: `Print the manifests that run edgesync in a cluster, with the least rights that
-its settings need. It takes every flag, variable and key of run, and hands them on
-to the pods.
+its settings need, and its IngressClass. It takes every flag, variable and key of
+run, and hands them on to the pods.
 
 No credential is printed, and no file of one is read. A setting that names a file
 becomes a key of a Secret, and the first lines say how to create that.`,
@@ -63,7 +64,7 @@ becomes a key of a Secret, and the first lines say how to create that.`,
 	f.all.StringVar(&f.in.User, "user", "", "with --rbac-only, the `user` who gets the rights in place of a new ServiceAccount")
 
 	f.all.StringVar(&f.in.Image, "image", "", "`image` built from edgesync's Dockerfile (required)")
-	f.all.StringVar(&f.release, "kubernetes-version", "", "the cluster's `version`, such as 1.19 (default: ask the server of --kubeconfig)")
+	f.all.StringVar(&f.release, "kubernetes-version", "", "the cluster's `version`, such as 1.19 (default: ask the server of --kubeconfig; with --rbac-only, print no IngressClass)")
 	f.all.Int32Var(&f.in.Replicas, "replicas", 2, "`number` of pods")
 	f.all.StringVar(&f.storage, "storage-size", "5Gi", "`size` of each replica's volume")
 	f.all.StringVar(&f.in.StorageClass, "storage-class", "", "`class` of the volumes (default: the cluster's)")
@@ -86,7 +87,7 @@ func (f *manifestsFlags) print(ctx context.Context, w io.Writer) error {
 		return errors.New("--user takes a name, and goes with --rbac-only: pods have a ServiceAccount")
 	}
 	if f.rbacOnly {
-		return f.printRights(w)
+		return f.printRights(ctx, w)
 	}
 	if err := f.checkWorkload(); err != nil {
 		return err
@@ -99,10 +100,21 @@ func (f *manifestsFlags) print(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	in.Rights = rights.For(features)
+	in.Class = f.class()
 	return in.Write(w)
 }
 
-func (f *manifestsFlags) printRights(w io.Writer) error {
+// class returns the IngressClass of the checked flags. A dry run gets none, since
+// it is to change nothing in the cluster.
+func (f *manifestsFlags) class() *install.Class {
+	if f.run.options.DryRun {
+		return nil
+	}
+	scope := f.run.options.Settings.Scope
+	return &install.Class{Name: cmp.Or(scope.IngressClass, model.DklbClass), Controller: model.Controller(scope)}
+}
+
+func (f *manifestsFlags) printRights(ctx context.Context, w io.Writer) error {
 	for _, name := range []string{"image", "replicas", "storage-size", "storage-class", "pod-monitor", "webhook", "default-backend-service"} {
 		if f.all.Changed(name) {
 			return fmt.Errorf("--%s is about pods, and --rbac-only prints none; leave out one of the two", name)
@@ -117,7 +129,15 @@ func (f *manifestsFlags) printRights(w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	// The server is not asked: the settings' kubeconfig may not exist before this
+	// has been applied.
+	if f.release != "" {
+		if f.in.Minor, err = f.minor(ctx); err != nil {
+			return err
+		}
+	}
 	f.in.Rights = rights.For(features)
+	f.in.Class = f.class()
 	return f.in.Identity.Write(w)
 }
 

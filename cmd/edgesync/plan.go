@@ -19,6 +19,7 @@ import (
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/manifest"
 	"github.com/edgesync/edgesync/internal/preview"
+	"github.com/edgesync/edgesync/internal/rights"
 	"github.com/edgesync/edgesync/internal/watch"
 )
 
@@ -88,6 +89,7 @@ func (f *planFlags) preview(ctx context.Context, stdin io.Reader, stderr io.Writ
 		return nil, err
 	}
 	if f.offline {
+		in.Settings.CompanionServices = f.cluster.companions // the files are meant for a cluster
 		return preview.Validate(in.Settings, in.Files, in.Now)
 	}
 
@@ -140,7 +142,22 @@ func (f *planFlags) readCluster(ctx context.Context, in *preview.Input, stderr i
 	if err != nil {
 		return err
 	}
-	config := watch.Config{Secrets: in.Settings.SecretStore, StatefulSets: in.Settings.CompanionServices, Log: zerolog.Nop()}
+	twinsOnly := in.Settings.Scope.IngressClass != ""
+	if in.Settings.CompanionServices && !f.cluster.requiresCompanions() {
+		// An account that only reads should see what the daemon would do.
+		missing, err := client.Missing(ctx, rights.ForCompanions(rights.Features{TwinsOnly: twinsOnly, DryRun: true}))
+		if errors.Is(err, kube.ErrForbidden) {
+			missing = kube.ReviewRight
+		} else if err != nil {
+			return err
+		}
+		if missing != "" {
+			in.Settings.CompanionServices = false
+			in.Settings.MissingRights = missing
+			display.Linef(stderr, "note: this plan leaves out companion Services, since it may not %s; grant it that to see them", missing)
+		}
+	}
+	config := watch.Config{Secrets: in.Settings.SecretStore, StatefulSets: in.Settings.CompanionServices && !twinsOnly, Log: zerolog.Nop()}
 	if in.Objects, err = watch.NewCluster(client, config).List(ctx); err != nil {
 		return err
 	}

@@ -48,18 +48,20 @@ func SelectorFault(s *events.Service) string {
 	return ""
 }
 
-// Twin returns the NodePort twin of a Service with the chosen ports, or false if
-// it needs none or can have none.
-func Twin(parent *events.Object, chosen func(port int) bool) (events.Object, bool) {
+// Twin returns a class's NodePort twin of a Service with the chosen ports, or
+// false if it needs none or can have none.
+func Twin(parent *events.Object, class string, chosen func(port int) bool) (events.Object, bool) {
 	s := parent.Service
 	if s == nil || s.Type != "ClusterIP" || SelectorFault(s) != "" {
 		return events.Object{}, false
 	}
 	ports := copyPorts(s.Ports, chosen)
-	return newService(TwinRef(parent.Ref), events.CompanionTwin, parent, events.Service{
+	twin := newService(TwinRef(parent.Ref, class), events.CompanionTwin, parent, events.Service{
 		Type: "NodePort", Ports: ports, Pods: &events.Pods{Selector: s.Pods.Selector, PublishNotReady: s.Pods.PublishNotReady},
 		ClientIPAffinity: s.ClientIPAffinity,
-	}), len(ports) > 0
+	})
+	twin.Service.Companion.Class = class
+	return twin, len(ports) > 0
 }
 
 // Selects reports whether a Service sends to a StatefulSet's pods. Either may be

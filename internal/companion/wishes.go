@@ -12,7 +12,10 @@ type Wishes struct {
 	Services []Wish
 	// Spare are the companions that are not wanted, and that no pool sends to.
 	Spare []*events.Object
-	Books []Book
+	// KeepsBooks is false if the address books are not this daemon's to read or
+	// to delete. Otherwise Books are all that should exist.
+	KeepsBooks bool
+	Books      []Book
 	// Frozen are the invalid or paused parents, whose companions stay as they are.
 	Frozen []events.Ref
 	// Problems are those of StatefulSets.

@@ -20,13 +20,10 @@ func (d *daemon) wireCompanions() error {
 	if d.cluster == nil {
 		return errors.New("--companion-services makes Services in a cluster, and --manifests has none; remove one of the two")
 	}
-	wishes := (*projector.State).UncheckedCompanions
-	if d.options.ReloadGrace > 0 {
-		wishes = (*projector.State).Companions
-	}
+	d.worklist = projector.NewWorklist(d.options.ReloadGrace > 0)
 	d.companions = reconcile.New(reconcile.Config{
 		Client:     d.cluster,
-		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, wishes) },
+		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, d.worklist.Wishes) },
 		MayWrite:   func() bool { return d.gate.permit() == sync.Write },
 		Surveyed:   d.gate.mayAct,
 		OnProblems: d.reporter.Enqueue,
@@ -34,6 +31,12 @@ func (d *daemon) wireCompanions() error {
 		Log:        d.log,
 	})
 	return nil
+}
+
+// wakeCompanions tells the reconciler of an appended batch.
+func (d *daemon) wakeCompanions(batch []events.Event) {
+	d.journal.Read(func(s *projector.State) { d.worklist.Note(s, batch) })
+	d.companions.Wake()
 }
 
 func (d *daemon) keepCompanions(ctx context.Context) error {

@@ -54,8 +54,10 @@ type daemon struct {
 	checker *rollout.Checker
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
-	// companions is nil unless they are asked for.
+	// These are nil if companions are switched off. The journal's lock guards
+	// worklist.
 	companions *reconcile.Reconciler
+	worklist   *projector.Worklist
 	// replica is nil if there is no election.
 	replica *replica
 	// These are nil for a folder of manifests.
@@ -182,8 +184,9 @@ func (d *daemon) begin(ctx context.Context) error {
 		return err
 	}
 	batch := []events.Event{{Type: events.DaemonStarted, Version: d.options.Version}}
-	if !journal.Ask(d.journal, (*projector.State).Settings).Equal(d.options.Settings) {
-		batch = append(batch, events.Event{Type: events.SettingsChanged, Settings: &d.options.Settings})
+	logged := journal.Ask(d.journal, (*projector.State).Settings)
+	if settings := d.startSettings(logged); !settings.Equal(logged) {
+		batch = append(batch, events.Event{Type: events.SettingsChanged, Settings: &settings})
 	}
 	seq, err := d.journal.Append(nil, batch...)
 	if err != nil {
@@ -260,7 +263,7 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 	d.syncer.Wake(c.Pools...)
 	d.metrics.Recorded(batch, c)
 	if d.companions != nil {
-		d.companions.Wake()
+		d.wakeCompanions(batch)
 	}
 	if len(c.Owners) > 0 {
 		d.mover.wake()

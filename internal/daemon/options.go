@@ -12,7 +12,9 @@ import (
 
 // Options say what a daemon connects to and how it behaves. They are valid.
 type Options struct {
-	Version  string
+	Version string
+	// Settings are those that are asked for. The log has CompanionServices on
+	// only while the rights allow it.
 	Settings events.Settings
 	DataDir  string
 

@@ -50,7 +50,6 @@ func (d *daemon) wireSource(ctx context.Context) error {
 		Scope:          o.Settings.Scope,
 		DefaultBackend: o.Settings.DefaultBackend.Service,
 		Secrets:        o.Settings.SecretStore,
-		StatefulSets:   o.Settings.CompanionServices,
 		Resync:         o.Resync,
 		Log:            d.log,
 	}
@@ -64,6 +63,9 @@ func (d *daemon) wireSource(ctx context.Context) error {
 
 	if d.cluster, err = d.connect(); err != nil {
 		return err
+	}
+	if o.Settings.CompanionServices {
+		config.Review = newRightsReview(d).review
 	}
 	cluster := watch.NewCluster(d.cluster, config)
 	d.source = cluster

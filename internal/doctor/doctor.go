@@ -21,7 +21,10 @@ import (
 type Config struct {
 	Settings events.Settings
 	Features rights.Features
-	DataDir  string
+	// RequiresCompanions says that they were asked for, and are not just the
+	// default. The lack of their rights then fails.
+	RequiresCompanions bool
+	DataDir            string
 
 	// Manifests, if set, is the source. Otherwise Connect leads to the cluster.
 	Manifests string

@@ -2,12 +2,9 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-
-	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/rights"
@@ -20,18 +17,19 @@ func (e *exam) rights(ctx context.Context) []Result {
 	if err != nil {
 		return withoutCluster(err)
 	}
-	needed := slices.DeleteFunc(rights.For(e.Features), func(r rights.Right) bool {
+	features := e.Features
+	var optional []rights.Right
+	if features.Companions && !e.RequiresCompanions {
+		features.Companions = false
+		optional = rights.ForCompanions(features)
+	}
+	needed := slices.DeleteFunc(rights.For(features), func(r rights.Right) bool {
 		return r.Resource == "ingressclasses" && c.apis.IngressClass == ""
 	})
-	results := forEach(needed, func(r rights.Right) []Result {
-		switch denied, err := c.denied(ctx, r); {
-		case err != nil:
-			return fail("ask for a SelfSubjectAccessReview: "+err.Error(), "check the API server's health, and that ClusterRole system:basic-user is bound")
-		case len(denied) > 0:
-			return fail(fmt.Sprintf("may not %s %s, which is needed to %s", strings.Join(denied, ", "), r.Target(), r.Purpose), grantFix)
-		}
-		return nil
-	})
+	results := c.review(ctx, needed, func(denial string) []Result { return fail(denial, grantFix) })
+	results = append(results, c.review(ctx, optional, func(denial string) []Result {
+		return warn(denial+", so ClusterIP backends are not served", grantFix+"; or set --companion-services=false")
+	})...)
 	if !e.Features.Finalizers && !e.Features.DryRun {
 		results = append(results, c.strandedFinalizers(ctx)...)
 	}
@@ -39,40 +37,31 @@ func (e *exam) rights(ctx context.Context) []Result {
 		return slices.Compact(results)
 	}
 	verbs := 0
-	for _, r := range needed {
+	for _, r := range slices.Concat(needed, optional) {
 		verbs += len(r.Verbs)
 	}
 	return pass("all %d that these settings need are granted", verbs)
 }
 
-// denied returns the verbs of a right that the server would refuse.
-func (c *cluster) denied(ctx context.Context, r rights.Right) (verbs []string, err error) {
-	resource, subresource, _ := strings.Cut(r.Resource, "/")
-	for _, verb := range r.Verbs {
-		var review authorizationv1.SelfSubjectAccessReview
-		review.APIVersion, review.Kind = authorizationv1.SchemeGroupVersion.String(), "SelfSubjectAccessReview"
-		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
-			Verb: verb, Group: r.Group, Resource: resource, Subresource: subresource, Namespace: r.Namespace, Name: r.Name,
+// review has report make a result of each right that is denied.
+func (c *cluster) review(ctx context.Context, needed []rights.Right, report func(denial string) []Result) []Result {
+	return forEach(needed, func(r rights.Right) []Result {
+		denied, err := c.Denied(ctx, r)
+		switch {
+		case err != nil:
+			return fail(err.Error(), "check the API server's health, and that ClusterRole system:basic-user is bound")
+		case len(denied) > 0:
+			return report(fmt.Sprintf("may not %s %s, which is needed to %s", strings.Join(denied, ", "), r.Target(), r.Purpose))
 		}
-		body, err := json.Marshal(review)
-		if err == nil {
-			err = exchange(ctx, c.Core().Post().AbsPath("/apis", review.APIVersion, "selfsubjectaccessreviews").Body(body), &review)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !review.Status.Allowed {
-			verbs = append(verbs, verb)
-		}
-	}
-	return verbs, nil
+		return nil
+	})
 }
 
 // strandedFinalizers finds those that an earlier --finalizers has left, and that
 // the daemon may no longer remove. Errors are the rest of the check's to report.
 func (c *cluster) strandedFinalizers(ctx context.Context) []Result {
 	lacks := slices.ContainsFunc(rights.ForFinalizers(), func(r rights.Right) bool {
-		denied, _ := c.denied(ctx, r)
+		denied, _ := c.Denied(ctx, r)
 		return len(denied) > 0
 	})
 	if !lacks {

@@ -20,25 +20,29 @@ import (
 const (
 	sinceWebhookV1      = 16
 	sinceStartupProbe   = 18
+	sinceIngressClass   = 18
+	sinceNetworkingV1   = 19
 	sinceSeccompField   = 19
 	sincePolicyV1       = 21
 	sinceEvictionPolicy = 27
 )
 
-// Identity says who gets which rights. Its names are valid.
+// Identity says who gets which rights, and serves which class. Its names are valid.
 type Identity struct {
 	// Name is that of the objects, or starts it.
 	Name, Namespace string
 	// User, if set, gets the rights in place of a ServiceAccount.
 	User   string
 	Rights []rights.Right
+	// Class is nil if none is wanted.
+	Class *Class
+	// Minor is the 34 of Kubernetes 1.34. Only an Installation has to know it.
+	Minor int
 }
 
 // Installation describes edgesync in a cluster. Its fields are valid.
 type Installation struct {
 	Identity
-	// Minor is the 34 of Kubernetes 1.34.
-	Minor        int
 	Image        string
 	Replicas     int32
 	Storage      resource.Quantity
@@ -86,19 +90,20 @@ func (id *Identity) WebhookName() string { return id.Name + "-webhook" }
 // Write prints what a daemon outside the cluster needs in it.
 func (id *Identity) Write(w io.Writer) error {
 	notes := []string{"The rights of an edgesync that runs outside the cluster."}
+	objects := slices.Concat(id.roles(), id.ingressClass())
 	if id.User != "" {
-		return write(w, notes, id.roles())
+		return write(w, append(notes, id.classNotes()...), objects)
 	}
 	// From 1.24 on, an account gets a lasting token only on request.
 	token := &corev1.Secret{TypeMeta: kind("v1", "Secret"), ObjectMeta: id.meta(id.Name + "-token"), Type: corev1.SecretTypeServiceAccountToken}
 	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: id.Name}
 	notes = append(notes, fmt.Sprintf("Kubernetes puts the token for its kubeconfig into Secret %s/%s.", id.Namespace, token.Name))
-	return write(w, notes, append([]runtime.Object{id.account(), token}, id.roles()...))
+	return write(w, append(notes, id.classNotes()...), append([]runtime.Object{id.account(), token}, objects...))
 }
 
 // Write prints the whole installation, each object after those that it needs.
 func (in *Installation) Write(w io.Writer) error {
-	objects := slices.Concat([]runtime.Object{in.account()}, in.roles(), in.services())
+	objects := slices.Concat([]runtime.Object{in.account()}, in.roles(), in.ingressClass(), in.services())
 	objects = append(objects, in.statefulSet(), in.disruptionBudget())
 	if in.PodMonitor {
 		objects = append(objects, in.podMonitor())
@@ -132,7 +137,7 @@ func (in *Installation) notes() []string {
 	if in.Webhook != nil {
 		notes = append(notes, fmt.Sprintf("The webhook's certificate must be for %s.%s.svc.", in.WebhookName(), in.Namespace))
 	}
-	return notes
+	return append(notes, in.classNotes()...)
 }
 
 func (in *Installation) secrets() (names []string) {

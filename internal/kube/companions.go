@@ -48,7 +48,7 @@ func (c *Client) PutService(ctx context.Context, want *events.Object) (wrote boo
 
 func sameCompanion(meta *metav1.ObjectMeta, want events.Companion) bool {
 	live := companionOf(meta)
-	return live != nil && live.Role == want.Role && live.Parent == want.Parent
+	return live != nil && live.Role == want.Role && live.Parent == want.Parent && live.Class == want.Class
 }
 
 // shapeService sets the fields that follow the parent, and leaves the rest.

@@ -26,7 +26,7 @@ func TestATwinFollowsItsParentsAffinity(t *testing.T) {
 	twin := new(corev1.Service)
 	for _, affinity := range []corev1.ServiceAffinity{corev1.ServiceAffinityClientIP, corev1.ServiceAffinityNone} {
 		parent.Spec.SessionAffinity = affinity
-		want, _ := companion.Twin(converted(parent).Object, func(int) bool { return true })
+		want, _ := companion.Twin(converted(parent).Object, "", func(int) bool { return true })
 		if companion.InStep(converted(twin).Object, &want) {
 			t.Errorf("the twin is not written when its parent's affinity becomes %s", affinity)
 		}

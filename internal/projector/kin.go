@@ -2,6 +2,7 @@ package projector
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -73,40 +74,54 @@ const twinPending = "its NodePort twin is not there yet"
 // A twin that exists is used even where none would be made now.
 func (s *State) throughTwin(obj *events.Object, port events.ServicePort) (_ events.ServicePort, fault string) {
 	const none = "it has no node port"
-	port.NodePort = s.lentPort(companion.TwinRef(obj.Ref), events.CompanionTwin, obj.Ref, port)
+	port.NodePort = s.lentPort(s.twinRef(obj.Ref), events.CompanionTwin, obj.Ref, port)
 	switch selectorFault := companion.SelectorFault(obj.Service); {
 	case obj.Service.Type != "ClusterIP":
 		fault = none + " (give it one, or make the Service's type NodePort)"
 	case selectorFault == "" && port.NodePort != 0:
 		return port, ""
-	case !s.settings.CompanionServices:
-		fault = none + " (make the Service's type NodePort or, if it has a selector, have edgesync run with --companion-services)"
 	case selectorFault != "":
 		fault = none + " and can have no NodePort twin, since " + selectorFault + " (make the Service's type NodePort)"
+	case !s.settings.CompanionServices:
+		fault = none + " (make the Service's type NodePort or, for a NodePort twin, " + s.companionsFix() + ")"
 	default:
 		fault = twinPending
 	}
 	return events.ServicePort{}, fault
 }
 
-// Companions returns how the cluster's companions should be.
-func (s *State) Companions() companion.Wishes { return s.companions(true) }
+// companionsFix says how to have companions made, for a problem's next step.
+func (s *State) companionsFix() string {
+	if missing := s.settings.MissingRights; missing != "" {
+		return "let edgesync " + missing + `: apply what "edgesync manifests" prints`
+	}
+	return "have edgesync run on a cluster, with --companion-services on"
+}
 
-// UncheckedCompanions is Companions for when nothing checks rollouts.
-func (s *State) UncheckedCompanions() companion.Wishes { return s.companions(false) }
+// Companions returns how all of the cluster's companions should be.
+func (s *State) Companions() companion.Wishes { return s.companions(s.allKin(), true) }
 
-func (s *State) companions(checked bool) companion.Wishes {
+func (s *State) allKin() set[events.Ref] {
+	all := set[events.Ref]{}
+	for _, refs := range s.kin {
+		maps.Copy(all, refs)
+	}
+	return all
+}
+
+// companions returns the wishes that follow from some objects, each of which the
+// log must hold. checked says that rollouts get a verdict.
+func (s *State) companions(refs set[events.Ref], checked bool) companion.Wishes {
 	w := wisher{State: s, checked: checked, wished: map[events.Ref]int{}}
 	w.Scope = s.settings.Scope
 	if !s.settings.CompanionServices {
 		return w.Wishes
 	}
+	w.KeepsBooks = w.Scope.IngressClass == ""
 	var kin []*events.Object
-	for _, refs := range s.kin {
-		for ref := range refs {
-			if model.InScope(s.settings.Scope, ref.Namespace) {
-				kin = append(kin, s.objects[ref])
-			}
+	for ref := range refs {
+		if model.InScope(w.Scope, ref.Namespace) {
+			kin = append(kin, s.objects[ref])
 		}
 	}
 	slices.SortFunc(kin, func(a, b *events.Object) int { return a.Compare(b.Ref) })
@@ -152,10 +167,10 @@ func (w *wisher) wish(obj events.Object, concerned ...events.Ref) {
 }
 
 func (w *wisher) isSpare(obj *events.Object) bool {
-	c := companion.Of(obj)
-	if c == nil || obj.Terminating || w.outlivesSet(obj) {
+	if !companion.KeptBy(w.Scope, obj) || obj.Terminating || w.outlivesSet(obj) {
 		return false
 	}
+	c := companion.Of(obj)
 	parent := companion.Parent(obj.Namespace, *c)
 	if at, wished := w.wished[obj.Ref]; wished && companion.Is(&w.Services[at].Object, c.Role, parent) {
 		return false
@@ -205,7 +220,7 @@ func (s *State) Lacking(pool string) (lacking []events.Ref) {
 // that is about to be made, and notes that.
 func (t *translation) awaitsTwin(x target) bool {
 	if x.fault == twinPending {
-		t.lacking = append(t.lacking, companion.TwinRef(sibling(t.Ref, events.KindService, x.Service)))
+		t.lacking = append(t.lacking, sibling(t.Ref, events.KindService, x.Service))
 	}
 	return x.fault == twinPending
 }

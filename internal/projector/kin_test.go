@@ -201,7 +201,7 @@ func TestATwinStandsForItsParentAlone(t *testing.T) {
 	}
 
 	// Another tenant's Service gets the node port, and claims to be the twin.
-	twin := scene.Object{Object: *s.State.Object(companion.TwinRef(clusterIP("api").Ref))}
+	twin := scene.Object{Object: *s.State.Object(companion.TwinRef(clusterIP("api").Ref, ""))}
 	s.Delete(twin)
 	twin.Namespace = "other"
 	if s.settle(twin); !strings.Contains(end().MiscStr, "disabled") {

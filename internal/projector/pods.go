@@ -13,7 +13,7 @@ import (
 	"github.com/edgesync/edgesync/internal/model"
 )
 
-const needsCompanions = "%s needs Services that edgesync makes; have it run with --companion-services, or remove the annotation"
+const needsCompanions = "%s needs Services that edgesync makes; remove the annotation, or %s"
 
 // translateKin translates a Service: its own ports if we are its load balancer,
 // and then those of its pods.
@@ -32,7 +32,7 @@ func (s *State) translateKin(t *translation, names model.Names, obj *events.Obje
 	}
 	switch fault := companion.SelectorFault(obj.Service); {
 	case !s.settings.CompanionServices:
-		t.refuse(needsCompanions, annotation.PerPodPortsKey)
+		t.refuse(needsCompanions, annotation.PerPodPortsKey, s.companionsFix())
 	case fault != "":
 		t.refuse("%s cannot be honoured: %s; put it on a Service that selects a StatefulSet's pods", annotation.PerPodPortsKey, fault)
 	case c.Spec.Cloud != "":
@@ -158,7 +158,7 @@ func (s *State) exposureOf(set *events.Object) (annotation.Exposure, *events.Pro
 			"remove the annotation %s to go on", annotation.PausedKey))
 	case !e.Wanted:
 	case !s.settings.CompanionServices:
-		return e, refuse(needsCompanions, annotation.ExposeKey)
+		return e, refuse(needsCompanions, annotation.ExposeKey, s.companionsFix())
 	case fault != "":
 		return e, refuse("%s cannot be honoured: %s", annotation.ExposeKey, fault)
 	}

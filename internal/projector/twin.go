@@ -6,36 +6,51 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/companion"
+	"github.com/edgesync/edgesync/internal/model"
 )
 
+// twinRef names this daemon's twin of a Service.
+func (s *State) twinRef(parent events.Ref) events.Ref {
+	return companion.TwinRef(parent, s.settings.Scope.IngressClass)
+}
+
+// ownersNaming returns the owners that name a Service, in order.
+func (s *State) ownersNaming(service events.Ref) []events.Ref {
+	return slices.DeleteFunc(slices.Clone(s.users[service]), func(ref events.Ref) bool { return !s.Owns(ref) })
+}
+
 // twin wishes for a Service's twin. A node port is open to whoever can reach a
-// node, so it has only the ports that are named, or that a pool still sends to.
+// node, so only an owner that is published opens one. It stays open while any
+// owner names it, or a pool still sends to it.
 func (w *wisher) twin(parent *events.Object) {
-	users := slices.DeleteFunc(slices.Clone(w.users[parent.Ref]), func(ref events.Ref) bool { return !w.Owns(ref) })
+	users := w.ownersNaming(parent.Ref)
 	if len(users) == 0 {
 		return
 	}
+	ref := w.twinRef(parent.Ref)
 	needed, lent := map[int]bool{}, map[int]bool{}
-	for _, user := range users {
-		if w.settings.Policy != nil && (w.owners[user].configErr != nil || len(w.translate(w.owners[user]).breaches) > 0) {
-			continue // no node port is opened for what the policy has not granted
-		}
-		for _, number := range w.owners[user].portsNamed(parent) {
-			needed[number] = true
-		}
-	}
-	ref := companion.TwinRef(parent.Ref)
 	for _, port := range parent.Service.Ports {
 		if nodePort := w.lentPort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
-			lent[port.Port], needed[port.Port] = true, needed[port.Port] || w.reached(nodePort)
+			lent[port.Port] = true
+			needed[port.Port] = w.reached(nodePort)
 		}
 	}
-	twin, wanted := companion.Twin(parent, func(port int) bool { return needed[port] })
+	for _, user := range users {
+		o := w.owners[user]
+		published := w.translate(o).State == model.Active
+		for _, number := range o.portsNamed(parent) {
+			if published || lent[number] {
+				needed[number] = true
+			}
+		}
+	}
+	class := w.Scope.IngressClass
+	twin, wanted := companion.Twin(parent, class, func(port int) bool { return needed[port] })
 	if !wanted {
 		return
 	}
 	// Taking a port away has to wait, and no other change should wait with it.
-	wide, _ := companion.Twin(parent, func(port int) bool { return needed[port] || lent[port] })
+	wide, _ := companion.Twin(parent, class, func(port int) bool { return needed[port] || lent[port] })
 	narrows := companion.InStep(w.objects[ref], &wide) && len(twin.Service.Ports) < len(wide.Service.Ports)
 	if !narrows {
 		twin = wide

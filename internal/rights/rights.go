@@ -18,6 +18,8 @@ type Features struct {
 	TLS        bool
 	Finalizers bool
 	Companions bool
+	// TwinsOnly narrows Companions to those of a daemon for another class.
+	TwinsOnly bool
 	// Registration says that the daemon registers its webhook itself.
 	Registration bool
 	// DryRun leaves only the rights to read.
@@ -83,15 +85,28 @@ func For(f Features) []Right {
 		on("", "secrets", "list", "watch"))
 	grant(f.Finalizers, "add and remove its finalizer",
 		ForFinalizers()...)
-	grant(f.Companions, "follow StatefulSets",
-		on("apps", "statefulsets", "list", "watch"))
-	grant(f.Companions && !f.DryRun, "keep companions and their address books",
-		on("", "services", "create", "update", "delete"),
-		on("", "configmaps", "list", "create", "update", "delete"))
+	if f.Companions {
+		all = append(all, ForCompanions(f)...)
+	}
 	grant(f.Registration && !f.DryRun, "register the webhook",
 		on(registration, "mutatingwebhookconfigurations", "get", "update").only("", "dklb"),
 		on(registration, "mutatingwebhookconfigurations", "create"))
 	return all
+}
+
+// ForCompanions returns what Companions adds to the rights of the other features.
+func ForCompanions(f Features) []Right {
+	var needed []Right
+	if !f.TwinsOnly {
+		needed = append(needed, on("apps", "statefulsets", "list", "watch").to("follow StatefulSets"))
+	}
+	if !f.DryRun {
+		needed = append(needed, on("", "services", "create", "update", "delete").to("keep twins and other companions"))
+	}
+	if !f.DryRun && !f.TwinsOnly {
+		needed = append(needed, on("", "configmaps", "list", "create", "update", "delete").to("keep the pods' address books"))
+	}
+	return needed
 }
 
 // ForFinalizers returns what it takes to add or remove the finalizer.
@@ -105,6 +120,11 @@ func on(group, resource string, verbs ...string) Right {
 
 func (r Right) only(namespace, name string) Right {
 	r.Namespace, r.Name = namespace, name
+	return r
+}
+
+func (r Right) to(purpose string) Right {
+	r.Purpose = purpose
 	return r
 }
 

@@ -37,7 +37,9 @@ type Cluster struct {
 	timing timing
 	// classes is the ledger's, for other goroutines.
 	classes atomic.Pointer[classes]
-	relist  chan struct{}
+	// watchesSets is the ledger's statefulSets, likewise.
+	watchesSets atomic.Bool
+	relist      chan struct{}
 
 	// The rest belongs to the goroutine that calls Run.
 
@@ -66,7 +68,11 @@ func NewCluster(client *kube.Client, config Config) *Cluster {
 	}
 	c.init(config)
 	maps.Copy(c.cursors, config.Cursors)
-	c.classes.Store(new(c.ledger.classes))
+	c.watchesSets.Store(config.StatefulSets)
+	// Until a list shows that no class has our name, one may be another controller's.
+	known := classes{ourClassName(config.Scope): {}}
+	maps.Copy(known, c.ledger.classes)
+	c.classes.Store(&known)
 	return c
 }
 
@@ -134,10 +140,24 @@ func (c *Cluster) List(ctx context.Context) ([]events.Object, error) {
 	return all, nil
 }
 
+// review returns what the next list is to cover.
+func (c *Cluster) review(ctx context.Context) Access {
+	if c.config.Review == nil {
+		return Access{StatefulSets: c.config.StatefulSets, Record: func() error { return nil }}
+	}
+	return c.config.Review(ctx)
+}
+
 // kinds returns the watched kinds, in the order of a batch.
 func (c *Cluster) kinds() []events.Kind {
 	return slices.DeleteFunc(slices.Clone(kinds), func(kind events.Kind) bool {
-		return kind == events.KindSecret && !c.config.Secrets || kind == events.KindStatefulSet && !c.config.StatefulSets
+		switch kind {
+		case events.KindSecret:
+			return !c.config.Secrets
+		case events.KindStatefulSet:
+			return !c.watchesSets.Load()
+		}
+		return false
 	})
 }
 

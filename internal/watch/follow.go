@@ -55,6 +55,8 @@ func (c *Cluster) follow(ctx context.Context) error {
 
 // catchUp brings the log up to a fresh list, and leaves the watches running.
 func (f *follower) catchUp(ctx context.Context) error {
+	access := f.review(ctx)
+	f.watchesSets.Store(access.StatefulSets)
 	var missed []kube.Change
 	if !f.replayed {
 		missed = f.readReplay(ctx)
@@ -63,6 +65,12 @@ func (f *follower) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if !access.StatefulSets {
+		if err := access.Record(); err != nil {
+			return err
+		}
+	}
+	f.ledger.watchSets(access.StatefulSets)
 	if !f.noteRestore(missed, snapshots) {
 		f.applyReplay(missed, snapshots)
 	}
@@ -85,6 +93,11 @@ func (f *follower) catchUp(ctx context.Context) error {
 	f.ledger.reconsider(events.ViaList)
 	if err := f.commit(ctx); err != nil {
 		return err
+	}
+	if access.StatefulSets {
+		if err := access.Record(); err != nil {
+			return err
+		}
 	}
 	if ctx.Err() == nil {
 		f.turnFresh()
@@ -110,6 +123,9 @@ func (f *follower) open(ctx context.Context) (map[events.Kind]kube.Snapshot, err
 	}
 	first, rest := f.failing, f.kinds()
 	f.failing = ""
+	if !slices.Contains(rest, first) {
+		first = "" // it is no longer watched
+	}
 	var head kube.Snapshot
 	if first != "" {
 		var err error

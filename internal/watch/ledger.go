@@ -251,7 +251,8 @@ func identity(object *events.Object) *events.Object {
 // doubts returns the objects whose state in the ledger would cost a logged
 // Ingress a route, and may just be late, since each kind has a watch of its
 // own: what the Ingress has begun to name and lacks, and the Ingress itself if
-// a change of class is about to release it.
+// a change of class is about to release it. So is a missing class whose lack is
+// about to make an Ingress ours: it may turn out to be another controller's.
 func (l *ledger) doubts() map[events.Ref]events.Via {
 	type dependency struct {
 		ref  events.Ref
@@ -260,7 +261,13 @@ func (l *ledger) doubts() map[events.Ref]events.Via {
 	doubts := map[events.Ref]events.Via{}
 	for ref, mark := range l.dirty {
 		logged, object := l.logged[ref], l.objects[ref]
-		if ref.Kind != events.KindIngress || logged == nil || object == nil {
+		if ref.Kind != events.KindIngress || object == nil {
+			continue
+		}
+		if logged == nil {
+			if l.classes.implies(l.scope, object) && l.classes.admit(l.scope, object) {
+				doubts[events.Ref{Kind: events.KindIngressClass, Name: object.Ingress.ClassName}] = mark.via
+			}
 			continue
 		}
 		if !l.classes.admit(l.scope, object) {

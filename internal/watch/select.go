@@ -75,7 +75,8 @@ func (r *rules) relevant(object *events.Object) bool {
 	case object.Ingress != nil:
 		return r.classes.admit(r.scope, object)
 	case object.Class != nil:
-		return object.Class.Controller == model.Controller(r.scope)
+		// Another controller's class of our name says why Ingresses are not ours.
+		return object.Class.Controller == model.Controller(r.scope) || object.Name == ourClassName(r.scope)
 	case object.Secret != nil:
 		return r.secrets && r.named[object.Ref] > 0
 	case object.StatefulSet != nil:
@@ -88,8 +89,8 @@ func (r *rules) relevant(object *events.Object) bool {
 
 // needsService reports whether a Service is relevant whatever the pools send to.
 func (r *rules) needsService(object *events.Object) bool {
-	return model.MayOwn(r.scope, object.Ref) && (companion.Served(object) || object.Service.Companion != nil) ||
-		r.named[object.Ref] > 0 || object.Ref == r.defaultBackend
+	served := model.MayOwn(r.scope, object.Ref) && companion.Served(object)
+	return served || companion.KeptBy(r.scope, object) || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend
 }
 
 func (r *rules) holdsUsedPort(port events.ServicePort) bool {
@@ -136,6 +137,17 @@ func (c classes) owns(scope events.Scope, object *events.Object) bool {
 	return c.admit(scope, object) || object != nil && object.Service != nil && object.Service.Ours() && model.MayOwn(scope, object.Ref)
 }
 
+func ourClassName(scope events.Scope) string { return cmp.Or(scope.IngressClass, model.DklbClass) }
+
+// implies reports whether an Ingress goes by our class's name, and no IngressClass
+// has that name.
+func (c classes) implies(scope events.Scope, ingress *events.Object) bool {
+	name := ingress.Ingress.ClassName
+	_, annotated := ingress.Annotations[kube.ClassAnnotation]
+	_, exists := c[name]
+	return name == ourClassName(scope) && !annotated && !exists
+}
+
 // admit reports whether object is an Ingress of ours.
 func (c classes) admit(scope events.Scope, object *events.Object) bool {
 	if object == nil || object.Ingress == nil || !model.InScope(scope, object.Namespace) {
@@ -143,7 +155,10 @@ func (c classes) admit(scope events.Scope, object *events.Object) bool {
 	}
 	controller := model.Controller(scope)
 	if class, ok := object.Annotations[kube.ClassAnnotation]; ok {
-		return class == cmp.Or(scope.IngressClass, model.DklbClass)
+		return class == ourClassName(scope)
+	}
+	if c.implies(scope, object) {
+		return true
 	}
 	if name := object.Ingress.ClassName; name != "" {
 		return c[name].Controller == controller

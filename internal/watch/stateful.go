@@ -38,6 +38,20 @@ func (r *rules) whySetReleased() string {
 	return "it is not exposed, and no Service with per-pod ports selects it"
 }
 
+// watchSets says whether StatefulSets are listed from now on. If they are not, the
+// next reconsider and diff release those that are logged.
+func (l *ledger) watchSets(watched bool) {
+	l.statefulSets = watched
+	if watched {
+		return
+	}
+	for ref := range l.objects {
+		if ref.Kind == events.KindStatefulSet && l.logged[ref] == nil {
+			delete(l.objects, ref)
+		}
+	}
+}
+
 // touchSets has the StatefulSets of a namespace looked at again.
 func (l *ledger) touchSets(namespace string, via events.Via) {
 	for ref := range l.objects {

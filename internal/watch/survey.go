@@ -40,6 +40,9 @@ func (f *follower) startSurvey(ctx context.Context, result chan<- map[events.Kin
 		if err == nil && apis != f.apis {
 			err = errors.New("the server's Ingress APIs have changed")
 		}
+		if err == nil {
+			err = f.reviewAgain(ctx)
+		}
 		var snapshots map[events.Kind]kube.Snapshot
 		if err == nil {
 			snapshots, err = f.listAll(ctx, apis)
@@ -50,6 +53,15 @@ func (f *follower) startSurvey(ctx context.Context, result chan<- map[events.Kin
 		}
 		result <- snapshots
 	})
+}
+
+// reviewAgain asks for a new view if the kinds to watch have changed.
+func (f *follower) reviewAgain(ctx context.Context) error {
+	access := f.review(ctx)
+	if access.StatefulSets != f.watchesSets.Load() {
+		return errRelist
+	}
+	return access.Record()
 }
 
 // compareSurvey returns how long to give the watches before endSurvey.

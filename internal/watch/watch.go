@@ -23,9 +23,9 @@ import (
 
 const defaultResync = 2 * time.Minute
 
-// Config connects a source to the log. Its functions are called one at a time,
-// from the goroutine that calls Run, and may call any method of the source but
-// Run.
+// Config connects a source to the log. Its functions, but for Review, are called
+// one at a time, from the goroutine that calls Run, and may call any method of
+// the source but Run.
 type Config struct {
 	// Logged holds the objects that the log has now, and Cursors the cursors
 	// that were stored with them.
@@ -46,12 +46,23 @@ type Config struct {
 	Secrets bool
 	// StatefulSets says the same of StatefulSets.
 	StatefulSets bool
+	// Review, if set, is called before each list of a cluster, periodic ones too,
+	// and overrides StatefulSets. Its calls and those of Record never overlap.
+	Review func(context.Context) Access
 	// NodePortInUse, if set, reports whether a pool sends to a node port. Call
 	// Recheck when its answers change.
 	NodePortInUse func(port int) bool
 	// Resync is the time between two full reads. It defaults to two minutes.
 	Resync time.Duration
 	Log    zerolog.Logger
+}
+
+// Access is what a Review has found.
+type Access struct {
+	StatefulSets bool
+	// Record logs the settings that follow from it. If they rely on StatefulSets
+	// it is called once the log has those, and otherwise before the log loses them.
+	Record func() error
 }
 
 // source is what a cluster and a folder have in common: the ledger, the way

@@ -156,7 +156,7 @@ func (r *Reconciler) pass(ctx context.Context) time.Duration {
 	surveyed := r.config.Surveyed()
 	wishes := r.config.Wishes()
 	jobs := r.serviceJobs(&wishes, surveyed)
-	if surveyed {
+	if surveyed && wishes.KeepsBooks {
 		jobs = append(jobs, r.bookJobs(&wishes)...)
 	}
 
@@ -217,7 +217,7 @@ func (r *Reconciler) conclude(jobs []job, known []events.Problem) time.Duration 
 	r.mu.Lock()
 	next := time.Until(r.listed.Add(r.config.Resync))
 	if next <= 0 {
-		next = min(r.config.Resync, lastRetry) // the list has failed, or waits for the survey
+		next = min(r.config.Resync, lastRetry) // the list has failed, waits for the survey, or is not needed
 	}
 	for _, j := range jobs {
 		a := r.attempts[j.ref]

@@ -27,7 +27,7 @@ type rig struct {
 
 var (
 	web  = events.Ref{Kind: events.KindService, Namespace: "ns", Name: "web"}
-	twin = events.Object{Ref: companion.TwinRef(web), Service: &events.Service{Companion: &events.Companion{Role: events.CompanionTwin, Parent: "web"}}}
+	twin = events.Object{Ref: companion.TwinRef(web, ""), Service: &events.Service{Companion: &events.Companion{Role: events.CompanionTwin, Parent: "web"}}}
 )
 
 func locked[T any](r *rig, f func() T) func() T {
@@ -161,13 +161,16 @@ func TestAnAddressBookIsRepairedAndOutlastsARelaunchAndAPause(t *testing.T) {
 				t.Errorf("%s it has %q after %d writes, want %d", when, got, r.puts, puts)
 			}
 		}
+		r.after(0, func() { r.wishes.KeepsBooks = true })
 		r.after(time.Hour, func() { r.mayWrite, r.surveyed, r.wishes.Books = true, true, book("10.0.0.1:8000") })
 		check("at first", 1)
 		r.after(2*time.Minute, func() { delete(r.stored, ref) })
 		check("after a deletion by hand", 2)
 		r.after(time.Hour, func() { r.wishes.Books = book("") })
 		check("during a relaunch", 2)
-		r.after(time.Hour, func() { r.wishes = companion.Wishes{Frozen: []events.Ref{web}} })
+		r.after(time.Hour, func() { r.wishes = companion.Wishes{} })
+		check("while companions are off", 2)
+		r.after(time.Hour, func() { r.wishes = companion.Wishes{KeepsBooks: true, Frozen: []events.Ref{web}} })
 		check("while paused", 2)
 		if r.after(0, func() { r.wishes.Frozen = nil }); len(r.stored) > 0 {
 			t.Error("it stays when it is no longer wanted")

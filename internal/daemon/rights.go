@@ -1,0 +1,74 @@
+package daemon
+
+import (
+	"context"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/rights"
+	"github.com/edgesync/edgesync/internal/watch"
+)
+
+// startSettings returns the settings to log at a start, given those that the log
+// has. Companions stay as they were until the first list has reviewed the rights:
+// to a log without its StatefulSets, the exposed ones would look deleted.
+func (d *daemon) startSettings(logged events.Settings) events.Settings {
+	settings := d.options.Settings
+	if settings.CompanionServices && logged.Cluster != "" {
+		settings.CompanionServices = logged.CompanionServices
+		settings.MissingRights = logged.MissingRights
+	}
+	return settings
+}
+
+// rightsReview keeps companions on for as long as RBAC allows them.
+type rightsReview struct {
+	*daemon
+	features rights.Features
+	// missing is the last answer. It stands while the server gives no other.
+	missing string
+	// told is the answer that the operator was last told of.
+	told string
+}
+
+func newRightsReview(d *daemon) *rightsReview {
+	r := &rightsReview{daemon: d}
+	r.features = rights.Features{TwinsOnly: d.options.Settings.Scope.IngressClass != "", DryRun: d.options.DryRun}
+	if !journal.Ask(d.journal, (*projector.State).Settings).CompanionServices {
+		r.missing = kube.ReviewRight
+	}
+	return r
+}
+
+func (r *rightsReview) review(ctx context.Context) watch.Access {
+	missing, err := r.cluster.Missing(ctx, rights.ForCompanions(r.features))
+	if err == nil {
+		r.missing = missing
+	} else if ctx.Err() == nil {
+		r.log.Warn().Err(err).Msg("cannot review the rights for companion Services; they stay on or off as they are")
+	}
+	return watch.Access{StatefulSets: r.missing == "" && !r.features.TwinsOnly, Record: r.record}
+}
+
+func (r *rightsReview) record() error {
+	settings := r.options.Settings
+	settings.CompanionServices = r.missing == ""
+	settings.MissingRights = r.missing
+	if !journal.Ask(r.journal, (*projector.State).Settings).Equal(settings) {
+		if _, err := r.journal.Append(nil, events.Event{Type: events.SettingsChanged, Settings: &settings}); err != nil {
+			return err
+		}
+	}
+	switch r.missing {
+	case r.told:
+	case "":
+		r.log.Info().Msg("companion Services are on, now that their rights are granted")
+	default:
+		r.log.Warn().Str("missing", r.missing).Msg(`companion Services are off for lack of rights, so new ClusterIP backends are not served; ` +
+			`apply what "edgesync manifests" prints, or set --companion-services=false`)
+	}
+	r.told = r.missing
+	return nil
+}
