@@ -54,6 +54,7 @@ func startDemo(t *testing.T, withCluster bool, flags ...string) *demoRun {
 	if withCluster {
 		toolstest.RequireCluster(t, tools.NewKubernetes)
 		toolstest.Require(t, tools.Kubectl)
+		toolstest.Require(t, tools.Helm)
 	} else {
 		cmd.Env = append(cmd.Env, "EDGESYNC_TOOLS="+tmp, "PATH="+tmp)
 	}
@@ -116,8 +117,11 @@ func TestDemoExitsByItself(t *testing.T) {
 		withCluster bool
 		flags, want []string
 	}{
-		"with everything":       {withCluster: true, want: []string{"kube-apiserver 1.34", "-> default/blog:80", "-> 503"}},
-		"without an API server": {want: []string{"--manifests", "-> default/blog:80", "-> 503"}},
+		"with everything": {withCluster: true, want: []string{
+			"kube-apiserver 1.34", "-> default/blog:80", "-> 503", "helm install",
+			"GET https://chart-example.local/cards/7", "with the certificate for chart-example.local",
+		}},
+		"without an API server": {want: []string{"--manifests", "Left out", "-> default/blog:80", "-> 503"}},
 		"without HAProxy":       {flags: []string{"--haproxy", "not-installed"}, want: []string{"install the package haproxy", ":blog:", "^/v2"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,5 +1,6 @@
 # An Ingress with several paths and a wildcard host. Edge-LB reaches a Service
-# through its node port, so the Services are of type NodePort.
+# through a node port. On a cluster, ClusterIP Services work too: edgesync adds a
+# twin that has one.
 apiVersion: v1
 kind: Service
 metadata:

@@ -83,8 +83,11 @@ func (d *demo) check(ctx context.Context, s scene) error {
 		if err != nil {
 			return fmt.Errorf("request %s: %w", r.url, err)
 		}
-		asked := strings.NewReplacer("http://", "GET ", "tcp://:", "TCP port ").Replace(r.url)
-		d.say("%-32s -> %s", asked, cmp.Or(got.ServedBy, fmt.Sprintf("%d from HAProxy", got.Status)))
+		asked := strings.NewReplacer("http://", "GET http://", "https://", "GET https://", "tcp://:", "TCP port ").Replace(r.url)
+		d.say("%-40s -> %s", asked, cmp.Or(got.ServedBy, fmt.Sprintf("%d from HAProxy", got.Status)))
+		if got.Certificate != nil {
+			d.say("%-40s    with the certificate for %s", "", strings.Join(got.Certificate.DNSNames, ", "))
+		}
 	}
 	return nil
 }

@@ -44,12 +44,14 @@ func runDemo(ctx context.Context, o demoOptions, out io.Writer) error {
 		defer c.Stop()
 	}
 	d.findHAProxy()
-	if d.world, err = world.Start(world.Options{Binary: d.binary, Cluster: c, EdgeLB: standin.Options{HAProxy: d.haproxy}}); err != nil {
+	options := world.Options{Binary: d.binary, Cluster: c, DCOS: true, EdgeLB: standin.Options{HAProxy: d.haproxy}}
+	if d.world, err = world.Start(options); err != nil {
 		return err
 	}
 	defer d.world.Close()
+	d.say("A stand-in for DC/OS, whose secret store takes the certificates")
 
-	for _, step := range []func(context.Context) error{d.startDaemon, d.publish, d.crash, d.catchUp} {
+	for _, step := range []func(context.Context) error{d.startDaemon, d.publish, d.serveChart, d.crash, d.catchUp} {
 		if err := step(ctx); err != nil {
 			return err
 		}

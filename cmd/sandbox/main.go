@@ -50,11 +50,12 @@ func demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Show edgesync routing requests and surviving kill -9",
 		Long: `Start etcd, kube-apiserver, a stand-in Edge-LB with HAProxy, and edgesync. Apply
-the examples, send requests through, kill edgesync, change things, and watch it
-catch up. Every answer is checked, and a wrong one ends the demo with an error.
+the examples and a stock Helm chart with HTTPS, send requests through, kill
+edgesync, change things, and watch it catch up. Every answer is checked, and a
+wrong one ends the demo with an error.
 
-Without an API server, edgesync follows a folder of manifests. Without HAProxy,
-the pools are shown in place of requests.`,
+Without an API server, edgesync follows a folder of manifests. The chart needs
+that server, and Helm. Without HAProxy, the pools are shown in place of requests.`,
 		Example: "  sandbox demo\n  sandbox demo --exit",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
