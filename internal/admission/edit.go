@@ -8,7 +8,6 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
-	"github.com/edgesync/edgesync/internal/pattern"
 )
 
 // withName returns an object's valid dklb-config with a pool's name in it, and
@@ -20,12 +19,12 @@ func withName(obj events.Object, name string) (string, bool) {
 		obj.Annotations = map[string]string{annotation.ConfigKey: text}
 		config, err := annotation.Parse(&obj)
 		config.Warnings = nil // they hold line numbers
+		config.Paths = 0      // a first dklb-config changes it
 		return config, err
 	}
 	text := obj.Annotations[annotation.ConfigKey]
 	want, _ := meaning(text)
 	want.Pool = name
-	want.Paths = pattern.Dklb // as for anything with a dklb-config
 	for _, edited := range edits(text, name) {
 		if got, err := meaning(edited); err == nil && reflect.DeepEqual(got, want) {
 			return edited, true

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 func TestInstancesThatStopFetchingTaintNobody(t *testing.T) {
@@ -32,7 +34,7 @@ func TestMarkOfABackOutGoesWithTheNextWrite(t *testing.T) {
 	r.sync()
 	marked := func() (names []string) {
 		for _, b := range r.Pool("web").HAProxy.Backends {
-			if len(b.MiscStrs) > 0 {
+			if slices.ContainsFunc(b.MiscStrs, func(line string) bool { return !model.IsForwardingLine(line) }) {
 				names = append(names, b.Name)
 			}
 		}

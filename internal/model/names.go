@@ -40,6 +40,9 @@ func NamesOf(cluster string) Names {
 	return Names{prefix: strings.ReplaceAll(cluster, "/", ".") + ":"}
 }
 
+// Unscoped returns the names of all namespaces, whatever the filter leaves out.
+func (n Names) Unscoped() Names { return Names{prefix: n.prefix} }
+
 func (n Names) join(owner events.Ref, parts ...string) string {
 	return n.prefix + owner.Namespace + ":" + owner.Name + ":" + strings.Join(parts, ":")
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -17,19 +18,28 @@ const forwardedProto = "X-Forwarded-Proto"
 
 // forward asks for the frontend's line, if it may have one.
 func (p *planner) forward(f *frontend) {
-	if p.desired.Settings.Forwarding == nil || f.maker == nil || !f.speaksHTTP() || f.has(unmanaged) {
+	if p.desired.Settings.Forwarding == nil || f.maker == nil || !f.speaksHTTP() || p.sendsToOthers(f) {
 		return
 	}
 	switch {
 	case len(f.guests) == 0:
-		if len(f.served) > 0 {
-			f.forwarding = p.liveLine(f, model.IsForwardingLine)
-		}
+		f.forwarding = p.liveLine(f, model.IsForwardingLine)
 	case f.Protocol == edgelbclient.HTTPS:
 		f.forwarding = "http-request del-header " + forwardedProto
 	default:
 		f.forwarding = "http-request set-header " + forwardedProto + " http" + p.unlessTrusted("")
 	}
+}
+
+// sendsToOthers reports whether a frontend has a rule or a default that this
+// cluster did not make. What a namespace filter hides still counts as ours, so
+// that narrowing one changes nothing.
+func (p *planner) sendsToOthers(f *frontend) bool {
+	isOthers := func(l link) bool {
+		_, _, ofCluster := p.names.Unscoped().BackendOwner(l.backend)
+		return l.standing() == unmanaged && !ofCluster
+	}
+	return isOthers(f.fallthru) || slices.ContainsFunc(f.rules, func(r rule) bool { return isOthers(r.link) })
 }
 
 // backendForwarding returns the line for a backend whose frontend has none.
@@ -54,7 +64,7 @@ func (p *planner) unforwardedBackends() map[string]bool {
 	}
 	var without []edgelbclient.Frontend
 	for _, f := range p.frontends {
-		if f.forwarding == "" {
+		if f.forwarding == "" && len(f.guests) > 0 {
 			without = append(without, f.Frontend)
 		}
 	}

@@ -175,12 +175,13 @@ func (p *planner) finishFrontends() []edgelbclient.Frontend {
 }
 
 func (p *planner) isSpent(f *frontend) bool {
+	hasLines := slices.ContainsFunc(f.MiscStrs, func(line string) bool { return line != p.names.FrontendLine(f.forwarding) })
 	switch {
 	case f.maker == nil:
 		return false
 	case f.Protocol == edgelbclient.HTTPS && len(f.Certificates) == 0:
 		return true // Edge-LB would refuse the whole pool
-	case len(f.guests) > 0 || len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != "" || len(f.MiscStrs) > 0:
+	case len(f.guests) > 0 || len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != "" || hasLines:
 		return false
 	case len(f.rules) > 0 || f.fallthru.backend != "":
 		return true // we saw the last of it go

@@ -17,6 +17,8 @@ import (
 
 // fold stands in for a daemon's log.
 type fold struct {
+	// offline says that the cluster may hold objects that the fold does not.
+	offline bool
 	state *projector.State
 	now   time.Time
 	// idle has the pools that are known to have no address.
@@ -89,6 +91,9 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 	}
 	problems = slices.Concat(problems, f.state.ExposureProblems(), f.clashes)
 	problems = slices.DeleteFunc(problems, model.IsNotice)
+	if f.offline {
+		problems = slices.DeleteFunc(problems, func(p events.Problem) bool { return p.Reason == string(model.NoStatefulSet) })
+	}
 	slices.SortFunc(problems, model.CompareProblems)
 	refused, unserved := map[events.Ref]bool{}, map[events.Ref]bool{}
 	for _, p := range problems {

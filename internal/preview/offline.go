@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/annotation"
 	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/model"
 )
@@ -31,6 +32,7 @@ func Validate(settings events.Settings, files []events.Object, now time.Time) (*
 	}
 	settings.SecretStore = true
 	f := newFold(settings, now)
+	f.offline = true
 	f.adopt(slices.AppendSeq(laid, maps.Values(a.made)))
 	return f.judge(files, nil), nil
 }
@@ -49,7 +51,9 @@ type assumptions struct {
 func (a assumptions) class(obj *events.Object) {
 	_, annotated := obj.Annotations[kube.ClassAnnotation]
 	name := obj.Ingress.ClassName
-	if annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}] || name != a.ours && len(obj.Annotations) == 0 {
+	decided := annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}]
+	meantForUs := name == a.ours || annotation.HasOwn(obj.Annotations)
+	if decided || !meantForUs {
 		return
 	}
 	annotations := map[string]string{kube.ClassAnnotation: a.ours}
@@ -58,12 +62,19 @@ func (a assumptions) class(obj *events.Object) {
 }
 
 func (a assumptions) dependencies(obj *events.Object) {
+	splits := annotation.SplitsOf(obj)
+	backend := func(to events.Backend) {
+		a.service(obj.Namespace, to)
+		for _, share := range splits[to.Service] {
+			a.service(obj.Namespace, events.Backend{Service: share.Service, Port: to.Port})
+		}
+	}
 	if obj.Ingress.Default != nil {
-		a.service(obj.Namespace, *obj.Ingress.Default)
+		backend(*obj.Ingress.Default)
 	}
 	for _, rule := range obj.Ingress.Rules {
 		for _, path := range rule.Paths {
-			a.service(obj.Namespace, path.Backend)
+			backend(path.Backend)
 		}
 	}
 	for _, tls := range obj.Ingress.TLS {

@@ -61,6 +61,9 @@ func TestOverlayKeepsWhatTheServerSet(t *testing.T) {
 
 func TestValidateJudgesOnlyWhatTheFilesHold(t *testing.T) {
 	const tls = "tls: [{secretName: cert}],"
+	annotated := func(class, annotation string) string {
+		return strings.Replace(ingress(class, "/", ""), "name: web", "name: web, annotations: {"+annotation+"}", 1)
+	}
 	for _, tt := range []struct {
 		name  string
 		files []string
@@ -72,11 +75,15 @@ func TestValidateJudgesOnlyWhatTheFilesHold(t *testing.T) {
 			`! Ingress/default/web: InvalidBackendService: port http of Service "app" cannot be reached: the Service has no such port`},
 		{"a bad path", []string{ingress("edgelb", "/(", "")}, `! Ingress/default/web: TranslationError: path "/(" is refused`},
 		{"another controller's", []string{ingress("nginx", "/(", "")}, "! Ingress/default/web is skipped"},
+		{"another controller's, with its annotations", []string{annotated("nginx", "nginx.ingress.kubernetes.io/auth-type: basic")}, "! Ingress/default/web is skipped"},
+		{"a canary that is elsewhere", []string{annotated("edgelb", "edgesync.dcos.io/split: 'app: {app: 9, next: 1}'")}, "Checked 1 object: 0 invalid."},
+		{"a StatefulSet that is elsewhere", []string{service("name: a, annotations: {edgesync.dcos.io/per-pod-ports: '1: 8000'}", "selector: {a: b}, ports: [{port: 1}]")},
+			"Checked 1 object: 0 invalid."},
 		{"a Secret with no pair", []string{ingress("edgelb", "/", tls), "{apiVersion: v1, kind: Secret, metadata: {name: cert}}"},
 			"! Ingress/default/web: SecretReflectionError"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			result, err := Validate(events.Settings{Cluster: "c"}, read(t, tt.files...), time.Now())
+			result, err := Validate(events.Settings{Cluster: "c", CompanionServices: true}, read(t, tt.files...), time.Now())
 			if err != nil {
 				t.Fatal(err)
 			}

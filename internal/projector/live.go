@@ -109,6 +109,7 @@ func (s *State) applyPool(e *events.Event) {
 
 func (s *State) forgetIfBare(name string) {
 	if p := s.pools[name]; !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.holdings) == 0 && p.Pin == nil {
+		s.dropEarlierPorts(name)
 		delete(s.pools, name)
 	}
 }

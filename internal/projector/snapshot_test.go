@@ -20,7 +20,10 @@ import (
 )
 
 // notFacts are the fields that a snapshot need not bring back.
-var notFacts = []string{"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "State.alike", "owner.translation", "owner.buried"}
+var notFacts = []string{
+	"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "State.alike", "owner.translation", "owner.buried",
+	"hostIndex.due", "hostIndex.changed",
+}
 
 var sameFold = cmp.Options{
 	cmp.Exporter(func(reflect.Type) bool { return true }),
