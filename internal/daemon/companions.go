@@ -20,10 +20,10 @@ func (d *daemon) wireCompanions() error {
 	if d.cluster == nil {
 		return errors.New("--companion-services makes Services in a cluster, and --manifests has none; remove one of the two")
 	}
-	d.worklist = projector.NewWorklist(d.options.ReloadGrace > 0)
+	work := func(s *projector.State) companion.Wishes { return s.CompanionWork(d.options.ReloadGrace > 0) }
 	d.companions = reconcile.New(reconcile.Config{
 		Client:     d.cluster,
-		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, d.worklist.Wishes) },
+		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, work) },
 		MayWrite:   func() bool { return d.gate.permit() == sync.Write },
 		Surveyed:   d.gate.mayAct,
 		OnProblems: d.reporter.Enqueue,
@@ -31,12 +31,6 @@ func (d *daemon) wireCompanions() error {
 		Log:        d.log,
 	})
 	return nil
-}
-
-// wakeCompanions tells the reconciler of an appended batch.
-func (d *daemon) wakeCompanions(batch []events.Event) {
-	d.journal.Read(func(s *projector.State) { d.worklist.Note(s, batch) })
-	d.companions.Wake()
 }
 
 func (d *daemon) keepCompanions(ctx context.Context) error {

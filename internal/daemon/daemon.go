@@ -54,10 +54,8 @@ type daemon struct {
 	checker *rollout.Checker
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
-	// These are nil if companions are switched off. The journal's lock guards
-	// worklist.
+	// companions is nil if they are switched off.
 	companions *reconcile.Reconciler
-	worklist   *projector.Worklist
 	// replica is nil if there is no election.
 	replica *replica
 	// These are nil for a folder of manifests.
@@ -263,7 +261,7 @@ func (d *daemon) changed(batch []events.Event, c projector.Changes) {
 	d.syncer.Wake(c.Pools...)
 	d.metrics.Recorded(batch, c)
 	if d.companions != nil {
-		d.wakeCompanions(batch)
+		d.companions.Wake()
 	}
 	if len(c.Owners) > 0 {
 		d.mover.wake()

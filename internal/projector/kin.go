@@ -19,6 +19,7 @@ func isKin(obj *events.Object) bool {
 // touchKin records that a version of an object, which may be nil, has come or
 // gone, for the owners that depend on it through companions.
 func (s *State) touchKin(obj *events.Object) {
+	s.noteWork(obj)
 	touch := func(ref events.Ref) {
 		if s.Owns(ref) {
 			s.touch(s.owners[ref])
@@ -220,7 +221,7 @@ func (s *State) Lacking(pool string) (lacking []events.Ref) {
 // that is about to be made, and notes that.
 func (t *translation) awaitsTwin(x target) bool {
 	if x.fault == twinPending {
-		t.lacking = append(t.lacking, sibling(t.Ref, events.KindService, x.Service))
+		t.lacking = append(t.lacking, x.twin)
 	}
 	return x.fault == twinPending
 }

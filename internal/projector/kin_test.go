@@ -185,11 +185,36 @@ func TestWithoutTheFlagEachUseNamesIt(t *testing.T) {
 	}
 }
 
+func TestWithoutTheRightsEachUseNamesThemAndRoutesStay(t *testing.T) {
+	t.Parallel()
+	s, db := newKinScene(t), perPod("web: 9000")
+	set := replicas("db", 0, 1).Annotate(annotation.ExposeKey, "{pool: web, ports: {sql: 6432}}")
+	s.settle(clusterIP("api"), scene.Ingress("site", "a.test / api:web"), db, set)
+	s.checkPorts(80, 6432, 9000)
+
+	settings := scene.Settings
+	settings.MissingRights = "create services"
+	s.Record(events.Event{Type: events.SettingsChanged, Settings: &settings})
+	s.Delete(set) // StatefulSets are no longer watched
+	if writes := s.Sync(); writes > 0 {
+		t.Errorf("losing the rights takes %d writes", writes)
+	}
+	s.checkSpare("without the rights")
+
+	late := scene.Ingress("late", "b.test / next:web")
+	s.Apply(clusterIP("next"), late)
+	for _, o := range []scene.Object{late, db} {
+		if _, text := s.Problems(o); !strings.Contains(text, "let edgesync create services") {
+			t.Errorf("the problem of %s is %q", o.Ref, text)
+		}
+	}
+}
+
 func TestATwinStandsForItsParentAlone(t *testing.T) {
 	t.Parallel()
 	s, site := newKinScene(t), scene.Ingress("site", "a.test / api:web")
 	s.Apply(clusterIP("api"), site)
-	if reasons, _ := s.Problems(site); len(reasons) > 0 || len(s.State.Lacking("web")) != 1 {
+	if reasons, _ := s.Problems(site); len(reasons) > 0 || fmt.Sprint(s.State.Lacking("web")) != "[Service/ns/api-twin]" {
 		t.Errorf("while the twin is made, the problems are %q and the pool lacks %v", reasons, s.State.Lacking("web"))
 	}
 	s.settle()

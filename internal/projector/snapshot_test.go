@@ -21,7 +21,7 @@ import (
 
 // notFacts are the fields that a snapshot need not bring back.
 var notFacts = []string{
-	"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "State.alike", "owner.translation", "owner.buried",
+	"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "State.alike", "State.worklist", "owner.translation", "owner.buried",
 	"hostIndex.due", "hostIndex.changed",
 }
 

@@ -32,6 +32,8 @@ type State struct {
 	hosts     hostIndex
 	quotas    quotas
 	alike     alike
+	// worklist holds what CompanionWork has to look at. It is nil if that is everything.
+	worklist set[events.Ref]
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]
@@ -91,6 +93,7 @@ func (s *State) Apply(e *events.Event) {
 	switch e.Type {
 	case events.SettingsChanged:
 		s.settings = *e.Settings
+		s.worklist = nil
 		s.applyScope()
 		for _, o := range s.owners {
 			s.touch(o)

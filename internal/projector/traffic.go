@@ -13,6 +13,8 @@ import (
 // target is a Service that a backend is meant to send to.
 type target struct {
 	annotation.Share
+	// twin is the companion that it waits for, if its fault is twinPending.
+	twin events.Ref
 	// fault says why it cannot be reached. The fields after it are then zero.
 	fault   string
 	service *events.Service
@@ -38,6 +40,9 @@ func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.
 		if t.port, t.fault = s.servicePort(ref, want); t.fault != noSuchPort {
 			break
 		}
+	}
+	if t.fault == twinPending {
+		t.twin = s.twinRef(ref)
 	}
 	if t.fault == "" {
 		t.service = s.objects[ref].Service

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/companion"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -45,4 +47,33 @@ func TestACanarysTwinHasOnlyThePortsOfItsSplit(t *testing.T) {
 		s.Apply(clusterIP("next"), owner.Annotate(annotation.SplitKey, "main: {main: 1, next: 1}"))
 		s.checkTwin("for "+owner.String(), 81)
 	}
+}
+
+func TestOnlyAPublishedOwnerOpensANodePort(t *testing.T) {
+	t.Parallel()
+	s, site := newKinScene(t), scene.Ingress("site", "a.test / api:web")
+	s.Apply(clusterIP("api"), site.Config("sise: 2"))
+	s.checkTwin("for an invalid Ingress")
+	s.Apply(site)
+	s.checkTwin("once it is mended", 80)
+	s.Apply(scene.Ingress("site", "a.test / api:web", "b.test / api:81").Config("sise: 2"))
+	s.checkTwin("once it is invalid again", 80)
+}
+
+func TestEachClassKeepsItsOwnTwins(t *testing.T) {
+	t.Parallel()
+	s, api := newKinScene(t), clusterIP("api")
+	s.settle(api, scene.Ingress("site", "a.test / api:web"))
+	theirs := scene.Object{Object: *s.State.Object(companion.TwinRef(api.Ref, ""))}
+
+	s = newKinScene(t)
+	settings := s.State.Settings()
+	settings.Scope.IngressClass = "inner"
+	s.Record(events.Event{Type: events.SettingsChanged, Settings: &settings})
+	s.Apply(api, theirs, scene.Ingress("private", "b.test / api:81"))
+	if wishes := s.State.Companions(); len(wishes.Services) != 1 || wishes.Services[0].Name != "api-twin-inner" || wishes.KeepsBooks {
+		t.Errorf("the wishes are %+v", wishes)
+	}
+	s.checkTwin("for the other class", 81)
+	s.checkSpare("beside the default class's twin")
 }
