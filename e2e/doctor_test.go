@@ -70,7 +70,7 @@ func TestDoctorBesideAHealthyDaemon(t *testing.T) {
 		}
 
 		// Other features, and none of their rights.
-		x = e.doctor(companionsFlag, "--decisions-configmap=shop/other", "--kubeconfig", e.identityFor())
+		x = e.doctor(companionsFlag, "--decisions-configmap=shop/other", "--kubeconfig", e.identityFor(noCompanions))
 		x.finds("rights", doctor.Failed, "may not list, watch statefulsets", "edgesync manifests")
 		x.finds("rights", doctor.Failed, "may not create, update, delete services")
 		x.finds("rights", doctor.Failed, "may not list, watch, update configmaps shop/other")

@@ -118,12 +118,13 @@ func TestEveryPrintedRightIsUsed(t *testing.T) {
 	e.says(0, "resume edge", "Recorded")
 	e.stop()
 	e.runRecorded(u) // counts the Event up
-	e.waitAllUsed(u)
+	e.waitAllUsed(u, noCompanions)
 	e.stop()
 
 	e.registrations()
 	hook, _ := e.webhookFlags()
-	flags := slices.Concat(hook, e.companionFlags(), []string{"--finalizers"})
+	e.removeBooksAtEnd()
+	flags := append(hook, "--finalizers")
 	pods := inside(service{name: "pods", port: 6379, pool: "data", annotations: map[string]string{"edgesync.dcos.io/per-pod-ports": "main: 16379"}}, nil)
 	e.apply(pods, statefulSet("pods", 1))
 	e.runRecorded(u, flags...)

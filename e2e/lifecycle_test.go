@@ -124,6 +124,34 @@ func TestIngressClassDecidesWhatIsOurs(t *testing.T) {
 	e.waitPools()
 }
 
+func TestOurClassNeedsNoIngressClass(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
+	web := service{name: "web"}
+	implied := site("implied", "edge", web)
+	implied.className = "edgelb"
+	e.apply(web, implied, site("annotated", "edge", web))
+	e.run()
+	e.waitAnswer("edge", "http://implied.test/", web.label())
+
+	theirs := ingressClass("edgelb", "example.com/other", false)
+	e.apply(theirs)
+	e.waitAnswer("edge", "http://implied.test/", "503")
+	e.checkAnswer("edge", "http://annotated.test/", web.label())
+	e.remove(theirs)
+	e.waitAnswer("edge", "http://implied.test/", web.label())
+	e.waitIdle()
+
+	unwritten := e.noWrites()
+	e.apply(rawManifest(e.output("manifests", "--rbac-only", "--name=class", "--user=class", "--kubernetes-version", e.Cluster.Version(),
+		"--edgelb-host=127.0.0.1:1", "--dcos-url=http://127.0.0.1:1")))
+	class := events.Ref{Kind: events.KindIngressClass, Name: "edgelb"}
+	e.waitLogged(e.waitLogged(0, events.ObjectDeleted, class).Seq, events.ObjectAdded, class)
+	e.waitIdle()
+	unwritten("when the printed IngressClass came")
+	e.checkAnswer("edge", "http://implied.test/", web.label())
+}
+
 func TestLeavingTheClassWhileDownIsARemoval(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(_ *testing.T, e *env) {

@@ -91,10 +91,14 @@ func (e *env) tryCreate(document []byte) {
 	if obj.GetNamespace() != "" {
 		path += "/namespaces/" + obj.GetNamespace()
 	}
+	resource := strings.ToLower(obj.GetKind()) + "s"
+	if obj.GetKind() == "IngressClass" {
+		resource = "ingressclasses"
+	}
 	var warned warnings
 	config := e.Cluster.RESTConfig()
 	config.WarningHandler = &warned
-	result := typedcorev1.NewForConfigOrDie(config).RESTClient().Post().AbsPath(path, strings.ToLower(obj.GetKind())+"s").
+	result := typedcorev1.NewForConfigOrDie(config).RESTClient().Post().AbsPath(path, resource).
 		Param("dryRun", "All").Param("fieldValidation", "Strict").
 		SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json").Body(body).Do(e.t.Context())
 	answer, _ := result.Raw()
@@ -134,7 +138,10 @@ func TestPrintedManifestsAreAccepted(t *testing.T) {
 			kinds = append(kinds, meta.Kind)
 		}
 		slices.Sort(kinds)
-		const want = "ClusterRole ClusterRoleBinding MutatingWebhookConfiguration PodDisruptionBudget Role RoleBinding Secret Service ServiceAccount StatefulSet"
+		want := "ClusterRole ClusterRoleBinding IngressClass MutatingWebhookConfiguration PodDisruptionBudget Role RoleBinding Secret Service ServiceAccount StatefulSet"
+		if e.Cluster.Version() == tools.OldKubernetes {
+			want = strings.Replace(want, " IngressClass", "", 1)
+		}
 		if got := strings.Join(slices.Compact(kinds), " "); got != want {
 			t.Errorf("the kinds are %s, want %s", got, want)
 		}

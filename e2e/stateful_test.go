@@ -46,9 +46,8 @@ func inside(s service, edit func(*corev1.ServiceSpec)) service {
 	return s
 }
 
-// companionFlags returns those of a daemon that makes companions, and removes its
-// address books before the cluster is handed on.
-func (e *env) companionFlags() []string {
+// removeBooksAtEnd removes the address books before the cluster is handed on.
+func (e *env) removeBooksAtEnd() {
 	e.t.Cleanup(func() {
 		for _, d := range e.Daemons() {
 			d.Kill()
@@ -57,7 +56,6 @@ func (e *env) companionFlags() []string {
 			return e.Cluster.Client().CoreV1().ConfigMaps(testNamespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 		})
 	})
-	return []string{companionsFlag}
 }
 
 // waitCompanions waits until there are just these, and returns them by name.
@@ -137,11 +135,11 @@ func (e *env) waitPods(pool, parent, set string, port, base, n int, others ...st
 func TestEachPodHasItsOwnPortThroughScaling(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(t *testing.T, e *env) {
-		flags := e.companionFlags()
+		e.removeBooksAtEnd()
 		db := inside(service{name: "db", port: 5432, pool: "data", annotations: map[string]string{"edgesync.dcos.io/per-pod-ports": "main: 15432"}},
 			func(s *corev1.ServiceSpec) { s.ClusterIP, s.PublishNotReadyAddresses = corev1.ClusterIPNone, true })
 		e.apply(db, statefulSet("db", 3), statefulSet("bystander", 1))
-		e.run(flags...)
+		e.run()
 		first := e.waitPods("data", "db", "db", 5432, 15432, 3)
 
 		pod := first["db-pod-1"]
@@ -169,7 +167,7 @@ func TestEachPodHasItsOwnPortThroughScaling(t *testing.T) {
 		if err := os.RemoveAll(e.DataDir()); err != nil {
 			t.Fatal(err)
 		}
-		e.run(flags...)
+		e.run()
 		for name, last := range e.waitPods("data", "db", "db", 5432, 15432, 2) {
 			if last.ResourceVersion != first[name].ResourceVersion {
 				t.Errorf("%s was written again", name)
@@ -181,7 +179,7 @@ func TestEachPodHasItsOwnPortThroughScaling(t *testing.T) {
 func TestTwinsExposureAndClashes(t *testing.T) {
 	t.Parallel()
 	onEachVersion(t, func(t *testing.T, e *env) {
-		flags := e.companionFlags()
+		e.removeBooksAtEnd()
 		example := string(orFatal(os.ReadFile("../examples/stateful/broker.yaml"))(t))
 		broker, brokerRef := rawManifest(example), events.Ref{Kind: events.KindStatefulSet, Namespace: testNamespace, Name: "broker"}
 		web, api, squatter := inside(service{name: "web"}, nil), inside(service{name: "api"}, nil), service{name: "api-twin", port: 8080}
@@ -189,18 +187,18 @@ func TestTwinsExposureAndClashes(t *testing.T) {
 		e.apply(web, api, squatter, store, shop)
 		foreign := e.liveService("api-twin")
 
-		planned := e.previewed(2, companionsFlag, "-f", "../examples/stateful/broker.yaml").Stdout
+		planned := e.previewed(2, "-f", "../examples/stateful/broker.yaml").Stdout
 		guide := string(orFatal(os.ReadFile("../docs/stateful.md"))(t))
 		quoted := regexp.MustCompile(`(?m)^Companion Services:\n(\+ .*\n)+`).FindString(guide)
 		if quoted == "" || !containsAll(planned, quoted, "+ Service/shop/web-twin (twin", "<new node port>", "broker-external:909200002", "CompanionConflict") {
 			t.Errorf("plan says:\n%s", planned)
 		}
 		e.apply(broker)
-		e.run(append(flags, "--dry-run", quickResync)...)
+		e.run("--dry-run", quickResync)
 		e.waitRequests(2, http.MethodGet, "/v2/pools")
 		e.stop()
 		e.waitCompanions()
-		e.run(flags...)
+		e.run()
 
 		twin := world.Label(testNamespace, "web-twin", 80)
 		e.waitAnswer("edge", "http://store.test/", twin)

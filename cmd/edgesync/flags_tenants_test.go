@@ -62,3 +62,18 @@ func TestBadTenantSettingsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestCompanionsAreOnByDefaultInACluster(t *testing.T) {
+	for config, want := range map[string]bool{
+		"":                          true,
+		"ingress-class: inner":      true,
+		"companion-services: false": false,
+		"manifests: routes":         false,
+		// It stays on, so that run can refuse it.
+		"manifests: routes\ncompanion-services: true": true,
+	} {
+		if s, err := settingsOf(t, config); err != nil || s.CompanionServices != want {
+			t.Errorf("with %q, companions are %v, with error %v", config, s.CompanionServices, err)
+		}
+	}
+}

@@ -142,6 +142,7 @@ func TestManifestsFollowTheClustersVersion(t *testing.T) {
 	since := map[string]string{
 		"apiVersion: admissionregistration.k8s.io/v1\n": "1.16", "startupProbe:": "1.18", "seccompProfile:": "1.19",
 		"apiVersion: policy/v1\n": "1.21", "unhealthyPodEvictionPolicy:": "1.27",
+		"kind: IngressClass\n": "1.18", "apiVersion: networking.k8s.io/v1\n": "1.19",
 	}
 	for _, version := range []string{"1.15", "1.16", "1.17", "1.18", "1.19", "1.20", "1.21", "1.26", "1.27", "1.34"} {
 		printed := printManifests(t, "--kubernetes-version=v"+version+".2-mke", "--webhook", "--admission-tls-ca-bundle="+ca, "--pod-monitor")
@@ -152,6 +153,33 @@ func TestManifestsFollowTheClustersVersion(t *testing.T) {
 		}
 		if !strings.Contains(printed, "kind: PodMonitor") || !strings.Contains(printed, "jobLabel: app.kubernetes.io/instance\n") {
 			t.Errorf("for %s there is no PodMonitor that makes each installation a job", version)
+		}
+	}
+}
+
+func TestManifestsPrintTheClassAndTheRightsOfCompanions(t *testing.T) {
+	const class, sets, services = "kind: IngressClass", "[statefulsets]", "[create, update, delete]"
+	for flag, want := range map[string]map[string]bool{
+		"--name=edgesync":            {"name: edgelb\n": true, "controller: edgesync.dcos.io/controller\n": true, "is-default-class": false, sets: true, services: true},
+		"--companion-services=false": {class: true, sets: false, services: false},
+		"--ingress-class=inner":      {"name: inner\n": true, "controller: edgesync.dcos.io/controller/inner\n": true, sets: false, services: true},
+		"--dry-run":                  {class: false, sets: true, services: false},
+	} {
+		printed := printManifests(t, flag)
+		for text, wanted := range want {
+			if strings.Contains(printed, text) != wanted {
+				t.Errorf("with %s, having %q is %v", flag, text, !wanted)
+			}
+		}
+	}
+}
+
+func TestRBACOnlyPrintsTheClassForAKnownVersion(t *testing.T) {
+	for version, want := range map[string]bool{"": false, "1.17": false, "1.34": true} {
+		var stdout, stderr strings.Builder
+		args := slices.Concat([]string{"manifests", "--rbac-only", "--kubernetes-version=" + version}, installArgs[3:])
+		if code := execute(t.Context(), args, &stdout, &stderr); code != 0 || strings.Contains(stdout.String(), "kind: IngressClass") != want {
+			t.Errorf("for version %q: code %d, and\n%s%s", version, code, &stdout, &stderr)
 		}
 	}
 }

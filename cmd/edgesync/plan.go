@@ -145,7 +145,7 @@ func (f *planFlags) readCluster(ctx context.Context, in *preview.Input, stderr i
 	twinsOnly := in.Settings.Scope.IngressClass != ""
 	if in.Settings.CompanionServices && !f.cluster.requiresCompanions() {
 		// An account that only reads should see what the daemon would do.
-		missing, err := client.Missing(ctx, rights.ForCompanions(rights.Features{TwinsOnly: twinsOnly, DryRun: true}))
+		missing, err := client.Missing(ctx, rights.ForCompanions(rights.Features{TwinsOnly: twinsOnly, DryRun: client.ReadsOnly(ctx)}))
 		if errors.Is(err, kube.ErrForbidden) {
 			missing = kube.ReviewRight
 		} else if err != nil {

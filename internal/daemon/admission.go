@@ -58,7 +58,7 @@ func (d *daemon) poolFor(obj events.Object) (name string, certain bool) {
 	certain = d.gate.surveyed
 	d.gate.mu.Unlock()
 	return journal.Ask(d.journal, func(s *projector.State) string {
-		if !s.Settings().Equal(d.options.Settings) { // the start is not logged yet
+		if !s.Settings().Equal(d.startSettings(s.Settings())) { // the start is not logged yet
 			s = projector.New()
 			s.Apply(&events.Event{Type: events.SettingsChanged, Settings: &d.options.Settings})
 		}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/edgesync/edgesync/events"
@@ -36,8 +37,8 @@ type rightsReview struct {
 func newRightsReview(d *daemon) *rightsReview {
 	r := &rightsReview{daemon: d}
 	r.features = rights.Features{TwinsOnly: d.options.Settings.Scope.IngressClass != "", DryRun: d.options.DryRun}
-	if !journal.Ask(d.journal, (*projector.State).Settings).CompanionServices {
-		r.missing = kube.ReviewRight
+	if logged := journal.Ask(d.journal, (*projector.State).Settings); !logged.CompanionServices {
+		r.missing = cmp.Or(logged.MissingRights, kube.ReviewRight)
 	}
 	return r
 }

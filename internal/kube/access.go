@@ -33,6 +33,13 @@ func (c *Client) Missing(ctx context.Context, needed []rights.Right) (string, er
 	return strings.Join(missing, " and "), nil
 }
 
+// ReadsOnly reports whether the credentials are known not to be those of a daemon
+// that writes.
+func (c *Client) ReadsOnly(ctx context.Context) bool {
+	denied, _ := c.Denied(ctx, rights.ToPublish()) // an error leaves it unknown
+	return len(denied) > 0
+}
+
 // Denied returns the verbs of a right that the server would refuse. The error is
 // [ErrForbidden] if it refuses to say.
 func (c *Client) Denied(ctx context.Context, r rights.Right) ([]string, error) {

@@ -66,7 +66,7 @@ func For(f Features) []Right {
 		on(networking, "ingressclasses", "list", "watch"),
 		on("", "services", "list", "watch"))
 	grant(true, "publish addresses and conditions",
-		on(networking, "ingresses/status", "patch"),
+		ToPublish(),
 		on("", "services/status", "patch"))
 	grant(true, "report problems and progress",
 		on("", "events", "list", "create", "patch", "delete"))
@@ -108,6 +108,9 @@ func ForCompanions(f Features) []Right {
 	}
 	return needed
 }
+
+// ToPublish returns a right that every daemon has, unless it is a dry run.
+func ToPublish() Right { return on(networking, "ingresses/status", "patch") }
 
 // ForFinalizers returns what it takes to add or remove the finalizer.
 func ForFinalizers() []Right {

@@ -30,7 +30,7 @@ func TestManualListsJustTheRightsOfEachFeature(t *testing.T) {
 		"`--leader-elect`":                {Lease: name},
 		"A DC/OS account":                 {TLS: true},
 		"`--finalizers`":                  {Finalizers: true},
-		"`--companion-services`":          {Companions: true},
+		"Companions":                      {Companions: true},
 		"The webhook, with `--rbac-only`": {Registration: true},
 	} {
 		f.Decisions = name
@@ -56,5 +56,12 @@ func TestDryRunMayWriteNothing(t *testing.T) {
 	slices.Sort(verbs)
 	if diff := cmp.Diff([]string{"get", "list", "watch"}, slices.Compact(verbs)); diff != "" {
 		t.Errorf("verbs (-want +got):\n%s", diff)
+	}
+}
+
+func TestAnotherClassNeedsOnlyServicesForItsTwins(t *testing.T) {
+	needed := ForCompanions(Features{TwinsOnly: true})
+	if len(needed) != 1 || needed[0].Resource != "services" {
+		t.Errorf("it needs %v", needed)
 	}
 }

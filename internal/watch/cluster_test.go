@@ -1,10 +1,12 @@
 package watch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,6 +29,8 @@ func TestCluster(t *testing.T) {
 	}{
 		{"only what bears on routing is logged", testSelection},
 		{"a class brings and takes its Ingresses", testClasses},
+		{"a class of our name is implied until another controller has it", testImpliedClass},
+		{"StatefulSets follow the rights, with no stale view", testReview},
 		{"status writes and a quiet restart append nothing", testQuiet},
 		{"a Service that takes a used node port is logged", testNodePorts},
 		{"key pairs are fetched afresh", testKeyPairs},
@@ -122,6 +126,64 @@ func testClasses(t *testing.T, r *rig) {
 	r.expect("deleted IngressClass/first watch", "released Ingress/web watch", "released Service/a watch")
 	if r.source.Ours(logged) {
 		t.Error("the Ingress is still ours")
+	}
+}
+
+func testImpliedClass(t *testing.T, r *rig) {
+	web := ingressYAML(r.namespace, "web", "", "a", "ingressClassName: edgelb")
+	theirs := classYAML("edgelb", "example.com/other")
+	r.apply(r.service("a") + web)
+	r.start()
+	r.expect("added Service/a list", "added Ingress/web list", "fresh")
+	logged := r.object(events.KindIngress, "web")
+	if !r.source.Ours(logged) {
+		t.Error("with no IngressClass, the Ingress is not ours")
+	}
+
+	r.apply(theirs)
+	r.expect("added IngressClass/edgelb watch", "released Ingress/web watch", "released Service/a watch")
+	if r.source.Ours(logged) {
+		t.Error("another controller's Ingress is ours")
+	}
+	r.delete(theirs)
+	r.expect("deleted IngressClass/edgelb watch", "added Service/a watch", "added Ingress/web watch")
+	r.delete(web)
+	r.expect("deleted Ingress/web watch", "released Service/a watch")
+
+	// The Ingress is not taken even for a moment if its class is late.
+	resume := r.wire.stall("ingressclasses")
+	r.apply(theirs + web)
+	r.expect("added IngressClass/edgelb watch")
+	resume()
+}
+
+func testReview(_ *testing.T, r *rig) {
+	r.apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {namespace: %s, name: db, annotations: {edgesync.dcos.io/expose: "true"}},
+  spec: {serviceName: db, selector: {matchLabels: {app: db}},
+    template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: none}]}}}}`, r.namespace))
+	var granted atomic.Bool
+	recorded := false
+	r.tune = func(c *Cluster) {
+		c.config.Resync = 50 * time.Millisecond
+		c.config.Review = func(context.Context) Access {
+			allowed := granted.Load()
+			return Access{StatefulSets: allowed, Record: func() error {
+				if allowed != recorded {
+					r.change(func() { r.lines = append(r.lines, fmt.Sprint("recorded ", allowed)) })
+				}
+				recorded = allowed
+				return nil
+			}}
+		}
+	}
+	r.start()
+	r.expect("fresh")
+	// The settings never rely on StatefulSets that the log lacks.
+	for range 2 {
+		granted.Store(true)
+		r.expect("added StatefulSet/db list", "recorded true")
+		granted.Store(false)
+		r.expect("recorded false", "released StatefulSet/db list")
 	}
 }
 

@@ -68,7 +68,11 @@ func TestSelect(t *testing.T) {
 		{"a class name counts by its controller",
 			[]events.Object{class("c", ours, false), class("edgelb", theirs, false),
 				ingress("yes", "-", "c", "", ""), ingress("no", "-", "edgelb", "", ""), ingress("none", "-", "", "", "")},
-			[]string{"c", "yes"}},
+			[]string{"c", "edgelb", "yes"}},
+		{"our class's name needs no IngressClass, but is no default",
+			[]events.Object{ingress("yes", "-", "edgelb", "", ""), ingress("no", "nginx", "edgelb", "", ""),
+				ingress("other", "-", "nginx", "", ""), ingress("none", "-", "", "", "")},
+			[]string{"yes"}},
 		{"our default class takes those with no class, not with a missing one",
 			[]events.Object{class("c", ours, true), ingress("yes", "-", "", "", ""), ingress("no", "-", "gone", "", "")},
 			[]string{"c", "yes"}},
@@ -153,6 +157,7 @@ func TestOnlyWhatALoggedIngressNewlyLacksIsDoubted(t *testing.T) {
 		{"what was missing before", ingress("i", "edgelb", "c", "missing", ""), nil},
 		{"a Service that is there", ingress("i", "edgelb", "", "ready", ""), nil},
 		{"a new Ingress has no route to lose", ingress("j", "edgelb", "", "new", ""), nil},
+		{"a class whose lack makes a new Ingress ours", ingress("j", "-", "edgelb", "new", ""), []string{"edgelb"}},
 		{"another controller's", ingress("i", "nginx", "", "new", ""), nil},
 		{"a Service and a Secret", ingress("i", "edgelb", "", "new", "tls"), []string{"tls", "new"}},
 		{"a Service with no node port yet", ingress("i", "edgelb", "", "inner", ""), []string{"inner"}},
@@ -178,9 +183,9 @@ func drawObject(t *rapid.T) events.Object {
 	var object events.Object
 	switch rapid.SampledFrom(kinds).Draw(t, "kind") {
 	case events.KindIngress:
-		object = ingress(name, pick("annotation", "-", "-", "edgelb", "nginx"), pick("class", "", "a", "b"), pick("service", "a", "b", "c"), pick("secret", "", "a", "b"))
+		object = ingress(name, pick("annotation", "-", "-", "edgelb", "nginx"), pick("class", "", "a", "b", "edgelb"), pick("service", "a", "b", "c"), pick("secret", "", "a", "b"))
 	case events.KindIngressClass:
-		object = class(name, pick("controller", events.Controller, "example.com/other"), rapid.Bool().Draw(t, "default"))
+		object = class(pick("class", name, name, "edgelb"), pick("controller", events.Controller, "example.com/other"), rapid.Bool().Draw(t, "default"))
 	case events.KindService:
 		object = service(name, pick("type", "NodePort", "NodePort", "LoadBalancer"), pick("protocol", "TCP", "UDP"), rapid.IntRange(0, 3).Draw(t, "port"))
 	default:

@@ -27,15 +27,16 @@ func TestScopesShareNoObject(t *testing.T) {
 		class("main", events.Controller, true), class("private", events.Controller+"/inner", false),
 		ingress("a", "classless", "", ""), ingress("a", "dklbs", "", "edgelb"), ingress("a", "named", "main", ""),
 		ingress("a", "inner-annotated", "", "inner"), ingress("a", "inner-named", "private", ""), ingress("b-1", "outer", "", "edgelb"),
+		ingress("a", "implied", "edgelb", ""), ingress("a", "inner-implied", "inner", ""),
 		balancer("a", "db", 1), balancer("b-1", "cache", 2), balancer("b-1", "on-our-port", 3),
 	}
 	for _, tt := range []struct {
 		scope events.Scope
 		want  []string
 	}{
-		{events.Scope{Excluded: []string{"b-*"}}, []string{"main", "db", "on-our-port", "classless", "dklbs", "named"}},
+		{events.Scope{Excluded: []string{"b-*"}}, []string{"main", "db", "on-our-port", "classless", "dklbs", "implied", "named"}},
 		{events.Scope{Namespaces: []string{"b-*"}}, []string{"main", "cache", "on-our-port", "outer"}},
-		{events.Scope{IngressClass: "inner"}, []string{"private", "on-our-port", "inner-annotated", "inner-named"}},
+		{events.Scope{IngressClass: "inner"}, []string{"private", "on-our-port", "inner-annotated", "inner-implied", "inner-named"}},
 	} {
 		var got []string
 		for _, o := range Select(all, tt.scope, events.Ref{}, func(port int) bool { return port == 3 }) {
