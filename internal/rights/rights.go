@@ -68,7 +68,7 @@ func For(f Features) []Right {
 	grant(true, "publish addresses and conditions",
 		ToPublish(),
 		on("", "services/status", "patch"))
-	grant(true, "report problems and progress",
+	grant(!f.DryRun, "report problems and progress",
 		on("", "events", "list", "create", "patch", "delete"))
 	// The API server takes a namespace to be inside itself.
 	grant(true, "tell this cluster from another",
