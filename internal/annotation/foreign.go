@@ -18,7 +18,6 @@ const IgnoreKey = Prefix + "ignore-annotations"
 type entry struct {
 	key, value string
 	row        *row
-	places     place
 }
 
 // word returns the value as keywords are compared.
@@ -72,7 +71,7 @@ func foreignEntry(key, value string, at place) (entry, bool) {
 	if r == nil || r.treatment == silent {
 		return entry{}, false
 	}
-	e := entry{key: key, value: trim(value), row: r, places: places}
+	e := entry{key: key, value: trim(value), row: r}
 	idle := r.idle
 	if idle == nil {
 		idle = switchedOff
@@ -141,7 +140,13 @@ func (p *parser) refuseGuards(guards []entry) {
 
 // skip notes a key that has no effect. Without advice, its row gives some.
 func (p *parser) skip(e entry, advice string) {
-	if advice == "" && e.row.ours != "" {
+	switch {
+	case advice != "", e.row.ours == "":
+	case e.row.ours == StickyCookieKey && p.obj.Service != nil && p.ingress == nil:
+		advice = "use sessionAffinity: ClientIP"
+	case p.ingress != nil:
+		advice = "use " + e.row.ours + " on the Ingress"
+	default:
 		advice = "use " + e.row.ours
 	}
 	p.cfg.Skipped = append(p.cfg.Skipped, Skipped{Key: e.key, Advice: cmp.Or(advice, e.row.advice)})
@@ -190,13 +195,13 @@ func ShapeOf(obj *events.Object) Shape {
 }
 
 // ParseBackend reads what other controllers would read from a Service that an
-// Ingress sends to. It sets only BackendTLS, Balance, the source ranges, Guards
-// and Skipped.
-func ParseBackend(service, ingress *events.Object, port events.ServicePort) (Config, error) {
+// Ingress sends to on these ports. It sets only BackendTLS, Balance, the source
+// ranges, Guards and Skipped.
+func ParseBackend(service, ingress *events.Object, ports ...events.ServicePort) (Config, error) {
 	p := parser{obj: service, ingress: ingress, report: new(report)}
 	p.readIgnored(ingress)
 	p.readIgnored(service)
 	p.foreign(onBackend)
-	p.backendFields(port)
+	p.backendFields(ports)
 	return p.cfg, p.report.err()
 }

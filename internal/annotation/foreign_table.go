@@ -27,7 +27,7 @@ var controllers = []controller{
 		ingress.cilium.io/* io.cilium.ingress/* ingress.pomerium.io/* *router.openshift.io/* route.openshift.io/*
 		kubernetes.io/ingress.* ingress.gcp.kubernetes.io/* ingress.bluemix.net/* ingress.citrix.com/* higress.io/*`), onIngress},
 	{words(`ingress.kubernetes.io/* *.ingress.kubernetes.io/* haproxy.org/* haproxy.com/* haproxy-ingress.github.io/*
-		ingress.appscode.com/* traefik.frontend.* traefik.backend.* projectcontour.io/* contour.heptio.com/* *konghq.com/*
+		ingress.appscode.com/* traefik.frontend.* traefik.backend.* projectcontour.io/* contour.heptio.com/* *konghq.com/* *.konghq.com
 		*cloud.google.com/backend-config cloud.google.com/app-protocols oci-native-ingress.oraclecloud.com/*`), onIngress | onBackend},
 	{words(`networking.gke.io/*`), onIngress | onBalancer},
 	{words(`service.beta.kubernetes.io/* service.kubernetes.io/* cloud.google.com/* loadbalancer.openstack.org/* oci*.oraclecloud.com/*
@@ -119,8 +119,9 @@ var rows = []row{
 		canary-* affinity-mode affinity-canary-behavior session-cookie-hash
 		*buffer* proxy-max-temp-file-size proxy-http-version service-upstream service.nativelb *websocket* allow-spdy
 		*access-log* enable-rewrite-log *opentracing* *opentelemetry* *influxdb* router.observability.* request-capture*
-		*tags group.name load-balancer-name target-type *-nlb-target-type aws-load-balancer-type *cross-zone* *connection-draining*
-		topology-* neg neg-status l4-rbs backends *forwarding-rule* *target-proxy url-map ingress.kubernetes.io/ssl-cert *load-balancer-id ip-allocated-from-pool`)},
+		tags *-resource-tags *-pip-tags group.name load-balancer-name target-type *-nlb-target-type aws-load-balancer-type *cross-zone* *connection-draining*
+		topology-* neg neg-status l4-rbs backends *forwarding-rule* *target-proxy url-map ingress.kubernetes.io/ssl-cert *load-balancer-id ip-allocated-from-pool
+		load-balancer.hetzner.cloud/use-private-ip disable-private-ingress`)},
 
 	// Keys that sound like guards and are none.
 	{treatment: warned, advice: "the application has to send CORS headers", names: words("*cors*")},
@@ -136,9 +137,9 @@ var rows = []row{
 	{treatment: guard, advice: privatePool, names: words("*internal* *private* *intranet* disable-public-network")},
 	{treatment: guard, idle: switchedOn, names: words("allow-public-unauthenticated-access")},
 	{treatment: guard, idle: noValue, names: words("*allow* *anonymous* *unauth* *disable*auth*")},
-	{treatment: guard, names: words(`*auth* *jwt* *oidc* *saml* *login* *api-key* *apikey* *csrf* *client-ca* *client-crt* *client-cert* *verify-client* *mtls*
+	{treatment: guard, names: words(`*auth* *jwt* *oidc* *saml* *login* *api-key* *apikey* *csrf* *client-ca* *client-crt* *client-cert* *verify-client* *mtls* *ssl-profile
 		*deny* *whitelist* *white-list* *blacklist* *black-list* *block* *acl acl-* *-acl-* *source-range* *cidr* *firewall* *security-group* *network-security* *access-control*
-		*waf* *modsecurity* *owasp* *app-protect* *snippet* config-* cr-* *middleware* *plugin* plugins.konghq.com/* configuration.konghq.com
+		*waf* *modsecurity* *owasp* *app-protect* *snippet* config-* cr-* *middleware* *plugin* configuration.konghq.com
 		konghq.com/override konghq.com/methods konghq.com/headers.* *policies ingress.pomerium.io/policy router.tls.options conditions.*
 		skipper-filter skipper-predicate skipper-routes backend-config`)},
 

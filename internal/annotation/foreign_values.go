@@ -192,7 +192,7 @@ func (p *parser) namedCookie(e entry) {
 
 func (p *parser) setCookie(e entry, name string) {
 	if p.obj.Ingress == nil {
-		p.skip(e, "use "+StickyCookieKey+" on the Ingress")
+		p.skip(e, "")
 		return
 	}
 	p.cfg.Traffic.Cookie = cmp.Or(p.cfg.Traffic.Cookie, name)

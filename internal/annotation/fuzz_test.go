@@ -26,7 +26,7 @@ func FuzzEveryAnnotation(f *testing.F) {
 		ImportKey: "frontend/a, backend/b", PerPodPortsKey: "80: 15432", SplitKey: "web: {web: 80, next: 20}",
 		ExposeKey:       "{pool: db, ports: {80: 81}, perPodPorts: {80: 1000}, sourceRanges: [10.0.0.0/8]}",
 		SourceRangesKey: "10.0.0.0/8, ::/0", BalanceKey: "source", StickyCookieKey: "route", TimeoutsKey: "{connect: 5s, tunnel: 1h}",
-		HealthPathKey: "/healthz?a=%20", ProxyProtocolKey: "v2",
+		HealthPathKey: "/healthz?a=%20", ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix", IgnoreKey: nginx + "auth-url",
 	}
 	for _, key := range keys {
 		if samples[key] == "" {
@@ -35,6 +35,13 @@ func FuzzEveryAnnotation(f *testing.F) {
 		f.Add(key, samples[key])
 	}
 	f.Add(Prefix+"splt", "")
+	for name, text := range map[string]string{
+		"whitelist-source-range": "10.0.0.0/8", "auth-url": "https://sso.test", "proxy-read-timeout": "600", "rewrite-target": "/", "ssl-redirect": "maybe",
+	} {
+		f.Add(nginx+name, text)
+	}
+	f.Add("haproxy.org/cookie-persistence", "route")
+	f.Add("kubernetes.dcos.io/edgelb-pool-mem", "1Gi")
 
 	f.Fuzz(func(t *testing.T, key, text string) {
 		if !utf8.ValidString(key + text) {
@@ -62,6 +69,7 @@ func FuzzEveryAnnotation(f *testing.F) {
 				t.Errorf("two calls differ: %+v, %v and %+v, %v", cfg, err, again, errAgain)
 			}
 			safe(err, cfg.Warnings...)
+			safe(nil, SkippedWarning(cfg.Skipped))
 			validPorts(cfg.Ports, cfg.PodPorts)
 			words := slices.Concat(cfg.Import.Frontends, cfg.Import.Backends,
 				[]string{cfg.Pool, cfg.Traffic.Cookie, cfg.Traffic.HealthPath, string(cfg.Traffic.Proxy), string(cfg.Balance)})

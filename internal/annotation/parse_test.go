@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/pattern"
 )
 
 // service returns a Service with TCP ports 80 and 443, and UDP port 53.
@@ -40,8 +41,9 @@ func with(obj *events.Object, key, text string) *events.Object {
 	return obj
 }
 
-// parseCase gives the whole Config, less its default ports and its warnings,
-// and a part of the error and of the only warning, if there is to be one.
+// parseCase gives the whole Config, less its default ports, the paths that
+// dklb-config implies and its warnings, and a part of the error and of the only
+// warning, if there is to be one.
 type parseCase struct {
 	name    string
 	obj     *events.Object
@@ -68,6 +70,10 @@ func run(t *testing.T, cases []parseCase) {
 				t.Errorf("warnings are %q, want one with %q", got.Warnings, c.warning)
 			}
 			got.Warnings = nil
+			hasDklbsPaths := c.obj.Ingress != nil && trim(c.obj.Annotations[ConfigKey]) != ""
+			if hasDklbsPaths && c.want.Paths == pattern.Common {
+				c.want.Paths = pattern.Dklb
+			}
 			if c.want.HTTPPort == 0 {
 				c.want.HTTPPort = 80
 			}
@@ -122,5 +128,24 @@ func TestOwnAnnotations(t *testing.T) {
 		{name: "capitals in the prefix do not hide one", obj: with(ingress(""), "EdgeSync.dcos.io/backend-protocol", "https"), err: "unknown annotation"},
 		{name: "a pause under our prefix names dklb's", obj: with(ingress(""), Prefix+"paused", "true"), err: PausedKey},
 		{name: "other people's are ignored", obj: with(ingress(""), "example.com/edgesync.dcos.io", "x")},
+	})
+}
+
+func TestPoolKey(t *testing.T) {
+	run(t, []parseCase{
+		{name: "names an Ingress's pool, and leaves its paths alone", obj: with(ingress(""), PoolKey, " shop\n"), want: Config{Pool: "shop"}},
+		{name: "names a Service's", obj: with(service(""), PoolKey, "shop"), want: Config{Pool: "shop"}},
+		{name: "may repeat dklb-config", obj: with(ingress("name: shop"), PoolKey, "shop"), want: Config{Pool: "shop"}},
+		{name: "may not contradict it", obj: with(ingress("name: web"), PoolKey, "shop"), want: Config{Pool: "web"}, err: "remove one of the two"},
+		{name: "takes only a pool's name", obj: with(ingress(""), PoolKey, "Shop!"), err: PoolKey},
+	})
+}
+
+func TestPathsKey(t *testing.T) {
+	run(t, []parseCase{
+		{name: "prefix wins over dklb-config", obj: with(ingress("name: web"), PathsKey, "Prefix"), want: Config{Pool: "web", Paths: pattern.AllPrefixes}},
+		{name: "regex", obj: with(ingress(""), PathsKey, "regex"), want: Config{Paths: pattern.AllRegexps}},
+		{name: "another word is refused", obj: with(ingress(""), PathsKey, "glob"), err: "write prefix or regex"},
+		{name: "a Service has no paths", obj: with(service(""), PathsKey, "prefix"), err: "belongs on an Ingress"},
 	})
 }

@@ -9,7 +9,7 @@ import (
 const PathsKey = Prefix + "paths"
 
 func (p *parser) paths() {
-	if p.obj.Kind == events.KindIngress && trim(p.obj.Annotations[ConfigKey]) != "" {
+	if p.obj.Kind == events.KindIngress && p.hasConfig() {
 		p.cfg.Paths = pattern.Dklb
 	}
 	text := p.obj.Annotations[PathsKey]

@@ -89,8 +89,9 @@ func (p *parser) balancerFields() {
 
 var http2Protocols = words("kubernetes.io/h2c h2c h2 http2 grpc grpcs")
 
-func (p *parser) backendFields(port events.ServicePort) {
-	if slices.Contains(http2Protocols, strings.ToLower(port.AppProtocol)) {
+func (p *parser) backendFields(ports []events.ServicePort) {
+	speaksHTTP2 := func(port events.ServicePort) bool { return indexFold(http2Protocols, port.AppProtocol) >= 0 }
+	if slices.ContainsFunc(ports, speaksHTTP2) {
 		p.skipField("spec.ports.appProtocol", onlyHTTP1)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/edgesync/edgesync/internal/model"
 )
 
-// backendTLS goes by the annotation, then the port's appProtocol, then a probe.
+// backendTLS goes by the port's appProtocol, then a probe.
 func (t *ingressTranslator) backendTLS(service events.Ref, port events.ServicePort) model.BackendTLS {
-	if stated := cmp.Or(t.config.BackendTLS, statedTLS(port)); stated != model.TLSAsLive {
+	if stated := statedTLS(port); stated != model.TLSAsLive {
 		return stated
 	}
 	switch tls, probed := t.state.probes[probeKey{service, port.Port}]; {

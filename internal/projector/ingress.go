@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -41,7 +42,7 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	switch {
 	case len(t.Listeners) == 0:
 		t.warn(model.AnnotationWarning, "nothing is published: HTTP is disabled and there is no spec.tls; add one, or enable HTTP")
-	case t.Redirect && len(ing.TLS) == 0:
+	case t.Redirect && len(ing.TLS) == 0 && !t.config.OffloadedTLS:
 		t.warn(model.AnnotationWarning, "requests are redirected to HTTPS, but there is no spec.tls to serve them; add one, or enable HTTP")
 	}
 
@@ -132,7 +133,7 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	for _, share := range sharesOf(t.config, to.Service) {
 		x := t.state.reach(t.Ref, share, to.Port)
 		ref := sibling(t.Ref, events.KindService, share.Service)
-		x.tls = t.backendTLS(ref, x.port)
+		x.tls = cmp.Or(t.config.BackendTLS, x.stated.BackendTLS, t.backendTLS(ref, x.port))
 		t.reviewRanges(t.state.objects[ref])
 		targets = append(targets, x)
 	}

@@ -48,7 +48,7 @@ func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.
 		t.service = s.objects[ref].Service
 	}
 	if t.fault == "" && owner.Kind == events.KindIngress && s.objects[owner] != nil {
-		t.stated, _ = annotation.ParseBackend(s.objects[ref], s.objects[owner], t.port) // reviewBackends tells its faults
+		t.stated, _ = annotation.ParseBackend(s.objects[ref], s.objects[owner]) // reviewAnnotations tells its faults
 	}
 	return t
 }
@@ -71,9 +71,6 @@ func (s *State) serviceBackend(t *translation, name string, obj *events.Object, 
 // the main Service. It returns false if that Service is needed and cannot be
 // reached, and leaves it to the caller to say so.
 func (t *translation) backendFor(name string, port events.PortRef, targets []target, c annotation.Config) (model.Backend, bool) {
-	for i, x := range targets {
-		targets[i].tls = cmp.Or(c.BackendTLS, x.stated.BackendTLS, x.tls)
-	}
 	main := targets[0]
 	b := model.Backend{Name: name, NodePort: main.port.NodePort, TLS: main.tls}
 	split := c.Splits[main.Service] != nil
