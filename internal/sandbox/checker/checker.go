@@ -15,7 +15,7 @@ import (
 // Rule is a guarantee, by its number, or one of two further promises.
 type Rule int
 
-// The rules.
+// The guarantees.
 const (
 	LogFirst Rule = iota + 1
 	PureFold
@@ -27,10 +27,15 @@ const (
 	NoNeedlessWrite
 	NoSecrets
 	PastUnchanged
+	GuardNeverDropped Rule = 12
+)
+
+// The further promises.
+const (
 	// Routing is that requests go where the objects say.
-	Routing
+	Routing Rule = -1
 	// OneWriter is that only the holder of the Lease writes.
-	OneWriter
+	OneWriter Rule = -2
 )
 
 func (r Rule) String() string {

@@ -169,6 +169,11 @@ func TestEachCheckCanFail(t *testing.T) {
 		{checker.PastUnchanged, "never settled", func(h *history) { h.intend(both) }},
 		{checker.PastUnchanged, "lacks the present version", func(h *history) { h.PoolIs("edge", []byte(both)) }},
 
+		{checker.GuardNeverDropped, "without the login", func(h *history) {
+			h.apply(ingress("two", "/api/v1", checker.LoginKey, "https://sso.test"))
+			h.write(both)
+		}},
+
 		{checker.Routing, `a.test/api/v1 to "c:ns:one`, func(h *history) { h.apply(ingress("two", "/api/v1")); h.write(pool("one /api", "two /api/v1")) }},
 		{checker.Routing, `a.test/api to "c:ns:two`, func(h *history) { h.apply(ingress("two", "/api")); h.write(pool("two /api")) }},
 		{checker.Routing, `a.test/api to "c:ns:old`, func(h *history) { h.find(pool("old /api", "one /api")) }},

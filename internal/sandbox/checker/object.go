@@ -17,6 +17,8 @@ const (
 	ConfigKey = "kubernetes.dcos.io/dklb-config"
 	PausedKey = "kubernetes.dcos.io/dklb-paused"
 	RetainKey = "edgesync.dcos.io/reclaim-policy"
+	// LoginKey is a guard of another controller's, which edgesync cannot apply.
+	LoginKey = "nginx.ingress.kubernetes.io/auth-url"
 )
 
 // Words in a host that make a valid Ingress one that a pool does not take.
@@ -110,7 +112,7 @@ func (o *Object) wishes() string {
 	if !o.owns() {
 		return ""
 	}
-	text := fmt.Sprint(o.UID, o.Annotations[ConfigKey], o.Annotations[PausedKey], o.Annotations[RetainKey], o.Service)
+	text := fmt.Sprint(o.UID, o.Annotations[ConfigKey], o.Annotations[PausedKey], o.Annotations[RetainKey], o.guarded(), o.Service)
 	if o.Ingress != nil {
 		text += fmt.Sprint(o.Ingress.Default, o.Ingress.Rules, o.Ingress.TLS)
 	}
@@ -139,6 +141,7 @@ func (o *Object) fault() string {
 		return "TranslationPaused"
 	}
 	_, valid := o.config()
+	valid = valid && !o.guarded()
 	if o.Ingress != nil {
 		for _, rule := range o.Ingress.Rules {
 			valid = valid && hostName.MatchString(rule.Host)
@@ -152,6 +155,9 @@ func (o *Object) fault() string {
 	}
 	return ""
 }
+
+// guarded reports whether the owner asks for a login. The log lacks the value.
+func (o *Object) guarded() bool { return o.Annotations[LoginKey] != "" }
 
 // refused reports whether Edge-LB or HAProxy would turn the owner's rules down.
 func (o *Object) refused() bool {

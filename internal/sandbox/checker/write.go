@@ -214,6 +214,8 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 		}
 	case !w.basis.known[e.owner]:
 		return broken(LogFirst, "%s writes %s to pool %q, but its log does not have %s", w.name, e, w.pool, e.owner)
+	case object.owns() && object.guarded():
+		return broken(GuardNeverDropped, "%s writes %s to pool %q without the login that %s asks for", w.name, e, w.pool, e.owner)
 	case object.owns() && object.fault() != "":
 		return broken(BadObjectAlone, "%s changes %s in pool %q, although %s has %s", w.name, e, w.pool, e.owner, object.fault())
 	case !object.owns() || !existed && !slices.Contains(object.listeners(), e.on) || !w.names(object, e.backend):

@@ -21,7 +21,7 @@ var actions = map[Action]action{
 	"apply Ingress with TLS": applyIngress(func(ing *networkingv1.Ingress, _ dice) {
 		ing.Spec.TLS = []networkingv1.IngressTLS{{SecretName: "tls"}}
 	}),
-	"apply invalid Ingress":      applyIngress(func(ing *networkingv1.Ingress, d dice) { ing.Annotations[checker.ConfigKey] = pick(d, badConfigs) }),
+	"apply invalid Ingress":      applyIngress(withBadAnnotation),
 	"apply paused Ingress":       applyIngress(func(ing *networkingv1.Ingress, _ dice) { ing.Annotations[checker.PausedKey] = "true" }),
 	"apply hostile text":         applyIngress(withHostileText),
 	"apply what Edge-LB refuses": applyIngress(withRule(checker.RefusedByEdgeLB + ".test")),

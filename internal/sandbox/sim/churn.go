@@ -26,6 +26,15 @@ func withRule(host string) func(*networkingv1.Ingress, dice) {
 	}
 }
 
+// withBadAnnotation breaks dklb-config, or asks for a login whose URL is a secret.
+func withBadAnnotation(ing *networkingv1.Ingress, d dice) {
+	if i := d.IntN(len(badConfigs) + 1); i < len(badConfigs) {
+		ing.Annotations[checker.ConfigKey] = badConfigs[i]
+	} else {
+		ing.Annotations[checker.LoginKey] = "https://edge:" + handPassword + "@sso.test"
+	}
+}
+
 func withHostileText(ing *networkingv1.Ingress, d dice) {
 	host, path, service := "a.test", checker.Path{Type: pick(d, []string{"Exact", "Prefix"}), Path: "/h"}, "web"
 	switch d.IntN(6) {

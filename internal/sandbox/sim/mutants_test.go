@@ -77,6 +77,10 @@ var mutants = []struct {
 		"if p.desired.PinInDoubt {", "if pin != nil {",
 	},
 	{
+		"a login is dropped", checker.GuardNeverDropped, "internal/annotation/foreign.go",
+		"guards = append(guards, e)", "",
+	},
+	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/leader/leader.go",
 		"wait > 0 {", "wait > 0 && e.standing.Holder == \"\" {",
 	},
