@@ -106,6 +106,22 @@ func TestAFirstStartServesClusterIPBackendsWithoutADetour(t *testing.T) {
 	}
 }
 
+func TestPlanShowsTheTwinsThatTheDaemonWouldMake(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
+	web := inside(service{name: "web"}, nil)
+	private := site("private", "inner", web)
+	private.className = "inner"
+	e.apply(web, private)
+	const class = "--ingress-class=inner"
+	for rights, want := range map[string]bool{companionsFlag: true, noCompanions: false, "--dry-run": true} {
+		out := e.previewed(2, "--manifests=", class, "--kubeconfig", e.identityFor(class, rights))
+		if strings.Contains(out.Stdout, "+ Service/shop/web-twin-inner") != want {
+			t.Errorf("with the rights for %s, plan says:\n%s%s", rights, out.Stdout, out.Stderr)
+		}
+	}
+}
+
 func TestEachClassHasItsOwnTwins(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
