@@ -74,9 +74,19 @@ func (e *env) pool(name string) string {
 	return string(doc)
 }
 
-// poolAddresses waits for a pool's metadata, and returns what belongs in the
-// status of an object in it: the private addresses, then the public ones.
-func (e *env) poolAddresses(pool string) (addresses []string) {
+// poolAddresses waits for a pool's metadata, and returns what by default belongs
+// in the status of an object in it that has no cloud load balancer.
+func (e *env) poolAddresses(pool string) []string {
+	e.t.Helper()
+	private, public := e.instanceAddresses(pool)
+	if role := e.livePool(pool).Role; role == "" || role == "slave_public" {
+		return public
+	}
+	return private
+}
+
+// instanceAddresses waits for a pool's metadata, and returns its addresses, sorted.
+func (e *env) instanceAddresses(pool string) (private, public []string) {
 	e.t.Helper()
 	e.eventually("the metadata of pool "+pool, func(ctx context.Context) error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, e.EdgeLB.URL()+"/v2/pools/"+pool+"/metadata", nil)
@@ -94,16 +104,14 @@ func (e *env) poolAddresses(pool string) (addresses []string) {
 		if err := json.NewDecoder(resp.Body).Decode(&metadata); err != nil || len(metadata.Stats) == 0 {
 			return fmt.Errorf("status %d and no endpoints", resp.StatusCode)
 		}
-		var private, public []string
 		for _, end := range metadata.Stats {
 			private, public = append(private, end.Private...), append(public, end.Public...)
 		}
 		slices.Sort(private)
 		slices.Sort(public)
-		addresses = slices.Compact(append(private, public...))
 		return nil
 	})
-	return addresses
+	return slices.Compact(private), slices.Compact(public)
 }
 
 // requests counts the calls of Edge-LB's API with this method and path.

@@ -51,9 +51,9 @@ func TestCloudLoadBalancersServeServicesAndIngresses(t *testing.T) {
 		if got := e.dialFrontend(pool, dklbPrefix+"shop:"+s.name+":5432")(); got != s.label() {
 			t.Errorf("the frontend of %s leads to %s", s.name, got)
 		}
-		e.waitAddresses(s.ref(), append([]string{hostname(s.name)}, e.poolAddresses(pool)...)...)
+		e.waitAddresses(s.ref(), hostname(s.name))
 	}
-	e.waitAddresses(second.ref(), append([]string{hostname("first"), hostname("second")}, e.poolAddresses(pool)...)...)
+	e.waitAddresses(second.ref(), hostname("first"), hostname("second"))
 
 	e.remove(replica, first)
 	e.waitAnswer(pool, "http://first.test/", "503")

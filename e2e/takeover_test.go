@@ -277,7 +277,7 @@ func TestTakeoverOnARealServerLeavesStatusesAsDklbWroteThem(t *testing.T) {
 	e.waitAnswer("portal", "https://login.example.org/", "portal/sso:8080")
 	checkTools, checkPortal := e.recordAnswers("tools"), e.recordAnswers("portal")
 
-	e.run(quickResync)
+	e.run(quickResync, "--status-addresses=all")
 	e.waitResyncs()
 	checkTools()
 	checkPortal()

@@ -116,6 +116,12 @@ type FrontendAddresses struct {
 	Hostnames []string `json:"hostnames,omitempty"`
 	Private   []string `json:"private,omitempty"`
 	Public    []string `json:"public,omitempty"`
+	// Cloud says that a cloud load balancer is to listen for it, whether or not
+	// that has a host name yet.
+	Cloud bool `json:"cloud,omitempty"`
+	// PoolRole is the pool's Mesos role, which tells a public pool from a private
+	// one. It is empty in older logs.
+	PoolRole string `json:"poolRole,omitempty"`
 }
 
 // Findings is a change in a pool's problems.

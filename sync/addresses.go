@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/address"
+	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/wait"
 )
 
@@ -37,6 +39,7 @@ type addresses struct {
 	// frontends has the pool's frontends, true for one that a cloud load
 	// balancer listens for.
 	frontends map[string]bool
+	role      string
 	// Until eager it asks even if nothing is missing; until patient, if
 	// something is.
 	eager, patient time.Time
@@ -49,7 +52,9 @@ func newAddresses(config *Config, name string, log zerolog.Logger) *addresses {
 // watch says what the pool, which may be nil, looks like now.
 func (a *addresses) watch(live *edgelbclient.Pool) {
 	frontends := map[string]bool{}
+	role := ""
 	if live != nil {
+		role = strings.Clone(cmp.Or(live.Role, model.PublicRole))
 		for i := range live.HAProxy.Frontends {
 			frontends[strings.Clone(live.HAProxy.Frontends[i].EffectiveName())] = false
 		}
@@ -61,8 +66,8 @@ func (a *addresses) watch(live *edgelbclient.Pool) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !reflect.DeepEqual(frontends, a.frontends) {
-		a.frontends, a.patient = frontends, time.Now().Add(patience)
+	if !reflect.DeepEqual(frontends, a.frontends) || role != a.role {
+		a.frontends, a.role, a.patient = frontends, role, time.Now().Add(patience)
 		wait.Signal(a.poke)
 	}
 }
@@ -91,12 +96,12 @@ func (a *addresses) run(ctx context.Context) {
 		case <-timer.C:
 		}
 		a.mu.Lock()
-		frontends, eager, patient := a.frontends, a.eager, a.patient
+		frontends, role, eager, patient := a.frontends, a.role, a.eager, a.patient
 		a.mu.Unlock()
 		if len(frontends) == 0 {
 			continue
 		}
-		complete, err := a.update(ctx, frontends)
+		complete, err := a.update(ctx, frontends, role)
 		if err != nil && ctx.Err() == nil && !errors.Is(err, edgelbclient.ErrNotReady) {
 			a.log.Debug().Err(err).Msg("no addresses for the pool")
 		}
@@ -108,12 +113,16 @@ func (a *addresses) run(ctx context.Context) {
 
 // update records the addresses if they differ. After an error the old ones
 // stand.
-func (a *addresses) update(ctx context.Context, frontends map[string]bool) (complete bool, err error) {
+func (a *addresses) update(ctx context.Context, frontends map[string]bool, role string) (complete bool, err error) {
 	metadata, err := a.config.Client.Metadata(ctx, a.name)
 	if err != nil {
 		return false, err
 	}
 	found := address.In(metadata)
+	for i := range found {
+		found[i].Cloud = frontends[found[i].Name]
+		found[i].PoolRole = role
+	}
 	if _, recorded := a.config.Planner.Recorded(a.name); !reflect.DeepEqual(found, recorded) {
 		e := events.Event{Type: events.PoolAddressed, Pool: a.name, Addresses: &events.Addresses{Frontends: found}}
 		if _, err := a.config.Store.Append(nil, e); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -104,11 +103,6 @@ func printStatus(w io.Writer, status *audit.Status, withObjects bool) error {
 	objects := [][]string{{"OBJECT", "STATE", "ROLLOUT", "PUBLISHED", "ADDRESSES"}}
 	var problems []string
 	for _, pool := range status.Pools {
-		var addresses []string
-		for _, f := range pool.Frontends {
-			addresses = slices.Concat(addresses, f.Hostnames, f.Private, f.Public)
-		}
-		slices.Sort(addresses)
 		state, notes := string(pool.State), poolNotes(&pool)
 		if pool.Pin != nil {
 			state += ",pinned"
@@ -116,7 +110,7 @@ func printStatus(w io.Writer, status *audit.Status, withObjects bool) error {
 		problems = append(problems, notes...)
 		rows = append(rows, []string{
 			pool.Name, state, strconv.Itoa(len(pool.Objects)), strconv.Itoa(len(notes)),
-			cmp.Or(pool.Rollout.Revision, "-"), cmp.Or(string(pool.Rollout.State), "-"), clock(pool.PublishedAt), cell(slices.Compact(addresses)),
+			cmp.Or(pool.Rollout.Revision, "-"), cmp.Or(string(pool.Rollout.State), "-"), clock(pool.PublishedAt), cell(pool.Addresses),
 		})
 		for _, o := range pool.Objects {
 			var own []string

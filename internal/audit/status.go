@@ -42,7 +42,9 @@ type PoolStatus struct {
 	// Leftovers are the orphans, the retained objects and the held removals.
 	Leftovers []projector.Leftover       `json:"leftovers"`
 	Frontends []events.FrontendAddresses `json:"frontends"`
-	Objects   []ObjectStatus             `json:"objects"`
+	// Addresses are those of Frontends that go into statuses.
+	Addresses []string       `json:"addresses,omitempty"`
+	Objects   []ObjectStatus `json:"objects"`
 	// Problems are those of the pool, its objects and its orphans.
 	Problems []events.Problem `json:"problems"`
 }
@@ -96,6 +98,7 @@ func (m *Moment) poolStatus(name string, now time.Time) (PoolStatus, error) {
 	pool := m.safeguards(name)
 	pool.State, pool.Sync, pool.Objects = InStep, m.state.Sync(name), []ObjectStatus{}
 	pool.Frontends = append([]events.FrontendAddresses{}, m.state.Addresses(name)...)
+	pool.Addresses = m.state.StatusAddresses(name)
 	pool.Problems = append([]events.Problem{}, m.state.Findings(name)...)
 	switch {
 	case pool.Failing != "":

@@ -222,37 +222,6 @@ func (p *pool) refuses(ref events.Ref) bool {
 	return false
 }
 
-// addressesOf returns where the pool, which may be nil, serves an owner: host
-// names, then private and then public addresses, each sorted as text.
-func (p *pool) addressesOf(ref events.Ref) []model.Address {
-	if p == nil {
-		return nil
-	}
-	var hostnames, private, public []string
-	for _, name := range p.holdings[ref].Frontends {
-		f := p.addresses[name]
-		hostnames = append(hostnames, f.Hostnames...)
-		private = append(private, f.Private...)
-		public = append(public, f.Public...)
-	}
-	var addresses []model.Address
-	add := func(a model.Address) {
-		if !slices.Contains(addresses, a) {
-			addresses = append(addresses, a)
-		}
-	}
-	slices.Sort(hostnames)
-	for _, hostname := range hostnames {
-		add(model.Address{Hostname: hostname})
-	}
-	slices.Sort(private)
-	slices.Sort(public)
-	for _, ip := range slices.Concat(private, public) {
-		add(model.Address{IP: ip})
-	}
-	return addresses
-}
-
 // Sync returns how the work on a pool stands.
 func (s *State) Sync(name string) Sync {
 	if p := s.pools[name]; p != nil {
@@ -267,17 +236,6 @@ const deletionMemory = time.Hour
 // Deleted returns when a pool last ceased to exist. It is zero if the log does
 // not say, and may be once that is over an hour ago.
 func (s *State) Deleted(name string) time.Time { return s.deleted[name] }
-
-// Addresses returns where a pool's frontends were last said to be, by name.
-func (s *State) Addresses(name string) []events.FrontendAddresses {
-	var frontends []events.FrontendAddresses
-	if p := s.pools[name]; p != nil {
-		for _, frontend := range slices.Sorted(maps.Keys(p.addresses)) {
-			frontends = append(frontends, p.addresses[frontend])
-		}
-	}
-	return frontends
-}
 
 // Findings returns the problems that the last plan for a pool found.
 func (s *State) Findings(name string) []events.Problem {

@@ -109,7 +109,7 @@ func (s *State) bury(o *owner, e *events.Event) {
 	}
 	if !deleted {
 		for _, name := range s.held[o.Ref] {
-			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref)...)
+			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref, events.AllAddresses)...)
 		}
 	}
 	o.buried = o.reading()

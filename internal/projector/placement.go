@@ -89,7 +89,9 @@ func (s *State) ownPool(o *owner) (target, home string) {
 		return generated, ""
 	}
 	// dklb could leave an owner in many pools, of which some never started.
-	running := slices.IndexFunc(homes, func(name string) bool { return len(homes) > 1 && len(s.pools[name].addressesOf(o.Ref)) > 0 })
+	running := slices.IndexFunc(homes, func(name string) bool {
+		return len(homes) > 1 && len(s.pools[name].addressesOf(o.Ref, events.AllAddresses)) > 0
+	})
 	return homes[max(running, 0)], homes[max(running, 0)]
 }
 
@@ -129,7 +131,7 @@ func (s *State) Moves() []Move {
 		if s.translate(o).State != model.Active || s.taint(o) != nil || s.moveIsStuck(o) || s.pools[o.Target].stalls(o) {
 			continue
 		}
-		if addresses := s.pools[o.Target].addressesOf(ref); len(addresses) > 0 {
+		if addresses := s.pools[o.Target].addressesOf(ref, s.settings.StatusAddresses); len(addresses) > 0 {
 			moves = append(moves, Move{Owner: ref, Pool: o.Target, Addresses: addresses, Arrived: o.Arrived})
 		}
 	}

@@ -264,10 +264,11 @@ func (s *State) endpoints(o *owner, frontend string) (where string, served bool)
 		}
 		served = true
 		f := p.addresses[frontend]
+		f.Hostnames, f.Cloud = nil, false // its ports are those of the instances
 		var pairs []string
-		for _, host := range slices.Concat(slices.Sorted(slices.Values(f.Private)), slices.Sorted(slices.Values(f.Public))) {
+		for _, host := range chooseAddresses(s.settings.StatusAddresses, f) {
 			for _, port := range f.Ports {
-				if pair := net.JoinHostPort(host, strconv.Itoa(port)); !slices.Contains(pairs, pair) {
+				if pair := net.JoinHostPort(host.String(), strconv.Itoa(port)); !slices.Contains(pairs, pair) {
 					pairs = append(pairs, pair)
 				}
 			}

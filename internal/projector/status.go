@@ -94,7 +94,7 @@ func HeldUp(ref events.Ref, pool, cause string) events.Problem {
 func (s *State) addresses(o *owner) ([]model.Address, model.AddressWrite) {
 	write := model.SetAddresses
 	for _, name := range append([]string{o.Target}, s.held[o.Ref]...) {
-		if addresses := s.pools[name].addressesOf(o.Ref); len(addresses) > 0 {
+		if addresses := s.pools[name].addressesOf(o.Ref, s.settings.StatusAddresses); len(addresses) > 0 {
 			return addresses, model.SetAddresses
 		}
 		if s.pools[name].serves(o.Ref) {

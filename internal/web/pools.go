@@ -1,7 +1,6 @@
 package web
 
 import (
-	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/audit"
@@ -27,16 +26,15 @@ type poolsView struct {
 
 type poolRow struct {
 	audit.PoolStatus
-	Link      string
-	Addresses []string
-	Snags     []audit.Snag
+	Link  string
+	Snags []audit.Snag
 	// Tally counts the snags of each kind.
 	Tally map[audit.SnagKind]int
 }
 
 // poolRowOf leaves out the problems that the pin or a snag tells.
 func poolRowOf(r *request, pool *audit.PoolStatus) poolRow {
-	row := poolRow{*pool, r.link("pool", "pool", pool.Name, "page", ""), addresses(pool), pool.Snags(), map[audit.SnagKind]int{}}
+	row := poolRow{*pool, r.link("pool", "pool", pool.Name, "page", ""), pool.Snags(), map[audit.SnagKind]int{}}
 	row.Problems = pool.OtherProblems()
 	for _, snag := range row.Snags {
 		row.Tally[snag.Kind]++
@@ -83,13 +81,4 @@ func instant(moment *audit.Moment, asked time.Time) time.Time {
 		return moment.Time
 	}
 	return asked
-}
-
-func addresses(pool *audit.PoolStatus) []string {
-	var all []string
-	for _, f := range pool.Frontends {
-		all = slices.Concat(all, f.Hostnames, f.Private, f.Public)
-	}
-	slices.Sort(all)
-	return slices.Compact(all)
 }
