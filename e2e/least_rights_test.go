@@ -118,6 +118,13 @@ func TestEveryPrintedRightIsUsed(t *testing.T) {
 	e.says(0, "resume edge", "Recorded")
 	e.stop()
 	e.runRecorded(u) // counts the Event up
+	e.eventually("the Event to be counted up", func(context.Context) error {
+		if event := e.waitEvent(broken.ref(), "TranslationError"); event.Count < 2 {
+			return fmt.Errorf("its count is %d", event.Count)
+		}
+		return nil
+	})
+	e.remove(broken) // deletes it
 	e.waitAllUsed(u, noCompanions)
 	e.stop()
 

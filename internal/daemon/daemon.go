@@ -204,7 +204,7 @@ func (d *daemon) work(start func(func(context.Context) error)) {
 		start(d.watchDklb)
 		start(d.board.Run)
 		start(d.reporter.Run)
-		start(d.reviewCertificates)
+		start(d.reviewStatuses)
 	}
 	if d.replica != nil {
 		start(d.replica.run)
@@ -303,7 +303,6 @@ func (d *daemon) permitChanged(surveyOnly bool) {
 		d.keeper.Wake()
 	}
 	if d.reporter != nil {
-		d.reporter.Enqueue(journal.Ask(d.journal, (*projector.State).AllOwners)...)
-		d.reporter.EnqueueMarked()
+		d.reportAll()
 	}
 }

@@ -70,7 +70,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 	cluster := watch.NewCluster(d.cluster, config)
 	d.source = cluster
 	d.reporter = report.New(d.cluster, cluster, report.Config{
-		Status: d.status, Finalizers: o.Finalizers, Component: "edgesync", Host: o.Identity, Log: d.log,
+		Status: d.status, Finalizers: o.Finalizers, Component: "edgesync", Host: o.Identity, Class: o.Settings.Scope.IngressClass, Log: d.log,
 	})
 	return nil
 }

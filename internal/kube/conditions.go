@@ -58,7 +58,7 @@ func (c *Client) SetConditions(ctx context.Context, ref events.Ref, seen Status,
 	}
 	patch.Metadata, patch.Status.Conditions = precondition{seen.UID, seen.Version}, conditions
 	if addrs != nil {
-		patch.Status.LoadBalancer = new(loadBalancerOf(*addrs))
+		patch.Status.LoadBalancer = new(loadBalancerOf(ref.Kind, *addrs))
 	}
 	body, err := json.Marshal(patch)
 	if err != nil {

@@ -17,6 +17,9 @@ type Status struct {
 	Version string
 	// Addresses are those of status.loadBalancer, in their order.
 	Addresses []model.Address
+	// VIP says that one of a Service's IP addresses has the ipMode VIP, and NoIPMode
+	// that one has none. A server that knows the field fills in VIP by default.
+	VIP, NoIPMode bool
 	// Conditions are a Service's, whoever wrote them.
 	Conditions []metav1.Condition
 	// These are set only for an Ingress or a Service.
@@ -27,6 +30,7 @@ type Status struct {
 // Equal reports whether two statuses differ in nothing but their version.
 func (s Status) Equal(o Status) bool {
 	return s.UID == o.UID && s.Terminating == o.Terminating && slices.Equal(s.Addresses, o.Addresses) &&
+		s.VIP == o.VIP && s.NoIPMode == o.NoIPMode &&
 		slices.Equal(s.Finalizers, o.Finalizers) && reflect.DeepEqual(s.Conditions, o.Conditions)
 }
 
@@ -39,5 +43,12 @@ func (item *Item) addServiceStatus(status *corev1.ServiceStatus) {
 	item.Conditions = status.Conditions
 	for _, a := range status.LoadBalancer.Ingress {
 		item.addAddress(a.Hostname, a.IP)
+		switch {
+		case a.IP == "":
+		case a.IPMode == nil:
+			item.NoIPMode = true
+		case *a.IPMode == corev1.LoadBalancerIPModeVIP:
+			item.VIP = true
+		}
 	}
 }

@@ -28,14 +28,26 @@ type precondition struct {
 }
 
 type loadBalancer struct {
-	Ingress []model.Address `json:"ingress"`
+	Ingress []loadBalancerEntry `json:"ingress"` // null removes the list
 }
 
-func loadBalancerOf(addrs []model.Address) loadBalancer {
-	if len(addrs) == 0 {
-		return loadBalancer{} // null removes the list
+type loadBalancerEntry struct {
+	model.Address
+	IPMode corev1.LoadBalancerIPMode `json:"ipMode,omitempty"`
+}
+
+// loadBalancerOf marks a Service's IP addresses as a proxy's, or kube-proxy would
+// take them for its own. A server that lacks the field drops it.
+func loadBalancerOf(kind events.Kind, addrs []model.Address) loadBalancer {
+	var lb loadBalancer
+	for _, addr := range addrs {
+		entry := loadBalancerEntry{Address: addr}
+		if kind == events.KindService && addr.IP != "" {
+			entry.IPMode = corev1.LoadBalancerIPModeProxy
+		}
+		lb.Ingress = append(lb.Ingress, entry)
 	}
-	return loadBalancer{addrs}
+	return lb
 }
 
 // SetAddresses replaces the addresses in an object's status, provided that the
@@ -47,7 +59,7 @@ func (c *Client) SetAddresses(ctx context.Context, ref events.Ref, seen Status, 
 			LoadBalancer loadBalancer `json:"loadBalancer"`
 		} `json:"status"`
 	}
-	patch.Metadata, patch.Status.LoadBalancer = precondition{seen.UID, seen.Version}, loadBalancerOf(addrs)
+	patch.Metadata, patch.Status.LoadBalancer = precondition{seen.UID, seen.Version}, loadBalancerOf(ref.Kind, addrs)
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return fmt.Errorf("encode the status of %s: %w", ref, err)
@@ -106,45 +118,4 @@ func (c *Client) patch(ctx context.Context, ref events.Ref, format types.PatchTy
 		return ErrOutdated
 	}
 	return err
-}
-
-// RecordEvent creates an Event or, if one has its name, counts that one up. It
-// drops an Event whose namespace is going or gone.
-func (c *Client) RecordEvent(ctx context.Context, event *corev1.Event) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	err := c.rest.Post().Namespace(event.Namespace).Resource("events").Body(event).Do(ctx).Error()
-	switch {
-	case apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return nil
-	case apierrors.IsAlreadyExists(err):
-		err = c.countEvent(ctx, event)
-	}
-	if err != nil {
-		about := event.InvolvedObject
-		return explain(fmt.Sprintf("record an Event on %s/%s/%s", about.Kind, about.Namespace, about.Name), err)
-	}
-	return nil
-}
-
-// countEvent reads the count with an empty patch, so that the usual rights to
-// create and patch Events are enough.
-func (c *Client) countEvent(ctx context.Context, event *corev1.Event) error {
-	var stored corev1.Event
-	patch := func(body []byte) error {
-		return c.rest.Patch(types.MergePatchType).Namespace(event.Namespace).Resource("events").Name(event.Name).
-			Body(body).Do(ctx).Into(&stored)
-	}
-	if err := patch([]byte("{}")); err != nil {
-		return err
-	}
-	body, err := json.Marshal(struct {
-		Count  int32              `json:"count"`
-		Last   metav1.Time        `json:"lastTimestamp"`
-		Source corev1.EventSource `json:"source"`
-	}{stored.Count + 1, event.LastTimestamp, event.Source})
-	if err != nil {
-		return err
-	}
-	return patch(body)
 }

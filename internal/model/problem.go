@@ -59,7 +59,7 @@ func Breach(owner events.Ref, fault string) events.Problem {
 }
 
 // IsNotice reports whether p only describes a healthy state. dklb's users
-// expect the Event, but nobody has to act on it.
+// expect the Event, but nobody has to act on it, so it is a Normal one.
 func IsNotice(p events.Problem) bool { return p.Reason == string(NoDefaultBackendSpecified) }
 
 // CompareProblems orders by owner, reason and message.

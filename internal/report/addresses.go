@@ -76,7 +76,8 @@ func (r *Reporter) syncStatus(ctx context.Context, t task, m *addressMemory) (ti
 			return 0, err
 		}
 	case model.SetAddresses:
-		if m.withdrawn = nil; !slices.Equal(t.seen.Addresses, t.want.Addresses) {
+		m.withdrawn = nil
+		if t.seen.VIP || !slices.Equal(t.seen.Addresses, t.want.Addresses) {
 			addrs = &t.want.Addresses
 		}
 	}

@@ -33,19 +33,23 @@ type task struct {
 // taskFor says whether an object exists, and whether there is anything to do for it.
 func (r *Reporter) taskFor(ref events.Ref) (t task, exists, due bool) {
 	seen, exists := r.cache.Status(ref)
-	if !exists {
+	hasEvents := r.problemEvents.has(ref)
+	if !exists && !hasEvents {
 		return t, false, false
 	}
 	want, ok := r.config.Status(ref)
 	if !ok {
-		return t, true, false
+		return t, exists, false
+	}
+	if !exists {
+		return task{ref: ref}, false, true // only its Events are left
 	}
 	if want.UID != "" && want.UID != seen.UID {
 		// That is about another object of its name. This one may still have been
 		// made from a copy, finalizer and all.
 		want = model.Status{Owner: ref, Surveyed: want.Surveyed}
 	}
-	due = want.UID != "" || want.Owned || want.Write != model.LeaveAddresses || len(want.Problems) > 0 || seen.Marked()
+	due = want.UID != "" || want.Owned || want.Write != model.LeaveAddresses || len(want.Problems) > 0 || seen.Marked() || hasEvents
 	return task{ref, want, seen}, true, due
 }
 

@@ -38,8 +38,9 @@ func (r *Reporter) syncMilestones(ctx context.Context, t task, m *milestoneMemor
 	}
 
 	tell := func(reason, message string) error {
-		name := eventName(t, events.Problem{Reason: reason, Message: p.Published.UTC().Format(time.RFC3339Nano)})
-		return r.record(ctx, t, name, corev1.EventTypeNormal, events.Problem{Reason: reason, Message: message})
+		event := r.newEvent(t, corev1.EventTypeNormal, events.Problem{Reason: reason, Message: message})
+		event.Name = eventName(event, p.Published.UTC().Format(time.RFC3339Nano))
+		return r.record(ctx, event)
 	}
 	if !m.published {
 		if err := tell(published, publishedMessage(&t.want)); err != nil {

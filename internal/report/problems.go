@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 	"unicode"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/model"
 )
 
 const (
@@ -27,48 +27,60 @@ const (
 	maxNamePrefix = 230
 )
 
-// problemMemory holds when the Event of each lasting problem was last written,
-// by the Event's name.
-type problemMemory struct{ written map[string]time.Time }
-
-func (r *Reporter) syncProblems(ctx context.Context, t task, m *problemMemory) (time.Duration, error) {
+// syncProblems keeps an Event for each problem that lasts, and deletes the rest.
+func (r *Reporter) syncProblems(ctx context.Context, t task, _ *struct{}) (time.Duration, error) {
 	var next time.Duration
 	var failure error
+	written := r.problemEvents.of(t.ref)
 	lasting := map[string]bool{}
 	for _, problem := range t.want.Problems {
-		name := eventName(t, problem)
-		lasting[name] = true
-		if time.Since(m.written[name]) >= refreshInterval {
-			if err := r.record(ctx, t, name, corev1.EventTypeWarning, problem); err != nil {
+		eventType := corev1.EventTypeWarning
+		if model.IsNotice(problem) {
+			eventType = corev1.EventTypeNormal
+		}
+		event := r.newEvent(t, eventType, problem)
+		event.Name = r.problemEventName(event)
+		if lasting[event.Name] {
+			continue
+		}
+		lasting[event.Name] = true
+		due := refreshInterval - time.Since(written[event.Name])
+		if due <= 0 {
+			// A request that fails may have taken effect.
+			r.problemEvents.set(t.ref, event.Name, time.Time{})
+			if err := r.record(ctx, event); err != nil {
 				failure = cmp.Or(failure, err)
 				continue
 			}
-			if m.written == nil {
-				m.written = map[string]time.Time{}
-			}
-			m.written[name] = time.Now()
+			r.problemEvents.set(t.ref, event.Name, time.Now())
+			due = refreshInterval
 		}
-		due := max(refreshInterval-time.Since(m.written[name]), time.Millisecond)
 		next = min(due, cmp.Or(next, due))
 	}
-	maps.DeleteFunc(m.written, func(name string, _ time.Time) bool { return !lasting[name] })
+	for name := range written {
+		if lasting[name] {
+			continue
+		}
+		if err := r.unlessForbidden(r.client.DeleteEvent(ctx, t.ref.Namespace, name)); err != nil {
+			r.problemEvents.set(t.ref, name, time.Time{})
+			failure = cmp.Or(failure, err)
+			continue
+		}
+		r.problemEvents.remove(t.ref, name)
+	}
 	return next, failure
 }
 
-func (r *Reporter) record(ctx context.Context, t task, name, eventType string, problem events.Problem) error {
-	resource, err := r.client.Resource(ctx, t.ref.Kind)
-	if err != nil {
-		return err
-	}
+// newEvent returns an Event that has no name yet.
+func (r *Reporter) newEvent(t task, eventType string, problem events.Problem) *corev1.Event {
 	now := metav1.Now()
-	return r.client.RecordEvent(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: t.ref.Namespace, Name: name},
+	return &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.ref.Namespace},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: resource.APIVersion,
-			Kind:       string(t.ref.Kind),
-			Namespace:  t.ref.Namespace,
-			Name:       t.ref.Name,
-			UID:        types.UID(t.seen.UID),
+			Kind:      string(t.ref.Kind),
+			Namespace: t.ref.Namespace,
+			Name:      t.ref.Name,
+			UID:       types.UID(t.seen.UID),
 		},
 		Type:           eventType,
 		Reason:         problem.Reason,
@@ -77,14 +89,35 @@ func (r *Reporter) record(ctx context.Context, t task, name, eventType string, p
 		FirstTimestamp: now,
 		LastTimestamp:  now,
 		Count:          1,
-	})
+	}
 }
 
-// eventName is the same for one problem of one object in every process, so a
+func (r *Reporter) record(ctx context.Context, event *corev1.Event) error {
+	resource, err := r.client.Resource(ctx, events.Kind(event.InvolvedObject.Kind))
+	if err != nil {
+		return err
+	}
+	event.InvolvedObject.APIVersion = resource.APIVersion
+	return r.client.RecordEvent(ctx, event)
+}
+
+// problemEventName depends only on the Event and the daemon's class, so it also
+// tells which of the Events in a list are this daemon's. A Warning of the default
+// class is named as in earlier releases.
+func (r *Reporter) problemEventName(event *corev1.Event) string {
+	key := event.Message
+	if event.Type != corev1.EventTypeWarning || r.config.Class != "" {
+		key = fmt.Sprintf("%s %q %s", event.Type, r.config.Class, event.Message)
+	}
+	return eventName(event, key)
+}
+
+// eventName is the same for one object, reason and key in every process, so a
 // restart or a new leader counts an Event up and does not repeat it.
-func eventName(t task, problem events.Problem) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", t.seen.UID, problem.Reason, problem.Message))
-	prefix := strings.TrimRight(t.ref.Name[:min(len(t.ref.Name), maxNamePrefix)], ".-")
+func eventName(event *corev1.Event, key string) string {
+	about := event.InvolvedObject
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", about.UID, event.Reason, key))
+	prefix := strings.TrimRight(about.Name[:min(len(about.Name), maxNamePrefix)], ".-")
 	return fmt.Sprintf("%s.%x", prefix, sum[:8])
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/kube"
@@ -33,6 +34,8 @@ type Client interface {
 	SetConditions(ctx context.Context, ref events.Ref, seen kube.Status, conditions []metav1.Condition, addrs *[]model.Address) error
 	SetFinalizer(ctx context.Context, ref events.Ref, seen kube.Status, present bool) error
 	RecordEvent(ctx context.Context, event *corev1.Event) error
+	ListEvents(ctx context.Context, selector fields.Selector) ([]corev1.Event, error)
+	DeleteEvent(ctx context.Context, namespace, name string) error
 	Resource(ctx context.Context, kind events.Kind) (kube.Resource, error)
 }
 
@@ -53,7 +56,10 @@ type Config struct {
 	Finalizers bool
 	// Component and Host are the source of Events.
 	Component, Host string
-	Log             zerolog.Logger
+	// Class is the daemon's Ingress class, or empty for the default one. A daemon
+	// deletes only the Events of its own class.
+	Class string
+	Log   zerolog.Logger
 }
 
 // Reporter keeps statuses and Events in step with [Config.Status]. Its methods
@@ -67,15 +73,21 @@ type Reporter struct {
 	// Each has a queue and workers of its own, so that addresses never wait
 	// behind Events.
 	addresses  *lane[addressMemory]
-	problems   *lane[problemMemory]
+	problems   *lane[struct{}]
 	finalizers *lane[lastWrite]
 	milestones *lane[milestoneMemory]
+
+	problemEvents problemEvents
+	sweepDue      chan struct{}
+	toldForbidden sync.Once
 }
 
 // New returns a reporter that collects work until Run does it. Run also frees
 // its queues, so it must be called, once.
 func New(client Client, cache Cache, config Config) *Reporter {
 	r := &Reporter{client: client, cache: cache, config: config, started: time.Now(), inbox: inbox{filled: make(chan struct{}, 1)}}
+	r.problemEvents.written = map[events.Ref]map[string]time.Time{}
+	r.sweepDue = make(chan struct{}, 1)
 	r.addresses = newLane(r, r.syncStatus)
 	r.problems = newLane(r, r.syncProblems)
 	r.finalizers = newLane(r, r.syncFinalizer)
@@ -93,6 +105,7 @@ func (r *Reporter) Run(ctx context.Context) error {
 	lanes.Go(func() { r.finalizers.run(ctx, finalizerWorkers) })
 	lanes.Go(func() { r.milestones.run(ctx, milestoneWorkers) })
 	lanes.Go(func() { r.inbox.run(ctx, r.deliver) })
+	lanes.Go(func() { r.runSweeps(ctx) })
 	lanes.Wait()
 	return nil
 }

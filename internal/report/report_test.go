@@ -47,11 +47,18 @@ type bench struct {
 	eventGate chan struct{}
 	// dropsConditions is a server before 1.20, and dropped says that it has shown it.
 	dropsConditions, dropped bool
+	// gone says that the object has been deleted.
+	gone bool
+	// standing holds the Events that exist, by name.
+	standing map[string]*corev1.Event
+	// cleanups counts the lists and deletions of Events, which cleanupRefusal fails.
+	cleanups       int
+	cleanupRefusal error
 }
 
 func onBench(t *testing.T, test func(*bench)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bench{t: t, ref: web, stored: kube.Status{UID: "u1", Version: "1"}}
+		b := &bench{t: t, ref: web, stored: kube.Status{UID: "u1", Version: "1"}, standing: map[string]*corev1.Event{}}
 		b.cached = b.stored
 		b.reporter = New(b, b, Config{Status: func(events.Ref) (model.Status, bool) {
 			b.mu.Lock()
@@ -147,6 +154,7 @@ func (b *bench) RecordEvent(_ context.Context, event *corev1.Event) error {
 	gate, err := b.eventGate, b.refusal
 	if err == nil {
 		b.recorded = append(b.recorded, event)
+		b.standing[event.Name] = event
 	}
 	b.mu.Unlock()
 	if gate != nil {
@@ -162,7 +170,7 @@ func (b *bench) Resource(_ context.Context, kind events.Kind) (kube.Resource, er
 func (b *bench) Status(events.Ref) (kube.Status, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.cached, true
+	return b.cached, !b.gone
 }
 
 func (b *bench) OnStatus(listener func(events.Ref)) func() {
@@ -320,7 +328,7 @@ func TestEventFitsTheServersLimits(t *testing.T) {
 		if len(got) > maxMessageBytes || len(got) < maxMessageBytes-4 || !utf8.ValidString(got) || strings.Contains(got, "\n") {
 			t.Errorf("message of %d bytes: %q", len(got), got)
 		}
-		name := eventName(task{ref: events.Ref{Name: "aaaa"[shift:] + strings.Repeat("a-a.", 62) + "a"}}, events.Problem{})
+		name := eventName(&corev1.Event{InvolvedObject: corev1.ObjectReference{Name: "aaaa"[shift:] + strings.Repeat("a-a.", 62) + "a"}}, "")
 		if faults := validation.IsDNS1123Subdomain(name); len(faults) > 0 {
 			t.Errorf("name %q: %v", name, faults)
 		}
