@@ -44,11 +44,13 @@ type assumptions struct {
 	now   time.Time
 	// ours is the class that needs no IngressClass.
 	ours string
+	// lastPort is the last node port that was made up.
+	lastPort int
 }
 
 // class takes an Ingress for ours if only the cluster could tell, and it has
 // our class's name or an annotation of ours.
-func (a assumptions) class(obj *events.Object) {
+func (a *assumptions) class(obj *events.Object) {
 	_, annotated := obj.Annotations[kube.ClassAnnotation]
 	name := obj.Ingress.ClassName
 	decided := annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}]
@@ -61,7 +63,7 @@ func (a assumptions) class(obj *events.Object) {
 	obj.Annotations = annotations
 }
 
-func (a assumptions) dependencies(obj *events.Object) {
+func (a *assumptions) dependencies(obj *events.Object) {
 	splits := annotation.SplitsOf(obj)
 	backend := func(to events.Backend) {
 		a.service(obj.Namespace, to)
@@ -84,7 +86,7 @@ func (a assumptions) dependencies(obj *events.Object) {
 	}
 }
 
-func (a assumptions) service(namespace string, to events.Backend) {
+func (a *assumptions) service(namespace string, to events.Backend) {
 	ref := events.Ref{Kind: events.KindService, Namespace: namespace, Name: to.Service}
 	if a.given[ref] {
 		return
@@ -93,5 +95,6 @@ func (a assumptions) service(namespace string, to events.Backend) {
 		a.made[ref] = events.Object{Ref: ref, Service: &events.Service{Type: "NodePort"}}
 	}
 	s := a.made[ref].Service
-	s.Ports = append(s.Ports, events.ServicePort{Name: to.Port.Name, Port: to.Port.Number, Protocol: "TCP", NodePort: firstPlaceholder})
+	a.lastPort++
+	s.Ports = append(s.Ports, events.ServicePort{Name: to.Port.Name, Port: to.Port.Number, Protocol: "TCP", NodePort: a.lastPort})
 }
