@@ -79,7 +79,19 @@ func TestWebhookTakesOverFromDklbs(t *testing.T) {
 		broken.annotations = map[string]string{"team": "shop"}
 		settled.config = "# mine\n"
 		e.apply(broken, settled)
-		if got := e.storedConfig(settled.ref()); got != "# mine\nname: \"home\"\n" {
+		if got := e.storedConfig(settled.ref()); got != settled.config {
+			t.Errorf("without dklb, the annotation became %q", got)
+		}
+		e.apply(site("mover", "home", app))
+		e.waitAnswer("home", "http://mover.test/", app.label())
+		e.apply(site("mover", "elsewhere", app))
+		e.waitAnswer("elsewhere", "http://mover.test/", app.label())
+
+		release := e.takeDklbsLock()
+		e.waitOutput(2, "writes are held")
+		settled.config = "# my own\n"
+		e.apply(settled)
+		if got := e.storedConfig(settled.ref()); got != "# my own\nname: \"home\"\n" {
 			t.Errorf("an object that is in pool home has %q", got)
 		}
 		e.apply(site("settled", "", app))
@@ -93,7 +105,7 @@ func TestWebhookTakesOverFromDklbs(t *testing.T) {
 
 		// A name is made up without Edge-LB, and each object gets its own.
 		e.EdgeLB.SetOutage(true)
-		pools := []string{"home"}
+		pools := []string{"home", "elsewhere"}
 		for range 2 {
 			created, err := e.Cluster.Client().CoreV1().Services(testNamespace).Create(t.Context(), &corev1.Service{
 				ObjectMeta: metav1.ObjectMeta{GenerateName: "db-"},
@@ -109,6 +121,7 @@ func TestWebhookTakesOverFromDklbs(t *testing.T) {
 			pools = append(pools, name)
 		}
 		e.EdgeLB.SetOutage(false)
+		release()
 		e.waitPools(pools...)
 	})
 }

@@ -62,9 +62,14 @@ func (p *planner) unforwardedBackends() map[string]bool {
 	if p.desired.Settings.Forwarding == nil {
 		return nil
 	}
+	// It may be that of a daemon for other namespaces.
+	isClustersLine := func(line string) bool {
+		text, ofCluster := p.names.CutFrontendLine(line)
+		return ofCluster && model.IsForwardingLine(text)
+	}
 	var without []edgelbclient.Frontend
 	for _, f := range p.frontends {
-		if f.forwarding == "" && len(f.guests) > 0 {
+		if len(f.guests) > 0 && !slices.ContainsFunc(f.MiscStrs, isClustersLine) {
 			without = append(without, f.Frontend)
 		}
 	}

@@ -19,8 +19,8 @@ import (
 type fold struct {
 	// offline says that the cluster may hold objects that the fold does not.
 	offline bool
-	state *projector.State
-	now   time.Time
+	state   *projector.State
+	now     time.Time
 	// idle has the pools that are known to have no address.
 	idle map[string]bool
 	family
