@@ -187,7 +187,7 @@ func TestPlanLaysFilesOverAClusterAndWritesNothing(t *testing.T) {
 	if err := os.RemoveAll(e.DataDir()); err != nil {
 		t.Fatal(err)
 	}
-	restricted := e.identityFor()
+	restricted := e.identityFor("--companion-services=false")
 	calls, versions := len(e.EdgeLB.Requests()), e.kubeVersions()
 
 	// The files have no node ports, and an invalid object elsewhere is no error.
@@ -199,7 +199,7 @@ func TestPlanLaysFilesOverAClusterAndWritesNothing(t *testing.T) {
 	}
 	cache, rival := service{name: "cache", port: 6379, pool: "data"}, site("a-rival", "web", app)
 	rival.routes = web.routes
-	if out := e.previewed(2, "-f", e.proposal(cache, rival)).Stdout; !containsAll(out,
+	if out := e.previewed(1, "-f", e.proposal(cache, rival)).Stdout; !containsAll(out,
 		"TCP on port 6379 [relaunch]", "TCP to port "+preview.Placeholder, "Ingress/shop/a-rival: RouteConflict") {
 		t.Errorf("for new objects, the plan reads:\n%s", out)
 	}

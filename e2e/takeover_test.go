@@ -127,7 +127,10 @@ func urlsAround(pool *edgelbclient.Pool) (urls []string) {
 	return slices.Compact(urls)
 }
 
-var defaultPort = regexp.MustCompile(`:(80|443)/`)
+var (
+	defaultPort      = regexp.MustCompile(`:(80|443)/`)
+	redirectToPort80 = regexp.MustCompile(`(Location:\[https://[^/]+):80/`)
+)
 
 // dialFrontend connects to a TCP frontend by name, which also finds one with a
 // dynamic port. Each call of ask sends a line, and returns who answered.
@@ -162,7 +165,12 @@ func (e *env) recordAnswers(name string) (check func()) {
 			if got.ServedBy == "" && got.Status != http.StatusTemporaryRedirect {
 				e.t.Fatalf("%s reaches nobody, so it would show no change: %s", url, got)
 			}
-			if answers[url] = fmt.Sprint(got.Status, got.Header, got.Body); got.Certificate != nil {
+			// dklb's pools leave this header out over HTTP.
+			if strings.HasPrefix(url, "http:") && got.Header.Get("X-Forwarded-Proto") == "http" {
+				got.Header.Del("X-Forwarded-Proto")
+			}
+			answers[url] = fmt.Sprint(got.Status, got.Header, got.Body)
+			if got.Certificate != nil {
 				answers[url] += got.Certificate.SerialNumber.String()
 			}
 		}
@@ -178,6 +186,10 @@ func (e *env) recordAnswers(name string) (check func()) {
 		return answers
 	}
 	before := ask()
+	for url, answer := range before {
+		// dklb's redirect keeps the request's port, where nothing speaks TLS.
+		before[url] = redirectToPort80.ReplaceAllString(answer, "$1/")
+	}
 	e.t.Logf("pool %q: %d requests", name, len(before))
 	return func() {
 		e.t.Helper()
@@ -214,6 +226,20 @@ func TestCapturedPoolsAreTakenOverUnnoticed(t *testing.T) {
 			check("at the second start")
 		})
 	}
+}
+
+func TestClusterIPServiceThatDklbMissedIsServedAsThePlanSays(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.OldKubernetes})
+	pool, _ := e.inherit("ingress-paths")
+	const url = "http://shop.example.com:8080/search"
+	e.waitAnswer(pool, url, "kube-system/dklb:80")
+	if out := e.previewed(2).Stdout; !containsAll(out, "+ Service/shop/search-twin", "~ backend dev.kubernetes01:shop:", "<new node port>") {
+		t.Errorf("the plan reads:\n%s", out)
+	}
+	e.run()
+	e.waitAnswer(pool, url, twinLabel("shop", "search"))
+	e.checkRelaunches(pool, 0)
 }
 
 func TestHostsThatDklbMatchedByAccidentAreNotMatched(t *testing.T) {

@@ -120,6 +120,9 @@ func describeSettings(s *events.Settings) string {
 	if excluded := s.Scope.Excluded; len(excluded) > 0 {
 		text += ", not namespaces " + strings.Join(excluded, " ")
 	}
+	if s.MissingRights != "" {
+		text += ", no companion Services, since it may not " + s.MissingRights
+	}
 	if s.Policy != nil {
 		text += ", a tenant policy of " + display.Count(len(s.Policy.Rules), "rule")
 	}
