@@ -35,8 +35,8 @@
 #allow-import: false
 
 # make the Services that ClusterIP backends, per-pod ports and exposed
-# StatefulSets need; takes more RBAC
-#companion-services: false
+# StatefulSets need, in a cluster whose RBAC allows it
+#companion-services: true
 
 # folder of the store
 #data-dir: /var/lib/edgesync
@@ -62,6 +62,10 @@
 # address that answers every request with 503 (default :8080 in a pod, else
 # none)
 #default-backend-listen:
+
+# pool of the Ingresses that name none (default: one that is generated for the
+# cluster and the class)
+#default-pool:
 
 # record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes
 #dry-run: false
@@ -184,3 +188,10 @@
 
 # how long a certificate stays in the DC/OS store after its last use
 #secret-grace: 10m0s
+
+# kind of addresses in an object's status: auto, public, private or all
+#status-addresses: auto
+
+# address ranges, with commas, of the proxies whose X-Forwarded-Proto is kept;
+# empty for none
+#trusted-proxies: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,fc00::/7
