@@ -77,7 +77,7 @@ func TestBreaksAreCaught(t *testing.T) {
 		{"a route changes", "internal/web", "GET /readyz", "GET /ready", "routes.txt: web GET /readyz"},
 		{"a label changes", "internal/metrics", `"goversion"`, `"go"`, "metrics.txt: edgesync_build_info gauge"},
 		{"an annotation changes", "internal/annotation", `"sticky-cookie"`, `"cookie"`, "annotations.txt: annotation edgesync.dcos.io/sticky-cookie"},
-		{"a keyword goes", "internal/annotation", `model.RoundRobin, `, ``, `annotations.txt: value edgesync.dcos.io/balance = "roundrobin"`},
+		{"a keyword goes", "internal/annotation", `model.RoundRobin, model.BySource`, `model.BySource`, `annotations.txt: value edgesync.dcos.io/balance = "roundrobin"`},
 		{"a key's keyword goes", "internal/annotation", `"enabled", "disabled"`, `"disabled"`, `annotations.txt: value mode = "enabled"`},
 		{"a label's value changes", "internal/daemon", `holdDryRun: "dry-run"`, `holdDryRun: "dry"`, `metrics.txt: edgesync_writes_held reason = "dry-run"`},
 		{"a policy key changes", "internal/policy", `"generatedPools"`, `"generated"`, "policy.txt: a rule: generatedPools"},

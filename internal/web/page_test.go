@@ -199,7 +199,7 @@ func TestLongListsComeInPages(t *testing.T) {
 		}
 	}
 	s.expect("pool?pool=web&page=2", http.StatusOK, "101–200 of 303", "See the other")
-	s.expect("changes?pool=web&page=2", http.StatusOK, "201–305 of 305")
+	s.expect("changes?pool=web&page=2", http.StatusOK, "201–309 of 309")
 }
 
 // BenchmarkTenThousandRoutes times first visits, and visits that find the moment
