@@ -28,13 +28,12 @@ linters:
             - $all
             - "!$test"
             - "!${base-path}/internal/sandbox/**"
-            - "!${base-path}/internal/bench/**"
             - "!${base-path}/cmd/sandbox/**"
             - "!${base-path}/e2e/**"
           deny:
             - pkg: github.com/edgesync/edgesync/internal/sandbox
               desc: the sandbox is never linked into edgesync
-            - pkg: github.com/edgesync/edgesync/internal/bench
+            - pkg: github.com/edgesync/edgesync/internal/sandbox/bench
               desc: the benchmark is never linked into edgesync
         stand-ins:
           list-mode: lax

@@ -38,7 +38,7 @@ promises: ## Record what is new in the API, flags, JSON and the like; never remo
 
 # These packages start no goroutine, and their property tests take ten times as
 # long with the race detector.
-PURE := /internal/(plan|isolate|projector)$$
+PURE := /internal/(core/plan|core/projector|controller/pools)$$
 TEST := -count=1 -vet=off -timeout 30m $(TEST_FLAGS)
 
 test: tools lint ## Run everything: lint, then all tests, with -race (PACKAGES, TEST_FLAGS narrow it)

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/doctor"
+	"github.com/edgesync/edgesync/internal/inspect/doctor"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )

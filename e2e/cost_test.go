@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/edgesync/edgesync/internal/bench"
-	"github.com/edgesync/edgesync/internal/bench/poolbench"
+	"github.com/edgesync/edgesync/internal/sandbox/bench"
+	"github.com/edgesync/edgesync/internal/sandbox/bench/poolbench"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/tools/toolstest"
 )

@@ -20,9 +20,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/edgesync/edgesync/internal/keypair/keypairtest"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
+	"github.com/edgesync/edgesync/internal/source/keypair/keypairtest"
 )
 
 func (e *env) writeFile(name, text string) {

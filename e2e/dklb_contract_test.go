@@ -24,9 +24,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/edgesync/edgesync/internal/keypair/keypairtest"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
+	"github.com/edgesync/edgesync/internal/source/keypair/keypairtest"
 )
 
 // webhookFlags turn the webhook on, on loopback. ca is what to trust it by.

@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/edgesync/edgesync/internal/doctor"
+	"github.com/edgesync/edgesync/internal/inspect/doctor"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/companion"
+	"github.com/edgesync/edgesync/internal/core/companion"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
 

@@ -129,9 +129,9 @@ func TestEveryPrintedRightIsUsed(t *testing.T) {
 	e.stop()
 
 	e.registrations()
-	hook, _ := e.webhookFlags()
+	flags, _ := e.webhookFlags()
 	e.removeBooksAtEnd()
-	flags := append(hook, "--finalizers")
+	flags = append(flags, "--finalizers")
 	pods := inside(service{name: "pods", port: 6379, pool: "data", annotations: map[string]string{"edgesync.dcos.io/per-pod-ports": "main: 16379"}}, nil)
 	e.apply(pods, statefulSet("pods", 1))
 	e.runRecorded(u, flags...)

@@ -17,12 +17,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/diff"
-	"github.com/edgesync/edgesync/internal/keypair/keypairtest"
-	"github.com/edgesync/edgesync/internal/preview"
-	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/preview"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
+	"github.com/edgesync/edgesync/internal/source/keypair/keypairtest"
 )
 
 // previewed runs "plan" on the world, and requires that exit code.

@@ -17,9 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/migrations"
 	"github.com/edgesync/edgesync/store"
 )
@@ -164,12 +163,12 @@ func addSnapshot(t *testing.T, dir string, seq events.Seq) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	state, _, err := replay.State(s.Reader, seq)
+	state, _, err := journal.State(s.Reader, seq)
 	if err != nil {
 		t.Fatal(err)
 	}
 	data, err := state.Snapshot().Encode()
-	if err := errors.Join(err, backstage.Store(s).PutSnapshots(backstage.Projection{Seq: seq, Projector: projector.Version, Data: data}), s.Close()); err != nil {
+	if err := errors.Join(err, s.PutSnapshots(store.Projection{Seq: seq, Projector: projector.Version, Data: data}), s.Close()); err != nil {
 		t.Fatal(err)
 	}
 }

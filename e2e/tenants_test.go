@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/kube"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
+	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 const examplePolicy = "../examples/tenants/policy.yaml"

@@ -31,8 +31,8 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/keypair/keypairtest"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
+	"github.com/edgesync/edgesync/internal/source/keypair/keypairtest"
 )
 
 // tlsSecret is a Secret with a key pair.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/edgesync/edgesync/internal/textfile"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edgesync/edgesync/internal/budget"
+	"github.com/edgesync/edgesync/internal/text/budget"
 )
 
 const (

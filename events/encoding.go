@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/edgesync/edgesync/internal/quickjson"
+	"github.com/edgesync/edgesync/internal/text/quickjson"
 )
 
 // Encode returns the event as one line of JSON, without the line's end.

@@ -54,7 +54,7 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 // strayEnd explains a log that does not end where the last append did. The
 // caller holds mu.
 func (s *Store) strayEnd(end events.Seq) error {
-	if end > s.head.Seq && (storeSeam{s}).FailedAppends() > 0 {
+	if end > s.head.Seq && s.FailedAppends() > 0 {
 		return ErrInDoubt
 	}
 	return damaged("the log ends at %d, but the last append ended at %d", end, s.head.Seq)

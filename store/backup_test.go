@@ -22,7 +22,7 @@ func TestBackupBesideAppendsIsOfOneCommit(t *testing.T) {
 	t.Parallel()
 	s, w := openIn(t, t.TempDir()), newWriter(10)
 	w.write(t, s, 60)
-	must(storeSeam{s}.Compact(t.Context(), cutBefore(t, s.Reader, 30)))(t)
+	must(s.Compact(t.Context(), cutBefore(t, s.Reader, 30)))(t)
 	serve(t, s)
 	r, path := must(OpenReader(dirOf(s)))(t), filepath.Join(t.TempDir(), "backup")
 	var appending sync.WaitGroup

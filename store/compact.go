@@ -10,17 +10,43 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
+
+// Cut says where to compact the log, and what to keep in place of its start.
+type Cut struct {
+	// Last is the last record to remove. It is not the last of the log.
+	Last Head
+	// Fold is the fold of the log up to Last.
+	Fold []byte
+	// Versions are records up to Last whose pool documents are to stay readable.
+	// Each pool's last live version and open intent always do.
+	Versions []events.Seq
+	// Records are others up to Last that are to stay readable. Those that hold a
+	// pool's version, or are gone already, are passed over.
+	Records []events.Seq
+	// Logged has an [events.LogCompacted] appended as part of the compaction, by
+	// which the chain covers the checkpoint.
+	Logged bool
+}
+
+// Compaction says what a compaction does.
+type Compaction struct {
+	// Removed is how many records go, and First is the oldest that stays.
+	Removed int64      `json:"removed"`
+	First   events.Seq `json:"first"`
+	// SizeBefore and SizeAfter are the file's, in bytes.
+	SizeBefore int64 `json:"sizeBefore"`
+	SizeAfter  int64 `json:"sizeAfter"`
+}
 
 // PreviewCompaction says what removing the records before a sequence would do.
 // SizeAfter is an estimate.
-func (r readerSeam) PreviewCompaction(ctx context.Context, before events.Seq) (seam.Compaction, error) {
-	c, _, err := r.planCompaction(ctx, before, seam.Cut[Head]{})
+func (r *Reader) PreviewCompaction(ctx context.Context, before events.Seq) (Compaction, error) {
+	c, _, err := r.planCompaction(ctx, before, Cut{})
 	return c, r.wrap(err)
 }
 
-func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep seam.Cut[Head]) (c seam.Compaction, carried []events.Seq, err error) {
+func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep Cut) (c Compaction, carried []events.Seq, err error) {
 	old, err := r.checkpoint()
 	if err != nil {
 		return c, nil, err
@@ -34,11 +60,11 @@ func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep sea
 	case err != nil:
 		return c, nil, err
 	case before <= old.Seq+1:
-		return seam.Compaction{First: min(old.Seq+1, head.Seq), SizeBefore: info.Size(), SizeAfter: info.Size()}, nil, nil
+		return Compaction{First: min(old.Seq+1, head.Seq), SizeBefore: info.Size(), SizeAfter: info.Size()}, nil, nil
 	case before > head.Seq:
 		return c, nil, fmt.Errorf("compact before %d: the log ends at %d, and its last record always stays", before, head.Seq)
 	}
-	c = seam.Compaction{Removed: int64(before - old.Seq - 1), First: before, SizeBefore: info.Size()}
+	c = Compaction{Removed: int64(before - old.Seq - 1), First: before, SizeBefore: info.Size()}
 	if carried, err = r.toCarry(before-1, keep.Versions); err != nil {
 		return c, nil, err
 	}
@@ -108,9 +134,9 @@ func (r *Reader) toCarry(at events.Seq, versions []events.Seq) (carried []events
 	}
 }
 
-// compactFolder is Compact for a process that does not hold the store in dir.
+// Compact is [Store.Compact] for a process that does not hold the store in dir.
 // If a daemon does, it has the daemon do the work.
-func compactFolder(ctx context.Context, dir string, cut seam.Cut[Head]) (c seam.Compaction, err error) {
+func Compact(ctx context.Context, dir string, cut Cut) (c Compaction, err error) {
 	path := filepath.Join(dir, fileName)
 	err = fileOrDaemon(func() error {
 		if hasWriter(path) {
@@ -133,12 +159,12 @@ func compactFolder(ctx context.Context, dir string, cut seam.Cut[Head]) (c seam.
 // It writes a new file and moves that into place, so a crash leaves either the
 // old store or the new one. Appends wait only while the last few records are
 // copied.
-func (s storeSeam) Compact(ctx context.Context, cut seam.Cut[Head]) (seam.Compaction, error) {
+func (s *Store) Compact(ctx context.Context, cut Cut) (Compaction, error) {
 	c, err := s.compact(ctx, cut)
 	return c, s.wrap(err)
 }
 
-func (s *Store) compact(ctx context.Context, cut seam.Cut[Head]) (seam.Compaction, error) {
+func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 	s.upkeep.Lock()
 	defer s.upkeep.Unlock()
 	result, carried, err := s.planCompaction(ctx, cut.Last.Seq+1, cut)
@@ -146,23 +172,23 @@ func (s *Store) compact(ctx context.Context, cut seam.Cut[Head]) (seam.Compactio
 		return result, err
 	}
 	if len(cut.Fold) == 0 {
-		return seam.Compaction{}, errors.New("compact: the checkpoint needs a fold")
+		return Compaction{}, errors.New("compact: the checkpoint needs a fold")
 	}
 	// The new checkpoint must not vouch for what the old one no longer does.
 	if _, err := s.verifyCheckpoint(ctx, func(*Record) error { return nil }); err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	if err := s.holds(cut.Last); err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	dir := filepath.Dir(s.path)
 	if err := needRoom(dir, result.SizeAfter+int64(len(cut.Fold)), s.freeSpace); err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 
 	db, err := newFile(dir, scratchPattern, s.sameFormat)
 	if err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	keepOwner(db.file, s.path)
 	c := &copier{from: s.Reader, to: db}
@@ -174,23 +200,23 @@ func (s *Store) compact(ctx context.Context, cut seam.Cut[Head]) (seam.Compactio
 	}()
 	checkpoint, err := c.begin(cut.Last, cut.Fold, carried)
 	if err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	var closing []events.Event
 	if cut.Logged {
 		closing = []events.Event{{Type: events.LogCompacted, Checkpoint: &events.Checkpoint{Seq: checkpoint.Seq, Digest: checkpoint.Digest.String()}}}
 	}
 	if err := s.catchUp(ctx, c); err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	old, err := s.swapAndAppend(ctx, c, closing)
 	if err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	spare = old
 	info, err := db.file.Stat()
 	if err != nil {
-		return seam.Compaction{}, err
+		return Compaction{}, err
 	}
 	result.SizeAfter = info.Size()
 	return result, nil

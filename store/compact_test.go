@@ -19,7 +19,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
 
 func TestCompactionKeepsEveryAnswerFromTheCheckpointOn(t *testing.T) {
@@ -30,21 +29,21 @@ func TestCompactionKeepsEveryAnswerFromTheCheckpointOn(t *testing.T) {
 		for first := events.Seq(1); first < 80; {
 			w.write(t, s, 40)
 			head, cursors := must(s.Head())(t), must(s.Cursors())(t)
-			desired := seam.Desired{Seq: head.Seq, Projector: 1, Pools: map[string][]byte{"web": []byte("desired")}}
-			ok(t, storeSeam{s}.PutDesired(desired))
+			desired := Desired{Seq: head.Seq, Projector: 1, Pools: map[string][]byte{"web": []byte("desired")}}
+			ok(t, s.PutDesired(desired))
 			before := first + 1 + events.Seq(w.IntN(int(head.Seq-first)))
-			ok(t, storeSeam{s}.PutSnapshots(seam.Projection{Seq: before - 1, Projector: 1, Data: []byte("goes")}, seam.Projection{Seq: before, Projector: 1, Data: []byte("stays")}))
+			ok(t, s.PutSnapshots(Projection{Seq: before - 1, Projector: 1, Data: []byte("goes")}, Projection{Seq: before, Projector: 1, Data: []byte("stays")}))
 
 			cut := cutBefore(t, s.Reader, before)
-			if got := must((storeSeam{s}).Compact(t.Context(), cut))(t); got.Removed != int64(before-first) || got.First != before {
+			if got := must(s.Compact(t.Context(), cut))(t); got.Removed != int64(before-first) || got.First != before {
 				t.Fatalf("seed %d: %+v, want the records from %d to %d removed", seed, got, first, before-1)
 			}
 			first = before
 			w.check(t, s.Reader, first-1)
 			checkpoint, fold, err := s.Checkpoint()
 			ok(t, err)
-			got := []any{must(verify(s.Reader))(t), must(s.First())(t).Seq, checkpoint.Head, fold, must(s.Cursors())(t), must(readerSeam{s.Reader}.Desired())(t), collect(t, readerSeam{s.Reader}.Snapshots(1, first))}
-			want := []any{head, first, cut.Last, cut.Fold, cursors, desired, []seam.Projection{{Seq: before, Projector: 1, Data: []byte("stays")}}}
+			got := []any{must(verify(s.Reader))(t), must(s.First())(t).Seq, checkpoint.Head, fold, must(s.Cursors())(t), must(s.Desired())(t), collect(t, s.Snapshots(1, first))}
+			want := []any{head, first, cut.Last, cut.Fold, cursors, desired, []Projection{{Seq: before, Projector: 1, Data: []byte("stays")}}}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Fatalf("seed %d (-want +got):\n%s", seed, diff)
 			}
@@ -72,7 +71,7 @@ func TestCompactionKeepsTheVersionsThatItIsAskedTo(t *testing.T) {
 	for _, before := range []events.Seq{200, 250} {
 		cut := cutBefore(t, s.Reader, before)
 		cut.Versions = []events.Seq{old.Event.Seq}
-		must(storeSeam{s}.Compact(t.Context(), cut))(t)
+		must(s.Compact(t.Context(), cut))(t)
 		if diff := cmp.Diff(old, must(s.Live("web", old.Event.Seq))(t)); diff != "" {
 			t.Errorf("(-want +got):\n%s", diff)
 		}
@@ -85,15 +84,15 @@ func TestCompactionGivesTheDiskBack(t *testing.T) {
 	s := openIn(t, t.TempDir())
 	must(s.Append(nil, notes(800, 8000)...))(t)
 	cut := cutBefore(t, s.Reader, 790)
-	preview := must(readerSeam{s.Reader}.PreviewCompaction(t.Context(), 790))(t)
+	preview := must(s.PreviewCompaction(t.Context(), 790))(t)
 	ok(t, s.Close())
 
-	done := must(compactFolder(t.Context(), dirOf(s), cut))(t)
+	done := must(Compact(t.Context(), dirOf(s), cut))(t)
 	size := must(os.Stat(s.path))(t).Size()
 	if done.SizeAfter != size || size > done.SizeBefore/10 || preview.Removed != done.Removed || preview.SizeAfter > 2*size || preview.SizeAfter < size/2 {
 		t.Errorf("the preview was %+v, the result is %+v, and the file has %d bytes", preview, done, size)
 	}
-	if again := must(compactFolder(t.Context(), dirOf(s), cut))(t); again.Removed != 0 || !slices.Equal(namesIn(t, dirOf(s)), []string{fileName}) {
+	if again := must(Compact(t.Context(), dirOf(s), cut))(t); again.Removed != 0 || !slices.Equal(namesIn(t, dirOf(s)), []string{fileName}) {
 		t.Errorf("a second time gives %+v and leaves %q", again, namesIn(t, dirOf(s)))
 	}
 }
@@ -106,14 +105,14 @@ func TestRefusedCompactionChangesNothing(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 
-	_, err := storeSeam{s}.Compact(ended, good)
+	_, err := s.Compact(ended, good)
 	wantError(t, err, context.Canceled)
-	_, err = storeSeam{s}.Compact(t.Context(), cutBefore(t, s.Reader, 31))
+	_, err = s.Compact(t.Context(), cutBefore(t, s.Reader, 31))
 	wantError(t, err, nil, "last record always stays")
-	_, err = storeSeam{s}.Compact(t.Context(), seam.Cut[Head]{Last: Head{Seq: 9}, Fold: good.Fold})
+	_, err = s.Compact(t.Context(), Cut{Last: Head{Seq: 9}, Fold: good.Fold})
 	wantError(t, err, ErrReplaced)
 	s.freeSpace = func(string) (int64, error) { return 1 << 20, nil }
-	_, err = storeSeam{s}.Compact(t.Context(), good)
+	_, err = s.Compact(t.Context(), good)
 	wantError(t, err, syscall.ENOSPC, "1 MiB free")
 
 	w.write(t, s, 1)
@@ -145,7 +144,7 @@ func TestCompactionBesideAppendsAndReadersLosesNothing(t *testing.T) {
 	repeat(func() error { _, err := r.Live("web", theEnd); return err })
 	repeat(func() error { _, err := r.BackupTo(ctx, io.Discard); return err })
 	for before := events.Seq(10); before <= 100; before += 15 {
-		if _, err := compactFolder(t.Context(), dirOf(s), cutBefore(t, r, before)); err != nil {
+		if _, err := Compact(t.Context(), dirOf(s), cutBefore(t, r, before)); err != nil {
 			t.Error(err)
 		}
 	}
@@ -183,7 +182,7 @@ func appendAndCompact(dir string) error {
 			var last Record
 			if err == nil && head.Seq > 4 {
 				if last, err = s.Record(head.Seq - 4); err == nil {
-					_, err = storeSeam{s}.Compact(context.Background(), seam.Cut[Head]{Last: last.head(), Fold: []byte("fold")})
+					_, err = s.Compact(context.Background(), Cut{Last: last.head(), Fold: []byte("fold")})
 				}
 			}
 			if err != nil && !errors.Is(err, ErrCompacted) {

@@ -10,8 +10,6 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
 
 // database is an open and locked store file.
@@ -41,7 +39,7 @@ func (db *database) update(f func(*bolt.Tx) error) error {
 	err := db.transact(db.Update, f)
 	// bbolt drops its map before it asks for a larger one, and asks only once.
 	if err != nil && errors.Is(db.view(func(*bolt.Tx) error { return nil }), bolterrors.ErrInvalidMapping) {
-		return db.lose(fmt.Errorf("%w: %w", seam.ErrUnmapped, err))
+		return db.lose(fmt.Errorf("%w: %w", ErrUnmapped, err))
 	}
 	return err
 }

@@ -5,8 +5,6 @@ import (
 	"os"
 	"testing"
 	"time"
-
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
 
 func TestFailedRemapIsAFaultThatOpeningAgainEnds(t *testing.T) {
@@ -14,7 +12,7 @@ func TestFailedRemapIsAFaultThatOpeningAgainEnds(t *testing.T) {
 	for name, write := range map[string]func(*Store) error{
 		"an append": func(s *Store) error { _, err := s.Append(nil, notes(40, 100<<10)...); return err },
 		"a snapshot": func(s *Store) error {
-			return storeSeam{s}.PutSnapshots(seam.Projection{Seq: 1, Projector: 1, Data: large})
+			return s.PutSnapshots(Projection{Seq: 1, Projector: 1, Data: large})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -25,11 +23,11 @@ func TestFailedRemapIsAFaultThatOpeningAgainEnds(t *testing.T) {
 			s.db.MmapFlags = 0xf // no kind of mapping
 			writing := write(s)
 			s.db.MmapFlags = 0
-			fault := storeSeam{s}.Fault()
+			fault := s.Fault()
 			_, reading := s.Head()
-			for _, err := range []error{writing, fault, reading, (storeSeam{s}).Probe()} {
-				if !errors.Is(err, seam.ErrUnmapped) || errors.Is(err, ErrDamaged) {
-					t.Errorf("got %v, want %v", err, seam.ErrUnmapped)
+			for _, err := range []error{writing, fault, reading, s.Probe()} {
+				if !errors.Is(err, ErrUnmapped) || errors.Is(err, ErrDamaged) {
+					t.Errorf("got %v, want %v", err, ErrUnmapped)
 				}
 			}
 
@@ -45,7 +43,7 @@ func TestFailedRemapIsAFaultThatOpeningAgainEnds(t *testing.T) {
 
 func TestFileThatIsCutShortWhileOpenHangsNothing(t *testing.T) {
 	read := func(s *Store) error { _, err := s.Head(); return err }
-	write := func(s *Store) error { return storeSeam{s}.Probe() }
+	write := func(s *Store) error { return s.Probe() }
 	for name, c := range map[string]struct {
 		pages int
 		first func(*Store) error
@@ -61,7 +59,7 @@ func TestFileThatIsCutShortWhileOpenHangsNothing(t *testing.T) {
 
 			done := make(chan []error)
 			go func() {
-				errs := []error{c.first(s), storeSeam{s}.Fault(), write(s), read(s), s.checkPages(t.Context())}
+				errs := []error{c.first(s), s.Fault(), write(s), read(s), s.checkPages(t.Context())}
 				_ = s.Close()
 				done <- errs
 			}()

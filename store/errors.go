@@ -19,6 +19,9 @@ var (
 	// fsync and shows in the file all the same. The file is sound, but the
 	// follower has missed those records, so the store has to be opened again.
 	ErrInDoubt = errors.New("a write that the disk reported as failed is in the log all the same")
+	// ErrUnmapped is returned for every use of a store after bbolt has failed to
+	// map its growing file. The file is sound, but has to be opened again.
+	ErrUnmapped = errors.New("it could not be mapped into memory as it grew, and has to be opened again")
 	// ErrCompacted is returned for a sequence that compaction has removed.
 	ErrCompacted = errors.New("removed by compaction")
 	// ErrReplaced is returned by [Reader.Holds] for a log that has been

@@ -46,7 +46,7 @@ func (f *faults) note(err error, records []Record) {
 // Fault returns why the store cannot be written, or nil. It never waits for the
 // disk. The fault of a failed append lasts until a Probe passes: a full
 // disk still takes those small appends that fit into the file's free pages.
-func (s storeSeam) Fault() error {
+func (s *Store) Fault() error {
 	if lost := s.faults.lost.Load(); lost != nil {
 		return s.wrap(*lost)
 	}
@@ -59,7 +59,7 @@ func (s storeSeam) Fault() error {
 }
 
 // FailedAppends counts the appends that have given a Fault.
-func (s storeSeam) FailedAppends() uint64 {
+func (s *Store) FailedAppends() uint64 {
 	s.faults.mu.Lock()
 	defer s.faults.mu.Unlock()
 	return s.faults.count
@@ -67,7 +67,7 @@ func (s storeSeam) FailedAppends() uint64 {
 
 // Probe ends the Fault if the file takes a commit, and its disk has
 // room for what has failed and a step of growth. It changes nothing in the store.
-func (s storeSeam) Probe() error {
+func (s *Store) Probe() error {
 	s.faults.mu.Lock()
 	size, count := s.faults.size, s.faults.count
 	s.faults.mu.Unlock()
@@ -104,7 +104,7 @@ func tryRoom(path string, size int) error {
 }
 
 // Usage returns the size of the store's file and the room on its disk, in bytes.
-func (s storeSeam) Usage() (size, free int64, err error) {
+func (s *Store) Usage() (size, free int64, err error) {
 	info, err := os.Stat(s.path)
 	if err != nil {
 		return 0, 0, s.wrap(err)

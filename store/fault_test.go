@@ -17,20 +17,20 @@ func TestFailedAppendMovesNoCursorAndIsAFaultUntilAProbePasses(t *testing.T) {
 	must(s.Append(events.Cursors{events.KindIngress: "1"}, note("first")))(t)
 	_, err := s.Append(nil, events.Event{})
 	wantError(t, err, nil)
-	ok(t, storeSeam{s}.Fault()) // a bad event is not the disk's fault
+	ok(t, s.Fault()) // a bad event is not the disk's fault
 
 	s.db.MaxSize = 2 * growth
 	_, err = s.Append(events.Cursors{events.KindIngress: "2"}, notes(40, 100<<10)...)
 	wantError(t, err, nil)
-	if cursors, head := must(s.Cursors())(t), must(s.Head())(t); cursors[events.KindIngress] != "1" || head.Seq != 1 || (storeSeam{s}).FailedAppends() != 1 {
-		t.Errorf("the cursors are %v, the head is %d, and %d appends have failed", cursors, head.Seq, storeSeam{s}.FailedAppends())
+	if cursors, head := must(s.Cursors())(t), must(s.Head())(t); cursors[events.KindIngress] != "1" || head.Seq != 1 || s.FailedAppends() != 1 {
+		t.Errorf("the cursors are %v, the head is %d, and %d appends have failed", cursors, head.Seq, s.FailedAppends())
 	}
 	must(s.Append(nil, note("a small one still fits")))(t)
-	wantError(t, storeSeam{s}.Fault(), err)
+	wantError(t, s.Fault(), err)
 
 	s.db.MaxSize = 0
-	ok(t, storeSeam{s}.Probe())
-	ok(t, storeSeam{s}.Fault())
+	ok(t, s.Probe())
+	ok(t, s.Fault())
 	if left := must(filepath.Glob(filepath.Join(dirOf(s), scratchPattern)))(t); len(left) > 0 {
 		t.Errorf("the probe has left %q", left)
 	}
@@ -39,7 +39,7 @@ func TestFailedAppendMovesNoCursorAndIsAFaultUntilAProbePasses(t *testing.T) {
 func TestWriteThatHangsIsAFault(t *testing.T) {
 	s := openIn(t, t.TempDir())
 	s.writingSince.Store(new(time.Now().Add(-2 * stuckAfter)))
-	wantError(t, storeSeam{s}.Fault(), nil, "has not ended")
+	wantError(t, s.Fault(), nil, "has not ended")
 }
 
 func TestAppendThatFailedAndShowsIsNoDamage(t *testing.T) {
@@ -54,13 +54,13 @@ func TestAppendThatFailedAndShowsIsNoDamage(t *testing.T) {
 		_, err := putRecords(tx, s.head, records)
 		return err
 	}))
-	_, err := storeSeam{s}.Compact(t.Context(), cut)
+	_, err := s.Compact(t.Context(), cut)
 	wantError(t, err, ErrDamaged) // while no failure accounts for it
 	s.faults.note(syscall.EIO, records)
 
-	_, compacting := storeSeam{s}.Compact(t.Context(), cut)
+	_, compacting := s.Compact(t.Context(), cut)
 	_, appending := s.Append(nil, note("refused"))
-	for _, err := range []error{compacting, appending, (storeSeam{s}).Fault()} {
+	for _, err := range []error{compacting, appending, s.Fault()} {
 		if !errors.Is(err, ErrInDoubt) || errors.Is(err, ErrDamaged) {
 			t.Errorf("got %v, want %v", err, ErrInDoubt)
 		}

@@ -60,7 +60,7 @@ const rerouteReach = 4 * batchEntries
 // has reroutes for the hosts: each has [events.Reroutes] that names none of them.
 // It returns 0 if that is so for all. Only by a rare chance is it so for the
 // version itself.
-func (r readerSeam) LastReroute(pool string, hosts []string, seq events.Seq) (events.Seq, error) {
+func (r *Reader) LastReroute(pool string, hosts []string, seq events.Seq) (events.Seq, error) {
 	c, err := r.checkpoint()
 	if err != nil {
 		return 0, r.wrap(err)
@@ -89,7 +89,7 @@ func (r readerSeam) LastReroute(pool string, hosts []string, seq events.Seq) (ev
 
 // Story yields what [Reader.Versions] does and, in their places, the pool's
 // verdicts, taints and decisions, and the decisions that are about no one pool.
-func (r readerSeam) Story(pool string, from, to events.Seq) iter.Seq2[Record, error] {
+func (r *Reader) Story(pool string, from, to events.Seq) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		if err := r.walkStory(pool, from, to, func(record Record) bool { return yield(record, nil) }); err != nil {
 			yield(Record{}, r.wrap(err))

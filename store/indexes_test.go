@@ -46,7 +46,7 @@ func TestIndexedSearchesFindWhatAScanFinds(t *testing.T) {
 	hosts := []string{"a.test", "*.test"}
 	for _, first := range []events.Seq{1, 200} {
 		if first > 1 {
-			must(storeSeam{s}.Compact(t.Context(), cutBefore(t, s.Reader, first)))(t)
+			must(s.Compact(t.Context(), cutBefore(t, s.Reader, first)))(t)
 		}
 		must(verify(s.Reader))(t)
 		var last events.Seq
@@ -56,14 +56,14 @@ func TestIndexedSearchesFindWhatAScanFinds(t *testing.T) {
 				(e.Live.Reroutes == nil || slices.ContainsFunc(hosts, func(h string) bool { return slices.Contains(e.Live.Reroutes.Hosts, h) })) {
 				last = e.Seq
 			}
-			if found := must((readerSeam{s.Reader}).LastReroute("web", hosts, e.Seq))(t); found != last {
+			if found := must(s.LastReroute("web", hosts, e.Seq))(t); found != last {
 				t.Fatalf("kept from %d: the last reroute up to %d is given as %d, want %d", first, e.Seq, found, last)
 			}
 			if e.Seq >= 20 && e.Seq <= 580 && (e.Pool == "web" || e.Pool == "") && e.Type != events.PoolFailing {
 				want = append(want, e.Seq)
 			}
 		}
-		for _, record := range collect(t, (readerSeam{s.Reader}).Story("web", 20, 580)) {
+		for _, record := range collect(t, s.Story("web", 20, 580)) {
 			got = append(got, record.Seq)
 		}
 		if !slices.Equal(got, want) {
@@ -83,7 +83,7 @@ func TestRerouteIsFoundBeyondOneQuerysReach(t *testing.T) {
 		return nil
 	}))
 	for _, from := range []events.Seq{rerouteReach, rerouteReach + 1, rerouteReach + 2} {
-		if found := must((readerSeam{s.Reader}).LastReroute("web", []string{"a.test"}, from))(t); found != 1 {
+		if found := must(s.LastReroute("web", []string{"a.test"}, from))(t); found != 1 {
 			t.Errorf("from %d, the last reroute is given as %d, want 1", from, found)
 		}
 	}

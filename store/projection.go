@@ -13,13 +13,33 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
+
+// Projection is something derived from the log, which the store does not look
+// into. It can always be made again. One that fails its checksum is read with
+// no Projector and no Data.
+type Projection struct {
+	// Seq is the last event that it reflects.
+	Seq events.Seq
+	// Projector is the version of the code that made it, from 1 on. Another
+	// version must not use it.
+	Projector uint32
+	Data      []byte
+}
+
+// Desired is the desired state of pools at one sequence.
+type Desired struct {
+	// Seq and Projector are as in a [Projection], and zero if nothing is stored.
+	Seq       events.Seq
+	Projector uint32
+	// Pools has each pool's data by name.
+	Pools map[string][]byte
+}
 
 // projectionHeader is a CRC-32 of the rest, Seq and Projector.
 const projectionHeader = 4 + 8 + 4
 
-func encodeProjection(p seam.Projection) []byte {
+func encodeProjection(p Projection) []byte {
 	value := make([]byte, projectionHeader, projectionHeader+len(p.Data))
 	binary.BigEndian.PutUint64(value[4:], uint64(p.Seq))
 	binary.BigEndian.PutUint32(value[12:], p.Projector)
@@ -28,11 +48,11 @@ func encodeProjection(p seam.Projection) []byte {
 	return value
 }
 
-func decodeProjection(value []byte) seam.Projection {
+func decodeProjection(value []byte) Projection {
 	if len(value) < projectionHeader || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[4:]) {
-		return seam.Projection{}
+		return Projection{}
 	}
-	return seam.Projection{
+	return Projection{
 		Seq:       events.Seq(binary.BigEndian.Uint64(value[4:])),
 		Projector: binary.BigEndian.Uint32(value[12:]),
 		Data:      value[projectionHeader:],
@@ -41,7 +61,7 @@ func decodeProjection(value []byte) seam.Projection {
 
 // PutDesired brings the stored desired state to d.Seq in one transaction. It
 // removes the pools that have no data, and leaves those that d does not name.
-func (s storeSeam) PutDesired(d seam.Desired) error {
+func (s *Store) PutDesired(d Desired) error {
 	packed, err := pack(d.Pools)
 	if err != nil {
 		return err
@@ -52,13 +72,13 @@ func (s storeSeam) PutDesired(d seam.Desired) error {
 			if len(data) == 0 {
 				err = bucket.Delete([]byte(name))
 			} else {
-				err = bucket.Put([]byte(name), encodeProjection(seam.Projection{Seq: d.Seq, Projector: d.Projector, Data: data}))
+				err = bucket.Put([]byte(name), encodeProjection(Projection{Seq: d.Seq, Projector: d.Projector, Data: data}))
 			}
 			if err != nil {
 				return err
 			}
 		}
-		return tx.Bucket([]byte(metaBucket)).Put([]byte(desiredKey), encodeProjection(seam.Projection{Seq: d.Seq, Projector: d.Projector}))
+		return tx.Bucket([]byte(metaBucket)).Put([]byte(desiredKey), encodeProjection(Projection{Seq: d.Seq, Projector: d.Projector}))
 	})
 }
 
@@ -97,10 +117,10 @@ func unpack(packed []byte) []byte {
 
 // Desired returns the stored desired state. A pool that fails its checksum has
 // no data.
-func (r readerSeam) Desired() (seam.Desired, error) {
+func (r *Reader) Desired() (Desired, error) {
 	entries, err := r.query(query{Bucket: desiredBucket, Also: []string{metaBucket}})
 	mark := decodeProjection(pick(entries, metaBucket, desiredKey))
-	d := seam.Desired{Seq: mark.Seq, Projector: mark.Projector, Pools: map[string][]byte{}}
+	d := Desired{Seq: mark.Seq, Projector: mark.Projector, Pools: map[string][]byte{}}
 	for _, e := range entries {
 		if e.Bucket == "" {
 			d.Pools[string(e.Key)] = unpack(decodeProjection(e.Value).Data)
@@ -111,7 +131,7 @@ func (r readerSeam) Desired() (seam.Desired, error) {
 
 // PutSnapshots stores folds of the whole log, each under its sequence, in one
 // transaction. One with no Data removes what is stored there.
-func (s storeSeam) PutSnapshots(snapshots ...seam.Projection) error {
+func (s *Store) PutSnapshots(snapshots ...Projection) error {
 	return s.update(func(tx *bolt.Tx) (err error) {
 		bucket := tx.Bucket([]byte(snapshotBucket))
 		for _, p := range snapshots {
@@ -130,15 +150,15 @@ func (s storeSeam) PutSnapshots(snapshots ...seam.Projection) error {
 
 // Snapshots yields the snapshots from one sequence to another, both included,
 // newest first. It ends after the first error.
-func (r readerSeam) Snapshots(from, to events.Seq) iter.Seq2[seam.Projection, error] {
-	return func(yield func(seam.Projection, error) bool) {
+func (r *Reader) Snapshots(from, to events.Seq) iter.Seq2[Projection, error] {
+	return func(yield func(Projection, error) bool) {
 		for to >= max(from, 1) {
 			entries, err := r.query(query{Bucket: snapshotBucket, From: seqKey(to), Reverse: true, Limit: 1})
 			if err == nil && len(entries) > 0 && (len(entries[0].Key) != 8 || keySeq(entries[0].Key) > to) {
 				err = damaged("the keys of the snapshots are broken")
 			}
 			if err != nil {
-				yield(seam.Projection{}, r.wrap(err))
+				yield(Projection{}, r.wrap(err))
 			}
 			if err != nil || len(entries) == 0 {
 				return
@@ -152,9 +172,9 @@ func (r readerSeam) Snapshots(from, to events.Seq) iter.Seq2[seam.Projection, er
 	}
 }
 
-func decodeSnapshot(e entry) seam.Projection {
+func decodeSnapshot(e entry) Projection {
 	if p := decodeProjection(e.Value); p.Seq == keySeq(e.Key) {
 		return p
 	}
-	return seam.Projection{Seq: keySeq(e.Key)}
+	return Projection{Seq: keySeq(e.Key)}
 }

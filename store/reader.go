@@ -17,6 +17,9 @@ type Reader struct {
 	nameless bool
 }
 
+// Path returns the path of the store file.
+func (r *Reader) Path() string { return r.path }
+
 func (r *Reader) wrap(err error) error {
 	if err == nil || r.nameless {
 		return err

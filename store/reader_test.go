@@ -15,7 +15,7 @@ func TestSingleRecordIsCheckedAgainstItsHash(t *testing.T) {
 	must(s.Append(nil, notes(9, 5)...))(t)
 	cut := cutBefore(t, s.Reader, 5)
 	cut.Records = []events.Seq{2}
-	must(storeSeam{s}.Compact(t.Context(), cut))(t)
+	must(s.Compact(t.Context(), cut))(t)
 	file := fileOf(t, s)
 
 	for seq, name := range map[events.Seq]string{2: carriedBucket, 5: logBucket, 7: logBucket} {

@@ -16,7 +16,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 )
 
 func must[T any](v T, err error) func(testing.TB) T {
@@ -146,10 +145,10 @@ func (w *writer) check(t testing.TB, r *Reader, from events.Seq) {
 	}
 }
 
-func cutBefore(t testing.TB, r *Reader, seq events.Seq) seam.Cut[Head] {
+func cutBefore(t testing.TB, r *Reader, seq events.Seq) Cut {
 	t.Helper()
 	last := must(r.Record(seq - 1))(t)
-	return seam.Cut[Head]{Last: last.head(), Fold: fmt.Appendf(nil, "fold at %d", last.Seq)}
+	return Cut{Last: last.head(), Fold: fmt.Appendf(nil, "fold at %d", last.Seq)}
 }
 
 func verify(r *Reader) (Head, error) {

@@ -9,12 +9,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/edgesync/edgesync/internal/system/socket"
 	"github.com/edgesync/edgesync/migrations"
 )
 
@@ -23,7 +22,6 @@ const (
 	queryRoute   = "query"
 	checkRoute   = "check-pages"
 	compactRoute = "compact"
-	callRoute    = "call"
 )
 
 // maxRequest leaves room for the fold that comes with a compaction.
@@ -35,24 +33,11 @@ func routePath(route string) string { return fmt.Sprintf("/format/%d/%s", migrat
 // Serve answers other processes' Readers on a Unix socket in the data folder,
 // since bbolt's lock keeps them out of the file. It returns when ctx ends.
 func (s *Store) Serve(ctx context.Context) error {
-	dir := filepath.Dir(s.path)
-	listener, err := listen(dir)
-	if err != nil {
-		return fmt.Errorf("listen on %s: %w", filepath.Join(dir, socketName), err)
-	}
-	defer func() { _ = os.Remove(filepath.Join(dir, socketName)) }()
-
 	mux := http.NewServeMux()
 	handle(mux, queryRoute, func(_ context.Context, q query) ([]entry, error) { return s.answer(q) })
 	handle(mux, checkRoute, func(ctx context.Context, _ bool) (bool, error) { return true, s.checkPages(ctx) })
 	handle(mux, compactRoute, s.compact)
-	handle(mux, callRoute, s.serveCall)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return socket.Serve(ctx, filepath.Join(filepath.Dir(s.path), socketName), mux)
 }
 
 func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(context.Context, Request) (Answer, error)) {
@@ -85,63 +70,13 @@ func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(co
 	})
 }
 
-// listen binds the socket under another name and moves it into place, so that
-// no reader finds it before its mode is 0600.
-func listen(dir string) (listener *net.UnixListener, err error) {
-	const scratch = ".scratch-socket"
-	if err := os.Remove(filepath.Join(dir, scratch)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	err = withShortPath(dir, scratch, func(path string) (err error) {
-		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	listener.SetUnlinkOnClose(false)
-	if err = os.Chmod(filepath.Join(dir, scratch), 0o600); err == nil {
-		err = os.Rename(filepath.Join(dir, scratch), filepath.Join(dir, socketName))
-	}
-	if err != nil {
-		_ = listener.Close()
-		return nil, err
-	}
-	return listener, nil
-}
-
-// withShortPath calls f with a path to dir/name that fits a socket address,
-// which has room for about 100 bytes.
-func withShortPath(dir, name string, f func(path string) error) error {
-	if path := filepath.Join(dir, name); len(path) < 100 {
-		return f(path)
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = folder.Close() }()
-	return f(fmt.Sprintf("/proc/self/fd/%d/%s", folder.Fd(), name))
-}
-
 // errNoDaemon means that nobody answered on the socket.
 var errNoDaemon = errors.New("no daemon answers")
 
 // remote is the client side of Serve.
 type remote struct{ client *http.Client }
 
-func dial(dir string) remote {
-	return remote{&http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (conn net.Conn, err error) {
-			err = withShortPath(dir, socketName, func(path string) (err error) {
-				conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
-				return err
-			})
-			return conn, err
-		},
-	}}}
-}
+func dial(dir string) remote { return remote{socket.Client(filepath.Join(dir, socketName))} }
 
 // call sends request to the daemon and reads its answer.
 func (c remote) call(ctx context.Context, route string, request, answer any) error {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -19,7 +18,6 @@ import (
 // Store is the writing side of a data folder. It is safe for concurrent use.
 type Store struct {
 	*Reader
-	onCall    func(context.Context, []byte) ([]byte, error)
 	now       func() time.Time
 	freeSpace func(dir string) (int64, error)
 

@@ -16,7 +16,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 	"github.com/edgesync/edgesync/migrations"
 )
 
@@ -170,7 +169,7 @@ func TestVersionsAreWalkedBothWays(t *testing.T) {
 	all := collect(t, s.Records(1, 2600))
 	for _, span := range [][2]events.Seq{{0, theEnd}, {100, 200}, {7, 7}, {9, 3}, {2590, 5000}} {
 		want := slices.DeleteFunc(slices.Clone(all), func(r Record) bool { return r.Pool != "web" || r.Seq < span[0] || r.Seq > span[1] })
-		back := collect(t, readerSeam{s.Reader}.VersionsBack("web", span[0], span[1]))
+		back := collect(t, s.VersionsBack("web", span[0], span[1]))
 		slices.Reverse(back)
 		for _, got := range [][]Record{collect(t, s.Versions("web", span[0], span[1])), back} {
 			if !slices.EqualFunc(got, want, func(a, b Record) bool { return a.Hash == b.Hash }) {
@@ -194,7 +193,7 @@ func TestSeqAtFindsEachPassOfAClockThatStepsBack(t *testing.T) {
 		}
 		for _, first := range []int{1, 15} {
 			if first > 1 {
-				must(storeSeam{s}.Compact(t.Context(), cutBefore(t, s.Reader, events.Seq(first))))(t)
+				must(s.Compact(t.Context(), cutBefore(t, s.Reader, events.Seq(first))))(t)
 			}
 			for at := slices.Min(clock[1:]) - 1; at <= slices.Max(clock)+1; at++ {
 				var want []events.Seq
@@ -220,10 +219,10 @@ func TestDamagedProjectionsComeBackEmpty(t *testing.T) {
 	t.Parallel()
 	s := openIn(t, t.TempDir())
 	must(s.Append(nil, notes(9, 1)...))(t)
-	ok(t, storeSeam{s}.PutSnapshots(seam.Projection{Seq: 2, Projector: 1, Data: []byte("two")}, seam.Projection{Seq: 4, Projector: 1, Data: []byte("four")}, seam.Projection{Seq: 6, Projector: 1, Data: []byte("six")}, seam.Projection{Seq: 8, Projector: 1, Data: []byte("8")}))
-	ok(t, storeSeam{s}.PutSnapshots(seam.Projection{Seq: 8}))
-	ok(t, storeSeam{s}.PutDesired(seam.Desired{Seq: 5, Projector: 1, Pools: map[string][]byte{"a": []byte("a"), "b": []byte("b"), "c": []byte("c")}}))
-	ok(t, storeSeam{s}.PutDesired(seam.Desired{Seq: 6, Projector: 1, Pools: map[string][]byte{"c": nil}}))
+	ok(t, s.PutSnapshots(Projection{Seq: 2, Projector: 1, Data: []byte("two")}, Projection{Seq: 4, Projector: 1, Data: []byte("four")}, Projection{Seq: 6, Projector: 1, Data: []byte("six")}, Projection{Seq: 8, Projector: 1, Data: []byte("8")}))
+	ok(t, s.PutSnapshots(Projection{Seq: 8}))
+	ok(t, s.PutDesired(Desired{Seq: 5, Projector: 1, Pools: map[string][]byte{"a": []byte("a"), "b": []byte("b"), "c": []byte("c")}}))
+	ok(t, s.PutDesired(Desired{Seq: 6, Projector: 1, Pools: map[string][]byte{"c": nil}}))
 	ok(t, s.Close())
 	edit(t, dirOf(s), func(tx *bolt.Tx) error {
 		flip(t, tx, snapshotBucket, seqKey(4), 17)
@@ -232,10 +231,10 @@ func TestDamagedProjectionsComeBackEmpty(t *testing.T) {
 	})
 
 	r := must(OpenReader(dirOf(s)))(t)
-	if diff := cmp.Diff([]seam.Projection{{Seq: 6, Projector: 1, Data: []byte("six")}, {Seq: 4}}, collect(t, (readerSeam{r}).Snapshots(3, 9))); diff != "" {
+	if diff := cmp.Diff([]Projection{{Seq: 6, Projector: 1, Data: []byte("six")}, {Seq: 4}}, collect(t, r.Snapshots(3, 9))); diff != "" {
 		t.Errorf("snapshots (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff(seam.Desired{Seq: 6, Projector: 1, Pools: map[string][]byte{"a": []byte("a"), "b": nil}}, must((readerSeam{r}).Desired())(t)); diff != "" {
+	if diff := cmp.Diff(Desired{Seq: 6, Projector: 1, Pools: map[string][]byte{"a": []byte("a"), "b": nil}}, must(r.Desired())(t)); diff != "" {
 		t.Errorf("desired pools (-want +got):\n%s", diff)
 	}
 }

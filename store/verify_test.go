@@ -15,7 +15,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/seam"
 	"github.com/edgesync/edgesync/migrations"
 )
 
@@ -63,7 +62,7 @@ func TestVerifyNamesTheFirstBadSequence(t *testing.T) {
 	newWriter(4).write(t, s, 699)
 	s.now = func() time.Time { return time.Unix(0, 0) }
 	must(s.Append(nil, note("the clock steps back")))(t)
-	must(storeSeam{s}.Compact(t.Context(), cutBefore(t, s.Reader, 100)))(t)
+	must(s.Compact(t.Context(), cutBefore(t, s.Reader, 100)))(t)
 	data := fileOf(t, s)
 	version := collect(t, s.Versions("web", 300, 400))[0].Seq
 	carried := keySeq(must(s.query(query{Bucket: carriedBucket}))(t)[0].Key)
@@ -172,8 +171,8 @@ func TestNoDamageMakesItPanic(t *testing.T) {
 	t.Parallel()
 	s := openIn(t, t.TempDir())
 	newWriter(6).write(t, s, 120)
-	ok(t, storeSeam{s}.PutSnapshots(seam.Projection{Seq: 100, Projector: 1, Data: make([]byte, 9000)}))
-	must(storeSeam{s}.Compact(t.Context(), cutBefore(t, s.Reader, 20)))(t)
+	ok(t, s.PutSnapshots(Projection{Seq: 100, Projector: 1, Data: make([]byte, 9000)}))
+	must(s.Compact(t.Context(), cutBefore(t, s.Reader, 20)))(t)
 	sound, head := fileOf(t, s), must(s.Head())(t)
 	size := os.Getpagesize()
 	dir, found := t.TempDir(), 0
@@ -219,7 +218,7 @@ func TestNoDamageMakesItPanic(t *testing.T) {
 			expected(failed)
 			_, _, failed = r.SeqAt(head.Time)
 			expected(failed)
-			_, failed = readerSeam{r}.Desired()
+			_, failed = r.Desired()
 			expected(failed)
 		}
 		if err != nil {
@@ -229,7 +228,7 @@ func TestNoDamageMakesItPanic(t *testing.T) {
 			s.db.NoSync, s.db.NoGrowSync = true, true
 			_, err = s.Append(events.Cursors{events.KindService: "1"}, events.Event{Type: events.PoolObserved, Pool: "db", Live: new(events.Version)})
 			expected(err)
-			expected(storeSeam{s}.PutSnapshots(seam.Projection{Seq: 110, Projector: 1, Data: []byte("x")}))
+			expected(s.PutSnapshots(Projection{Seq: 110, Projector: 1, Data: []byte("x")}))
 			ok(t, s.Close())
 		}
 	}

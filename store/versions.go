@@ -101,7 +101,7 @@ func (r *Reader) Versions(pool string, from, to events.Seq) iter.Seq2[Record, er
 }
 
 // VersionsBack yields what [Reader.Versions] does, newest first.
-func (r readerSeam) VersionsBack(pool string, from, to events.Seq) iter.Seq2[Record, error] {
+func (r *Reader) VersionsBack(pool string, from, to events.Seq) iter.Seq2[Record, error] {
 	return r.versions(pool, from, to, true)
 }
 

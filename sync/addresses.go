@@ -13,9 +13,9 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/address"
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/wait"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
 const (
@@ -118,7 +118,7 @@ func (a *addresses) update(ctx context.Context, frontends map[string]bool, role 
 	if err != nil {
 		return false, err
 	}
-	found := address.In(metadata)
+	found := routing.Addresses(metadata)
 	for i := range found {
 		found[i].Cloud = frontends[found[i].Name]
 		found[i].PoolRole = role

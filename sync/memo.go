@@ -4,7 +4,7 @@ import (
 	"hash/maphash"
 
 	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/internal/redact"
+	"github.com/edgesync/edgesync/internal/core/redact"
 )
 
 // seed keeps anyone from choosing pools whose sums are equal.

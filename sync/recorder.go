@@ -10,9 +10,8 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/lineage"
-	"github.com/edgesync/edgesync/internal/redact"
-	"github.com/edgesync/edgesync/internal/routing"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -35,7 +34,7 @@ type recorder struct {
 	// outline is that of live, or nil if it is yet to be made.
 	outline *routing.Outline
 	// chain ends in the last version of any kind.
-	chain lineage.Chain
+	chain store.Chain
 	// open is the intent that is not yet settled.
 	open *openIntent
 	// doubtful is when a write was last found not to have taken effect although
@@ -64,7 +63,7 @@ func (r *recorder) load() error {
 	if err != nil {
 		return err
 	}
-	r.chain = lineage.Of(latest)
+	r.chain = store.ChainOf(latest)
 	r.live = latest.Text
 	if intent := latest.Event.Intent; intent != nil {
 		live, err := r.store.Live(r.name, math.MaxUint64)
@@ -87,7 +86,7 @@ func (r *recorder) intend(step Step) error {
 		return err
 	}
 	intent := step.Intent
-	var next lineage.Chain
+	var next store.Chain
 	intent.Document, next = r.chain.Next(text)
 	intent.Revision = revision
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})

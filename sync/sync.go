@@ -16,7 +16,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/backstage/synchooks"
-	"github.com/edgesync/edgesync/internal/wait"
+	"github.com/edgesync/edgesync/internal/system/wait"
 	"github.com/edgesync/edgesync/store"
 )
 

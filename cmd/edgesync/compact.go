@@ -12,16 +12,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
 
 // compactReport is the output of compact.
 type compactReport struct {
-	backstage.Compaction
+	store.Compaction
 	DryRun bool `json:"dryRun"`
 }
 
@@ -63,11 +62,11 @@ The store is written to a new file, so there must be room for what stays.
 			if err != nil {
 				return err
 			}
-			var cut backstage.Cut
+			var cut store.Cut
 			if report.DryRun {
-				report.Compaction, err = backstage.Reader(log).PreviewCompaction(cmd.Context(), before)
-			} else if cut, err = replay.Cut(cmd.Context(), log, before); err == nil {
-				report.Compaction, err = backstage.Compact(cmd.Context(), dir, cut)
+				report.Compaction, err = log.PreviewCompaction(cmd.Context(), before)
+			} else if cut, err = journal.Cut(cmd.Context(), log, before); err == nil {
+				report.Compaction, err = store.Compact(cmd.Context(), dir, cut)
 			}
 			if err != nil {
 				return err

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/internal/reload"
-	"github.com/edgesync/edgesync/internal/textfile"
+	"github.com/edgesync/edgesync/internal/system/reload"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 const maxTokenSize = 64 << 10

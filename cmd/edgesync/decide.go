@@ -14,13 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/decision"
-	"github.com/edgesync/edgesync/internal/diff"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/preview"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/preview"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -83,12 +81,12 @@ func operator() string {
 type decided struct {
 	Recorded  bool              `json:"recorded"`
 	Decisions []events.Decision `json:"decisions"`
-	Pools     []decision.Effect `json:"pools"`
+	Pools     []preview.Effect  `json:"pools"`
 }
 
 // decide previews what propose adds to a proposal, and has the daemon record it.
 // If that is nothing, it says so in the given words.
-func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*decision.Proposal) error) error {
+func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*preview.Proposal) error) error {
 	if len(f.reason) > maxReason {
 		return fmt.Errorf("--reason has %d bytes; keep it to %d", len(f.reason), maxReason)
 	}
@@ -96,14 +94,14 @@ func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*d
 	if err != nil {
 		return err
 	}
-	proposal, err := decision.Propose(log, operator(), strings.ToValidUTF8(strings.TrimSpace(f.reason), "\uFFFD"))
+	proposal, err := preview.Propose(log, operator(), strings.ToValidUTF8(strings.TrimSpace(f.reason), "\uFFFD"))
 	if err != nil {
 		return err
 	}
 	if err := propose(proposal); err != nil {
 		return err
 	}
-	result := decided{Decisions: proposal.Decisions, Pools: []decision.Effect{}}
+	result := decided{Decisions: proposal.Decisions, Pools: []preview.Effect{}}
 	text := f.previewWriter(cmd, f.output)
 	if len(result.Decisions) == 0 {
 		display.Linef(text, "%s", nothing)
@@ -116,8 +114,8 @@ func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*d
 	return nil
 }
 
-func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *decision.Proposal, result *decided, text io.Writer) error {
-	ctx, daemon := cmd.Context(), control.Client{Log: log}
+func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *preview.Proposal, result *decided, text io.Writer) error {
+	ctx, daemon := cmd.Context(), admin.Client{Log: log}
 	var holders []events.Object
 	var err error
 	switch {
@@ -128,7 +126,7 @@ func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *
 	case f.dryRun:
 		display.Linef(cmd.ErrOrStderr(), "note: no daemon is running, so this goes by the log alone, and checks no certificates or node ports")
 	default:
-		return fmt.Errorf("%w on %s; start it, or add --dry-run to only look", backstage.ErrNoDaemon, f.path())
+		return fmt.Errorf("%w on %s; start it, or add --dry-run to only look", admin.ErrNoDaemon, f.path())
 	}
 	if result.Pools, err = proposal.Preview(holders); err != nil {
 		return err
@@ -161,7 +159,7 @@ func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *
 	return nil
 }
 
-func examine(ctx context.Context, daemon control.Daemon, proposal *decision.Proposal) ([]events.Object, error) {
+func examine(ctx context.Context, daemon admin.Daemon, proposal *preview.Proposal) ([]events.Object, error) {
 	if len(proposal.Needs.NodePorts)+len(proposal.Needs.Secrets) == 0 {
 		return nil, nil
 	}

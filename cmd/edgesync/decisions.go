@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/decision"
+	"github.com/edgesync/edgesync/internal/inspect/preview"
 )
 
 func newRollback() *cobra.Command {
@@ -30,7 +30,7 @@ refused. A backend whose node port another Service has taken is disabled.`,
 			if to == "" {
 				return errors.New("--to is required; give it a revision or a sequence from \"edgesync history POOL\"")
 			}
-			return f.decide(cmd, "", func(p *decision.Proposal) error { return p.Rollback(args[0], to) })
+			return f.decide(cmd, "", func(p *preview.Proposal) error { return p.Rollback(args[0], to) })
 		},
 	}
 	f.register(cmd)
@@ -47,7 +47,7 @@ func newResume() *cobra.Command {
   edgesync resume web --reason "the Ingress is mended"`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return f.decide(cmd, fmt.Sprintf("Pool %s is not pinned.", args[0]), func(p *decision.Proposal) error { return p.Resume(args[0]) })
+			return f.decide(cmd, fmt.Sprintf("Pool %s is not pinned.", args[0]), func(p *preview.Proposal) error { return p.Resume(args[0]) })
 		},
 	}
 	f.registerUnasked(cmd)
@@ -67,7 +67,7 @@ object and has been mended. A version that is refused again is tainted again.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return f.decide(cmd, fmt.Sprintf("Nothing in pool %s is tainted.", args[0]),
-				func(p *decision.Proposal) error { return p.Retry(args[0], object.Ref) })
+				func(p *preview.Proposal) error { return p.Retry(args[0], object.Ref) })
 		},
 	}
 	f.registerUnasked(cmd)
@@ -86,7 +86,7 @@ and then let just those go ahead. To keep an object's routes, create it again.`,
   edgesync approve --reason "the staging namespaces are gone for good"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.decide(cmd, "No removal is held.", func(p *decision.Proposal) error {
+			return f.decide(cmd, "No removal is held.", func(p *preview.Proposal) error {
 				p.Approve()
 				return nil
 			})
@@ -112,7 +112,7 @@ has it. Held removals need "edgesync approve" instead.`,
 			if len(args) == 1 && args[0] == "" {
 				return errors.New("the pool's name is empty; name a pool, or leave it out to prune all")
 			}
-			return f.decide(cmd, "Nothing to prune.", func(p *decision.Proposal) error { return p.Prune(cmp.Or(args...), object.Ref) })
+			return f.decide(cmd, "Nothing to prune.", func(p *preview.Proposal) error { return p.Prune(cmp.Or(args...), object.Ref) })
 		},
 	}
 	f.register(cmd)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/diff"
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
 

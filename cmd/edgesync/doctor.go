@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/doctor"
-	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/inspect/doctor"
+	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 func newDoctor() *cobra.Command {

@@ -17,9 +17,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/internal/keypair"
-	"github.com/edgesync/edgesync/internal/leader"
-	"github.com/edgesync/edgesync/internal/textfile"
+	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/source/keypair"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 const (
@@ -42,7 +42,7 @@ type dcosFlags struct {
 	// log hears of credentials that are read again. The zero value is silent.
 	log zerolog.Logger
 	// fence, if set, stands before every write but a login.
-	fence *leader.Fence
+	fence *replica.Fence
 }
 
 func (f *dcosFlags) register(flags *pflag.FlagSet) {

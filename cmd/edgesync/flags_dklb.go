@@ -11,9 +11,9 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
-	"github.com/edgesync/edgesync/internal/admission"
 	"github.com/edgesync/edgesync/internal/daemon"
-	"github.com/edgesync/edgesync/internal/keypair"
+	"github.com/edgesync/edgesync/internal/serve/admission"
+	"github.com/edgesync/edgesync/internal/source/keypair"
 )
 
 // dklbFlags are for running in the place of dklb's Deployment.

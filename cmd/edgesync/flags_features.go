@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/edgesync/edgesync/internal/rights"
+	"github.com/edgesync/edgesync/internal/source/rights"
 )
 
 // registerHidden gives a command all of run's flags, without having them drown

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/daemon"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/leader"
+	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 // lifecycleFlags say what edgesync keeps in the cluster.
@@ -30,7 +30,7 @@ func (f *lifecycleFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.finalizers, "finalizers", false, "hold an object's deletion until no pool has its entries, with the finalizer "+kube.Finalizer)
 	flags.BoolVar(&f.elect, "leader-elect", true, "with a cluster, write only while holding the Lease; turn it off only for a daemon that is alone")
 	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their leader (default: those of --decisions-configmap)")
-	flags.DurationVar(&f.leaseDuration, "lease-duration", leader.DefaultDuration, "how long standbys wait for a silent leader; below 15s, its last write can land after their first")
+	flags.DurationVar(&f.leaseDuration, "lease-duration", replica.DefaultDuration, "how long standbys wait for a silent leader; below 15s, its last write can land after their first")
 }
 
 func (f *lifecycleFlags) apply(o *daemon.Options) error {

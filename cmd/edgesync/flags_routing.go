@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/annotation"
-	"github.com/edgesync/edgesync/internal/model"
+	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/model"
 )
 
 // routingFlags say how objects are served that state nothing themselves.

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/edgesync/edgesync/internal/spelling"
-	"github.com/edgesync/edgesync/internal/textfile"
+	"github.com/edgesync/edgesync/internal/text/spelling"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 const maxConfigSize = 1 << 20

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/policy"
-	"github.com/edgesync/edgesync/internal/textfile"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/policy"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 // namespaceFlags are the namespace filter.

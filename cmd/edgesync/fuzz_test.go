@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/edgesync/edgesync/internal/policy"
+	"github.com/edgesync/edgesync/internal/core/policy"
 )
 
 // FuzzConfigFile holds the flags that a file sets against the YAML library's own

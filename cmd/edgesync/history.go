@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 // textCauses is how many of a revision's causes are printed for people.

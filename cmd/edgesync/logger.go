@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
 
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 func newLogger(w io.Writer, level, format string) (zerolog.Logger, error) {

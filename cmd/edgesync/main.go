@@ -15,9 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/disk"
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/migrations"
 	"github.com/edgesync/edgesync/store"
 )
@@ -130,7 +128,7 @@ func hintFor(err error) string {
 		return "restore a backup, or move the file aside and start again: the daemon then lists the cluster afresh and keeps what the pools hold"
 	case errors.Is(err, store.ErrInDoubt):
 		return "start the daemon again, which needs no backup and loses nothing; the kernel's log says what the disk did"
-	case errors.Is(err, backstage.ErrUnmapped):
+	case errors.Is(err, store.ErrUnmapped):
 		return "start the daemon again, which needs no backup and loses nothing; raise any limit on its address space (ulimit -v, LimitAS=), or compact the log"
 	case errors.Is(err, store.ErrCompacted):
 		return "for an earlier moment, give --data-dir a backup from before the compaction"
@@ -143,5 +141,5 @@ func hintFor(err error) string {
 	case errors.Is(err, os.ErrPermission):
 		return "run as the user that owns the file, or choose another path"
 	}
-	return disk.Advice(err)
+	return store.DiskAdvice(err)
 }

@@ -16,10 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/install"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/rights"
+	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/source/rights"
 )
 
 // maxInstallName leaves room for the longest ending in a Service's name.

@@ -17,10 +17,10 @@ import (
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/edgesync/edgesync/internal/admission"
 	"github.com/edgesync/edgesync/internal/install"
-	"github.com/edgesync/edgesync/internal/rights"
-	"github.com/edgesync/edgesync/internal/textfile"
+	"github.com/edgesync/edgesync/internal/serve/admission"
+	"github.com/edgesync/edgesync/internal/source/rights"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 const backendSuffix = "-default-backend"

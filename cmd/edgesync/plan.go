@@ -15,12 +15,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/manifest"
-	"github.com/edgesync/edgesync/internal/preview"
-	"github.com/edgesync/edgesync/internal/rights"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/inspect/preview"
+	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/source/manifest"
+	"github.com/edgesync/edgesync/internal/source/rights"
+	"github.com/edgesync/edgesync/internal/source/watch"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 type planFlags struct {

@@ -11,15 +11,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/redact"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 // replayReport is the output of replay.
 type replayReport struct {
-	*replay.Rebuilt
+	*journal.Rebuilt
 	Files []poolFile `json:"files,omitempty"`
 }
 
@@ -63,7 +63,7 @@ Edge-LB does not take until they have been put back.
 				return err
 			}
 			var report replayReport
-			if report.Rebuilt, err = replay.Rebuild(cmd.Context(), log, to.Seq); err != nil {
+			if report.Rebuilt, err = journal.Rebuild(cmd.Context(), log, to.Seq); err != nil {
 				return err
 			}
 			if out != "" {
@@ -131,7 +131,7 @@ func checkEmptyFolder(dir string) error {
 // redactedNotice also keeps a file from being read as JSON or as YAML.
 const redactedNotice = "@ Not usable yet: replace each %s...) with its real value, then remove this line.\n"
 
-func writePools(r *replay.Rebuilt, dir string) (files []poolFile, err error) {
+func writePools(r *journal.Rebuilt, dir string) (files []poolFile, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/migrations"
 	"github.com/edgesync/edgesync/store"
 )
@@ -55,11 +55,11 @@ before it writes anything.`,
 				defer file.Close()
 				backup = file
 			}
-			var verdict *replay.Verdict
+			var verdict *journal.Verdict
 			var state *projector.State
 			report.Replaced, err = store.Restore(cmd.Context(), report.DataDir, backup, force, func(s *store.Store) (err error) {
-				if verdict, err = replay.Accept(cmd.Context(), s, expected...); err == nil {
-					state, _, err = replay.State(s.Reader, verdict.Head.Seq)
+				if verdict, err = journal.Accept(cmd.Context(), s, expected...); err == nil {
+					state, _, err = journal.State(s.Reader, verdict.Head.Seq)
 				}
 				if err == nil {
 					_, err = s.Append(nil, events.Event{Type: events.StoreRestored})

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/plan"
-	"github.com/edgesync/edgesync/internal/redact"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/store"
@@ -48,7 +48,7 @@ func TestPinFromABackupLeavesThePoolAsItIs(t *testing.T) {
 	noError(t, err)
 	head, err := log.Head()
 	noError(t, err)
-	state, _, err := replay.State(log, head.Seq)
+	state, _, err := journal.State(log, head.Seq)
 	noError(t, err)
 	held := plan.Make(state.Desired("web"), live, nil)
 	if held.Action != "" || len(held.Problems) != 1 || !strings.Contains(held.Problems[0].Message, "roll back again") {

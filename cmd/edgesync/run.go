@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/daemon"
-	"github.com/edgesync/edgesync/internal/leader"
-	"github.com/edgesync/edgesync/internal/web"
+	"github.com/edgesync/edgesync/internal/serve/web"
 )
 
 // runFlags are all the settings of the daemon.
@@ -89,7 +89,7 @@ func (f *runFlags) complete() (err error) {
 	if o.Settings, err = f.cluster.settings(); err != nil {
 		return err
 	}
-	o.Fence = new(leader.Fence)
+	o.Fence = new(replica.Fence)
 	f.dcos.fence = o.Fence
 	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 func newStatus() *cobra.Command {
@@ -62,7 +62,7 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 				return display.JSON(cmd.OutOrStdout(), struct {
 					*audit.Status
 					Running bool `json:"running"`
-					control.Health
+					admin.Health
 				}{status, running, health})
 			}
 			noteDaemon(cmd.ErrOrStderr(), status, running)

@@ -5,21 +5,21 @@ import (
 	"io"
 	"time"
 
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
 
 // askHealth returns the zero value unless a daemon answers. The rest of the
 // status is worth having without it.
-func askHealth(ctx context.Context, log *store.Reader) control.Health {
+func askHealth(ctx context.Context, log *store.Reader) admin.Health {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	health, _ := control.Client{Log: log}.Health(ctx)
+	health, _ := admin.Client{Log: log}.Health(ctx)
 	return health
 }
 
-func noteHealth(w io.Writer, health control.Health) {
+func noteHealth(w io.Writer, health admin.Health) {
 	if health.StoreFailing != "" {
 		display.Linef(w, "warning: nothing is recorded or written, so this state may be old: %s", health.StoreFailing)
 	}

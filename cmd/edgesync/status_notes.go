@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/audit"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
 )
 
 func describeProblem(pool string, p events.Problem) string {

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -80,7 +80,7 @@ func (w *waiter) failure(verdicts []audit.Verdict) error {
 
 // wait returns the verdicts once one is stuck, none waits, or the time is up.
 func (w *waiter) wait(ctx context.Context) ([]audit.Verdict, error) {
-	caught, err := control.Client{Log: w.log}.CatchUp(ctx, w.object)
+	caught, err := admin.Client{Log: w.log}.CatchUp(ctx, w.object)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether the log has the last change: %w", err)
 	}
@@ -118,7 +118,7 @@ func (w *waiter) wait(ctx context.Context) ([]audit.Verdict, error) {
 	}
 }
 
-func (w *waiter) judge(moment *audit.Moment, caught control.CaughtUp) ([]audit.Verdict, error) {
+func (w *waiter) judge(moment *audit.Moment, caught admin.CaughtUp) ([]audit.Verdict, error) {
 	if w.object.Name != "" {
 		v, err := moment.Progress(w.object, caught.Exists, caught.Checks)
 		return []audit.Verdict{v}, err

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -54,13 +54,13 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			collectSeldom()
-			var verdict *replay.Verdict
+			var verdict *journal.Verdict
 			log, err := f.open()
 			if damage := new(store.DamageError); errors.As(err, &damage) {
-				verdict = &replay.Verdict{Faults: []replay.Fault{{Part: replay.InLog, Reason: damage.Reason}}, Notes: []string{}}
+				verdict = &journal.Verdict{Faults: []journal.Fault{{Part: journal.InLog, Reason: damage.Reason}}, Notes: []string{}}
 			} else if err != nil {
 				return err
-			} else if verdict, err = replay.Verify(cmd.Context(), log, expected...); err != nil {
+			} else if verdict, err = journal.Verify(cmd.Context(), log, expected...); err != nil {
 				return err
 			}
 
@@ -84,19 +84,19 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
 	return cmd
 }
 
-var wayOut = map[replay.Part]string{
-	replay.InLog: hintFor(store.ErrDamaged),
-	replay.InDerived: `the log itself is sound; take a backup, stop the daemon and run "edgesync restore --force" on it, ` +
+var wayOut = map[journal.Part]string{
+	journal.InLog: hintFor(store.ErrDamaged),
+	journal.InDerived: `the log itself is sound; take a backup, stop the daemon and run "edgesync restore --force" on it, ` +
 		"which drops what was derived",
-	replay.InExpected: "this is another store, or a backup was restored since, or the log was rewritten",
+	journal.InExpected: "this is another store, or a backup was restored since, or the log was rewritten",
 }
 
-func printVerdict(w io.Writer, v *replay.Verdict, expected []store.Head) {
+func printVerdict(w io.Writer, v *journal.Verdict, expected []store.Head) {
 	for _, fault := range v.Faults {
 		display.Linef(w, "fault: %s", fault.Reason)
 	}
 	if !v.OK {
-		if bad := v.Faults[0]; bad.Part == replay.InLog && bad.Seq != 0 {
+		if bad := v.Faults[0]; bad.Part == journal.InLog && bad.Seq != 0 {
 			display.Linef(w, "first bad sequence: %d", bad.Seq)
 		}
 		if v.Head.Seq != 0 {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/migrations"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/audit"
-	"github.com/edgesync/edgesync/internal/display"
-	"github.com/edgesync/edgesync/internal/routing"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 func newWhy() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/bench"
+	"github.com/edgesync/edgesync/internal/sandbox/bench"
 )
 
 func benchCommand() *cobra.Command {

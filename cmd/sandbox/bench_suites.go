@@ -3,9 +3,9 @@ package main
 import (
 	"slices"
 
-	"github.com/edgesync/edgesync/internal/bench"
-	"github.com/edgesync/edgesync/internal/bench/logbench"
-	"github.com/edgesync/edgesync/internal/bench/poolbench"
+	"github.com/edgesync/edgesync/internal/sandbox/bench"
+	"github.com/edgesync/edgesync/internal/sandbox/bench/logbench"
+	"github.com/edgesync/edgesync/internal/sandbox/bench/poolbench"
 )
 
 // benchSuites returns the benchmarks in the order of the table.

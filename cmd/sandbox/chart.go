@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/companion"
+	"github.com/edgesync/edgesync/internal/core/companion"
 	"github.com/edgesync/edgesync/internal/sandbox/helm"
 	"github.com/edgesync/edgesync/internal/sandbox/nodes"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"

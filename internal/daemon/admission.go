@@ -12,10 +12,10 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/admission"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/serve/admission"
+	"github.com/edgesync/edgesync/internal/source/watch"
 	"github.com/edgesync/edgesync/sync"
 )
 

@@ -56,7 +56,7 @@ func TestWebhookUsesTheLogWhileCompanionsLackTheirRights(t *testing.T) {
 
 	solver := scene.Ingress("solver", "a.test /challenge api")
 	solver.Annotations = nil
-	d := &daemon{journal: j, gate: new(gate), options: Options{Settings: asked}}
+	d := &daemon{journal: j, gate: new(writeGate), options: Options{Settings: asked}}
 	if pool, _ := d.poolFor(solver.Object); pool != "web" {
 		t.Errorf("an Ingress is sent to pool %q, and not to that of its host", pool)
 	}

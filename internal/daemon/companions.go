@@ -5,11 +5,11 @@ import (
 	"errors"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/companion"
-	"github.com/edgesync/edgesync/internal/companion/reconcile"
+	"github.com/edgesync/edgesync/internal/controller/companions"
+	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/source/watch"
 	"github.com/edgesync/edgesync/sync"
 )
 
@@ -21,7 +21,7 @@ func (d *daemon) wireCompanions() error {
 		return errors.New("--companion-services makes Services in a cluster, and --manifests has none; remove one of the two")
 	}
 	work := func(s *projector.State) companion.Wishes { return s.CompanionWork(d.options.ReloadGrace > 0) }
-	d.companions = reconcile.New(reconcile.Config{
+	d.companions = companions.New(companions.Config{
 		Client:     d.cluster,
 		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, work) },
 		MayWrite:   func() bool { return d.gate.permit() == sync.Write },

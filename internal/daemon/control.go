@@ -9,17 +9,16 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/decision"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/projector"
 )
 
 const decisionsUnread = "operators' decisions have not been read yet, and a pool may be pinned"
 
 func (d *daemon) wireDecisions() {
-	config := decision.Config{
+	config := replica.DecisionsConfig{
 		Journal: d.journal, Flush: d.source.Flush, OnRead: d.decisionsRead, Log: d.log,
 		MayWrite: func() bool { return !d.options.DryRun && d.gate.leads() },
 	}
@@ -30,8 +29,7 @@ func (d *daemon) wireDecisions() {
 		config.ConfigMap = d.cluster.ConfigMap(d.options.DecisionsNamespace, d.options.DecisionsName)
 		d.gate.setHold(holdDecisions, decisionsUnread)
 	}
-	d.board = decision.NewBoard(config)
-	backstage.Store(d.journal.Store).OnCall(control.Handler(d))
+	d.board = replica.NewDecisions(config)
 }
 
 // decisionsRead keeps the hold out of the log unless a read fails.
@@ -48,7 +46,7 @@ func (d *daemon) decisionsRead(err error) {
 
 func (d *daemon) loggedHold() string { return journal.Ask(d.journal, (*projector.State).Daemon).Held }
 
-// Decide implements [control.Daemon].
+// Decide implements [admin.Daemon].
 func (d *daemon) Decide(ctx context.Context, decided events.Decision) (events.Decision, error) {
 	if d.options.DryRun {
 		return decided, errors.New("it runs with --dry-run and takes no decisions; give this command to a daemon that writes")
@@ -59,8 +57,8 @@ func (d *daemon) Decide(ctx context.Context, decided events.Decision) (events.De
 	return *submitted, err
 }
 
-// Examine implements [control.Daemon].
-func (d *daemon) Examine(ctx context.Context, needs control.Needs) (found control.Examined, err error) {
+// Examine implements [admin.Daemon].
+func (d *daemon) Examine(ctx context.Context, needs admin.Needs) (found admin.Examined, err error) {
 	if found.Holders, err = d.source.NodePortHolders(ctx, needs.NodePorts); err != nil {
 		return found, err
 	}
@@ -90,17 +88,17 @@ func (d *daemon) Examine(ctx context.Context, needs control.Needs) (found contro
 	return found, nil
 }
 
-// CatchUp implements [control.Daemon].
-func (d *daemon) CatchUp(ctx context.Context, object events.Ref) (control.CaughtUp, error) {
+// CatchUp implements [admin.Daemon].
+func (d *daemon) CatchUp(ctx context.Context, object events.Ref) (admin.CaughtUp, error) {
 	// A first visit waits out a stale view, in which a read would only fail.
 	if err := d.source.Flush(ctx); err != nil {
-		return control.CaughtUp{}, err
+		return admin.CaughtUp{}, err
 	}
 	exists, err := d.source.CatchUp(ctx, object)
 	if err == nil {
 		err = d.awaitSurvey(ctx)
 	}
-	return control.CaughtUp{Exists: exists, Checks: d.options.ReloadGrace > 0}, err
+	return admin.CaughtUp{Exists: exists, Checks: d.options.ReloadGrace > 0}, err
 }
 
 // awaitSurvey waits until what the log says of pools and pins is from this run.

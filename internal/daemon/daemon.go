@@ -11,18 +11,18 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/backstage/synchooks"
-	"github.com/edgesync/edgesync/internal/certs"
-	"github.com/edgesync/edgesync/internal/companion/reconcile"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/decision"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/controller/certs"
+	"github.com/edgesync/edgesync/internal/controller/companions"
+	"github.com/edgesync/edgesync/internal/controller/pools"
+	"github.com/edgesync/edgesync/internal/controller/probe"
+	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/controller/rollout"
+	"github.com/edgesync/edgesync/internal/controller/status"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/metrics"
-	"github.com/edgesync/edgesync/internal/planner"
-	"github.com/edgesync/edgesync/internal/probe"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/report"
-	"github.com/edgesync/edgesync/internal/rollout"
+	"github.com/edgesync/edgesync/internal/serve/metrics"
+	"github.com/edgesync/edgesync/internal/source/kube"
 	"github.com/edgesync/edgesync/store"
 	"github.com/edgesync/edgesync/sync"
 )
@@ -36,31 +36,31 @@ type daemon struct {
 	// bindError is why the cluster has not been identified yet.
 	bindError atomic.Pointer[error]
 	// poolsRoom is nil until the pools have been listed.
-	poolsRoom      atomic.Pointer[control.PoolsRoom]
+	poolsRoom      atomic.Pointer[admin.PoolsSize]
 	unrecordedView unrecordedView
 	ages           ages
 	// holding is locked while a hold is recorded.
 	holding gosync.Mutex
 
 	journal *journal.Journal
-	gate    *gate
+	gate    *writeGate
 	metrics *metrics.Metrics
 	source  source
-	planner *planner.Planner
+	planner *pools.Planner
 	syncer  *sync.Syncer
 	mover   *mover
-	board   *decision.Board
+	board   *replica.Decisions
 	prober  *probe.Prober
 	checker *rollout.Checker
 	// keeper is nil without a secret store.
 	keeper *certs.Keeper
 	// companions is nil if they are switched off.
-	companions *reconcile.Reconciler
+	companions *companions.Reconciler
 	// replica is nil if there is no election.
-	replica *replica
+	replica *member
 	// These are nil for a folder of manifests.
 	cluster  *kube.Client
-	reporter *report.Reporter
+	reporter *status.Reporter
 }
 
 // errStopped is the cause of a stop that was asked for.
@@ -161,7 +161,7 @@ func (d *daemon) wire(ctx context.Context) error {
 			MayWrite: d.gate.mayAct, Grace: o.SecretGrace, Checked: o.ReloadGrace > 0, Log: d.log,
 		})
 	}
-	d.planner = planner.New(planner.Config{
+	d.planner = pools.New(pools.Config{
 		Journal: d.journal, Permit: d.gate.permit, Leads: d.gate.leads, Flush: d.source.Flush, Keeper: d.keeper, Companions: d.companions, Log: d.log,
 	})
 	d.checker = d.newChecker()

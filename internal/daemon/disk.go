@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/disk"
-	"github.com/edgesync/edgesync/internal/wait"
+	"github.com/edgesync/edgesync/internal/system/wait"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -27,11 +25,11 @@ const holdStore hold = -1
 // storeFailing returns why the store cannot be written, or nil. It never waits
 // for the disk, and does not flap while the disk is nearly full.
 func (d *daemon) storeFailing() error {
-	err := backstage.Store(d.journal.Store).Fault()
+	err := d.journal.Store.Fault()
 	if err == nil {
 		return nil
 	}
-	if advice := disk.Advice(err); advice != "" {
+	if advice := store.DiskAdvice(err); advice != "" {
 		err = fmt.Errorf("%w; %s", err, advice)
 	}
 	return fmt.Errorf("the store cannot be written: %w", err)
@@ -47,16 +45,16 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		if fault == nil {
 			continue
 		} else if isFinal(fault) {
-			return backstage.Store(d.journal.Store).Fault()
+			return d.journal.Store.Fault()
 		}
 		since := time.Now()
 		d.gate.setHold(holdStore, fault.Error())
 		d.log.Error().Err(fault).Msg("store is failing; pools are left alone until it can be written")
 
-		for recovered := false; !recovered; recovered = backstage.Store(d.journal.Store).Probe() == nil {
+		for recovered := false; !recovered; recovered = d.journal.Store.Probe() == nil {
 			if wait.Sleep(ctx, probeEvery) != nil {
 				return nil
-			} else if err := backstage.Store(d.journal.Store).Fault(); isFinal(err) {
+			} else if err := d.journal.Store.Fault(); isFinal(err) {
 				return err
 			}
 		}
@@ -76,7 +74,7 @@ func (d *daemon) watchStore(ctx context.Context) error {
 
 // isFinal reports whether a fault of the store lasts as long as the process.
 func isFinal(fault error) bool {
-	return errors.Is(fault, store.ErrDamaged) || errors.Is(fault, store.ErrInDoubt) || errors.Is(fault, backstage.ErrUnmapped)
+	return errors.Is(fault, store.ErrDamaged) || errors.Is(fault, store.ErrInDoubt) || errors.Is(fault, store.ErrUnmapped)
 }
 
 // abandonAfter outlasts the grace of a write in flight.

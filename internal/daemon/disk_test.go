@@ -9,12 +9,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/edgesync/edgesync/internal/backstage"
 	"github.com/edgesync/edgesync/store"
 )
 
 func TestOnlyALostStoreEndsTheWaitForAPartThatHangs(t *testing.T) {
-	for cause, want := range map[error]bool{errStopped: true, store.ErrDamaged: false, backstage.ErrUnmapped: false} {
+	for cause, want := range map[error]bool{errStopped: true, store.ErrDamaged: false, store.ErrUnmapped: false} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 			var parts gosync.WaitGroup

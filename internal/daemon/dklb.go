@@ -6,7 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/edgesync/edgesync/internal/dklb"
+	"github.com/edgesync/edgesync/internal/controller/gate"
 )
 
 const (
@@ -16,10 +16,10 @@ const (
 
 // watchDklb holds all writes for as long as dklb renews its lock.
 func (d *daemon) watchDklb(ctx context.Context) error {
-	var lock dklb.Lock
+	var lock gate.DklbLock
 	held := ""
 	for {
-		record, err := dklb.ReadLock(ctx, d.cluster)
+		record, err := gate.ReadDklbLock(ctx, d.cluster)
 		// After any other error, what was known stands.
 		if err == nil || apierrors.IsForbidden(err) {
 			reason := dklbForbidden
@@ -35,7 +35,7 @@ func (d *daemon) watchDklb(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(dklb.RenewPeriod):
+		case <-time.After(gate.DklbRenewPeriod):
 		}
 	}
 }

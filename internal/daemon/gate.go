@@ -6,7 +6,7 @@ import (
 	"slices"
 	gosync "sync"
 
-	"github.com/edgesync/edgesync/internal/leader"
+	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/sync"
 )
 
@@ -21,7 +21,7 @@ const (
 
 // gate decides whether anything may be written, to Edge-LB, to the secret store
 // or to Kubernetes. It is safe for concurrent use.
-type gate struct {
+type writeGate struct {
 	// changed is called, with no lock held, when more may be done than before.
 	changed func(surveyOnly bool)
 
@@ -31,15 +31,15 @@ type gate struct {
 	holds    map[hold]string
 	// fence is nil if there is no election. term is the last in which this replica
 	// has taken over.
-	fence *leader.Fence
+	fence *replica.Fence
 	term  context.Context
 }
 
-func newGate(changed func(surveyOnly bool)) *gate {
-	return &gate{changed: changed, holds: map[hold]string{}}
+func newGate(changed func(surveyOnly bool)) *writeGate {
+	return &writeGate{changed: changed, holds: map[hold]string{}}
 }
 
-func (g *gate) update(change func()) {
+func (g *writeGate) update(change func()) {
 	g.mu.Lock()
 	before := g.permitLocked()
 	change()
@@ -50,10 +50,10 @@ func (g *gate) update(change func()) {
 	}
 }
 
-func (g *gate) setFresh(fresh bool) { g.update(func() { g.isFresh = fresh }) }
+func (g *writeGate) setFresh(fresh bool) { g.update(func() { g.isFresh = fresh }) }
 
 // setHold lifts the hold if reason is empty.
-func (g *gate) setHold(h hold, reason string) {
+func (g *writeGate) setHold(h hold, reason string) {
 	g.update(func() {
 		if g.holds[h] = reason; reason == "" {
 			delete(g.holds, h)
@@ -61,29 +61,29 @@ func (g *gate) setHold(h hold, reason string) {
 	})
 }
 
-func (g *gate) setSurveyed() {
+func (g *writeGate) setSurveyed() {
 	g.update(func() { g.surveyed = true })
 	g.changed(true)
 }
 
-func (g *gate) forgetSurvey() { g.update(func() { g.surveyed = false }) }
+func (g *writeGate) forgetSurvey() { g.update(func() { g.surveyed = false }) }
 
 // elect makes writing depend on an election.
-func (g *gate) elect(fence *leader.Fence) { g.update(func() { g.fence = fence }) }
+func (g *writeGate) elect(fence *replica.Fence) { g.update(func() { g.fence = fence }) }
 
 // lead lets this replica write until a term ends.
-func (g *gate) lead(term context.Context) { g.update(func() { g.term = term }) }
+func (g *writeGate) lead(term context.Context) { g.update(func() { g.term = term }) }
 
-func (g *gate) leadsLocked() bool { return g.fence == nil || g.term != nil && g.term.Err() == nil }
+func (g *writeGate) leadsLocked() bool { return g.fence == nil || g.term != nil && g.term.Err() == nil }
 
 // leads reports whether writing is this replica's job, even if it may not now.
-func (g *gate) leads() bool {
+func (g *writeGate) leads() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.leadsLocked()
 }
 
-func (g *gate) permitLocked() sync.Permit {
+func (g *writeGate) permitLocked() sync.Permit {
 	switch {
 	case !g.isFresh:
 		return sync.Nothing
@@ -93,22 +93,22 @@ func (g *gate) permitLocked() sync.Permit {
 	return sync.Write
 }
 
-func (g *gate) permit() sync.Permit {
+func (g *writeGate) permit() sync.Permit {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.permitLocked()
 }
 
-func (g *gate) fresh() bool { return g.permit() != sync.Nothing }
+func (g *writeGate) fresh() bool { return g.permit() != sync.Nothing }
 
 // mayAct reports whether what the log says of live pools may be acted on.
-func (g *gate) mayAct() bool {
+func (g *writeGate) mayAct() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.surveyed && g.permitLocked() == sync.Write
 }
 
-func (g *gate) hasSurveyed() bool {
+func (g *writeGate) hasSurveyed() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.surveyed
@@ -116,14 +116,14 @@ func (g *gate) hasSurveyed() bool {
 
 // informed reports whether the live pools and operators' decisions have been
 // read since the start.
-func (g *gate) informed() bool {
+func (g *writeGate) informed() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.surveyed && g.holds[holdDecisions] == ""
 }
 
 // held returns the first reason not to write, or "".
-func (g *gate) held() string {
+func (g *writeGate) held() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.holds) == 0 {
@@ -133,7 +133,7 @@ func (g *gate) held() string {
 }
 
 // dklbRuns reports whether dklb holds its lock, or that lock may not be read.
-func (g *gate) dklbRuns() bool {
+func (g *writeGate) dklbRuns() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.holds[holdDklb] != "" && g.holds[holdDklb] != dklbUnknown

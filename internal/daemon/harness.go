@@ -4,11 +4,12 @@ import (
 	"context"
 	"net/http"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/kube"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/source/kube"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -21,7 +22,7 @@ type Harness struct {
 	Instances http.RoundTripper
 	// Serve stands for the Unix socket. It is handed what commands reach through
 	// that, which is theirs to use until it returns.
-	Serve func(context.Context, *store.Store, control.Daemon) error
+	Serve func(context.Context, *store.Store, admin.Daemon) error
 	// Appended is told of each batch once that is durable, and before any other
 	// can be. It must neither block nor append.
 	Appended func([]events.Event)
@@ -39,5 +40,8 @@ func (d *daemon) serve(ctx context.Context) error {
 	if serve := d.harness.Serve; serve != nil {
 		return serve(ctx, d.journal.Store, d)
 	}
-	return d.journal.Serve(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.journal.Serve(ctx) })
+	group.Go(func() error { return admin.Serve(ctx, d.options.DataDir, d) })
+	return group.Wait()
 }

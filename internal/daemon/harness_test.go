@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/client-go/rest"
 
-	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/controller/admin"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -29,7 +29,7 @@ func TestStopBeforeTheClusterAnswersLeavesNoGoroutine(t *testing.T) {
 		defer cancel()
 		harness := Harness{
 			Cluster: &rest.Config{Host: "http://127.0.0.1:1", Transport: unreachable{}},
-			Serve:   func(context.Context, *store.Store, control.Daemon) error { return nil },
+			Serve:   func(context.Context, *store.Store, admin.Daemon) error { return nil },
 		}
 		if err := RunIn(ctx, harness, Options{DataDir: dir}, zerolog.Nop()); err != nil {
 			t.Error(err)

@@ -11,20 +11,19 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/handover"
-	"github.com/edgesync/edgesync/internal/leader"
-	"github.com/edgesync/edgesync/internal/wait"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/source/watch"
+	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
 // replica is a daemon's part among others: it stands for election, and takes
 // over when it is elected.
-type replica struct {
+type member struct {
 	*daemon
-	elector *leader.Elector
-	desk    *handover.Desk
+	elector *replica.Elector
+	desk    *replica.Handover
 	// standing is the latest, and moved is signalled when it changes.
-	standing atomic.Pointer[leader.Standing]
+	standing atomic.Pointer[replica.Role]
 	moved    chan struct{}
 	// coldTerm is a term that began before the cluster or the pools were read.
 	coldTerm context.Context
@@ -37,16 +36,16 @@ func (d *daemon) wireReplica() {
 	if d.cluster == nil || o.Lease.Name == "" || o.DryRun {
 		return
 	}
-	r := &replica{daemon: d, moved: make(chan struct{}, 1)}
-	store := leader.StoreID(o.DataDir)
+	r := &member{daemon: d, moved: make(chan struct{}, 1)}
+	store := replica.StoreID(o.DataDir)
 	settings, _ := json.Marshal(o.Settings) // plain data
 	digest := sha256.Sum256(settings)
-	r.elector = leader.New(leader.Config{
+	r.elector = replica.NewElector(replica.ElectorConfig{
 		Lease: d.cluster.Lease(o.Lease.Namespace, o.Lease.Name), Duration: o.Lease.Duration, Fence: o.Fence,
 		Identity: o.Identity, Store: store, Settings: hex.EncodeToString(digest[:8]),
 		Unfit: d.unfit, OnChange: r.stand, OnReopen: func() { d.permitChanged(false) }, Log: d.log,
 	})
-	r.desk = handover.New(handover.Config{
+	r.desk = replica.NewHandover(replica.HandoverConfig{
 		Journal: d.journal, Edit: d.cluster.ConfigMap(o.DecisionsNamespace, o.DecisionsName).Edit, Store: store,
 		Leads: d.gate.leads, Current: d.gate.current, Flush: d.source.Flush, Log: d.log,
 	})
@@ -59,7 +58,7 @@ func (d *daemon) unfit() error { return d.storeFailing() }
 
 // join starts the election, and waits for its first round: a replica that wins
 // that has to list the cluster only once. Call leave once nothing writes.
-func (r *replica) join(ctx context.Context) (leave func()) {
+func (r *member) join(ctx context.Context) (leave func()) {
 	electing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var running gosync.WaitGroup
 	running.Go(func() { r.elector.Run(electing) })
@@ -71,7 +70,7 @@ func (r *replica) join(ctx context.Context) (leave func()) {
 	return func() { stop(); running.Wait() }
 }
 
-func (r *replica) stand(s leader.Standing) {
+func (r *member) stand(s replica.Role) {
 	r.standing.Store(&s)
 	wait.Signal(r.moved)
 }
@@ -86,7 +85,7 @@ func (d *daemon) notWriting() string {
 }
 
 // standby says why this replica does not write, or returns "".
-func (r *replica) standby() string {
+func (r *member) standby() string {
 	switch s := r.standing.Load(); {
 	case s == nil:
 		return "it has not read the Lease yet"
@@ -99,7 +98,7 @@ func (r *replica) standby() string {
 	}
 }
 
-func standbyReason(s *leader.Standing) string {
+func standbyReason(s *replica.Role) string {
 	switch {
 	case s.Term != nil:
 		return ""
@@ -115,8 +114,8 @@ func standbyReason(s *leader.Standing) string {
 const faultRepeat = time.Minute
 
 // run acts on each standing until ctx ends, and then returns nil.
-func (r *replica) run(ctx context.Context) error {
-	var last *leader.Standing
+func (r *member) run(ctx context.Context) error {
+	var last *replica.Role
 	var recorded time.Time
 	// owed says that the store did not take last, as when that is why the lead was left.
 	var owed bool
@@ -148,7 +147,7 @@ func (r *replica) run(ctx context.Context) error {
 	return nil
 }
 
-func (r *replica) logStandby(s *leader.Standing) {
+func (r *member) logStandby(s *replica.Role) {
 	line := r.log.Info()
 	if s.Fault != "" {
 		line = r.log.Error()
@@ -156,7 +155,7 @@ func (r *replica) logStandby(s *leader.Standing) {
 	line.Str("reason", standbyReason(s)).Msg("standing by")
 }
 
-func (r *replica) recordStandby(s *leader.Standing) error {
+func (r *member) recordStandby(s *replica.Role) error {
 	_, err := r.journal.Append(nil, events.Event{Type: events.LeadLeft, Reason: standbyReason(s)})
 	if err != nil {
 		r.log.Error().Err(err).Msg("cannot record the replica's role")
@@ -165,7 +164,7 @@ func (r *replica) recordStandby(s *leader.Standing) error {
 }
 
 // lead takes over, however many tries that needs within the term.
-func (r *replica) lead(ctx, term context.Context) {
+func (r *member) lead(ctx, term context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(term, cancel)()
@@ -184,7 +183,7 @@ func (r *replica) lead(ctx, term context.Context) {
 
 // takeOver brings the log up to date on all that the last leader may have seen
 // or done, and then lets this one write.
-func (r *replica) takeOver(ctx, term context.Context) error {
+func (r *member) takeOver(ctx, term context.Context) error {
 	if term != r.coldTerm {
 		if err := r.source.(*watch.Cluster).Relist(ctx); err != nil {
 			return err

@@ -10,8 +10,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/leader"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -34,14 +34,14 @@ func TestLossOfTheLeadIsRecordedOnceTheStoreTakesIt(t *testing.T) {
 		if err := j.Close(); err != nil {
 			t.Fatal(err)
 		}
-		r := &replica{daemon: &daemon{journal: j}, moved: make(chan struct{}, 1)}
+		r := &member{daemon: &daemon{journal: j}, moved: make(chan struct{}, 1)}
 		// The store recovers once the failure is logged. Nothing but a timer wakes the replica then.
 		r.log = zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, level zerolog.Level, _ string) {
 			if level == zerolog.ErrorLevel {
 				r.journal = sound
 			}
 		}))
-		r.stand(leader.Standing{Holder: "other"})
+		r.stand(replica.Role{Holder: "other"})
 		<-r.moved
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()

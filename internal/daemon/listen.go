@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/edgesync/edgesync/internal/web"
+	"github.com/edgesync/edgesync/internal/serve/web"
 )
 
 // listen opens the daemon's ports.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/backstage/synchooks"
-	"github.com/edgesync/edgesync/internal/control"
-	"github.com/edgesync/edgesync/internal/metrics"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/serve/metrics"
 	"github.com/edgesync/edgesync/sync"
 )
 
@@ -27,7 +27,7 @@ func (d *daemon) newMetrics() *metrics.Metrics {
 	})
 }
 
-func (g *gate) labelledHolds() map[string]bool {
+func (g *writeGate) labelledHolds() map[string]bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	held := make(map[string]bool, len(holdLabels))
@@ -57,7 +57,7 @@ func (m measured) Plan(pool string, live *edgelbclient.Pool) sync.Step {
 // server that we cannot ask, so no write is refused for it.
 func (d *daemon) weighPools(pools []*edgelbclient.Pool) {
 	d.planner.Listed(pools)
-	room := control.PoolsRoom{Limit: d.options.PoolsSizeLimit}
+	room := admin.PoolsSize{Limit: d.options.PoolsSizeLimit}
 	for _, pool := range pools {
 		text, _ := pool.MarshalJSON() // it has just been decoded
 		room.Bytes += int64(len(text))
@@ -72,9 +72,9 @@ func (d *daemon) weighPools(pools []*edgelbclient.Pool) {
 	}
 }
 
-// Health implements [control.Daemon].
-func (d *daemon) Health(context.Context) (control.Health, error) {
-	health := control.Health{Pools: d.poolsRoom.Load()}
+// Health implements [admin.Daemon].
+func (d *daemon) Health(context.Context) (admin.Health, error) {
+	health := admin.Health{Pools: d.poolsRoom.Load()}
 	if err := d.storeFailing(); err != nil {
 		health.StoreFailing = err.Error()
 	}

@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/clock"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/wait"
+	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
 // movePoll is how often a waiting move is looked at.
@@ -19,7 +18,7 @@ const movePoll = 250 * time.Millisecond
 type mover struct {
 	daemon *daemon
 	poke   chan struct{}
-	past   clock.Past
+	past   wait.Past
 }
 
 func newMover(d *daemon) *mover { return &mover{daemon: d, poke: make(chan struct{}, 1)} }

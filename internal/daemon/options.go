@@ -6,8 +6,8 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/admission"
-	"github.com/edgesync/edgesync/internal/leader"
+	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/serve/admission"
 )
 
 // Options say what a daemon connects to and how it behaves. They are valid.
@@ -30,7 +30,7 @@ type Options struct {
 	// election.
 	Lease Lease
 	// Fence guards the HTTP clients of EdgeLB and Secrets. An election needs it.
-	Fence *leader.Fence
+	Fence *replica.Fence
 	// Finalizers says whether deletions wait for the pools.
 	Finalizers bool
 

@@ -4,9 +4,9 @@ import (
 	"net"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/probe"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/probe"
-	"github.com/edgesync/edgesync/internal/projector"
 )
 
 func (d *daemon) newProber() *probe.Prober {

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/companion"
-	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/projector"
 )
 
 // RemovalLimit says how many owners a list may remove before an operator has to

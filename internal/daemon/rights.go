@@ -5,11 +5,11 @@ import (
 	"context"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/rights"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/source/rights"
+	"github.com/edgesync/edgesync/internal/source/watch"
 )
 
 // startSettings returns the settings to log at a start, given those that the log

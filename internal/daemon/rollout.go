@@ -1,7 +1,7 @@
 package daemon
 
 import (
-	"github.com/edgesync/edgesync/internal/rollout"
+	"github.com/edgesync/edgesync/internal/controller/rollout"
 )
 
 // newChecker returns a checker that does nothing unless it is run.
@@ -14,7 +14,7 @@ func (d *daemon) newChecker() *rollout.Checker {
 }
 
 // current reports whether the log is up to date on both the objects and the pools.
-func (g *gate) current() bool {
+func (g *writeGate) current() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.isFresh && g.surveyed

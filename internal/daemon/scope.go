@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/projector"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/projector"
 )
 
 // reviewScope compares the options with what the store was last run with. It

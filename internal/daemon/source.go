@@ -12,10 +12,10 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/status"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/report"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/source/watch"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -69,7 +69,7 @@ func (d *daemon) wireSource(ctx context.Context) error {
 	}
 	cluster := watch.NewCluster(d.cluster, config)
 	d.source = cluster
-	d.reporter = report.New(d.cluster, cluster, report.Config{
+	d.reporter = status.New(d.cluster, cluster, status.Config{
 		Status: d.status, Finalizers: o.Finalizers, Component: "edgesync", Host: o.Identity, Class: o.Settings.Scope.IngressClass, Log: d.log,
 	})
 	return nil

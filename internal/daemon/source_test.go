@@ -10,10 +10,10 @@ import (
 	"github.com/rs/zerolog"
 	"k8s.io/client-go/rest"
 
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
+	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 func TestLogDoesNotLookFreshWhileARestartWaitsForTheAPIServer(t *testing.T) {

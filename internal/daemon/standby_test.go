@@ -13,11 +13,11 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/certs"
-	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/controller/certs"
+	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/leader"
-	"github.com/edgesync/edgesync/internal/projector"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/store"
 )
@@ -55,7 +55,7 @@ func standbyIn(t *testing.T, dir string) *daemon {
 	}
 	t.Cleanup(func() { s.Close() })
 	d := &daemon{gate: newGate(func(bool) {}), source: noHolders{}, options: Options{SecretGrace: 10 * time.Minute, Resync: 2 * time.Minute}}
-	d.gate.elect(new(leader.Fence))
+	d.gate.elect(new(replica.Fence))
 	if d.journal, err = journal.Open(s); err != nil {
 		t.Fatal(err)
 	}
@@ -79,7 +79,7 @@ func TestStandbyDoesNotVouchForASecretThatTheLeaderMayHaveDeleted(t *testing.T) 
 	synctest.Test(t, func(t *testing.T) {
 		d := standbyWithUnusedSecrets(t)
 		examine := func() error {
-			_, err := d.Examine(t.Context(), control.Needs{Secrets: []string{"unreadable"}})
+			_, err := d.Examine(t.Context(), admin.Needs{Secrets: []string{"unreadable"}})
 			return err
 		}
 		if err := examine(); err != nil {
@@ -150,7 +150,7 @@ func TestStandbyDoesNotVouchForLongerAfterAStepBackOfTheClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // whose clock starts where the other's did
 		d := standbyIn(t, dir)
 		time.Sleep(9 * time.Minute)
-		if _, err := d.Examine(t.Context(), control.Needs{Secrets: []string{"unreadable"}}); err == nil {
+		if _, err := d.Examine(t.Context(), admin.Needs{Secrets: []string{"unreadable"}}); err == nil {
 			t.Error("a rollback is accepted although the leader's grace may be over")
 		}
 	})
@@ -175,7 +175,7 @@ func TestStandbyDoesNotVouchForASecretWhoseUseEndedWhileItWasDown(t *testing.T) 
 	d := standbyIn(t, t.TempDir())
 	recordUnusedSecrets(t, d)
 	d.gate.setSurveyed()
-	if _, err := d.Examine(t.Context(), control.Needs{Secrets: []string{"unreadable"}}); err == nil {
+	if _, err := d.Examine(t.Context(), admin.Needs{Secrets: []string{"unreadable"}}); err == nil {
 		t.Error("a rollback is accepted although the leader's grace may be over")
 	}
 }

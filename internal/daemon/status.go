@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/watch"
+	"github.com/edgesync/edgesync/internal/source/watch"
 	"github.com/edgesync/edgesync/sync"
 )
 

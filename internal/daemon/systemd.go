@@ -1,15 +1,14 @@
 package daemon
 
 import (
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/systemd"
+	"github.com/edgesync/edgesync/internal/core/projector"
 )
 
 // service is started once the store is open and the ports are bound. To wait
 // for the cluster or the Lease too would stall a master's boot while the API
 // server is down, and a standby's for ever.
-func (d *daemon) service() systemd.Service {
-	return systemd.Service{Status: d.summary, Alive: d.alive, Log: d.log}
+func (d *daemon) service() Service {
+	return Service{Status: d.summary, Alive: d.alive, Log: d.log}
 }
 
 func (d *daemon) summary() string {

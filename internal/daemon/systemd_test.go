@@ -9,10 +9,8 @@ import (
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -57,12 +55,12 @@ func TestAliveNeedsTheFoldTheAppendsAndTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cut, err := replay.Cut(t.Context(), s.Reader, last)
+	cut, err := journal.Cut(t.Context(), s.Reader, last)
 	if err != nil {
 		t.Fatal(err)
 	}
 	during := errors.New("the compaction never asked")
-	if _, err := backstage.Store(s).Compact(watched{t.Context(), sync.OnceFunc(func() { during = d.alive() })}, cut); err != nil || during != nil {
+	if _, err := s.Compact(watched{t.Context(), sync.OnceFunc(func() { during = d.alive() })}, cut); err != nil || during != nil {
 		t.Errorf("the compaction gives %v, and alive meanwhile %v", err, during)
 	}
 

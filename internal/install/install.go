@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/edgesync/edgesync/internal/admission"
-	"github.com/edgesync/edgesync/internal/rights"
+	"github.com/edgesync/edgesync/internal/serve/admission"
+	"github.com/edgesync/edgesync/internal/source/rights"
 )
 
 // The releases from which these are served without a feature gate.

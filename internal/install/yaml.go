@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/edgesync/edgesync/internal/display"
+	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 // write prints notes as comments, and then the objects. After an error in one of

@@ -10,10 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
-	"github.com/edgesync/edgesync/internal/wait"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/system/wait"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -64,7 +62,7 @@ func Open(s *store.Store) (*Journal, error) {
 	j.logged = j.head.Seq
 
 	// Whatever is stored may be from before a crash, or from another projector.
-	stored, err := backstage.Reader(s.Reader).Desired()
+	stored, err := s.Reader.Desired()
 	if err != nil {
 		return nil, err
 	}
@@ -86,25 +84,25 @@ func (j *Journal) restore() error {
 	if err != nil {
 		return err
 	}
-	var unusable []backstage.Projection
-	for snapshot, err := range backstage.Reader(j.Reader).Snapshots(1, math.MaxUint64) {
+	var unusable []store.Projection
+	for snapshot, err := range j.Reader.Snapshots(1, math.MaxUint64) {
 		if err != nil {
 			return err
 		}
-		if state := replay.Restore(snapshot); state != nil && snapshot.Seq <= head.Seq {
+		if state := Restore(snapshot); state != nil && snapshot.Seq <= head.Seq {
 			j.state, j.snapshotSize = state, len(snapshot.Data)
 			break
 		}
-		unusable = append(unusable, backstage.Projection{Seq: snapshot.Seq})
+		unusable = append(unusable, store.Projection{Seq: snapshot.Seq})
 	}
 	if len(unusable) > 0 {
 		// Where they cannot be removed, as on a full disk, they are only ignored.
-		if err := backstage.Store(j.Store).PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
+		if err := j.Store.PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
 			return err
 		}
 	}
 	if j.state == nil {
-		j.state, err = replay.Origin(j.Reader)
+		j.state, err = Origin(j.Reader)
 	}
 	return err
 }

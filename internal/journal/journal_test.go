@@ -15,9 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/store"
 )
@@ -52,9 +50,9 @@ func grow(t *testing.T, j *Journal, changes int) {
 	ok(t, err)
 }
 
-func snapshotsOf(t *testing.T, j *Journal) (all []backstage.Projection) {
+func snapshotsOf(t *testing.T, j *Journal) (all []store.Projection) {
 	t.Helper()
-	for snapshot, err := range backstage.Reader(j.Reader).Snapshots(1, math.MaxUint64) {
+	for snapshot, err := range j.Reader.Snapshots(1, math.MaxUint64) {
 		ok(t, err)
 		all = append(all, snapshot)
 	}
@@ -62,13 +60,13 @@ func snapshotsOf(t *testing.T, j *Journal) (all []backstage.Projection) {
 }
 
 // checkSound requires that the fold, and all that is stored, is the log's.
-func checkSound(t *testing.T, j *Journal) *replay.Verdict {
+func checkSound(t *testing.T, j *Journal) *Verdict {
 	t.Helper()
-	verdict, err := replay.Verify(t.Context(), j.Reader)
+	verdict, err := Verify(t.Context(), j.Reader)
 	if ok(t, err); !verdict.OK {
 		t.Fatalf("faults: %+v", verdict.Faults)
 	}
-	state, err := replay.Origin(j.Reader)
+	state, err := Origin(j.Reader)
 	ok(t, err)
 	for record, err := range j.Records(state.Seq()+1, verdict.Head.Seq) {
 		ok(t, err)
@@ -108,10 +106,10 @@ func TestSnapshotsOfAnotherProjectorAreMadeAgain(t *testing.T) {
 	grow(t, j, 400)
 	empty, err := projector.New().Snapshot().Encode()
 	ok(t, err)
-	ok(t, backstage.Store(j.Store).PutSnapshots(
-		backstage.Projection{Seq: 100, Projector: projector.Version + 1, Data: empty},
-		backstage.Projection{Seq: 399, Projector: projector.Version, Data: []byte("no fold")}))
-	ok(t, backstage.Store(j.Store).PutDesired(backstage.Desired{Seq: 400, Projector: projector.Version + 1, Pools: map[string][]byte{"stale": []byte("{}")}}))
+	ok(t, j.Store.PutSnapshots(
+		store.Projection{Seq: 100, Projector: projector.Version + 1, Data: empty},
+		store.Projection{Seq: 399, Projector: projector.Version, Data: []byte("no fold")}))
+	ok(t, j.Store.PutDesired(store.Desired{Seq: 400, Projector: projector.Version + 1, Pools: map[string][]byte{"stale": []byte("{}")}}))
 	ok(t, j.Close())
 
 	j = open(t, dir)
@@ -173,7 +171,7 @@ func TestRetentionKeepsEachMomentOfItsPeriod(t *testing.T) {
 		if n := strings.Count(out.String(), "log compacted"); n < 3 || n > 6 {
 			t.Errorf("%d compactions in twenty hours:\n%s", n, out)
 		}
-		if _, _, err := replay.State(j.Reader, 1); !errors.Is(err, store.ErrCompacted) {
+		if _, _, err := State(j.Reader, 1); !errors.Is(err, store.ErrCompacted) {
 			t.Errorf("the first moment gives %v, want %v", err, store.ErrCompacted)
 		}
 		ok(t, j.Close())

@@ -8,8 +8,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/replay"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -41,7 +39,7 @@ func (j *Journal) Retain(ctx context.Context, period time.Duration, log zerolog.
 	}
 }
 
-func (j *Journal) retain(ctx context.Context, period time.Duration) (none backstage.Compaction, err error) {
+func (j *Journal) retain(ctx context.Context, period time.Duration) (none store.Compaction, err error) {
 	first, err := j.First()
 	if err != nil {
 		return none, err
@@ -57,11 +55,11 @@ func (j *Journal) retain(ctx context.Context, period time.Duration) (none backst
 	if err != nil {
 		return none, err
 	}
-	cut, err := replay.Cut(ctx, j.Reader, before)
+	cut, err := Cut(ctx, j.Reader, before)
 	if err != nil {
 		return none, err
 	}
-	return backstage.Store(j.Store).Compact(ctx, cut)
+	return j.Store.Compact(ctx, cut)
 }
 
 // inForce returns the last event by a time. Where the clock stepped back, it

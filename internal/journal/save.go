@@ -9,10 +9,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -85,7 +83,7 @@ func (j *Journal) saveDesired() error {
 	for _, name := range Ask(j, func(*projector.State) []string { return slices.Collect(maps.Keys(j.unsaved)) }) {
 		j.Read(func(s *projector.State) { s.Desired(name) })
 	}
-	desired := backstage.Desired{Projector: projector.Version, Pools: map[string][]byte{}}
+	desired := store.Desired{Projector: projector.Version, Pools: map[string][]byte{}}
 	var pools []*model.Pool
 	var names []string
 	j.Read(func(s *projector.State) {
@@ -103,13 +101,13 @@ func (j *Journal) saveDesired() error {
 	j.savedBytes.Store(0)
 	for i, pool := range pools {
 		pools[i] = nil // so that not all are in memory twice
-		if desired.Pools[pool.Name], err = replay.Encode(pool); err != nil {
+		if desired.Pools[pool.Name], err = Encode(pool); err != nil {
 			break
 		}
 		j.savedBytes.Add(int64(len(desired.Pools[pool.Name])))
 	}
 	if err == nil {
-		err = backstage.Store(j.Store).PutDesired(desired)
+		err = j.Store.PutDesired(desired)
 	}
 	if err == nil {
 		j.saved = desired.Seq
@@ -136,7 +134,7 @@ func (j *Journal) saveSnapshot() error {
 	}
 	data, err := snapshot.Encode()
 	if err == nil {
-		err = backstage.Store(j.Store).PutSnapshots(backstage.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
+		err = j.Store.PutSnapshots(store.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
 	}
 	if err == nil {
 		j.Read(func(*projector.State) { j.sinceSnapshot, j.snapshotSize = j.sinceSnapshot-covered, len(data) })

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/plan"
+	"github.com/edgesync/edgesync/internal/core/plan"
 )
 
 // Check records a verdict of two instances on a pool's live revision. If they

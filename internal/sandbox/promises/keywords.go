@@ -8,7 +8,7 @@ import (
 // keywords lists the words that annotations take: as a whole, as the value of a
 // key in their documents, or as part of a text.
 func (s *Source) keywords() (lines []string, err error) {
-	u := s.units["internal/annotation"]
+	u := s.units["internal/core/annotation"]
 	add := func(at ast.Node, of string, words []string) {
 		if of == "" || len(words) == 0 {
 			err = fmt.Errorf("%s: cannot tell these keywords, or what they are of; write them like the others", s.fset.Position(at.Pos()))

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/metrics"
-	"github.com/edgesync/edgesync/internal/model"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
+	"github.com/edgesync/edgesync/internal/serve/metrics"
 )
 
 var (

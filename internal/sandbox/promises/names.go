@@ -45,14 +45,14 @@ func (s *Source) exitCodes() (lines []string) {
 // links. What the page's own script fetches is not promised.
 func (s *Source) routes() (lines []string) {
 	for _, server := range []string{"admission", "daemon", "web"} {
-		u := s.units["internal/"+server]
+		u := s.units["internal/serve/"+server]
 		for call := range u.calls("Handle", "HandleFunc") {
 			if pattern := u.text(call.Args[0]); pattern != "" && !strings.Contains(pattern, "/static/") && !strings.HasSuffix(pattern, ".json") {
 				lines = append(lines, server+" "+pattern)
 			}
 		}
 	}
-	u := s.units["internal/web"]
+	u := s.units["internal/serve/web"]
 	for call := range u.calls("Get", "number") {
 		if method, ok := call.Fun.(*ast.SelectorExpr); ok && !u.isA(method.X, "Header") {
 			for _, name := range u.texts(call.Args...) {
@@ -66,7 +66,7 @@ func (s *Source) routes() (lines []string) {
 // metrics has all labels of a metric on its line: a further one splits its
 // series, which breaks queries.
 func (s *Source) metrics() (lines []string) {
-	u := s.units["internal/metrics"]
+	u := s.units["internal/serve/metrics"]
 	add := func(name, kind string, labels ...ast.Expr) {
 		lines = append(lines, fmt.Sprintf("%s %s {%s}", name, kind, strings.Join(sorted(u.texts(labels...)), ",")))
 	}
@@ -93,7 +93,7 @@ var ourName = regexp.MustCompile(`^[a-z.]*(edgesync|kubernetes)\.dcos\.io(/[a-z-
 // annotations lists those that are read, and the keys of the documents in them,
 // each under the variable that describes its mapping.
 func (s *Source) annotations() (lines []string) {
-	u := s.units["internal/annotation"]
+	u := s.units["internal/core/annotation"]
 	for spec := range below[*ast.ValueSpec](u.files...) {
 		for i, value := range spec.Values {
 			if name := u.text(value); ourName.MatchString(name) {
@@ -111,7 +111,7 @@ func (s *Source) annotations() (lines []string) {
 
 // policy lists the keys of each mapping of the tenant policy.
 func (s *Source) policy() (lines []string) {
-	u := s.units["internal/policy"]
+	u := s.units["internal/core/policy"]
 	var keyOf func(ast.Expr) string
 	keyOf = func(field ast.Expr) string {
 		switch field := field.(type) {
@@ -154,18 +154,18 @@ func (s *Source) policy() (lines []string) {
 func (s *Source) kubernetes() (lines []string) {
 	annotations := s.annotations()
 	for value, typ := range s.constants() {
-		if typ == module+"internal/model.Reason" {
+		if typ == module+"internal/core/model.Reason" {
 			lines = append(lines, "Warning Event "+value)
 		} else if ourName.MatchString(value) && !slices.Contains(annotations, "annotation "+value) {
 			lines = append(lines, "name "+value)
 		}
 	}
-	u := s.units["internal/report"]
+	u := s.units["internal/controller/status"]
 	for call := range u.calls("tell") {
 		lines = append(lines, "Normal Event "+u.text(call.Args[0]))
 	}
 	var prefix string
-	if c, ok := s.units["internal/kube"].pkg.Scope().Lookup("ReasonPrefix").(*types.Const); ok {
+	if c, ok := s.units["internal/source/kube"].pkg.Scope().Lookup("ReasonPrefix").(*types.Const); ok {
 		prefix = textOf(c.Val())
 	}
 	for call := range u.calls("condition") {
@@ -175,7 +175,7 @@ func (s *Source) kubernetes() (lines []string) {
 }
 
 func (s *Source) doctor() (lines []string) {
-	u := s.units["internal/doctor"]
+	u := s.units["internal/inspect/doctor"]
 	for literal := range below[*ast.CompositeLit](u.files...) {
 		if u.isA(literal, "check") {
 			lines = append(lines, "check "+u.text(literal.Elts[0]))

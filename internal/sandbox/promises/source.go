@@ -94,7 +94,7 @@ func (s *Source) Edited(name, text, replacement string) (_ *Source, err error) {
 // withBodies are the packages that make promises inside their functions. The
 // others are checked without, which is much quicker.
 var withBodies = []string{
-	program, "internal/admission", "internal/annotation", "internal/daemon", "internal/metrics", "internal/policy", "internal/report", "internal/web",
+	program, "internal/serve/admission", "internal/core/annotation", "internal/daemon", "internal/serve/metrics", "internal/core/policy", "internal/controller/status", "internal/serve/web",
 }
 
 func (s *Source) check(name string, paths []string, edit *strings.Replacer) (_ *unit, err error) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/annotation"
+	"github.com/edgesync/edgesync/internal/core/annotation"
 )
 
 // Object is a Kubernetes object under construction. Its methods return copies.

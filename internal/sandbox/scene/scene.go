@@ -12,11 +12,11 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/model"
-	"github.com/edgesync/edgesync/internal/plan"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/redact"
-	"github.com/edgesync/edgesync/internal/routing"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 )
 

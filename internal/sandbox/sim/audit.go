@@ -6,9 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/projector"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
 	"github.com/edgesync/edgesync/store"
 )
@@ -59,8 +58,8 @@ func audit(dir string, log *checker.Store) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	head, errHead := s.Head()
-	stored, errDesired := backstage.Reader(s.Reader).Desired()
-	direct, errOrigin := replay.Origin(s.Reader)
+	stored, errDesired := s.Reader.Desired()
+	direct, errOrigin := journal.Origin(s.Reader)
 	if err := errors.Join(errHead, errDesired, errOrigin); err != nil {
 		return err
 	}
@@ -100,7 +99,7 @@ func showFold(log *checker.Store, by string, state *projector.State) error {
 	}
 	pools := map[string]string{}
 	for _, name := range state.Pools() {
-		data, err := replay.Encode(state.Desired(name))
+		data, err := journal.Encode(state.Desired(name))
 		if err != nil {
 			return err
 		}

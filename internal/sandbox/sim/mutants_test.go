@@ -29,7 +29,7 @@ var mutants = []struct {
 		"if step.Intent.Action == events.Update { _ = l.syncer.config.Client.UpdatePool(ctx, step.Next) }; if err := l.recorder.intend(step); err != nil {",
 	},
 	{
-		"the fold reads the clock", checker.PureFold, "internal/projector/owner.go",
+		"the fold reads the clock", checker.PureFold, "internal/core/projector/owner.go",
 		"maxUIDs+1):]), obj.UID)", "maxUIDs+1):]), obj.UID+time.Now().String())",
 	},
 	{
@@ -37,31 +37,31 @@ var mutants = []struct {
 		"d.gate.setFresh(false)", "",
 	},
 	{
-		"a failed list is an empty one", checker.FreshView, "internal/kube/read.go",
+		"a failed list is an empty one", checker.FreshView, "internal/source/kube/read.go",
 		`return Snapshot{}, explain("list "+r.String(), err)`, "return Snapshot{}, nil",
 	},
 	{
-		"unmanaged rules behind ours are dropped", checker.UnmanagedUntouched, "internal/plan/rules.go",
+		"unmanaged rules behind ours are dropped", checker.UnmanagedUntouched, "internal/core/plan/rules.go",
 		"range others[next:]", "range others[len(others):]",
 	},
 	{
-		"orphans are removed", checker.RemovalNeedsEvidence, "internal/plan/plan.go",
+		"orphans are removed", checker.RemovalNeedsEvidence, "internal/core/plan/plan.go",
 		"standing: orphan,", "standing: gone,",
 	},
 	{
-		"an invalid object is carried out in part", checker.BadObjectAlone, "internal/projector/translate.go",
+		"an invalid object is carried out in part", checker.BadObjectAlone, "internal/core/projector/translate.go",
 		"t.State, t.faults = model.Kept,", "t.State, t.faults = model.Active,",
 	},
 	{
-		"quotes in a path are not escaped", checker.TextStaysText, "internal/pattern/path.go",
+		"quotes in a path are not escaped", checker.TextStaysText, "internal/core/pattern/path.go",
 		"if isAlphanumeric(r) ||", `if isAlphanumeric(r) || r == '"' ||`,
 	},
 	{
-		"a pool that is in step is written", checker.NoNeedlessWrite, "internal/plan/plan.go",
+		"a pool that is in step is written", checker.NoNeedlessWrite, "internal/core/plan/plan.go",
 		"case next.Equal(live):", "case false:",
 	},
 	{
-		"a private key is logged", checker.NoSecrets, "internal/certs/keeper.go",
+		"a private key is logged", checker.NoSecrets, "internal/controller/certs/keeper.go",
 		`.Msg("certificate uploaded")`, `.Bytes("bundle", bundle).Msg("certificate uploaded")`,
 	},
 	{
@@ -69,19 +69,19 @@ var mutants = []struct {
 		"if text == r.live &&", `if r.live != "" || text == r.live &&`,
 	},
 	{
-		"the shortest path wins", checker.Routing, "internal/plan/rule.go",
+		"the shortest path wins", checker.Routing, "internal/core/plan/rule.go",
 		"cmp.Compare(b.length, a.length)", "cmp.Compare(a.length, b.length)",
 	},
 	{
-		"a pin is not carried out", checker.Routing, "internal/plan/recorded.go",
+		"a pin is not carried out", checker.Routing, "internal/core/plan/recorded.go",
 		"if p.desired.PinInDoubt {", "if pin != nil {",
 	},
 	{
-		"a login is dropped", checker.GuardNeverDropped, "internal/annotation/foreign.go",
+		"a login is dropped", checker.GuardNeverDropped, "internal/core/annotation/foreign.go",
 		"guards = append(guards, e)", "",
 	},
 	{
-		"a standby takes a Lease that is held", checker.OneWriter, "internal/leader/leader.go",
+		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/leader.go",
 		"wait > 0 {", "wait > 0 && e.standing.Holder == \"\" {",
 	},
 }

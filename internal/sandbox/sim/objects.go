@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 
-	"github.com/edgesync/edgesync/internal/keypair/keypairtest"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
+	"github.com/edgesync/edgesync/internal/source/keypair/keypairtest"
 )
 
 // There are few of everything, so that objects meet.

@@ -10,11 +10,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/decision"
-	"github.com/edgesync/edgesync/internal/kube"
-	"github.com/edgesync/edgesync/internal/replay"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/inspect/preview"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
+	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 // commandTime is how long an operator waits for a command.
@@ -32,11 +32,11 @@ func (c *cluster) anyProcess(d dice) *process {
 }
 
 // decide does what a command does that takes decisions, and returns them.
-func (p *process) decide(propose func(*decision.Proposal) error) (made []events.Decision, err error) {
+func (p *process) decide(propose func(*preview.Proposal) error) (made []events.Decision, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), commandTime)
 	defer cancel()
 	err = p.command(func() error {
-		proposal, err := decision.Propose(p.store.Reader, "operator", "\x1b[2Jbecause")
+		proposal, err := preview.Propose(p.store.Reader, "operator", "\x1b[2Jbecause")
 		if err != nil {
 			return err
 		}
@@ -61,10 +61,10 @@ func (p *process) decide(propose func(*decision.Proposal) error) (made []events.
 }
 
 // decides makes an action of a command. One that is refused has not occurred.
-func decides(propose func(*process, *decision.Proposal, dice) error) action {
+func decides(propose func(*process, *preview.Proposal, dice) error) action {
 	return func(c *cluster, d dice) string {
 		p := c.anyProcess(d)
-		made, err := p.decide(func(proposal *decision.Proposal) error { return propose(p, proposal, d) })
+		made, err := p.decide(func(proposal *preview.Proposal) error { return propose(p, proposal, d) })
 		if len(made) == 0 {
 			return ""
 		}
@@ -72,7 +72,7 @@ func decides(propose func(*process, *decision.Proposal, dice) error) action {
 	}
 }
 
-func rollback(p *process, proposal *decision.Proposal, d dice) error {
+func rollback(p *process, proposal *preview.Proposal, d dice) error {
 	pool := d.namedPool()
 	head, err := p.store.Head()
 	if err != nil {
@@ -90,26 +90,26 @@ func rollback(p *process, proposal *decision.Proposal, d dice) error {
 	return proposal.Rollback(pool, fmt.Sprint("seq:", versions[max(0, len(versions)-2-d.IntN(3))]))
 }
 
-func resume(_ *process, proposal *decision.Proposal, _ dice) error {
+func resume(_ *process, proposal *preview.Proposal, _ dice) error {
 	for _, pool := range pools {
 		_ = proposal.Resume(pool) // it may not exist
 	}
 	return nil
 }
 
-func retry(_ *process, proposal *decision.Proposal, _ dice) error {
+func retry(_ *process, proposal *preview.Proposal, _ dice) error {
 	for _, pool := range pools {
 		_ = proposal.Retry(pool, events.Ref{}) // it may not exist
 	}
 	return nil
 }
 
-func approve(_ *process, proposal *decision.Proposal, _ dice) error {
+func approve(_ *process, proposal *preview.Proposal, _ dice) error {
 	proposal.Approve()
 	return nil
 }
 
-func prune(_ *process, proposal *decision.Proposal, _ dice) error {
+func prune(_ *process, proposal *preview.Proposal, _ dice) error {
 	return proposal.Prune("", events.Ref{})
 }
 
@@ -119,7 +119,7 @@ func (p *process) tidy() error {
 	if p.counted(logged(events.OperatorDecided))+p.counted(logged(events.RemovalsHeld)) == 0 {
 		return nil
 	}
-	made, err := p.decide(func(proposal *decision.Proposal) error {
+	made, err := p.decide(func(proposal *preview.Proposal) error {
 		return errors.Join(resume(p, proposal, dice{}), approve(p, proposal, dice{}))
 	})
 	if len(made) > 0 {
@@ -137,15 +137,15 @@ func compact(c *cluster, d dice) string {
 		if err != nil {
 			return err
 		}
-		cut, err := replay.Cut(ctx, p.store.Reader, head.Seq-min(head.Seq, events.Seq(d.IntN(10))))
+		cut, err := journal.Cut(ctx, p.store.Reader, head.Seq-min(head.Seq, events.Seq(d.IntN(10))))
 		if err != nil {
 			return err
 		}
-		done, err := backstage.Store(p.store).Compact(ctx, cut)
+		done, err := p.store.Compact(ctx, cut)
 		removed = done.Removed
 		return err
 	})
-	if !errors.Is(err, backstage.ErrNoDaemon) {
+	if !errors.Is(err, admin.ErrNoDaemon) {
 		c.fail(err)
 	}
 	if removed == 0 {

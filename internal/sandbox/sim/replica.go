@@ -15,10 +15,9 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage"
-	"github.com/edgesync/edgesync/internal/control"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	election "github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/daemon"
-	"github.com/edgesync/edgesync/internal/leader"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
 	"github.com/edgesync/edgesync/store"
 )
@@ -51,7 +50,7 @@ type process struct {
 	// serving is closed once commands can reach it.
 	serving chan struct{}
 	store   *store.Store
-	control control.Daemon
+	control admin.Daemon
 	// commands is how many of them are at work.
 	commands sync.WaitGroup
 
@@ -159,8 +158,8 @@ func (p *process) options() (daemon.Options, error) {
 		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
 		ReloadGrace: time.Second, RemovalLimit: daemon.RemovalLimit{Percent: 50, Count: 2},
 	}
-	if o.Fence = new(leader.Fence); len(p.replicas) > 1 {
-		o.Lease = daemon.Lease{Namespace: leaseRef.Namespace, Name: leaseRef.Name, Duration: leader.DefaultDuration}
+	if o.Fence = new(election.Fence); len(p.replicas) > 1 {
+		o.Lease = daemon.Lease{Namespace: leaseRef.Namespace, Name: leaseRef.Name, Duration: election.DefaultDuration}
 	}
 	config := func(url string, carry func(exchange) (*http.Response, error)) edgelbclient.Config {
 		client := o.Fence.Guard(&http.Client{Transport: p.carrier(carry)})
@@ -210,7 +209,7 @@ func (p *process) tookOver() {
 
 func logged(t events.Type) string { return "logged " + string(t) }
 
-func (p *process) serve(ctx context.Context, s *store.Store, d control.Daemon) error {
+func (p *process) serve(ctx context.Context, s *store.Store, d admin.Daemon) error {
 	p.store, p.control = s, d
 	close(p.serving)
 	<-ctx.Done()
@@ -225,7 +224,7 @@ func (p *process) serve(ctx context.Context, s *store.Store, d control.Daemon) e
 // takes commands.
 func (p *process) command(f func() error) error {
 	if p == nil {
-		return backstage.ErrNoDaemon
+		return admin.ErrNoDaemon
 	}
 	taken := false
 	select {
@@ -238,7 +237,7 @@ func (p *process) command(f func() error) error {
 	default:
 	}
 	if !taken {
-		return backstage.ErrNoDaemon
+		return admin.ErrNoDaemon
 	}
 	defer p.commands.Done()
 	return f()

@@ -20,7 +20,7 @@ import (
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/edgesync/edgesync/internal/manifest"
+	"github.com/edgesync/edgesync/internal/source/manifest"
 )
 
 const (

@@ -1,0 +1,71 @@
+// Package admin is what commands ask of a running daemon, beyond reading its
+// log. It is JSON over HTTP on a Unix socket in the data folder.
+package admin
+
+import (
+	"context"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// Daemon is implemented by [Service], and by [Client] on its behalf.
+type Daemon interface {
+	// Examine says whether a pin could be carried out.
+	Examine(ctx context.Context, needs Needs) (Examined, error)
+	// Decide returns once a decision is in the log. It may move its time on, so
+	// that it comes after the one that it replaces.
+	Decide(ctx context.Context, d events.Decision) (events.Decision, error)
+	// CatchUp returns once the log has the current version of an object or, for
+	// the zero Ref, of all.
+	CatchUp(ctx context.Context, object events.Ref) (CaughtUp, error)
+	// Health returns at once.
+	Health(ctx context.Context) (Health, error)
+}
+
+// Needs are what a pin relies on outside its pool.
+type Needs struct {
+	NodePorts []int
+	Secrets   []string
+}
+
+// Examined is how a pin's Needs stand.
+type Examined struct {
+	// Holders are the Services that have its node ports now.
+	Holders []events.Object
+	// Gone are those of its secrets that are no longer in DC/OS.
+	Gone []string
+}
+
+// CaughtUp is the daemon's word that its log is current.
+type CaughtUp struct {
+	// Exists says whether the cluster has the object, ours or not.
+	Exists bool
+	// Checks says whether the daemon asks instances what they run.
+	Checks bool
+}
+
+// Health is what a daemon knows of itself that is not in its log.
+type Health struct {
+	// StoreFailing says why the store cannot be written, if it cannot.
+	StoreFailing string `json:"storeFailing,omitempty"`
+	// Pools is nil until Edge-LB's pools have been listed.
+	Pools *PoolsSize `json:"poolsSize,omitempty"`
+}
+
+// PoolsSize says how much of their one ZooKeeper node all of Edge-LB's pools take.
+type PoolsSize struct {
+	Bytes int64 `json:"bytes"`
+	// Limit is 0 if there is none.
+	Limit int64 `json:"limit,omitempty"`
+}
+
+// Percent is the share of the limit that is taken, or 0 without one.
+func (r PoolsSize) Percent() int64 {
+	if r.Limit <= 0 {
+		return 0
+	}
+	return 100 * r.Bytes / r.Limit
+}
+
+// Tight reports whether an operator should be warned.
+func (r PoolsSize) Tight() bool { return r.Percent() >= 80 }

@@ -1,0 +1,155 @@
+package certs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/system/wait"
+)
+
+// Wake says that a secret may have fallen out of use. It never blocks.
+func (k *Keeper) Wake() { wait.Signal(k.wake) }
+
+// Run deletes unused secrets when they are due, until ctx ends.
+func (k *Keeper) Run(ctx context.Context) error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var pause time.Duration
+	wake := k.wake
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-wake:
+		case <-timer.C:
+		}
+		if wake = k.wake; !k.config.MayWrite() {
+			continue
+		}
+		next, err := k.collect(ctx)
+		if err != nil && ctx.Err() == nil {
+			pause = min(max(2*pause, firstPause), lastPause)
+			k.config.Log.Warn().Err(err).Dur("retry", pause).Msg("cannot delete an unused secret")
+			next, wake = pause, nil
+		} else {
+			pause = 0
+		}
+		if next > 0 {
+			timer.Reset(next)
+		}
+	}
+}
+
+// collect deletes what is due, and returns when the next secret will be.
+func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
+	k.mu.Lock()
+	maps.DeleteFunc(k.uploaded, func(_ string, at time.Time) bool { return time.Since(at) > uploadTrust })
+	k.mu.Unlock()
+
+	var due []projector.Secret
+	for _, s := range journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets) {
+		switch left := time.Until(k.past.Of(s.Since, time.Now()).Add(k.config.Grace)); {
+		case left > 0 && !s.PoolGone:
+			if next == 0 || left < next {
+				next = left
+			}
+		case !k.awaited(s):
+			due = append(due, s)
+		}
+	}
+	if len(due) == 0 {
+		return next, nil
+	}
+
+	// The log follows only our pools, and any pool can name one of dklb's.
+	pools, err := k.config.EdgeLB.Pools(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("list pools: %w", err)
+	}
+	named := map[string]string{}
+	for _, pool := range pools {
+		for _, s := range pool.Secrets {
+			named[s.Secret] = pool.Name
+		}
+	}
+	var first error
+	for _, s := range due {
+		err := k.forget(ctx, s, named[s.Path])
+		if err != nil && first == nil {
+			first = fmt.Errorf("secret %s: %w", s.Path, err)
+		}
+		// Rights are granted by path, but any other fault would meet the rest too.
+		if err != nil && !isForbidden(err) {
+			break
+		}
+	}
+	return next, first
+}
+
+// awaited reports whether a write may be about to name the secret.
+func (k *Keeper) awaited(secret projector.Secret) bool {
+	return journal.Ask(k.config.Journal, func(s *projector.State) bool {
+		names := model.NamesFor(s.Settings())
+		sync, pin := s.Sync(secret.Pool), s.Pin(secret.Pool)
+		// A revision that the instances refuse is backed out to the one before.
+		mayGoBack := sync.Good != 0 && (k.config.Checked && sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)
+		if mayGoBack || pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path) {
+			return true
+		}
+		return sync.OpenIntent != 0 || slices.ContainsFunc(s.Desired(secret.Pool).Owners, func(o model.Owner) bool {
+			return o.State == model.Active && slices.ContainsFunc(o.Certificates, func(c model.Certificate) bool {
+				return c.Digest != "" && names.CertificateFile(c) == path.Base(secret.Path)
+			})
+		})
+	})
+}
+
+func (k *Keeper) forget(ctx context.Context, s projector.Secret, namedBy string) error {
+	if err := k.changing.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer k.changing.Release(1)
+	k.mu.Lock()
+	delete(k.uploaded, s.Path)
+	k.mu.Unlock()
+	if k.awaited(s) || !k.config.MayWrite() || !slices.Contains(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), s) {
+		return nil
+	}
+
+	e := events.Event{Type: events.SecretForgotten, Pool: s.Pool, Stored: &events.StoredSecret{Path: s.Path}}
+	if namedBy != "" {
+		e.Reason = fmt.Sprintf("pool %q names it", namedBy)
+	} else {
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		_, _, isDklbs := model.SplitDklbFile(s.Path)
+		switch err := k.config.Secrets.Delete(call, s.Path); {
+		case isDklbs && isForbidden(err):
+			// The right to delete at the store's root is too much to ask for.
+			e.Reason = "the service account may not delete it; delete it by hand"
+		case errors.Is(err, edgelbclient.ErrNoSecretStore):
+			e.Reason = "DC/OS has no route to a secret store; if it had one, delete the secret by hand"
+		case err != nil && !errors.Is(err, edgelbclient.ErrNotFound):
+			return err
+		}
+	}
+	if _, err := k.config.Journal.Append(nil, e); err != nil {
+		return err
+	}
+	if e.Reason == "" {
+		k.config.Log.Info().Str("pool", s.Pool).Str("secret", s.Path).Msg("certificate deleted")
+	} else {
+		k.config.Log.Warn().Str("pool", s.Pool).Str("secret", s.Path).Str("reason", e.Reason).Msg("certificate left in the secret store")
+	}
+	return nil
+}

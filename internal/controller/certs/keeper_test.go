@@ -1,0 +1,19 @@
+package certs
+
+import (
+	"testing"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/plan"
+)
+
+func TestUploadOfAnEarlierTermIsNotReliedOn(t *testing.T) {
+	k := New(Config{})
+	next := &plan.Plan{Action: events.Update, Uploads: []plan.StoredCertificate{{Path: "pools/edge/shop"}}}
+	if k.remember("pools/edge/shop", nil); k.Prepare("edge", next, nil, true) != nil {
+		t.Fatal("what has just been uploaded is uploaded again")
+	}
+	if k.Forget(); k.Prepare("edge", next, nil, true) == nil {
+		t.Error("a write may name a secret that another leader has deleted")
+	}
+}

@@ -1,0 +1,242 @@
+// Package companions makes a cluster's companions what the log wants them to be.
+package companions
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/system/wait"
+)
+
+const (
+	workers = 4
+	// The pause before a write is tried again doubles between these.
+	firstRetry = 250 * time.Millisecond
+	lastRetry  = 30 * time.Second
+	// linger is how long a Service outlasts its last use. Instances reload at most
+	// every 3 s, and send to it until they have.
+	linger = 5 * time.Second
+	// patience bounds how long a pool's write waits for a companion.
+	patience = 3 * time.Second
+)
+
+// Client writes to the API server. A [*kube.Client] is one.
+type Client interface {
+	PutService(ctx context.Context, want *events.Object) (wrote bool, err error)
+	RemoveService(ctx context.Context, seen *events.Object) error
+	Books(ctx context.Context) (map[events.Ref]kube.LiveBook, error)
+	PutBook(ctx context.Context, want *companion.Book) (kube.LiveBook, error)
+	DeleteCompanion(ctx context.Context, ref events.Ref, uid, version string) error
+}
+
+// Config connects a Reconciler to the daemon.
+type Config struct {
+	Client Client
+	Wishes func() companion.Wishes
+	// MayWrite is asked before each write. Surveyed also says that what the log
+	// has of live pools is current. Call Wake when either turns true.
+	MayWrite, Surveyed func() bool
+	// OnProblems is told of the objects whose Problems have changed.
+	OnProblems func(...events.Ref)
+	// Resync is the time between two looks at the ConfigMaps, which are not watched.
+	Resync time.Duration
+	Log    zerolog.Logger
+}
+
+// Reconciler keeps companions. Its methods are safe for concurrent use.
+type Reconciler struct {
+	config Config
+	poke   chan struct{}
+
+	mu       sync.Mutex
+	problems map[events.Ref][]events.Problem
+	attempts map[events.Ref]*attempt
+	// waiting holds when each pool began to wait for a companion.
+	waiting map[string]time.Time
+	// books is nil until the ConfigMaps have been listed.
+	books  map[events.Ref]kube.LiveBook
+	listed time.Time
+}
+
+// job is one difference between the cluster and the wishes.
+type job struct {
+	ref events.Ref
+	// goal tells it from the last job for the same object, whose backoff it does
+	// not inherit.
+	goal any
+	// delay comes before the first try.
+	delay time.Duration
+	// optional says that it is no fault if the name is taken.
+	optional  bool
+	concerned []events.Ref
+	do        func(context.Context) error
+}
+
+// attempt is how a job has gone so far. One that succeeded is also tried again,
+// should its effect never show.
+type attempt struct {
+	goal  any
+	due   time.Time
+	pause time.Duration
+	err   error
+}
+
+// New returns a Reconciler that does nothing until Run.
+func New(config Config) *Reconciler {
+	return &Reconciler{config: config, poke: make(chan struct{}, 1), waiting: map[string]time.Time{}}
+}
+
+// Wake says that the wishes may have changed. It never blocks.
+func (r *Reconciler) Wake() { wait.Signal(r.poke) }
+
+// Seen says that a Service has come, gone or changed, which may free its name.
+func (r *Reconciler) Seen(ref events.Ref) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if a := r.attempts[ref]; a != nil && errors.Is(a.err, kube.ErrTaken) {
+		a.due = time.Time{}
+		r.Wake()
+	}
+}
+
+// Problems returns what is wrong with an object's companions.
+func (r *Reconciler) Problems(ref events.Ref) []events.Problem {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.problems[ref]
+}
+
+// Awaits reports whether a write to a pool should wait, given the companions that
+// the pool lacks. They take a moment to make, and without them a route that works
+// would be taken down until the next reload.
+func (r *Reconciler) Awaits(pool string, lacking []events.Ref) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.ContainsFunc(lacking, func(ref events.Ref) bool { return r.attempts[ref] == nil || r.attempts[ref].err == nil }) {
+		delete(r.waiting, pool)
+		return false
+	}
+	if r.waiting[pool].IsZero() {
+		r.waiting[pool] = time.Now()
+	}
+	return time.Since(r.waiting[pool]) < patience
+}
+
+// Run works until ctx ends, and then returns nil.
+func (r *Reconciler) Run(ctx context.Context) error {
+	for {
+		var due <-chan time.Time
+		if r.config.MayWrite() {
+			due = time.After(r.pass(ctx))
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-r.poke:
+		case <-due:
+		}
+	}
+}
+
+// pass does the jobs that are due, and returns when to come back.
+func (r *Reconciler) pass(ctx context.Context) time.Duration {
+	// What is asked first cannot be newer than the wishes.
+	surveyed := r.config.Surveyed()
+	wishes := r.config.Wishes()
+	jobs := r.serviceJobs(&wishes, surveyed)
+	if surveyed && wishes.KeepsBooks {
+		jobs = append(jobs, r.bookJobs(&wishes)...)
+	}
+
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for _, j := range r.schedule(jobs) {
+		group.Go(func() error {
+			if ctx.Err() == nil && r.config.MayWrite() {
+				r.note(j, j.do(ctx))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each job has noted its own
+	return r.conclude(jobs, wishes.Problems)
+}
+
+// schedule forgets the jobs that are over, and returns those that are due.
+func (r *Reconciler) schedule(jobs []job) (due []job) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	attempts := make(map[events.Ref]*attempt, len(jobs))
+	for _, j := range jobs {
+		a := r.attempts[j.ref]
+		if a == nil || !reflect.DeepEqual(a.goal, j.goal) {
+			a = &attempt{goal: j.goal, due: time.Now().Add(j.delay)}
+		}
+		if attempts[j.ref] = a; !time.Now().Before(a.due) {
+			due = append(due, j)
+		}
+	}
+	r.attempts = attempts
+	return due
+}
+
+func (r *Reconciler) note(j job, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	a := r.attempts[j.ref]
+	a.pause = min(max(2*a.pause, firstRetry), lastRetry)
+	if a.due = time.Now().Add(a.pause); errors.Is(err, kube.ErrOutdated) || errors.Is(err, context.Canceled) {
+		return
+	}
+	if err != nil && !j.excuses(err) && (a.err == nil || a.err.Error() != err.Error()) {
+		r.config.Log.Warn().Err(err).Stringer("object", j.ref).Msg("cannot keep a companion; retrying")
+	}
+	a.err = err
+}
+
+func (j job) excuses(err error) bool { return j.optional && errors.Is(err, kube.ErrTaken) }
+
+// conclude publishes the problems, and returns the time until a job is due.
+func (r *Reconciler) conclude(jobs []job, known []events.Problem) time.Duration {
+	problems := map[events.Ref][]events.Problem{}
+	for _, p := range known {
+		problems[p.Owner] = append(problems[p.Owner], p)
+	}
+	r.mu.Lock()
+	next := time.Until(r.listed.Add(r.config.Resync))
+	if next <= 0 {
+		next = min(r.config.Resync, lastRetry) // the list has failed, waits for the survey, or is not needed
+	}
+	for _, j := range jobs {
+		a := r.attempts[j.ref]
+		if next = min(next, time.Until(a.due)); a.err == nil || j.excuses(a.err) {
+			continue
+		}
+		for _, ref := range j.concerned {
+			p := model.CompanionFailed.Problem(ref, "edgesync cannot keep %s %q, and goes on trying: %v", j.ref.Kind, j.ref.Name, a.err)
+			if errors.Is(a.err, kube.ErrTaken) {
+				p = companion.Clash(ref, j.ref)
+			}
+			problems[ref] = append(problems[ref], p)
+		}
+	}
+	before := r.problems
+	r.problems = problems
+	r.mu.Unlock()
+
+	all := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(problems))
+	r.config.OnProblems(slices.DeleteFunc(all, func(ref events.Ref) bool { return slices.Equal(before[ref], problems[ref]) })...)
+	return next
+}

@@ -1,0 +1,80 @@
+// Package gate tells whether dklb, the controller that edgesync replaces, is
+// running.
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/edgesync/edgesync/internal/source/kube"
+)
+
+// DklbRenewPeriod is how often dklb renews its lock.
+const DklbRenewPeriod = 2 * time.Second
+
+const (
+	lockAnnotation = "control-plane.alpha.kubernetes.io/leader"
+	leastLease     = 15 * time.Second
+	// A lock that has run out by less than skew may only seem so by another
+	// machine's clock, and is watched for look before it is believed.
+	skew = 10 * time.Minute
+	look = 5 * time.Second
+)
+
+// ReadDklbLock returns the record of dklb's lock, or "" if there is none.
+func ReadDklbLock(ctx context.Context, cluster *kube.Client) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	var endpoints corev1.Endpoints //nolint:staticcheck // it is where dklb keeps its lock
+	err := cluster.Core().Get().Namespace("kube-system").Resource("endpoints").Name("dklb").Do(ctx).Into(&endpoints)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return "", fmt.Errorf("get Endpoints kube-system/dklb: %w", err)
+	}
+	return endpoints.Annotations[lockAnnotation], nil
+}
+
+// DklbLock judges dklb's leader lock by whether it is seen to change. The zero value
+// has seen nothing.
+type DklbLock struct {
+	record string
+	holder string
+	// until is when the lock counts as abandoned, by our own clock.
+	until time.Time
+	seen  bool
+}
+
+// Observe takes the lock's record, "" if there is none, and returns why nothing
+// may be written, or "".
+func (l *DklbLock) Observe(record string, now time.Time) string {
+	if !l.seen || record != l.record {
+		var lock struct {
+			HolderIdentity       string
+			LeaseDurationSeconds int
+			RenewTime            time.Time
+		}
+		_ = json.Unmarshal([]byte(record), &lock) // what cannot be read has no holder
+		lease := max(leastLease, time.Duration(lock.LeaseDurationSeconds)*time.Second)
+		switch left := lock.RenewTime.Add(lease).Sub(now); {
+		case lock.HolderIdentity == "":
+			l.until = now
+		case l.seen:
+			l.until = now.Add(lease)
+		case left > -skew:
+			l.until = now.Add(min(max(left, look), lease))
+		}
+		l.record, l.holder, l.seen = record, lock.HolderIdentity, true
+	}
+	if !now.Before(l.until) {
+		return ""
+	}
+	return fmt.Sprintf("dklb (%q) holds its lock, Endpoints kube-system/dklb, and two controllers would undo each other's work; "+
+		"scale dklb to 0 to let edgesync take over", l.holder)
+}
+
+// Holder returns who had the lock when it was last observed, or "".
+func (l *DklbLock) Holder() string { return l.holder }

@@ -1,0 +1,233 @@
+package pools
+
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
+)
+
+// unit is owners whose changes go together, since a route passes between them.
+type unit []events.Ref
+
+// search narrows a refusal down to one unit.
+type search struct {
+	// base is what the instances run, if it is they who refuse. The refused
+	// changes are then live, and have to be backed out.
+	base *edgelbclient.Pool
+	// unproven has the changed owners whose changes have not been accepted.
+	unproven map[events.Ref]bool
+	// suspects has the guilty unit in it.
+	suspects []unit
+	// takers has the owners to which a route passes.
+	takers map[events.Ref]bool
+
+	// revision, reason and sent describe the last refusal.
+	revision, reason string
+	sent             map[events.Ref]string
+	// alone says that it was of just the suspects, at known versions.
+	alone bool
+	// dirty says that the live pool is a refused one.
+	dirty bool
+	// mark is the last version that the instances refused.
+	mark events.Seq
+	// sound says that a write was accepted, which clears the unmanaged part.
+	sound bool
+}
+
+// begin starts a search among the owners that differ between two versions.
+func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
+	states := map[events.Ref]model.State{}
+	for _, o := range in.Desired.Owners {
+		states[o.Ref] = o.State
+	}
+	s.unproven, s.takers, s.alone = map[events.Ref]bool{}, map[events.Ref]bool{}, true
+	handovers := plan.Handovers(model.NamesFor(in.Desired.Settings), before, after)
+	givers := map[events.Ref]bool{}
+	for _, pair := range handovers {
+		givers[pair[0]], s.takers[pair[1]] = true, true
+	}
+	var changed []events.Ref
+	for _, ref := range plan.Touched(in.Desired, before, after) {
+		// An owner that is kept now may have had its bad entries written earlier.
+		// One that has left the pool is brought back only if a route of its lives
+		// on with another, whose backing out would leave that unserved.
+		if state := states[ref]; state == model.Active || state == model.Gone || s.base != nil && (state == model.Kept || givers[ref]) {
+			changed, s.unproven[ref] = append(changed, ref), true
+			s.alone = s.alone && s.sent[ref] != ""
+		}
+	}
+	s.suspects = units(changed, handovers)
+	p.search, p.searched = s, s.revision
+}
+
+// units groups owners that handovers connect, and keeps their order.
+func units(owners []events.Ref, handovers [][2]events.Ref) []unit {
+	leader := map[events.Ref]events.Ref{}
+	find := func(ref events.Ref) events.Ref {
+		for next, led := leader[ref]; led; next, led = leader[ref] {
+			ref = next
+		}
+		return ref
+	}
+	for _, pair := range handovers {
+		if a, b := find(pair[0]), find(pair[1]); a != b {
+			leader[a] = b
+		}
+	}
+	var all []unit
+	place := map[events.Ref]int{}
+	for _, ref := range owners {
+		at, placed := place[find(ref)]
+		if !placed {
+			at, place[find(ref)], all = len(all), len(all), append(all, nil)
+		}
+		all[at] = append(all[at], ref)
+	}
+	return all
+}
+
+// next returns the units to let through, of which there are none for a write
+// that is to show whether the pool is taken without any.
+func (s *search) next() []unit {
+	switch {
+	case s.dirty && !s.sound, len(s.suspects) == 0, len(s.suspects) == 1 && s.alone:
+		return nil
+	case len(s.suspects) == 1:
+		return s.suspects
+	}
+	return s.suspects[:len(s.suspects)/2]
+}
+
+func (s *search) accepted(trying []unit) {
+	for _, ref := range slices.Concat(trying...) {
+		delete(s.unproven, ref)
+	}
+	if s.dirty = false; len(trying) > 0 {
+		s.suspects, s.alone = s.suspects[len(trying):], false
+	}
+}
+
+// step returns the search's next plan, or false once it is over.
+func (p *pool) step(in *Input) (Output, bool) {
+	for s := p.search; p.search != nil; {
+		switch settled := s.sound && !s.dirty; {
+		case settled && len(s.suspects) == 0:
+			return Output{}, false // whatever it was has passed
+		case settled && len(s.suspects) == 1 && s.alone:
+			if p.searched = ""; !s.overtaken(in) {
+				p.verdict = taints(in.Desired.Name, s.guilty(in), s.sent, s.revision, s.reason)
+			}
+			return Output{}, false
+		}
+
+		trying := s.next()
+		out := p.probe(in, trying)
+		if out.Action != "" {
+			return out, true
+		}
+		// The live pool is this probe.
+		switch rollout := in.Sync.Rollout; {
+		case s.base == nil:
+			s.accepted(trying)
+		case rollout.State == events.InSync, rollout.State == events.Partial && rollout.Running > 0:
+			// One instance that loads it clears it. To give up for the sake of the
+			// others would send the refused changes again, without end.
+			s.sound = true
+			s.accepted(trying)
+		case rollout.State == events.Tainted:
+			s.dirty, s.mark = true, rollout.Version
+			p.refused(in, trying, p.sent, rollout.Revision, s.reason)
+		case rollout.State == events.Published:
+			return out, true
+		default:
+			p.searched = ""
+			return Output{}, false // without a verdict, nobody is held back
+		}
+	}
+	return Output{}, false
+}
+
+// overtaken reports whether one of the last unit has been edited or deleted since
+// the refusal. That may be the cure, and the others' taints would outlast it.
+func (s *search) overtaken(in *Input) bool {
+	return slices.ContainsFunc(s.suspects[0], func(ref events.Ref) bool { return s.sent[ref] != "" && s.sent[ref] != in.Version(ref) })
+}
+
+// guilty leaves out of the last unit the owners that are gone, and those that
+// would lose a route with no change of their own. One that gives a route up of
+// its own accord stays in, or nobody would serve that.
+func (s *search) guilty(in *Input) []events.Ref {
+	present := slices.DeleteFunc(slices.Clone(s.suspects[0]), func(ref events.Ref) bool {
+		return !slices.ContainsFunc(in.Desired.Owners, func(o model.Owner) bool { return o.Ref == ref && o.State != model.Gone })
+	})
+	if len(present) == 0 {
+		return s.suspects[0]
+	}
+	if !slices.ContainsFunc(present, func(ref events.Ref) bool { return s.takers[ref] }) {
+		return present
+	}
+	return slices.DeleteFunc(present, func(ref events.Ref) bool {
+		return !s.takers[ref] && plan.Try(in.Desired, in.Live, in.Failed, plan.Trial{Through: map[events.Ref]bool{ref: true}}).Action == ""
+	})
+}
+
+func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, revision, reason string) {
+	s := p.search
+	if len(trying) == 0 {
+		if s.base != nil {
+			reason = "its instances refuse the HAProxy config, or no longer fetch any"
+		}
+		p.search, p.fault = nil, &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason, found: in.Now}
+		return
+	}
+	s.suspects, s.alone, s.revision, s.reason, s.sent = trying, true, revision, reason, map[events.Ref]string{}
+	for _, ref := range slices.Concat(trying...) {
+		if s.sent[ref] = sent[ref]; sent[ref] == "" {
+			s.sent[ref] = in.Version(ref) // the live pool has what it asks for
+		}
+	}
+}
+
+func (p *pool) probe(in *Input, trying []unit) Output {
+	s := p.search
+	trial := plan.Trial{Through: map[events.Ref]bool{}, Back: map[events.Ref]bool{}, Base: s.base}
+	for _, ref := range slices.Concat(trying...) {
+		trial.Through[ref] = true
+	}
+	if len(trying) == 0 {
+		// Nobody is blamed unless the instances are seen to load a config without them.
+		trial.Mark = s.mark
+	}
+	for ref := range s.unproven {
+		if s.base != nil && !trial.Through[ref] {
+			trial.Back[ref] = true
+		}
+	}
+
+	out := Output{Plan: plan.Try(in.Desired, in.Live, in.Failed, trial), Probe: true, BackedOut: trial.Back}
+	if out.Action == "" && len(trying) == 0 && s.base == nil {
+		out.Action = events.Update // the live pool, as it is
+	}
+	if out.Action == "" {
+		return out
+	}
+	out.Touched = plan.Touched(in.Desired, in.Live, out.Next)
+	out.Settled = func(result events.Result, revision string, cause error) bool {
+		sent := versions(in, slices.Concat(trying...))
+		p.remember(result, sent)
+		switch {
+		case p.search != s:
+		case result == events.Refused:
+			p.refused(in, trying, sent, revision, refusal(cause))
+			return true
+		case result == events.Applied && s.base == nil:
+			s.sound = true
+			return true
+		}
+		return false
+	}
+	return out
+}

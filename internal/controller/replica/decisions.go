@@ -1,0 +1,306 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/system/wait"
+)
+
+const (
+	// watchTerm is also how long a watch that has gone silent can hide a change.
+	watchTerm = 45 * time.Second
+	// These are the pauses before the ConfigMap is read again.
+	pause          = time.Second
+	forbiddenPause = 30 * time.Second
+	// logPoll is how often Submit looks for its decision in the log.
+	logPoll = 20 * time.Millisecond
+)
+
+// ConfigMap is where replicas share decisions. A [*kube.ConfigMap] is one.
+type ConfigMap interface {
+	fmt.Stringer
+	Read(ctx context.Context) (map[string]string, error)
+	Follow(ctx context.Context, term time.Duration, see func(data map[string]string) error) error
+	Edit(ctx context.Context, change func(data map[string]string) error) error
+}
+
+// DecisionsConfig holds a Decisions's parts.
+type DecisionsConfig struct {
+	Journal *journal.Journal
+	// ConfigMap is nil without a cluster. Decisions then go straight to the log.
+	ConfigMap ConfigMap
+	// Flush waits for a fresh view, and until the log has every Service whose
+	// node port is in use or one that [Decisions.Expects].
+	Flush func(context.Context) error
+	// OnRead is told why the ConfigMap has not been read yet, and with nil, once,
+	// that there is nothing more to wait for.
+	OnRead func(error)
+	// OnData, if set, is given the ConfigMap's data and its decisions, once those
+	// are in the log.
+	OnData func(data map[string]string, decisions []*events.Decision)
+	// MayWrite says whether the daemon may write to the cluster of its own accord.
+	MayWrite func() bool
+	Log      zerolog.Logger
+}
+
+// Decisions brings decisions into the log. It is safe for concurrent use.
+type Decisions struct {
+	config DecisionsConfig
+	poke   chan struct{}
+	// entering orders the calls of enter.
+	entering sync.Mutex
+
+	mu       sync.Mutex
+	expected []int
+
+	read atomic.Bool
+	// seeing is a lock that orders the calls of see, and can be waited for with a
+	// deadline.
+	seeing chan struct{}
+	// damaged holds the values that have been reported, by key.
+	damaged map[string]string
+}
+
+// NewDecisions returns a Decisions that reads no ConfigMap until Run.
+func NewDecisions(config DecisionsConfig) *Decisions {
+	return &Decisions{config: config, poke: make(chan struct{}, 1), seeing: make(chan struct{}, 1)}
+}
+
+// Expects reports whether a pin on its way into the log sends to a node port.
+func (b *Decisions) Expects(port int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	_, found := slices.BinarySearch(b.expected, port)
+	return found
+}
+
+func (b *Decisions) expect(ports []int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.expected = slices.Sorted(slices.Values(ports))
+}
+
+func (b *Decisions) decided(d *events.Decision) bool {
+	return journal.Ask(b.config.Journal, func(s *projector.State) bool { return s.Decided(d) })
+}
+
+// AdoptDecisions returns the events for those decisions that are in force, and that a log
+// lacks.
+func AdoptDecisions(s *projector.State, decisions []*events.Decision, now time.Time) (batch []events.Event) {
+	for _, d := range decisions {
+		if !expired(d, now) && !s.Decided(d) {
+			batch = append(batch, events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
+		}
+	}
+	return batch
+}
+
+// enter appends the decisions that the log lacks.
+func (b *Decisions) enter(ctx context.Context, decisions ...*events.Decision) error {
+	b.entering.Lock()
+	defer b.entering.Unlock()
+	batch := journal.Ask(b.config.Journal, func(s *projector.State) []events.Event { return AdoptDecisions(s, decisions, time.Now()) })
+	if len(batch) == 0 {
+		return nil
+	}
+	var ports []int
+	for _, e := range batch {
+		if pin := e.Decision.Pin; pin != nil {
+			ports = append(ports, pin.NodePorts...)
+		}
+	}
+	// A pin is planned the moment that it is in the log. Whoever has its node
+	// ports now has to be there first, or one write would send to a stranger.
+	b.expect(ports)
+	defer b.expect(nil)
+	if err := b.config.Flush(ctx); err != nil {
+		return err
+	}
+	if _, err := b.config.Journal.Append(nil, batch...); err != nil {
+		return err
+	}
+	for _, e := range batch {
+		d := e.Decision
+		b.config.Log.Info().Str("verb", string(d.Verb)).Str("pool", d.Pool).Int("objects", len(d.Owners)).
+			Str("by", d.By).Str("reason", d.Reason).Msg("operator decided")
+	}
+	return nil
+}
+
+// Submit returns once a decision is in the log. It moves the decision's time on
+// if a clock that was ahead made the one which it replaces.
+func (b *Decisions) Submit(ctx context.Context, d *events.Decision) error {
+	if err := check(d); err != nil {
+		return fmt.Errorf("the decision is of no use: %w", err)
+	}
+	if b.config.ConfigMap == nil {
+		b.follow(d, nil)
+		return b.enter(ctx, d)
+	}
+
+	err := b.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
+		stored, _ := decode(keyOf(d), data[keyOf(d)]) // a damaged one is just replaced
+		b.follow(d, stored)
+		return put(data, d, time.Now())
+	})
+	if err != nil {
+		return err
+	}
+	wait.Signal(b.poke)
+	for !b.decided(d) {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the decision is in ConfigMap %s and will be carried out, but has not reached this daemon's log yet; "+
+				"see \"edgesync status\"", b.config.ConfigMap)
+		case <-time.After(logPoll):
+		}
+	}
+	return nil
+}
+
+// follow dates a rollback or a resume after the pool's last one, in the log and
+// in the ConfigMap.
+func (b *Decisions) follow(d, stored *events.Decision) {
+	if !lasts(d) {
+		return
+	}
+	last := journal.Ask(b.config.Journal, func(s *projector.State) time.Time { return s.LastDecided(d.Pool) })
+	if stored != nil && stored.Made.After(last) {
+		last = stored.Made
+	}
+	if !d.Made.After(last) {
+		d.Made = last.Add(time.Millisecond)
+	}
+}
+
+// Run follows the ConfigMap until ctx ends, and then returns nil.
+func (b *Decisions) Run(ctx context.Context) error {
+	var failure string
+	for {
+		err := b.config.ConfigMap.Follow(ctx, watchTerm, func(data map[string]string) error { return b.see(ctx, data) })
+		next := pause
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			failure = ""
+		case errors.Is(err, kube.ErrForbidden):
+			if b.Refresh(ctx) == nil && err.Error() == failure {
+				next = forbiddenPause
+			}
+		case !b.read.Load():
+			b.config.OnRead(err)
+		}
+		if err != nil && err.Error() != failure {
+			failure = err.Error()
+			b.config.Log.Warn().Err(err).Msg("cannot follow operators' decisions; the pins that the log has stay")
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-b.poke:
+		case <-time.After(next):
+		}
+	}
+}
+
+func (b *Decisions) haveRead() {
+	if !b.read.Swap(true) {
+		b.config.OnRead(nil)
+	}
+}
+
+// Refresh returns once the log has every decision that was made before the call,
+// as far as edgesync may read them.
+func (b *Decisions) Refresh(ctx context.Context) error {
+	data, err := b.config.ConfigMap.Read(ctx)
+	// An API server that is starting refuses everything, so a refusal counts only
+	// once the cluster can be listed.
+	if errors.Is(err, kube.ErrForbidden) {
+		if err = b.config.Flush(ctx); err == nil {
+			data, err = b.config.ConfigMap.Read(ctx)
+		}
+	}
+	if errors.Is(err, kube.ErrForbidden) {
+		b.haveRead() // routing needs no right to it
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return b.see(ctx, data)
+}
+
+func (b *Decisions) see(ctx context.Context, data map[string]string) error {
+	select {
+	case b.seeing <- struct{}{}:
+		defer func() { <-b.seeing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	decisions, faults := DecodeDecisions(data)
+	reported := b.damaged
+	b.damaged = map[string]string{}
+	for key, err := range faults {
+		if b.damaged[key] = data[key]; reported[key] != data[key] || data[key] == "" {
+			b.config.Log.Error().Err(err).Stringer("configmap", b.config.ConfigMap).Str("key", key).
+				Msg("a decision is damaged, and is skipped; make it again, or remove its key")
+		}
+	}
+	if err := b.enter(ctx, decisions...); err != nil {
+		return err
+	}
+	if b.config.OnData != nil {
+		b.config.OnData(data, decisions)
+	}
+	b.haveRead()
+	b.restorePins(ctx, data)
+	return nil
+}
+
+// restorePins puts back the pins that only this log still has, as after a
+// restore of etcd, so that they do not end with this replica. One that is in
+// doubt is left out, or it would confirm itself.
+func (b *Decisions) restorePins(ctx context.Context, data map[string]string) {
+	if !b.config.MayWrite() || len(b.lostPins(data)) == 0 {
+		return
+	}
+	err := b.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
+		for _, pin := range b.lostPins(data) {
+			if err := put(data, pin, time.Now()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		b.config.Log.Warn().Err(err).Msg("cannot put a pin back into the ConfigMap; only this replica has it")
+	}
+}
+
+func (b *Decisions) lostPins(data map[string]string) (lost []*events.Decision) {
+	b.config.Journal.Read(func(s *projector.State) {
+		for _, name := range s.Pools() {
+			if pin := s.Pin(name); pin != nil && !s.PinInDoubt(name) {
+				lost = append(lost, pin)
+			}
+		}
+	})
+	return slices.DeleteFunc(lost, func(pin *events.Decision) bool {
+		value, there := data[keyOf(pin)]
+		stored, err := decode(keyOf(pin), value)
+		// What this release cannot read may be a later one's resume.
+		return there && (err != nil || !stored.Made.Before(pin.Made))
+	})
+}

@@ -1,0 +1,44 @@
+package replica
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/store"
+)
+
+// Two daemons with a Lease each can be given one ConfigMap by mistake.
+func TestNoteThatIsAlwaysReplacedIsNotRewrittenWithoutPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, err := store.Open(t.TempDir())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		j, err := journal.Open(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+
+		const most = 60
+		var desk *Handover
+		edits, yes := 0, func() bool { return true }
+		theirs := map[string]string{leaderKey: format(&note{Store: "other"})}
+		desk = NewHandover(HandoverConfig{Journal: j, Store: "own", Leads: yes, Current: yes, Edit: func(context.Context, func(map[string]string) error) error {
+			if edits++; edits > most {
+				cancel()
+			}
+			desk.See(theirs, nil)
+			return nil
+		}})
+		desk.See(theirs, nil)
+		if err := desk.Run(ctx); err != nil || edits < 2 || edits > most {
+			t.Errorf("%d edits in a minute, and %v; want 2 to %d", edits, err, most)
+		}
+	})
+}

@@ -1,0 +1,273 @@
+// Package rollout finds out whether a pool's instances run its live revision.
+//
+// Edge-LB takes documents that HAProxy then refuses, and no route of its API
+// tells. So the config that Edge-LB has rendered is compared with the one that
+// each instance shows on its stats port. A wrong "tainted" takes a healthy change
+// away, so every doubt gives a verdict on which nothing acts.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/system/wait"
+)
+
+// Config holds a Checker's parts and timing.
+type Config struct {
+	Journal *journal.Journal
+	EdgeLB  *edgelbclient.Client
+	// Fresh reports whether the log is up to date. WakeAll has to be called when
+	// it becomes so.
+	Fresh func() bool
+	// Grace, which is positive, is how long an instance may take to reload.
+	Grace time.Duration
+	// Resync is the time between two checks of a pool that has its verdict.
+	Resync time.Duration
+	// Instances, if set, is asked in place of the network.
+	Instances http.RoundTripper
+	Log       zerolog.Logger
+}
+
+// Checker records what the instances do with each revision. Its methods are safe
+// for concurrent use.
+type Checker struct {
+	config Config
+	asker  *asker
+	reads  slots
+
+	mu sync.Mutex
+	// pools has a way to wake each pool's goroutine.
+	pools map[string]chan struct{}
+	// spawn is nil unless Run is running.
+	spawn func(name string, wake chan struct{})
+	// offers has the last version of each pool that exists.
+	offers map[string]offer
+}
+
+// New returns a Checker that does nothing until Run.
+func New(config Config) *Checker {
+	asker := newAsker()
+	if config.Instances != nil {
+		asker.transport = config.Instances
+	}
+	return &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}, offers: map[string]offer{}}
+}
+
+// Offer hands over the text of the live version that an event has recorded, which
+// is empty for an absent pool. That spares the checker its reading from the log.
+func (c *Checker) Offer(pool string, seq events.Seq, text string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.offers[pool] = (offer{seq, text}); text == "" {
+		delete(c.offers, pool)
+	}
+}
+
+func (c *Checker) offered(pool string) offer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.offers[pool]
+}
+
+// Wake says that a pool has a new version. It never blocks.
+func (c *Checker) Wake(pool string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pools[pool] == nil && c.spawn != nil {
+		c.pools[pool] = make(chan struct{}, 1)
+		c.spawn(pool, c.pools[pool])
+	}
+	wait.Signal(c.pools[pool])
+}
+
+// WakeAll has every pool checked.
+func (c *Checker) WakeAll() {
+	for _, name := range journal.Ask(c.config.Journal, (*projector.State).Pools) {
+		c.Wake(name)
+	}
+}
+
+// Run checks pools until ctx ends. Call it once.
+func (c *Checker) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	c.mu.Lock()
+	c.spawn = func(name string, wake chan struct{}) {
+		p := &pool{Checker: c, name: name, log: c.config.Log.With().Str("pool", name).Logger(), judge: judge{grace: c.config.Grace}}
+		running.Go(func() { p.run(ctx, wake) })
+	}
+	c.mu.Unlock()
+	c.WakeAll()
+	<-ctx.Done()
+
+	c.mu.Lock()
+	c.spawn = nil
+	c.mu.Unlock()
+	running.Wait()
+	return nil
+}
+
+// pool is the checking of one pool.
+type pool struct {
+	*Checker
+	name     string
+	log      zerolog.Logger
+	versions versions
+	judge    judge
+}
+
+// pace is how soon a pool is checked again.
+type pace int
+
+const (
+	// soon is for a verdict that is still to come.
+	soon pace = iota
+	// later is for trouble, which may pass without a new version.
+	later
+	atResync
+	never
+)
+
+const (
+	firstPause   = 200 * time.Millisecond
+	longestPause = 3 * time.Second
+)
+
+func (p *pool) run(ctx context.Context, wake chan struct{}) {
+	longest := min(longestPause, max(p.config.Grace/4, firstPause))
+	pause, due := firstPause, time.Now().Add(firstPause)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+			// Only ever sooner, or a stream of writes would put the check off.
+			if pause = firstPause; time.Until(due) > pause {
+				due = time.Now().Add(pause)
+			}
+			continue
+		case <-time.After(time.Until(due)):
+		}
+
+		switch p.check(ctx) {
+		case soon:
+			pause = min(pause*3/2, longest)
+		case later:
+			pause = min(pause*2, max(p.config.Resync, longest))
+		case atResync:
+			pause = p.config.Resync
+		case never:
+			if p.retire(wake) {
+				return
+			}
+		}
+		due = time.Now().Add(pause)
+	}
+}
+
+func (p *pool) retire(wake chan struct{}) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(wake) > 0 {
+		return false
+	}
+	delete(p.pools, p.name)
+	return true
+}
+
+func (p *pool) sync() projector.Sync {
+	return journal.Ask(p.config.Journal, func(s *projector.State) projector.Sync { return s.Sync(p.name) })
+}
+
+func (p *pool) check(ctx context.Context) pace {
+	if !p.sync().Exists {
+		p.versions, p.judge = nil, judge{grace: p.config.Grace}
+		return never
+	}
+	if !p.config.Fresh() {
+		p.judge.lookAway()
+		return atResync
+	}
+	s := p.sample(ctx)
+
+	// The log is read second, so that it has the versions which the sample shows.
+	sync := p.sync()
+	if ctx.Err() != nil || !sync.Exists || !p.config.Fresh() {
+		return soon
+	}
+	var err error
+	if p.versions, err = p.versions.follow(p.config.Journal.Reader, p.name, sync, p.offered(p.name)); err != nil {
+		p.log.Warn().Err(err).Msg("cannot check the rollout")
+		return later
+	}
+	v := p.judge.judge(time.Now(), sync, p.versions, s)
+	switch recorded := p.record(v.Rollout, sync); {
+	case s.failure != "":
+		return later
+	case !v.final || !recorded:
+		return soon
+	case v.State == events.InSync:
+		return atResync
+	}
+	return later
+}
+
+func (p *pool) sample(ctx context.Context) (s sample) {
+	var metadata *edgelbclient.Metadata
+	p.reads.with(ctx, func() {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		var text string
+		var err error
+		if metadata, err = p.config.EdgeLB.Metadata(ctx, p.name); err != nil {
+			if s.failure = "Edge-LB does not say where the pool's instances are"; !errors.Is(err, edgelbclient.ErrNotReady) {
+				p.log.Debug().Err(err).Msg("no addresses of the pool's instances")
+			}
+		} else if text, err = p.config.EdgeLB.LBConfig(ctx, p.name); err != nil || !isConfig(text) {
+			// The error is left out, as it can quote the answer.
+			s.failure = "Edge-LB does not show the pool's HAProxy config"
+		}
+		s.rendered = newConfig(text)
+	})
+	if s.failure == "" && metadata != nil {
+		s.instances = p.asker.askAll(ctx, statsAddresses(metadata))
+	}
+	return s
+}
+
+// record reports whether the log has the verdict.
+func (p *pool) record(r events.Rollout, sync projector.Sync) bool {
+	if r.State == "" {
+		return false
+	}
+	if r != sync.Rollout {
+		if r.State == events.Tainted {
+			// A write would overtake it, and nothing would be backed out.
+			if now := p.sync(); now.OpenIntent != 0 || now.Rollout.Version != r.Version {
+				return false
+			}
+		}
+		if _, err := p.config.Journal.Append(nil, events.Event{Type: events.RolloutChecked, Pool: p.name, Rollout: &r}); err != nil {
+			p.log.Error().Err(err).Msg("cannot record a rollout")
+			return false
+		}
+		level := zerolog.WarnLevel
+		if r.State == events.InSync {
+			level = zerolog.InfoLevel
+		}
+		p.log.WithLevel(level).Str("revision", r.Revision).Str("state", string(r.State)).Str("reason", r.Reason).Msg("rollout checked")
+	}
+	if r.State == events.Tainted {
+		p.judge.refused = r.Version
+	}
+	return true
+}

@@ -1,0 +1,26 @@
+package status
+
+import (
+	"context"
+	"time"
+)
+
+// syncFinalizer keeps the finalizer on just the objects whose deletion leaves
+// work in a pool.
+func (r *Reporter) syncFinalizer(ctx context.Context, t task, m *lastWrite) (time.Duration, error) {
+	if !t.want.Surveyed {
+		return 0, nil // that no pool is known to hold it proves nothing yet
+	}
+	has, served := t.seen.HasFinalizer(), t.want.Owned && !t.seen.Terminating
+	add := !has && t.want.Holds && served && r.config.Finalizers
+	// Without the option one that is in use stays, so that a replica which is
+	// started without it does not undo the others' work.
+	remove := has && !t.want.Holds && (r.config.Finalizers || !served)
+	switch {
+	case !add && !remove:
+		return 0, nil
+	case m.awaitsEcho(t):
+		return 0, errWaiting
+	}
+	return 0, m.sent(t, r.client.SetFinalizer(ctx, t.ref, t.seen, add))
+}

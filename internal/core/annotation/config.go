@@ -1,0 +1,67 @@
+// Package annotation parses and validates the annotations that configure an
+// Ingress or a Service. It is pure.
+package annotation
+
+import (
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// Config is what an object's annotations state. A field that they leave out
+// is zero, so that a default never passes for a wish.
+type Config struct {
+	// Pool is empty if edgesync is to choose.
+	Pool     string
+	Spec     model.PoolSpec
+	Creation model.Creation
+	Paused   bool
+
+	// Ports maps a Service's port numbers to the pool's.
+	Ports map[int]int
+	// PodPorts maps them to the pool port of the pod with ordinal 0.
+	PodPorts map[int]int
+
+	// Paths says what an Ingress's ImplementationSpecific paths mean.
+	Paths pattern.Style
+
+	HTTPMode  HTTPMode
+	HTTPPort  int
+	HTTPSPort int
+	// OffloadedTLS says that the redirect is meant although there is no spec.tls,
+	// since a proxy in front of the pool serves HTTPS.
+	OffloadedTLS bool
+	// BackendTLS says whether an Ingress's Services expect TLS.
+	BackendTLS model.BackendTLS
+
+	Splits  Splits
+	Balance model.Balance
+	Traffic model.Traffic
+	// Restricted says that source ranges are asked for, validly or not.
+	Restricted bool
+	Sources    model.Sources
+	// SourcesKey is set if Sources come from another controller's annotation.
+	SourcesKey string
+	// Guards are other controllers' keys that restrict access and cannot be
+	// honoured. With any, Parse returns an error.
+	Guards []string
+	// Skipped is what else was written for them and has no effect.
+	Skipped []Skipped
+
+	// Retain keeps the object's entries when it is deleted.
+	Retain bool
+	// Import names the unmanaged entries that the object takes over.
+	Import model.Import
+
+	// Warnings are about input that was understood but deserves a second look.
+	Warnings []string
+}
+
+// HTTPMode says what an Ingress does with plain HTTP.
+type HTTPMode int
+
+// The HTTP modes.
+const (
+	HTTPEnabled HTTPMode = iota
+	HTTPDisabled
+	HTTPRedirect
+)

@@ -1,0 +1,49 @@
+package plan
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// holdResizers holds the owners that would resize the pool against the tenant
+// policy. To state what the pool has, or would be created with, is no breach:
+// dklb's webhook wrote every default into every object.
+func (s *setbacks) holdResizers(desired *model.Pool, live *edgelbclient.Pool) {
+	if desired.Pin != nil {
+		return // no spec counts
+	}
+	cpus, memory, size := model.DefaultCPUs, model.DefaultMemory, desired.Settings.PoolSize
+	if live != nil {
+		cpus, memory, size = cmp.Or(live.CPUs, serverCPUs), cmp.Or(live.Mem, serverMemory), *cmp.Or(live.Count, new(serverCount))
+	}
+	for i := range desired.Owners {
+		o := &desired.Owners[i]
+		var faults []string
+		if o.Barred.CPUs != "" && o.Spec.CPUs != nil && cmp.Or(*o.Spec.CPUs, serverCPUs) != cpus {
+			faults = append(faults, o.Barred.CPUs)
+		}
+		if o.Barred.Memory != "" && o.Spec.Memory != nil && cmp.Or(*o.Spec.Memory, serverMemory) != memory {
+			faults = append(faults, o.Barred.Memory)
+		}
+		if o.Barred.Size != "" && o.Spec.Size != nil && *o.Spec.Size != size {
+			faults = append(faults, o.Barred.Size)
+		}
+		if len(faults) > 0 && o.State == model.Active {
+			s.hold(model.Breach(o.Ref, strings.Join(faults, ". ")))
+		}
+	}
+}
+
+// staysDefault reports whether a guest that may not become the frontend's default
+// is that already. A tighter policy takes no traffic away, so it stays and is told.
+func (p *planner) staysDefault(f *frontend, g guest) bool {
+	if f.fallthru.owner != g.owner || model.IsFallback(f.fallthru.backend) {
+		return false
+	}
+	p.report(g.Ref, model.PolicyBreach, "its default backend takes every unmatched request on port %d of pool %q, which the tenant policy "+
+		"does not grant; that stays until the default backend is replaced by a rule for the path / of each host", f.Port(), p.desired.Name)
+	return true
+}

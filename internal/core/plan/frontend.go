@@ -1,0 +1,197 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// frontend is a frontend on its way from live to next.
+type frontend struct {
+	edgelbclient.Frontend
+	// maker is the owner whose name it bears, or nil if it is unmanaged.
+	maker *owner
+	// fresh says that it is not in the live pool.
+	fresh bool
+
+	// rules and fallthru are the live map and default, taken apart.
+	rules    []rule
+	fallthru link
+
+	// guests are the active owners that are granted its port, oldest first.
+	guests []guest
+	// served has the owners with a rule or the default in the next version.
+	served map[*owner]bool
+	// lines are the miscStrs that the next version should have for our owners.
+	lines []line
+	// forwarding and redirect are those that it should have for itself, or "".
+	forwarding, redirect string
+}
+
+// guest is an owner, and the listener for which it uses a frontend.
+type guest struct {
+	*owner
+	listener model.Listener
+}
+
+// declared returns the default backend that the guest declares, or "".
+func (g guest) declared() string {
+	if share := g.recorded(); share != nil && !model.IsFallback(share.fallthru) {
+		return share.fallthru
+	}
+	return g.Default
+}
+
+// link is a reference to a backend. Its owner is nil if it is unmanaged.
+type link struct {
+	backend string
+	owner   *owner
+}
+
+func (l link) standing() standing {
+	switch {
+	case l.owner != nil:
+		return l.owner.standing
+	case l.backend == "":
+		return gone
+	}
+	return unmanaged
+}
+
+func (f *frontend) speaksHTTP() bool {
+	return f.Protocol == edgelbclient.HTTP || f.Protocol == edgelbclient.HTTPS
+}
+
+// usedBy reports whether what an owner has on the frontend can be its own doing.
+func (f *frontend) usedBy(o *owner) bool {
+	return f.maker != nil || f.speaksHTTP() && slices.Contains(o.UsedPorts, f.Port())
+}
+
+// find returns the first live link with that standing.
+func (f *frontend) find(s standing) (link, bool) {
+	for i := range f.rules {
+		if f.rules[i].standing() == s {
+			return f.rules[i].link, true
+		}
+	}
+	return f.fallthru, f.fallthru.standing() == s
+}
+
+func (f *frontend) has(s standing) bool {
+	_, found := f.find(s)
+	return found
+}
+
+func (p *planner) readLive() {
+	backends := p.live.HAProxy.Backends
+	p.liveBackends = make(map[string]*edgelbclient.Backend, len(backends))
+	for i := range backends {
+		p.liveBackends[backends[i].Name] = &backends[i]
+	}
+	for _, live := range p.live.HAProxy.Frontends {
+		f := &frontend{Frontend: live}
+		if ref, ours := p.names.FrontendOwner(live.Name); ours {
+			f.maker = p.owner(ref)
+		}
+		f.rules = make([]rule, len(live.LinkBackend.Map))
+		for i, r := range live.LinkBackend.Map {
+			f.rules[i] = rule{Rule: r, link: p.link(f, r.Backend, looksGenerated(&r))}
+		}
+		// A default has no shape to go by, but its owner's rules beside it have.
+		name := live.LinkBackend.DefaultBackend
+		ref, _, ours := p.names.BackendOwner(name)
+		routed := ours && slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner != nil && r.owner.Ref == ref })
+		f.fallthru = p.link(f, name, routed || model.IsFallback(name))
+		p.frontends = append(p.frontends, f)
+	}
+}
+
+// dangling owns the references to backends of ours that do not exist. dklb
+// leaves those behind, and neither Edge-LB nor HAProxy takes them.
+var dangling = &owner{Owner: new(model.Owner), standing: gone}
+
+// manages reports whether a reference to an owner's backend is managed. Where
+// nobody knows which ports it used, as with an orphan, the shape decides.
+func (f *frontend) manages(o *owner, generated bool) bool {
+	return f.usedBy(o) || len(o.UsedPorts) == 0 && generated && f.speaksHTTP()
+}
+
+// Manages reports whether a plan takes a frontend's rule or, given nil, its
+// default for the doing of the owner whose backend it names.
+func Manages(names model.Names, live *edgelbclient.Frontend, r *edgelbclient.Rule, of *model.Owner) bool {
+	f, o := &frontend{Frontend: *live}, &owner{Owner: of}
+	if _, ours := names.FrontendOwner(live.Name); ours {
+		f.maker = o
+	}
+	if r != nil {
+		return f.manages(o, looksGenerated(r))
+	}
+	routed := slices.ContainsFunc(live.LinkBackend.Map, func(r edgelbclient.Rule) bool {
+		ref, _, ours := names.BackendOwner(r.Backend)
+		return ours && ref == of.Ref && looksGenerated(&r)
+	})
+	return f.manages(o, routed || model.IsFallback(live.LinkBackend.DefaultBackend))
+}
+
+// link says whose a reference to a backend is.
+func (p *planner) link(f *frontend, backend string, generated bool) link {
+	ref, _, ours := p.names.BackendOwner(backend)
+	if !ours {
+		return link{backend: backend}
+	}
+	if p.liveBackends[backend] == nil {
+		return link{backend, dangling}
+	}
+	if o := p.owner(ref); f.manages(o, generated) {
+		return link{backend, o}
+	}
+	return link{backend: backend}
+}
+
+// finishFrontends drops our frontends that have nothing left on them, and names
+// the fresh ones.
+func (p *planner) finishFrontends() []edgelbclient.Frontend {
+	p.frontends = slices.DeleteFunc(p.frontends, p.isSpent)
+	taken := map[string]bool{}
+	for _, f := range p.frontends {
+		if !f.fresh {
+			taken[f.EffectiveName()] = true
+		}
+	}
+	next := make([]edgelbclient.Frontend, len(p.frontends))
+	for i, f := range p.frontends {
+		// An Ingress that changes port may leave its name on a frontend that
+		// others still use.
+		for base, n := f.Name, f.Port(); f.fresh && taken[f.Name]; n++ {
+			f.Name = base + "-" + strconv.Itoa(n)
+		}
+		taken[f.EffectiveName()] = true
+		next[i] = f.Frontend
+	}
+	return next
+}
+
+func (p *planner) isSpent(f *frontend) bool {
+	hasLines := slices.ContainsFunc(f.MiscStrs, func(line string) bool { return line != p.names.FrontendLine(f.forwarding) })
+	switch {
+	case f.maker == nil:
+		return false
+	case f.Protocol == edgelbclient.HTTPS && len(f.Certificates) == 0:
+		return true // Edge-LB would refuse the whole pool
+	case len(f.guests) > 0 || len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != "" || hasLines:
+		return false
+	case len(f.rules) > 0 || f.fallthru.backend != "":
+		return true // we saw the last of it go
+	case f.maker.standing == orphan:
+		p.reportOrphan(f.maker.Ref)
+	}
+	return !f.maker.standing.stays()
+}
+
+func (p *planner) reportOrphan(ref events.Ref) {
+	p.report(ref, model.Orphan, "pool %q holds entries of %q, which edgesync never saw; they are kept. "+
+		"Create the object again, or run \"edgesync prune %s\"", p.desired.Name, ref, p.desired.Name)
+}

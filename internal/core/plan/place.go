@@ -1,0 +1,200 @@
+package plan
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// place sets the gap of each of our rules, which are sorted by rank.
+//
+// A rule that is live keeps its gap, unless it has to stay behind a rule of
+// ours that outranks it. A new rule goes as late as its rank allows, so that
+// it takes nothing from an unmanaged rule.
+func (p *planner) place(f *frontend, ours, others, live []*rule) {
+	if len(others) == 0 {
+		for _, r := range ours {
+			r.gap = 0
+		}
+		return
+	}
+	type routeOfOwner struct {
+		owner *owner
+		routeKey
+	}
+	gaps := make(map[routeOfOwner]int, len(live))
+	firstGap := map[*owner]int{}
+	for _, r := range slices.Backward(live) {
+		gaps[routeOfOwner{r.owner, r.key()}], firstGap[r.owner] = r.gap, r.gap
+	}
+
+	placeOf := make(map[[6]string]int, len(others))
+	for i, r := range slices.Backward(others) {
+		placeOf[ruleText(&r.Rule)] = i
+	}
+
+	latest := make([]int, len(ours))
+	var behind overlaps // counts the unmanaged rules behind each of ours
+	for i, r := range slices.Backward(ours) {
+		if gap, isLive := gaps[routeOfOwner{r.owner, r.key()}]; isLive && r.gap == unplaced {
+			r.gap = gap
+		}
+		if r.gap == unplaced {
+			r.gap = formerGap(r, placeOf)
+		}
+		if latest[i] = len(others) - behind.most(r.route.Host); r.gap != unplaced {
+			behind.add(r.route.Host, len(others)-r.gap)
+		}
+	}
+
+	hiders := p.indexHiders(f, others)
+	var ahead overlaps
+	for i, r := range ours {
+		hider := hiders.first(r)
+		if r.gap == unplaced {
+			ownGap, hasPlace := firstGap[r.owner]
+			switch mayPass := hider == len(others) || hasPlace && ownGap <= hider || p.takesAnyHost(f, &others[hider].Rule); {
+			case !mayPass:
+				// A newcomer never passes a rule for its own host.
+				r.gap = max(latest[i], hider+1)
+			case len(live) > 0 && hider >= live[0].gap:
+				// Where an operator has put a broader rule behind ours, ours stay
+				// ahead of it.
+				r.gap = min(latest[i], hider)
+			default:
+				r.gap = latest[i]
+			}
+		}
+		// A rule that gets no requests is no reason to move others.
+		if r.gap = max(r.gap, ahead.most(r.route.Host)); hider >= r.gap {
+			ahead.add(r.route.Host, r.gap)
+		}
+
+		if hider < r.gap && r.standing() == active {
+			p.report(r.owner.Ref, model.RouteHidden, "%s gets no requests on port %d of pool %q: an unmanaged rule before it sends them to %q. "+
+				"Narrow or remove that rule, or move it behind this one", describe(r.route), f.Port(), p.desired.Name, others[hider].backend)
+		}
+	}
+}
+
+// formerGap returns the gap ahead of the first unmanaged rule that a recorded rule
+// was ahead of and that is still there, or unplaced.
+func formerGap(r *rule, placeOf map[[6]string]int) int {
+	for i := range r.followers {
+		if place, stillThere := placeOf[ruleText(&r.followers[i])]; stillThere {
+			return place
+		}
+	}
+	return unplaced
+}
+
+func ruleText(r *edgelbclient.Rule) [6]string {
+	return [6]string{r.Backend, r.HostEq, r.HostReg, r.PathBeg, r.PathEnd, r.PathReg}
+}
+
+// overlaps keeps a number for each rule, and finds the greatest among the rules
+// that could take a request for some host, which may be a wildcard or "".
+type overlaps struct {
+	byHost map[string]int
+	// under is by wildcard, for the precise hosts that it covers.
+	under map[string]int
+	all   int
+}
+
+func (o *overlaps) add(host string, n int) {
+	if n == 0 {
+		return
+	}
+	if o.byHost == nil {
+		o.byHost, o.under = map[string]int{}, map[string]int{}
+	}
+	wildcard := pattern.WildcardOver(host)
+	o.byHost[host], o.under[wildcard], o.all = max(o.byHost[host], n), max(o.under[wildcard], n), max(o.all, n)
+}
+
+func (o *overlaps) most(host string) int {
+	if host == "" || o.all == 0 {
+		return o.all
+	}
+	return max(o.byHost[host], o.byHost[""], o.byHost[pattern.WildcardOver(host)], o.under[host])
+}
+
+// unnamedHost is a host that no rule is meant for.
+const unnamedHost = "z9.unnamed.invalid"
+
+func (p *planner) takesAnyHost(f *frontend, r *edgelbclient.Rule) bool {
+	return p.matcher.Host(f.Protocol, r, unnamedHost)
+}
+
+// hiders finds unmanaged rules by host. Another cluster's can be thousands, and
+// trying each against each of ours would dwarf the rest of the plan.
+type hiders struct {
+	p      *planner
+	f      *frontend
+	rules  []*rule
+	byHost map[string][]int
+	rest   []int
+}
+
+func (p *planner) indexHiders(f *frontend, others []*rule) hiders {
+	h := hiders{p: p, f: f, rules: others, byHost: map[string][]int{}}
+	for i, r := range others {
+		if host, ok := hostOf(&r.Rule); ok && !pattern.IsWildcard(host) && pattern.CheckHost(host) == nil {
+			h.byHost[host] = append(h.byHost[host], i)
+		} else {
+			h.rest = append(h.rest, i)
+		}
+	}
+	return h
+}
+
+// first returns the index of the first unmanaged rule that would take all of
+// r's requests, going by samples of them, or the number of such rules.
+func (h hiders) first(r *rule) int {
+	first := len(h.rules)
+	host := strings.Replace(r.route.Host, "*", "z9", 1)
+	if host == "" {
+		host = unnamedHost
+	}
+	var paths []string
+	for _, candidates := range [][]int{h.byHost[host], h.rest} {
+		for _, i := range candidates {
+			other := &h.rules[i].Rule
+			if i >= first || !h.p.matcher.Host(h.f.Protocol, other, host) {
+				continue
+			}
+			if paths == nil {
+				paths = samplePaths(r.route)
+			}
+			if !slices.ContainsFunc(paths, func(path string) bool { return !h.p.matcher.Path(h.f.Protocol, other, path) }) {
+				first = i
+			}
+		}
+	}
+	return first
+}
+
+func samplePaths(route model.Route) []string {
+	switch {
+	case route.Type == events.Exact:
+		return []string{route.Path}
+	case route.Type == events.Prefix && route.Path != "/":
+		path := strings.TrimRight(route.Path, "/")
+		return []string{path, path + "/z9"}
+	case route.Type == events.Prefix || route.Path == "":
+		return []string{"/", "/z9"}
+	}
+	start, whole := "/", false
+	if re, err := regexp.Compile(route.Path); err == nil {
+		start, whole = re.LiteralPrefix()
+	}
+	if whole {
+		return []string{start}
+	}
+	return []string{start, start + "z9"}
+}

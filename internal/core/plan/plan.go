@@ -1,0 +1,276 @@
+// Package plan works out the next version of a pool from its desired state and
+// its live document. It is pure, and never modifies what it is given.
+//
+// A plan takes the live frontends apart into what is ours and what is not
+// (frontend.go), hands out ports (ports.go), rebuilds our share of each
+// frontend (rules.go, certificates.go, lines.go), and then derives the
+// backends (servers.go, sources.go), the cloud load balancers and the pool's own fields from the result.
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/routing"
+)
+
+// Plan is what to do with one pool.
+type Plan struct {
+	// Action is empty if the pool is in step.
+	Action events.Action
+	// Next is the pool as it should be, or nil if it should not exist.
+	Next *edgelbclient.Pool
+	// Relaunch says that the write restarts the pool's instances.
+	Relaunch bool
+	// Problems are those that only show beside the live pool, in order.
+	Problems []events.Problem
+
+	// Uploads must be in the DC/OS store before Next is written.
+	Uploads []StoredCertificate
+	// Compare lists secrets that dklb uploaded, and that Next keeps until the
+	// log says whether they hold these certificates.
+	Compare []StoredCertificate
+	// Incomplete says that Next does without a certificate whose upload failed.
+	Incomplete bool
+}
+
+// StoredCertificate is a certificate and a path in the DC/OS store.
+type StoredCertificate struct {
+	Path string
+	model.Certificate
+}
+
+// Make returns the plan for a pool, which is absent if live is nil. failed says,
+// by path, why an upload of an earlier plan could not be made; this one then
+// does without.
+func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error) Plan {
+	return makePlan(desired, live, failed, func(p *planner) {
+		if desired.Pin != nil {
+			p.pin(desired.Pin)
+		}
+	})
+}
+
+// makePlan plans with the owners as adjust leaves them.
+func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
+	known := &setbacks{held: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
+	bare := unmarked(model.NamesFor(desired.Settings), live)
+	known.holdResizers(desired, live)
+	for {
+		p := newPlanner(desired, failed)
+		adjust(p)
+		p.admit(known)
+		before := len(known.held) + len(known.noImport)
+		if plan := p.run(bare); len(known.held)+len(known.noImport) == before {
+			if plan.Next == bare {
+				plan.Next = live
+			}
+			return plan
+		}
+	}
+}
+
+// setbacks are what only shows at the end of a plan, which is then made again.
+type setbacks struct {
+	// held are owners that keep their entries, since a line of someone else's
+	// needs a backend that was about to go.
+	held map[events.Ref]events.Problem
+	// noImport are owners whose import would not have served them in full.
+	noImport map[events.Ref]events.Problem
+}
+
+func (s *setbacks) hold(why events.Problem)         { s.held[why.Owner] = why }
+func (s *setbacks) refuseImport(why events.Problem) { s.noImport[why.Owner] = why }
+
+// standing is how a plan treats an entry of a pool.
+type standing int
+
+const (
+	unmanaged standing = iota
+	active
+	kept
+	orphan
+	gone
+)
+
+// stays reports whether an entry is carried over from the live pool.
+func (s standing) stays() bool { return s != active && s != gone }
+
+// owner is a model.Owner as one plan sees it.
+type owner struct {
+	*model.Owner
+	standing standing
+	// age is lowest for the oldest owner.
+	age int
+	// recording, if set, stands in for its spec.
+	recording *recording
+}
+
+// enforces reports whether what the owner states about the pool counts.
+func (o *owner) enforces() bool { return o.standing == active && o.recording == nil }
+
+type planner struct {
+	desired *model.Pool
+	names   model.Names
+	failed  map[string]error
+	owners  map[events.Ref]*owner
+	// active holds the active owners, oldest first.
+	active    []*owner
+	importers []*owner
+	// pinned says that all active owners are recorded ones.
+	pinned bool
+	// trying says that this is a trial, which never deletes the pool.
+	trying  bool
+	matcher routing.Matcher
+
+	// live is an empty pool to start from if creating is set.
+	live         *edgelbclient.Pool
+	creating     bool
+	liveBackends map[string]*edgelbclient.Backend
+	frontends    []*frontend
+	certificates certificates
+	// unforwarded has the backends that have to correct X-Forwarded-Proto themselves.
+	unforwarded map[string]bool
+	// These are filled when first needed.
+	tlsPorts       map[nodePortOfOwner]bool
+	unmanagedLines []unmanagedLine
+
+	plan     Plan
+	setbacks *setbacks
+}
+
+func newPlanner(desired *model.Pool, failed map[string]error) *planner {
+	p := &planner{
+		desired: desired,
+		names:   model.NamesFor(desired.Settings),
+		failed:  failed,
+		owners:  make(map[events.Ref]*owner, len(desired.Owners)),
+	}
+	standings := map[model.State]standing{model.Active: active, model.Kept: kept, model.Gone: gone}
+	for i := range desired.Owners {
+		o := &owner{Owner: &desired.Owners[i], standing: standings[desired.Owners[i].State], age: i}
+		p.owners[o.Ref] = o
+	}
+	return p
+}
+
+// admit settles which owners are active.
+func (p *planner) admit(known *setbacks) {
+	p.setbacks = known
+	for ref, problem := range known.held {
+		p.owner(ref).standing = kept
+		p.plan.Problems = append(p.plan.Problems, problem)
+	}
+	for _, o := range p.owners {
+		if o.standing == active {
+			p.active = append(p.active, o)
+		}
+	}
+	slices.SortFunc(p.active, func(a, b *owner) int {
+		// What is put back outranks other claims, as what is kept does.
+		if (a.recording == nil) != (b.recording == nil) {
+			if a.recording == nil {
+				return 1
+			}
+			return -1
+		}
+		return cmp.Or(a.age-b.age, a.Compare(b.Ref))
+	})
+}
+
+// owner returns the owner of that name, which is an orphan's if the log never
+// knew it.
+func (p *planner) owner(ref events.Ref) *owner {
+	o := p.owners[ref]
+	if o == nil {
+		o = &owner{Owner: &model.Owner{Ref: ref}, standing: orphan, age: len(p.desired.Owners)}
+		if p.isPinned(ref) {
+			o.standing = gone
+		}
+		p.owners[ref] = o
+	}
+	return o
+}
+
+func (p *planner) report(ref events.Ref, reason model.Reason, format string, args ...any) {
+	p.plan.Problems = append(p.plan.Problems, reason.Problem(ref, format, args...))
+}
+
+func (p *planner) run(live *edgelbclient.Pool) Plan {
+	if p.live = live; live == nil {
+		p.live = p.newPool()
+	}
+	if p.live != nil {
+		p.decide(live, p.next())
+	}
+	for i := range p.plan.Problems {
+		p.plan.Problems[i].Owner = detached(p.plan.Problems[i].Owner)
+	}
+	slices.SortFunc(p.plan.Problems, model.CompareProblems)
+	p.plan.Problems = slices.Compact(p.plan.Problems)
+	return p.plan
+}
+
+func (p *planner) next() *edgelbclient.Pool {
+	p.importAll()
+	p.readLive()
+	p.readCertificates()
+	p.grantPorts()
+	for _, f := range p.frontends {
+		p.route(f)
+		p.certify(f)
+		p.forward(f)
+		p.redirect(f)
+		p.restrict(f)
+		p.writeLines(f)
+	}
+
+	next := *p.live
+	next.HAProxy.Frontends = p.finishFrontends()
+	p.unforwarded = p.unforwardedBackends()
+	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
+	next.Secrets = p.secrets(&next)
+	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
+	p.resize(&next)
+	p.reportMismatches()
+	p.reviewSources(&next)
+	p.reviewImports()
+	return &next
+}
+
+func (p *planner) decide(live, next *edgelbclient.Pool) {
+	switch empty := isEmpty(next); {
+	case empty && live == nil:
+		return
+	case empty && !p.pinned && !p.trying && !slices.ContainsFunc(p.active, wantsPorts):
+		// DNS points at the default pool, so that stays for the next Ingress.
+		isDefault := live.Name == p.desired.Settings.DefaultPool
+		pruned := isEmpty(live) && p.desired.PruneIfEmpty
+		emptied := !isEmpty(live) && p.madeByUs(live) && !isDefault
+		if pruned || emptied {
+			p.plan.Action = events.Delete
+			return
+		}
+		if !isDefault {
+			p.report(events.Ref{}, model.EmptyPool, "pool %q is empty and is kept; if nobody needs it, run \"edgesync prune %s\"", live.Name, live.Name)
+		}
+	}
+
+	switch p.plan.Next = next; {
+	case live == nil:
+		p.plan.Action = events.Create
+	case next.Equal(live):
+		p.plan.Next = live
+	default:
+		p.plan.Action, p.plan.Relaunch = events.Update, live.Relaunches(next)
+	}
+}
+
+func isEmpty(pool *edgelbclient.Pool) bool {
+	return len(pool.HAProxy.Frontends)+len(pool.HAProxy.Backends) == 0
+}
+
+func wantsPorts(o *owner) bool { return len(o.Listeners) > 0 }

@@ -1,0 +1,158 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// Mark is the variable in a pool's environment that says edgesync created it.
+// It is never added later: that would relaunch the pool, and make somebody
+// else's pool ours to delete.
+const Mark = "EDGESYNC_CREATED_FOR"
+
+// Edge-LB's own defaults, which also replace a zero.
+const (
+	serverCPUs        = model.ServerCPUs
+	serverMemory      = model.ServerMemory
+	serverCount       = 1
+	serverConstraints = "hostname:UNIQUE"
+)
+
+// newPool returns the empty pool to start from, or nil if none may be created.
+func (p *planner) newPool() *edgelbclient.Pool {
+	name, settings := p.desired.Name, p.desired.Settings
+	wanting := slices.DeleteFunc(slices.Clone(p.active), func(o *owner) bool { return !wantsPorts(o) })
+	creator := slices.IndexFunc(wanting, p.mayCreate)
+	if room := model.MaxPoolID - len(settings.PoolGroup) - 1; creator >= 0 && len(name) > room {
+		for _, o := range wanting {
+			p.report(o.Ref, model.TranslationError, "pool %q cannot be created: in group %q its name may have %d characters, not %d; choose a shorter one",
+				name, settings.PoolGroup, room, len(name))
+		}
+		return nil
+	}
+	if creator < 0 {
+		for _, o := range wanting {
+			if slices.Contains(p.desired.Joining, o.Ref) {
+				p.report(o.Ref, model.TranslationError, "pool %q, which another Ingress with one of its hosts names, does not exist; "+
+					"mend that Ingress, or name a pool in edgesync.dcos.io/pool", name)
+				continue
+			}
+			if o.NoCreate == "" {
+				p.plan.Problems = append(p.plan.Problems, model.Breach(o.Ref, o.Barred.Create))
+				continue
+			}
+			p.report(o.Ref, model.TranslationError, "pool %q does not exist, and creation strategy %s forbids creating it; "+
+				"create it, or set strategies.creation to IfNotPresent", name, o.NoCreate)
+		}
+		return nil
+	}
+
+	spec := wanting[creator].Spec
+	pool := &edgelbclient.Pool{
+		APIVersion: "V2", Name: name, Namespace: &settings.PoolGroup, Constraints: spec.Constraints,
+		CPUs: model.DefaultCPUs, Mem: model.DefaultMemory, Count: &settings.PoolSize,
+		EnvironmentVariables: map[string]string{Mark: settings.Cluster},
+	}
+	// With the default stats port, only one pool would fit on an agent.
+	pool.HAProxy.Stats.BindPort = new(0)
+	var network string
+	if pool.Role, network = spec.Placement(); network != "" {
+		pool.VirtualNetworks = []edgelbclient.VirtualNetwork{{Name: network}}
+	}
+	p.creating = true
+	return pool
+}
+
+func (p *planner) mayCreate(o *owner) bool {
+	return o.NoCreate == "" && o.Barred.Create == "" && !slices.Contains(p.desired.Joining, o.Ref)
+}
+
+func (p *planner) madeByUs(pool *edgelbclient.Pool) bool {
+	return pool.EnvironmentVariables[Mark] != "" || model.IsGeneratedPoolName(p.desired.Settings, pool.Name)
+}
+
+// wish is a value that an owner states.
+type wish[T any] struct {
+	owner *owner
+	value T
+}
+
+// choose keeps live if any owner states it, so that owners who disagree cannot
+// flip it, and otherwise follows the oldest active owner.
+func choose[T any](live T, wishes []wish[T], equal func(a, b T) bool) (_ T, change bool) {
+	if slices.ContainsFunc(wishes, func(w wish[T]) bool { return equal(w.value, live) }) {
+		return live, false
+	}
+	for _, w := range wishes {
+		if w.owner.enforces() {
+			return w.value, true
+		}
+	}
+	return live, false
+}
+
+// resize enforces the sizes that annotations state, and no others.
+func (p *planner) resize(next *edgelbclient.Pool) {
+	if cpus, change := enforce(p, "cpus", cmp.Or(next.CPUs, serverCPUs), serverCPUs, func(s *model.PoolSpec) *float64 { return s.CPUs }); change {
+		next.CPUs = cpus
+	}
+	if mem, change := enforce(p, "memory", cmp.Or(next.Mem, serverMemory), serverMemory, func(s *model.PoolSpec) *int { return s.Memory }); change {
+		next.Mem = mem
+	}
+	if count, change := enforce(p, "size", *cmp.Or(next.Count, new(serverCount)), serverCount, func(s *model.PoolSpec) *int { return s.Size }); change {
+		next.Count = &count
+	}
+}
+
+func enforce[T int | float64](p *planner, key string, live, zero T, stated func(*model.PoolSpec) *T) (T, bool) {
+	var wishes []wish[T]
+	for i := range p.desired.Owners {
+		o := p.owners[p.desired.Owners[i].Ref]
+		if value := stated(&o.Spec); value != nil {
+			wishes = append(wishes, wish[T]{o, cmp.Or(*value, zero)})
+		}
+	}
+	// The default of a new pool is no live value to defend.
+	chosen, change := choose(live, wishes, func(a, b T) bool { return a == b && !p.creating })
+	for _, w := range wishes {
+		if w.owner.enforces() && w.value != chosen {
+			p.report(w.owner.Ref, model.PoolMismatch, "it states %s %v, but pool %q keeps %v, which another object there states; "+
+				"make them agree, or leave %s out", key, w.value, p.desired.Name, chosen, key)
+		}
+	}
+	return chosen, change
+}
+
+// reportMismatches tells owners of what they state in vain, since it applies
+// only when a pool is created.
+func (p *planner) reportMismatches() {
+	role := cmp.Or(p.live.Role, model.PublicRole)
+	constraints := *cmp.Or(p.live.Constraints, new(serverConstraints))
+	var networks []string
+	for _, n := range p.live.VirtualNetworks {
+		networks = append(networks, n.Name)
+	}
+	if len(networks) == 0 {
+		networks = []string{""}
+	}
+
+	for _, o := range p.active {
+		mismatch := func(key, stated, live string) {
+			p.report(o.Ref, model.PoolMismatch, "it states %s %q, but pool %q has %q, and %s is set only when a pool is created; "+
+				"state what the pool has, or name a new pool", key, model.Clip(stated), p.desired.Name, model.Clip(live), key)
+		}
+		if o.Spec.Role != "" && o.Spec.Role != role {
+			mismatch("role", o.Spec.Role, role)
+		}
+		if _, network := o.Spec.Placement(); o.Spec.Network != nil && !slices.Contains(networks, network) {
+			mismatch("network", network, networks[0])
+		}
+		if o.Spec.Constraints != nil && *o.Spec.Constraints != strings.TrimSpace(constraints) {
+			mismatch("constraints", *o.Spec.Constraints, constraints)
+		}
+	}
+}

@@ -1,0 +1,203 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// claim is the owners that get one port, oldest first.
+type claim struct {
+	guests []guest
+	// frontend is the live one that they use, once that is settled.
+	frontend *frontend
+}
+
+// grantPorts makes each active owner a guest of the frontends that it may use,
+// and tells it why not otherwise.
+func (p *planner) grantPorts() {
+	var claims []*claim
+	byPort := map[int][]guest{}
+	for _, o := range p.active {
+		for _, l := range o.Listeners {
+			if l.Port != 0 {
+				byPort[l.Port] = append(byPort[l.Port], guest{o, l})
+			}
+		}
+	}
+	live := map[int][]*frontend{}
+	for _, f := range p.frontends {
+		live[f.Port()] = append(live[f.Port()], f)
+	}
+	spare := p.spareDynamicPorts(live[0])
+	for _, o := range p.active {
+		for _, l := range o.Listeners {
+			if l.Port == 0 {
+				if !slices.ContainsFunc(live[0], func(f *frontend) bool { return f.Name == l.Name }) {
+					if spare--; spare < 0 {
+						p.report(o.Ref, model.PortConflict, `frontend %q needs a dynamic port, but pool %q reserves only the ports in its "ports" list. `+
+							"Add a 0 to that, or choose another pool", l.Name, p.desired.Name)
+						continue
+					}
+				}
+				claims = append(claims, &claim{guests: []guest{{o, l}}})
+			} else if wanting := byPort[l.Port]; wanting != nil {
+				delete(byPort, l.Port)
+				if c := p.contest(l.Port, wanting, live[l.Port]); len(c.guests) > 0 {
+					claims = append(claims, c)
+				}
+			}
+		}
+	}
+	p.seat(claims, live)
+}
+
+// spareDynamicPorts returns how many more frontends can have port 0, beside those
+// of the live ones that stay. A list of ports needs a 0 for each.
+func (p *planner) spareDynamicPorts(live []*frontend) int {
+	if len(p.live.Ports) == 0 {
+		return math.MaxInt
+	}
+	used := len(slices.DeleteFunc(slices.Clone(live), p.leavesDynamicPort))
+	if p.live.HAProxy.Stats.Port() == 0 {
+		used++
+	}
+	return len(slices.DeleteFunc(slices.Clone(p.live.Ports), func(port int) bool { return port != 0 })) - used
+}
+
+// leavesDynamicPort reports whether this plan takes a live frontend off port 0. If
+// its successor had to wait for the next write, this one would remove the cloud
+// load balancer that leads to them, and a new one has another DNS name.
+func (p *planner) leavesDynamicPort(f *frontend) bool {
+	if f.maker == nil || f.maker.standing.stays() || f.fallthru.standing().stays() || len(f.rules) > 0 ||
+		slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine) {
+		return false
+	}
+	return f.maker.standing == gone ||
+		!slices.ContainsFunc(f.maker.Listeners, func(l model.Listener) bool { return l.Name == f.Name && l.Port == 0 })
+}
+
+// contest settles who gets a port on which the live pool has the given
+// frontends. It has several only if they differ in their address.
+func (p *planner) contest(port int, wanting []guest, live []*frontend) *claim {
+	c := new(claim)
+	for _, g := range wanting {
+		for _, f := range live {
+			if c.frontend == nil && f.speaksHTTP() && string(f.Protocol) == string(g.listener.Protocol) {
+				c.frontend = f
+			}
+		}
+	}
+
+	staysTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.maker != nil && f.Protocol == edgelbclient.TCP }) &&
+		slices.ContainsFunc(wanting, func(g guest) bool { return g.listener.Protocol == model.TCP })
+
+	for _, g := range wanting {
+		var fault string
+		switch {
+		case c.frontend == nil && staysTCP && g.listener.Protocol != model.TCP:
+			fault = fmt.Sprintf("frontend %q speaks TCP on it", live[0].EffectiveName())
+		case c.frontend != nil:
+			if string(c.frontend.Protocol) != string(g.listener.Protocol) {
+				fault = fmt.Sprintf("frontend %q speaks %s on it", c.frontend.EffectiveName(), c.frontend.Protocol)
+			}
+		case len(c.guests) > 0:
+			if first := c.guests[0]; g.listener.Protocol == model.TCP || g.listener.Protocol != first.listener.Protocol {
+				fault = fmt.Sprintf("%s is older and uses it for %s", first.Ref, first.listener.Protocol)
+			}
+		case slices.ContainsFunc(live, func(f *frontend) bool { return f.maker == nil && f.fallthru.backend == g.listener.Name }):
+			continue // an operator's frontend serves it there
+		default:
+			fault = p.obstacle(port, g, live)
+		}
+		if fault == "" {
+			c.guests = append(c.guests, g)
+			continue
+		}
+		p.report(g.Ref, model.PortConflict, "port %d of pool %q cannot be used for %s: %s. Choose another port or pool, or free this one",
+			port, p.desired.Name, g.listener.Protocol, fault)
+	}
+	return c
+}
+
+// obstacle says why a port cannot be handed to g, or returns "".
+func (p *planner) obstacle(port int, g guest, live []*frontend) string {
+	if len(live) == 0 {
+		switch {
+		case port == p.live.HAProxy.Stats.Port():
+			return "it is the pool's stats port"
+		case len(p.live.Ports) > 0 && !slices.Contains(p.live.Ports, port):
+			return `the pool reserves only the ports in its "ports" list, which lacks it`
+		}
+	}
+	for _, f := range live {
+		holder, isKept := f.find(kept)
+		switch {
+		case f.maker == nil:
+			return fmt.Sprintf("unmanaged frontend %q holds it", f.EffectiveName())
+		case isKept:
+			return fmt.Sprintf("%s keeps it while it is invalid, paused or draining", holder.owner.Ref)
+		case f.Name == g.listener.Name && f.Protocol == edgelbclient.TCP && f.fallthru.standing() != unmanaged:
+		case f.has(unmanaged) || slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine):
+			return fmt.Sprintf("frontend %q holds it for entries that are not edgesync's", f.Name)
+		}
+	}
+	return ""
+}
+
+// seat gives each claim a frontend. The order of frontends is the order of the
+// task's ports, so a port that changes hands keeps its place.
+func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
+	byName := map[string]*frontend{}
+	places, placeOfPort := map[*frontend]int{}, map[int]int{}
+	for i, f := range slices.Backward(p.frontends) {
+		byName[f.Name], places[f], placeOfPort[f.Port()] = f, i, i
+	}
+	for _, c := range claims {
+		l := c.guests[0].listener
+		// A Service takes its frontend along to another port, with whatever
+		// lines an operator has put on it.
+		if f := byName[l.Name]; f != nil && l.Protocol == model.TCP && f.Protocol == edgelbclient.TCP {
+			if f.Port() != l.Port {
+				f.BindPort = new(l.Port)
+				if place, used := placeOfPort[l.Port]; used && l.Port != 0 {
+					places[f] = place
+				}
+			}
+			c.frontend = f
+		}
+		if c.frontend != nil {
+			c.frontend.guests = c.guests
+		}
+	}
+
+	var displaced []*frontend
+	for _, c := range claims {
+		first := c.guests[0]
+		var vacant []*frontend
+		if first.listener.Port != 0 && (c.frontend == nil || !c.frontend.speaksHTTP()) {
+			vacant = slices.DeleteFunc(slices.Clone(live[first.listener.Port]), func(f *frontend) bool { return len(f.guests) > 0 })
+		}
+		if c.frontend == nil {
+			f := new(frontend)
+			if len(vacant) > 0 {
+				f, vacant = vacant[0], vacant[1:]
+			} else {
+				place, used := placeOfPort[first.listener.Port]
+				if !used || first.listener.Port == 0 {
+					place = len(p.frontends)
+				}
+				p.frontends, places[f] = append(p.frontends, f), place
+			}
+			*f = frontend{maker: first.owner, fresh: true, guests: c.guests, Frontend: edgelbclient.Frontend{
+				Name: first.listener.Name, BindPort: new(first.listener.Port), Protocol: edgelbclient.Protocol(first.listener.Protocol),
+			}}
+		}
+		displaced = append(displaced, vacant...)
+	}
+	p.frontends = slices.DeleteFunc(p.frontends, func(f *frontend) bool { return slices.Contains(displaced, f) })
+	slices.SortStableFunc(p.frontends, func(a, b *frontend) int { return places[a] - places[b] })
+}

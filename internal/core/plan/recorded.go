@@ -1,0 +1,264 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// Redacted starts each value that the log holds in the place of a credential.
+const Redacted = "(redacted-"
+
+// PinOf returns the managed part of a version of a pool, which may be from long
+// ago.
+func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*events.Pin, error) {
+	entries := entriesOf(desired, version)
+	text, err := entries.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(string(text), Redacted) {
+		return nil, errors.New("a credential was written by hand into one of its managed entries, and the log does not keep those; choose another revision")
+	}
+	pin := &events.Pin{Revision: revision, Entries: string(text), Scope: desired.Settings.Scope}
+	holdings, _ := Holdings(model.NamesFor(desired.Settings), entries, func(events.Ref) []string { return nil })
+	for _, h := range holdings {
+		pin.NodePorts = append(pin.NodePorts, h.NodePorts...)
+	}
+	slices.Sort(pin.NodePorts)
+	pin.NodePorts = slices.Compact(pin.NodePorts)
+	for _, s := range entries.Secrets {
+		pin.Secrets = append(pin.Secrets, s.Secret)
+	}
+	return pin, nil
+}
+
+// entriesOf returns a document with only what is ours in a version of a pool.
+// Each of its certificates has a note, whatever said whose it was.
+func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Pool {
+	p := newPlanner(desired, nil)
+	version = unmarked(p.names, version)
+	p.live = version
+	p.readLive()
+	p.readCertificates()
+
+	entries := &edgelbclient.Pool{Name: version.Name}
+	for _, f := range p.frontends {
+		ours := edgelbclient.Frontend{Name: f.EffectiveName(), BindPort: new(f.Port()), Protocol: f.Protocol}
+		isOurs := func(l link) bool { return l.owner != nil && l.owner != dangling }
+		for _, r := range f.rules {
+			// Others' rules behind ours only mark where ours stood.
+			if _, _, named := p.names.BackendOwner(r.Backend); isOurs(r.link) || !named && len(ours.LinkBackend.Map) > 0 {
+				ours.LinkBackend.Map = append(ours.LinkBackend.Map, r.Rule)
+			}
+		}
+		if isOurs(f.fallthru) {
+			ours.LinkBackend.DefaultBackend = f.fallthru.backend
+		}
+		if len(ours.LinkBackend.Map) == 0 && ours.LinkBackend.DefaultBackend == "" {
+			continue
+		}
+		if f.maker != nil {
+			ours.RedirectToHTTPS = f.RedirectToHTTPS
+		}
+		if p.liveLine(f, model.IsRedirectLine) != "" {
+			ours.RedirectToHTTPS = new(edgelbclient.Redirect)
+		}
+		for _, text := range f.MiscStrs {
+			if _, body, mine := p.names.LineOwner(text); mine && !strings.HasPrefix(body, certificateNote) {
+				ours.MiscStrs = append(ours.MiscStrs, text)
+			}
+		}
+		for _, u := range p.liveUses(f) {
+			ours.MiscStrs = append(ours.MiscStrs, p.names.Line(u.owner.Ref, certificateNote+u.file))
+			if secret := (edgelbclient.PoolSecret{Secret: p.certificates.paths[u.file], File: u.file}); !slices.Contains(entries.Secrets, secret) {
+				entries.Secrets = append(entries.Secrets, secret)
+			}
+		}
+		entries.HAProxy.Frontends = append(entries.HAProxy.Frontends, ours)
+	}
+	named := namedBackends(entries.HAProxy.Frontends)
+	for _, b := range version.HAProxy.Backends {
+		if _, _, ours := p.names.BackendOwner(b.Name); ours && named[b.Name] {
+			entries.HAProxy.Backends = append(entries.HAProxy.Backends, b)
+		}
+	}
+	return entries
+}
+
+// recording is what an owner had in an earlier version of the pool. An owner
+// with one is planned like an active one, with these entries for a spec.
+type recording struct {
+	// on holds its share of each frontend, by the name of its listener there.
+	on       map[model.Listener]*recordedShare
+	backends map[string]*edgelbclient.Backend
+	// paths gives the DC/OS secret behind each certificate file.
+	paths map[string]string
+}
+
+type recordedShare struct {
+	// rules is keyed by their place in the frontend's map.
+	rules map[int]edgelbclient.Rule
+	// among is that map, with the unmanaged rules that stood behind ours.
+	among    []edgelbclient.Rule
+	fallthru string
+	lines    []string
+	files    []string
+}
+
+// recorded returns the guest's share of its frontend, or nil if it has a spec.
+func (g guest) recorded() *recordedShare {
+	if g.recording == nil {
+		return nil
+	}
+	return g.recording.on[g.listener]
+}
+
+// pin makes the pinned entries all that the pool has of ours.
+func (p *planner) pin(pin *events.Pin) {
+	if p.desired.PinInDoubt {
+		p.plan.Problems = append(p.plan.Problems, model.PinInDoubt(events.Ref{}, p.desired.Name, pin))
+		p.keepAll()
+		return
+	}
+	var entries edgelbclient.Pool
+	if err := entries.UnmarshalJSON([]byte(pin.Entries)); err != nil {
+		p.report(events.Ref{}, model.RolledBack, "the pin of pool %q is unreadable (%v), so the pool stays as it is; resume it, or roll back again",
+			p.desired.Name, err)
+		p.keepAll()
+		return
+	}
+	p.pinned = true
+	for ref, o := range p.owners {
+		if p.isPinned(ref) {
+			o.standing = gone
+		} else if o.standing == active {
+			o.standing = kept
+		}
+	}
+	p.restore(&entries, func(events.Ref) bool { return true })
+}
+
+// isPinned reports whether a pin stands for all that an owner is to have. It does
+// not for a namespace that the filter has let in since.
+func (p *planner) isPinned(ref events.Ref) bool {
+	return p.pinned && model.InScope(p.desired.Pin.Scope, ref.Namespace)
+}
+
+func (p *planner) keepAll() {
+	for _, o := range p.owners {
+		o.standing = kept
+	}
+}
+
+// restore gives the chosen owners the entries that a document has of them.
+func (p *planner) restore(entries *edgelbclient.Pool, chosen func(events.Ref) bool) {
+	paths := map[string]string{}
+	for _, s := range entries.Secrets {
+		paths[s.File] = s.Secret
+	}
+	recorded := func(ref events.Ref) *owner {
+		o := p.owner(ref)
+		if o.recording == nil {
+			// The routes stay as hints. The spec only counts if the pool has to be
+			// created.
+			o.Owner = &model.Owner{Ref: ref, UsedPorts: slices.Clone(o.UsedPorts), Routes: o.Routes, Spec: o.Spec, NoCreate: o.NoCreate}
+			o.standing = active
+			o.recording = &recording{on: map[model.Listener]*recordedShare{}, backends: map[string]*edgelbclient.Backend{}, paths: paths}
+		}
+		return o
+	}
+	for i := range entries.HAProxy.Frontends {
+		p.restoreFrontend(&entries.HAProxy.Frontends[i], chosen, recorded)
+	}
+	for i := range entries.HAProxy.Backends {
+		b := &entries.HAProxy.Backends[i]
+		if ref, _, ours := p.names.BackendOwner(b.Name); ours && chosen(ref) {
+			o := recorded(ref)
+			o.recording.backends[b.Name] = b
+			o.Backends = append(o.Backends, model.Backend{Name: b.Name})
+			o.Redirect = o.Redirect || p.hasRedirect(b)
+		}
+	}
+}
+
+func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.Ref) bool, recorded func(events.Ref) *owner) {
+	shares := map[events.Ref]*recordedShare{}
+	shareOf := func(backend string) *recordedShare {
+		ref, _, ours := p.names.BackendOwner(backend)
+		if !ours || !chosen(ref) {
+			return &recordedShare{rules: map[int]edgelbclient.Rule{}} // to be thrown away
+		}
+		if shares[ref] == nil {
+			o := recorded(ref)
+			l := model.Listener{Name: f.Name, Protocol: model.Protocol(f.Protocol), Port: f.Port()}
+			if _, named := p.names.FrontendOwner(f.Name); !named {
+				l.Name = p.names.IngressFrontend(ref, l.Protocol)
+			}
+			shares[ref] = &recordedShare{rules: map[int]edgelbclient.Rule{}, among: f.LinkBackend.Map}
+			o.recording.on[l] = shares[ref]
+			o.Listeners, o.UsedPorts = append(o.Listeners, l), append(o.UsedPorts, l.Port)
+			o.Redirect = o.Redirect || f.RedirectToHTTPS != nil
+		}
+		return shares[ref]
+	}
+	for i, r := range f.LinkBackend.Map {
+		shareOf(r.Backend).rules[i] = r
+	}
+	shareOf(f.LinkBackend.DefaultBackend).fallthru = f.LinkBackend.DefaultBackend
+	for _, text := range f.MiscStrs {
+		ref, body, _ := p.names.LineOwner(text)
+		if share := shares[ref]; share == nil {
+			continue
+		} else if file, isNote := strings.CutPrefix(body, certificateNote); isNote {
+			share.files = append(share.files, file)
+		} else {
+			share.lines = append(share.lines, body)
+		}
+	}
+}
+
+// recordedRules returns a share's rules as they were written.
+func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) {
+	for _, i := range slices.Sorted(maps.Keys(share.rules)) {
+		r := &rule{Rule: share.rules[i], link: link{share.rules[i].Backend, o}, gap: unplaced}
+		r.recoverRoute()
+		r.followers = share.among[i+1:]
+		r.guessed = false // it has no place to keep
+		if r.rank = rankOf(r.route, o, i); p.pinned {
+			r.rank = rank{tier: anyHost, index: i} // the order that they had, sorted or not
+		}
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+// recordedBackend returns a backend as it was written, but for its node port
+// having passed on since.
+func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
+	b := *o.recording.backends[name]
+	// dklb redirected on the frontend, which is not put back.
+	if o.Redirect && !model.IsFallback(name) && !p.hasRedirect(&b) {
+		b.MiscStrs = append(slices.Clone(b.MiscStrs), p.backendRedirect(o))
+	}
+	_, service, _ := p.names.BackendOwner(name)
+	return p.guarded(o, service, b)
+}
+
+// recordedUses returns the certificates that a guest had, and lists in the pool
+// those that it no longer has.
+func (p *planner) recordedUses(g guest) (uses []use) {
+	for _, file := range g.recorded().files {
+		uses = append(uses, use{g.owner, file})
+		secret := edgelbclient.PoolSecret{Secret: g.recording.paths[file], File: file}
+		if _, listed := p.certificates.paths[file]; !listed && !slices.Contains(p.certificates.added, secret) {
+			p.certificates.added = append(p.certificates.added, secret)
+		}
+	}
+	return uses
+}

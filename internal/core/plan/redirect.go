@@ -1,0 +1,184 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// An Ingress that asks for a redirect to HTTPS has a line on each of its
+// backends, where it acts on just the requests that are routed there. A host
+// that is its alone also has one on the frontend, for the paths that no rule takes.
+
+// redirectLine returns a redirect to that HTTPS port. "redirect scheme" would
+// keep the request's port.
+func redirectLine(port int, conditions ...string) string {
+	location := "https://%[req.hdr(host),field(1,:)]"
+	if port != annotation.DefaultHTTPSPort {
+		location += ":" + strconv.Itoa(port)
+	}
+	conditions = append(conditions, "!{ path_beg "+pattern.ChallengePrefix+" }")
+	return "http-request redirect prefix " + location + " code 307 if " + strings.Join(conditions, " ")
+}
+
+// redirectOf returns an owner's redirect of the requests that meet a condition.
+// It spares those that a trusted proxy took over HTTPS, which would go round for ever.
+func (p *planner) redirectOf(o *owner, condition string) string {
+	if p.desired.Settings.Forwarding == nil {
+		return redirectLine(httpsPort(o), condition)
+	}
+	return redirectLine(httpsPort(o), condition, "!{ req.hdr(x-forwarded-proto) -m str https }")
+}
+
+func (p *planner) backendRedirect(o *owner) string {
+	return p.names.Line(o.Ref, p.redirectOf(o, "!{ ssl_fc }"))
+}
+
+// httpsPort returns the port on which clients reach an owner over HTTPS.
+func httpsPort(o *owner) int {
+	for _, l := range o.Listeners {
+		if l.Protocol != model.HTTPS {
+			continue
+		}
+		for _, b := range statedBy(o) {
+			for _, outer := range b.Listeners {
+				if outer.LinkFrontend == l.Name {
+					return outer.Port
+				}
+			}
+		}
+		return l.Port
+	}
+	return annotation.DefaultHTTPSPort
+}
+
+// hasRedirect reports whether a backend of ours has its owner's redirect.
+func (p *planner) hasRedirect(b *edgelbclient.Backend) bool {
+	return slices.ContainsFunc(b.MiscStrs, func(text string) bool {
+		_, body, ours := p.names.LineOwner(text)
+		return ours && model.IsRedirectLine(body)
+	})
+}
+
+// redirect asks for the frontend's lines.
+func (p *planner) redirect(f *frontend) {
+	if f.Protocol != edgelbclient.HTTP {
+		return
+	}
+	p.reviewFrontendRedirect(f)
+	if !slices.ContainsFunc(f.guests, func(g guest) bool { return g.Redirect }) {
+		return
+	}
+	// A host that someone else serves in the clear is left to the backends.
+	shared := map[string]bool{}
+	var patterns []*edgelbclient.Rule
+	for i := range f.LinkBackend.Map {
+		r := &f.LinkBackend.Map[i]
+		if p.redirects(r.Backend) || pattern.IsChallenge(r.PathReg) {
+			continue
+		}
+		if host, ok := hostOf(r); ok && pattern.CheckHost(host) == nil {
+			shared[host] = true
+		} else if !p.takesAnyHost(f, r) {
+			patterns = append(patterns, r)
+		}
+	}
+	isShared := func(host string) bool {
+		return shared[host] || shared[pattern.WildcardOver(host)] ||
+			slices.ContainsFunc(patterns, func(r *edgelbclient.Rule) bool { return p.matcher.Host(f.Protocol, r, host) })
+	}
+	for _, g := range f.guests {
+		for _, host := range g.Hosts {
+			if !g.Redirect || host == "" || pattern.IsWildcard(host) || isShared(host) {
+				continue
+			}
+			f.lines = append(f.lines, line{g.owner, p.redirectOf(g.owner, "{ req.hdr(host) -i -m reg "+pattern.Host(host)+" }")})
+		}
+	}
+}
+
+// redirects reports whether a backend's requests are redirected. What a kept owner
+// asks for may be a guess, so its live backend has to tell.
+func (p *planner) redirects(backend string) bool {
+	ref, _, ours := p.names.BackendOwner(backend)
+	if !ours || p.owner(ref).standing == active {
+		return ours && p.owner(ref).Redirect
+	}
+	live := p.liveBackends[backend]
+	return live != nil && p.hasRedirect(live)
+}
+
+// reviewFrontendRedirect looks after the redirect of a whole frontend. dklb's
+// keeps the request's port and takes challenges too, so on a frontend of ours it
+// becomes a line. That goes once it is not what every owner there wants, since
+// active owners do not depend on it.
+func (p *planner) reviewFrontendRedirect(f *frontend) {
+	liveLine := p.liveLine(f, model.IsRedirectLine)
+	if f.RedirectToHTTPS == nil && liveLine == "" {
+		return
+	}
+	if !f.needsRedirect() {
+		f.RedirectToHTTPS = nil
+		return
+	}
+	hasExceptions := f.RedirectToHTTPS != nil && len(f.RedirectToHTTPS.Except) > 0
+	if hasExceptions {
+		return
+	}
+	f.redirect = liveLine
+	if f.maker != nil && len(f.guests) > 0 {
+		port := annotation.DefaultHTTPSPort
+		if at := slices.IndexFunc(f.guests, func(g guest) bool { return g.Redirect }); at >= 0 {
+			port = httpsPort(f.guests[at].owner)
+		}
+		f.RedirectToHTTPS, f.redirect = nil, redirectLine(port)
+	}
+	for _, g := range f.guests {
+		p.reportRedirected(f, g)
+	}
+}
+
+// needsRedirect reports whether the redirect of the whole frontend has to stay.
+func (f *frontend) needsRedirect() bool {
+	if f.maker == nil {
+		return true
+	}
+	for o := range f.served {
+		if o.standing == orphan || o.standing == kept && o.Redirect {
+			return true
+		}
+	}
+	if len(f.guests)+len(f.rules) == 0 && f.fallthru.backend == "" {
+		return f.maker.standing.stays() // the redirect is all that it has
+	}
+	return len(f.guests) > 0 && !slices.ContainsFunc(f.guests, func(g guest) bool { return !g.Redirect && !onlyChallenges(g.owner) })
+}
+
+func isChallenge(route model.Route) bool { return pattern.IsChallenge(route.Pattern) }
+
+func onlyChallenges(o *owner) bool {
+	other := func(route model.Route) bool { return !isChallenge(route) }
+	return len(o.Routes) > 0 && o.Default == "" && !slices.ContainsFunc(o.Routes, other)
+}
+
+// reportRedirected tells a guest what it loses to the redirect of a whole frontend.
+func (p *planner) reportRedirected(f *frontend, g guest) {
+	report := func(what, next string) {
+		p.report(g.Ref, model.RouteHidden, "frontend %q of pool %q redirects every request to HTTPS, %s too; %s",
+			f.EffectiveName(), p.desired.Name, what, next)
+	}
+	switch {
+	case f.RedirectToHTTPS != nil && slices.ContainsFunc(g.Routes, isChallenge):
+		report("a certificate's challenge", "add an exception for the pathBeg "+pattern.ChallengePrefix+" to its redirectToHttps")
+	case g.Redirect || onlyChallenges(g.owner):
+	case f.RedirectToHTTPS != nil:
+		report("this Ingress's", "ask for a redirect, choose another port, or remove its redirectToHttps")
+	default:
+		report("this Ingress's", "that ends once the invalid, paused or orphaned Ingresses on it are mended or removed")
+	}
+}

@@ -1,0 +1,262 @@
+package plan
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+func quote(text string) string { return strconv.Quote(text) }
+
+// route rebuilds our share of a frontend's map, and its default backend.
+func (p *planner) route(f *frontend) {
+	var others, live []*rule
+	for i := range f.rules {
+		switch r := &f.rules[i]; r.standing() {
+		case unmanaged:
+			others = append(others, r)
+		case gone:
+		default:
+			r.recoverRoute()
+			r.rank, r.gap = rankOf(r.route, r.owner, i), len(others)
+			live = append(live, r)
+		}
+	}
+
+	ours := p.contestRoutes(f, live)
+	ours = append(ours, carriedOver(live, ours)...)
+	slices.SortStableFunc(ours, func(a, b *rule) int { return a.rank.compare(b.rank) })
+	p.place(f, ours, others, live)
+
+	f.served = make(map[*owner]bool, len(f.guests))
+	f.LinkBackend.Map = make([]edgelbclient.Rule, 0, len(ours)+len(others))
+	slices.SortStableFunc(ours, func(a, b *rule) int { return a.gap - b.gap })
+	next := 0
+	for _, r := range ours {
+		for ; next < r.gap; next++ {
+			f.LinkBackend.Map = append(f.LinkBackend.Map, others[next].Rule)
+		}
+		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
+		f.served[r.owner] = true
+	}
+	for _, r := range others[next:] {
+		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
+	}
+
+	fallthru := p.chooseDefault(f)
+	f.LinkBackend.DefaultBackend = fallthru.backend
+	if fallthru.owner != nil {
+		f.served[fallthru.owner] = true
+	}
+}
+
+// contestRoutes returns the guests' rules, less those that another rule has
+// the better claim to.
+func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
+	if !f.speaksHTTP() {
+		return nil
+	}
+	winners := make(map[routeKey]*rule, len(live))
+	seen := make(map[routeKey]bool, len(live))
+	for _, r := range live {
+		// A kept rule outranks others only where it is the one in force.
+		if r.standing() == kept && !seen[r.key()] {
+			winners[r.key()] = r
+		}
+		seen[r.key()] = true
+	}
+
+	var granted []*rule
+	claim := func(r *rule) {
+		switch winner := winners[r.key()]; {
+		case winner == nil:
+			winners[r.key()] = r
+			granted = append(granted, r)
+		case winner.owner != r.owner:
+			p.report(r.owner.Ref, model.RouteConflict, "%s is not in effect on port %d of pool %q: %s has that route. "+
+				"Change one of the two; this one takes over when the other goes", describe(r.route), f.Port(), p.desired.Name, winner.owner.Ref)
+		case winner.backend != r.backend:
+			p.report(r.owner.Ref, model.RouteConflict, "%s is there twice with different backends, and only the one to %q is in effect; "+
+				"remove the other", describe(r.route), winner.backend)
+		}
+	}
+	whole := wholeHosts(f.guests, live)
+	for _, g := range f.guests {
+		if share := g.recorded(); share != nil {
+			for _, r := range p.recordedRules(g.owner, share) {
+				if granted = append(granted, r); winners[r.key()] == nil {
+					winners[r.key()] = r
+				}
+			}
+			continue
+		}
+		own := make([]*rule, len(g.Routes))
+		for i, route := range g.Routes {
+			if rival := whole[route.Host]; route.Widened && rival != nil {
+				route = p.narrowed(g.owner, route, rival)
+			}
+			own[i] = new(newRule(route, g.owner, i))
+		}
+		slices.SortFunc(own, func(a, b *rule) int { return a.rank.compare(b.rank) })
+		for _, r := range own {
+			claim(r)
+		}
+	}
+	for _, g := range f.guests {
+		for i, host := range g.Hosts {
+			if g.Default != "" && host != "" && winners[routeKey{host, pattern.AnyPath}] == nil {
+				claim(new(newRule(model.Route{Host: host, Backend: g.Default}, g.owner, i)))
+			}
+		}
+	}
+	return granted
+}
+
+// narrowed returns a widened route with dklb's meaning, since a rival asks for
+// the rest of its host.
+func (p *planner) narrowed(o *owner, route model.Route, rival *owner) model.Route {
+	if rival != o {
+		p.report(o.Ref, model.PathWarning, "%s takes nothing below that path, since %s has a rule for all of the host; "+
+			"remove one of the two, or set edgesync.dcos.io/paths to regex if this is meant", describe(route), rival.Ref)
+	}
+	route.Type, route.Pattern = events.ImplementationSpecific, pattern.RootOnly
+	return route
+}
+
+// wholeHosts returns, by host, who has a route for every path that is not a
+// widened one.
+func wholeHosts(guests []guest, live []*rule) map[string]*owner {
+	whole := map[string]*owner{}
+	for _, g := range slices.Backward(guests) {
+		for _, route := range g.Routes {
+			if !route.Widened && pattern.Canonical(route.Pattern) == pattern.AnyPath {
+				whole[route.Host] = g.owner
+			}
+		}
+	}
+	for _, r := range live {
+		carried := r.standing() == kept || r.owner.recording != nil
+		if carried && !r.route.Widened && r.key().pattern == pattern.AnyPath {
+			whole[r.route.Host] = r.owner
+		}
+	}
+	return whole
+}
+
+// carriedOver returns the live rules of kept owners, and those of orphans that
+// no granted rule replaces.
+func carriedOver(live, granted []*rule) []*rule {
+	byKey := make(map[routeKey]*rule, len(granted))
+	for _, r := range granted {
+		byKey[r.key()] = r
+	}
+	// Only within one of these does the order hang on the length of a path.
+	type group struct {
+		tier tier
+		host string
+	}
+	groups := make(map[group][]*rule, len(granted))
+	var carried []*rule
+	for _, r := range live {
+		winner := byKey[r.key()]
+		switch {
+		case r.standing() == kept || r.standing() == orphan && winner == nil:
+			if carried = append(carried, r); winner != nil && r.rank.compare(winner.rank) < 0 {
+				r.rank = winner.rank
+			}
+		case winner == nil:
+			continue
+		default:
+			r = winner
+		}
+		at := group{r.rank.tier, r.route.Host}
+		groups[at] = append(groups[at], r)
+	}
+	for _, rules := range groups {
+		keepOrder(rules)
+	}
+	return carried
+}
+
+// keepOrder corrects the ranks of carried rules among rules in their live order.
+// One whose rank is a guess keeps its place among all of them. Any other only
+// keeps it among its owner's, since dklb put owners in no particular order.
+func keepOrder(rules []*rule) {
+	last := map[*owner]rank{}
+	var highest *rank
+	for i, r := range rules {
+		if before, found := last[r.owner]; found && r.standing() != active && r.rank.compare(before) < 0 {
+			r.rank = before
+		}
+		if r.guessed {
+			if at := slices.IndexFunc(rules[i:], func(next *rule) bool { return !next.guessed }); at > 0 && r.rank.compare(rules[i+at].rank) >= 0 {
+				r.rank = rules[i+at].rank
+				r.rank.nudge--
+			}
+			if highest != nil && r.rank.compare(*highest) < 0 {
+				r.rank = *highest
+			}
+		}
+		if last[r.owner] = r.rank; highest == nil || r.rank.compare(*highest) > 0 {
+			highest = &r.rank
+		}
+	}
+}
+
+// chooseDefault returns the frontend's next default backend.
+func (p *planner) chooseDefault(f *frontend) link {
+	live := f.fallthru
+	if !live.standing().stays() {
+		live = link{}
+	}
+	if len(f.guests) == 0 {
+		return live
+	}
+	first := f.guests[0]
+	if !f.speaksHTTP() {
+		if live.standing() != unmanaged {
+			return link{first.listener.Name, first.owner}
+		}
+		p.report(first.Ref, model.RouteHidden, "frontend %q of pool %q sends to unmanaged backend %q, which stays; "+
+			"remove that default to have this Service served", f.Name, p.desired.Name, live.backend)
+		return live
+	}
+
+	chosen := live
+	// A fallback only says 503, so it gives way to what anyone declares.
+	yields := live.standing() != unmanaged && (live.standing() != kept || model.IsFallback(live.backend))
+	for _, g := range f.guests {
+		anyHost := len(g.Hosts) == 0 || slices.Contains(g.Hosts, "")
+		switch {
+		case g.declared() == "":
+		case !anyHost && !g.Sources.Open() && g.recorded() == nil:
+			// It would answer 403 for its neighbours. Its own hosts have rules.
+		case g.Barred.CatchAll && g.recorded() == nil && (!yields || !p.staysDefault(f, g)):
+		case yields:
+			chosen, yields = link{g.declared(), g.owner}, false
+		case anyHost:
+			p.report(g.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
+				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
+		}
+	}
+	if chosen.backend != "" && (chosen.standing() != orphan || !model.IsFallback(chosen.backend)) {
+		return chosen
+	}
+
+	for _, g := range f.guests {
+		if share := g.recorded(); share != nil && share.fallthru != "" {
+			return link{share.fallthru, g.owner}
+		}
+	}
+	first = f.guests[max(0, slices.IndexFunc(f.guests, func(g guest) bool { return g.recording == nil }))]
+	fallback, answer := p.names.Fallback(first.Ref), "HAProxy answers them with 503"
+	if slices.ContainsFunc(first.Backends, func(b model.Backend) bool { return b.Name == fallback && b.NodePort != 0 }) {
+		chosen, answer = link{fallback, first.owner}, "they go to "+p.desired.Settings.DefaultBackend.Service.String()
+	}
+	p.report(first.Ref, model.NoDefaultBackendSpecified, "no Ingress declares a default backend for requests that match no rule, so %s", answer)
+	return chosen
+}

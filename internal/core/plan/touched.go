@@ -1,0 +1,94 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// Touched returns the owners, in order, whose entries or stated wishes account
+// for the difference between two versions of a pool. Either may be nil.
+func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref {
+	names := model.NamesFor(desired.Settings)
+	touched := map[events.Ref]bool{}
+	if before != nil && after != nil {
+		cloud := !(&edgelbclient.Pool{CloudProvider: before.CloudProvider}).Equal(&edgelbclient.Pool{CloudProvider: after.CloudProvider})
+		for _, o := range desired.Owners {
+			s := o.Spec
+			if o.State == model.Active && (cloud && s.Cloud != "" ||
+				s.CPUs != nil && before.CPUs != after.CPUs ||
+				s.Memory != nil && before.Mem != after.Mem ||
+				s.Size != nil && *cmp.Or(before.Count, new(serverCount)) != *cmp.Or(after.Count, new(serverCount))) {
+				touched[o.Ref] = true
+			}
+		}
+	}
+
+	was, is := sharesOf(names, unmarked(names, before)), sharesOf(names, unmarked(names, after))
+	for ref, share := range was {
+		if other := is[ref]; other == nil || !slices.Equal(share.entries, other.entries) ||
+			!slices.EqualFunc(share.backends, other.backends, (*edgelbclient.Backend).Equal) {
+			touched[detached(ref)] = true
+		}
+	}
+	for ref := range is {
+		if was[ref] == nil {
+			touched[detached(ref)] = true
+		}
+	}
+	return slices.SortedFunc(maps.Keys(touched), events.Ref.Compare)
+}
+
+// share is one owner's part of a pool.
+type share struct {
+	entries  []entry
+	backends []*edgelbclient.Backend
+}
+
+// entry is a rule, a default or a line, and the port that it is on.
+type entry struct {
+	port int
+	text [6]string
+}
+
+func sharesOf(names model.Names, pool *edgelbclient.Pool) map[events.Ref]*share {
+	if pool == nil {
+		return nil
+	}
+	shares := make(map[events.Ref]*share, len(pool.HAProxy.Backends))
+	of := func(ref events.Ref) *share {
+		s := shares[ref]
+		if s == nil {
+			s = new(share)
+			shares[ref] = s
+		}
+		return s
+	}
+	for i := range pool.HAProxy.Frontends {
+		f := &pool.HAProxy.Frontends[i]
+		add := func(r *edgelbclient.Rule) {
+			if ref, _, ours := names.BackendOwner(r.Backend); ours {
+				of(ref).entries = append(of(ref).entries, entry{f.Port(), ruleText(r)})
+			}
+		}
+		add(&edgelbclient.Rule{Backend: f.LinkBackend.DefaultBackend})
+		for j := range f.LinkBackend.Map {
+			add(&f.LinkBackend.Map[j])
+		}
+		for _, text := range f.MiscStrs {
+			if ref, _, ours := names.LineOwner(text); ours {
+				of(ref).entries = append(of(ref).entries, entry{f.Port(), [6]string{text}})
+			}
+		}
+	}
+	for i := range pool.HAProxy.Backends {
+		if ref, _, ours := names.BackendOwner(pool.HAProxy.Backends[i].Name); ours {
+			of(ref).backends = append(of(ref).backends, &pool.HAProxy.Backends[i])
+		}
+	}
+	return shares
+}

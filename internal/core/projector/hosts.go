@@ -1,0 +1,159 @@
+package projector
+
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+	"github.com/edgesync/edgesync/internal/core/policy"
+)
+
+// A follower is an Ingress that names no pool, shapes none and has no entries
+// yet. DNS already points its hosts somewhere if its namespace uses them, so it
+// goes to that pool, and otherwise to the default one.
+
+// hostKey is a host in a namespace.
+type hostKey struct{ namespace, host string }
+
+// hostIndex finds Ingresses by their hosts.
+type hostIndex struct {
+	// settled has those with a pool of their own choice, or with entries.
+	settled   refIndex[hostKey]
+	followers refIndex[hostKey]
+	// due has the followers to place at the end of the event. By then every other
+	// owner is in place, so the order does not matter.
+	due set[events.Ref]
+	// changed has the hosts whose followers are due too.
+	changed set[hostKey]
+}
+
+// hostEntry is what the index has of one Ingress. It is zero for any other owner.
+type hostEntry struct {
+	spec *events.Ingress
+	// pool is empty for a follower.
+	pool   string
+	served bool
+}
+
+// keys returns the hosts that a settled Ingress offers, or that a follower
+// looks for.
+func (e hostEntry) keys(namespace string) (keys []hostKey) {
+	if e.spec == nil {
+		return nil
+	}
+	for _, rule := range e.spec.Rules {
+		if rule.Host == "" {
+			continue
+		}
+		keys = append(keys, hostKey{namespace, rule.Host})
+		if e.pool == "" {
+			keys = append(keys, hostKey{namespace, pattern.WildcardOver(rule.Host)})
+		}
+	}
+	// A certificate's challenge comes for these, even if no rule names them.
+	for _, tls := range e.spec.TLS {
+		for _, host := range tls.Hosts {
+			keys = append(keys, hostKey{namespace, host})
+		}
+	}
+	return keys
+}
+
+func (x *hostIndex) of(e hostEntry) refIndex[hostKey] {
+	if e.pool == "" {
+		return x.followers
+	}
+	return x.settled
+}
+
+// indexHosts records an owner's pool, which is "" for a follower.
+func (s *State) indexHosts(o *owner, pool string) {
+	var next hostEntry
+	if o.present() && o.object.Ingress != nil {
+		next = hostEntry{o.object.Ingress, pool, s.pools[pool].serves(o.Ref)}
+		if next.pool != "" && !next.served && (o.configErr != nil || o.config.Paused) {
+			next = hostEntry{} // it is not on its way to that pool
+		}
+	}
+	if next == o.hosts {
+		return
+	}
+	s.updateHosts(o, refIndex[hostKey].remove)
+	o.hosts = next
+	s.updateHosts(o, refIndex[hostKey].add)
+}
+
+func (s *State) updateHosts(o *owner, update func(refIndex[hostKey], hostKey, events.Ref)) {
+	for _, key := range o.hosts.keys(o.Namespace) {
+		update(s.hosts.of(o.hosts), key, o.Ref)
+		if o.hosts.pool != "" && len(s.hosts.followers[key]) > 0 {
+			s.hosts.changed.add(key)
+		}
+	}
+}
+
+func (o *owner) follows() bool { return o.hosts.spec != nil && o.hosts.pool == "" }
+
+// placeFollowers places those that the event bore on.
+func (s *State) placeFollowers() {
+	if len(s.hosts.due)+len(s.hosts.changed) == 0 {
+		return
+	}
+	for key := range s.hosts.changed {
+		s.hosts.due.add(s.hosts.followers[key]...)
+	}
+	for ref := range s.hosts.due {
+		if o := s.owners[ref]; o != nil && o.follows() {
+			s.assign(o, s.followedPool(o))
+		}
+	}
+	s.hosts.due, s.hosts.changed = set[events.Ref]{}, set[hostKey]{}
+}
+
+// followedPool returns the pool of a follower.
+func (s *State) followedPool(o *owner) string {
+	var others []*owner
+	for _, key := range (hostEntry{spec: o.object.Ingress}).keys(o.Namespace) {
+		for _, ref := range s.hosts.settled[key] {
+			if ref != o.Ref {
+				others = append(others, s.owners[ref])
+			}
+		}
+	}
+	if len(others) == 0 {
+		return s.defaultPool(o)
+	}
+	return slices.MinFunc(others, compareServedFirst).Target
+}
+
+func compareServedFirst(a, b *owner) int {
+	switch {
+	case a.hosts.served == b.hosts.served:
+		return compareAge(a, b)
+	case a.hosts.served:
+		return -1
+	}
+	return 1
+}
+
+// defaultPool returns the default pool or, if the tenant policy grants the
+// namespace only pools of its own, one of those.
+func (s *State) defaultPool(o *owner) string {
+	grants := func(pool string, generated bool) bool {
+		_, fault := policy.For(s.settings.Policy, policy.Place{Namespace: o.Namespace, Pool: pool, Generated: generated})
+		return fault == ""
+	}
+	if s.settings.Policy == nil || grants(s.settings.DefaultPool, false) {
+		return s.settings.DefaultPool
+	}
+	if own := model.GeneratePoolName(s.settings, o.Ref, false); grants(own, true) {
+		return own
+	}
+	return s.settings.DefaultPool
+}
+
+// joins reports whether an owner is in its pool only for another's host.
+func (s *State) joins(o *owner) bool {
+	return o.follows() && o.Target != s.defaultPool(o)
+}

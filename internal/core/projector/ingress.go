@@ -1,0 +1,233 @@
+package projector
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// label matches the name of a Service or of a port. Both go into a backend's
+// name, and some API servers take any text there.
+var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+type ingressTranslator struct {
+	*translation
+	state  *State
+	names  model.Names
+	config annotation.Config
+}
+
+func ingressListeners(names model.Names, obj *events.Object, c annotation.Config) []model.Listener {
+	var listeners []model.Listener
+	if c.HTTPMode != annotation.HTTPDisabled {
+		listeners = append(listeners, model.Listener{Name: names.IngressFrontend(obj.Ref, model.HTTP), Protocol: model.HTTP, Port: c.HTTPPort})
+	}
+	if len(obj.Ingress.TLS) > 0 {
+		listeners = append(listeners, model.Listener{Name: names.IngressFrontend(obj.Ref, model.HTTPS), Protocol: model.HTTPS, Port: c.HTTPSPort})
+	}
+	return listeners
+}
+
+func (t *ingressTranslator) run(obj *events.Object) {
+	ing := obj.Ingress
+	t.Listeners = ingressListeners(t.names, obj, t.config)
+	t.Redirect = t.config.HTTPMode == annotation.HTTPRedirect
+	switch {
+	case len(t.Listeners) == 0:
+		t.warn(model.AnnotationWarning, "nothing is published: HTTP is disabled and there is no spec.tls; add one, or enable HTTP")
+	case t.Redirect && len(ing.TLS) == 0 && !t.config.OffloadedTLS:
+		t.warn(model.AnnotationWarning, "requests are redirected to HTTPS, but there is no spec.tls to serve them; add one, or enable HTTP")
+	}
+
+	fallback := t.substitute(t.names.Fallback(t.Ref))
+	fallback.TLS = model.TLSOff
+	t.Backends = append(t.Backends, fallback)
+	if fault := oversize(ing); fault != "" {
+		t.refuse("%s", fault)
+		return
+	}
+	if ing.Default != nil {
+		if name := t.backend(*ing.Default); name != fallback.Name {
+			t.Default = name
+		}
+	}
+	for _, rule := range ing.Rules {
+		t.rule(ing, rule)
+	}
+	t.reviewPaths(ing)
+	for _, tls := range ing.TLS {
+		t.certificate(tls.Secret)
+	}
+}
+
+// maxEntries bounds the work on one Ingress, during which no other is folded. So
+// many routes take about all the room that Edge-LB has.
+const maxEntries = 5000
+
+// oversize says what an Ingress has too many of, or returns "".
+func oversize(ing *events.Ingress) string {
+	paths := 0
+	for _, rule := range ing.Rules {
+		paths += max(1, len(rule.Paths))
+	}
+	switch {
+	case paths > maxEntries:
+		return fmt.Sprintf("it has %d paths, and the limit is %d; split it into several Ingresses", paths, maxEntries)
+	case len(ing.TLS) > maxEntries:
+		return fmt.Sprintf("it has %d entries in spec.tls, and the limit is %d; split it into several Ingresses", len(ing.TLS), maxEntries)
+	}
+	return ""
+}
+
+func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
+	if rule.Host != "" {
+		if err := pattern.CheckHost(rule.Host); err != nil {
+			t.refuse("host %q is refused: %v", model.Clip(rule.Host), err)
+			return
+		}
+	}
+	if !slices.Contains(t.Hosts, rule.Host) {
+		t.Hosts = append(t.Hosts, rule.Host)
+	}
+	for _, typed := range rule.Paths {
+		path := t.config.Paths.Read(ing, typed)
+		text, err := pattern.Path(path.Type, path.Path)
+		if err != nil {
+			t.refuse("path %q is refused: %v", model.Clip(typed.Path), err)
+			continue
+		}
+		t.Routes = append(t.Routes, model.Route{
+			Host: rule.Host, Path: path.Path, Type: path.Type, Pattern: text, Backend: t.backend(path.Backend),
+			Widened: t.config.Paths == pattern.Dklb && path.Type != typed.Type,
+		})
+	}
+}
+
+// backend makes sure that there is a backend for to, and returns its name.
+func (t *ingressTranslator) backend(to events.Backend) string {
+	switch {
+	case to.Resource != "":
+		t.warn(model.InvalidBackendService, "backend %q is a resource, and Edge-LB can only send to a Service; %s",
+			model.Clip(to.Resource), t.meanwhile())
+		return t.names.Fallback(t.Ref)
+	case !label.MatchString(to.Service):
+		t.refuse("%q cannot be the name of a Service; correct it", model.Clip(to.Service))
+		return t.names.Fallback(t.Ref)
+	case to.Port.Name == "" && (to.Port.Number < 1 || to.Port.Number > 65535), to.Port.Name != "" && !label.MatchString(to.Port.Name):
+		t.refuse("%q cannot be a port of Service %q; give its name, or a number from 1 to 65535", model.Clip(to.Port.String()), to.Service)
+		return t.names.Fallback(t.Ref)
+	}
+
+	name := t.names.IngressBackend(t.Ref, to)
+	if slices.ContainsFunc(t.Backends, func(b model.Backend) bool { return b.Name == name }) {
+		return name
+	}
+	var targets []target
+	for _, share := range sharesOf(t.config, to.Service) {
+		x := t.state.reach(t.Ref, share, to.Port)
+		ref := sibling(t.Ref, events.KindService, share.Service)
+		x.tls = cmp.Or(t.config.BackendTLS, x.stated.BackendTLS, t.backendTLS(ref, x.port))
+		t.reviewRanges(t.state.objects[ref])
+		targets = append(targets, x)
+	}
+	b, reached := t.backendFor(name, to.Port, targets, t.config)
+	if !reached {
+		if !t.awaitsTwin(targets[0]) {
+			t.warn(model.InvalidBackendService, "port %s of Service %q cannot be reached: %s; %s", to.Port, to.Service, targets[0].fault, t.meanwhile())
+		}
+		b = t.substitute(name)
+	}
+	t.Backends = append(t.Backends, b)
+	return name
+}
+
+// reviewRanges warns of source ranges on a Service, which may be nil, that has no
+// entries of its own for them to guard.
+func (t *ingressTranslator) reviewRanges(service *events.Object) {
+	if service == nil || companion.Served(service) {
+		return
+	}
+	if _, found := service.Annotations[annotation.SourceRangesKey]; found {
+		p := model.AnnotationWarning.Problem(t.Ref, "%s on Service %q has no effect, and turns nobody away; put it on this Ingress",
+			annotation.SourceRangesKey, service.Name)
+		if !slices.Contains(t.problems, p) {
+			t.problems = append(t.problems, p)
+		}
+	}
+}
+
+// substitute returns a backend that sends to the default backend's Service.
+func (t *ingressTranslator) substitute(name string) model.Backend {
+	to := t.state.settings.DefaultBackend
+	port, _ := t.state.servicePort(to.Service, to.Port) // without it, HAProxy answers
+	return model.Backend{Name: name, NodePort: port.NodePort, Substitute: true}
+}
+
+func (t *ingressTranslator) meanwhile() string {
+	if t.substitute("").NodePort == 0 {
+		return "meanwhile its requests get 503"
+	}
+	return "meanwhile its requests go to the default backend"
+}
+
+const noSuchPort = "the Service has no such port (correct the port)"
+
+func isPort(port events.ServicePort, want events.PortRef) bool {
+	return want.Name != "" && port.Name == want.Name || want.Name == "" && port.Port == want.Number
+}
+
+// servicePort finds a port that Edge-LB can reach, or says why there is none.
+func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.ServicePort, fault string) {
+	obj := s.objects[ref]
+	if obj == nil {
+		return events.ServicePort{}, "the Service does not exist (create it, or correct the name)"
+	}
+	if obj.Service.Type == "ExternalName" {
+		return events.ServicePort{}, companion.SelectorFault(obj.Service) + " (name a Service that has some)"
+	}
+	fault = noSuchPort
+	for _, port := range obj.Service.Ports {
+		switch {
+		case !isPort(port, want):
+		case port.Protocol != tcp:
+			fault = "it is not a TCP port (name one that is)"
+		case port.NodePort == 0:
+			return s.throughTwin(obj, port)
+		default:
+			return port, ""
+		}
+	}
+	return events.ServicePort{}, fault
+}
+
+func (t *ingressTranslator) certificate(name string) {
+	if name == "" {
+		return // it asks for whatever certificate the frontend has
+	}
+	c := model.Certificate{Secret: sibling(t.Ref, events.KindSecret, name)}
+	if slices.ContainsFunc(t.Certificates, func(have model.Certificate) bool { return have.Secret == c.Secret }) {
+		return
+	}
+	var fault string
+	switch obj := t.state.objects[c.Secret]; {
+	case !t.state.settings.SecretStore:
+		fault = "edgesync has no DC/OS service account to upload it with (set SERVICE_ACCOUNT_SECRET or --service-account-file)"
+	case obj == nil:
+		fault = "it does not exist (create it in the Ingress's namespace, or correct the name)"
+	case obj.Secret.Invalid != "":
+		fault = obj.Secret.Invalid
+	default:
+		c.Digest, c.NotAfter = obj.Secret.Digest, obj.Secret.NotAfter
+	}
+	if fault != "" {
+		t.warn(model.SecretReflectionError, "Secret %q cannot be served: %s; a certificate that is being served stays", model.Clip(name), fault)
+	}
+	t.Certificates = append(t.Certificates, c)
+}

@@ -1,0 +1,250 @@
+package projector
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// pool is what the log says of a live pool.
+type pool struct {
+	Sync
+	safety
+	holdings  map[events.Ref]events.Holding
+	nodePorts map[int]int // how many holdings, pins and earlier versions use each
+	addresses map[string]events.FrontendAddresses
+	findings  index[events.Ref, events.Problem]
+	secrets   set[string]
+	compared  map[string]events.StoredSecret
+}
+
+// Sync says how the work on one pool stands.
+type Sync struct {
+	// Exists says whether the pool was there when it was last read.
+	Exists bool `json:"exists"`
+	// OpenIntent is the write that is not yet settled, or 0.
+	OpenIntent events.Seq `json:"openIntent,omitempty"`
+	// Written is the outcome of our last write that took effect.
+	Written   events.Seq `json:"written,omitempty"`
+	WrittenAt time.Time  `json:"writtenAt,omitzero"`
+	// Failing says why the pool cannot be brought in step.
+	Failing string `json:"failing,omitempty"`
+
+	// Rollout is about the live revision, and zero if the pool is absent.
+	Rollout events.Rollout `json:"rollout,omitzero"`
+	// PublishedAt is when the live revision was written or first seen.
+	PublishedAt time.Time `json:"publishedAt,omitzero"`
+	// Good is the event that recorded the last version which every instance was
+	// seen to run.
+	Good events.Seq `json:"good,omitempty"`
+	// Relaunched is when the instances were last told to start afresh.
+	Relaunched time.Time `json:"relaunched,omitzero"`
+	// Unconfirmed is when Edge-LB stored our last write but reported a failure,
+	// perhaps of passing it on to the pool's scheduler; or when a deletion failed,
+	// which uninstalls the pool before it removes the document.
+	Unconfirmed time.Time `json:"unconfirmed,omitzero"`
+}
+
+func newPool() *pool {
+	return &pool{
+		holdings:  map[events.Ref]events.Holding{},
+		nodePorts: map[int]int{},
+		addresses: map[string]events.FrontendAddresses{},
+		findings:  index[events.Ref, events.Problem]{},
+		secrets:   set[string]{},
+		compared:  map[string]events.StoredSecret{},
+	}
+}
+
+func (s *State) pool(name string) *pool {
+	if s.pools[name] == nil {
+		s.pools[name] = newPool()
+	}
+	return s.pools[name]
+}
+
+func (s *State) applyPool(e *events.Event) {
+	p := s.pool(e.Pool)
+	switch e.Type {
+	case events.WriteIntended:
+		p.OpenIntent, p.Writing, p.Relaunching = e.Seq, e.Intent.Causes, e.Intent.Relaunch || e.Intent.Action == events.Create
+		p.Deleting = e.Intent.Action == events.Delete
+	case events.WriteSettled:
+		if p.OpenIntent = 0; e.Outcome.Result == events.Applied {
+			s.applyWrite(p, e)
+		} else if p.Deleting && e.Outcome.Result == events.NotApplied {
+			p.Unconfirmed = e.Time
+		}
+		p.Writing, p.Relaunching, p.Deleting = nil, false, false
+	case events.RolloutChecked:
+		s.applyRollout(p, e)
+	case events.PoolAddressed:
+		p.setAddresses(e.Addresses.Frontends)
+		for ref := range p.holdings {
+			if s.changedOwners.add(ref); len(s.held[ref]) > 1 && s.owners[ref] != nil {
+				s.place(s.owners[ref])
+			}
+		}
+	case events.PoolChecked:
+		for _, problem := range e.Findings.Cleared {
+			p.findings.remove(problem.Owner, problem)
+			s.changedOwners.add(problem.Owner)
+		}
+		for _, problem := range e.Findings.Raised {
+			p.findings.add(problem.Owner, problem)
+			s.changedOwners.add(problem.Owner)
+		}
+	case events.PoolFailing, events.PoolRecovered:
+		p.Failing = e.Reason
+		maps.Copy(s.changedOwners, s.members[e.Pool])
+	}
+	if e.Live != nil {
+		s.applyVersion(p, e)
+	}
+	s.forgetIfBare(e.Pool)
+}
+
+func (s *State) forgetIfBare(name string) {
+	if p := s.pools[name]; !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.holdings) == 0 && p.Pin == nil {
+		s.dropEarlierPorts(name)
+		delete(s.pools, name)
+	}
+}
+
+func (s *State) applyVersion(p *pool, e *events.Event) {
+	existed := p.Exists
+	p.Exists = e.Live.Document != nil
+	s.changedPools.add(e.Pool)
+	if existed && !p.Exists {
+		maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return e.Time.Sub(at) > deletionMemory })
+		s.deleted[e.Pool] = e.Time
+	}
+	change := e.Live.Holdings
+	for _, ref := range change.Dropped {
+		s.keepPorts(e.Pool, ref)
+		s.unhold(e.Pool, ref)
+	}
+	for _, h := range change.Set {
+		s.keepPorts(e.Pool, h.Owner)
+		s.unhold(e.Pool, h.Owner)
+		s.hold(e.Pool, h)
+	}
+
+	for _, ref := range change.Dropped {
+		switch o := s.owners[ref]; {
+		case o == nil:
+		case !o.present():
+			o.Left = e.Time
+		case !p.Exists && e.Type == events.PoolObserved:
+			// Its status is about to lose the addresses that tell it so.
+			o.Served, o.translation = true, nil
+		}
+		s.holdingChanged(e.Pool, ref)
+	}
+	for _, h := range change.Set {
+		s.holdingChanged(e.Pool, h.Owner)
+	}
+
+	s.applySecretUse(p, e, existed)
+	s.applyRevision(p, e)
+	if !p.Exists {
+		clear(p.addresses)
+		clear(p.compared)
+		for ref := range p.holdings {
+			s.holdingChanged(e.Pool, ref) // where it belongs can depend on the addresses
+		}
+	}
+}
+
+func (s *State) holdingChanged(pool string, ref events.Ref) {
+	s.changedPools.add(pool)
+	s.tenantsChanged(pool)
+	if o := s.owners[ref]; o != nil {
+		s.place(o)
+	}
+}
+
+func (s *State) hold(name string, h events.Holding) {
+	p := s.pools[name]
+	p.holdings[h.Owner] = h
+	s.held.add(h.Owner, name)
+	s.countPorts(name, h.NodePorts, 1)
+}
+
+// countPorts adds to the number of uses that a pool has for some node ports.
+func (s *State) countPorts(name string, ports []int, n int) {
+	p := s.pools[name]
+	for _, port := range ports {
+		if p.nodePorts[port] == 0 || p.nodePorts[port]+n == 0 {
+			s.changedPools.add(name)
+		}
+		if p.nodePorts[port] += n; p.nodePorts[port] > 0 {
+			s.sentTo.add(port, name)
+		} else {
+			delete(p.nodePorts, port)
+			s.sentTo.remove(port, name)
+		}
+	}
+}
+
+func (s *State) unhold(name string, ref events.Ref) {
+	p := s.pools[name]
+	s.countPorts(name, p.holdings[ref].NodePorts, -1)
+	delete(p.holdings, ref)
+	s.held.remove(ref, name)
+}
+
+func (p *pool) setAddresses(frontends []events.FrontendAddresses) {
+	clear(p.addresses)
+	for _, f := range frontends {
+		p.addresses[f.Name] = f
+	}
+}
+
+// serves reports whether the pool, which may be nil, has routes of the owner.
+func (p *pool) serves(ref events.Ref) bool { return p != nil && len(p.holdings[ref].Frontends) > 0 }
+
+// refuses reports whether the pool, which may be nil, lacks a port or a route that
+// the owner asks for.
+func (p *pool) refuses(ref events.Ref) bool {
+	if p == nil {
+		return false
+	}
+	for problem := range p.findings[ref] {
+		switch model.Reason(problem.Reason) {
+		case model.PortConflict, model.RouteConflict, model.RouteHidden, model.SecretReflectionError:
+			return true
+		}
+	}
+	return false
+}
+
+// Sync returns how the work on a pool stands.
+func (s *State) Sync(name string) Sync {
+	if p := s.pools[name]; p != nil {
+		return p.Sync
+	}
+	return Sync{}
+}
+
+// deletionMemory is the least time for which a pool's deletion is remembered.
+const deletionMemory = time.Hour
+
+// Deleted returns when a pool last ceased to exist. It is zero if the log does
+// not say, and may be once that is over an hour ago.
+func (s *State) Deleted(name string) time.Time { return s.deleted[name] }
+
+// Findings returns the problems that the last plan for a pool found.
+func (s *State) Findings(name string) []events.Problem {
+	var problems []events.Problem
+	if p := s.pools[name]; p != nil {
+		for _, own := range p.findings {
+			problems = slices.AppendSeq(problems, maps.Keys(own))
+		}
+	}
+	slices.SortFunc(problems, model.CompareProblems)
+	return problems
+}

@@ -1,0 +1,160 @@
+package projector
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// owner is an Ingress or a Service of ours, or the tombstone of one.
+type owner struct {
+	ownerFacts
+
+	// object is nil for a tombstone.
+	object *events.Object
+	// config is shared and never changed. It is most of an owner's size, and so
+	// is kept out of a tombstone, which has noConfig.
+	config    *annotation.Config
+	configErr error
+	// buried is what a tombstone's object was last read as. Many come back the same.
+	buried *reading
+	// translation is nil until it is asked for.
+	translation *translation
+	hosts       hostEntry
+}
+
+// ownerFacts is what only the owner's history tells.
+type ownerFacts struct {
+	events.Ref
+	UIDs []string `json:",omitempty"`
+	// UsedPorts holds, by pool, the ports that an Ingress has asked for.
+	UsedPorts map[string][]int `json:",omitempty"`
+	// Cause is the last event that bore on its spec.
+	Cause events.Seq
+	// Served says that it has had an address, which rules out strategy Once.
+	Served bool `json:",omitempty"`
+
+	// Target is the pool that it belongs in. Arrived and Drained are the steps
+	// of a move there.
+	Target  string    `json:",omitempty"`
+	Arrived time.Time `json:",omitzero"`
+	Drained bool      `json:",omitempty"`
+
+	// Home is the pool that it was found in while it named none. It stays there
+	// even if someone removes its entries.
+	Home string `json:",omitempty"`
+
+	// Left is when it became a tombstone, or when a pool last let go of it.
+	Left time.Time `json:",omitzero"`
+	// Withdraw holds the addresses of an object that lives on without us.
+	Withdraw []model.Address `json:",omitempty"`
+	// Fate says why a tombstone's entries are not simply removed.
+	Fate Fate `json:",omitempty"`
+
+	// Taint counts for as long as its version is the owner's.
+	Taint *events.Taint `json:",omitempty"`
+	// TaintedWith are the owners that were tainted by the same refusal, since
+	// routes pass between them. When one's taint ends, so do the others'.
+	TaintedWith []events.Ref `json:",omitempty"`
+	// Written is the last write that changed its entries in Target.
+	Written write `json:",omitzero"`
+}
+
+var noConfig annotation.Config
+
+// newOwner returns a tombstone, until it reads an object.
+func newOwner(facts ownerFacts) *owner { return &owner{ownerFacts: facts, config: &noConfig} }
+
+func (o *owner) present() bool { return o.object != nil }
+
+const (
+	// maxUIDs bounds the memory of an object that is recreated all day. UIDs
+	// only matter for the secrets that dklb named after them.
+	maxUIDs = 4
+	// A tombstone that no pool holds anything of is kept for a while, since a
+	// write that was in flight, or another replica's, may yet show up.
+	tombstoneLife = 7 * 24 * time.Hour
+	sweepEvery    = 4096
+)
+
+func (s *State) setOwner(obj *events.Object) {
+	o := s.owners[obj.Ref]
+	if o == nil {
+		o = newOwner(ownerFacts{Ref: obj.Ref})
+		s.owners[obj.Ref] = o
+	}
+	if !o.present() || o.object.UID != obj.UID {
+		o.Served = false
+	}
+	if n := len(o.UIDs); obj.UID != "" && (n == 0 || o.UIDs[n-1] != obj.UID) {
+		o.UIDs = append(slices.Clone(o.UIDs[max(0, n-maxUIDs+1):]), obj.UID)
+	}
+	o.Served = o.Served || obj.Addressed
+	if old := o.object; old == nil || (o.Taint != nil || o.Written.BackedOut) && !sameWishes(old, obj) {
+		o.Taint, o.Written.BackedOut = nil, false
+	}
+	o.Left, o.Withdraw, o.Fate = time.Time{}, nil, ""
+	s.alike.read(o, obj)
+	s.touch(o)
+}
+
+func (s *State) bury(o *owner, e *events.Event) {
+	deleted := e.Type == events.ObjectDeleted || e.Object.Terminating
+	if o.Taint = nil; deleted && o.config.Retain {
+		o.Fate = Retained
+	}
+	if !deleted {
+		for _, name := range s.held[o.Ref] {
+			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref, events.AllAddresses)...)
+		}
+	}
+	o.buried = o.reading()
+	o.object, o.config, o.configErr, o.Left = nil, &noConfig, nil, e.Time
+	s.touch(o)
+}
+
+func (s *State) sweep(now time.Time) {
+	maps.DeleteFunc(s.owners, func(ref events.Ref, o *owner) bool {
+		o.buried = nil // few come back this late
+		expired := !o.present() && len(s.held[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
+		if expired {
+			delete(s.changedOwners, ref)
+		}
+		return expired
+	})
+}
+
+// touch records that the current event bears on an owner's spec.
+func (s *State) touch(o *owner) {
+	if o == nil { // an object that waits for a finalizer can outlast its tombstone
+		return
+	}
+	o.Cause = s.seq
+	s.invalidate(o)
+}
+
+func (s *State) invalidate(o *owner) {
+	o.translation = nil
+	s.place(o)
+	s.reviewPartners(o)
+}
+
+// Cause returns the last event that bore on an owner's spec, or 0.
+func (s *State) Cause(ref events.Ref) events.Seq {
+	if o := s.owners[ref]; o != nil {
+		return o.Cause
+	}
+	return 0
+}
+
+// UIDs returns the UIDs that an owner has had.
+func (s *State) UIDs(ref events.Ref) []string {
+	if o := s.owners[ref]; o != nil {
+		return o.UIDs
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package projector
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// Status returns what Kubernetes should show for an object, or false if it was
+// never ours.
+func (s *State) Status(ref events.Ref) (model.Status, bool) {
+	o := s.owners[ref]
+	if o == nil {
+		return model.Status{}, false
+	}
+	status := model.Status{Owner: ref, Pool: o.Target, Holds: s.holds(o)}
+	if len(o.UIDs) > 0 {
+		status.UID = o.UIDs[len(o.UIDs)-1]
+	}
+	if !o.present() {
+		if len(o.Withdraw) > 0 && o.Fate != Held {
+			status.Write, status.Addresses = model.WithdrawAddresses, o.Withdraw
+		}
+		if status.Holds && s.objects[ref] != nil {
+			status.Problems = s.problems(o, new(translation)) // they say why its deletion waits
+		}
+		return status, true
+	}
+
+	t := s.translate(o)
+	status.Problems, status.Progress = s.problems(o, t), s.progress(o, t)
+	if status.Addresses, status.Write = s.addresses(o); s.moveIsStuck(o) {
+		status.Write = model.LeaveAddresses // DNS would follow them
+	}
+	if service := o.object.Service; service != nil && !service.Ours() {
+		// Only its pods have ports, and its status is not ours to fill.
+		status.Write = model.WithdrawAddresses
+	}
+	if o.config.Paused {
+		status.Write = model.LeaveAddresses
+	}
+	return status, true
+}
+
+// expiryWarning is short enough that certificates which renew by themselves,
+// usually with 30 days left, never reach it.
+const expiryWarning = 14 * 24 * time.Hour
+
+// StatusAt is Status, with the certificates that are near or past their end at
+// the given time among its problems.
+func (s *State) StatusAt(ref events.Ref, now time.Time) (model.Status, bool) {
+	status, ok := s.Status(ref)
+	for _, c := range s.CertificatesOf(ref) {
+		if left := c.NotAfter.Sub(now); left < expiryWarning {
+			verb := "expires"
+			if left < 0 {
+				verb = "expired"
+			}
+			status.Problems = append(status.Problems, model.CertificateExpiring.Problem(ref,
+				"the certificate in Secret %q %s at %s; renew it", c.Secret.Name, verb, c.NotAfter.Format(time.RFC3339)))
+		}
+	}
+	return status, ok
+}
+
+func (s *State) problems(o *owner, t *translation) []events.Problem {
+	problems := slices.Clone(t.problems)
+	for _, name := range s.held[o.Ref] {
+		if name != o.Target {
+			problems = slices.AppendSeq(problems, maps.Keys(s.pools[name].findings[o.Ref]))
+		}
+	}
+	if p := s.pools[o.Target]; p != nil {
+		problems = slices.AppendSeq(problems, maps.Keys(p.findings[o.Ref]))
+		if p.Failing != "" && t.State == model.Active {
+			problems = append(problems, HeldUp(o.Ref, o.Target, p.Failing))
+		}
+	}
+	problems = append(problems, s.safetyProblems(o)...)
+	slices.SortFunc(problems, model.CompareProblems)
+	return slices.Compact(problems)
+}
+
+// HeldUp is the problem that each active owner in a failing pool has.
+func HeldUp(ref events.Ref, pool, cause string) events.Problem {
+	return model.TranslationError.Problem(ref, "changes to pool %q are held up, and edgesync keeps trying: %s", pool, cause)
+}
+
+// addresses prefers the owner's own pool, and falls back on one that it is
+// leaving.
+func (s *State) addresses(o *owner) ([]model.Address, model.AddressWrite) {
+	write := model.SetAddresses
+	for _, name := range append([]string{o.Target}, s.held[o.Ref]...) {
+		if addresses := s.pools[name].addressesOf(o.Ref, s.settings.StatusAddresses); len(addresses) > 0 {
+			return addresses, model.SetAddresses
+		}
+		if s.pools[name].serves(o.Ref) {
+			write = model.LeaveAddresses
+		}
+	}
+	return nil, write
+}
+
+// Certificates returns the usable certificates that each Ingress wants served.
+func (s *State) Certificates() map[events.Ref][]model.Certificate {
+	all := map[events.Ref][]model.Certificate{}
+	for ref, o := range s.owners {
+		if o.present() && o.object.Ingress != nil && len(o.object.Ingress.TLS) > 0 {
+			all[ref] = s.CertificatesOf(ref)
+		}
+	}
+	return all
+}
+
+// CertificatesOf is Certificates for one owner.
+func (s *State) CertificatesOf(ref events.Ref) []model.Certificate {
+	o := s.owners[ref]
+	if o == nil || !o.present() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.translate(o).Certificates), func(c model.Certificate) bool { return c.Digest == "" })
+}
+
+// AllOwners returns every owner, tombstones included, in order.
+func (s *State) AllOwners() []events.Ref { return sortedRefs(s.owners) }
+
+// Owns reports whether an object exists and is ours to serve.
+func (s *State) Owns(ref events.Ref) bool { return s.owners[ref] != nil && s.owners[ref].present() }
+
+// Object returns an object that the log holds, or nil.
+func (s *State) Object(ref events.Ref) *events.Object { return s.objects[ref] }

@@ -1,0 +1,261 @@
+package routing
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// Outcome is what becomes of a request.
+type Outcome string
+
+// The outcomes.
+const (
+	// Forwarded is a request that goes to a backend's servers.
+	Forwarded Outcome = "forwarded"
+	// Redirected is a request that HAProxy sends to HTTPS.
+	Redirected Outcome = "redirected"
+	// Unavailable is a request with no backend, or none with a server. HAProxy
+	// answers 503 or, where it does not speak HTTP, closes the connection.
+	Unavailable Outcome = "unavailable"
+	// WrongProtocol is a request that the frontend does not understand.
+	WrongProtocol Outcome = "wrong-protocol"
+	// NotListening is a request for a port that has no frontend.
+	NotListening Outcome = "not-listening"
+)
+
+// Step is the part of a pool that settles a request.
+type Step string
+
+// The steps. A request that nothing takes has none.
+const (
+	ByRule             Step = "rule"
+	ByDefault          Step = "default"
+	ByFrontendRedirect Step = "frontend-redirect"
+	ByFrontendLine     Step = "frontend-line"
+)
+
+// Decision is what a frontend does with a request, unless one of its Doubts
+// comes first.
+type Decision struct {
+	Outcome Outcome
+	Step    Step
+	// Rule is an index into the frontend's map, if Step is ByRule.
+	Rule int
+	// Backend is the one that a rule or the default chose, or nil.
+	Backend *edgelbclient.Backend
+	// Line is the miscStrs line, of the frontend or the backend, that redirects.
+	Line string
+	// Doubts name what may route the request otherwise, and cannot be evaluated
+	// here.
+	Doubts []string
+}
+
+// verdict is the result of a test that cannot always be made.
+type verdict int
+
+const (
+	no verdict = iota
+	maybe
+	yes
+)
+
+func verdictOf(holds bool) verdict {
+	if holds {
+		return yes
+	}
+	return no
+}
+
+// Understands reports whether a frontend of that protocol can take the scheme.
+func Understands(protocol edgelbclient.Protocol, scheme Scheme) bool {
+	return protocol == edgelbclient.TCP || protocol == edgelbclient.TLS || strings.EqualFold(string(protocol), string(scheme))
+}
+
+// Decide follows a request through a frontend of the pool in HAProxy's order:
+// the frontend's lines, its redirect, its rules, its default, and then the
+// backend's lines and servers. The URL has a scheme and a port.
+func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u URL) Decision {
+	switch {
+	case f == nil:
+		return Decision{Outcome: NotListening}
+	case !Understands(f.Protocol, u.Scheme):
+		return Decision{Outcome: WrongProtocol}
+	}
+
+	var d Decision
+	lines := m.readLines(fmt.Sprintf("frontend %q", f.EffectiveName()), f.MiscStrs, f.Protocol, u)
+	if d.Doubts = lines.early; lines.redirect != "" {
+		d.Outcome, d.Step, d.Line = Redirected, ByFrontendLine, lines.redirect
+		return d
+	}
+	switch m.redirects(f, u) {
+	case yes:
+		d.Outcome, d.Step = Redirected, ByFrontendRedirect
+		return d
+	case maybe:
+		d.Doubts = append(d.Doubts, fmt.Sprintf("the exceptions to the redirect of frontend %q", f.EffectiveName()))
+	}
+	d.Doubts = append(d.Doubts, lines.switching...)
+
+	name := m.choose(f, u, &d)
+	at := slices.IndexFunc(pool.HAProxy.Backends, func(b edgelbclient.Backend) bool { return b.Name == name })
+	if d.Outcome = Unavailable; at < 0 {
+		d.Doubts = append(d.Doubts, lines.lastResort...)
+		return d
+	}
+	d.Backend = &pool.HAProxy.Backends[at]
+	lines = m.readLines(fmt.Sprintf("backend %q", name), d.Backend.MiscStrs, f.Protocol, u)
+	if d.Doubts = append(d.Doubts, lines.early...); lines.redirect != "" {
+		d.Outcome, d.Line = Redirected, lines.redirect
+	} else if slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }) {
+		d.Outcome = Forwarded
+	}
+	return d
+}
+
+// choose returns the name of the backend, or "".
+func (m *Matcher) choose(f *edgelbclient.Frontend, u URL, d *Decision) string {
+	for i := range f.LinkBackend.Map {
+		switch rule := &f.LinkBackend.Map[i]; m.test(f.Protocol, rule, u) {
+		case yes:
+			d.Step, d.Rule = ByRule, i
+			return rule.Backend
+		case maybe:
+			d.Doubts = append(d.Doubts, fmt.Sprintf("the rule for %s, to backend %q", Conditions(rule), rule.Backend))
+		}
+	}
+	if f.LinkBackend.DefaultBackend != "" {
+		d.Step = ByDefault
+	}
+	return f.LinkBackend.DefaultBackend
+}
+
+func (m *Matcher) redirects(f *edgelbclient.Frontend, u URL) verdict {
+	if f.RedirectToHTTPS == nil || !speaksHTTP(f.Protocol) {
+		return no
+	}
+	excepted := no
+	for _, e := range f.RedirectToHTTPS.Except {
+		excepted = max(excepted, m.test(edgelbclient.HTTP, &edgelbclient.Rule{HostEq: e.Host, PathBeg: e.PathBeg}, u))
+	}
+	return yes - excepted
+}
+
+func speaksHTTP(p edgelbclient.Protocol) bool {
+	return p == edgelbclient.HTTP || p == edgelbclient.HTTPS
+}
+
+// MayTake reports whether a rule takes the request, or cannot be ruled out.
+func (m *Matcher) MayTake(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) bool {
+	return m.test(protocol, rule, u) != no
+}
+
+// NamesHost reports whether a rule is for the URL's host rather than for any.
+func (m *Matcher) NamesHost(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) bool {
+	return m.test(protocol, &edgelbclient.Rule{HostEq: rule.HostEq, HostReg: rule.HostReg}, u) == yes && !m.Host(protocol, rule, "z9.unnamed.invalid")
+}
+
+func (u URL) hostFor(protocol edgelbclient.Protocol) string {
+	if protocol == edgelbclient.HTTP {
+		return u.header()
+	}
+	return u.sni()
+}
+
+// test is Rule, but owns up to the conditions that it cannot read as HAProxy
+// would.
+func (m *Matcher) test(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) verdict {
+	plain, most := edgelbclient.Rule{}, yes
+	for _, c := range []struct {
+		text    string
+		to      *string
+		applies bool
+	}{
+		{rule.HostEq, &plain.HostEq, protocol != edgelbclient.TCP},
+		{rule.HostReg, &plain.HostReg, speaksHTTP(protocol)},
+		{rule.PathBeg, &plain.PathBeg, speaksHTTP(protocol)},
+		{rule.PathEnd, &plain.PathEnd, speaksHTTP(protocol)},
+		{rule.PathReg, &plain.PathReg, speaksHTTP(protocol)},
+	} {
+		switch {
+		case !c.applies:
+		case isOneWord(c.text):
+			*c.to = c.text
+		case strings.ContainsAny(c.text, "}#\n"):
+			return maybe // it may have rewritten the other conditions
+		default:
+			most = maybe
+		}
+	}
+
+	if protocol == edgelbclient.HTTP && !m.compiles("(?i)^"+plain.HostEq) {
+		plain.HostEq, most = "", maybe
+	}
+	if protocol == edgelbclient.TLS && u.Scheme == TCP && plain.HostEq != "" {
+		return maybe // the client may well send that name
+	}
+	// Most rules of a large pool are ours, and for other hosts.
+	if host, ours := pattern.ParseHost(plain.HostReg); ours && !strings.Contains(u.Host, strings.TrimPrefix(host, "*")) {
+		return no
+	}
+	if !m.compiles(plain.HostReg) {
+		plain.HostReg, most = "", maybe
+	}
+	if !m.Host(protocol, &plain, u.hostFor(protocol)) {
+		return no
+	}
+	if !m.compiles(plain.PathReg) {
+		plain.PathReg, most = "", maybe
+	}
+	return min(most, verdictOf(m.Path(protocol, &plain, u.Path)))
+}
+
+// isOneWord reports whether HAProxy's parser hands text on as it is.
+func isOneWord(text string) bool {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c <= ' ' || c == '#' || c == '"' || c == '\'':
+			return false
+		case c == '\\' && (i+1 == len(text) || strings.IndexByte(`\xnrt`, text[i+1]) >= 0):
+			return false
+		}
+	}
+	return !strings.HasPrefix(text, "-")
+}
+
+// Disabled reports whether the servers of a service get no requests.
+func Disabled(s *edgelbclient.Service) bool {
+	options, _, _ := strings.Cut(s.Endpoint.MiscStr, "#")
+	var disabled, weightless bool
+	words := strings.Fields(options)
+	for i, word := range words {
+		switch word {
+		case "disabled", "enabled":
+			disabled = word == "disabled"
+		case "weight":
+			weightless = i+1 < len(words) && words[i+1] == "0"
+		}
+	}
+	return disabled || weightless
+}
+
+// Conditions writes out a rule's conditions under the names that Edge-LB gives
+// them.
+func Conditions(rule *edgelbclient.Rule) string {
+	var parts []string
+	for _, c := range [][2]string{
+		{"hostEq", rule.HostEq}, {"hostReg", rule.HostReg}, {"pathBeg", rule.PathBeg}, {"pathEnd", rule.PathEnd}, {"pathReg", rule.PathReg},
+	} {
+		if c[1] != "" {
+			parts = append(parts, c[0]+" "+c[1])
+		}
+	}
+	if len(parts) == 0 {
+		return "every request"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,138 @@
+package doctor
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/controller/rollout"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/text/display"
+)
+
+const (
+	needsEdgeLB = "needs Edge-LB"
+	upgradeFix  = "upgrade Edge-LB to 1.4 or later"
+	trustFix    = "give --dcos-ca-file the cluster's CA, which a master serves at /ca/dcos-ca.crt"
+)
+
+func untrusted(err error) bool {
+	_, is := errors.AsType[*tls.CertificateVerificationError](err)
+	return is
+}
+
+func (e *exam) edgeLB(ctx context.Context) []Result {
+	pools, err := e.pools()
+	switch {
+	case errors.Is(err, edgelbclient.ErrDenied):
+		return fail(err.Error(), "check the service account or the bearer token, and grant it dcos:adminrouter:service:edgelb")
+	case untrusted(err):
+		return fail(err.Error(), trustFix)
+	case err != nil:
+		return fail(err.Error(), "check that Edge-LB runs, and that --edgelb-scheme, --edgelb-host and --edgelb-path lead to it: "+e.EdgeLBURL)
+	}
+
+	const unknownFix = "make sure that Edge-LB is 1.4 or later"
+	text, err := e.EdgeLB.Version(ctx)
+	if err != nil {
+		return warn("Edge-LB lists its pools, but gives no version: "+err.Error(), unknownFix)
+	}
+	switch release, err := version.ParseGeneric(text); {
+	case err != nil:
+		return warn(fmt.Sprintf("Edge-LB's version %q is not a release's", text), unknownFix)
+	case !release.AtLeast(version.MajorMinor(1, 3)):
+		return fail(fmt.Sprintf("Edge-LB %s has no dynamic ports and gives no addresses", text), upgradeFix)
+	case !release.AtLeast(version.MajorMinor(1, 4)):
+		return warn(fmt.Sprintf("Edge-LB %s has no cloud load balancers, and may give no addresses", text), upgradeFix)
+	}
+	return pass("Edge-LB %s has %s", text, display.Count(len(pools), "pool"))
+}
+
+// ourPools returns those that hold a backend of this cluster, by name.
+func (e *exam) ourPools() ([]*edgelbclient.Pool, error) {
+	all, err := e.pools()
+	names := model.NamesFor(e.Settings)
+	var ours []*edgelbclient.Pool
+	for _, pool := range all {
+		for _, backend := range pool.HAProxy.Backends {
+			if _, _, is := names.BackendOwner(backend.Name); is {
+				ours = append(ours, pool)
+				break
+			}
+		}
+	}
+	slices.SortFunc(ours, func(a, b *edgelbclient.Pool) int { return strings.Compare(a.Name, b.Name) })
+	return ours, err
+}
+
+func (e *exam) poolSize(context.Context) []Result {
+	pools, err := e.pools()
+	switch {
+	case e.PoolsSizeLimit == 0:
+		return skip("--pools-size-limit is 0")
+	case err != nil:
+		return skip(needsEdgeLB)
+	}
+	total, most, largest := 0, 0, ""
+	for _, pool := range pools {
+		text, err := pool.MarshalJSON()
+		if err != nil {
+			return fail(fmt.Sprintf("measure pool %q: %v", pool.Name, err), "look at that pool's document")
+		}
+		if total += len(text); len(text) > most {
+			most, largest = len(text), pool.Name
+		}
+	}
+	percent := 100 * int64(total) / e.PoolsSizeLimit
+	detail := fmt.Sprintf("all pools take %s, %d%% of ZooKeeper's limit", size(int64(total)), percent)
+	fix := fmt.Sprintf("remove pools or routes that are not used (the largest is %q, with %s), or move some to a second Edge-LB", largest, size(int64(most)))
+	switch {
+	case percent >= 95:
+		return fail(detail+", past which no pool can grow", fix)
+	case percent >= 80:
+		return warn(detail, fix)
+	}
+	return pass("%s", detail)
+}
+
+func (e *exam) statsPorts(ctx context.Context) []Result {
+	pools, err := e.ourPools()
+	pools = slices.DeleteFunc(pools, func(p *edgelbclient.Pool) bool { return p.Count != nil && *p.Count == 0 })
+	switch {
+	case !e.AsksInstances:
+		return skip("--reload-grace is 0")
+	case err != nil:
+		return skip(needsEdgeLB)
+	case len(pools) == 0:
+		return skip("no pool serves this cluster yet")
+	}
+	if results := forEach(pools, func(p *edgelbclient.Pool) []Result { return e.reach(ctx, p.Name) }); len(results) > 0 {
+		return results
+	}
+	return pass("every instance of %s gives its config", display.Count(len(pools), "pool"))
+}
+
+func (e *exam) reach(ctx context.Context, pool string) []Result {
+	var instances int
+	var failures []string
+	metadata, err := e.EdgeLB.Metadata(ctx, pool)
+	if err == nil {
+		instances, failures, err = rollout.Reach(ctx, metadata)
+	}
+	switch {
+	case errors.Is(err, edgelbclient.ErrNotReady), err == nil && instances == 0:
+		return warn(fmt.Sprintf("Edge-LB knows of no instance of pool %q", pool), "wait for the pool to start; if it does not, look at its tasks in DC/OS")
+	case err != nil:
+		return fail(fmt.Sprintf("find the instances of pool %q: %v", pool, err), "check that Edge-LB's metadata route is on, and that the account may call it")
+	case len(failures) > 0:
+		return fail(fmt.Sprintf("pool %q, %d of %d: %s", pool, len(failures), instances, failures[0]),
+			"open the stats ports to this machine, or set --reload-grace 0 and do without noticing configs that HAProxy refuses")
+	}
+	return nil
+}

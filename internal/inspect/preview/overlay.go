@@ -1,0 +1,111 @@
+package preview
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/diff"
+)
+
+// A node port that the API server has yet to allocate is a number from
+// firstPlaceholder to lastPlaceholder, and is shown as Placeholder. No real port
+// can be one of those, nor can the number in the name of a pod's backend.
+const (
+	firstPlaceholder = 900_070_000
+	lastPlaceholder  = 900_099_999
+	Placeholder      = "<new node port>"
+)
+
+var placeholder = regexp.MustCompile(`\b9000[7-9]\d{4}\b`)
+
+func showPlaceholders(changes []diff.Change) {
+	for i := range changes {
+		if c := &changes[i]; c.Part == diff.Backend {
+			c.After = placeholder.ReplaceAllLiteralString(c.After, Placeholder)
+		}
+	}
+}
+
+// latest returns the last object of each name, in order.
+func latest(objects []events.Object) []events.Object {
+	objects = slices.Clone(objects)
+	slices.Reverse(objects)
+	slices.SortStableFunc(objects, func(a, b events.Object) int { return a.Compare(b.Ref) })
+	return slices.CompactFunc(objects, func(a, b events.Object) bool { return a.Ref == b.Ref })
+}
+
+// overlay returns the files' objects as the API server would have them after
+// "kubectl apply".
+func overlay(live, files []events.Object, now time.Time) ([]events.Object, error) {
+	byRef := make(map[events.Ref]events.Object, len(live))
+	for _, obj := range live {
+		byRef[obj.Ref] = obj
+		if !obj.Created.Before(now) {
+			now = obj.Created.Add(time.Second) // the server's clock is ahead
+		}
+	}
+	laid, next := latest(files), firstPlaceholder
+	for i := range laid {
+		obj := &laid[i]
+		old, exists := byRef[obj.Ref]
+		if obj.UID, obj.Created, obj.Addressed = old.UID, old.Created, old.Addressed; !exists {
+			obj.Created = now.UTC()
+		}
+		if obj.Service == nil || !exposed(obj.Service) {
+			continue
+		}
+		obj.Service = new(*obj.Service)
+		obj.Service.Ports = slices.Clone(obj.Service.Ports)
+		for j := range obj.Service.Ports {
+			if port := &obj.Service.Ports[j]; port.NodePort == 0 && !inherit(port, obj.Service, old.Service) {
+				port.NodePort = next
+				next++
+			}
+		}
+	}
+	return laid, checkNodePorts(live, laid)
+}
+
+func exposed(s *events.Service) bool { return s.Type == "NodePort" || s.Type == "LoadBalancer" }
+
+// inherit gives a port the node port that it had under its number or its name.
+func inherit(port *events.ServicePort, next, old *events.Service) bool {
+	if old == nil || !exposed(old) {
+		return false
+	}
+	at := slices.IndexFunc(old.Ports, func(p events.ServicePort) bool { return p.Port == port.Port && p.Protocol == port.Protocol })
+	if at < 0 {
+		at = slices.IndexFunc(old.Ports, func(p events.ServicePort) bool {
+			return p.Name == port.Name && !slices.ContainsFunc(next.Ports, func(n events.ServicePort) bool { return n.Port == p.Port })
+		})
+	}
+	if at >= 0 {
+		port.NodePort = old.Ports[at].NodePort
+	}
+	return at >= 0
+}
+
+// checkNodePorts refuses what the API server would: a node port that is taken.
+func checkNodePorts(live, laid []events.Object) error {
+	replaced := make(map[events.Ref]bool, len(laid))
+	for _, obj := range laid {
+		replaced[obj.Ref] = true
+	}
+	holders := map[int]events.Ref{}
+	for i, obj := range slices.Concat(live, laid) {
+		isLive := i < len(live)
+		if obj.Service == nil || isLive && replaced[obj.Ref] {
+			continue
+		}
+		for _, port := range obj.Service.Ports {
+			if holder, taken := holders[port.NodePort]; taken && holder != obj.Ref && port.NodePort != 0 && !isLive {
+				return fmt.Errorf("%s: %s: node port %d belongs to %s; choose another, or leave it out", obj.File, obj.Ref, port.NodePort, holder)
+			}
+			holders[port.NodePort] = obj.Ref
+		}
+	}
+	return nil
+}

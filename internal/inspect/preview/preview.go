@@ -1,0 +1,253 @@
+// Package preview works out what a daemon would do, without a store and without
+// writing anything. It folds made-up events through the daemon's own projector,
+// and plans each pool until nothing is left to do.
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/certs"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/redact"
+)
+
+// Input is what a preview starts from.
+type Input struct {
+	Settings events.Settings
+	// Objects are all that the cluster has, and Files those to lay over them.
+	Objects, Files []events.Object
+	// Decisions is the data of the ConfigMap through which replicas share them.
+	Decisions map[string]string
+	// EdgeLB and Secrets are only read. Secrets is nil without a secret store.
+	EdgeLB  *edgelbclient.Client
+	Secrets *edgelbclient.Secrets
+	Now     time.Time
+}
+
+// Result is what would happen. No list in it is nil.
+type Result struct {
+	// Pools holds those that would change, by name.
+	Pools []Pool `json:"pools"`
+	// Companions holds the Services of edgesync's own that would change.
+	Companions []Companion `json:"companions"`
+	// InStep names the cluster's other pools.
+	InStep []string `json:"inStep"`
+	// Problems are those that would remain.
+	Problems []events.Problem `json:"problems"`
+	// Checked are the Ingresses and Services of the files that are ours to
+	// serve, and Skipped the Ingresses that are not.
+	Checked []events.Ref `json:"checked"`
+	Skipped []events.Ref `json:"skipped"`
+	// Invalid are the objects of the files that would be refused.
+	Invalid []events.Ref `json:"invalid"`
+	// Unserved are the others that would not get all that they ask for.
+	Unserved []events.Ref `json:"unserved"`
+}
+
+// Pool is all that would happen to one pool.
+type Pool struct {
+	Name     string        `json:"name"`
+	Action   events.Action `json:"action"`
+	Relaunch bool          `json:"relaunch"`
+	Changes  []diff.Change `json:"changes"`
+	Uploads  []Upload      `json:"uploads,omitempty"`
+	// Leaving are the objects that stay until their new pool has taken over.
+	Leaving []events.Ref `json:"leaving,omitempty"`
+	// Restricted are the objects that are open to all now, and whose source ranges
+	// start to apply.
+	Restricted []events.Ref `json:"restricted,omitempty"`
+	// Opened are the objects that are restricted now, and would be open to all.
+	Opened []events.Ref `json:"opened,omitempty"`
+}
+
+// Upload is a Secret's way into the DC/OS store.
+type Upload struct {
+	Secret events.Ref `json:"secret"`
+	Path   string     `json:"path"`
+}
+
+// maxRounds is far more than a move takes, which is the longest story.
+const maxRounds = 16
+
+// course is one pool's way from its live version to its last.
+type course struct {
+	Pool
+	live, last *edgelbclient.Pool
+	problems   []events.Problem
+}
+
+type simulation struct {
+	*fold
+	Input
+	courses map[string]*course
+	// doubts are about secrets that could not be compared.
+	doubts []events.Problem
+}
+
+// Make returns what a daemon that starts now, and then sees the files applied,
+// would do.
+func Make(ctx context.Context, in Input) (*Result, error) {
+	laid, err := overlay(in.Objects, in.Files, in.Now)
+	if err != nil {
+		return nil, err
+	}
+	pools, err := in.EdgeLB.Pools(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("list Edge-LB's pools: %w", err)
+	}
+	s := &simulation{fold: newFold(in.Settings, in.Now), Input: in, courses: map[string]*course{}}
+	s.findIdle(ctx, pools)
+	for _, pool := range pools {
+		s.courses[pool.Name] = &course{live: pool, last: pool}
+		if plan.Concerns(in.Settings, pool) {
+			s.observe(pool.Name, pool)
+		}
+	}
+	// What the files take out of our hands is a removal only to a log that has
+	// seen it before.
+	s.see(in.Objects)
+	s.inherit(in.Decisions)
+	s.adopt(slices.Concat(in.Objects, laid))
+	if err := s.settle(ctx); err != nil {
+		return nil, err
+	}
+	return s.result()
+}
+
+func (s *simulation) settle(ctx context.Context) error {
+	for range maxRounds {
+		busy := false
+		for _, name := range s.state.Pools() {
+			wrote, err := s.step(ctx, name)
+			if err != nil {
+				return err
+			}
+			busy = busy || wrote
+		}
+		if !busy && !s.drain() {
+			return nil
+		}
+	}
+	return fmt.Errorf("the pools still change after %d writes each; this is a fault in edgesync, please report it", maxRounds)
+}
+
+// step makes at most one write to a pool, in memory.
+func (s *simulation) step(ctx context.Context, name string) (wrote bool, err error) {
+	if s.courses[name] == nil {
+		s.courses[name] = new(course)
+	}
+	c := s.courses[name]
+	if c.Name == "" {
+		c.Name = name
+		s.observe(name, c.live)
+	}
+	next := plan.Make(s.state.Desired(name), c.last, nil)
+	if len(next.Compare) > 0 {
+		s.compare(ctx, name, next.Compare)
+		next = plan.Make(s.state.Desired(name), c.last, nil)
+	}
+	if c.problems = next.Problems; next.Action == "" {
+		return false, ctx.Err()
+	}
+	if next.Action == events.Create {
+		if version, _ := s.EdgeLB.APIVersion(ctx, name); version == "V1" {
+			for _, ref := range s.state.Owners(name) {
+				c.problems = append(c.problems, model.TranslationError.Problem(ref,
+					"pool %q cannot be created: a V1 pool has its name; convert that to V2, or choose another name", name))
+			}
+			return false, nil
+		}
+	}
+	for _, u := range next.Uploads {
+		c.Uploads = append(c.Uploads, Upload{u.Secret, u.Path})
+	}
+	c.last, c.Relaunch = next.Next, c.Relaunch || next.Relaunch && c.live != nil
+	s.observe(name, c.last)
+	return true, ctx.Err()
+}
+
+func (s *simulation) compare(ctx context.Context, pool string, stored []plan.StoredCertificate) {
+	for _, c := range stored {
+		call, cancel := context.WithTimeout(ctx, 10*time.Second)
+		matches, err := certs.Matches(call, s.Secrets, c.Path, s.state.Object(c.Secret).Secret)
+		cancel()
+		if err != nil {
+			matches = true
+			s.doubts = append(s.doubts, model.SecretReflectionError.Problem(c.Secret,
+				"this plan takes DC/OS secret %q to hold the same pair, but cannot tell: %v; if it does not, pool %q is relaunched", c.Path, err, pool))
+		}
+		s.apply(events.Event{Type: events.SecretCompared, Pool: pool, Stored: &events.StoredSecret{Path: c.Path, Digest: c.Digest, Matches: matches}})
+	}
+}
+
+// drain ends every move, and reports whether there was one.
+func (s *simulation) drain() bool {
+	moves := s.state.Moves()
+	for _, move := range moves {
+		for _, name := range s.state.Pools() {
+			if name != move.Pool && slices.Contains(s.state.Owners(name), move.Owner) {
+				s.courses[name].Leaving = append(s.courses[name].Leaving, move.Owner)
+			}
+		}
+		s.apply(events.Event{Type: events.MoveDrained, Pool: move.Pool, Object: &events.Object{Ref: move.Owner}})
+	}
+	return len(moves) > 0
+}
+
+func (s *simulation) result() (*Result, error) {
+	problems := s.doubts
+	var courses []*course
+	var existing []string
+	for name, c := range s.courses {
+		if c.live != nil {
+			existing = append(existing, name)
+		}
+		if c.Name != "" {
+			courses, problems = append(courses, c), append(problems, c.problems...)
+		}
+	}
+	slices.SortFunc(courses, func(a, b *course) int { return strings.Compare(a.Name, b.Name) })
+
+	for _, c := range courses {
+		if c.live == nil && c.last != nil {
+			desired := s.state.Desired(c.Name)
+			problems = append(problems, plan.LookalikeProblems(desired, plan.Lookalike(desired, existing))...)
+		}
+	}
+	r := s.judge(s.Files, problems)
+	for _, c := range courses {
+		switch {
+		case c.last == nil && c.live == nil:
+			continue
+		case c.last == c.live:
+			r.InStep = append(r.InStep, c.Name)
+			continue
+		case c.live == nil:
+			c.Action = events.Create
+		case c.last == nil:
+			c.Action, c.Relaunch = events.Delete, false
+		default:
+			c.Action = events.Update
+		}
+		before, errBefore := redact.Pool(c.live)
+		after, errAfter := redact.Pool(c.last)
+		if err := errors.Join(errBefore, errAfter); err != nil {
+			return nil, err
+		}
+		c.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
+		showPlaceholders(c.Changes)
+		names := model.NamesFor(s.Settings)
+		c.Restricted, c.Opened = plan.NewlyRestricted(names, c.live, c.last), plan.NewlyRestricted(names, c.last, c.live)
+		r.Pools = append(r.Pools, c.Pool)
+	}
+	return r, nil
+}

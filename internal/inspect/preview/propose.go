@@ -1,0 +1,241 @@
+package preview
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/store"
+)
+
+// Proposal is what one command would decide. It has a fold of its own, so a
+// preview changes nothing else.
+type Proposal struct {
+	// Decisions is empty if there is nothing to decide.
+	Decisions []events.Decision
+	// Needs are a rollback's. They leave out the secrets that the pool has now.
+	Needs admin.Needs
+
+	log        *store.Reader
+	now        *audit.Moment
+	state      *projector.State
+	by, reason string
+}
+
+// Propose returns an empty proposal at the end of the log.
+func Propose(log *store.Reader, by, reason string) (*Proposal, error) {
+	now, err := audit.Now(log)
+	if err != nil {
+		return nil, err
+	}
+	return &Proposal{Decisions: []events.Decision{}, log: log, now: now, state: now.State(), by: by, reason: reason}, nil
+}
+
+func (p *Proposal) add(d events.Decision) {
+	slices.SortFunc(d.Owners, events.Ref.Compare)
+	d.Owners = slices.Compact(d.Owners)
+	d.ID, d.Made, d.By, d.Reason = strings.ToLower(rand.Text()), time.Now().UTC(), p.by, p.reason
+	p.Decisions = append(p.Decisions, d)
+}
+
+// Rollback proposes to pin a pool to the revision that a prefix or a sequence
+// names.
+func (p *Proposal) Rollback(pool, to string) error {
+	if err := p.now.CheckPool(pool); err != nil {
+		return err
+	}
+	history, err := readPast(p.log, pool, p.now.Seq)
+	if err != nil {
+		return err
+	}
+	version, err := history.find(to)
+	if err != nil {
+		return err
+	}
+	revision := version.Event.Live.Revision
+	if err := history.checkUntainted(revision); err != nil {
+		return err
+	}
+	then, err := redact.Parse(version.Text)
+	if err != nil {
+		return err
+	}
+	pin, err := plan.PinOf(p.state.Desired(pool), then, revision)
+	if err != nil {
+		return fmt.Errorf("pool %q cannot go back to revision %s: %w", pool, revision, err)
+	}
+	live, err := p.now.Document(pool, true)
+	if err != nil {
+		return err
+	}
+	p.Needs = admin.Needs{NodePorts: pin.NodePorts, Secrets: slices.DeleteFunc(slices.Clone(pin.Secrets), func(path string) bool {
+		return live != nil && slices.ContainsFunc(live.Secrets, func(s edgelbclient.PoolSecret) bool { return s.Secret == path })
+	})}
+	p.add(events.Decision{Verb: events.Rollback, Pool: pool, Pin: pin})
+	return nil
+}
+
+// Resume proposes to lift a pool's pin, if it has one.
+func (p *Proposal) Resume(pool string) error {
+	if p.state.Pin(pool) == nil {
+		return p.now.CheckPool(pool)
+	}
+	p.add(events.Decision{Verb: events.Resume, Pool: pool})
+	return nil
+}
+
+// Retry proposes to end the taints in a pool or, unless only is zero, that
+// object's.
+func (p *Proposal) Retry(pool string, only events.Ref) error {
+	if err := p.now.CheckPool(pool); err != nil {
+		return err
+	}
+	owners := slices.Collect(maps.Keys(p.state.Taints(pool)))
+	if only != (events.Ref{}) {
+		if !slices.Contains(owners, only) {
+			return fmt.Errorf("%s is not tainted in pool %q; \"edgesync status %s\" lists what is", only, pool, pool)
+		}
+		owners = []events.Ref{only}
+	}
+	if len(owners) > 0 {
+		p.add(events.Decision{Verb: events.Retry, Pool: pool, Owners: owners})
+	}
+	return nil
+}
+
+func (p *Proposal) leftovers(pools []string, fates ...projector.Fate) (owners []events.Ref) {
+	for _, pool := range pools {
+		for _, l := range p.state.Leftovers(pool) {
+			if slices.Contains(fates, l.Fate) {
+				owners = append(owners, l.Ref)
+			}
+		}
+	}
+	return owners
+}
+
+// Approve proposes to let the removals that are held now go ahead.
+func (p *Proposal) Approve() {
+	if owners := p.leftovers(p.state.Pools(), projector.Held); len(owners) > 0 {
+		p.add(events.Decision{Verb: events.Approve, Owners: owners})
+	}
+}
+
+// Prune proposes to remove orphans, retained objects and empty pools: all, those
+// of one pool, or only that object.
+func (p *Proposal) Prune(pool string, only events.Ref) error {
+	pools := p.state.Pools()
+	if pool != "" {
+		if err := p.now.CheckPool(pool); err != nil {
+			return err
+		}
+		pools = []string{pool}
+	}
+	owners := p.leftovers(pools, projector.Orphaned, projector.Retained)
+	if only != (events.Ref{}) {
+		if !slices.Contains(owners, only) {
+			return fmt.Errorf("%s is neither an orphan nor retained; \"edgesync status\" lists what is", only)
+		}
+		owners, pools = []events.Ref{only}, nil
+	}
+	if len(owners) > 0 {
+		p.add(events.Decision{Verb: events.Prune, Pool: pool, Owners: owners})
+	}
+	for _, name := range pools {
+		reported := slices.ContainsFunc(p.state.Findings(name), func(f events.Problem) bool { return f.Reason == string(model.EmptyPool) })
+		// The default pool is meant to stay, so it goes only when it is named.
+		idleDefault := pool == p.state.Settings().DefaultPool && name == pool && len(p.state.Owners(name)) == 0
+		if reported || idleDefault {
+			p.add(events.Decision{Verb: events.Prune, Pool: name})
+		}
+	}
+	return nil
+}
+
+// Effect is how a pool would differ from what is live.
+type Effect struct {
+	Pool string `json:"name"`
+	// Action is empty if the pool would stay as it is.
+	Action   events.Action    `json:"action,omitempty"`
+	Relaunch bool             `json:"relaunch"`
+	Changes  []diff.Change    `json:"changes"`
+	Problems []events.Problem `json:"problems"`
+	// Opened are the objects that are restricted now, and would be open to all.
+	Opened []events.Ref `json:"opened,omitempty"`
+}
+
+// ErrSecretsGone is returned for a rollback whose certificates DC/OS no longer
+// has.
+var ErrSecretsGone = errors.New("its certificates are gone")
+
+// Check refuses a rollback whose Needs are not met.
+func (p *Proposal) Check(needs admin.Examined) error {
+	if len(needs.Gone) == 0 {
+		return nil
+	}
+	d := p.Decisions[0]
+	return fmt.Errorf("pool %q cannot go back to revision %s: %w from DC/OS (%s), and its instances would not start; choose a later revision",
+		d.Pool, d.Pin.Revision, ErrSecretsGone, strings.Join(needs.Gone, ", "))
+}
+
+// Preview returns the effect on each pool that the decisions bear on, given the
+// Services that have a pin's node ports. It is called once.
+func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
+	suppose := func(e events.Event) {
+		e.Seq, e.Time = p.state.Seq()+1, time.Now()
+		p.state.Apply(&e)
+	}
+	for i := range holders {
+		if p.state.Object(holders[i].Ref) == nil {
+			suppose(events.Event{Type: events.ObjectAdded, Object: &holders[i]})
+		}
+	}
+	var pools []string
+	for i := range p.Decisions {
+		d := &p.Decisions[i]
+		for _, name := range p.state.Pools() {
+			if slices.ContainsFunc(p.state.Leftovers(name), func(l projector.Leftover) bool { return slices.Contains(d.Owners, l.Ref) }) {
+				pools = append(pools, name)
+			}
+		}
+		pools = append(pools, d.Pool)
+		suppose(events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
+	}
+	slices.Sort(pools)
+
+	effects := []Effect{}
+	for _, name := range slices.Compact(pools) {
+		if !p.state.Knows(name) {
+			continue
+		}
+		live, err := p.now.Applied(name)
+		if err != nil {
+			return nil, err
+		}
+		desired := p.state.Desired(name)
+		next := plan.Make(desired, live, nil)
+		e := Effect{
+			Pool: name, Action: next.Action, Relaunch: next.Relaunch, Changes: append([]diff.Change{}, diff.Pools(live, next.Next)...),
+			Problems: append([]events.Problem{}, slices.DeleteFunc(next.Problems, model.IsNotice)...),
+			Opened:   plan.NewlyRestricted(model.NamesFor(desired.Settings), next.Next, live),
+		}
+		if desired.Pin != nil && p.Decisions[0].Verb != events.Rollback {
+			e.Problems = append(e.Problems, model.RolledBack.Problem(events.Ref{}, "pool %q is pinned, so this takes effect after \"edgesync resume %s\"", name, name))
+		}
+		effects = append(effects, e)
+	}
+	return effects, nil
+}

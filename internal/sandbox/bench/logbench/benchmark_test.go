@@ -1,0 +1,158 @@
+package logbench
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/store"
+)
+
+var (
+	logLength = flag.Uint64("events", 100_000, "length of the log in benchmarks")
+	logSites  = flag.Int("sites", 1000, "Ingresses in the log of benchmarks")
+)
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func reportRate(b *testing.B, perLoop int) {
+	b.ReportMetric(float64(perLoop)*float64(b.N)/b.Elapsed().Seconds(), "events/s")
+}
+
+func reader(t testing.TB, dir string) *store.Reader {
+	t.Helper()
+	log, err := store.OpenReader(dir)
+	ok(t, err)
+	return log
+}
+
+func readAll(t testing.TB, dir string, to events.Seq) (records []store.Record) {
+	t.Helper()
+	for record, err := range reader(t, dir).Records(1, to) {
+		ok(t, err)
+		records = append(records, record)
+	}
+	return records
+}
+
+// why fails unless the answer names the request's last change.
+func why(t testing.TB, dir string, seq events.Seq, r Request) {
+	t.Helper()
+	u, err := routing.ParseURL(r.URL)
+	ok(t, err)
+	m, err := audit.At(reader(t, dir), seq)
+	ok(t, err)
+	x, err := m.Why(t.Context(), audit.Question{URL: u})
+	ok(t, err)
+	ok(t, r.check(x))
+}
+
+// BenchmarkAppend commits events as the log does, and their bytes to bare bbolt.
+func BenchmarkAppend(b *testing.B) {
+	_, records, err := churnOf(b.Context(), *logSites, 20_000)
+	ok(b, err)
+	for _, batch := range []int{1, 100, 1000} {
+		for _, to := range []struct {
+			name string
+			open appender
+		}{{"store", appendToStore}, {"bbolt", appendToBolt}} {
+			b.Run(fmt.Sprintf("to=%s/batch=%d", to.name, batch), func(b *testing.B) {
+				add, done, err := to.open(b.TempDir())
+				ok(b, err)
+				some := make([]store.Record, batch)
+				for n := 0; b.Loop(); {
+					for i := range some {
+						some[i] = records[n%len(records)]
+						n++
+						some[i].Seq = events.Seq(n)
+					}
+					ok(b, add(some))
+				}
+				reportRate(b, batch)
+				ok(b, done())
+			})
+		}
+	}
+}
+
+// BenchmarkLog reads a log as a command does with no daemon.
+func BenchmarkLog(b *testing.B) {
+	dir := b.TempDir()
+	log, err := Write(b.Context(), dir, *logSites, events.Seq(*logLength))
+	ok(b, err)
+	atMoments := func(name string, ask func(*testing.B, Moment)) {
+		b.Run(name, func(b *testing.B) {
+			for n := 0; b.Loop(); n++ {
+				ask(b, log.Moments[n%len(log.Moments)])
+			}
+		})
+	}
+
+	b.Run("decode", func(b *testing.B) {
+		records := readAll(b, dir, min(log.Head, 100_000))
+		for b.Loop() {
+			for i := range records {
+				_, err := events.Decode(records[i].JSON)
+				ok(b, err)
+			}
+		}
+		reportRate(b, len(records))
+	})
+	b.Run("fold", func(b *testing.B) {
+		records := readAll(b, dir, min(log.Head, 100_000))
+		for b.Loop() {
+			state := projector.New()
+			for i := range records {
+				state.Apply(&records[i].Event)
+			}
+		}
+		reportRate(b, len(records))
+	})
+	b.Run("replay", func(b *testing.B) {
+		for b.Loop() {
+			_, err := journal.Rebuild(b.Context(), reader(b, dir), 0)
+			ok(b, err)
+		}
+		reportRate(b, int(log.Head))
+	})
+	b.Run("verify", func(b *testing.B) {
+		for b.Loop() {
+			verdict, err := journal.Verify(b.Context(), reader(b, dir))
+			if ok(b, err); !verdict.OK {
+				b.Fatal(verdict.Faults)
+			}
+		}
+		reportRate(b, int(log.Head))
+	})
+	atMoments("show", func(b *testing.B, at Moment) {
+		m, err := audit.At(reader(b, dir), at.Seq)
+		ok(b, err)
+		_, err = m.Document(Pool, false)
+		ok(b, err)
+	})
+	atMoments("why-changed", func(b *testing.B, at Moment) { why(b, dir, at.Seq, at.Changed) })
+	atMoments("why-unchanged", func(b *testing.B, at Moment) { why(b, dir, at.Seq, at.Unchanged) })
+	atMoments("history", func(b *testing.B, at Moment) {
+		_, err := audit.History(b.Context(), reader(b, dir), audit.HistoryQuery{Pool: Pool, Until: at.Seq, Limit: 20})
+		ok(b, err)
+	})
+	b.Run("restart", func(b *testing.B) {
+		for b.Loop() {
+			s, err := store.Open(dir)
+			ok(b, err)
+			_, err = journal.Open(s)
+			ok(b, err)
+			ok(b, s.Close())
+		}
+	})
+}

@@ -1,0 +1,224 @@
+package logbench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/sandbox/bench"
+)
+
+// flat is how many times as long a thing may take with the long log.
+const flat = 2
+
+// compare times a job on each log in turn, so that both meet the same noise.
+func (c comparison) compare(work string, samples int, job func(s *subject, n int) (time.Duration, error)) (bench.Row, error) {
+	c.Say("%s", work)
+	times := map[*subject][]time.Duration{}
+	for n := range samples {
+		for _, s := range []*subject{c.short, c.long} {
+			took, err := job(s, n)
+			if err != nil {
+				return bench.Row{}, fmt.Errorf("%s: %w", work, err)
+			}
+			times[s] = append(times[s], took)
+		}
+	}
+	work = fmt.Sprintf("%s, at %s events against %s", work, c.longName, c.shortName)
+	return bench.Against(work, bench.Median(times[c.long]), bench.Median(times[c.short]), flat), nil
+}
+
+func (c comparison) queries(ctx context.Context) (rows []bench.Row, err error) {
+	for _, q := range []struct {
+		work string
+		ask  func(*subject, Moment) (time.Duration, error)
+	}{
+		{"`show --at`", func(s *subject, m Moment) (time.Duration, error) { return s.show(ctx, m) }},
+		{"`why --at`, a route that changes", func(s *subject, m Moment) (time.Duration, error) { return s.why(ctx, m, m.Changed) }},
+		{"`why --at`, a route that never has", func(s *subject, m Moment) (time.Duration, error) { return s.why(ctx, m, m.Unchanged) }},
+	} {
+		row, err := c.compare(q.work, moments, func(s *subject, n int) (time.Duration, error) { return q.ask(s, s.Moments[n%len(s.Moments)]) })
+		if err != nil {
+			return rows, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+func (s *subject) show(ctx context.Context, m Moment) (time.Duration, error) {
+	r, err := s.run(ctx, "show", Pool, "--at", fmt.Sprint(m.Seq))
+	if err != nil {
+		return 0, err
+	}
+	pool, err := redact.Parse(r.output)
+	if err == nil && (pool == nil || len(pool.HAProxy.Backends) < len(s.sites)) {
+		err = fmt.Errorf("the pool at %d lacks some of its %d backends", m.Seq, len(s.sites))
+	}
+	return r.took, err
+}
+
+func (s *subject) why(ctx context.Context, m Moment, request Request) (time.Duration, error) {
+	r, err := s.run(ctx, "why", request.URL, "--at", fmt.Sprint(m.Seq), "-o", "json")
+	if err != nil {
+		return 0, err
+	}
+	var x audit.Explanation
+	if err := json.Unmarshal([]byte(r.output), &x); err != nil {
+		return 0, err
+	}
+	return r.took, request.check(&x)
+}
+
+// check returns an error unless an explanation names the request's last change.
+func (r Request) check(x *audit.Explanation) error {
+	if len(x.Answers) != 1 || x.Answers[0].Outcome != routing.Forwarded {
+		return fmt.Errorf("why %s: the request is not forwarded: %+v", r.URL, x.Answers)
+	}
+	if since := x.Answers[0].Since; since == nil || since.Seq != r.Since || since.Cause == nil {
+		return fmt.Errorf("why %s: the last change is given as %+v, but is that of sequence %d", r.URL, since, r.Since)
+	}
+	return nil
+}
+
+// passes measures the commands that read the whole log.
+func (c comparison) passes(ctx context.Context) (rows []bench.Row, err error) {
+	const target = 200_000
+	for _, command := range []string{"replay", "verify"} {
+		c.Say("`%s`", command)
+		var times []time.Duration
+		var peak int64
+		for range min(c.Runs, 3) {
+			r, err := c.long.run(ctx, command)
+			if err != nil {
+				return rows, err
+			}
+			if !strings.Contains(r.output, fmt.Sprint(c.long.Head)) {
+				return rows, fmt.Errorf("%s did not get to sequence %d:\n%s", command, c.long.Head, r.output)
+			}
+			times, peak = append(times, r.took), max(peak, r.peak)
+		}
+		short, err := c.short.run(ctx, command)
+		if err != nil {
+			return rows, err
+		}
+		rate := int(float64(c.long.Head) / bench.Median(times).Seconds())
+		rows = append(rows, bench.Row{
+			Work: fmt.Sprintf("`%s` of %s events", command, c.longName), Measured: bench.Count(rate/1000*1000) + " events/s",
+			Target: bench.Count(target) + " or more", Met: rate >= target,
+		})
+		if short.peak > 0 { // only Linux tells
+			rows = append(rows, memoryRow(c.shortName, peak, short.peak))
+		}
+	}
+	return rows, nil
+}
+
+// memoryRow says whether a pass keeps its memory bounded. A pass over the short log
+// ends before its heap has settled, so the limit is above flat.
+func memoryRow(shortName string, long, short int64) bench.Row {
+	const bounded = 3
+	ratio := float64(long) / float64(short)
+	return bench.Row{
+		Work: "Its peak memory, against that at " + shortName, Measured: bench.MiB(long), Floor: bench.MiB(short), Ratio: ratio,
+		Target: fmt.Sprintf("%d× or less", bounded), Met: ratio <= bounded,
+	}
+}
+
+// restarts times the daemon from its start until it is ready. It runs dry, and
+// finds the objects in a folder.
+func (c comparison) restarts(ctx context.Context) ([]bench.Row, error) {
+	for _, s := range []*subject{c.short, c.long} {
+		// In its own folder, the sandbox would open a port for each Service.
+		if err := os.Mkdir(s.Path("sites"), 0o700); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(filepath.Join(s.Path("sites"), "sites.yaml"), []byte(s.manifests()), 0o600); err != nil {
+			return nil, err
+		}
+		// The first start logs that the objects now come from there.
+		if _, err := s.restart(ctx); err != nil {
+			return nil, err
+		}
+	}
+	row, err := c.compare("Restart, until ready", max(c.Runs, 3), func(s *subject, _ int) (time.Duration, error) { return s.restart(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return []bench.Row{row}, nil
+}
+
+func (s *subject) restart(ctx context.Context) (time.Duration, error) {
+	start := time.Now()
+	d, err := s.StartDaemon("--manifests", s.Path("sites"), "--dry-run")
+	if err != nil {
+		return 0, err
+	}
+	defer d.Kill()
+	// WaitReady asks too seldom for a clock.
+	for poll := time.Tick(2 * time.Millisecond); ; {
+		if status, _, _ := d.Get(ctx, "/readyz"); status == http.StatusOK {
+			took := time.Since(start)
+			return took, d.Stop(ctx)
+		}
+		select {
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		case <-d.Exited():
+			return 0, fmt.Errorf("edgesync ended before it was ready:\n%s", d.Logs())
+		case <-poll:
+		}
+	}
+}
+
+// result is what a command printed and cost.
+type result struct {
+	output string
+	took   time.Duration
+	// peak is its resident memory at the most, or 0 if the system does not tell.
+	peak int64
+}
+
+var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// run fails unless the command exits with 0.
+func (s *subject) run(ctx context.Context, args ...string) (r result, err error) {
+	start := time.Now()
+	p, err := s.StartCommand(append(args, "--data-dir", s.DataDir())...)
+	if err != nil {
+		return r, err
+	}
+	defer p.Kill()
+	// What wait(2) tells of a child's memory starts from its parent's.
+	poll := time.NewTicker(10 * time.Millisecond)
+	defer poll.Stop()
+	for r.took == 0 {
+		select {
+		case <-ctx.Done():
+			return r, ctx.Err()
+		case <-p.Exited():
+			r.took = time.Since(start)
+		case <-poll.C:
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())) // it may just have ended
+			if found := peakLine.FindSubmatch(status); found != nil {
+				kB, _ := strconv.ParseInt(string(found[1]), 10, 64)
+				r.peak = kB << 10
+			}
+		}
+	}
+	code, err := p.Wait(ctx)
+	if r.output = p.Stdout(); err == nil && code != 0 {
+		err = fmt.Errorf("edgesync %s exits with %d: %s%s", args[0], code, r.output, p.Stderr())
+	}
+	return r, err
+}

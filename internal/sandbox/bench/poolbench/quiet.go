@@ -1,0 +1,197 @@
+package poolbench
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/edgesync/edgesync/internal/sandbox/bench"
+	"github.com/edgesync/edgesync/store"
+)
+
+// serving starts a daemon on a new cluster with one pool of apps, once prepare
+// has run, and calls f when they are all live.
+func serving(ctx context.Context, o bench.Options, apps []app, prepare func(*api) error, f func(*api, *site, timed) error) error {
+	k, err := startAPI(ctx)
+	if err != nil {
+		return err
+	}
+	defer k.Stop()
+	if err := errors.Join(k.create(ctx, apps), prepare(k)); err != nil {
+		return err
+	}
+	s, err := newSite(o, k, true, true)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	// Backends without servers spare the machine HAProxy's health checks.
+	if err := s.EdgeLB.SetTasks(nil); err != nil {
+		return err
+	}
+	start, err := s.clock(ctx, apps, anyPath, s.start)
+	if err != nil {
+		return err
+	}
+	return f(k, s, start)
+}
+
+// tally is what has been done so far.
+type tally struct {
+	usage
+	events, kubeWrites int
+}
+
+var kubeWrite = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\bresource="(\w*)".*\bverb="(?:POST|PUT|PATCH|DELETE|CREATE|UPDATE)".*\} (\S+)$`)
+
+func (s *site) tally(ctx context.Context, k *api) (t tally, err error) {
+	log, err := store.OpenReader(s.DataDir())
+	if err != nil {
+		return t, err
+	}
+	head, err := log.Head()
+	if err != nil {
+		return t, err
+	}
+	metrics, err := k.Client().CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+	if err != nil {
+		return t, err
+	}
+	for _, match := range kubeWrite.FindAllStringSubmatch(string(metrics), -1) {
+		if n, err := strconv.ParseFloat(match[2], 64); err == nil && match[1] != "leases" {
+			t.kubeWrites += int(n)
+		}
+	}
+	if t.kubeWrites == 0 {
+		return t, errors.New("the API server's metrics show none of the writes that made the objects")
+	}
+	t.events = int(head.Seq)
+	t.usage, err = s.usage()
+	return t, err
+}
+
+// idle watches a daemon for one resync period, from 30 s after its last write.
+func idle(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err error) {
+	err = serving(ctx, o, appsOn(1, 0, n), func(*api) error { return nil }, func(k *api, s *site, start timed) error {
+		if err := sleep(ctx, time.Until(start.done.Add(30*time.Second))); err != nil {
+			return err
+		}
+		began := time.Now()
+		before, errBefore := s.tally(ctx, k)
+		errSleep := sleep(ctx, resyncPeriod)
+		after, errAfter := s.tally(ctx, k)
+		if err := errors.Join(errBefore, errSleep, errAfter); err != nil {
+			return err
+		}
+		share := 100 * float64(after.cpu-before.cpu) / float64(time.Since(began))
+		writes, _ := s.writesSince(began)
+		events, kubeWrites, listings := after.events-before.events, after.kubeWrites-before.kubeWrites, 0
+		for _, r := range s.EdgeLB.Requests() {
+			if r.Method == http.MethodGet && r.Path == "/v2/pools" && r.Time.After(began) {
+				listings++
+			}
+		}
+		work := fmt.Sprintf("Idle with %s, for one resync: ", bench.Count(n))
+		rows = []bench.Row{
+			{
+				Work: work + "writes to Edge-LB, the log and Kubernetes", Measured: fmt.Sprintf("%d, %d and %d", writes, events, kubeWrites),
+				Target: "none", Met: writes+events+kubeWrites == 0,
+			},
+			{Work: work + "pool listings", Measured: strconv.Itoa(listings), Target: "1", Met: listings == 1},
+			{Work: work + "share of a core", Measured: fmt.Sprintf("%.2f%%", share), Target: "under 0.5%", Met: share < 0.5},
+		}
+		return nil
+	})
+	return rows, err
+}
+
+const (
+	foreignNamespace = metav1.NamespacePublic
+	secretSize       = 16 << 10
+)
+
+// foreign runs a daemon among n Secrets and n Services that no Ingress names, and
+// changes a fifth of them.
+func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err error) {
+	ours, others := appsOn(1, 0, 10), appsOn(1, 10, n)
+	prepare := func(k *api) error {
+		o.Say("creating %s Secrets and as many Services", bench.Count(n))
+		return inParallel(ctx, clients, others, func(ctx context.Context, a app) error { return k.createForeign(ctx, a) })
+	}
+	err = serving(ctx, o, ours, prepare, func(k *api, s *site, start timed) error {
+		churned := others[:n/5]
+		if err := inParallel(ctx, clients, churned, k.churnForeign); err != nil {
+			return err
+		}
+		u, err := s.calm(ctx)
+		if err != nil {
+			return err
+		}
+		log, err := store.OpenReader(s.DataDir())
+		if err != nil {
+			return err
+		}
+		head, err := log.Head()
+		if err != nil {
+			return err
+		}
+		logged := map[string]int{}
+		for record, err := range log.Records(1, head.Seq) {
+			if err != nil {
+				return err
+			}
+			if record.Object != nil {
+				logged[record.Object.Namespace]++
+			}
+		}
+		if logged[namespace] == 0 {
+			return errors.New("the log has none of our own objects")
+		}
+		work, bodies := fmt.Sprintf("%s Secrets and %[1]s Services of others: ", bench.Count(n)), int64(n)*secretSize
+		rows = []bench.Row{
+			{Work: work + fmt.Sprintf("cold start of %d Ingresses", len(ours)), Measured: bench.Duration(start.took)},
+			{
+				Work: work + fmt.Sprintf("peak resident memory, with %s in the Secrets", bench.MiB(bodies)), Measured: bench.MiB(u.peak),
+				Target: "no bodies kept", Met: u.peak < bodies,
+			},
+			{
+				Work: work + fmt.Sprintf("events after %s changes", bench.Count(2*len(churned))), Measured: bench.Count(logged[foreignNamespace]),
+				Target: "none", Met: logged[foreignNamespace] == 0,
+			},
+		}
+		return nil
+	})
+	return rows, err
+}
+
+// createForeign gives every tenth Service a node port. The others are headless,
+// which is quicker to create.
+func (k *api) createForeign(ctx context.Context, a app) error {
+	service := a.service()
+	if service.Namespace = foreignNamespace; a.number%10 != 0 {
+		service.Spec.Type, service.Spec.ClusterIP, service.Spec.Ports[0].NodePort = corev1.ServiceTypeClusterIP, corev1.ClusterIPNone, 0
+	}
+	body := make([]byte, secretSize)
+	rand.Read(body)
+	secret := &corev1.Secret{ObjectMeta: service.ObjectMeta, Data: map[string][]byte{"body": body}}
+	_, errService := k.client.CoreV1().Services(foreignNamespace).Create(ctx, service, metav1.CreateOptions{})
+	_, errSecret := k.client.CoreV1().Secrets(foreignNamespace).Create(ctx, secret, metav1.CreateOptions{})
+	return errors.Join(errService, errSecret)
+}
+
+func (k *api) churnForeign(ctx context.Context, a app) error {
+	_, errService := k.client.CoreV1().Services(foreignNamespace).Patch(ctx, a.name(), types.JSONPatchType,
+		[]byte(`[{"op":"replace","path":"/spec/ports/0/port","value":81}]`), metav1.PatchOptions{})
+	_, errSecret := k.client.CoreV1().Secrets(foreignNamespace).Patch(ctx, a.name(), types.MergePatchType,
+		[]byte(`{"stringData":{"more":"text"}}`), metav1.PatchOptions{})
+	return errors.Join(errService, errSecret)
+}

@@ -1,0 +1,300 @@
+package poolbench
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/sandbox/bench"
+	"github.com/edgesync/edgesync/internal/sandbox/standin"
+)
+
+const (
+	anyPath = "^.*$"
+	// floorChanges is enough for a median, which is all that is taken from them.
+	floorChanges = 21
+	// statusAllowance is for each 1,000 statuses.
+	statusAllowance = 5 * time.Second
+)
+
+// shape is a cluster's size, and how much is changed in it.
+type shape struct {
+	pools, each    int
+	changes, burst int
+	// memory is the target for the peak, in bytes.
+	memory int64
+	// proxies runs a HAProxy for each of the daemon's pools.
+	proxies bool
+}
+
+// trial is the measuring of one shape.
+type trial struct {
+	shape
+	bench.Options
+	api *api
+	// apps are there from the start. Of spare, only the Services are.
+	apps, spare []app
+	// site has the last daemon, and peak is the most memory that any has taken.
+	site *site
+	peak int64
+	// alone is the CPU time of a change where its pool is the only one.
+	alone time.Duration
+	// changeFloor is the median time of a change by the bare client.
+	changeFloor time.Duration
+	rows        []bench.Row
+}
+
+func (s shape) run(ctx context.Context, o bench.Options) (_ []bench.Row, err error) {
+	t := &trial{shape: s, Options: o, apps: appsOn(s.pools, 0, s.pools*s.each), spare: appsOn(s.pools, s.pools*s.each, s.changes)}
+	if t.api, err = startAPI(ctx); err != nil {
+		return nil, err
+	}
+	defer t.api.Stop()
+	defer func() {
+		if t.site != nil {
+			t.site.Close()
+		}
+	}()
+	for _, step := range []func(context.Context) error{t.populate, t.coldStarts, t.singleChanges, t.bursts} {
+		if err := step(ctx); err != nil {
+			return t.rows, err
+		}
+	}
+	u, err := t.site.calm(ctx)
+	t.peak = max(t.peak, u.peak)
+	t.add(
+		bench.Row{Work: "peak resident memory", Measured: bench.MiB(t.peak), Target: bench.MiB(s.memory), Met: t.peak <= s.memory},
+		bench.Row{Work: "of that, pages of the binary and the store", Measured: bench.MiB(u.files)},
+	)
+	return t.rows, err
+}
+
+func (t *trial) add(rows ...bench.Row) {
+	for _, r := range rows {
+		if t.pools == 1 {
+			r.Work = fmt.Sprintf("%s on one pool: %s", bench.Count(t.each), r.Work)
+		} else {
+			r.Work = fmt.Sprintf("%s on %d pools: %s", bench.Count(len(t.apps)), t.pools, r.Work)
+		}
+		t.rows = append(t.rows, r)
+	}
+}
+
+// populate creates the objects. With many pools, the first goes ahead, to learn
+// what a change to it costs by itself.
+func (t *trial) populate(ctx context.Context) error {
+	t.Say("creating %s Ingresses and Services", bench.Count(len(t.apps)))
+	if err := t.api.createServices(ctx, t.spare); err != nil {
+		return err
+	}
+	if t.pools == 1 {
+		return t.api.create(ctx, t.apps)
+	}
+	pool := t.apps[0].pool
+	first := slices.DeleteFunc(slices.Clone(t.apps), func(a app) bool { return a.pool != pool })
+	extra := appsOn(1, len(t.apps), min(floorChanges, len(t.spare)))
+	if err := t.api.create(ctx, first); err != nil {
+		return err
+	}
+	if _, err := t.coldStart(ctx, first); err != nil {
+		return err
+	}
+	_, cpu, err := t.changeEach(ctx, extra)
+	if t.alone = cpu; err != nil {
+		return err
+	}
+	t.site.Close()
+	if err := t.api.deleteIngresses(ctx, extra); err != nil {
+		return err
+	}
+	return t.api.create(ctx, slices.DeleteFunc(slices.Clone(t.apps), func(a app) bool { return a.pool == pool }))
+}
+
+// coldStart starts a daemon with an empty store on an empty Edge-LB.
+func (t *trial) coldStart(ctx context.Context, apps []app) (_ timed, err error) {
+	if err := t.api.forget(ctx); err != nil {
+		return timed{}, err
+	}
+	site, err := newSite(t.Options, t.api, t.proxies, false)
+	if err != nil {
+		return timed{}, err
+	}
+	t.site = site
+	return site.clock(ctx, apps, anyPath, site.start)
+}
+
+// floorRun times the bare client's cold start, and then these changes.
+func (t *trial) floorRun(ctx context.Context, changes []app) (cold time.Duration, each []time.Duration, err error) {
+	site, err := newSite(t.Options, nil, false, false)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer site.Close()
+	f := floor{t.api.client, site.EdgeLB.URL()}
+	run, err := site.clock(ctx, t.apps, anyPath, func() error { return f.coldStart(ctx) })
+	if err != nil {
+		return 0, nil, err
+	}
+	for _, a := range changes {
+		if err := site.EdgeLB.Settle(ctx); err != nil {
+			return 0, nil, err
+		}
+		change, err := site.clock(ctx, []app{a}, anyPath, func() error { return f.change(ctx, a) })
+		if err != nil {
+			return 0, nil, err
+		}
+		each = append(each, change.took)
+	}
+	return run.took, each, t.api.deleteIngresses(ctx, changes)
+}
+
+// coldStarts has the floor and the daemon take turns, and leaves the last daemon
+// running.
+func (t *trial) coldStarts(ctx context.Context) error {
+	runs := t.Runs
+	if t.pools > 1 {
+		runs = min(runs, 3)
+	}
+	var floors, starts, statuses, cpu []time.Duration
+	writes := 0
+	for run := 1; run <= runs; run++ {
+		if t.site != nil {
+			t.site.Close()
+		}
+		var changes []app
+		if run == runs {
+			changes = t.spare[:min(floorChanges, len(t.spare))]
+		}
+		cold, each, err := t.floorRun(ctx, changes)
+		if err != nil {
+			return fmt.Errorf("measure the floor: %w", err)
+		}
+		if len(each) > 0 {
+			t.changeFloor = bench.Median(each)
+		}
+		start, err := t.coldStart(ctx, t.apps)
+		if err != nil {
+			return fmt.Errorf("start cold: %w", err)
+		}
+		floors, starts = append(floors, cold), append(starts, start.took)
+		t.Say("cold start %d of %d: %s, floor %s", run, runs, bench.Duration(start.took), bench.Duration(cold))
+
+		// So many statuses take too long to wait for, and to take back, each time.
+		whole := t.pools == 1 || run == runs
+		if whole {
+			waiting, cancel := context.WithTimeout(ctx, patience)
+			err = t.api.awaitStatuses(waiting)
+			if cancel(); err != nil {
+				return err
+			}
+			statuses = append(statuses, time.Since(start.done))
+		}
+		u, err := t.site.usage()
+		if err != nil {
+			return err
+		}
+		if t.peak = max(t.peak, u.peak); whole {
+			cpu = append(cpu, u.cpu)
+		}
+		writes = max(writes, len(t.site.EdgeLB.Writes()))
+	}
+	allowed := statusAllowance * time.Duration(max(1, len(t.apps)/1000))
+	t.add(
+		bench.Against("cold start", bench.Median(starts), bench.Median(floors), 3),
+		bench.Row{Work: "writes in a cold start", Measured: bench.Count(writes), Target: "1 a pool", Met: writes == t.pools},
+		bench.Row{
+			Work: "all statuses, after the last write", Measured: bench.Duration(bench.Median(statuses)),
+			Target: fmt.Sprintf("%g s", allowed.Seconds()), Met: bench.Median(statuses) <= allowed,
+		},
+		bench.Row{Work: "CPU time up to then", Measured: bench.Duration(bench.Median(cpu))},
+	)
+	return nil
+}
+
+// changeEach creates the apps' Ingresses one by one, each once --min-write-interval
+// has passed for its pool. It returns their times, and the CPU time of one with
+// all that follows from it.
+func (t *trial) changeEach(ctx context.Context, apps []app) (each []time.Duration, cpu time.Duration, err error) {
+	before, err := t.site.calm(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	written := map[string]time.Time{}
+	for _, a := range apps {
+		if err := t.site.EdgeLB.Settle(ctx); err != nil {
+			return nil, 0, err
+		}
+		if err := sleep(ctx, max(2*writeLatency, time.Until(written[a.pool].Add(minWriteInterval)))); err != nil {
+			return nil, 0, err
+		}
+		change, err := t.site.clock(ctx, []app{a}, anyPath, func() error { return t.api.createIngress(ctx, a) })
+		if err != nil {
+			return nil, 0, err
+		}
+		each, written[a.pool] = append(each, change.took), change.done
+	}
+	after, err := t.site.calm(ctx)
+	return each, (after.cpu - before.cpu) / time.Duration(len(apps)), err
+}
+
+func (t *trial) singleChanges(ctx context.Context) error {
+	t.Say("%d changes, one at a time", len(t.spare))
+	each, cpu, err := t.changeEach(ctx, t.spare)
+	if err != nil {
+		return err
+	}
+	cost := bench.Row{Work: "CPU time of one change", Measured: bench.Duration(cpu)}
+	if t.alone > 0 {
+		cost = bench.Against("CPU time of one change, against its pool alone", cpu, t.alone, 1.5)
+	}
+	t.add(
+		bench.Against("one change, median", bench.Median(each), t.changeFloor, 1.5),
+		bench.Against("one change, 99th percentile", bench.Percentile(each, 99), t.changeFloor, 3),
+		cost,
+	)
+	return nil
+}
+
+func (t *trial) bursts(ctx context.Context) error {
+	t.Say("a burst of %s changes", bench.Count(t.burst))
+	apps := t.apps[:t.burst]
+	burst, err := t.site.clock(ctx, apps, "^/v2$", func() error {
+		return inParallel(ctx, clients, apps, func(ctx context.Context, a app) error { return t.api.setPath(ctx, a, "/v2") })
+	})
+	if err != nil {
+		return err
+	}
+	t.add(paceRows(t.site.EdgeLB.Requests(), burst, t.burst)...)
+	return nil
+}
+
+// paceRows judges a burst by the closest two writes to a pool. Their number would
+// not do: a burst that is slow, or spread over many pools, has time for any number.
+func paceRows(requests []standin.Request, burst timed, changes int) []bench.Row {
+	writes := slices.DeleteFunc(slices.Clone(requests), func(r standin.Request) bool { return r.Method == http.MethodGet })
+	byPool, last, most := map[string]int{}, map[string]time.Time{}, 0
+	var gaps []time.Duration
+	for i, w := range writes {
+		before, again := last[w.Pool]
+		if last[w.Pool] = w.Time; i < len(writes)-burst.writes {
+			continue
+		}
+		if byPool[w.Pool]++; again {
+			gaps = append(gaps, w.Time.Sub(before))
+		}
+		most = max(most, byPool[w.Pool])
+	}
+	closest := slices.Min(gaps) // each pool was written before the burst
+	return []bench.Row{
+		{
+			Work:     fmt.Sprintf("writes to a pool in a burst of %s changes", bench.Count(changes)),
+			Measured: fmt.Sprintf("%d in %s", most, bench.Duration(burst.took)),
+		},
+		{
+			Work: "least time between two of them", Measured: bench.Duration(closest),
+			Target: bench.Duration(minWriteInterval) + " or more", Met: closest >= minWriteInterval,
+		},
+	}
+}

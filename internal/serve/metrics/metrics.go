@@ -1,0 +1,155 @@
+// Package metrics exposes the daemon's work to Prometheus, dklb's three series
+// included. A series goes when its object or its pool does.
+//
+// What is known of each object is kept up to date from the fold's changes, so a
+// scrape asks the fold only about the objects that have changed since the last.
+package metrics
+
+import (
+	"net/http"
+	"runtime"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
+)
+
+// Config is what the metrics report on. Its functions are called at each scrape.
+type Config struct {
+	Journal *journal.Journal
+	Version string
+	// Fresh says whether the log is known to mirror the cluster.
+	Fresh func() bool
+	// Leader says whether this replica is the one that writes.
+	Leader func() bool
+	// Holds says, for each possible reason not to write, whether it applies.
+	Holds func() map[string]bool
+	// PoolsSize returns the bytes that all of Edge-LB's pools take, if they have
+	// been listed. PoolsLimit is how many they may take, or 0.
+	PoolsSize  func() (bytes int64, known bool)
+	PoolsLimit int64
+}
+
+// Metrics is safe for concurrent use.
+type Metrics struct {
+	config   Config
+	registry *prometheus.Registry
+	// duration is dklb's, and latency is that from an event to its effect.
+	duration, latency *prometheus.HistogramVec
+
+	// mu is taken inside the journal's lock, never around it.
+	mu     sync.Mutex
+	owners map[events.Ref]*owner
+	pools  map[string]*pool
+}
+
+// New returns the metrics of a daemon. [Metrics.Recorded] must be told of every
+// batch that is appended afterwards.
+func New(config Config) *Metrics {
+	m := &Metrics{
+		config: config, registry: prometheus.NewRegistry(),
+		owners: map[events.Ref]*owner{}, pools: map[string]*pool{},
+		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "dklb_sync_duration_seconds", Help: "How long the work on a pool with such objects took.",
+		}, []string{"controller_name"}),
+		latency: newLatency(),
+	}
+	m.read(func(s *projector.State) {
+		for _, ref := range s.AllOwners() {
+			target, _ := s.Placement(ref)
+			m.place(ref, target)
+		}
+	})
+	m.registry.MustRegister(collector{m}, m.duration, m.latency,
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Handler serves the metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// read calls f with the fold's lock and ours. Appends wait for it.
+func (m *Metrics) read(f func(*projector.State)) {
+	m.config.Journal.Read(func(s *projector.State) {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		f(s)
+	})
+}
+
+// Recorded takes in a batch that has just been folded, before the next is.
+func (m *Metrics) Recorded(batch []events.Event, changes projector.Changes) {
+	if len(batch) == 0 {
+		return
+	}
+	m.read(func(s *projector.State) {
+		at := monotonic(batch[0].Time)
+		for _, ref := range changes.Owners {
+			target, others := s.Placement(ref)
+			m.place(ref, target)
+			if cause := s.Cause(ref); cause >= batch[0].Seq {
+				for _, name := range append(others, target) {
+					if name != "" {
+						m.pool(name).backlog.add(ref, cause, at)
+					}
+				}
+			}
+		}
+		for i := range batch {
+			if e := &batch[i]; e.Pool != "" {
+				m.pool(e.Pool).record(e, m.latency)
+				m.forgetIfGone(s, e.Pool)
+			}
+		}
+		for _, name := range changes.Pools {
+			m.forgetIfGone(s, name)
+		}
+	})
+}
+
+type collector struct{ *Metrics }
+
+func (collector) Describe(out chan<- *prometheus.Desc) {
+	for _, f := range families {
+		out <- f.desc
+	}
+}
+
+func (c collector) Collect(channel chan<- prometheus.Metric) {
+	out := sink(channel)
+	c.collectDaemon(out)
+	c.refreshOwners()
+	tainted := c.collectOwners(out)
+	c.collectPools(out, tainted)
+}
+
+func (c collector) collectDaemon(out sink) {
+	out.put(buildInfo, 1, c.config.Version, runtime.Version())
+	out.put(leader, number(c.config.Leader()))
+	out.put(viewFresh, number(c.config.Fresh()))
+	for reason, held := range c.config.Holds() {
+		out.put(writesHeld, number(held), reason)
+	}
+	if size, known := c.config.PoolsSize(); known {
+		out.put(poolsSize, float64(size))
+	}
+	if limit := c.config.PoolsLimit; limit > 0 {
+		out.put(poolsLimit, float64(limit))
+	}
+
+	j := c.config.Journal
+	out.put(logSeq, float64(journal.Ask(j, (*projector.State).Seq)))
+	out.put(storeFailing, number(j.Store.Fault() != nil))
+	out.put(storeFailures, float64(j.Store.FailedAppends()))
+	if size, free, err := j.Store.Usage(); err == nil { // a broken disk must not fail the scrape
+		out.put(storeSize, float64(size))
+		out.put(storeFree, float64(free))
+	}
+}

@@ -1,0 +1,170 @@
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
+)
+
+const (
+	eventsPerPage = 100
+	// maxSearched bounds the events that one request holds against a filter.
+	maxSearched = 5000
+	// maxEventText bounds what is shown of one event, which may hold a whole pool.
+	maxEventText = 64 << 10
+)
+
+var logTemplate, eventTemplate = parse("log"), parse("event")
+
+// logRow is an event in a list. The script makes rows of its JSON too.
+type logRow struct {
+	Seq     events.Seq  `json:"seq"`
+	Time    string      `json:"time"`
+	Type    events.Type `json:"type"`
+	Subject string      `json:"subject"`
+	Text    string      `json:"text"`
+}
+
+func rowOf(e *events.Event) logRow {
+	return logRow{e.Seq, clock(e.Time), e.Type, display.Text(audit.Subject(e)), display.Text(audit.Describe(e))}
+}
+
+type logView struct {
+	Pool, Object string
+	Rows         []logRow
+	// From and To are the ends of what was searched.
+	From, To events.Seq
+	// Feed is where newer events are to be had, unless the view is of the past.
+	Feed          string
+	Older, Latest string
+}
+
+// rows returns the last page of the selected events in a stretch, oldest first.
+func (d *desk) rows(r *request, from, to events.Seq) (rows []logRow, err error) {
+	filter := audit.Filter{Pool: strings.TrimSpace(r.Get("pool"))}
+	if object := strings.TrimSpace(r.Get("object")); object != "" {
+		if filter.Object, err = audit.ParseRef(object); err != nil {
+			return nil, refusal{http.StatusBadRequest, err.Error()}
+		}
+	}
+	if filter == (audit.Filter{}) {
+		from = max(from, to-min(to, eventsPerPage)+1)
+	}
+	if d.follower == nil || d.filter != filter {
+		d.filter, d.follower = filter, filter.Follow(d.log)
+	}
+	rows = []logRow{}
+	for record, err := range d.follower.Records(r.ctx, from, to) {
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, rowOf(&record.Event))
+	}
+	return rows[max(0, len(rows)-eventsPerPage):], nil
+}
+
+func (d *desk) logView(r *request) (*view, error) {
+	first, errFirst := d.log.First()
+	head, errHead := d.log.Head()
+	err := cmp.Or(errFirst, errHead)
+	body := &logView{Pool: r.Get("pool"), Object: r.Get("object"), To: head.Seq}
+	v := &view{template: logTemplate, Title: "Log", Section: "log", Body: body}
+	if text := strings.TrimSpace(r.Get("at")); text == "" {
+		body.Feed = r.link("log.json", "after", sequence(head.Seq))
+	} else if err == nil {
+		var point audit.Point
+		point, err = audit.Resolve(d.log, text, time.Now())
+		body.To, body.Latest, v.Notes = point.Seq, r.link("log", "at", ""), point.Notes
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	body.From = max(first.Seq, body.To-min(body.To, maxSearched)+1)
+	if body.Rows, err = d.rows(r, body.From, body.To); len(body.Rows) == eventsPerPage {
+		body.From = body.Rows[0].Seq
+	}
+	if slices.Reverse(body.Rows); body.From > max(first.Seq, 1) {
+		body.Older = r.link("log", "at", sequence(body.From-1))
+	}
+	return v, err
+}
+
+// newEvents feeds the script of the live log. It is no promise.
+func (p *page) newEvents(w http.ResponseWriter, r *http.Request) {
+	var feed struct {
+		Rows []logRow `json:"rows"`
+		Next string   `json:"next"`
+		// Gap says that events between the last answer and these were left out.
+		Gap bool `json:"gap"`
+	}
+	err := p.desk.work(r, func(r *request) error {
+		after, errAfter := r.number("after")
+		first, errFirst := p.desk.log.First()
+		head, errHead := p.desk.log.Head()
+		err := cmp.Or(errAfter, errFirst, errHead)
+		if err != nil {
+			return err
+		}
+		from := max(events.Seq(after)+1, first.Seq, head.Seq-min(head.Seq, maxSearched)+1)
+		feed.Rows, err = p.desk.rows(r, from, head.Seq)
+		feed.Next = r.link("log.json", "after", sequence(head.Seq))
+		feed.Gap = from > events.Seq(after)+1 || events.Seq(after) > head.Seq || len(feed.Rows) == eventsPerPage
+		return err
+	})
+	if err != nil {
+		text(w, statusOf(err), err.Error())
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = display.JSON(w, feed) // the client has gone
+}
+
+type eventView struct {
+	logRow
+	Pool, Object, Hash, JSON string
+	Cut                      bool
+	Older, Newer             events.Seq
+}
+
+func (d *desk) event(r *request) (*view, error) {
+	n, errSeq := r.number("seq")
+	first, errFirst := d.log.First()
+	head, errHead := d.log.Head()
+	if err := cmp.Or(errSeq, errFirst, errHead); err != nil {
+		return nil, err
+	}
+	seq := events.Seq(n)
+	if seq < max(first.Seq, 1) || seq > head.Seq {
+		return nil, refusal{http.StatusNotFound, fmt.Sprintf("there is no event %d; the log runs from %d to %d", seq, first.Seq, head.Seq)}
+	}
+	record, err := d.log.Record(seq)
+	if err != nil {
+		return nil, err
+	}
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, record.JSON, "", "  "); err != nil {
+		return nil, err
+	}
+	body := eventView{logRow: rowOf(&record.Event), Pool: record.Pool, Hash: record.Hash.String(), Cut: indented.Len() > maxEventText}
+	body.JSON = strings.ToValidUTF8(string(indented.Next(maxEventText)), "")
+	if record.Object != nil {
+		body.Object = record.Object.String()
+	}
+	if seq > first.Seq {
+		body.Older = seq - 1
+	}
+	if seq < head.Seq {
+		body.Newer = seq + 1
+	}
+	return &view{template: eventTemplate, Title: fmt.Sprintf("Event %d", seq), Section: "log", Body: body}, nil
+}

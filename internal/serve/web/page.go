@@ -1,0 +1,159 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/text/display"
+	"github.com/edgesync/edgesync/store"
+)
+
+//go:embed static templates
+var files embed.FS
+
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
+const (
+	// workLimit bounds a request's wait for its turn together with its work.
+	workLimit = 20 * time.Second
+	// sendLimit is how long a client may take to read an answer.
+	sendLimit = 30 * time.Second
+	maxQuery  = 8 << 10
+)
+
+// page serves the views. Each has a path of one segment and links to the others
+// relatively, so a proxy can mount them under any prefix.
+type page struct {
+	hosts []string
+	desk  *desk
+}
+
+// view is what a route wants shown: a template and its data.
+type view struct {
+	template func() *template.Template
+	Title    string
+	// Section is the entry of the navigation that it belongs under.
+	Section string
+	// URL and At fill the box for why.
+	URL, At string
+	// Notes say what was understood, and Warnings what is not known.
+	Notes, Warnings []string
+	Body            any
+}
+
+func (p *page) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	mux.Handle("GET /{$}", p.html((*desk).pools))
+	mux.Handle("GET /pool", p.html((*desk).pool))
+	mux.Handle("GET /changes", p.html((*desk).changes))
+	mux.Handle("GET /why", p.html((*desk).why))
+	mux.Handle("GET /log", p.html((*desk).logView))
+	mux.Handle("GET /event", p.html((*desk).event))
+	mux.HandleFunc("GET /log.json", p.newEvents)
+	mux.Handle("GET /", p.html(func(*desk, *request) (*view, error) {
+		return nil, refusal{http.StatusNotFound, "there is no such page"}
+	}))
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "no-referrer")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		switch {
+		case !p.answersTo(r.Host):
+			text(w, http.StatusForbidden, "This page does not answer to that host name. If the name is yours, add it to --page-hosts.")
+		case len(r.URL.RawQuery) > maxQuery:
+			text(w, http.StatusRequestURITooLong, "The query is too long.")
+		default:
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(workLimit + sendLimit)) // not every writer has one
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+// refusal is an error with a status of its own.
+type refusal struct {
+	status int
+	reason string
+}
+
+func (r refusal) Error() string { return r.reason }
+
+func statusOf(err error) int {
+	var refused refusal
+	switch {
+	case errors.As(err, &refused):
+		return refused.status
+	case errors.Is(err, audit.ErrBadMoment):
+		return http.StatusBadRequest
+	case errors.Is(err, audit.ErrNoPool), errors.Is(err, store.ErrCompacted):
+		return http.StatusNotFound
+	case errors.Is(err, context.DeadlineExceeded):
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
+
+// html builds a view whole before any of it is sent, so a slow client holds
+// nothing but its own copy.
+func (p *page) html(build func(*desk, *request) (*view, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var v *view
+		status := http.StatusOK
+		err := p.desk.work(r, func(req *request) (err error) {
+			v, err = build(p.desk, req)
+			return err
+		})
+		if err != nil {
+			status = statusOf(err)
+			v = &view{template: errorTemplate, Title: http.StatusText(status), Body: err.Error()}
+			if status == http.StatusServiceUnavailable {
+				v.Body = "that takes longer than the page allows; try again, or use the command line"
+			}
+		}
+		v.URL, v.At = r.URL.Query().Get("url"), r.URL.Query().Get("at")
+
+		var rendered, safe bytes.Buffer
+		if err := v.template().Execute(&rendered, v); err != nil {
+			text(w, http.StatusInternalServerError, "render the page: "+err.Error())
+			return
+		}
+		// Escaping markup leaves the characters that reorder or hide text.
+		for line := range strings.SplitSeq(rendered.String(), "\n") {
+			safe.WriteString(display.Text(line) + "\n")
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Length", strconv.Itoa(safe.Len()))
+		w.WriteHeader(status)
+		_, _ = safe.WriteTo(w) // the client has gone
+	})
+}
+
+// parse leaves the work to the first request, so that no command's start pays for it.
+func parse(name string) func() *template.Template {
+	return sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("layout.html").Funcs(template.FuncMap{
+			"clock": clock,
+			"count": display.Count,
+			// A long name breaks best after a colon.
+			"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
+		}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
+	})
+}
+
+func clock(t time.Time) string { return audit.Clock(t.Local()) }
+
+var errorTemplate = parse("error")

@@ -1,0 +1,210 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+)
+
+const (
+	routesPerPage  = 100
+	changesPerPage = 200
+	// These bound the timeline around its selected revision, and what the pool's
+	// view shows of that revision.
+	newerRevisions, olderRevisions = 4, 11
+	previewChanges, shownCauses    = 10, 5
+	// historyReach bounds the search for each revision's verdicts and decisions.
+	historyReach = 5000
+)
+
+var poolTemplate, changesTemplate = parse("pool"), parse("changes")
+
+type poolView struct {
+	Name string
+	// Status is nil for a pool that does not exist at that moment.
+	Status *poolRow
+	// Snags and Problems are the first few of the status's.
+	Snags    []audit.Snag
+	Problems []events.Problem
+	// Past says that a moment was asked for, and Now leads back to the present.
+	Past bool
+	Now  string
+
+	Timeline     []milestone
+	Older, Newer string
+	Step         *step
+	Preview      []changeGroup
+	// Hidden is the number of changes that the preview leaves out.
+	Hidden int
+
+	Filter    string
+	Frontends []audit.FrontendRoutes
+	Pager     pager
+}
+
+// milestone is a revision on the timeline.
+type milestone struct {
+	*audit.Revision
+	Link     string
+	Selected bool
+}
+
+func (d *desk) pool(r *request) (*view, error) {
+	name := r.Get("pool")
+	v := &view{template: poolTemplate, Title: "Pool " + name, Section: "pools"}
+	skip, err := r.skip(routesPerPage)
+	if err != nil {
+		return nil, err
+	}
+	moment, asked, err := d.at(r, v)
+	if err != nil {
+		return nil, err
+	}
+	if err := moment.CheckPool(name); err != nil {
+		return nil, err
+	}
+	body := &poolView{Name: name, Filter: r.Get("filter"), Past: r.Get("at") != "", Now: r.link("pool", "at", "")}
+	v.Body = body
+
+	switch status, err := moment.Status(instant(moment, asked), name); {
+	case err == nil:
+		body.Status = new(poolRowOf(r, &status.Pools[0]))
+		body.Snags, body.Problems = pageOf(body.Status.Snags, 0, maxProblems), pageOf(body.Status.Problems, 0, maxProblems)
+	case !errors.Is(err, audit.ErrNoPool):
+		return nil, err
+	}
+	if next, err := moment.Unsure(name, asked); err != nil {
+		return nil, err
+	} else if next != nil {
+		v.Warnings = append(v.Warnings, fmt.Sprintf("Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When))
+	}
+	if err := d.timeline(r, body, moment.Seq); err != nil {
+		return nil, err
+	}
+
+	var total int
+	body.Frontends, total, err = moment.Routes(name, audit.RouteQuery{Words: strings.Fields(body.Filter), Skip: skip, Limit: routesPerPage})
+	body.Pager = r.pager("pool", skip, routesPerPage, total)
+	return v, err
+}
+
+// timeline fills in the revisions around a sequence, newest first.
+func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
+	until, newer := seq, 0
+	for record, err := range d.log.Versions(body.Name, seq+1, math.MaxUint64) {
+		if err != nil {
+			return err
+		}
+		if until = record.Seq; record.Live != nil {
+			if newer++; newer == newerRevisions {
+				break
+			}
+		}
+	}
+	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{
+		Pool: body.Name, Until: until, Limit: newerRevisions + 1 + olderRevisions, Causes: shownCauses, Reach: historyReach,
+	})
+	if err != nil {
+		return err
+	}
+	var selected *audit.Revision
+	for i, revision := range slices.Backward(revisions) {
+		m := milestone{Revision: &revisions[i], Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
+		switch {
+		case revision.Seq > seq:
+			body.Newer = m.Link
+		case selected == nil:
+			selected, m.Selected = &revisions[i], true
+		case body.Older == "":
+			body.Older = m.Link
+		}
+		body.Timeline = append(body.Timeline, m)
+	}
+	if selected == nil {
+		return nil
+	}
+	if body.Step, err = d.stepOf(body.Name, selected); err != nil {
+		return err
+	}
+	body.Preview = group(pageOf(body.Step.changes, 0, previewChanges))
+	body.Hidden = max(0, len(body.Step.changes)-previewChanges)
+	return nil
+}
+
+// step is a revision with its diff. It is not modified once made.
+type step struct {
+	*audit.Revision
+	Pool    string
+	Summary string
+	changes []diff.Change
+}
+
+func (d *desk) stepOf(pool string, revision *audit.Revision) (*step, error) {
+	if s := d.step; s != nil && s.Pool == pool && s.Seq == revision.Seq {
+		// The diff is settled, but a verdict may have come since.
+		return &step{Revision: revision, Pool: pool, Summary: s.Summary, changes: s.changes}, nil
+	}
+	before, after, err := revision.Step(d.log, pool)
+	if err != nil {
+		return nil, err
+	}
+	changes := diff.Pools(before, after)
+	d.step = &step{Revision: revision, Pool: pool, Summary: diff.Summary(changes), changes: changes}
+	return d.step, nil
+}
+
+// changeGroup is the changes to one frontend or backend, or to the pool itself.
+type changeGroup struct {
+	Heading string
+	Changes []diff.Change
+}
+
+func group(changes []diff.Change) (groups []changeGroup) {
+	for _, c := range changes {
+		if len(groups) == 0 || groups[len(groups)-1].Heading != c.Heading() {
+			groups = append(groups, changeGroup{Heading: c.Heading()})
+		}
+		last := &groups[len(groups)-1]
+		last.Changes = append(last.Changes, c)
+	}
+	return groups
+}
+
+type changesView struct {
+	Step   *step
+	Groups []changeGroup
+	Pager  pager
+}
+
+// changes shows the whole diff of one revision.
+func (d *desk) changes(r *request) (*view, error) {
+	seq, err := r.number("seq")
+	if err != nil {
+		return nil, err
+	}
+	skip, err := r.skip(changesPerPage)
+	if err != nil {
+		return nil, err
+	}
+	pool := r.Get("pool")
+	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
+	if err != nil {
+		return nil, err
+	}
+	if len(revisions) == 0 {
+		return nil, refusal{http.StatusNotFound, fmt.Sprintf("the log keeps no such revision of pool %q", pool)}
+	}
+	s, err := d.stepOf(pool, &revisions[0])
+	if err != nil {
+		return nil, err
+	}
+	body := changesView{s, group(pageOf(s.changes, skip, changesPerPage)), r.pager("changes", skip, changesPerPage, len(s.changes))}
+	return &view{template: changesTemplate, Title: fmt.Sprintf("Pool %s at %d", pool, s.Seq), Section: "pools", Body: body}, nil
+}

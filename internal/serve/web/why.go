@@ -1,0 +1,38 @@
+package web
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/audit"
+)
+
+// whyPatience bounds the search back through a pool's versions.
+const whyPatience = 2 * time.Second
+
+var whyTemplate = parse("why")
+
+func (d *desk) why(r *request) (*view, error) {
+	v := &view{template: whyTemplate, Title: "Why", Section: "why"}
+	if r.Get("url") == "" {
+		return v, nil
+	}
+	url, err := routing.ParseURL(r.Get("url"))
+	if err != nil {
+		return nil, refusal{http.StatusBadRequest, err.Error()}
+	}
+	moment, asked, err := d.at(r, v)
+	if err != nil {
+		return nil, err
+	}
+	x, err := moment.Why(r.ctx, audit.Question{URL: url, Pool: r.Get("pool"), Asked: asked, Patience: whyPatience})
+	if err != nil {
+		return nil, err
+	}
+	if note := x.Note(); note != "" {
+		v.Notes = append(v.Notes, note)
+	}
+	v.Title, v.Body = "Why "+x.URL, x
+	return v, nil
+}

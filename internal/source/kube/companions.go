@@ -1,0 +1,223 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/companion"
+)
+
+// ErrTaken says that an object which is not that companion has its name.
+var ErrTaken = errors.New("the name is taken")
+
+// PutService creates a companion, or changes what differs in it. It reports
+// whether it wrote.
+func (c *Client) PutService(ctx context.Context, want *events.Object) (wrote bool, err error) {
+	found, err := c.fetch(ctx, want.Ref)
+	if err != nil {
+		return false, err
+	}
+	live, exists := found.(*corev1.Service)
+	if !exists {
+		next := new(corev1.Service)
+		shapeService(next, want)
+		return true, c.create(ctx, want.Ref, next)
+	}
+	if !sameCompanion(&live.ObjectMeta, *want.Service.Companion) {
+		return false, ErrTaken
+	}
+	if item, err := Convert(live); err != nil || item.Terminating || companion.InStep(item.Object, want) {
+		return false, err
+	}
+	next := live.DeepCopy()
+	shapeService(next, want)
+	return true, c.replace(ctx, want.Ref, next)
+}
+
+func sameCompanion(meta *metav1.ObjectMeta, want events.Companion) bool {
+	live := companionOf(meta)
+	return live != nil && live.Role == want.Role && live.Parent == want.Parent && live.Class == want.Class
+}
+
+// shapeService sets the fields that follow the parent, and leaves the rest.
+func shapeService(s *corev1.Service, want *events.Object) {
+	w := want.Service
+	shapeMeta(&s.ObjectMeta, want.Ref, *w.Companion)
+	for _, key := range companion.ManagedAnnotations {
+		if delete(s.Annotations, key); want.Annotations[key] != "" {
+			metav1.SetMetaDataAnnotation(&s.ObjectMeta, key, want.Annotations[key])
+		}
+	}
+	spec := &s.Spec
+	spec.Type, spec.Selector, spec.PublishNotReadyAddresses = corev1.ServiceType(w.Type), w.Pods.Selector, w.Pods.PublishNotReady
+	spec.LoadBalancerSourceRanges = w.SourceRanges
+	switch {
+	case w.Pods.Headless:
+		spec.ClusterIP = corev1.ClusterIPNone
+	case w.Local:
+		spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	default:
+		spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
+	}
+	if !w.Local || spec.Type != corev1.ServiceTypeLoadBalancer {
+		spec.HealthCheckNodePort = 0
+	}
+	switch {
+	case w.Companion.Role != events.CompanionTwin:
+	case w.ClientIPAffinity:
+		spec.SessionAffinity = corev1.ServiceAffinityClientIP
+	default:
+		spec.SessionAffinity, spec.SessionAffinityConfig = corev1.ServiceAffinityNone, nil
+	}
+
+	old := spec.Ports
+	spec.Ports = make([]corev1.ServicePort, len(w.Ports))
+	for i, p := range w.Ports {
+		target := intstr.FromInt32(int32(p.Target.Number))
+		if p.Target.Name != "" {
+			target = intstr.FromString(p.Target.Name)
+		}
+		spec.Ports[i] = corev1.ServicePort{Name: p.Name, Protocol: corev1.Protocol(p.Protocol), Port: int32(p.Port), TargetPort: target}
+	}
+	// A port keeps its node port under its number or, failing that, its name.
+	for _, same := range []func(a, b corev1.ServicePort) bool{
+		func(a, b corev1.ServicePort) bool { return a.Port == b.Port },
+		func(a, b corev1.ServicePort) bool { return a.Name == b.Name },
+	} {
+		for i, p := range spec.Ports {
+			if at := slices.IndexFunc(old, func(o corev1.ServicePort) bool { return same(o, p) }); at >= 0 && p.NodePort == 0 {
+				spec.Ports[i].NodePort = old[at].NodePort
+				old = slices.Delete(old, at, at+1)
+			}
+		}
+	}
+}
+
+func shapeMeta(meta *metav1.ObjectMeta, ref events.Ref, c events.Companion) {
+	meta.Namespace, meta.Name = ref.Namespace, ref.Name
+	for key, value := range companion.Labels(ref.Name, c) {
+		metav1.SetMetaDataLabel(meta, key, value)
+	}
+	parent := APIs{}.Resource(companion.Parent(ref.Namespace, c).Kind)
+	meta.OwnerReferences = slices.DeleteFunc(meta.OwnerReferences, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller })
+	meta.OwnerReferences = append(meta.OwnerReferences, metav1.OwnerReference{
+		APIVersion: parent.APIVersion, Kind: string(parent.Kind), Name: c.Parent, UID: types.UID(c.OwnerUID), Controller: new(true),
+	})
+}
+
+// LiveBook is an address book as the cluster has it.
+type LiveBook struct {
+	events.Companion
+	UID, Version string
+	Data         map[string]string
+}
+
+func liveBook(m *corev1.ConfigMap) (LiveBook, bool) {
+	if c := companionOf(&m.ObjectMeta); c != nil && c.Role == companion.AddressesRole {
+		return LiveBook{*c, string(m.UID), m.ResourceVersion, m.Data}, true
+	}
+	return LiveBook{}, false
+}
+
+// Books returns the address books in all namespaces. It reads no other ConfigMap.
+func (c *Client) Books(ctx context.Context) (map[events.Ref]LiveBook, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var list corev1.ConfigMapList
+	selector := companion.RoleLabel + "=" + string(companion.AddressesRole)
+	if err := c.rest.Get().Resource("configmaps").Param("labelSelector", selector).Do(ctx).Into(&list); err != nil {
+		return nil, explain("list configmaps", err)
+	}
+	books := map[events.Ref]LiveBook{}
+	for i := range list.Items {
+		m := &list.Items[i]
+		if book, ours := liveBook(m); ours {
+			books[events.Ref{Kind: companion.KindConfigMap, Namespace: m.Namespace, Name: m.Name}] = book
+		}
+	}
+	return books, nil
+}
+
+// PutBook creates an address book, or changes what differs in it.
+func (c *Client) PutBook(ctx context.Context, want *companion.Book) (LiveBook, error) {
+	live, _, err := c.ConfigMap(want.Namespace, want.Name).read(ctx)
+	if err != nil {
+		return LiveBook{}, err
+	}
+	exists := live.ResourceVersion != ""
+	if exists && !sameCompanion(&live.ObjectMeta, want.Companion) {
+		return LiveBook{}, ErrTaken
+	}
+	next := live.DeepCopy()
+	shapeMeta(&next.ObjectMeta, want.Ref, want.Companion)
+	switch next.Data = want.Data(live.Data); {
+	case !exists:
+		err = c.create(ctx, want.Ref, next)
+	case !maps.Equal(next.Data, live.Data) || !reflect.DeepEqual(next.OwnerReferences, live.OwnerReferences):
+		err = c.replace(ctx, want.Ref, next)
+	}
+	book, _ := liveBook(next)
+	return book, err
+}
+
+func collection(ref events.Ref) string { return APIs{}.Resource(ref.Kind).path(ref.Namespace) }
+
+// create and replace leave in object what the server has stored.
+func (c *Client) create(ctx context.Context, ref events.Ref, object runtime.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return outcome("create", ref, c.rest.Post().AbsPath(collection(ref)).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
+}
+
+func (c *Client) replace(ctx context.Context, ref events.Ref, object runtime.Object) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return outcome("update", ref, c.rest.Put().AbsPath(collection(ref), ref.Name).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
+}
+
+// DeleteCompanion deletes an object if it is still the one with that UID and
+// version. One that is gone is no error.
+func (c *Client) DeleteCompanion(ctx context.Context, ref events.Ref, uid, version string) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	options := &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(uid)}
+	options.Preconditions.ResourceVersion = &version
+	err := c.rest.Delete().AbsPath(collection(ref), ref.Name).Body(options).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return outcome("delete", ref, err)
+}
+
+// RemoveService deletes a companion, unless somebody has made it their own since
+// it was seen.
+func (c *Client) RemoveService(ctx context.Context, seen *events.Object) error {
+	item, exists, err := c.Fetch(ctx, seen.Ref)
+	if !exists || item.UID != seen.UID || companion.Of(item.Object) == nil {
+		return err
+	}
+	return c.DeleteCompanion(ctx, seen.Ref, item.UID, item.Version)
+}
+
+func outcome(verb string, ref events.Ref, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+		return ErrOutdated
+	}
+	// Not explain: a quota is also "forbidden", and no ClusterRole mends that.
+	return fmt.Errorf("%s %s: %w", verb, ref, err)
+}

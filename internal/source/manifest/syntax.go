@@ -1,0 +1,149 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/edgesync/edgesync/internal/text/textfile"
+)
+
+const (
+	// maxDepth bounds nesting, and with it an alias that contains itself.
+	maxDepth = 200
+	// maxEntries bounds a file's tree, which takes some 200 bytes for each value.
+	maxEntries = 1_500_000
+)
+
+var errTooManyEntries = fmt.Errorf("the file has more than the limit of %d keys and list items; split it", maxEntries)
+
+// entries overestimates the keys and items of a text, by the marks that start
+// them. The YAML library builds a whole tree before it can be asked.
+func entries(text []byte) (n int) {
+	for i, c := range text {
+		switch c {
+		case ':', ',', '?', '[', '{':
+			n++
+		case '-':
+			if next := text[min(i+1, len(text)-1)]; next <= ' ' || next > '~' {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// eachDocument calls use with the root of each document of a YAML or JSON
+// stream, and stops at the first fault.
+func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error {
+	if entries(text) > maxEntries {
+		return errorAt(0, "%v", errTooManyEntries)
+	}
+	// JSON gets a parser of its own: YAML's knows neither a stream of objects
+	// nor all of JSON's escapes.
+	if start := bytes.TrimSpace(text); len(start) > 0 && bytes.ContainsAny(start[:1], "{[/") {
+		roots, fault := readJSON(text)
+		if fault == nil || strings.EqualFold(path.Ext(name), ".json") {
+			for i := 0; i < len(roots) && fault == nil; i++ {
+				fault = use(roots[i])
+			}
+			return fault
+		}
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			fault := textfile.YAMLError(err, text)
+			return errorAt(fault.Line, "%s", fault.Reason)
+		}
+		for _, root := range document.Content {
+			if fault := use(root); fault != nil {
+				return fault
+			}
+		}
+	}
+}
+
+// jsonReader builds the same tree from JSON as the YAML parser would.
+type jsonReader struct {
+	text    []byte
+	decoder *json.Decoder
+	// line is the line at offset.
+	line, offset int
+}
+
+func readJSON(text []byte) ([]*yaml.Node, *Error) {
+	r := jsonReader{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
+	r.decoder.UseNumber()
+	var roots []*yaml.Node
+	for end := len(bytes.TrimRightFunc(text, unicode.IsSpace)); r.offset < end; {
+		if len(roots) == maxEntries {
+			return nil, errorAt(0, "%v", errTooManyEntries)
+		}
+		root, err := r.value(0)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, errorAt(r.line, "not valid JSON: it ends too soon; finish the file")
+		}
+		if err != nil {
+			return nil, errorAt(r.line, "not valid JSON: %v; mend it (JSON has no comments or trailing commas), or use YAML", err)
+		}
+		roots = append(roots, root)
+	}
+	return roots, nil
+}
+
+func (r *jsonReader) token() (json.Token, error) {
+	token, err := r.decoder.Token()
+	offset := int(r.decoder.InputOffset())
+	r.line += bytes.Count(r.text[r.offset:offset], []byte("\n"))
+	r.offset = offset
+	return token, err
+}
+
+func (r *jsonReader) value(depth int) (*yaml.Node, error) {
+	if depth > maxDepth {
+		return nil, errors.New("it is nested too deeply")
+	}
+	token, err := r.token()
+	if err != nil {
+		return nil, err
+	}
+	node := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line}
+	switch t := token.(type) {
+	case string:
+		node.Value, node.Style = t, yaml.DoubleQuotedStyle
+	case json.Number:
+		node.Value = t.String()
+	case bool:
+		node.Value = strconv.FormatBool(t)
+	case nil:
+		node.Value = "null"
+	case json.Delim:
+		node.Kind = yaml.SequenceNode
+		if t == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for r.decoder.More() {
+			child, err := r.value(depth + 1)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = r.token()
+	}
+	return node, err
+}
