@@ -276,7 +276,7 @@ func foreignDuration(text string, unit time.Duration) (time.Duration, bool) {
 		unit = 24 * time.Hour
 	}
 	count, _ := strconv.ParseInt(parts[1], 10, 64) // too many digits give the greatest number
-	return min(time.Duration(count), maxTimeout/unit) * unit, count > 0
+	return time.Duration(min(count, int64(maxTimeout/unit))) * unit, count > 0
 }
 
 // mergeTimeouts fills in those that TimeoutsKey leaves out.

@@ -26,6 +26,7 @@ const (
 	PathWarning         Reason = "PathWarning"
 	PoolNameWarning     Reason = "PoolNameWarning"
 	GuardNotApplied     Reason = "GuardNotApplied"
+	NoCertificate       Reason = "NoCertificate"
 	PortCaptured        Reason = "PortCaptured"
 	UnsupportedProtocol Reason = "UnsupportedProtocol"
 	PortConflict        Reason = "PortConflict"

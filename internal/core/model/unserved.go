@@ -6,7 +6,7 @@ import "github.com/edgesync/edgesync/events"
 // something that it asks for.
 func IsUnserved(p events.Problem) bool {
 	switch Reason(p.Reason) {
-	case InvalidBackendService, SecretReflectionError, UnsupportedProtocol,
+	case InvalidBackendService, SecretReflectionError, NoCertificate, UnsupportedProtocol,
 		PortConflict, RouteConflict, RouteHidden, ImportRefused,
 		CompanionConflict, CompanionFailed, NoStatefulSet:
 		return true

@@ -17,8 +17,9 @@ const (
 	// Dklb reads a path as a regular expression, except that "/" takes the whole
 	// host unless the Ingress has a default backend.
 	Dklb
-	// AllPrefixes and AllRegexps make no exception.
+	// AllPrefixes reads every path as a prefix.
 	AllPrefixes
+	// AllRegexps reads every path as a regular expression.
 	AllRegexps
 )
 

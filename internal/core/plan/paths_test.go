@@ -3,6 +3,7 @@ package plan_test
 import (
 	"testing"
 
+	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -18,6 +19,7 @@ func TestDklbsRootTakesTheWholeHostUnlessAnotherRuleDoes(t *testing.T) {
 		"with a default backend":    {[]scene.Object{root.Default("b")}, "root:b", nil},
 		"with a rule with no path":  {[]scene.Object{scene.Ingress("root", "h.test ~/ a", "h.test - b")}, "root:b", nil},
 		"beside another's whole":    {[]scene.Object{root, scene.Ingress("rest", "h.test - b")}, "rest:b", []string{"PathWarning"}},
+		"beside another's default":  {[]scene.Object{root, scene.Ingress("rest", "h.test /x b").Default("b")}, "rest:b", []string{"PathWarning"}},
 		"as a regular expression":   {[]scene.Object{root.Annotate(annotation.PathsKey, "regex")}, "", nil},
 		"beside a longer path only": {[]scene.Object{root, scene.Ingress("api", "h.test /api b")}, "root:a", nil},
 	} {
@@ -49,4 +51,39 @@ func TestPlainPathOfDklbsIsDoubtedUnlessItsSubtreeHasARule(t *testing.T) {
 	s.sync(lone.Annotate(annotation.PathsKey, "prefix"))
 	s.wantRoutes(80, "l.test/api/v1", "lone:a")
 	s.wantProblems(lone)
+}
+
+func TestDklbsRootTakesNothingFromAnOperator(t *testing.T) {
+	for name, tt := range map[string]struct {
+		route string
+		edit  func(*edgelbclient.LinkBackend)
+	}{
+		"a rule for the host": {"h.test ~/ a", func(l *edgelbclient.LinkBackend) {
+			l.Map = append(l.Map, edgelbclient.Rule{Backend: "legacy", HostEq: "h.test"})
+		}},
+		"a default backend": {"- ~/ a", func(l *edgelbclient.LinkBackend) { l.DefaultBackend = "legacy" }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			root := scene.Ingress("root", tt.route)
+			s.sync(root.Annotate(annotation.PathsKey, "regex")) // as dklb wrote it
+			s.Edit(func(p *edgelbclient.Pool) {
+				legacy := p.HAProxy.Backends[0]
+				legacy.Name = "legacy"
+				p.HAProxy.Backends = append(p.HAProxy.Backends, legacy)
+				tt.edit(&p.HAProxy.Frontends[0].LinkBackend)
+			})
+			s.sync(root)
+			s.wantRoutes(80, "h.test/", "root:a", "h.test/deep/link", "legacy")
+			s.wantProblems(root, "PathWarning")
+			s.wantNoWrite(s.Sync())
+		})
+	}
+}
+
+func TestWholeHostIsNotLostToALaterDefaultBackend(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("root", "h.test ~/ a"))
+	s.sync(scene.Ingress("rest", "h.test /x b").Default("b"))
+	s.wantRoutes(80, "h.test/deep/link", "root:a")
 }

@@ -157,10 +157,7 @@ func (p *planner) indexHiders(f *frontend, others []*rule) hiders {
 // r's requests, going by samples of them, or the number of such rules.
 func (h hiders) first(r *rule) int {
 	first := len(h.rules)
-	host := strings.Replace(r.route.Host, "*", "z9", 1)
-	if host == "" {
-		host = unnamedHost
-	}
+	host := sampleHost(r.route.Host)
 	var paths []string
 	for _, candidates := range [][]int{h.byHost[host], h.rest} {
 		for _, i := range candidates {
@@ -177,6 +174,14 @@ func (h hiders) first(r *rule) int {
 		}
 	}
 	return first
+}
+
+// sampleHost returns a host that a route's host, which may be a wildcard or "", takes.
+func sampleHost(host string) string {
+	if host == "" {
+		return unnamedHost
+	}
+	return strings.Replace(host, "*", "z9", 1)
 }
 
 func samplePaths(route model.Route) []string {

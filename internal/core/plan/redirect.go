@@ -26,13 +26,16 @@ func redirectLine(port int, conditions ...string) string {
 	return "http-request redirect prefix " + location + " code 307 if " + strings.Join(conditions, " ")
 }
 
+// notOffloaded spares the requests that a trusted proxy took over HTTPS, which
+// would be redirected for ever.
+const notOffloaded = "!{ req.hdr(x-forwarded-proto) -m str https }"
+
 // redirectOf returns an owner's redirect of the requests that meet a condition.
-// It spares those that a trusted proxy took over HTTPS, which would go round for ever.
 func (p *planner) redirectOf(o *owner, condition string) string {
 	if p.desired.Settings.Forwarding == nil {
 		return redirectLine(httpsPort(o), condition)
 	}
-	return redirectLine(httpsPort(o), condition, "!{ req.hdr(x-forwarded-proto) -m str https }")
+	return redirectLine(httpsPort(o), condition, notOffloaded)
 }
 
 func (p *planner) backendRedirect(o *owner) string {
@@ -136,7 +139,11 @@ func (p *planner) reviewFrontendRedirect(f *frontend) {
 		if at := slices.IndexFunc(f.guests, func(g guest) bool { return g.Redirect }); at >= 0 {
 			port = httpsPort(f.guests[at].owner)
 		}
-		f.RedirectToHTTPS, f.redirect = nil, redirectLine(port)
+		f.RedirectToHTTPS = nil
+		f.redirect = redirectLine(port)
+		if f.forwarding != "" { // otherwise any client could set the header
+			f.redirect = redirectLine(port, notOffloaded)
+		}
 	}
 	for _, g := range f.guests {
 		p.reportRedirected(f, g)

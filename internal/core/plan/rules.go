@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
@@ -96,8 +95,8 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 		}
 		own := make([]*rule, len(g.Routes))
 		for i, route := range g.Routes {
-			if rival := whole[route.Host]; route.Widened && rival != nil {
-				route = p.narrowed(g.owner, route, rival)
+			if route.Widened {
+				route = p.widen(f, g.owner, route, whole, live)
 			}
 			own[i] = new(newRule(route, g.owner, i))
 		}
@@ -114,37 +113,6 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 		}
 	}
 	return granted
-}
-
-// narrowed returns a widened route with dklb's meaning, since a rival asks for
-// the rest of its host.
-func (p *planner) narrowed(o *owner, route model.Route, rival *owner) model.Route {
-	if rival != o {
-		p.report(o.Ref, model.PathWarning, "%s takes nothing below that path, since %s has a rule for all of the host; "+
-			"remove one of the two, or set edgesync.dcos.io/paths to regex if this is meant", describe(route), rival.Ref)
-	}
-	route.Type, route.Pattern = events.ImplementationSpecific, pattern.RootOnly
-	return route
-}
-
-// wholeHosts returns, by host, who has a route for every path that is not a
-// widened one.
-func wholeHosts(guests []guest, live []*rule) map[string]*owner {
-	whole := map[string]*owner{}
-	for _, g := range slices.Backward(guests) {
-		for _, route := range g.Routes {
-			if !route.Widened && pattern.Canonical(route.Pattern) == pattern.AnyPath {
-				whole[route.Host] = g.owner
-			}
-		}
-	}
-	for _, r := range live {
-		carried := r.standing() == kept || r.owner.recording != nil
-		if carried && !r.route.Widened && r.key().pattern == pattern.AnyPath {
-			whole[r.route.Host] = r.owner
-		}
-	}
-	return whole
 }
 
 // carriedOver returns the live rules of kept owners, and those of orphans that

@@ -36,6 +36,8 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 	}
 
+	s.blockGuardedRoutes(desired)
+
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
 		for port := range p.nodePorts {

@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -124,7 +125,40 @@ func (s *State) followedPool(o *owner) string {
 	if len(others) == 0 {
 		return s.defaultPool(o)
 	}
-	return slices.MinFunc(others, compareServedFirst).Target
+	return slices.MinFunc(others, func(a, b *owner) int {
+		return cmp.Or(hostMatch(o, a)-hostMatch(o, b), compareServedFirst(a, b))
+	}).Target
+}
+
+// hostMatch is lowest for the Ingress that has a follower's host most precisely.
+// A wildcard in a public pool must not draw away a host of a private one.
+func hostMatch(follower, other *owner) int {
+	const (
+		sameRule = iota
+		sameCertificate
+		wildcardRule
+		wildcardCertificate
+	)
+	match := wildcardCertificate
+	for _, own := range follower.object.Ingress.Rules {
+		if own.Host == "" {
+			continue
+		}
+		for _, rule := range other.object.Ingress.Rules {
+			switch rule.Host {
+			case own.Host:
+				return sameRule
+			case pattern.WildcardOver(own.Host):
+				match = min(match, wildcardRule)
+			}
+		}
+		for _, tls := range other.object.Ingress.TLS {
+			if slices.Contains(tls.Hosts, own.Host) {
+				match = sameCertificate
+			}
+		}
+	}
+	return match
 }
 
 func compareServedFirst(a, b *owner) int {

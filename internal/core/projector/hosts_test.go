@@ -155,3 +155,17 @@ func TestPolicyDecidesBetweenTheDefaultPoolAndAnOwnOne(t *testing.T) {
 		})
 	}
 }
+
+func TestPreciseHostCountsBeforeAnOlderWildcard(t *testing.T) {
+	certified := scene.Ingress("www", "www.ex.test / a")
+	certified.Ingress.TLS = []events.TLS{{Hosts: []string{"*.ex.test"}}}
+	for name, public := range map[string]scene.Object{"of a rule": scene.Ingress("www", "*.ex.test / a"), "of a certificate": certified} {
+		t.Run(name, func(t *testing.T) {
+			s := scene.New(t)
+			debug := stock("debug", "admin.ex.test /debug a")
+			s.Apply(scene.NodePort("a", 30001), public, scene.Ingress("admin", "admin.ex.test / a").Config("name: inner"), debug)
+			s.Sync()
+			wantPool(t, s, debug, "inner")
+		})
+	}
+}

@@ -41,9 +41,9 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	t.Redirect = t.config.HTTPMode == annotation.HTTPRedirect
 	switch {
 	case len(t.Listeners) == 0:
-		t.warn(model.AnnotationWarning, "nothing is published: HTTP is disabled and there is no spec.tls; add one, or enable HTTP")
+		t.warn(model.NoCertificate, "nothing is published: HTTP is disabled and there is no spec.tls; add one, or enable HTTP")
 	case t.Redirect && len(ing.TLS) == 0 && !t.config.OffloadedTLS:
-		t.warn(model.AnnotationWarning, "requests are redirected to HTTPS, but there is no spec.tls to serve them; add one, or enable HTTP")
+		t.warn(model.NoCertificate, "requests are redirected to HTTPS, but there is no spec.tls to serve them; add one, or enable HTTP")
 	}
 
 	fallback := t.substitute(t.names.Fallback(t.Ref))

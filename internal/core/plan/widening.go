@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// To dklb the path "/" was just that path. A widened route takes it to mean the
+// whole host, but never takes requests that somebody has asked for.
+
+// widen returns a guest's widened route, or the route for "/" alone if the rest
+// of its host is taken. live has the frontend's managed rules.
+func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[string]*owner, live []*rule) model.Route {
+	var rival string
+	switch other := whole[route.Host]; {
+	case other == o:
+	case other != nil:
+		rival = other.Ref.String()
+	case hasWholeHost(live, o, route.Host):
+		return route // whoever comes later does not get it back
+	default:
+		rival = p.takerOfRest(f, o, route.Host)
+		if rival == "" {
+			return route
+		}
+	}
+	if rival != "" {
+		p.report(o.Ref, model.PathWarning, "%s takes nothing below that path, since %s has the rest of the host; "+
+			"remove one of the two, or set edgesync.dcos.io/paths to regex if this is meant", describe(route), rival)
+	}
+	route.Type = events.ImplementationSpecific
+	route.Pattern = pattern.RootOnly
+	return route
+}
+
+func hasWholeHost(live []*rule, o *owner, host string) bool {
+	return slices.ContainsFunc(live, func(r *rule) bool { return r.owner == o && r.key() == routeKey{host, pattern.AnyPath} })
+}
+
+// takerOfRest names the default backend or the unmanaged rule that is meant for
+// a host's unmatched requests, or returns "".
+func (p *planner) takerOfRest(f *frontend, o *owner, host string) string {
+	for i := range p.desired.Owners {
+		other := &p.desired.Owners[i]
+		declares := other.Default != "" && (host == "" || slices.Contains(other.Hosts, host))
+		if declares && other.Ref != o.Ref && slices.Contains(other.UsedPorts, f.Port()) {
+			return "the default backend of " + other.Ref.String()
+		}
+	}
+	for i := range f.rules {
+		r := &f.rules[i]
+		if r.standing() != unmanaged || !p.matcher.Path(f.Protocol, &r.Rule, "/z9") {
+			continue
+		}
+		anyHost := p.takesAnyHost(f, &r.Rule)
+		forHost := !anyHost && p.matcher.Host(f.Protocol, &r.Rule, sampleHost(host))
+		if forHost || (anyHost && host == "") {
+			return fmt.Sprintf("unmanaged backend %q", r.backend)
+		}
+	}
+	if host == "" && f.fallthru.standing() == unmanaged {
+		return fmt.Sprintf("unmanaged backend %q", f.fallthru.backend)
+	}
+	return ""
+}
+
+// wholeHosts returns, by host, who has a route for every path that is not a
+// widened one.
+func wholeHosts(guests []guest, live []*rule) map[string]*owner {
+	whole := map[string]*owner{}
+	for _, g := range slices.Backward(guests) {
+		for _, route := range g.Routes {
+			if !route.Widened && pattern.Canonical(route.Pattern) == pattern.AnyPath {
+				whole[route.Host] = g.owner
+			}
+		}
+	}
+	for _, r := range live {
+		carried := r.standing() == kept || r.owner.recording != nil
+		if carried && !r.route.Widened && r.key().pattern == pattern.AnyPath {
+			whole[r.route.Host] = r.owner
+		}
+	}
+	return whole
+}
