@@ -130,7 +130,8 @@ func (e *env) startPebble(pool string) (server *pebble.Server) {
 	var address string
 	e.eventually("port 80 of pool "+pool, func(context.Context) error {
 		var open bool
-		if address, open = e.EdgeLB.Addr(pool, 80); !open {
+		address, open = e.EdgeLB.Addr(pool, 80)
+		if !open {
 			return fmt.Errorf("the pools are %q", e.EdgeLB.PoolNames())
 		}
 		return nil

@@ -53,7 +53,8 @@ func (e *env) ask(data string, into any, args ...string) {
 func (e *env) why(data string, args ...string) whyAnswer {
 	e.t.Helper()
 	var explanation struct{ Answers []whyAnswer }
-	if e.ask(data, &explanation, append([]string{"why", cartURL}, args...)...); len(explanation.Answers) != 1 {
+	e.ask(data, &explanation, append([]string{"why", cartURL}, args...)...)
+	if len(explanation.Answers) != 1 {
 		e.t.Fatalf("why %q gives %+v", args, explanation)
 	}
 	return explanation.Answers[0]

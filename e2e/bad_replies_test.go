@@ -242,7 +242,8 @@ func TestEndlessRepliesToManyPoolsTakeBoundedMemory(t *testing.T) {
 	})
 	// The runtime never gives addresses back, so this is the heap at its largest.
 	peak := int(e.waitSeries("go_memstats_heap_sys_bytes", isPositive)) >> 20
-	if e.t.Logf("the heap grew to %d MiB", peak); peak > mostMiB {
+	e.t.Logf("the heap grew to %d MiB", peak)
+	if peak > mostMiB {
 		t.Errorf("that is over %d MiB", mostMiB)
 	}
 	e.waitIdle()

@@ -30,7 +30,8 @@ func TestColdStartWritesEachPoolOnce(t *testing.T) {
 	for _, w := range e.EdgeLB.Writes() {
 		written = append(written, w.Pool)
 	}
-	if slices.Sort(written); !slices.Equal(written, pools) {
+	slices.Sort(written)
+	if !slices.Equal(written, pools) {
 		t.Errorf("the writes were to %q, want one to each of %q", written, pools)
 	}
 }

@@ -109,7 +109,8 @@ func (c *churn) steps(n int) {
 
 func (c *churn) retire(slot int) *edition {
 	old := c.slots[slot]
-	if c.slots[slot] = nil; old != nil {
+	c.slots[slot] = nil
+	if old != nil {
 		old.retiredAt = len(c.rough.EdgeLB.Writes())
 	}
 	return old

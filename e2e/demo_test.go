@@ -63,7 +63,8 @@ func startDemo(t *testing.T, withCluster bool, flags ...string) *demoRun {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if p.Kill(); t.Failed() {
+		p.Kill()
+		if t.Failed() {
 			t.Logf("the demo printed:\n%s%s", p.Stdout(), p.Stderr())
 		}
 	})

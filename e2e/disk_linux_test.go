@@ -223,7 +223,8 @@ func (e *env) checkNoRoom() {
 	if after, _ := filepath.Glob(files); !slices.Equal(before, after) {
 		e.t.Errorf("the folder had %q and has %q", before, after)
 	}
-	if e.output("verify"); e.log()[0].Seq != 1 {
+	e.output("verify")
+	if e.log()[0].Seq != 1 {
 		e.t.Error("the log has lost its start")
 	}
 }

@@ -99,7 +99,8 @@ func (c *turnover) round() {
 	}
 	c.apply(made...)
 	c.rounds++
-	if c.alive = append(c.alive, made); len(c.alive) > 10 {
+	c.alive = append(c.alive, made)
+	if len(c.alive) > 10 {
 		c.remove(c.alive[0]...)
 		c.alive = c.alive[1:]
 	}
@@ -151,7 +152,8 @@ func TestChurnLeavesMemoryGoroutinesAndFilesFlat(t *testing.T) {
 	first, firstOwners := map[*replica]footprint{}, 0
 	for period := range periods {
 		for end, least := time.Now().Add(length), c.rounds+15; time.Now().Before(end) || c.rounds < least; <-tick.C {
-			if c.round(); c.rounds%15 == 0 {
+			c.round()
+			if c.rounds%15 == 0 {
 				for _, r := range m.replicas {
 					r.output("status")
 					r.must(func(ctx context.Context) error { _, _, err := r.daemon.Get(ctx, "/"); return err })

@@ -55,7 +55,8 @@ func joinAndLeave(t *testing.T, dir string) {
 	before := map[string]string{}
 	var joiners []object
 	for _, pool := range e.EdgeLB.PoolNames() {
-		if before[pool] = e.pool(pool); strings.Count(before[pool], unknownNumber) < 2 {
+		before[pool] = e.pool(pool)
+		if strings.Count(before[pool], unknownNumber) < 2 {
 			t.Fatalf("Edge-LB did not keep the unknown fields: %s", before[pool])
 		}
 		joiners = append(joiners, site(pool, pool, web), service{name: "db-" + pool, port: 7432, pool: pool})

@@ -17,7 +17,8 @@ import (
 func (e *env) command(args ...string) (out world.Output) {
 	e.t.Helper()
 	e.must(func(ctx context.Context) (err error) {
-		if out, err = e.Command(ctx, slices.Concat(args, []string{"--data-dir", e.DataDir()})...); strings.Contains(out.Stderr, raceReport) {
+		out, err = e.Command(ctx, slices.Concat(args, []string{"--data-dir", e.DataDir()})...)
+		if strings.Contains(out.Stderr, raceReport) {
 			return fmt.Errorf("edgesync %q raced:\n%s", args, out.Stderr)
 		}
 		return err

@@ -38,7 +38,8 @@ func checkMarathonApp(t *testing.T, tree string) {
 	secrets := map[string]string{"edgesync/kubeconfig": e.Cluster.Kubeconfig(), "edgesync/service-account": e.Path("service-account.json")}
 	volume := t.TempDir()
 	for _, v := range app.Container.Volumes {
-		if links[v.ContainerPath] = secrets[app.Secrets[v.Secret].Source]; v.Persistent != nil {
+		links[v.ContainerPath] = secrets[app.Secrets[v.Secret].Source]
+		if v.Persistent != nil {
 			links[v.ContainerPath] = volume
 		}
 	}
@@ -65,7 +66,8 @@ func checkMarathonApp(t *testing.T, tree string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+		resp.Body.Close()
+		if resp.StatusCode != http.StatusOK {
 			t.Errorf("the check of %s gets %s", check.Path, resp.Status)
 		}
 	}

@@ -33,7 +33,8 @@ func TestGuarantee6RefusedChangeHoldsUpNoOther(t *testing.T) {
 	e.waitEvent(guilty.ref(), "Tainted", "no poison here")
 	e.waitIdle()
 	n := len(e.EdgeLB.Writes()) - before
-	if t.Logf("%d changes took %d writes", burst, n); n > mostWrites {
+	t.Logf("%d changes took %d writes", burst, n)
+	if n > mostWrites {
 		t.Errorf("that is more than %d", mostWrites)
 	}
 

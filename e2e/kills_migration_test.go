@@ -77,7 +77,8 @@ func (k *killer) duringMigration(later string) bool {
 	k.must(d.WaitReady)
 	k.must(d.Stop)
 	k.succeeds(later, "verify", "--data-dir", dir, "--expect", k.noted)
-	if k.checkNone(dir, ".*"); !k.isMigrated(file) {
+	k.checkNone(dir, ".*")
+	if !k.isMigrated(file) {
 		k.t.Error("the later release has not migrated the store")
 	}
 	return hit
@@ -90,7 +91,8 @@ func (k *killer) isMigrated(file string) (marked bool) {
 	defer db.Close()
 	_ = db.View(func(tx *bolt.Tx) error {
 		_, err := migrations.Format(tx)
-		if marked = bytes.Equal(tx.Bucket([]byte("meta")).Get([]byte("later")), []byte("yes")); marked != errors.Is(err, migrations.ErrNewer) {
+		marked = bytes.Equal(tx.Bucket([]byte("meta")).Get([]byte("later")), []byte("yes"))
+		if marked != errors.Is(err, migrations.ErrNewer) {
 			k.t.Errorf("the step shows: %t; but of the format this release says: %v", marked, err)
 		}
 		return nil

@@ -66,11 +66,13 @@ func TestKillsAtRandomMomentsLoseNothing(t *testing.T) {
 			}
 			c.steps(1)
 			k.job, k.noted = j.name, k.addBallast()
-			if hit = j.try(k); !hit {
+			hit = j.try(k)
+			if !hit {
 				misses++
 			}
 			e.kill()
-			if e.verifiedHead("--expect", k.noted); t.Failed() {
+			e.verifiedHead("--expect", k.noted)
+			if t.Failed() {
 				t.Fatalf("that was kill %d, in a %s", n+1, j.name)
 			}
 		}

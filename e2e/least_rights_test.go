@@ -33,12 +33,14 @@ func requestFor(r *http.Request) (g grant) {
 		return g
 	}
 	if parts[0] == "namespaces" && len(parts) > 1 {
-		if g.namespace = parts[1]; len(parts) > 2 {
+		g.namespace = parts[1]
+		if len(parts) > 2 {
 			parts = parts[2:]
 		}
 	}
 	g.verb = map[string]string{"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}[r.Method]
-	switch g.resource = parts[0]; {
+	g.resource = parts[0]
+	switch {
 	case len(parts) > 2:
 		g.name, g.resource = parts[1], g.resource+"/"+parts[2]
 	case len(parts) > 1:

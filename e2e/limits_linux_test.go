@@ -147,7 +147,8 @@ func TestRequestPastALimitIsRefusedWithinCaps(t *testing.T) {
 	e := newEnv(t, setup{})
 	flags, _ := e.webhookFlags()
 	daemon, err := e.StartDaemonAs(capped(t), flags...)
-	if e.daemon = daemon; err != nil {
+	e.daemon = daemon
+	if err != nil {
 		t.Fatal(err)
 	}
 	e.must(daemon.WaitReady)

@@ -222,7 +222,8 @@ func TestPrintedContainerRunsUnderItsServiceAccount(t *testing.T) {
 	}
 	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.ReadinessProbe} {
 		answer := orFatal(http.Get("http://" + e.listenerAddress(probe.HTTPGet.Port.StrVal) + probe.HTTPGet.Path))(t) //nolint:bodyclose // it is closed below
-		if answer.Body.Close(); answer.StatusCode != http.StatusOK {
+		answer.Body.Close()
+		if answer.StatusCode != http.StatusOK {
 			t.Errorf("%s answers %s", probe.HTTPGet.Path, answer.Status)
 		}
 	}

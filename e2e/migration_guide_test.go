@@ -67,7 +67,8 @@ func TestRightsInTheGuideSufficeOnTopOfDklbs(t *testing.T) {
 
 			db := service{name: "db", port: 5432, pool: "edge"}
 			store := secured(site("store", "edge", web), secret)
-			if store.routes = append(store.routes, route{host: "late.test", to: "late"}); version == tools.NewKubernetes {
+			store.routes = append(store.routes, route{host: "late.test", to: "late"})
+			if version == tools.NewKubernetes {
 				store.className = "public"
 			}
 			e.apply(db, store)

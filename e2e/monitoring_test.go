@@ -105,7 +105,8 @@ func TestProfilesAreOnlyOnTheirOwnListener(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{})
 	others := []string{"--metrics-listen=127.0.0.1:0", "--default-backend-listen=127.0.0.1:0"}
-	if e.run(others...); e.listenerAddress("pprof") != "" {
+	e.run(others...)
+	if e.listenerAddress("pprof") != "" {
 		t.Error("profiles are served unasked")
 	}
 	e.stop()

@@ -112,7 +112,8 @@ func TestOddIngressesRouteOrGetAnEvent(t *testing.T) {
 			var accepted []oddInput
 			for _, odd := range oddInputs {
 				i := site(odd.name, "edge", web)
-				if i.routes[0].host, i.edit = "www."+odd.name+".test", odd.spoil; odd.wildcard {
+				i.routes[0].host, i.edit = "www."+odd.name+".test", odd.spoil
+				if odd.wildcard {
 					i.routes[0].host = "*." + odd.name + ".test"
 				}
 				took := e.tryApply(i)

@@ -69,7 +69,8 @@ func (e *env) tryApply(o object) (accepted bool) {
 	e.t.Helper()
 	e.must(func(ctx context.Context) error {
 		err := e.Apply(ctx, o.manifest())
-		if accepted = err == nil; apierrors.IsInvalid(err) {
+		accepted = err == nil
+		if apierrors.IsInvalid(err) {
 			return nil
 		}
 		return err
@@ -113,7 +114,8 @@ func TestGuarantee7OddPathsRouteAsWrittenOrAreRefused(t *testing.T) {
 			r := c.ingress.routes[0]
 			hit, miss := c.hit, c.miss
 			if r.pathType != networkingv1.PathTypeImplementationSpecific {
-				if hit, miss = "", c.path+"x"; c.literal {
+				hit, miss = "", c.path+"x"
+				if c.literal {
 					hit = c.path
 				}
 			}

@@ -37,7 +37,8 @@ func TestCloudLoadBalancersServeServicesAndIngresses(t *testing.T) {
 		for _, b := range e.livePool(pool).CloudProvider.AWS.ELBs {
 			got = append(got, b.Name+" "+strings.TrimPrefix(b.Listeners[0].LinkFrontend, dklbPrefix))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("the load balancers are %q, want %q", got, want)
 		}
 	}

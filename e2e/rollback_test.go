@@ -124,7 +124,8 @@ func checkDisabled(t *testing.T, writes []standin.Write, nodePort int) {
 		}
 		for _, backend := range doc.HAProxy.Backends {
 			for _, s := range backend.Services {
-				if named = named || s.Endpoint.Port == nodePort; s.Endpoint.Port == nodePort && !strings.Contains(s.Endpoint.MiscStr, "disabled") {
+				named = named || s.Endpoint.Port == nodePort
+				if s.Endpoint.Port == nodePort && !strings.Contains(s.Endpoint.MiscStr, "disabled") {
 					t.Errorf("a write sends to node port %d: %s", nodePort, w.Body)
 				}
 			}

@@ -168,7 +168,8 @@ func TestOutageIsMetWithFewRequests(t *testing.T) {
 	e.waitLive("store", web)
 
 	during := slices.DeleteFunc(e.EdgeLB.Requests(), func(r standin.Request) bool { return r.Time.Before(start) || r.Time.After(start.Add(outage)) })
-	if t.Logf("%d requests in the outage, and %s to converge", len(during), converged); len(during) > mostRequests {
+	t.Logf("%d requests in the outage, and %s to converge", len(during), converged)
+	if len(during) > mostRequests {
 		t.Errorf("that is more than %d requests", mostRequests)
 	}
 	e.checkTainted()

@@ -92,7 +92,8 @@ func (e *env) readEverything(outputs map[string]string) {
 	}
 	for _, args := range commands {
 		out := e.command(args...)
-		if outputs[fmt.Sprint(args)] = out.Stdout + out.Stderr; out.Code == 1 {
+		outputs[fmt.Sprint(args)] = out.Stdout + out.Stderr
+		if out.Code == 1 {
 			e.t.Errorf("%q fails, so it shows nothing: %s", args, out.Stderr)
 		}
 	}
@@ -147,7 +148,8 @@ func TestGuarantee9NoKeyOrTokenAnywhere(t *testing.T) {
 	flags := append(e.interceptDCOS(tr.overhear), "--edgelb-bearer-token", bearer)
 	for _, format := range []string{"text", "json"} {
 		out := e.previewed(2, append(flags, "-o", format)...)
-		if outputs["plan as "+format] = out.Stdout + out.Stderr; !strings.Contains(out.Stdout, "store.test") {
+		outputs["plan as "+format] = out.Stdout + out.Stderr
+		if !strings.Contains(out.Stdout, "store.test") {
 			t.Errorf("plan shows nothing: %s", out.Stderr)
 		}
 	}

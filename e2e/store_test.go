@@ -251,7 +251,8 @@ func TestReplayWritesPoolsThatEdgeLBTakes(t *testing.T) {
 	var last [sha256.Size]byte
 	for line := range strings.Lines(e.output("export")) {
 		text, hash, _ := strings.Cut(strings.TrimSuffix(line, "\"}\n"), `,"hash":"`)
-		if last = sha256.Sum256(append(last[:], text+"}"...)); hex.EncodeToString(last[:]) != hash {
+		last = sha256.Sum256(append(last[:], text+"}"...))
+		if hex.EncodeToString(last[:]) != hash {
 			t.Fatalf("the chain breaks at %s", line)
 		}
 	}

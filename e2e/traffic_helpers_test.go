@@ -72,7 +72,8 @@ func (e *env) checkShares(what string, counts map[string]int, points float64, wa
 	e.t.Logf("%s: %v", what, counts)
 	total, expected := 0, 0
 	for key, n := range counts {
-		if total += n; want[key] > 0 {
+		total += n
+		if want[key] > 0 {
 			expected += n
 		}
 	}

@@ -97,7 +97,8 @@ func TestSteppingWeightsUnderLoadDropsNoRequest(t *testing.T) {
 		clients.Go(func() {
 			for ctx.Err() == nil {
 				got := s.askFrom("", splitURLs[i%2])
-				if sent.Add(1); got.ServedBy != s.main.label() && got.ServedBy != s.next.label() && dropped.Add(1) < 5 {
+				sent.Add(1)
+				if got.ServedBy != s.main.label() && got.ServedBy != s.next.label() && dropped.Add(1) < 5 {
 					t.Errorf("%s: %s (%s)", splitURLs[i%2], got, got.Body)
 				}
 			}

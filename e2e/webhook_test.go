@@ -162,7 +162,8 @@ func replaceRegistration(e *env, hooks registrationclient.MutatingWebhookConfigu
 	release()
 	e.waitOutput(2, "admission webhook registered")
 	config = get()
-	if hook = &config.Webhooks[0]; config.UID != dklbs.UID || *hook.ClientConfig.URL != url || *hook.TimeoutSeconds != 29 ||
+	hook = &config.Webhooks[0]
+	if config.UID != dklbs.UID || *hook.ClientConfig.URL != url || *hook.TimeoutSeconds != 29 ||
 		!bytes.Equal(hook.ClientConfig.CABundle, ca) || len(hook.Rules) != 2 {
 		t.Errorf("the updated hook is %v", hook)
 	}

@@ -33,7 +33,8 @@ func hide[T comparable](value T) hidden[T] {
 // around it, as "Authorization: Bearer". For an empty token it returns nil,
 // which sends no credentials.
 func BearerToken(token string) Authenticator {
-	if token = strings.TrimSpace(token); token == "" {
+	token = strings.TrimSpace(token)
+	if token == "" {
 		return nil
 	}
 	return &bearer{token: hide(token)}

@@ -62,7 +62,8 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if text = strings.TrimSpace(text); len(text) > maxMessage || !isWord(text) {
+	text = strings.TrimSpace(text)
+	if len(text) > maxMessage || !isWord(text) {
 		return "", c.remote.failure(req, errors.New("the reply is not a version"))
 	}
 	return text, nil

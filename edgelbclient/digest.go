@@ -43,7 +43,8 @@ func (d *digester) add(s *shape, v reflect.Value) {
 	case reflect.Slice:
 		for i := range v.Len() {
 			d.add(s.elem, v.Index(i))
-			if d.out = append(d.out, ','); len(d.out) > flushAt {
+			d.out = append(d.out, ',')
+			if len(d.out) > flushAt {
 				d.flush()
 			}
 		}
@@ -71,7 +72,8 @@ func (d *digester) addField(f *field, value reflect.Value) {
 	start := len(d.out)
 	d.out = append(append(d.out, f.key...), '(')
 	before := d.hashed + len(d.out)
-	if d.add(f.shape, value); d.hashed+len(d.out) == before {
+	d.add(f.shape, value)
+	if d.hashed+len(d.out) == before {
 		d.out = d.out[:start]
 	} else {
 		d.out = append(d.out, ')')

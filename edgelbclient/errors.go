@@ -139,10 +139,12 @@ func (rep *reply) message(req request, authorization string) string {
 		text = strings.ReplaceAll(text, authorization[i+1:], hiddenText)
 	}
 	text = keyText.ReplaceAllString(webToken.ReplaceAllString(text, hiddenText), hiddenText)
-	if text = oneLine(text); text != "" {
+	text = oneLine(text)
+	if text != "" {
 		return text
 	}
-	if text = http.StatusText(rep.status); text != "" {
+	text = http.StatusText(rep.status)
+	if text != "" {
 		return text
 	}
 	return "no explanation"

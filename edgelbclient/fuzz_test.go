@@ -28,7 +28,8 @@ func plainJSON(d *json.Decoder) (value any, unique bool) {
 		for unique = true; d.More(); {
 			key, _ := d.Token()
 			member, ok := plainJSON(d)
-			if unique, seen[key] = unique && ok && !seen[key], true; member != nil {
+			unique, seen[key] = unique && ok && !seen[key], true
+			if member != nil {
 				members[key] = member
 			}
 		}

@@ -72,7 +72,8 @@ func (l *login) authorization(ctx context.Context, patient bool) (string, error)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
-		now, s := time.Now(), l.session
+		now := time.Now()
+		s := l.session
 		valid := s != nil && now.Before(s.expiresAt)
 		paused := now.Before(l.retryAt)
 		switch {

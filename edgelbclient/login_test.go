@@ -192,7 +192,8 @@ func TestConcurrentCallersShareALogin(t *testing.T) {
 					}
 				})
 			}
-			if wg.Wait(); c.logins != round+1 {
+			wg.Wait()
+			if c.logins != round+1 {
 				t.Fatalf("%d logins after round %d", c.logins, round+1)
 			}
 		}

@@ -251,7 +251,9 @@ func (p *Pool) Relaunches(next *Pool) bool {
 	before, after := *p, *next
 	for _, q := range []*Pool{&before, &after} {
 		q.Ports = q.taskPorts()
-		q.HAProxy, q.Count, q.CloudProvider = HAProxy{}, nil, CloudProvider{}
+		q.HAProxy = HAProxy{}
+		q.Count = nil
+		q.CloudProvider = CloudProvider{}
 	}
 	return !before.Equal(&after)
 }

@@ -152,7 +152,8 @@ func (r *remote) attempt(ctx context.Context, req request, authorization string)
 		rep.body, err = r.replies.Read(resp.Body, maxErrorReply)
 		return nil, r.statusError(req, rep, authorization, err == nil)
 	}
-	switch rep.body, err = r.replies.Read(resp.Body, cmp.Or(req.limit, maxReply)); {
+	rep.body, err = r.replies.Read(resp.Body, cmp.Or(req.limit, maxReply))
+	switch {
 	case errors.Is(err, budget.ErrTooLarge):
 		return nil, r.failure(req, err)
 	case err != nil:
@@ -171,7 +172,8 @@ func (r *remote) send(ctx context.Context, req request, authorization string) (*
 	if req.method != http.MethodGet {
 		// net/http may send a request again unless it has a body that cannot be
 		// rewound. So every write gets one, if only an empty one.
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.body)), int64(len(req.body))
+		out.Body = io.NopCloser(bytes.NewReader(req.body))
+		out.ContentLength = int64(len(req.body))
 	}
 	media := cmp.Or(req.media, mediaJSON)
 	if len(req.body) > 0 {

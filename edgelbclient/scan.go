@@ -31,7 +31,8 @@ func isTight(text string) bool {
 		case c == '"':
 			at = closingQuote(text, at)
 		case c == '{' || c == '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return false
 			}
 		case c == '}' || c == ']':
@@ -71,7 +72,8 @@ type scanner struct {
 const maxItems = 500_000
 
 func (s *scanner) count(items int) error {
-	if s.items += items; s.items > maxItems {
+	s.items += items
+	if s.items > maxItems {
 		return fmt.Errorf("the lists in the JSON have more than the limit of %d items", maxItems)
 	}
 	return nil
@@ -83,7 +85,8 @@ func (s *scanner) peek() byte { return s.text[s.at] }
 // item follows. If none does, the container has been left.
 func (s *scanner) next() bool {
 	c := s.peek()
-	if s.at++; (c == '{' || c == '[') && (s.peek() == '}' || s.peek() == ']') {
+	s.at++
+	if (c == '{' || c == '[') && (s.peek() == '}' || s.peek() == ']') {
 		s.at++
 		return false
 	}

@@ -22,7 +22,8 @@ func Difference(seq Seq, base, text string) *Document {
 	var everywhere map[string]int
 	for from, at, allowed := 0, 0, nearby; ; {
 		same := sharedChunks(base[from:], text[at:])
-		left, start := from+same, at+same
+		left := from + same
+		start := at + same
 
 		// Most changes are small, and are found without an index of all the base.
 		var found bool
@@ -49,7 +50,9 @@ func Difference(seq Seq, base, text string) *Document {
 		if piece != (Piece{}) || !found {
 			doc.Pieces = append(doc.Pieces, piece)
 		}
-		if from, allowed = next, allowed-len(piece.Text); !found {
+		from = next
+		allowed = allowed - len(piece.Text)
+		if !found {
 			return doc
 		}
 	}
@@ -67,7 +70,8 @@ func chunkEnd(text string, at int) int {
 // sharedChunks returns the length of the first chunks of text with which base
 // starts too.
 func sharedChunks(base, text string) int {
-	n, most := 0, min(len(base), len(text))
+	n := 0
+	most := min(len(base), len(text))
 	for _, step := range [...]int{4096, 64, 1} {
 		for n+step <= most && base[n:n+step] == text[n:n+step] {
 			n += step

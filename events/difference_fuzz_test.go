@@ -45,7 +45,8 @@ func FuzzExpand(f *testing.F) {
 		for range 3 {
 			var next string
 			for _, p := range pieces {
-				if valid = valid && p.At >= 0 && p.Len >= 0 && p.At <= len(want) && p.Len <= len(want[p.At:]); valid {
+				valid = valid && p.At >= 0 && p.Len >= 0 && p.At <= len(want) && p.Len <= len(want[p.At:])
+				if valid {
 					next += want[p.At:][:p.Len] + p.Text
 				}
 			}

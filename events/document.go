@@ -109,7 +109,9 @@ func (x *Expansion) String() string {
 
 func (x *Expansion) apply(d *Document) error {
 	if d.Base == 0 {
-		x.parts, x.size, x.passed = x.parts[:0], 0, ""
+		x.parts = x.parts[:0]
+		x.size = 0
+		x.passed = ""
 	}
 	if len(d.Pieces) == 1 && d.Pieces[0] == (Piece{Len: x.size}) {
 		return nil // most outcomes repeat their intent
@@ -125,7 +127,8 @@ func (x *Expansion) apply(d *Document) error {
 	}
 	parts := x.spareParts[:0]
 	for _, p := range d.Pieces {
-		if parts = appendStretch(parts, x.parts, p.At, p.Len); p.Text != "" {
+		parts = appendStretch(parts, x.parts, p.At, p.Len)
+		if p.Text != "" {
 			parts = append(parts, []byte(p.Text))
 		}
 	}
@@ -151,7 +154,9 @@ func appendStretch(to, parts [][]byte, at, n int) [][]byte {
 			continue
 		}
 		part = part[at:min(at+n, len(part))]
-		to, at, n = append(to, part), 0, n-len(part)
+		to = append(to, part)
+		at = 0
+		n = n - len(part)
 	}
 	return to
 }
@@ -167,7 +172,8 @@ func (d *Document) measure(base int) (size int, err error) {
 		if p.At < 0 || p.Len < 0 || p.Len > base-p.At {
 			return 0, fmt.Errorf("document %s copies from outside its base", d.Digest)
 		}
-		if size += p.Len + len(p.Text); size > maxDocument {
+		size += p.Len + len(p.Text)
+		if size > maxDocument {
 			return 0, fmt.Errorf("document %s is larger than any pool", d.Digest)
 		}
 	}

@@ -62,13 +62,17 @@ func (s *Store) strayEnd(end events.Seq) error {
 
 // seal makes events the records that follow the head. The caller holds mu.
 func (s *Store) seal(batch []events.Event) ([]Record, error) {
-	records, faults, now := make([]Record, len(batch)), make([]error, len(batch)), s.now().UTC()
+	records := make([]Record, len(batch))
+	faults := make([]error, len(batch))
+	now := s.now().UTC()
 	inParts(len(batch), func(from, to int) {
 		for i := from; i < to; i++ {
 			r := &records[i]
 			r.Event = batch[i]
-			r.Seq, r.Time = s.head.Seq+events.Seq(i)+1, now
-			if faults[i] = r.Validate(); faults[i] == nil {
+			r.Seq = s.head.Seq + events.Seq(i) + 1
+			r.Time = now
+			faults[i] = r.Validate()
+			if faults[i] == nil {
 				r.JSON, faults[i] = events.Encode(&r.Event)
 			}
 		}
@@ -89,7 +93,8 @@ func (s *Store) appended(records []Record) {
 	if len(records) == 0 {
 		return
 	}
-	if s.head = records[len(records)-1].head(); s.follower != nil {
+	s.head = records[len(records)-1].head()
+	if s.follower != nil {
 		s.follower(records)
 	}
 }

@@ -195,7 +195,8 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, ac
 		_ = os.Remove(temp.Name())
 		removeLeftovers(dir, filepath.Base(temp.Name())+".*", 0) // a migration's copy
 	}()
-	if keepOwner(temp, dir); old != nil {
+	keepOwner(temp, dir)
+	if old != nil {
 		keepOwner(temp, path)
 	}
 	_, err = io.Copy(temp, interruptible{ctx, backup})

@@ -121,7 +121,8 @@ func TestRestoreReplacesOnlyWhenAskedAndKeepsTheOldStore(t *testing.T) {
 		t.Errorf("the heads are %v, %v in %s and %v in %s", headOf(dir), headOf(aside), aside, headOf(second), second)
 	}
 	for _, dir := range []string{filepath.Join(t.TempDir(), "new"), folderWith(t, []byte("rubble"))} {
-		if must(Restore(t.Context(), dir, bytes.NewReader(backup), true, sound))(t); headOf(dir) != early {
+		must(Restore(t.Context(), dir, bytes.NewReader(backup), true, sound))(t)
+		if headOf(dir) != early {
 			t.Errorf("the head in %s is %v, want %v", dir, headOf(dir), early)
 		}
 	}

@@ -213,11 +213,13 @@ func TestKillDuringCompactionLosesNoAppend(t *testing.T) {
 		ok(t, victim.Start())
 		var durable int
 		for left := 1 + random.IntN(30+round); lines.Scan(); left-- {
-			if durable = must(strconv.Atoi(lines.Text()))(t); left == 1 {
+			durable = must(strconv.Atoi(lines.Text()))(t)
+			if left == 1 {
 				time.AfterFunc(time.Duration(random.IntN(2000))*time.Microsecond, func() { _ = victim.Process.Kill() })
 			}
 		}
-		if _ = victim.Wait(); victim.ProcessState.Exited() {
+		_ = victim.Wait()
+		if victim.ProcessState.Exited() {
 			t.Fatalf("round %d: the writer ended by itself", round)
 		}
 

@@ -31,7 +31,8 @@ func (r *Reader) sameFormat(db *bolt.DB) error {
 // begin writes the checkpoint, with the records that it carries. It returns
 // the checkpoint with its digests.
 func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint, error) {
-	if c.head, c.snapshot = last, last.Seq; last.Seq == 0 {
+	c.head, c.snapshot = last, last.Seq
+	if last.Seq == 0 {
 		return Checkpoint{}, nil
 	}
 	digest := newCheckpointDigest(last, fold)

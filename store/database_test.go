@@ -25,7 +25,7 @@ func TestFailedRemapIsAFaultThatOpeningAgainEnds(t *testing.T) {
 			s.db.MmapFlags = 0
 			fault := s.Fault()
 			_, reading := s.Head()
-			for _, err := range []error{writing, fault, reading, s.Probe()} {
+			for _, err := range []error{writing, fault, reading, s.TryWrite()} {
 				if !errors.Is(err, ErrUnmapped) || errors.Is(err, ErrDamaged) {
 					t.Errorf("got %v, want %v", err, ErrUnmapped)
 				}
@@ -43,7 +43,7 @@ func TestFailedRemapIsAFaultThatOpeningAgainEnds(t *testing.T) {
 
 func TestFileThatIsCutShortWhileOpenHangsNothing(t *testing.T) {
 	read := func(s *Store) error { _, err := s.Head(); return err }
-	write := func(s *Store) error { return s.Probe() }
+	write := func(s *Store) error { return s.TryWrite() }
 	for name, c := range map[string]struct {
 		pages int
 		first func(*Store) error

@@ -40,7 +40,9 @@ func (f *faults) note(err error, records []Record) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.last, f.size, f.count = err, max(f.size, size), f.count+1
+	f.last = err
+	f.size = max(f.size, size)
+	f.count = f.count + 1
 }
 
 // Fault returns why the store cannot be written, or nil. It never waits for the
@@ -65,9 +67,9 @@ func (s *Store) FailedAppends() uint64 {
 	return s.faults.count
 }
 
-// Probe ends the Fault if the file takes a commit, and its disk has
+// TryWrite ends the Fault if the file takes a commit, and its disk has
 // room for what has failed and a step of growth. It changes nothing in the store.
-func (s *Store) Probe() error {
+func (s *Store) TryWrite() error {
 	s.faults.mu.Lock()
 	size, count := s.faults.size, s.faults.count
 	s.faults.mu.Unlock()

@@ -29,7 +29,7 @@ func TestFailedAppendMovesNoCursorAndIsAFaultUntilAProbePasses(t *testing.T) {
 	wantError(t, s.Fault(), err)
 
 	s.db.MaxSize = 0
-	ok(t, s.Probe())
+	ok(t, s.TryWrite())
 	ok(t, s.Fault())
 	if left := must(filepath.Glob(filepath.Join(dirOf(s), scratchPattern)))(t); len(left) > 0 {
 		t.Errorf("the probe has left %q", left)

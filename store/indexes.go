@@ -113,7 +113,8 @@ func (r *Reader) walkStory(pool string, from, to events.Seq, visit func(Record) 
 				if err != nil {
 					return err
 				}
-				if seqs = append(seqs, v.seq); len(seqs) == enough {
+				seqs = append(seqs, v.seq)
+				if len(seqs) == enough {
 					break
 				}
 			}

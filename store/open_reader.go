@@ -88,7 +88,9 @@ func (v *visitor) vet(pages *pageFile) (unreadLeaves, error) {
 		if err := pages.check(forReading); err != nil {
 			return unreadLeaves{}, err
 		}
-		v.vetted, v.commit, v.unread = info, pages.txid, pages.unread
+		v.vetted = info
+		v.commit = pages.txid
+		v.unread = pages.unread
 	}
 	return v.unread, nil
 }

@@ -82,7 +82,8 @@ func readHeader(file *os.File) (*pageFile, error) {
 	if info.Size() == 0 {
 		return nil, damaged("the file is empty")
 	}
-	first, second := readMeta(file, 0), (*pageFile)(nil)
+	first := readMeta(file, 0)
+	second := (*pageFile)(nil)
 	for size := uint64(1024); size <= 1<<16 && second == nil; size *= 2 {
 		if first == nil || first.pageSize == size {
 			second = readMeta(file, size)
@@ -190,7 +191,8 @@ func (f *pageFile) load(id uint64, depth int) (page, error) {
 		return page{}, err
 	}
 	more := uint64(native.Uint32(p.start[12:]))
-	if p.size = (1 + more) * f.pageSize; native.Uint64(p.start) != id || more >= f.pages-id {
+	p.size = (1 + more) * f.pageSize
+	if native.Uint64(p.start) != id || more >= f.pages-id {
 		return page{}, damaged("the header of page %d is broken", id)
 	}
 	if more > 0 {
@@ -235,15 +237,19 @@ func (f *pageFile) elements(p page, keys span) ([]element, error) {
 	}
 	elements := make([]element, p.count())
 	for i := range elements {
-		e, fields := &elements[i], table[i*elementSize:]
+		e := &elements[i]
+		fields := table[i*elementSize:]
 		if p.kind() == branchPage {
 			e.child = native.Uint64(fields[8:])
 		} else {
-			e.bucket, e.size = native.Uint32(fields)&bucketFlag != 0, uint64(native.Uint32(fields[12:]))
+			e.bucket = native.Uint32(fields)&bucketFlag != 0
+			e.size = uint64(native.Uint32(fields[12:]))
 			fields = fields[4:]
 		}
-		at, size := pageHeader+uint64(i)*elementSize+uint64(native.Uint32(fields)), uint64(native.Uint32(fields[4:]))
-		if e.at = at + size; size == 0 || e.at+e.size > p.size {
+		at := pageHeader + uint64(i)*elementSize + uint64(native.Uint32(fields))
+		size := uint64(native.Uint32(fields[4:]))
+		e.at = at + size
+		if size == 0 || e.at+e.size > p.size {
 			return nil, damaged("page %d points beyond its end", p.id)
 		}
 		if e.key, err = f.slice(p, at, size); err != nil {
@@ -281,7 +287,8 @@ func (f *pageFile) tree(id uint64, keys span, depth int, allLeaves bool) (isLeaf
 		case last:
 			_, err = f.tree(e.child, span{e.key, keys.high}, depth+1, allLeaves)
 		case overLeaves && !allLeaves:
-			skipped, err = append(skipped, e.child), f.claim(e.child, 1)
+			skipped = append(skipped, e.child)
+			err = f.claim(e.child, 1)
 		default:
 			overLeaves, err = f.tree(e.child, span{e.key, elements[i+1].key}, depth+1, allLeaves)
 		}
@@ -326,7 +333,8 @@ func (f *pageFile) freePages() error {
 	if err != nil {
 		return err
 	}
-	at, count := uint64(pageHeader), p.count()
+	at := uint64(pageHeader)
+	count := p.count()
 	if count == math.MaxUint16 { // a longer list starts with its length
 		at, count = at+8, native.Uint64(p.start[at:])
 	}

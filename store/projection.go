@@ -95,7 +95,8 @@ func pack(pools map[string][]byte) (map[string][]byte, error) {
 	packed := make(map[string][]byte, len(pools))
 	for name, data := range pools {
 		var out bytes.Buffer
-		if w.Reset(&out); len(data) > 0 {
+		w.Reset(&out)
+		if len(data) > 0 {
 			_, err := w.Write(data)
 			if err = errors.Join(err, w.Close()); err != nil {
 				return nil, fmt.Errorf("compress desired pool %q: %w", name, err)

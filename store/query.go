@@ -76,7 +76,8 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	var size int64
 	var room []byte // one allocation serves many small entries
 	add := func(key, value []byte) error {
-		if size += int64(len(key) + len(value)); size > tx.Size() {
+		size += int64(len(key) + len(value))
+		if size > tx.Size() {
 			return damaged("bucket %s claims more bytes than the file has", q.Bucket)
 		}
 		n := len(key) + len(value)
@@ -126,7 +127,8 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 
 // seek returns the walk's first entry, and the way to the next.
 func (q query) seek(cursor *bolt.Cursor) (key, value []byte, step func() ([]byte, []byte)) {
-	if key, value = cursor.Seek(q.From); !q.Reverse {
+	key, value = cursor.Seek(q.From)
+	if !q.Reverse {
 		return key, value, cursor.Next
 	}
 	switch {

@@ -123,7 +123,8 @@ func (w *writer) next() events.Event {
 		doc = events.Difference(last.seq, last.text, text)
 	}
 	w.last[pool], latest[pool] = document{seq, text}, text
-	if w.open[pool] = !w.open[pool] && w.IntN(2) == 0; w.open[pool] {
+	w.open[pool] = !w.open[pool] && w.IntN(2) == 0
+	if w.open[pool] {
 		return events.Event{Type: events.WriteIntended, Pool: pool, Intent: &events.Intent{Document: doc}}
 	}
 	live[pool] = text

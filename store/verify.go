@@ -128,7 +128,8 @@ func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error
 	var fault error
 	var checking sync.WaitGroup
 	defer checking.Wait()
-	passed, before := make(chan []Record, len(records)/stride+1), v.head.Time
+	passed := make(chan []Record, len(records)/stride+1)
+	before := v.head.Time
 	checking.Go(func() {
 		defer close(passed)
 		for some := range slices.Chunk(records, stride) {
@@ -136,7 +137,9 @@ func (v *verifier) checkBatch(records []Record, visit func(*Record) error) error
 				if some[i].Time.Before(before) {
 					v.expect(clockBucket, entry{Key: seqKey(some[i].Seq)})
 				}
-				if before, fault = some[i].Time, v.checkVersion(&some[i]); fault != nil {
+				before = some[i].Time
+				fault = v.checkVersion(&some[i])
+				if fault != nil {
 					passed <- some[:i]
 					return
 				}

@@ -23,7 +23,8 @@ func (t *tally) add(e entry) {
 }
 
 func (v *verifier) expect(bucket string, e entry) {
-	if v.tallies[bucket].add(e); v.due != nil {
+	v.tallies[bucket].add(e)
+	if v.due != nil {
 		v.due[bucket] = append(v.due[bucket], e)
 	}
 }
@@ -33,7 +34,8 @@ func (v *verifier) expect(bucket string, e entry) {
 func (v *verifier) lookUp() error {
 	for _, bucket := range indexBuckets {
 		due := v.due[bucket]
-		if delete(v.due, bucket); len(due) == 0 {
+		delete(v.due, bucket)
+		if len(due) == 0 {
 			continue
 		}
 		q := query{Bucket: bucket}
@@ -62,7 +64,8 @@ func (v *verifier) checkIndexes(ctx context.Context) error {
 		var newest events.Seq
 		err := v.log.scan(ctx, bucket, nil, func(entries []entry) error {
 			for _, e := range entries {
-				if newest = max(newest, keySeq(e.Key)); keySeq(e.Key) <= v.head.Seq {
+				newest = max(newest, keySeq(e.Key))
+				if keySeq(e.Key) <= v.head.Seq {
 					found.add(e)
 				}
 			}

@@ -46,7 +46,8 @@ func (r *Reader) chain(pool string, seq events.Seq, wanted versionKind) (seqs []
 		if first && v.kind&wanted != wanted || !first && v.kind&noDocument != 0 {
 			continue
 		}
-		if seqs = append(seqs, v.seq); v.kind&(wholeVersion|noDocument) != 0 {
+		seqs = append(seqs, v.seq)
+		if v.kind&(wholeVersion|noDocument) != 0 {
 			break
 		}
 	}
@@ -81,7 +82,8 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 	var chain []*events.Document
 	for i := range records {
 		if doc := records[i].Document(); doc != nil {
-			if chain = append(chain, doc); doc.Base != 0 {
+			chain = append(chain, doc)
+			if doc.Base != 0 {
 				v.Differences++
 				v.DifferenceSize += doc.Size()
 			}
@@ -129,7 +131,8 @@ func (r *Reader) walkVersions(pool string, from, to events.Seq, back bool, visit
 			return err
 		}
 		// A whole document may be large, so a batch has few of them.
-		if seqs = append(seqs, v.seq); len(seqs) >= 64 || len(seqs) >= 8 && v.kind&wholeVersion != 0 {
+		seqs = append(seqs, v.seq)
+		if len(seqs) >= 64 || len(seqs) >= 8 && v.kind&wholeVersion != 0 {
 			if more, err := flush(); !more {
 				return err
 			}

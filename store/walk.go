@@ -47,15 +47,19 @@ func (r *Reader) walk(next, to events.Seq, visit func([]Record) error) error {
 	limit := firstBatch
 	var ahead []Record
 	read := func() {
-		if ahead, err = r.readBatch(next, int(min(events.Seq(limit), to-next+1)), last); len(ahead) > 0 {
-			next, last, limit = next+events.Seq(len(ahead)), ahead[len(ahead)-1].Hash, min(2*limit, batchEntries)
+		ahead, err = r.readBatch(next, int(min(events.Seq(limit), to-next+1)), last)
+		if len(ahead) > 0 {
+			next = next + events.Seq(len(ahead))
+			last = ahead[len(ahead)-1].Hash
+			limit = min(2*limit, batchEntries)
 		}
 	}
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	for read(); len(ahead) > 0; reading.Wait() {
 		records := ahead
-		if ahead = nil; err == nil && next <= to {
+		ahead = nil
+		if err == nil && next <= to {
 			reading.Go(read)
 		}
 		if err := visit(records); err != nil {
@@ -78,7 +82,8 @@ func (r *Reader) readBatch(from events.Seq, limit int, last Hash) ([]Record, err
 	}
 
 	// Each record holds its own hash, so the parts can be checked side by side.
-	records, faults := make([]Record, len(entries)), make([]error, len(entries))
+	records := make([]Record, len(entries))
+	faults := make([]error, len(entries))
 	inParts(len(entries), func(start, end int) {
 		before := last
 		if start > 0 {

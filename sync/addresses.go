@@ -67,7 +67,9 @@ func (a *addresses) watch(live *edgelbclient.Pool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !reflect.DeepEqual(frontends, a.frontends) || role != a.role {
-		a.frontends, a.role, a.patient = frontends, role, time.Now().Add(patience)
+		a.frontends = frontends
+		a.role = role
+		a.patient = time.Now().Add(patience)
 		wait.Signal(a.poke)
 	}
 }
@@ -77,7 +79,8 @@ func (a *addresses) refresh() { wait.Signal(a.poke) }
 func (a *addresses) expectChange() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.eager, a.patient = time.Now().Add(settling), time.Now().Add(patience)
+	a.eager = time.Now().Add(settling)
+	a.patient = time.Now().Add(patience)
 	wait.Signal(a.poke)
 }
 
@@ -96,7 +99,10 @@ func (a *addresses) run(ctx context.Context) {
 		case <-timer.C:
 		}
 		a.mu.Lock()
-		frontends, role, eager, patient := a.frontends, a.role, a.eager, a.patient
+		frontends := a.frontends
+		role := a.role
+		eager := a.eager
+		patient := a.patient
 		a.mu.Unlock()
 		if len(frontends) == 0 {
 			continue

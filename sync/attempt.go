@@ -46,7 +46,8 @@ func (l *loop) attempt(ctx context.Context, listingWillDo bool) (again time.Dura
 	// A pool that is absent at first sight is about to be created, and planning
 	// that twice would hold up a cold start.
 	first := !l.attempted
-	if l.attempted = true; listingWillDo && listed != nil && (listed.pool != nil || !first) {
+	l.attempted = true
+	if listingWillDo && listed != nil && (listed.pool != nil || !first) {
 		if step := config.Planner.Plan(l.name, listed.pool); step.Prepare == nil && step.Intent.Action == "" {
 			return l.rest(step, listed.pool)
 		}
@@ -178,7 +179,8 @@ func (l *loop) plan(live *edgelbclient.Pool) Step {
 // rest ends an attempt that has nothing more to write.
 func (l *loop) rest(step Step, live *edgelbclient.Pool) (again time.Duration, err error) {
 	l.addresses.watch(live)
-	again, l.lookout = step.Again, lookout{step.Reread, sumOf(live)}
+	again = step.Again
+	l.lookout = lookout{step.Reread, sumOf(live)}
 	if left := time.Until(l.recorder.doubtful.Add(lateWrite)); left > 0 && (again == 0 || left < again) {
 		again = left
 	}
@@ -234,7 +236,8 @@ func (l *loop) judge(ctx context.Context, step Step, result events.Result, write
 		l.hadNoEffect = true
 		return errors.New("the pool is as it was, although Edge-LB accepted the write")
 	}
-	if l.hadNoEffect = false; result == events.Applied && writeErr != nil {
+	l.hadNoEffect = false
+	if result == events.Applied && writeErr != nil {
 		// Whether to send it again is the Planner's to say.
 		l.log.Warn().Err(writeErr).Msg("write failed but took effect")
 		return nil

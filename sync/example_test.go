@@ -33,7 +33,8 @@ func (s sizes) Plan(pool string, live *edgelbclient.Pool) sync.Step {
 	if live != nil {
 		action, next = events.Update, *live // a copy keeps what others have put there
 	}
-	if next.Count = new(s[pool]); live != nil && next.Equal(live) {
+	next.Count = new(s[pool])
+	if live != nil && next.Equal(live) {
 		return sync.Step{}
 	}
 	return sync.Step{Intent: events.Intent{Action: action}, Next: &next}

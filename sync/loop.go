@@ -104,9 +104,11 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 	defer cancel()
 	running.Go(func() { l.addresses.run(ctx) })
 
-	retry, failures := newBackOff(), 0
+	retry := newBackOff()
+	failures := 0
 	var lastPause time.Duration
-	timer, echo := time.NewTimer(time.Hour), time.NewTimer(time.Hour)
+	timer := time.NewTimer(time.Hour)
+	echo := time.NewTimer(time.Hour)
 	stopTimers := func() { timer.Stop(); echo.Stop() }
 	stopTimers()
 	defer stopTimers()
@@ -146,7 +148,8 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 		case err != nil:
 			pause = retry.NextBackOff()
 			l.log.Warn().Err(err).Dur("retry", pause).Msg("pool is out of step")
-			if failures++; failures >= failuresBeforeAlarm {
+			failures++
+			if failures >= failuresBeforeAlarm {
 				l.setFailing(err, false)
 			}
 			timer.Reset(pause)
@@ -177,7 +180,8 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 func (l *loop) setFailing(cause error, replace bool) {
 	e := events.Event{Type: events.PoolRecovered, Pool: l.name}
 	if cause != nil {
-		e.Type, e.Reason = events.PoolFailing, cause.Error()
+		e.Type = events.PoolFailing
+		e.Reason = cause.Error()
 	}
 	if failing, _ := l.syncer.config.Planner.Recorded(l.name); failing == e.Reason || failing != "" && !replace {
 		return
@@ -201,6 +205,7 @@ func (l *loop) retire() bool {
 		return false
 	}
 	delete(s.loops, l.name)
-	l.retired, s.lastRetirement = true, time.Now()
+	l.retired = true
+	s.lastRetirement = time.Now()
 	return true
 }

@@ -100,7 +100,8 @@ func (r *recorder) intend(step Step) error {
 
 // answered keeps Edge-LB's answer to the open intent for its outcome.
 func (r *recorder) answered(err error) {
-	if r.open.err = err; err == nil {
+	r.open.err = err
+	if err == nil {
 		r.open.acknowledged = time.Now().UTC()
 	}
 }
@@ -206,7 +207,8 @@ func (o *openIntent) showsIn(live *edgelbclient.Pool, text string) (bool, error)
 
 func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {
 	doc, next := r.chain.Next(text)
-	e.Pool, e.Live = r.name, &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.planner.Holdings(r.name, pool)}
+	e.Pool = r.name
+	e.Live = &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.planner.Holdings(r.name, pool)}
 	if r.outline == nil {
 		r.outline = new(routing.OutlineOf(r.live))
 	}
@@ -215,7 +217,9 @@ func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text s
 	if next.Seq, err = r.store.Append(nil, e); err != nil {
 		return fmt.Errorf("record the pool: %w", err)
 	}
-	r.chain, r.live, r.outline = next, text, &outline
+	r.chain = next
+	r.live = text
+	r.outline = &outline
 	if r.onLive != nil {
 		r.onLive(r.name, next.Seq, text)
 	}

@@ -196,7 +196,8 @@ func (s *Syncer) Run(ctx context.Context) error {
 }
 
 func (s *Syncer) surveyUntilDone(ctx context.Context) error {
-	retry, failures := newBackOff(), 0
+	retry := newBackOff()
+	failures := 0
 	var visited time.Time
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -230,7 +231,8 @@ func (s *Syncer) surveyUntilDone(ctx context.Context) error {
 			pause := retry.NextBackOff()
 			timer.Reset(pause)
 			s.config.Log.Warn().Err(err).Dur("retry", pause).Msg("cannot survey the pools")
-			if failures++; failures >= failuresBeforeAlarm && !s.surveyed.Load() {
+			failures++
+			if failures >= failuresBeforeAlarm && !s.surveyed.Load() {
 				s.markAllFailing(err)
 			}
 		}
@@ -255,7 +257,9 @@ func (s *Syncer) markAllFailing(cause error) {
 // its backends turn out to be.
 func (s *Syncer) survey(ctx context.Context) error {
 	s.mu.Lock()
-	era, opening, loops := s.era, !s.surveyed.Load(), slices.Collect(maps.Values(s.loops))
+	era := s.era
+	opening := !s.surveyed.Load()
+	loops := slices.Collect(maps.Values(s.loops))
 	s.mu.Unlock()
 	if opening {
 		// No attempt begins now, so after this the listing is newer than every read.

@@ -263,7 +263,8 @@ func TestRereadPlansOnlyAPoolThatHasChanged(t *testing.T) {
 	rereadsFrom(rereads.Load())
 
 	before := plans.Load()
-	if rereadsFrom(rereads.Load()); plans.Load() != before {
+	rereadsFrom(rereads.Load())
+	if plans.Load() != before {
 		t.Errorf("an unchanged pool was planned %d times", plans.Load()-before)
 	}
 	r.put(`{"apiVersion":"V2","name":"web","namespace":"p","count":5,"haproxy":{}}`)

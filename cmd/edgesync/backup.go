@@ -38,7 +38,8 @@ For stdout the copy is first made in $TMPDIR, and the report goes to stderr.`,
 			if err != nil {
 				return err
 			}
-			report, out := backupReport{File: args[0]}, cmd.OutOrStdout()
+			report := backupReport{File: args[0]}
+			out := cmd.OutOrStdout()
 			switch file, isFile := out.(*os.File); {
 			case report.File == "":
 				return errors.New(`the backup has no name; name a file, or "-" for stdout`)

@@ -115,7 +115,8 @@ func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*p
 }
 
 func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *preview.Proposal, result *decided, text io.Writer) error {
-	ctx, daemon := cmd.Context(), admin.Client{Log: log}
+	ctx := cmd.Context()
+	daemon := admin.Client{Log: log}
 	var holders []events.Object
 	var err error
 	switch {

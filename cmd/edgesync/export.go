@@ -104,7 +104,8 @@ const csvHeader = "seq,time,type,pool,object,manager,via,summary,hash"
 func exportCSV(w io.Writer, record *store.Record) error {
 	var object, manager string
 	if o := record.Object; o != nil {
-		object, manager = o.String(), o.Manager
+		object = o.String()
+		manager = o.Manager
 	}
 	row := []string{
 		strconv.FormatUint(uint64(record.Seq), 10), record.Time.UTC().Format(time.RFC3339Nano), string(record.Type),

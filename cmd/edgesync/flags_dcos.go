@@ -60,7 +60,8 @@ func (f *dcosFlags) register(flags *pflag.FlagSet) {
 
 // logTo is for the daemon, which lives long enough for credentials to change.
 func (f *dcosFlags) logTo(log zerolog.Logger) {
-	if f.log = log; f.bearerToken != "" {
+	f.log = log
+	if f.bearerToken != "" {
 		log.Warn().Msg("--edgelb-bearer-token cannot be renewed, and shows wherever the settings do; use --edgelb-bearer-token-file")
 	}
 }
@@ -86,7 +87,8 @@ func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, erro
 	}
 
 	if f.fence != nil {
-		edgeLB.HTTPClient, dcos.HTTPClient = f.fence.Guard(edgeLB.HTTPClient), f.fence.Guard(dcos.HTTPClient)
+		edgeLB.HTTPClient = f.fence.Guard(edgeLB.HTTPClient)
+		dcos.HTTPClient = f.fence.Guard(dcos.HTTPClient)
 	}
 
 	var secrets *edgelbclient.Secrets
@@ -130,7 +132,8 @@ func (f *dcosFlags) account() func() (*edgelbclient.ServiceAccount, error) {
 		return nil
 	}
 	return func() (account *edgelbclient.ServiceAccount, err error) {
-		origin, data := accountVariable, []byte(os.Getenv(accountVariable))
+		origin := accountVariable
+		data := []byte(os.Getenv(accountVariable))
 		if f.accountFile != "" {
 			origin = "--service-account-file " + f.accountFile
 			data, err = textfile.ReadFile(f.accountFile, maxAccountSize)

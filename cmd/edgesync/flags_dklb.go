@@ -125,7 +125,8 @@ func parseGates(list string) (featureGates, error) {
 		}
 		name, text, _ := strings.Cut(entry, "=")
 		value, err := strconv.ParseBool(strings.TrimSpace(text))
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case err != nil:
 			return on, fmt.Errorf("%q is not NAME=true or NAME=false", entry)
 		case strings.EqualFold(name, registerGate):

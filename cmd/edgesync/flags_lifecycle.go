@@ -50,7 +50,9 @@ func (f *lifecycleFlags) apply(o *daemon.Options) error {
 	case f.finalizers && o.Manifests != "":
 		return errors.New("--finalizers needs a cluster; leave it out with --manifests")
 	}
-	o.DecisionsNamespace, o.DecisionsName, o.Finalizers = namespace, name, f.finalizers
+	o.DecisionsNamespace = namespace
+	o.DecisionsName = name
+	o.Finalizers = f.finalizers
 	if f.elect && o.Manifests == "" {
 		o.Lease = lease
 	}

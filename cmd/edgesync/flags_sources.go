@@ -72,7 +72,8 @@ func fillFromFile(flags, known *pflag.FlagSet, path string) error {
 	}
 	seen := map[string]bool{}
 	for i := 0; i+1 < len(settings); i += 2 {
-		key, value := settings[i], settings[i+1]
+		key := settings[i]
+		value := settings[i+1]
 		if value.Kind == yaml.AliasNode {
 			value = value.Alias
 		}

@@ -45,7 +45,8 @@ func (f *namespaceFlags) scope() (scope events.Scope, err error) {
 // globs returns a flag's list in order, so that replicas log the same settings.
 func globs(flag string, list []string) (clean []string, err error) {
 	for _, glob := range list {
-		if glob = strings.TrimSpace(glob); !model.IsGlob(glob) {
+		glob = strings.TrimSpace(glob)
+		if !model.IsGlob(glob) {
 			return nil, fmt.Errorf("%s cannot hold %q; write names with commas between them, and * for any run of characters", flag, glob)
 		}
 		clean = append(clean, glob)
@@ -86,7 +87,8 @@ func (f *tenantFlags) apply(s *events.Settings) (err error) {
 
 // readPolicy takes the name of a file or, after a brace, the policy itself.
 func readPolicy(value string) (_ *events.Policy, err error) {
-	text, source := []byte(value), "--policy"
+	text := []byte(value)
+	source := "--policy"
 	if !strings.HasPrefix(value, "{") {
 		source = "policy file " + value
 		text, err = textfile.ReadFile(value, maxConfigSize)

@@ -34,7 +34,8 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 			if err != nil {
 				return err
 			}
-			if query.Pool = args[0]; f.output == textOutput {
+			query.Pool = args[0]
+			if f.output == textOutput {
 				query.Causes = textCauses
 			}
 			revisions, err := audit.History(cmd.Context(), log, query)

@@ -34,7 +34,8 @@ func (f *logFlags) register(cmd *cobra.Command) {
 }
 
 func (f *logFlags) filter() (filter audit.Filter, err error) {
-	if filter.Pool = f.pool; f.object != "" {
+	filter.Pool = f.pool
+	if f.object != "" {
 		filter.Object, err = audit.ParseRef(f.object)
 	}
 	return filter, err
@@ -43,7 +44,8 @@ func (f *logFlags) filter() (filter audit.Filter, err error) {
 // span returns the first and the last sequence. The last may be far ahead.
 func (f *logFlags) span(cmd *cobra.Command, log *store.Reader) (from, to events.Seq, err error) {
 	first, err := log.First()
-	since, until := audit.Point{Seq: max(1, first.Seq)}, audit.Point{Seq: math.MaxUint64}
+	since := audit.Point{Seq: max(1, first.Seq)}
+	until := audit.Point{Seq: math.MaxUint64}
 	if err == nil && cmd.Flag("since").Changed {
 		since, err = resolveFlag(cmd, log, "since", audit.ResolveStart)
 	}
@@ -91,14 +93,16 @@ func (f *logFlags) open(cmd *cobra.Command, source *readFlags) (s *selectedEvent
 func (s *selectedEvents) upTo(head events.Seq) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		for record, err := range s.follower.Records(s.cmd.Context(), s.from, min(s.to, head)) {
-			if s.answered = true; !yield(record, err) {
+			s.answered = true
+			if !yield(record, err) {
 				return
 			}
 		}
 		if !s.answered {
 			s.noteNoMatch()
 		}
-		s.from, s.answered = max(s.from, head+1), true
+		s.from = max(s.from, head+1)
+		s.answered = true
 	}
 }
 

@@ -23,7 +23,8 @@ func newLogger(w io.Writer, level, format string) (zerolog.Logger, error) {
 	file, isFile := w.(*os.File)
 	terminal := isFile && term.IsTerminal(int(file.Fd()))
 	w = escapingWriter{zerolog.SyncWriter(w)}
-	switch format = strings.ToLower(format); {
+	format = strings.ToLower(format)
+	switch {
 	case format == "text" || format == "auto" && terminal:
 		w = zerolog.ConsoleWriter{Out: w, NoColor: !terminal || os.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
 	case format != "json" && format != "auto":

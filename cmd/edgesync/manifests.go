@@ -57,7 +57,8 @@ becomes a key of a Secret, and the first lines say how to create that.`,
 			return f.print(cmd.Context(), cmd.OutOrStdout())
 		},
 	}
-	f.settings, f.all = f.run.registerHidden(cmd, "config", "kubernetes-cluster-framework-name"), cmd.Flags()
+	f.settings = f.run.registerHidden(cmd, "config", "kubernetes-cluster-framework-name")
+	f.all = cmd.Flags()
 	f.all.StringVar(&f.in.Name, "name", "edgesync", "`name` of the objects")
 	f.all.StringVarP(&f.in.Namespace, "namespace", "n", "kube-system", "`namespace` to install into")
 	f.all.BoolVar(&f.rbacOnly, "rbac-only", false, "print only what a daemon outside the cluster needs")
@@ -154,7 +155,11 @@ func (f *manifestsFlags) features() (rights.Features, error) {
 
 	savedDCOS, savedDklb := *dcos, *dklb
 	defer func() { *dcos, *dklb = savedDCOS, savedDklb }()
-	dcos.accountFile, dcos.caFile, dcos.bearerTokenFile, dklb.certFile, dklb.keyFile = "", "", "", "", ""
+	dcos.accountFile = ""
+	dcos.caFile = ""
+	dcos.bearerTokenFile = ""
+	dklb.certFile = ""
+	dklb.keyFile = ""
 	if err := f.run.check(f.settings, zerolog.Nop()); err != nil {
 		return rights.Features{}, err
 	}

@@ -77,7 +77,8 @@ func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
 		return errors.New("--dcos-url must be http[s]://HOST[:PORT], with no user, password or query")
 	}
 	f.settings.VisitAll(func(flag *pflag.Flag) {
-		name, value := flag.Name, flag.Value.String()
+		name := flag.Name
+		value := flag.Value.String()
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}

@@ -120,7 +120,8 @@ func readManifests(paths []string, stdin io.Reader) (all []events.Object, err er
 		case !slices.Contains(paths[:i], path):
 			objects, fault = manifest.ReadFrom("standard input", stdin)
 		}
-		all, err = append(all, objects...), errors.Join(err, fault)
+		all = append(all, objects...)
+		err = errors.Join(err, fault)
 	}
 	return all, err
 }

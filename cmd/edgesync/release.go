@@ -81,7 +81,8 @@ func (f *releaseFlags) release(cmd *cobra.Command) (released, error) {
 	}
 	display.Linef(text, "Remove the finalizer %s from %s:", kube.Finalizer, display.Count(len(items), "object"))
 	for _, item := range items {
-		if result.Objects = append(result.Objects, item.Object.Ref); item.Terminating {
+		result.Objects = append(result.Objects, item.Object.Ref)
+		if item.Terminating {
 			display.Linef(text, "- %s, which is being deleted; its entries may still be in a pool", item.Object.Ref)
 		} else {
 			display.Linef(text, "- %s", item.Object.Ref)
@@ -95,7 +96,8 @@ func (f *releaseFlags) release(cmd *cobra.Command) (released, error) {
 	}
 	var failures []error
 	for _, item := range items {
-		if failures = append(failures, client.Release(cmd.Context(), item)); cmd.Context().Err() != nil {
+		failures = append(failures, client.Release(cmd.Context(), item))
+		if cmd.Context().Err() != nil {
 			break
 		}
 	}

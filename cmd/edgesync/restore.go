@@ -75,7 +75,8 @@ before it writes anything.`,
 			}
 			warnOfPins(cmd.ErrOrStderr(), state)
 			out := cmd.OutOrStdout()
-			if report.Head = verdict.Head; f.output == jsonOutput {
+			report.Head = verdict.Head
+			if f.output == jsonOutput {
 				return display.JSON(out, report)
 			}
 			display.Linef(out, "restored the store, up to sequence %d, in %s", report.Head.Seq, report.DataDir)

@@ -94,7 +94,8 @@ func (f *runFlags) complete() (err error) {
 	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
 		return err
 	}
-	o.Version, o.Settings.SecretStore = releaseName(), o.Secrets != nil
+	o.Version = releaseName()
+	o.Settings.SecretStore = o.Secrets != nil
 	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
 	o.Identity, _ = os.Hostname() // Events do without
 	if err := f.lifecycle.apply(o); err != nil {

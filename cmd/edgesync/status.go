@@ -57,7 +57,8 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			if err != nil {
 				return err
 			}
-			running, health := log.InUse(), askHealth(cmd.Context(), log)
+			running := log.InUse()
+			health := askHealth(cmd.Context(), log)
 			if f.output == jsonOutput {
 				return display.JSON(cmd.OutOrStdout(), struct {
 					*audit.Status
@@ -103,7 +104,8 @@ func printStatus(w io.Writer, status *audit.Status, withObjects bool) error {
 	objects := [][]string{{"OBJECT", "STATE", "ROLLOUT", "PUBLISHED", "ADDRESSES"}}
 	var problems []string
 	for _, pool := range status.Pools {
-		state, notes := string(pool.State), poolNotes(&pool)
+		state := string(pool.State)
+		notes := poolNotes(&pool)
 		if pool.Pin != nil {
 			state += ",pinned"
 		}

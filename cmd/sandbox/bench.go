@@ -37,7 +37,8 @@ should be running on the machine. docs/performance.md has the method.`,
 			if o.Binary, err = findBinary(o.Binary); err != nil {
 				return err
 			}
-			o.Flags, o.Progress = args, cmd.ErrOrStderr()
+			o.Flags = args
+			o.Progress = cmd.ErrOrStderr()
 			o.Say("%s, %s/%s, %d cores", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 			rows, err := bench.Run(cmd.Context(), chosen, o)
 			if len(rows) == 0 {

@@ -91,7 +91,8 @@ func (d *daemon) register(ctx context.Context) error {
 			call, cancel := context.WithTimeout(ctx, 10*time.Second)
 			err := d.options.Admission.Registration.Apply(call, d.cluster.Core())
 			cancel()
-			if registered = err == nil; registered {
+			registered = err == nil
+			if registered {
 				retry.Reset()
 				d.log.Info().Msg("admission webhook registered")
 			} else if ctx.Err() == nil {

@@ -125,7 +125,8 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 		d.work(start)
 	}
 	<-running.Done()
-	if stuck = !awaitParts(&parts, context.Cause(running)); stuck {
+	stuck = !awaitParts(&parts, context.Cause(running))
+	if stuck {
 		return context.Cause(running)
 	}
 	leave()

@@ -51,7 +51,7 @@ func (d *daemon) watchStore(ctx context.Context) error {
 		d.gate.setHold(holdStore, fault.Error())
 		d.log.Error().Err(fault).Msg("store is failing; pools are left alone until it can be written")
 
-		for recovered := false; !recovered; recovered = d.journal.Store.Probe() == nil {
+		for recovered := false; !recovered; recovered = d.journal.Store.TryWrite() == nil {
 			if wait.Sleep(ctx, probeEvery) != nil {
 				return nil
 			} else if err := d.journal.Store.Fault(); isFinal(err) {

@@ -55,7 +55,8 @@ func (g *writeGate) setFresh(fresh bool) { g.update(func() { g.isFresh = fresh }
 // setHold lifts the hold if reason is empty.
 func (g *writeGate) setHold(h hold, reason string) {
 	g.update(func() {
-		if g.holds[h] = reason; reason == "" {
+		g.holds[h] = reason
+		if reason == "" {
 			delete(g.holds, h)
 		}
 	})

@@ -131,7 +131,9 @@ func (r *member) run(ctx context.Context) error {
 			last, owed = s, false
 		case owed || last == nil || last.Term != nil || last.Holder != s.Holder || last.Fault == "" || s.Fault == "" || time.Since(recorded) >= faultRepeat:
 			r.logStandby(s)
-			last, recorded, owed = s, time.Now(), r.recordStandby(s) != nil
+			last = s
+			recorded = time.Now()
+			owed = r.recordStandby(s) != nil
 		default: // this may be the one that lasts
 			due = time.After(time.Until(recorded.Add(faultRepeat)))
 		}

@@ -21,7 +21,8 @@ func TestTakenPortStopsTheDaemonOnlyIfItWasAskedFor(t *testing.T) {
 		// The daemon is stopped as soon as it has started.
 		ctx, stop := context.WithCancel(t.Context())
 		log := zerolog.New(new(strings.Builder)).Hook(zerolog.HookFunc(func(e *zerolog.Event, _ zerolog.Level, message string) {
-			if e.Discard(); message == "started" {
+			e.Discard()
+			if message == "started" {
 				stop()
 			}
 		}))
@@ -29,7 +30,8 @@ func TestTakenPortStopsTheDaemonOnlyIfItWasAskedFor(t *testing.T) {
 		err := Run(ctx, Options{
 			DataDir: t.TempDir(), Manifests: t.TempDir(), EdgeLB: client, Listen: taken.Addr().String(), ListenIsDefault: isDefault,
 		}, log)
-		if stop(); (err == nil) != isDefault || err != nil && !strings.Contains(err.Error(), "--listen") {
+		stop()
+		if (err == nil) != isDefault || err != nil && !strings.Contains(err.Error(), "--listen") {
 			t.Errorf("with the default %t, the daemon ends with %v", isDefault, err)
 		}
 	}

@@ -34,7 +34,8 @@ func (m *mover) run(ctx context.Context) error {
 		case <-m.poke:
 		case <-poll:
 		}
-		if poll = nil; m.daemon.gate.mayAct() && m.step() {
+		poll = nil
+		if m.daemon.gate.mayAct() && m.step() {
 			poll = time.After(movePoll)
 		}
 	}

@@ -85,7 +85,8 @@ func TestStandbyDoesNotVouchForASecretThatTheLeaderMayHaveDeleted(t *testing.T) 
 		if err := examine(); err != nil {
 			t.Errorf("within the grace: %v", err)
 		}
-		if time.Sleep(9 * time.Minute); examine() == nil {
+		time.Sleep(9 * time.Minute)
+		if examine() == nil {
 			t.Error("a rollback is accepted although the leader's grace may be over")
 		}
 		d.gate.lead(t.Context())
@@ -161,11 +162,13 @@ func TestAgeIsNotTakenFromTheLoggedTime(t *testing.T) {
 		var a ages
 		ahead := time.Now().Add(time.Hour)
 		a.note(ahead, time.Hour)
-		if time.Sleep(time.Minute); !a.under(ahead, 2*time.Minute) || a.under(ahead, time.Minute) {
+		time.Sleep(time.Minute)
+		if !a.under(ahead, 2*time.Minute) || a.under(ahead, time.Minute) {
 			t.Error("it is not a minute old")
 		}
 		time.Sleep(time.Hour)
-		if a.note(time.Now(), time.Hour); len(a.stamps) != 1 {
+		a.note(time.Now(), time.Hour)
+		if len(a.stamps) != 1 {
 			t.Errorf("%d times are remembered, want the last", len(a.stamps))
 		}
 	})

@@ -27,7 +27,8 @@ func (d *daemon) status(ref events.Ref) (status model.Status, ok bool) {
 		if len(captured) > 0 {
 			status.Problems = append(status.Problems, s.CapturedPorts(ref, captured)...)
 		}
-		status.Owned, status.Surveyed = s.Owns(ref), surveyed
+		status.Owned = s.Owns(ref)
+		status.Surveyed = surveyed
 		// Finalizers and conditions are the business of the daemon for the default
 		// class, and it is Surveyed that lets them be touched.
 		status.Surveyed = status.Surveyed && scope.IngressClass == ""

@@ -64,7 +64,8 @@ func TestAliveNeedsTheFoldTheAppendsAndTheFile(t *testing.T) {
 		t.Errorf("the compaction gives %v, and alive meanwhile %v", err, during)
 	}
 
-	if s.Close(); d.alive() == nil {
+	s.Close()
+	if d.alive() == nil {
 		t.Error("alive does without the file")
 	}
 }

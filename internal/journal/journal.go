@@ -49,11 +49,13 @@ func Open(s *store.Store) (*Journal, error) {
 	}
 	opening := true
 	err := s.Follow(j.state.Seq(), func(records []store.Record) {
-		if j.apply(records); opening {
+		j.apply(records)
+		if opening {
 			_ = j.saveSnapshot() // Save tries again, and reports
 		}
 	})
-	if opening = false; err != nil {
+	opening = false
+	if err != nil {
 		return nil, err
 	}
 	if j.head, err = s.Head(); err != nil {
@@ -90,7 +92,8 @@ func (j *Journal) restore() error {
 			return err
 		}
 		if state := Restore(snapshot); state != nil && snapshot.Seq <= head.Seq {
-			j.state, j.snapshotSize = state, len(snapshot.Data)
+			j.state = state
+			j.snapshotSize = len(snapshot.Data)
 			break
 		}
 		unusable = append(unusable, store.Projection{Seq: snapshot.Seq})

@@ -63,7 +63,8 @@ func snapshotsOf(t *testing.T, j *Journal) (all []store.Projection) {
 func checkSound(t *testing.T, j *Journal) *Verdict {
 	t.Helper()
 	verdict, err := Verify(t.Context(), j.Reader)
-	if ok(t, err); !verdict.OK {
+	ok(t, err)
+	if !verdict.OK {
 		t.Fatalf("faults: %+v", verdict.Faults)
 	}
 	state, err := Origin(j.Reader)
@@ -73,7 +74,8 @@ func checkSound(t *testing.T, j *Journal) *Verdict {
 		state.Apply(&record.Event)
 	}
 	data, err := state.Snapshot().Encode()
-	if ok(t, err); !Ask(j, (*projector.State).Snapshot).Matches(data) {
+	ok(t, err)
+	if !Ask(j, (*projector.State).Snapshot).Matches(data) {
 		t.Fatal("the journal's fold is not that of the log")
 	}
 	return verdict
@@ -94,7 +96,8 @@ func TestRestartFoldsOnlyWhatFollowsTheLastSnapshot(t *testing.T) {
 	ok(t, j.Close())
 
 	j = open(t, dir)
-	if checkSound(t, j); j.sinceSnapshot != tail || tail >= snapshotGap {
+	checkSound(t, j)
+	if j.sinceSnapshot != tail || tail >= snapshotGap {
 		t.Errorf("the restart folded %d bytes, want the %d after the snapshot", j.sinceSnapshot, tail)
 	}
 }

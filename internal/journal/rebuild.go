@@ -90,7 +90,8 @@ func rebuild(ctx context.Context, log *store.Reader, to events.Seq) (*Rebuilt, e
 		r.Time = record.Time
 		c.reached(state)
 	})
-	r.Pools, r.Comparison = append([]string{}, state.Pools()...), c.result(head.Seq)
+	r.Pools = append([]string{}, state.Pools()...)
+	r.Comparison = c.result(head.Seq)
 	return r, err
 }
 

@@ -65,7 +65,8 @@ func churned(t testing.TB, dir string, sites, changes int) *store.Store {
 	c := &churn{sites: sites, seq: 1, texts: map[string]string{}, last: map[string]events.Seq{}}
 	batch := []events.Event{{Type: events.SettingsChanged, Settings: &scene.Settings}}
 	for n := range changes {
-		if batch = append(batch, c.change(n)...); len(batch) > 600 || n == changes-1 {
+		batch = append(batch, c.change(n)...)
+		if len(batch) > 600 || n == changes-1 {
 			_, err := j.Append(nil, batch...)
 			ok(t, errors.Join(err, j.Save()))
 			batch = nil
@@ -161,7 +162,8 @@ func TestDerivedDataThatIsNotTheLogsIsFoundAndDroppedByARestore(t *testing.T) {
 		t.Error("a backup with another head than the expected one is accepted")
 	}
 	_, err = journal.Accept(t.Context(), s)
-	if ok(t, err); !verify().OK {
+	ok(t, err)
+	if !verify().OK {
 		t.Errorf("faults after the restore: %+v", verify().Faults)
 	}
 }

@@ -62,7 +62,8 @@ func (j *Journal) Run(ctx context.Context, log zerolog.Logger) error {
 // moved since it was last logged.
 func (j *Journal) LogHead(log zerolog.Logger) {
 	j.mu.Lock()
-	head, moved := j.head, j.head.Seq != j.logged
+	head := j.head
+	moved := j.head.Seq != j.logged
 	j.logged = head.Seq
 	j.mu.Unlock()
 	if moved {
@@ -89,7 +90,8 @@ func (j *Journal) saveDesired() error {
 	j.Read(func(s *projector.State) {
 		desired.Seq = s.Seq()
 		for name := range j.unsaved {
-			pools, names = append(pools, s.Desired(name)), append(names, name)
+			pools = append(pools, s.Desired(name))
+			names = append(names, name)
 		}
 		clear(j.unsaved)
 	})
@@ -125,7 +127,8 @@ func (j *Journal) saveSnapshot() error {
 	var snapshot *projector.Snapshot
 	var covered int
 	j.Read(func(s *projector.State) {
-		if covered = j.sinceSnapshot; covered >= max(snapshotGap, snapshotRatio*j.snapshotSize) {
+		covered = j.sinceSnapshot
+		if covered >= max(snapshotGap, snapshotRatio*j.snapshotSize) {
 			snapshot = s.Snapshot()
 		}
 	})
@@ -137,7 +140,10 @@ func (j *Journal) saveSnapshot() error {
 		err = j.Store.PutSnapshots(store.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
 	}
 	if err == nil {
-		j.Read(func(*projector.State) { j.sinceSnapshot, j.snapshotSize = j.sinceSnapshot-covered, len(data) })
+		j.Read(func(*projector.State) {
+			j.sinceSnapshot = j.sinceSnapshot - covered
+			j.snapshotSize = len(data)
+		})
 	}
 	return err
 }

@@ -25,7 +25,8 @@ func State(log *store.Reader, seq events.Seq) (state *projector.State, at time.T
 			return err
 		}
 		record, err := log.Record(seq)
-		if at = record.Time; errors.Is(err, store.ErrCompacted) {
+		at = record.Time
+		if errors.Is(err, store.ErrCompacted) {
 			if c, _, failed := log.Checkpoint(); failed == nil && c.Seq == seq {
 				at, err = c.Time, nil
 			}
@@ -91,7 +92,8 @@ func advance(ctx context.Context, log *store.Reader, state *projector.State, to 
 		if err != nil {
 			return err
 		}
-		if state.Apply(&record.Event); after != nil {
+		state.Apply(&record.Event)
+		if after != nil {
 			after(&record)
 		}
 		if err := ctx.Err(); err != nil {

@@ -103,7 +103,8 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		if record.Seq != state.Seq()+1 {
 			return fmt.Errorf("record %d was %w meanwhile", state.Seq()+1, store.ErrCompacted)
 		}
-		if state.Apply(&record.Event); v.First == 0 {
+		state.Apply(&record.Event)
+		if v.First == 0 {
 			v.First = record.Seq
 		}
 		if record.Document() != nil {
@@ -119,7 +120,8 @@ func (v *verifier) run(ctx context.Context, expected []store.Head) (err error) {
 		delete(snapshots, record.Seq)
 		return v.checkSnapshot(state)
 	})
-	if v.awaitSnapshot(); err != nil {
+	v.awaitSnapshot()
+	if err != nil {
 		return err
 	}
 
@@ -158,7 +160,8 @@ func (v *verifier) checkCheckpoint(expected []store.Head) error {
 
 // listSnapshots returns the sequences of those that this projector would use.
 func (v *verifier) listSnapshots() (map[events.Seq]bool, error) {
-	usable, others := map[events.Seq]bool{}, 0
+	usable := map[events.Seq]bool{}
+	others := 0
 	for snapshot, err := range v.log.Snapshots(1, math.MaxUint64) {
 		switch {
 		case err != nil:
@@ -180,10 +183,12 @@ func (v *verifier) listSnapshots() (map[events.Seq]bool, error) {
 // checkSnapshot starts a comparison, which runs while the fold goes on.
 func (v *verifier) checkSnapshot(state *projector.State) error {
 	for snapshot, err := range v.log.Snapshots(state.Seq(), state.Seq()) {
-		if v.awaitSnapshot(); err != nil {
+		v.awaitSnapshot()
+		if err != nil {
 			return err
 		}
-		fold, matches := state.Snapshot(), make(chan bool, 1)
+		fold := state.Snapshot()
+		matches := make(chan bool, 1)
 		go func() { matches <- fold.Matches(snapshot.Data) }()
 		v.comparing = func() {
 			if <-matches {

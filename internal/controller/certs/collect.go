@@ -33,7 +33,8 @@ func (k *Keeper) Run(ctx context.Context) error {
 		case <-wake:
 		case <-timer.C:
 		}
-		if wake = k.wake; !k.config.MayWrite() {
+		wake = k.wake
+		if !k.config.MayWrite() {
 			continue
 		}
 		next, err := k.collect(ctx)
@@ -100,7 +101,8 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 func (k *Keeper) awaited(secret projector.Secret) bool {
 	return journal.Ask(k.config.Journal, func(s *projector.State) bool {
 		names := model.NamesFor(s.Settings())
-		sync, pin := s.Sync(secret.Pool), s.Pin(secret.Pool)
+		sync := s.Sync(secret.Pool)
+		pin := s.Pin(secret.Pool)
 		// A revision that the instances refuse is backed out to the one before.
 		mayGoBack := sync.Good != 0 && (k.config.Checked && sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)
 		if mayGoBack || pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path) {

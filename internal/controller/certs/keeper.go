@@ -98,9 +98,11 @@ func (k *Keeper) Failed() (failed map[string]error, soonest time.Duration) {
 		}
 		if wait > 0 {
 			if failed == nil {
-				failed, soonest = map[string]error{}, wait
+				failed = map[string]error{}
+				soonest = wait
 			}
-			failed[path], soonest = f.err, min(soonest, wait)
+			failed[path] = f.err
+			soonest = min(soonest, wait)
 		}
 	}
 	return failed, soonest
@@ -209,7 +211,8 @@ func (k *Keeper) remember(path string, err error) {
 			k.config.Log.Warn().Err(err).Str("secret", path).Msg("cannot use the secret store")
 		}
 	}
-	if f.pause = min(max(2*f.pause, firstPause), lastPause); errors.Is(err, context.DeadlineExceeded) {
+	f.pause = min(max(2*f.pause, firstPause), lastPause)
+	if errors.Is(err, context.DeadlineExceeded) {
 		f.pause = lastPause
 	}
 	f.until = time.Now().Add(f.pause)

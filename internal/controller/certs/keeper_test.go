@@ -10,10 +10,12 @@ import (
 func TestUploadOfAnEarlierTermIsNotReliedOn(t *testing.T) {
 	k := New(Config{})
 	next := &plan.Plan{Action: events.Update, Uploads: []plan.StoredCertificate{{Path: "pools/edge/shop"}}}
-	if k.remember("pools/edge/shop", nil); k.Prepare("edge", next, nil, true) != nil {
+	k.remember("pools/edge/shop", nil)
+	if k.Prepare("edge", next, nil, true) != nil {
 		t.Fatal("what has just been uploaded is uploaded again")
 	}
-	if k.Forget(); k.Prepare("edge", next, nil, true) == nil {
+	k.Forget()
+	if k.Prepare("edge", next, nil, true) == nil {
 		t.Error("a write may name a secret that another leader has deleted")
 	}
 }

@@ -14,7 +14,8 @@ import (
 func (r *Reconciler) serviceJobs(wishes *companion.Wishes, surveyed bool) (jobs []job) {
 	spare := map[events.Ref]bool{}
 	for _, seen := range wishes.Spare {
-		if spare[seen.Ref] = true; !surveyed {
+		spare[seen.Ref] = true
+		if !surveyed {
 			continue // that no pool is known to send to it proves nothing yet
 		}
 		jobs = append(jobs, job{
@@ -106,7 +107,10 @@ func (r *Reconciler) bookJobs(wishes *companion.Wishes) (jobs []job) {
 func (r *Reconciler) listBooks(ctx context.Context) error {
 	books, err := r.config.Client.Books(ctx)
 	if err == nil {
-		r.editBooks(func() { r.books, r.listed = books, time.Now() })
+		r.editBooks(func() {
+			r.books = books
+			r.listed = time.Now()
+		})
 	}
 	return err
 }
@@ -120,7 +124,8 @@ func (r *Reconciler) editBooks(edit func()) {
 
 // Published reports whether a Service's address book is as it should be.
 func (r *Reconciler) Published(parent events.Ref) bool {
-	ref, books := companion.AddressesRef(parent), r.config.Wishes().Books
+	ref := companion.AddressesRef(parent)
+	books := r.config.Wishes().Books
 	at := slices.IndexFunc(books, func(b companion.Book) bool { return b.Ref == ref })
 	r.mu.Lock()
 	defer r.mu.Unlock()

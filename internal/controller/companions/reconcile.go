@@ -184,7 +184,8 @@ func (r *Reconciler) schedule(jobs []job) (due []job) {
 		if a == nil || !reflect.DeepEqual(a.goal, j.goal) {
 			a = &attempt{goal: j.goal, due: time.Now().Add(j.delay)}
 		}
-		if attempts[j.ref] = a; !time.Now().Before(a.due) {
+		attempts[j.ref] = a
+		if !time.Now().Before(a.due) {
 			due = append(due, j)
 		}
 	}
@@ -197,7 +198,8 @@ func (r *Reconciler) note(j job, err error) {
 	defer r.mu.Unlock()
 	a := r.attempts[j.ref]
 	a.pause = min(max(2*a.pause, firstRetry), lastRetry)
-	if a.due = time.Now().Add(a.pause); errors.Is(err, kube.ErrOutdated) || errors.Is(err, context.Canceled) {
+	a.due = time.Now().Add(a.pause)
+	if errors.Is(err, kube.ErrOutdated) || errors.Is(err, context.Canceled) {
 		return
 	}
 	if err != nil && !j.excuses(err) && (a.err == nil || a.err.Error() != err.Error()) {
@@ -221,7 +223,8 @@ func (r *Reconciler) conclude(jobs []job, known []events.Problem) time.Duration 
 	}
 	for _, j := range jobs {
 		a := r.attempts[j.ref]
-		if next = min(next, time.Until(a.due)); a.err == nil || j.excuses(a.err) {
+		next = min(next, time.Until(a.due))
+		if a.err == nil || j.excuses(a.err) {
 			continue
 		}
 		for _, ref := range j.concerned {

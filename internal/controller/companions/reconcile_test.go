@@ -93,15 +93,18 @@ func TestWritesWaitForTheGateAndDeletionsForThePools(t *testing.T) {
 		if r.puts+r.removals > 0 {
 			t.Fatal("it wrote while the gate was shut")
 		}
-		if r.after(time.Hour, func() { r.mayWrite = true }); r.puts == 0 || r.removals > 0 {
+		r.after(time.Hour, func() { r.mayWrite = true })
+		if r.puts == 0 || r.removals > 0 {
 			t.Fatalf("%d writes and %d deletions before the pools were read", r.puts, r.removals)
 		}
 		r.after(linger-time.Second, func() { r.surveyed = true })
 		r.after(0, func() { r.wishes.Spare = nil })
-		if r.after(linger-time.Second, func() { r.wishes.Spare = []*events.Object{old} }); r.removals > 0 {
+		r.after(linger-time.Second, func() { r.wishes.Spare = []*events.Object{old} })
+		if r.removals > 0 {
 			t.Fatal("it deleted a Service that was in use a moment ago")
 		}
-		if r.after(time.Second, func() {}); r.removals != 1 {
+		r.after(time.Second, func() {})
+		if r.removals != 1 {
 			t.Fatalf("%d deletions, want 1", r.removals)
 		}
 	})
@@ -111,10 +114,12 @@ func TestATwinsPortLingersLikeAService(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t)
 		r.after(time.Hour, func() { r.mayWrite, r.wishes.Services = true, []companion.Wish{{Object: twin, Narrows: true}} })
-		if r.after(linger-time.Second, func() { r.surveyed = true }); r.puts > 0 {
+		r.after(linger-time.Second, func() { r.surveyed = true })
+		if r.puts > 0 {
 			t.Fatal("it took away a port that may have been in use a moment ago")
 		}
-		if r.after(time.Second, func() {}); r.puts != 1 {
+		r.after(time.Second, func() {})
+		if r.puts != 1 {
 			t.Fatalf("%d writes, want 1", r.puts)
 		}
 	})
@@ -139,11 +144,13 @@ func TestARefusalBacksOffIsToldAndHoldsNoPoolUp(t *testing.T) {
 		if r.puts > 10 {
 			t.Errorf("%d tries in a minute", r.puts)
 		}
-		if r.after(lastRetry, func() { r.refusal = nil }); len(r.Problems(web)) > 0 {
+		r.after(lastRetry, func() { r.refusal = nil })
+		if len(r.Problems(web)) > 0 {
 			t.Errorf("the problems are still %v", r.Problems(web))
 		}
 		r.Awaits("edge", lacking)
-		if r.after(patience, func() {}); r.Awaits("edge", lacking) {
+		r.after(patience, func() {})
+		if r.Awaits("edge", lacking) {
 			t.Error("a pool waits without end")
 		}
 	})
@@ -172,7 +179,8 @@ func TestAnAddressBookIsRepairedAndOutlastsARelaunchAndAPause(t *testing.T) {
 		check("while companions are off", 2)
 		r.after(time.Hour, func() { r.wishes = companion.Wishes{KeepsBooks: true, Frozen: []events.Ref{web}} })
 		check("while paused", 2)
-		if r.after(0, func() { r.wishes.Frozen = nil }); len(r.stored) > 0 {
+		r.after(0, func() { r.wishes.Frozen = nil })
+		if len(r.stored) > 0 {
 			t.Error("it stays when it is no longer wanted")
 		}
 	})

@@ -67,7 +67,9 @@ func (l *DklbLock) Observe(record string, now time.Time) string {
 		case left > -skew:
 			l.until = now.Add(min(max(left, look), lease))
 		}
-		l.record, l.holder, l.seen = record, lock.HolderIdentity, true
+		l.record = record
+		l.holder = lock.HolderIdentity
+		l.seen = true
 	}
 	if !now.Before(l.until) {
 		return ""

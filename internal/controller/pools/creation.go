@@ -57,7 +57,8 @@ func (p *pool) found(in *Input) (Output, bool) {
 	out.Plan = plan.Try(in.Desired, nil, in.Failed, plan.Trial{Through: map[events.Ref]bool{founder: true}})
 	out.Settled = func(result events.Result, revision string, cause error) bool {
 		sent := versions(in, out.Touched)
-		if p.remember(result, sent); result != events.Refused {
+		p.remember(result, sent)
+		if result != events.Refused {
 			return false
 		}
 		if uninstalling(in, cause) {

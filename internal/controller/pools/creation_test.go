@@ -12,11 +12,13 @@ import (
 func TestFoundersThatAreAllRefusedAreTainted(t *testing.T) {
 	r := newRig(t, false)
 	r.Apply(site(0, "/poison", "a"), site(1, "/poison", "a"), site(2, "/poison", "a"))
-	if r.sync(); !slices.Equal(r.tainted(), []string{"s00", "s01", "s02"}) || r.sync() > 0 {
+	r.sync()
+	if !slices.Equal(r.tainted(), []string{"s00", "s01", "s02"}) || r.sync() > 0 {
 		t.Fatalf("%q are tainted", r.tainted())
 	}
 	r.Apply(site(1, "/mended", "a"))
-	if r.sync(); r.Route(80, "h1.test/") != "s01:a" || !slices.Equal(r.tainted(), []string{"s00", "s02"}) {
+	r.sync()
+	if r.Route(80, "h1.test/") != "s01:a" || !slices.Equal(r.tainted(), []string{"s00", "s02"}) {
 		t.Errorf("%q are tainted, and the pool is %s", r.tainted(), r.Text("web"))
 	}
 }
@@ -37,11 +39,13 @@ func TestUninstallWindowOutlivesARestart(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.isolator = pools.Isolator{}
-	if r.sync(); len(r.tainted()) > 0 {
+	r.sync()
+	if len(r.tainted()) > 0 {
 		t.Fatalf("%q are tainted", r.tainted())
 	}
 	r.Now = r.Now.Add(10 * time.Minute)
-	if r.sync(); len(r.tainted()) != 1 {
+	r.sync()
+	if len(r.tainted()) != 1 {
 		t.Errorf("after the window, %q are tainted", r.tainted())
 	}
 }

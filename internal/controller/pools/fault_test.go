@@ -18,11 +18,13 @@ func TestPassingRefusalIsNotHeldAgainstThePoolForEver(t *testing.T) {
 			r.hiccups = hiccups
 		}
 		r.sync()
-		if r.resume(); len(r.tainted()) > 0 || !r.blamesUnmanaged() {
+		r.resume()
+		if len(r.tainted()) > 0 || !r.blamesUnmanaged() {
 			t.Fatalf("by proxy %t: at first %q are tainted, and the problems are %v", byProxy, r.tainted(), r.problems)
 		}
 		r.Now = r.Now.Add(10 * time.Minute)
-		if r.resume(); r.Route(80, "h0.test/") != "s00:b" || !slices.Equal(r.tainted(), []string{"s01"}) || r.blamesUnmanaged() {
+		r.resume()
+		if r.Route(80, "h0.test/") != "s00:b" || !slices.Equal(r.tainted(), []string{"s01"}) || r.blamesUnmanaged() {
 			t.Errorf("by proxy %t: %q are tainted, and the problems are %v", byProxy, r.tainted(), r.problems)
 		}
 	}

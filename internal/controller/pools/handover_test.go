@@ -20,7 +20,8 @@ func TestRouteOfARenamedOwnerIsInEveryProbe(t *testing.T) {
 		}
 		r.Delete(old)
 		r.Apply(scene.Ingress("m", "poison.test / a"), scene.Ingress("new", "moves.test / b"))
-		if r.sync(); r.Route(80, "moves.test/") != "new:b" || r.Backend("c:ns:old:a:80") != nil || !slices.Equal(r.tainted(), []string{"m"}) {
+		r.sync()
+		if r.Route(80, "moves.test/") != "new:b" || r.Backend("c:ns:old:a:80") != nil || !slices.Equal(r.tainted(), []string{"m"}) {
 			t.Errorf("by proxy %t: %q are tainted, and the pool is %s", byProxy, r.tainted(), r.Text("web"))
 		}
 	}
@@ -32,7 +33,8 @@ func TestOwnerThatOnlyLosesARouteToARefusedOneIsNotTainted(t *testing.T) {
 		r.Apply(scene.Ingress("older", "a.test / a"), scene.Ingress("younger", "z.test / a", "both.test / a"))
 		r.sync()
 		r.Apply(scene.Ingress("older", "poison.test / a", "both.test / b"))
-		if r.sync(); r.Route(80, "both.test/") != "younger:a" || !slices.Equal(r.tainted(), []string{"older"}) {
+		r.sync()
+		if r.Route(80, "both.test/") != "younger:a" || !slices.Equal(r.tainted(), []string{"older"}) {
 			t.Errorf("by proxy %t: the route goes to %q, and %q are tainted", byProxy, r.Route(80, "both.test/"), r.tainted())
 		}
 	}
@@ -44,11 +46,13 @@ func TestTaintsOfAHandoverEndTogether(t *testing.T) {
 		r.Apply(scene.Ingress("giver", "a.test / a", "moves.test / a"), scene.Ingress("taker", "z.test / a"))
 		r.sync()
 		r.Apply(scene.Ingress("giver", "a.test / a"), scene.Ingress("taker", "poison.test / a", "moves.test / b"))
-		if r.sync(); r.Route(80, "moves.test/") != "giver:a" || !slices.Equal(r.tainted(), []string{"giver", "taker"}) {
+		r.sync()
+		if r.Route(80, "moves.test/") != "giver:a" || !slices.Equal(r.tainted(), []string{"giver", "taker"}) {
 			t.Fatalf("by proxy %t: the route goes to %q, and %q are tainted", byProxy, r.Route(80, "moves.test/"), r.tainted())
 		}
 		r.Apply(scene.Ingress("taker", "z.test / a", "moves.test / b"))
-		if r.sync(); r.Route(80, "moves.test/") != "taker:b" || len(r.tainted()) > 0 {
+		r.sync()
+		if r.Route(80, "moves.test/") != "taker:b" || len(r.tainted()) > 0 {
 			t.Errorf("by proxy %t: once mended, the route goes to %q, and %q are tainted", byProxy, r.Route(80, "moves.test/"), r.tainted())
 		}
 	}
@@ -65,7 +69,8 @@ func TestGiverIsNotTaintedAloneIfTheTakerIsMendedDuringTheSearch(t *testing.T) {
 		r.sync()
 		r.Apply(scene.Ingress("giver", "a.test / b"), scene.Ingress("taker", "poison.test / a", "moves.test / b"))
 		r.check = func() { mend(r); r.check = func() {} }
-		if r.sync(); r.Route(80, "a.test/") != "giver:b" || len(r.tainted()) > 0 {
+		r.sync()
+		if r.Route(80, "a.test/") != "giver:b" || len(r.tainted()) > 0 {
 			t.Errorf("%s: the giver's route goes to %q, and %q are tainted", name, r.Route(80, "a.test/"), r.tainted())
 		}
 	}

@@ -33,7 +33,8 @@ func TestImportedRouteIsInEveryProbe(t *testing.T) {
 		routes[guilty] = append(routes[guilty], "poison.test / a")
 		r.Apply(scene.Ingress("crm", routes["crm"]...).Annotate(key, "backend/old-crm"), scene.Ingress("other", routes["other"]...),
 			scene.Balancer("pg", 5432, 31001).Annotate(key, "frontend/pg"))
-		if r.sync(); r.Route(80, "crm.test/") != want || r.Route(5432, "") != "pg:5432" || !slices.Equal(r.tainted(), []string{guilty}) {
+		r.sync()
+		if r.Route(80, "crm.test/") != want || r.Route(5432, "") != "pg:5432" || !slices.Equal(r.tainted(), []string{guilty}) {
 			t.Errorf("with %s at fault, %q are tainted, crm.test goes to %q and port 5432 to %q", guilty, r.tainted(), r.Route(80, "crm.test/"), r.Route(5432, ""))
 		}
 	}

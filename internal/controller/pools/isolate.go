@@ -152,7 +152,8 @@ func (i *Isolator) Plan(in Input) (Output, error) {
 		if out, searching := p.step(&in); searching {
 			return out, nil
 		}
-		if p.search = nil; len(p.verdict) > 0 {
+		p.search = nil
+		if len(p.verdict) > 0 {
 			return i.Plan(in)
 		}
 	}
@@ -207,11 +208,13 @@ func (p *pool) remember(result events.Result, sent map[events.Ref]string) {
 	if result != events.Applied {
 		return
 	}
-	if p.forgetFounders(); p.fault != nil && !p.fault.byProxy {
+	p.forgetFounders()
+	if p.fault != nil && !p.fault.byProxy {
 		p.fault = nil
 	}
 	for ref, version := range sent {
-		if p.sent[ref] = version; version == projector.DeletedVersion {
+		p.sent[ref] = version
+		if version == projector.DeletedVersion {
 			delete(p.sent, ref)
 		}
 	}

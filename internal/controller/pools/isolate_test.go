@@ -78,7 +78,8 @@ func (r *rig) resume() (writes int) {
 		for _, e := range out.Taints {
 			r.Record(e)
 		}
-		if r.problems = out.Problems; len(out.Taints) > 0 {
+		r.problems = out.Problems
+		if len(out.Taints) > 0 {
 			continue
 		} else if out.Action == "" {
 			return writes
@@ -138,7 +139,8 @@ func TestGuarantee6RefusedChangesHoldNobodyUp(t *testing.T) {
 		var guilty []string
 		bad := rapid.SliceOfNDistinct(rapid.IntRange(0, n), 1, 2, rapid.ID).Draw(t, "guilty")
 		for i := range n + 1 {
-			if r.Apply(site(i, "/y", "b")); slices.Contains(bad, i) {
+			r.Apply(site(i, "/y", "b"))
+			if slices.Contains(bad, i) {
 				r.Apply(site(i, "/poison", "b"))
 				guilty = append(guilty, site(i, "/", "a").Name)
 			}
@@ -179,7 +181,8 @@ func TestRouteThatPassesBetweenOwnersIsInEveryProbe(t *testing.T) {
 		}
 	}
 	r.Apply(scene.Ingress("a", "a.test / a"), scene.Ingress("m", "poison.test / a"), scene.Ingress("z", "z.test / a", "moves.test / b"))
-	if r.sync(); r.Route(80, "moves.test/") != "z:b" || !slices.Equal(r.tainted(), []string{"m"}) {
+	r.sync()
+	if r.Route(80, "moves.test/") != "z:b" || !slices.Equal(r.tainted(), []string{"m"}) {
 		t.Errorf("the route goes to %q, and %q are tainted", r.Route(80, "moves.test/"), r.tainted())
 	}
 }
@@ -190,7 +193,8 @@ func TestSearchEndsAlthoughOneInstanceLoadsNothing(t *testing.T) {
 	r.sync()
 	r.wedged = true
 	r.Apply(site(0, "/y", "b"), site(1, "/poison", "b"))
-	if r.sync(); r.Route(80, "h0.test/") != "s00:b" || !slices.Equal(r.tainted(), []string{"s01"}) {
+	r.sync()
+	if r.Route(80, "h0.test/") != "s00:b" || !slices.Equal(r.tainted(), []string{"s01"}) {
 		t.Errorf("%q are tainted, and the pool is %s", r.tainted(), r.Text("web"))
 	}
 }
@@ -208,7 +212,8 @@ func TestFaultInTheUnmanagedPartTaintsNobody(t *testing.T) {
 		}
 
 		r.Edit(func(p *edgelbclient.Pool) { p.HAProxy.Frontends[0].MiscStrs = nil })
-		if r.sync(); r.Route(80, "h1.test/") != "s01:b" || r.blamesUnmanaged() {
+		r.sync()
+		if r.Route(80, "h1.test/") != "s01:b" || r.blamesUnmanaged() {
 			t.Errorf("by proxy %t: once mended, the pool is %s with %v", byProxy, r.Text("web"), r.problems)
 		}
 	}
@@ -221,7 +226,8 @@ func TestRefusedOwnerDoesNotKeepAPoolFromBeingCreated(t *testing.T) {
 		for i := 1; i < owners; i++ {
 			r.Apply(site(i, "/x", "a"))
 		}
-		if r.sync(); !slices.Equal(r.tainted(), []string{"s00"}) || (r.Route(80, "h3.test/") != "") != (owners > 1) {
+		r.sync()
+		if !slices.Equal(r.tainted(), []string{"s00"}) || (r.Route(80, "h3.test/") != "") != (owners > 1) {
 			t.Errorf("of %d owners, %q are tainted, and the pool is %s", owners, r.tainted(), r.Text("web"))
 		}
 	}

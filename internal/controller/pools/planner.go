@@ -65,7 +65,8 @@ func New(config Config) *Planner {
 // Forget drops what is remembered of refused changes and of uploads. Call it when
 // someone else may have been writing.
 func (p *Planner) Forget() {
-	if p.isolator.Forget(); p.config.Keeper != nil {
+	p.isolator.Forget()
+	if p.config.Keeper != nil {
 		p.config.Keeper.Forget()
 	}
 }
@@ -96,7 +97,10 @@ func (p *Planner) Holdings(pool string, version *edgelbclient.Pool) events.Holdi
 
 // Recorded implements [sync.Planner].
 func (p *Planner) Recorded(pool string) (failing string, addresses []events.FrontendAddresses) {
-	p.config.Journal.Read(func(s *projector.State) { failing, addresses = s.Sync(pool).Failing, s.Addresses(pool) })
+	p.config.Journal.Read(func(s *projector.State) {
+		failing = s.Sync(pool).Failing
+		addresses = s.Addresses(pool)
+	})
 	return failing, addresses
 }
 
@@ -133,7 +137,8 @@ func (p *Planner) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
 		step.Again = 0 // the failures are other pools'
 	}
 	if p.config.Keeper != nil {
-		if step.Prepare = p.config.Keeper.Prepare(pool, &next.Plan, in.Failed, !step.Withhold); step.Prepare != nil {
+		step.Prepare = p.config.Keeper.Prepare(pool, &next.Plan, in.Failed, !step.Withhold)
+		if step.Prepare != nil {
 			return step
 		}
 	}
@@ -179,14 +184,17 @@ const probeRecheck = 2 * time.Second
 // and the sequence that they stand for.
 func (p *Planner) input(pool string, live *edgelbclient.Pool) (in Input, causes map[events.Ref]events.Seq, basis events.Seq) {
 	p.config.Journal.Read(func(s *projector.State) {
-		in.Desired, in.Sync, basis = s.Desired(pool), s.Sync(pool), s.Seq()
+		in.Desired = s.Desired(pool)
+		in.Sync = s.Sync(pool)
+		basis = s.Seq()
 		in.Deleted = s.Deleted(pool)
 		causes = make(map[events.Ref]events.Seq, len(in.Desired.Owners))
 		for i := range in.Desired.Owners {
 			causes[in.Desired.Owners[i].Ref] = s.Cause(in.Desired.Owners[i].Ref)
 		}
 	})
-	in.Live, in.Now = live, time.Now()
+	in.Live = live
+	in.Now = time.Now()
 	in.Deleted = p.past.Of(in.Deleted, in.Now)
 	in.Version = func(ref events.Ref) (version string) {
 		p.config.Journal.Read(func(s *projector.State) {

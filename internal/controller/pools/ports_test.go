@@ -20,12 +20,14 @@ func TestBackOutGuardsNodePortsThatOnlyTheOldVersionUses(t *testing.T) {
 		backOuts := 0
 		r.check = func() {
 			if b := r.Backend("c:ns:shop:a:80"); b != nil {
-				if backOuts++; strings.Contains(b.Services[0].Endpoint.MiscStr, "disabled") != reused {
+				backOuts++
+				if strings.Contains(b.Services[0].Endpoint.MiscStr, "disabled") != reused {
 					t.Errorf("reused %t: a write has the server %+v", reused, b.Services[0].Endpoint)
 				}
 			}
 		}
-		if r.sync(); backOuts == 0 {
+		r.sync()
+		if backOuts == 0 {
 			t.Errorf("reused %t: nothing was backed out", reused)
 		}
 	}

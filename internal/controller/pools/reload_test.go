@@ -19,7 +19,8 @@ func TestInstancesThatStopFetchingTaintNobody(t *testing.T) {
 			r.deaf, r.check = false, func() { r.deaf = r.deaf || !strings.Contains(r.Text("web"), "poison") }
 		}
 		r.Apply(site(0, "/y", "b"))
-		if r.sync(); len(r.tainted()) > 0 || !r.blamesUnmanaged() {
+		r.sync()
+		if len(r.tainted()) > 0 || !r.blamesUnmanaged() {
 			t.Errorf("deaf after %d back-outs: %q are tainted, and the problems are %v", writes, r.tainted(), r.problems)
 		}
 	}

@@ -83,7 +83,11 @@ func (r *repairs) written(pool string, next *edgelbclient.Pool, basis events.Seq
 	if repair && !h.lost(now) {
 		h.times = append(h.times, now)
 	}
-	if h.basis, h.digest, h.at, h.streak = basis, next.Digest(), now, h.streak+1; !repair {
+	h.basis = basis
+	h.digest = next.Digest()
+	h.at = now
+	h.streak = h.streak + 1
+	if !repair {
 		h.streak = 0
 	}
 }
@@ -119,7 +123,9 @@ func (p *Planner) pace(pool string, live *edgelbclient.Pool, step *sync.Step) []
 	if repair && wait > 0 && !p.repairs.lost(pool, time.Now()) {
 		step.Withhold, step.Again = true, wait
 	}
-	settled, next, basis := step.Settled, step.Next, step.Intent.Basis
+	settled := step.Settled
+	next := step.Next
+	basis := step.Intent.Basis
 	step.Settled = func(result events.Result, revision string, cause error) bool {
 		if result == events.Applied {
 			p.repairs.written(pool, next, basis, repair, time.Now())

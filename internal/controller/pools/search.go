@@ -43,7 +43,9 @@ func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 	for _, o := range in.Desired.Owners {
 		states[o.Ref] = o.State
 	}
-	s.unproven, s.takers, s.alone = map[events.Ref]bool{}, map[events.Ref]bool{}, true
+	s.unproven = map[events.Ref]bool{}
+	s.takers = map[events.Ref]bool{}
+	s.alone = true
 	handovers := plan.Handovers(model.NamesFor(in.Desired.Settings), before, after)
 	givers := map[events.Ref]bool{}
 	for _, pair := range handovers {
@@ -55,7 +57,8 @@ func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 		// One that has left the pool is brought back only if a route of its lives
 		// on with another, whose backing out would leave that unserved.
 		if state := states[ref]; state == model.Active || state == model.Gone || s.base != nil && (state == model.Kept || givers[ref]) {
-			changed, s.unproven[ref] = append(changed, ref), true
+			changed = append(changed, ref)
+			s.unproven[ref] = true
 			s.alone = s.alone && s.sent[ref] != ""
 		}
 	}
@@ -82,7 +85,9 @@ func units(owners []events.Ref, handovers [][2]events.Ref) []unit {
 	for _, ref := range owners {
 		at, placed := place[find(ref)]
 		if !placed {
-			at, place[find(ref)], all = len(all), len(all), append(all, nil)
+			at = len(all)
+			place[find(ref)] = len(all)
+			all = append(all, nil)
 		}
 		all[at] = append(all[at], ref)
 	}
@@ -105,8 +110,10 @@ func (s *search) accepted(trying []unit) {
 	for _, ref := range slices.Concat(trying...) {
 		delete(s.unproven, ref)
 	}
-	if s.dirty = false; len(trying) > 0 {
-		s.suspects, s.alone = s.suspects[len(trying):], false
+	s.dirty = false
+	if len(trying) > 0 {
+		s.suspects = s.suspects[len(trying):]
+		s.alone = false
 	}
 }
 
@@ -117,7 +124,8 @@ func (p *pool) step(in *Input) (Output, bool) {
 		case settled && len(s.suspects) == 0:
 			return Output{}, false // whatever it was has passed
 		case settled && len(s.suspects) == 1 && s.alone:
-			if p.searched = ""; !s.overtaken(in) {
+			p.searched = ""
+			if !s.overtaken(in) {
 				p.verdict = taints(in.Desired.Name, s.guilty(in), s.sent, s.revision, s.reason)
 			}
 			return Output{}, false
@@ -180,12 +188,18 @@ func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, rev
 		if s.base != nil {
 			reason = "its instances refuse the HAProxy config, or no longer fetch any"
 		}
-		p.search, p.fault = nil, &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason, found: in.Now}
+		p.search = nil
+		p.fault = &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason, found: in.Now}
 		return
 	}
-	s.suspects, s.alone, s.revision, s.reason, s.sent = trying, true, revision, reason, map[events.Ref]string{}
+	s.suspects = trying
+	s.alone = true
+	s.revision = revision
+	s.reason = reason
+	s.sent = map[events.Ref]string{}
 	for _, ref := range slices.Concat(trying...) {
-		if s.sent[ref] = sent[ref]; sent[ref] == "" {
+		s.sent[ref] = sent[ref]
+		if sent[ref] == "" {
 			s.sent[ref] = in.Version(ref) // the live pool has what it asks for
 		}
 	}

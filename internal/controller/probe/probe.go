@@ -73,7 +73,8 @@ func (p *Prober) round(ctx context.Context, all bool, wasSilent map[string]bool)
 	targets := p.config.Targets()
 	unanswered := make([]bool, len(targets))
 	for i, t := range targets {
-		if unanswered[i] = wasSilent[address(t)]; all || t.Last == nil && !unanswered[i] {
+		unanswered[i] = wasSilent[address(t)]
+		if all || t.Last == nil && !unanswered[i] {
 			group.Go(func() error {
 				unanswered[i] = !p.probe(ctx, t)
 				return nil

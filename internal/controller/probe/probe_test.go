@@ -52,7 +52,8 @@ func (r *rig) prober(dial func(context.Context, string, string) (net.Conn, error
 func serve(t *testing.T, config *tls.Config) string {
 	s := httptest.NewUnstartedServer(http.NotFoundHandler())
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
-	if s.TLS = config; config != nil {
+	s.TLS = config
+	if config != nil {
 		s.StartTLS()
 	} else {
 		s.Start()
@@ -108,7 +109,8 @@ func TestSilentBackendsAreGivenUpOnAndTriedAgainAtTheResync(t *testing.T) {
 		expect := func(after time.Duration, want int, when string) {
 			t.Helper()
 			time.Sleep(after) // the bubble's clock
-			if synctest.Wait(); len(dials) != want {
+			synctest.Wait()
+			if len(dials) != want {
 				t.Errorf("%s there were %d dials, want %d", when, len(dials), want)
 			}
 		}

@@ -253,7 +253,8 @@ func (b *Decisions) see(ctx context.Context, data map[string]string) error {
 	reported := b.damaged
 	b.damaged = map[string]string{}
 	for key, err := range faults {
-		if b.damaged[key] = data[key]; reported[key] != data[key] || data[key] == "" {
+		b.damaged[key] = data[key]
+		if reported[key] != data[key] || data[key] == "" {
 			b.config.Log.Error().Err(err).Stringer("configmap", b.config.ConfigMap).Str("key", key).
 				Msg("a decision is damaged, and is skipped; make it again, or remove its key")
 		}

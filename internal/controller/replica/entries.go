@@ -90,7 +90,8 @@ func encode(d *events.Decision) (string, error) {
 		if err := errors.Join(err, w.Close()); err != nil {
 			return "", err
 		}
-		e.Pin, e.Packed = new(*d.Pin), packed.Bytes()
+		e.Pin = new(*d.Pin)
+		e.Packed = packed.Bytes()
 		e.Pin.Entries = ""
 	}
 	text, err := json.Marshal(e)

@@ -69,7 +69,8 @@ func (f *Fence) noteUnanswered() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	// It may have been sent as late as the fence was open.
-	if f.unanswered = time.Now(); f.term != nil && f.until.Before(f.unanswered) {
+	f.unanswered = time.Now()
+	if f.term != nil && f.until.Before(f.unanswered) {
 		f.unanswered = f.until
 	}
 }

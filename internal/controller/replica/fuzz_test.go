@@ -42,7 +42,8 @@ func FuzzAdopt(f *testing.F) {
 				t.Fatalf("the log would refuse %+v: %v", e, err)
 			}
 		}
-		if l.add(batch...); n != nil {
+		l.add(batch...)
+		if n != nil {
 			if again := n.adopt(l.State, false); len(again) > 0 {
 				t.Errorf("adopting it again gives %+v", again)
 			}

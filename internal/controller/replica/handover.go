@@ -134,7 +134,8 @@ func (d *Handover) Run(ctx context.Context) error {
 		if !settled {
 			d.dirty.Store(true)
 		}
-		if poke = d.poke; err == nil {
+		poke = d.poke
+		if err == nil {
 			failure = ""
 		} else if poke = nil; ctx.Err() == nil && err.Error() != failure {
 			failure = err.Error()
@@ -157,7 +158,8 @@ func (d *Handover) exchange(ctx context.Context) (settled bool, err error) {
 	if next == nil {
 		next = map[string]string{}
 	}
-	if d.write(next, &own, seen.decisions); !maps.Equal(next, seen.data) {
+	d.write(next, &own, seen.decisions)
+	if !maps.Equal(next, seen.data) {
 		if !d.edits.Allow() {
 			return false, nil
 		}
@@ -172,7 +174,8 @@ func (d *Handover) exchange(ctx context.Context) (settled bool, err error) {
 // write puts this replica's part into the data. While there has never been
 // anything to say it adds nothing.
 func (d *Handover) write(data map[string]string, own *projector.Safeguards, decisions []*events.Decision) {
-	now, key := time.Now(), removalsKey+d.config.Store
+	now := time.Now()
+	key := removalsKey + d.config.Store
 	waiting := removals{Made: now}
 	for _, gone := range own.Departures {
 		if gone.Fate == "" && now.Sub(d.past.Of(gone.Since, now)) >= overdue && len(waiting.Owners) < maxOwners {

@@ -30,7 +30,8 @@ func TestNoteThatIsAlwaysReplacedIsNotRewrittenWithoutPause(t *testing.T) {
 		edits, yes := 0, func() bool { return true }
 		theirs := map[string]string{leaderKey: format(&note{Store: "other"})}
 		desk = NewHandover(HandoverConfig{Journal: j, Store: "own", Leads: yes, Current: yes, Edit: func(context.Context, func(map[string]string) error) error {
-			if edits++; edits > most {
+			edits++
+			if edits > most {
 				cancel()
 			}
 			desk.See(theirs, nil)

@@ -166,14 +166,17 @@ func (e *Elector) write(ctx context.Context, over *coordinationv1.Lease) error {
 		return err
 	}
 	e.sighting = sighting{record: recordOf(stored), seen: true}
-	term, wasOpen := e.standing.Term, e.config.Fence.Open()
+	term := e.standing.Term
+	wasOpen := e.config.Fence.Open()
 	if e.held != nil && !e.expiry.Stop() {
 		e.stepDown("")
 	}
 	if e.held == nil {
 		term, e.endTerm = context.WithCancel(context.Background())
 	}
-	e.held, e.renewed, e.obstacle = stored, sent, nil
+	e.held = stored
+	e.renewed = sent
+	e.obstacle = nil
 	// A timer, so that writes in flight end even if this goroutine is held up.
 	e.expiry = time.AfterFunc(time.Until(sent.Add(e.leadFor())), e.endTerm)
 	e.config.Fence.set(term, sent.Add(e.writeFor()))
@@ -253,7 +256,8 @@ func (e *Elector) resign(ctx context.Context, fault string) {
 	}
 	last := e.self
 	e.config.Fence.shut()
-	if last.duration = min(e.config.Fence.doubt(), last.duration); last.duration == 0 {
+	last.duration = min(e.config.Fence.doubt(), last.duration)
+	if last.duration == 0 {
 		last.identity = ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, handOverTime)

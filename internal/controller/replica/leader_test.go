@@ -121,7 +121,8 @@ func (r *candidate) until(t *testing.T, open bool) time.Duration {
 	t.Helper()
 	began := time.Now()
 	for r.fence.Open() != open {
-		if time.Sleep(tick); time.Since(began) > time.Minute {
+		time.Sleep(tick)
+		if time.Since(began) > time.Minute {
 			t.Fatalf("the fence never came to be open: %t", open)
 		}
 	}
@@ -179,7 +180,8 @@ func TestRenewalThatSeemedToFailKeepsTheTerm(t *testing.T) {
 	pair(t, func(t *testing.T, _ *server, a, _ *candidate) {
 		term := a.standing.Load().Term
 		a.deaf.Store(true)
-		if time.Sleep(time.Minute); term.Err() != nil {
+		time.Sleep(time.Minute)
+		if term.Err() != nil {
 			t.Error("the term has ended")
 		}
 	})
@@ -338,7 +340,8 @@ func TestLeaderPutsADeletedLeaseBack(t *testing.T) {
 	pair(t, func(t *testing.T, s *server, a, b *candidate) {
 		term := a.standing.Load().Term
 		s.set(nil)
-		if time.Sleep(time.Minute); term.Err() != nil || b.fence.Open() {
+		time.Sleep(time.Minute)
+		if term.Err() != nil || b.fence.Open() {
 			t.Errorf("a's term: %v; b leads: %t", term.Err(), b.fence.Open())
 		}
 	})

@@ -64,12 +64,14 @@ func TestTaintCarriesToALogWithAnotherPast(t *testing.T) {
 	leader.taint("a")
 
 	standby.put("a", "first", "81")
-	if standby.adopt(t, leader.note(), false); standby.tainted() {
+	standby.adopt(t, leader.note(), false)
+	if standby.tainted() {
 		t.Error("an earlier version is tainted")
 	}
 	standby = newLog()
 	standby.put("a", "second", "80")
-	if standby.adopt(t, leader.note(), false); !standby.tainted() {
+	standby.adopt(t, leader.note(), false)
+	if !standby.tainted() {
 		t.Error("the same version is not tainted")
 	}
 }
@@ -79,7 +81,8 @@ func TestOnlyAnotherReplicasNoteLiftsATaint(t *testing.T) {
 		l := newLog()
 		l.put("a", "uid", "80")
 		l.taint("a")
-		if l.adopt(t, new(note), own); l.tainted() != want {
+		l.adopt(t, new(note), own)
+		if l.tainted() != want {
 			t.Errorf("with its own note: %t, the owner is tainted: %t", own, l.tainted())
 		}
 	}
@@ -94,7 +97,8 @@ func TestLaterDecisionsOverruleANote(t *testing.T) {
 		return &note{Taints: []taint{{Owner: owners[0]}}, Held: []events.Ref{owners[0]}, Retained: []events.Ref{owners[0]}, Decided: decided}
 	}
 	before, after := full(), full("retry", "approve", "prune")
-	if before.overrule(decisions); !before.empty() {
+	before.overrule(decisions)
+	if !before.empty() {
 		t.Errorf("a note from before the decisions still says %+v", before)
 	}
 	after.overrule(decisions)

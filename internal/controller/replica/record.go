@@ -52,7 +52,8 @@ func (r record) into(lease *coordinationv1.Lease, now time.Time) *coordinationv1
 	if r.transitions != value(next.Spec.LeaseTransitions) || next.Spec.AcquireTime == nil {
 		next.Spec.AcquireTime = new(metav1.NewMicroTime(now))
 	}
-	next.Spec.HolderIdentity, next.Spec.RenewTime = &r.identity, new(metav1.NewMicroTime(now))
+	next.Spec.HolderIdentity = &r.identity
+	next.Spec.RenewTime = new(metav1.NewMicroTime(now))
 	next.Spec.LeaseDurationSeconds = new(max(1, int32(math.Ceil(r.duration.Seconds()))))
 	next.Spec.LeaseTransitions = &r.transitions
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, storeAnnotation, r.store)

@@ -58,7 +58,8 @@ func statsAddresses(m *edgelbclient.Metadata) []netip.AddrPort {
 			if err != nil || ip.Zone() != "" || end.Port < 1 || end.Port > 65535 {
 				continue
 			}
-			if ip = ip.Unmap(); ip.IsGlobalUnicast() || ip.IsLoopback() {
+			ip = ip.Unmap()
+			if ip.IsGlobalUnicast() || ip.IsLoopback() {
 				all = append(all, netip.AddrPortFrom(ip, uint16(end.Port)))
 			}
 		}

@@ -58,7 +58,8 @@ func TestOnlyAWholeConfigCountsAsAnAnswer(t *testing.T) {
 			server := httptest.NewServer(c.serve)
 			defer server.Close()
 			k := newAsker()
-			if k.timeout = time.Minute; c.timeout != 0 {
+			k.timeout = time.Minute
+			if c.timeout != 0 {
 				k.timeout = c.timeout
 			}
 			a := k.askAll(t.Context(), []netip.AddrPort{netip.MustParseAddrPort(server.Listener.Addr().String())})[0]
@@ -104,7 +105,8 @@ func TestInstanceIsNotBlamedForOtherRepliesThatSpendTheBudget(t *testing.T) {
 	// ask has the other reply end before the given request.
 	ask := func(freeAt int) answer {
 		k.transport = transportFunc(func() io.Reader {
-			if freeAt--; freeAt == 0 {
+			freeAt--
+			if freeAt == 0 {
 				release()
 			}
 			return strings.NewReader(text)

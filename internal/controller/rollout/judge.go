@@ -76,7 +76,11 @@ type tally struct {
 }
 
 // lookAway forgets how long things have lasted, since nobody has been watching.
-func (j *judge) lookAway() { j.behind, j.rendered, j.shortSince = nil, lasting{}, time.Time{} }
+func (j *judge) lookAway() {
+	j.behind = nil
+	j.rendered = lasting{}
+	j.shortSince = time.Time{}
+}
 
 func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample) verdict {
 	live := vs.live()
@@ -84,7 +88,8 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 	calm := now.Sub(j.relaunched) >= relaunchFactor*j.grace
 	r := events.Rollout{Revision: live.revision, Version: live.seq, Instances: max(live.count(), len(s.instances))}
 	conclude := func(state events.RolloutState, reason string, args ...any) verdict {
-		r.State, r.Reason = state, fmt.Sprintf(reason, args...)
+		r.State = state
+		r.Reason = fmt.Sprintf(reason, args...)
 		return verdict{r, true}
 	}
 	if live.count() < 1 {
@@ -102,7 +107,8 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 	shown := j.noteRendered(now, vs, s.rendered)
 	if j.refused != 0 && j.refused != live.seq {
 		// What follows a refusal has a grace of its own, once it is rendered.
-		if j.behind = nil; shown > j.refused {
+		j.behind = nil
+		if shown > j.refused {
 			j.refused = 0
 		}
 	}
@@ -247,7 +253,8 @@ func (j *judge) versionsRun(vs versions, s sample, byText bool) (oldest, newest 
 		if seq == 0 && byText {
 			seq, _ = vs.identify(a.config)
 		}
-		oldest, newest = min(oldest, seq), max(newest, seq)
+		oldest = min(oldest, seq)
+		newest = max(newest, seq)
 	}
 	return oldest, newest
 }

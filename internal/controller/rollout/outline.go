@@ -19,7 +19,8 @@ type digest [sha256.Size]byte
 
 func newConfig(text string) config {
 	text = strings.TrimSpace(text)
-	sum, part := sha256.New(), make([]byte, 4<<10) // the whole text is not copied
+	sum := sha256.New()
+	part := make([]byte, 4<<10) // the whole text is not copied
 	for rest := text; rest != ""; {
 		n := copy(part, rest)
 		sum.Write(part[:n])
@@ -40,13 +41,15 @@ type section struct {
 var headings = []string{"global", "defaults", "frontend", "backend", "listen", "resolvers", "userlist", "peers"}
 
 func (c config) outline() outline {
-	o, s := outline{}, new(section)
+	o := outline{}
+	s := new(section)
 	// All lines share one text, which only ever grows.
 	var all strings.Builder
 	all.Grow(len(c.text) + len(c.text)/16)
 	var words []string
 	for text := range strings.Lines(c.text) {
-		if words = slices.AppendSeq(words[:0], strings.FieldsSeq(text)); len(words) == 0 {
+		words = slices.AppendSeq(words[:0], strings.FieldsSeq(text))
+		if len(words) == 0 {
 			continue
 		}
 		start := all.Len()
@@ -123,7 +126,8 @@ func (m *match) finds(lines []string, texts ...string) bool {
 // findsLines is finds for whole lines.
 func (m *match) findsLines(s *section, lines string) (rules int, found bool) {
 	for line := range strings.Lines(lines) {
-		if line = spaced(line); !m.finds(s.lines, line) {
+		line = spaced(line)
+		if !m.finds(s.lines, line) {
 			return 0, false
 		} else if strings.HasPrefix(line, " use_backend ") {
 			rules++

@@ -68,7 +68,8 @@ func New(config Config) *Checker {
 func (c *Checker) Offer(pool string, seq events.Seq, text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.offers[pool] = (offer{seq, text}); text == "" {
+	c.offers[pool] = (offer{seq, text})
+	if text == "" {
 		delete(c.offers, pool)
 	}
 }
@@ -144,14 +145,16 @@ const (
 
 func (p *pool) run(ctx context.Context, wake chan struct{}) {
 	longest := min(longestPause, max(p.config.Grace/4, firstPause))
-	pause, due := firstPause, time.Now().Add(firstPause)
+	pause := firstPause
+	due := time.Now().Add(firstPause)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-wake:
 			// Only ever sooner, or a stream of writes would put the check off.
-			if pause = firstPause; time.Until(due) > pause {
+			pause = firstPause
+			if time.Until(due) > pause {
 				due = time.Now().Add(pause)
 			}
 			continue
@@ -190,7 +193,8 @@ func (p *pool) sync() projector.Sync {
 
 func (p *pool) check(ctx context.Context) pace {
 	if !p.sync().Exists {
-		p.versions, p.judge = nil, judge{grace: p.config.Grace}
+		p.versions = nil
+		p.judge = judge{grace: p.config.Grace}
 		return never
 	}
 	if !p.config.Fresh() {
@@ -229,7 +233,8 @@ func (p *pool) sample(ctx context.Context) (s sample) {
 		var text string
 		var err error
 		if metadata, err = p.config.EdgeLB.Metadata(ctx, p.name); err != nil {
-			if s.failure = "Edge-LB does not say where the pool's instances are"; !errors.Is(err, edgelbclient.ErrNotReady) {
+			s.failure = "Edge-LB does not say where the pool's instances are"
+			if !errors.Is(err, edgelbclient.ErrNotReady) {
 				p.log.Debug().Err(err).Msg("no addresses of the pool's instances")
 			}
 		} else if text, err = p.config.EdgeLB.LBConfig(ctx, p.name); err != nil || !isConfig(text) {

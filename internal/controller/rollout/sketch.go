@@ -34,7 +34,8 @@ type backendSketch struct {
 }
 
 func sketchOf(pool *edgelbclient.Pool, before *sketch) sketch {
-	rules, backends := make(stock[ruleSketch], len(before.backends)), make(stock[backendSketch], len(before.backends))
+	rules := make(stock[ruleSketch], len(before.backends))
+	backends := make(stock[backendSketch], len(before.backends))
 	for i := range before.frontends {
 		rules.add(before.frontends[i].rules)
 	}

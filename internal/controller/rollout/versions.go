@@ -98,7 +98,8 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 		if record.Live.Document == nil || len(seqs) > maxVersions {
 			break
 		}
-		if seqs = append(seqs, record.Seq); record.Seq == offered.seq {
+		seqs = append(seqs, record.Seq)
+		if record.Seq == offered.seq {
 			ready = store.PoolVersion{Event: record.Event, Text: offered.text}
 		}
 	}
@@ -139,7 +140,9 @@ func (vs versions) identify(c config) (known, possible events.Seq) {
 		case !fits || weight < most:
 			continue
 		case weight > most || v.proxy == best.proxy:
-			best, most, known = v, weight, v.seq
+			best = v
+			most = weight
+			known = v.seq
 		}
 		possible = v.seq
 	}

@@ -42,7 +42,8 @@ func (w *lastWrite) sent(t task, err error) error {
 	if err != nil && !errors.Is(err, kube.ErrOutdated) {
 		return err
 	}
-	w.spent, w.sentAt = t.seen.Version, time.Now()
+	w.spent = t.seen.Version
+	w.sentAt = time.Now()
 	return errWaiting
 }
 
@@ -93,13 +94,15 @@ func (r *Reporter) syncStatus(ctx context.Context, t task, m *addressMemory) (ti
 	if !newConditions {
 		err = r.client.SetAddresses(ctx, t.ref, t.seen, *addrs)
 	} else if err = r.client.SetConditions(ctx, t.ref, t.seen, conditions, addrs); errors.Is(err, kube.ErrNoConditions) {
-		if err = nil; addrs == nil {
+		err = nil
+		if addrs == nil {
 			return 0, nil // nothing has changed, so no version is to come
 		}
 	}
 	if err == nil {
 		m.written, m.progress, m.writtenAt = slices.Clone(t.want.Addresses), t.want.Progress, time.Now()
-		if m.repairs++; !repair {
+		m.repairs++
+		if !repair {
 			m.repairs = 0
 		}
 		if m.repairs == fightRepairs {

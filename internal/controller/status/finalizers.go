@@ -11,7 +11,8 @@ func (r *Reporter) syncFinalizer(ctx context.Context, t task, m *lastWrite) (tim
 	if !t.want.Surveyed {
 		return 0, nil // that no pool is known to hold it proves nothing yet
 	}
-	has, served := t.seen.HasFinalizer(), t.want.Owned && !t.seen.Terminating
+	has := t.seen.HasFinalizer()
+	served := t.want.Owned && !t.seen.Terminating
 	add := !has && t.want.Holds && served && r.config.Finalizers
 	// Without the option one that is in use stays, so that a replica which is
 	// started without it does not undo the others' work.

@@ -49,7 +49,9 @@ func (in *inbox) crowded() bool {
 func (in *inbox) take() (refs []events.Ref) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	refs, in.order, in.has = in.order, nil, nil
+	refs = in.order
+	in.order = nil
+	in.has = nil
 	return refs
 }
 

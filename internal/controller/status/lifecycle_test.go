@@ -23,10 +23,12 @@ func (b *bench) KeepsConditions() bool {
 func (b *bench) SetConditions(_ context.Context, _ events.Ref, seen kube.Status, conditions []metav1.Condition, addrs *[]model.Address) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.attempts++; seen.Version != b.stored.Version {
+	b.attempts++
+	if seen.Version != b.stored.Version {
 		return kube.ErrOutdated
 	}
-	if b.dropped = b.dropsConditions; !b.dropped {
+	b.dropped = b.dropsConditions
+	if !b.dropped {
 		b.stored.Conditions = conditions
 	}
 	switch {
@@ -45,7 +47,8 @@ func (b *bench) SetFinalizer(_ context.Context, _ events.Ref, _ kube.Status, pre
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.attempts++
-	if b.stored.Finalizers = nil; present {
+	b.stored.Finalizers = nil
+	if present {
 		b.stored.Finalizers = []string{kube.Finalizer}
 	}
 	b.store(b.stored.Addresses)

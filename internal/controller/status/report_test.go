@@ -137,7 +137,8 @@ func (b *bench) SetAddresses(_ context.Context, _ events.Ref, seen kube.Status, 
 	if seen.Version != b.stored.Version {
 		return kube.ErrOutdated
 	}
-	if b.store(addrs); b.rival {
+	b.store(addrs)
+	if b.rival {
 		b.store(theirs)
 	}
 	return nil

@@ -92,7 +92,8 @@ func cloud(v value) string {
 	if v.is(yaml.ScalarNode) {
 		// Lines are counted from the start of the string.
 		inner := &document{name: v.where(), report: report, levels: cloudLevels}
-		if root = inner.open(v.node.Value); root.absent() {
+		root = inner.open(v.node.Value)
+		if root.absent() {
 			return ""
 		}
 	}
@@ -163,7 +164,8 @@ func readListener(v value) (l listener) {
 	if l.Protocol == "TLS" {
 		tls.required(`{"policy": "ELBSecurityPolicy-2016-08", "certificates": ["ARN"]}`)
 	}
-	if l.TLS = readTLS(tls); l.TLS != nil && l.Protocol != "TLS" {
+	l.TLS = readTLS(tls)
+	if l.TLS != nil && l.Protocol != "TLS" {
 		tls.warn(`has no effect on a TCP listener; set "protocol" to "TLS", or remove it`)
 	}
 	return l

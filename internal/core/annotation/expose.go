@@ -111,7 +111,8 @@ func exposedPorts(v value, ports []events.ServicePort) map[int]int {
 	if v.is(yaml.MappingNode) && !v.absent() {
 		return portMap(v, ports, whose)
 	}
-	mapped, tcp := map[int]int{}, tcpPorts(ports)
+	mapped := map[int]int{}
+	tcp := tcpPorts(ports)
 	if v.node == nil {
 		for _, port := range tcp {
 			mapped[port.Port] = port.Port

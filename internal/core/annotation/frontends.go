@@ -44,7 +44,8 @@ func (p *parser) ingressFrontends(v value) {
 		p.cfg.HTTPPort = port
 	}
 	if port, ok := https.get("port").port(); ok {
-		if p.cfg.HTTPSPort = port; p.obj.Ingress != nil && len(p.obj.Ingress.TLS) == 0 {
+		p.cfg.HTTPSPort = port
+		if p.obj.Ingress != nil && len(p.obj.Ingress.TLS) == 0 {
 			v.warn("https.port has no effect without spec.tls; add an entry there, with no secretName to use the frontend's certificates")
 		}
 	}

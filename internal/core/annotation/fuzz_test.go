@@ -75,7 +75,8 @@ func FuzzEveryAnnotation(f *testing.F) {
 				[]string{cfg.Pool, cfg.Traffic.Cookie, cfg.Traffic.HealthPath, string(cfg.Traffic.Proxy), string(cfg.Balance)})
 			for main, shares := range cfg.Splits {
 				for _, share := range shares {
-					if words = append(words, share.Service); share.Weight < 0 || shares[0].Service != main {
+					words = append(words, share.Service)
+					if share.Weight < 0 || shares[0].Service != main {
 						t.Errorf("the split of %q is %v", main, shares)
 					}
 				}

@@ -57,7 +57,8 @@ func (v value) mapping(l level) (mapping, bool) {
 	m.values = make(map[string]value, len(l.keys))
 	var merges []value
 	for i := 0; i+1 < len(v.node.Content); i += 2 {
-		key, node := v.node.Content[i], v.node.Content[i+1]
+		key := v.node.Content[i]
+		node := v.node.Content[i+1]
 		at := value{node: node, line: key.Line, path: v.path, doc: v.doc}
 		if key.ShortTag() == "!!merge" {
 			merges = append(merges, at)

@@ -24,7 +24,8 @@ func (p *parser) oldKeys() {
 	var keys []string
 	stated := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(p.obj.Annotations)) {
-		parts, value := oldKey.FindStringSubmatch(key), trim(p.obj.Annotations[key])
+		parts := oldKey.FindStringSubmatch(key)
+		value := trim(p.obj.Annotations[key])
 		if parts != nil && value != "" && !p.ignores(key) {
 			keys = append(keys, key)
 			stated[parts[1]+parts[2]] = value

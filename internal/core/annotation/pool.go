@@ -102,7 +102,8 @@ func (p *parser) resources(top mapping) {
 // placement reads role and network, once the cloud configuration is known.
 func (p *parser) placement(top mapping) {
 	spec := &p.cfg.Spec
-	roleValue, networkValue := top.get("role"), top.get("network")
+	roleValue := top.get("role")
+	networkValue := top.get("network")
 	spec.Role = role(roleValue)
 	network := mesosName(networkValue)
 	public := roleValue.absent() || spec.Role == model.PublicRole

@@ -23,7 +23,8 @@ type report struct {
 }
 
 func (r *report) fail(format string, args ...any) {
-	if r.failures++; r.failures <= maxErrors {
+	r.failures++
+	if r.failures <= maxErrors {
 		r.errors = append(r.errors, fmt.Sprintf(format, args...))
 	}
 }

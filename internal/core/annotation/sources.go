@@ -106,7 +106,8 @@ var mappedIPv4 = netip.MustParsePrefix("::ffff:0:0/96")
 func parseRange(text string) (netip.Prefix, bool) {
 	prefix, err := netip.ParsePrefix(text)
 	if addr, notBare := netip.ParseAddr(text); notBare == nil && addr.Zone() == "" {
-		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+		prefix = netip.PrefixFrom(addr, addr.BitLen())
+		err = nil
 	}
 	if prefix.Addr().Is4In6() {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedIPv4.Bits())

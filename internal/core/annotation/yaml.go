@@ -86,7 +86,8 @@ func dedent(text string) string {
 		case rest == "":
 			lines[i] = ""
 		case !found:
-			margin, found = line[:len(line)-len(rest)], true
+			margin = line[:len(line)-len(rest)]
+			found = true
 		default:
 			for !strings.HasPrefix(line, margin) {
 				margin = margin[:len(margin)-1]
@@ -105,7 +106,8 @@ func expand(n *yaml.Node, depth int, budget *int) error {
 	if depth > maxDepth {
 		return fmt.Errorf("line %d: nested more than %d deep; no setting needs that", n.Line, maxDepth)
 	}
-	if *budget -= 1 + len(n.Value); *budget < 0 {
+	*budget -= 1 + len(n.Value)
+	if *budget < 0 {
 		return fmt.Errorf("line %d: aliases make the document too large; write the values out", n.Line)
 	}
 	switch n.ShortTag() {
@@ -126,7 +128,8 @@ func expand(n *yaml.Node, depth int, budget *int) error {
 
 // explainSyntax rewords the library's error, which can hold a user's text.
 func explainSyntax(err error, text string) error {
-	where, reason := "", err.Error()
+	where := ""
+	reason := err.Error()
 	if m := syntaxError.FindStringSubmatch(reason); m != nil {
 		reason = m[2]
 		if m[1] != "" {
@@ -136,7 +139,8 @@ func explainSyntax(err error, text string) error {
 	next := "check the indentation, quotes and brackets"
 	for _, slip := range commonSlips {
 		if at := slip.text.FindStringIndex(text); at != nil && slip.reason.MatchString(reason) {
-			where, next = fmt.Sprintf("line %d: ", 1+strings.Count(text[:at[0]], "\n")), slip.next
+			where = fmt.Sprintf("line %d: ", 1+strings.Count(text[:at[0]], "\n"))
+			next = slip.next
 			break
 		}
 	}

@@ -10,7 +10,8 @@ type pair struct {
 
 func (p pair) placed(at Change) Change {
 	if p.moved {
-		at.From, at.To = p.before+1, p.after+1
+		at.From = p.before + 1
+		at.To = p.after + 1
 	}
 	return at
 }
@@ -80,7 +81,8 @@ func longestRun(values []int) []bool {
 			continue
 		}
 		n := sort.Search(len(ends), func(n int) bool { return values[ends[n]] >= v })
-		if previous[j] = -1; n > 0 {
+		previous[j] = -1
+		if n > 0 {
 			previous[j] = ends[n-1]
 		}
 		if n == len(ends) {

@@ -73,7 +73,8 @@ func Pools(before, after *edgelbclient.Pool) []Change {
 		}
 		d.portsDiffer = ports(before).Relaunches(ports(after))
 	}
-	was, is := document(before), document(after)
+	was := document(before)
+	is := document(after)
 	at := Change{Part: Pool, Name: cmp.Or(after, before).Name}
 	switch {
 	case before == nil:
@@ -113,7 +114,9 @@ type differ struct {
 }
 
 func (d *differ) add(at Change, op Op, before, after string) {
-	at.Op, at.Before, at.After = op, before, after
+	at.Op = op
+	at.Before = before
+	at.After = after
 	d.changes = append(d.changes, at)
 }
 
@@ -144,7 +147,8 @@ func (d *differ) frontends(before, after []gjson.Result) {
 		return port(f)
 	}
 	for _, p := range align(before, after, frontendName, portOrName) {
-		was, is := item(before, p.before), item(after, p.after)
+		was := item(before, p.before)
+		is := item(after, p.after)
 		at := Change{Part: Frontend, Name: frontendName(is), Relaunch: d.portsDiffer}
 		switch {
 		case p.before < 0:
@@ -155,7 +159,8 @@ func (d *differ) frontends(before, after []gjson.Result) {
 		case p.moved:
 			d.add(p.placed(at), Moved, "", "")
 		}
-		if at.Relaunch = false; was.Raw == is.Raw {
+		at.Relaunch = false
+		if was.Raw == is.Raw {
 			continue
 		}
 		first := len(d.changes)
@@ -170,7 +175,8 @@ func (d *differ) frontends(before, after []gjson.Result) {
 func (d *differ) backends(before, after []gjson.Result) {
 	name := func(b gjson.Result) string { return b.Get("name").Str }
 	for _, p := range align(before, after, name) {
-		was, is := item(before, p.before), item(after, p.after)
+		was := item(before, p.before)
+		is := item(after, p.after)
 		at := Change{Part: Backend, Name: name(is)}
 		switch {
 		case p.before < 0:

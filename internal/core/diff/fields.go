@@ -73,7 +73,8 @@ func (l leaves) walk(path, shape string, v gjson.Result) {
 			l.values[path] = "set" // these act even when they are empty
 		}
 		if path != "" {
-			path, shape = path+".", shape+"."
+			path = path + "."
+			shape = shape + "."
 		}
 		v.ForEach(func(key, member gjson.Result) bool {
 			l.walk(path+key.Str, shape+key.Str, member)
@@ -91,7 +92,8 @@ func (l leaves) walk(path, shape string, v gjson.Result) {
 			}
 		}
 	default:
-		f, text := fallbacks[l.part][shape], scalar(v)
+		f := fallbacks[l.part][shape]
+		text := scalar(v)
 		zero := v.Type == gjson.False || v.Type != gjson.True && v.Str == "" && v.Num == 0
 		if text != f.value && (!zero || f.keepsZero || strings.HasPrefix(shape, "environmentVariables.")) {
 			l.values[path] = text
@@ -107,7 +109,8 @@ func scalar(v gjson.Result) string {
 }
 
 func describeSecret(s gjson.Result) string {
-	path, file := s.Get("secret").Str, s.Get("file").Str
+	path := s.Get("secret").Str
+	file := s.Get("file").Str
 	if path == file || strings.HasSuffix(path, "/"+file) {
 		return path
 	}
@@ -119,17 +122,20 @@ var index = regexp.MustCompile(`\[\d+\]`)
 // fields adds the changes to the members of one part, which may be absent on
 // one side.
 func (d *differ) fields(at Change, before, after gjson.Result) {
-	was, is := flatten(at.Part, before), flatten(at.Part, after)
+	was := flatten(at.Part, before)
+	is := flatten(at.Part, after)
 	both := before.Exists() && after.Exists()
 	for _, path := range sortedKeys(was.values, is.values) {
 		old, next := was.values[path], is.values[path]
 		if both {
 			f := fallbacks[at.Part][index.ReplaceAllString(path, "")]
-			old, next = cmp.Or(old, f.value), cmp.Or(next, f.value)
+			old = cmp.Or(old, f.value)
+			next = cmp.Or(next, f.value)
 		}
 		// What these default to depends on the server.
 		unknown := at.Part == Pool && (path == "namespace" && both || path == "packageVersion") && (old == "" || next == "")
-		switch at.Field = path; {
+		at.Field = path
+		switch {
 		case old == next, unknown, !both && inSummary(at.Part, path):
 		case old == "":
 			d.add(at, Added, "", next)
@@ -158,9 +164,11 @@ func (d *differ) list(list Change, before, after []string) {
 		if p.before >= 0 && p.after >= 0 && !p.moved {
 			continue
 		}
-		at, text := list, cmp.Or(item(after, p.after), item(before, p.before))
+		at := list
+		text := cmp.Or(item(after, p.after), item(before, p.before))
 		if m := note.FindStringSubmatch(text); m != nil && at.Field == "miscStrs" {
-			at.Field, text = CertificateNote, m[4]+" "+m[2]+"/"+m[3]+" uses "+m[1]
+			at.Field = CertificateNote
+			text = m[4] + " " + m[2] + "/" + m[3] + " uses " + m[1]
 		}
 		switch {
 		case p.before < 0:

@@ -105,13 +105,15 @@ func (r rule) route() string {
 }
 
 func (d *differ) rules(frontend string, beforeDocs, afterDocs []gjson.Result) {
-	before, after := readRules(beforeDocs), readRules(afterDocs)
+	before := readRules(beforeDocs)
+	after := readRules(afterDocs)
 	pairs := align(before, after,
 		func(r rule) string { return r.spelling() + "\n" + r.backend },
 		func(r rule) string { return r.meaning() + "\n" + r.backend },
 		rule.meaning)
 	for _, p := range pairs {
-		was, is := item(before, p.before), item(after, p.after)
+		was := item(before, p.before)
+		is := item(after, p.after)
 		op, shown := Respelt, is
 		switch {
 		case p.before < 0:

@@ -183,7 +183,8 @@ func (e *emitter) concat(parts []*syntax.Regexp) {
 			}
 		default:
 			if needsText(part) {
-				if begun = true; ended {
+				begun = true
+				if ended {
 					e.fail(errors.New(`text follows "$", so it would never match; write "\$" for the character`))
 				}
 			}
@@ -254,7 +255,8 @@ func (e *emitter) class(ranges []rune) {
 		for listed(high + 1) {
 			high++
 		}
-		if member(low); high > low {
+		member(low)
+		if high > low {
 			body = append(body, '-')
 			member(high)
 		}

@@ -79,7 +79,8 @@ func startMatcher(t *testing.T, patterns []string) (ask func(path string) string
 	check(cmd.Start())
 	t.Cleanup(func() {
 		conn.Close()
-		if _ = cmd.Wait(); t.Failed() && output.Len() > 0 { // the context's end kills it
+		_ = cmd.Wait()
+		if t.Failed() && output.Len() > 0 { // the context's end kills it
 			t.Logf("HAProxy says:\n%s", &output)
 		}
 	})

@@ -43,7 +43,8 @@ func Path(typ events.PathType, path string) (pattern string, err error) {
 		pattern, err = literal(path)
 		pattern = "^" + pattern + "$"
 	case events.Prefix:
-		if pattern, err = literal(strings.TrimRight(path, "/")); pattern == "" {
+		pattern, err = literal(strings.TrimRight(path, "/"))
+		if pattern == "" {
 			return rootPrefix, err
 		}
 		pattern = "^" + pattern + prefixEnd

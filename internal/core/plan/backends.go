@@ -17,7 +17,8 @@ const serverDisabled = "disabled # edgesync: another Service has this node port"
 // backends returns the next backends: the unmanaged ones, and those of ours that
 // a frontend names. Edge-LB refuses a backend that none does.
 func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Backend {
-	named, namedBefore := namedBackends(frontends), namedBackends(p.live.HAProxy.Frontends)
+	named := namedBackends(frontends)
+	namedBefore := namedBackends(p.live.HAProxy.Frontends)
 	next := make([]edgelbclient.Backend, 0, max(len(named), len(p.live.HAProxy.Backends)))
 	done := make(map[string]bool, len(p.live.HAProxy.Backends))
 	var dropped []string
@@ -35,7 +36,8 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 		case !named[live.Name] && (namedBefore[live.Name] || !o.standing.stays()):
 			dropped = append(dropped, live.Name)
 		case o.standing == active && wanted >= 0:
-			if next = append(next, p.backend(o, o.Backends[wanted])); next[len(next)-1].Equal(live) {
+			next = append(next, p.backend(o, o.Backends[wanted]))
+			if next[len(next)-1].Equal(live) {
 				next[len(next)-1] = *live
 			}
 		default:

@@ -15,9 +15,13 @@ func (s *setbacks) holdResizers(desired *model.Pool, live *edgelbclient.Pool) {
 	if desired.Pin != nil {
 		return // no spec counts
 	}
-	cpus, memory, size := model.DefaultCPUs, model.DefaultMemory, desired.Settings.PoolSize
+	cpus := model.DefaultCPUs
+	memory := model.DefaultMemory
+	size := desired.Settings.PoolSize
 	if live != nil {
-		cpus, memory, size = cmp.Or(live.CPUs, serverCPUs), cmp.Or(live.Mem, serverMemory), *cmp.Or(live.Count, new(serverCount))
+		cpus = cmp.Or(live.CPUs, serverCPUs)
+		memory = cmp.Or(live.Mem, serverMemory)
+		size = *cmp.Or(live.Count, new(serverCount))
 	}
 	for i := range desired.Owners {
 		o := &desired.Owners[i]

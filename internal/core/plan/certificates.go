@@ -95,7 +95,8 @@ func (p *planner) certify(f *frontend) {
 	if len(next) == 0 && len(dropped) > 0 && (f.maker == nil || f.servesOthers()) {
 		next = dropped[:1] // others' routes cannot stay without one
 	}
-	if f.Certificates = next; len(next) == 0 {
+	f.Certificates = next
+	if len(next) == 0 {
 		for _, g := range f.guests {
 			p.report(g.Ref, model.SecretReflectionError, "HTTPS is not published: port %d of pool %q has no certificate; "+
 				"name a usable Secret in spec.tls", f.Port(), p.desired.Name)
@@ -111,7 +112,8 @@ func (f *frontend) servesOthers() bool { return f.has(unmanaged) || f.has(kept) 
 // stand in for a Secret that cannot be had. Of two certificates for a host
 // HAProxy takes the first, so it could hide one that its Ingress does name.
 func (p *planner) demoteLeftovers(f *frontend, entries []string, wanted []use) []string {
-	named, hasNamed := map[string]bool{}, map[*owner]bool{}
+	named := map[string]bool{}
+	hasNamed := map[*owner]bool{}
 	for _, u := range wanted {
 		if f.lingers(u.owner) || slices.ContainsFunc(u.owner.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(u.file, c.Secret) }) {
 			named[u.file], hasNamed[u.owner] = true, true
@@ -204,7 +206,8 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 			file := p.fileFor(g.owner, c, byOwner[g.owner])
 			if file == "" {
 				incomplete[g.owner] = true
-				if file = p.lastServed(c, byOwner[g.owner]); file != "" {
+				file = p.lastServed(c, byOwner[g.owner])
+				if file != "" {
 					wanted = append(wanted, use{g.owner, file})
 				}
 				continue

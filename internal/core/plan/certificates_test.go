@@ -47,7 +47,8 @@ func (s stage) wantCertificates(want ...string) {
 		listed = append(listed, secret.File)
 	}
 	slices.Sort(files)
-	if slices.Sort(listed); !slices.Equal(got, want) || !slices.Equal(files, listed) {
+	slices.Sort(listed)
+	if !slices.Equal(got, want) || !slices.Equal(files, listed) {
 		s.t.Errorf("port 443 has %q in the files %q, and the pool lists %q; want %q", got, files, listed, want)
 	}
 }
@@ -134,7 +135,8 @@ func TestOperatorsCertificateStaysFirstAndOutlivesOurs(t *testing.T) {
 	before, shop := s.Text("web"), withTLS(scene.Ingress("shop", "h.test / a"), "x")
 	s.sync(shop)
 	s.wantCertificates("", "x")
-	if s.remove(shop); s.Text("web") != before {
+	s.remove(shop)
+	if s.Text("web") != before {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), before)
 	}
 }
@@ -165,7 +167,8 @@ func TestCertificateOfAnUnusableSecretStaysWhileAnyoneNamesIt(t *testing.T) {
 			s.LoseStore()
 			s.enableSecrets()
 			s.Apply(services...)
-			if s.sync(weak, shop); s.EdgeLB.Relaunches("web") != relaunches {
+			s.sync(weak, shop)
+			if s.EdgeLB.Relaunches("web") != relaunches {
 				t.Errorf("the takeover relaunched the pool: %s", s.Text("web"))
 			}
 			c.change(s)

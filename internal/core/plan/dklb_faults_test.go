@@ -38,7 +38,8 @@ func (s stage) joinAndLeave(meanwhile func()) {
 	s.sync(shop)
 	s.wantRoutes(80, "h.test/", "shop:a")
 	meanwhile()
-	if s.remove(shop); s.Text("web") != before {
+	s.remove(shop)
+	if s.Text("web") != before {
 		s.t.Errorf("the pool is %s, want %s", s.Text("web"), before)
 	}
 }

@@ -122,7 +122,8 @@ func (f *frontend) manages(o *owner, generated bool) bool {
 // Manages reports whether a plan takes a frontend's rule or, given nil, its
 // default for the doing of the owner whose backend it names.
 func Manages(names model.Names, live *edgelbclient.Frontend, r *edgelbclient.Rule, of *model.Owner) bool {
-	f, o := &frontend{Frontend: *live}, &owner{Owner: of}
+	f := &frontend{Frontend: *live}
+	o := &owner{Owner: of}
 	if _, ours := names.FrontendOwner(live.Name); ours {
 		f.maker = o
 	}

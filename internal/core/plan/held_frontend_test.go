@@ -24,7 +24,8 @@ func TestEmptyFrontendOfAHeldOwnerCanBeApproved(t *testing.T) {
 	for _, leftover := range s.State.Leftovers("web") {
 		waiting = append(waiting, leftover.Ref)
 	}
-	if decide(s.Scene, events.Approve, nil, waiting...); s.Text("web") != before {
+	decide(s.Scene, events.Approve, nil, waiting...)
+	if s.Text("web") != before {
 		t.Errorf("after the approval of %v the pool is %s, want %s", waiting, s.Text("web"), before)
 	}
 }

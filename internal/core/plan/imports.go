@@ -31,7 +31,8 @@ func (p *planner) importAll() {
 		case err != nil:
 			p.plan.Problems = append(p.plan.Problems, importRefused(o.Ref, err.Error()))
 		case im.changed:
-			p.live, p.importers = &pool, append(p.importers, o)
+			p.live = &pool
+			p.importers = append(p.importers, o)
 		}
 	}
 }
@@ -120,7 +121,8 @@ func (im *importer) run() error {
 }
 
 func (im *importer) frontend(f *edgelbclient.Frontend) error {
-	o, name := im.owner, f.EffectiveName()
+	o := im.owner
+	name := f.EffectiveName()
 	whole := slices.Contains(o.Import.Frontends, name)
 	at := slices.IndexFunc(o.Listeners, func(l model.Listener) bool { return l.Port == f.Port() && string(l.Protocol) == string(f.Protocol) })
 	switch {
@@ -153,7 +155,8 @@ func (im *importer) frontend(f *edgelbclient.Frontend) error {
 func (im *importer) rename(f *edgelbclient.Frontend, name string) {
 	// The owner may be coming from a frontend of its own on another port.
 	if slices.ContainsFunc(im.pool.HAProxy.Frontends, func(other edgelbclient.Frontend) bool { return other.Name == name }) {
-		if name += "-" + strconv.Itoa(f.Port()); f.Protocol == edgelbclient.TCP {
+		name += "-" + strconv.Itoa(f.Port())
+		if f.Protocol == edgelbclient.TCP {
 			name = im.names.ServicePort(im.owner.Ref, noPort+f.Port())
 		}
 	}
@@ -166,7 +169,9 @@ func (im *importer) rename(f *edgelbclient.Frontend, name string) {
 			}
 		}
 	}
-	im.pool.CloudProvider.AWS.ELBs, f.Name, im.changed = balancers, name, true
+	im.pool.CloudProvider.AWS.ELBs = balancers
+	f.Name = name
+	im.changed = true
 }
 
 // take makes a reference the owner's if the owner imports its backend, or if it

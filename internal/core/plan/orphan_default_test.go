@@ -28,7 +28,8 @@ func TestOrphanYieldsItsDefaultOnAHandMadeFrontend(t *testing.T) {
 
 func TestPruneTakesAnOrphansDefaultOffAHandMadeFrontend(t *testing.T) {
 	s, orphan, before := orphanWithDefault(t)
-	if decide(s.Scene, events.Prune, nil, orphan.Ref); s.Text("web") != before {
+	decide(s.Scene, events.Prune, nil, orphan.Ref)
+	if s.Text("web") != before {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), before)
 	}
 }

@@ -79,7 +79,8 @@ func TestWhatIsKeptNeverSendsToAnotherServicesNodePort(t *testing.T) {
 			}
 
 			s.Delete(stranger)
-			if s.sync(services[0]); server() != "" {
+			s.sync(services[0])
+			if server() != "" {
 				t.Errorf("with its own Service back, the server has %q", server())
 			}
 		})
@@ -133,7 +134,8 @@ func TestAnotherClustersEntriesAreUnmanaged(t *testing.T) {
 	theirs := s.Text("web")
 	s.Sync()
 	s.wantProblems(shop, "RouteHidden")
-	if s.remove(shop); s.Text("web") != theirs {
+	s.remove(shop)
+	if s.Text("web") != theirs {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), theirs)
 	}
 }
@@ -146,7 +148,8 @@ func TestHandEditsOfManagedEntriesAreRepaired(t *testing.T) {
 		p.HAProxy.Backends[0].Services[0].Endpoint.Port = 1234
 		p.HAProxy.Frontends[0].LinkBackend.Map[1].PathReg = "^/c"
 	})
-	if s.Sync(); s.Text("web") != want {
+	s.Sync()
+	if s.Text("web") != want {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), want)
 	}
 }

@@ -47,7 +47,8 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 		if r.gap == unplaced {
 			r.gap = formerGap(r, placeOf)
 		}
-		if latest[i] = len(others) - behind.most(r.route.Host); r.gap != unplaced {
+		latest[i] = len(others) - behind.most(r.route.Host)
+		if r.gap != unplaced {
 			behind.add(r.route.Host, len(others)-r.gap)
 		}
 	}
@@ -71,7 +72,8 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 			}
 		}
 		// A rule that gets no requests is no reason to move others.
-		if r.gap = max(r.gap, ahead.most(r.route.Host)); hider >= r.gap {
+		r.gap = max(r.gap, ahead.most(r.route.Host))
+		if hider >= r.gap {
 			ahead.add(r.route.Host, r.gap)
 		}
 
@@ -111,7 +113,8 @@ func (o *overlaps) add(host string, n int) {
 		return
 	}
 	if o.byHost == nil {
-		o.byHost, o.under = map[string]int{}, map[string]int{}
+		o.byHost = map[string]int{}
+		o.under = map[string]int{}
 	}
 	wildcard := pattern.WildcardOver(host)
 	o.byHost[host], o.under[wildcard], o.all = max(o.byHost[host], n), max(o.under[wildcard], n), max(o.all, n)

@@ -200,7 +200,8 @@ func (p *planner) report(ref events.Ref, reason model.Reason, format string, arg
 }
 
 func (p *planner) run(live *edgelbclient.Pool) Plan {
-	if p.live = live; live == nil {
+	p.live = live
+	if live == nil {
 		p.live = p.newPool()
 	}
 	if p.live != nil {
@@ -259,13 +260,15 @@ func (p *planner) decide(live, next *edgelbclient.Pool) {
 		}
 	}
 
-	switch p.plan.Next = next; {
+	p.plan.Next = next
+	switch {
 	case live == nil:
 		p.plan.Action = events.Create
 	case next.Equal(live):
 		p.plan.Next = live
 	default:
-		p.plan.Action, p.plan.Relaunch = events.Update, live.Relaunches(next)
+		p.plan.Action = events.Update
+		p.plan.Relaunch = live.Relaunches(next)
 	}
 }
 

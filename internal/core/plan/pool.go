@@ -60,7 +60,8 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	// With the default stats port, only one pool would fit on an agent.
 	pool.HAProxy.Stats.BindPort = new(0)
 	var network string
-	if pool.Role, network = spec.Placement(); network != "" {
+	pool.Role, network = spec.Placement()
+	if network != "" {
 		pool.VirtualNetworks = []edgelbclient.VirtualNetwork{{Name: network}}
 	}
 	p.creating = true

@@ -63,7 +63,8 @@ func TestEmptiedPoolGoesOnlyIfWeOrDklbMadeIt(t *testing.T) {
 			before := s.Text(c.pool)
 			db := scene.Balancer("db", 5432, 31001).Config("name: " + c.pool)
 			s.sync(db)
-			if s.remove(db); !c.stays {
+			s.remove(db)
+			if !c.stays {
 				s.wantPools()
 				return
 			}
@@ -80,7 +81,8 @@ func TestCreationStrategies(t *testing.T) {
 			s := newStage(t)
 			db := scene.Balancer("db", 5432, 31001).Config("name: web", "strategies: {creation: "+strategy+"}")
 			for i, when := range []string{"at first", "after it was deleted by hand"} {
-				if s.sync(db); (s.Pool("web") != nil) != want[i] {
+				s.sync(db)
+				if (s.Pool("web") != nil) != want[i] {
 					t.Errorf("%s, the pool exists: %t", when, !want[i])
 				}
 				if !want[i] {

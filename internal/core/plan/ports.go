@@ -37,7 +37,8 @@ func (p *planner) grantPorts() {
 		for _, l := range o.Listeners {
 			if l.Port == 0 {
 				if !slices.ContainsFunc(live[0], func(f *frontend) bool { return f.Name == l.Name }) {
-					if spare--; spare < 0 {
+					spare--
+					if spare < 0 {
 						p.report(o.Ref, model.PortConflict, `frontend %q needs a dynamic port, but pool %q reserves only the ports in its "ports" list. `+
 							"Add a 0 to that, or choose another pool", l.Name, p.desired.Name)
 						continue
@@ -152,9 +153,12 @@ func (p *planner) obstacle(port int, g guest, live []*frontend) string {
 // task's ports, so a port that changes hands keeps its place.
 func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 	byName := map[string]*frontend{}
-	places, placeOfPort := map[*frontend]int{}, map[int]int{}
+	places := map[*frontend]int{}
+	placeOfPort := map[int]int{}
 	for i, f := range slices.Backward(p.frontends) {
-		byName[f.Name], places[f], placeOfPort[f.Port()] = f, i, i
+		byName[f.Name] = f
+		places[f] = i
+		placeOfPort[f.Port()] = i
 	}
 	for _, c := range claims {
 		l := c.guests[0].listener
@@ -190,7 +194,8 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 				if !used || first.listener.Port == 0 {
 					place = len(p.frontends)
 				}
-				p.frontends, places[f] = append(p.frontends, f), place
+				p.frontends = append(p.frontends, f)
+				places[f] = place
 			}
 			*f = frontend{maker: first.owner, fresh: true, guests: c.guests, Frontend: edgelbclient.Frontend{
 				Name: first.listener.Name, BindPort: new(first.listener.Port), Protocol: edgelbclient.Protocol(first.listener.Protocol),

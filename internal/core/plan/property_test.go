@@ -105,7 +105,8 @@ func withoutOurs(t *rapid.T, doc string) any {
 		switch v := v.(type) {
 		case map[string]any:
 			for key, member := range v {
-				if v[key] = strike(member); ours(member) {
+				v[key] = strike(member)
+				if ours(member) {
 					delete(v, key)
 				}
 			}
@@ -167,7 +168,8 @@ func TestGuarantee4UnmanagedObjectsAreUntouched(t *testing.T) {
 		for _, o := range present {
 			s.Delete(o)
 		}
-		if s.Sync(); s.Text("web") != before {
+		s.Sync()
+		if s.Text("web") != before {
 			t.Fatalf("after leaving, the pool is\n%s\nwant\n%s", s.Text("web"), before)
 		}
 	})
@@ -227,7 +229,8 @@ func TestEveryOwnerLeavesWithoutATrace(t *testing.T) {
 		for _, o := range churn(t, s, func() {}) {
 			s.Delete(o)
 		}
-		if s.Sync(); s.Pool("web") != nil && len(portsOf(s.Pool("web"))) > 0 || len(s.State.Desired("web").Owners) > 0 {
+		s.Sync()
+		if s.Pool("web") != nil && len(portsOf(s.Pool("web"))) > 0 || len(s.State.Desired("web").Owners) > 0 {
 			t.Fatalf("the pool is still %s", s.Text("web"))
 		}
 	})

@@ -202,7 +202,8 @@ func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.R
 			}
 			shares[ref] = &recordedShare{rules: map[int]edgelbclient.Rule{}, among: f.LinkBackend.Map}
 			o.recording.on[l] = shares[ref]
-			o.Listeners, o.UsedPorts = append(o.Listeners, l), append(o.UsedPorts, l.Port)
+			o.Listeners = append(o.Listeners, l)
+			o.UsedPorts = append(o.UsedPorts, l.Port)
 			o.Redirect = o.Redirect || f.RedirectToHTTPS != nil
 		}
 		return shares[ref]
@@ -230,7 +231,8 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 		r.recoverRoute()
 		r.followers = share.among[i+1:]
 		r.guessed = false // it has no place to keep
-		if r.rank = rankOf(r.route, o, i); p.pinned {
+		r.rank = rankOf(r.route, o, i)
+		if p.pinned {
 			r.rank = rank{tier: anyHost, index: i} // the order that they had, sorted or not
 		}
 		rules = append(rules, r)

@@ -60,7 +60,8 @@ func TestPinPutsARuleBackAheadOfTheUnmanagedOnesThatItWasAheadOf(t *testing.T) {
 	})
 	old := s.Pool("web")
 	s.remove(shop)
-	if rollBack(t, s.Scene, old); !s.Pool("web").Equal(old) {
+	rollBack(t, s.Scene, old)
+	if !s.Pool("web").Equal(old) {
 		t.Errorf("the pool is %s, want the pinned revision", s.Text("web"))
 	}
 }
@@ -89,14 +90,16 @@ func TestAnyRevisionCanBePinnedAndResumedFrom(t *testing.T) {
 		churn(t, s, func() { revisions = append(revisions, revision{s.Pool("web"), routes(s)}) })
 
 		to := pick(t, revisions...)
-		if rollBack(t, s, to.pool); routes(s) != to.routes {
+		rollBack(t, s, to.pool)
+		if routes(s) != to.routes {
 			t.Fatalf("pinned, the routes are\n%s\nwant\n%s", routes(s), to.routes)
 		}
 		decide(s, events.Resume, nil)
 		for _, o := range s.State.Objects() {
 			s.Delete(scene.Object{Object: o})
 		}
-		if s.Sync(); len(s.Pool("web").HAProxy.Backends) > 0 {
+		s.Sync()
+		if len(s.Pool("web").HAProxy.Backends) > 0 {
 			t.Fatalf("after a resume, and with no object, the pool is %s", s.Text("web"))
 		}
 	})
@@ -130,7 +133,8 @@ func TestPruneRemovesJustTheOrphansThatItNames(t *testing.T) {
 	s.wantRoutes(80, "x.test/", "home", "y.test/", "y:b", "l.test/long", "live:c")
 	s.Delete(live)
 	decide(s.Scene, events.Prune, nil, y.Ref)
-	if decide(s.Scene, events.Prune, nil); s.Text("web") != before {
+	decide(s.Scene, events.Prune, nil)
+	if s.Text("web") != before {
 		t.Errorf("the pool is %s, want %s", s.Text("web"), before)
 	}
 }

@@ -152,10 +152,12 @@ func (r *rule) recoverRoute() {
 	}
 
 	// dklb's patterns are the paths as they were typed.
-	r.route, r.guessed = model.Route{Host: host}, r.HostEq == "" && r.HostReg != dklbAnyHost
+	r.route = model.Route{Host: host}
+	r.guessed = r.HostEq == "" && r.HostReg != dklbAnyHost
 	switch {
 	case r.PathBeg != "" || r.PathEnd != "":
-		r.route.Path, r.route.Pattern = r.PathBeg+r.PathEnd, r.PathBeg+" "+r.PathReg+" "+r.PathEnd
+		r.route.Path = r.PathBeg + r.PathEnd
+		r.route.Pattern = r.PathBeg + " " + r.PathReg + " " + r.PathEnd
 	case r.PathReg == "" && r.HostEq != "":
 		r.route.Pattern = pattern.AnyPath
 	case r.PathReg != "" && !known(r.PathReg):

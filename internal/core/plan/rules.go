@@ -21,7 +21,8 @@ func (p *planner) route(f *frontend) {
 		case gone:
 		default:
 			r.recoverRoute()
-			r.rank, r.gap = rankOf(r.route, r.owner, i), len(others)
+			r.rank = rankOf(r.route, r.owner, i)
+			r.gap = len(others)
 			live = append(live, r)
 		}
 	}
@@ -87,7 +88,8 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 	for _, g := range f.guests {
 		if share := g.recorded(); share != nil {
 			for _, r := range p.recordedRules(g.owner, share) {
-				if granted = append(granted, r); winners[r.key()] == nil {
+				granted = append(granted, r)
+				if winners[r.key()] == nil {
 					winners[r.key()] = r
 				}
 			}
@@ -133,7 +135,8 @@ func carriedOver(live, granted []*rule) []*rule {
 		winner := byKey[r.key()]
 		switch {
 		case r.standing() == kept || r.standing() == orphan && winner == nil:
-			if carried = append(carried, r); winner != nil && r.rank.compare(winner.rank) < 0 {
+			carried = append(carried, r)
+			if winner != nil && r.rank.compare(winner.rank) < 0 {
 				r.rank = winner.rank
 			}
 		case winner == nil:
@@ -169,7 +172,8 @@ func keepOrder(rules []*rule) {
 				r.rank = *highest
 			}
 		}
-		if last[r.owner] = r.rank; highest == nil || r.rank.compare(*highest) > 0 {
+		last[r.owner] = r.rank
+		if highest == nil || r.rank.compare(*highest) > 0 {
 			highest = &r.rank
 		}
 	}
@@ -205,7 +209,8 @@ func (p *planner) chooseDefault(f *frontend) link {
 			// It would answer 403 for its neighbours. Its own hosts have rules.
 		case g.Barred.CatchAll && g.recorded() == nil && (!yields || !p.staysDefault(f, g)):
 		case yields:
-			chosen, yields = link{g.declared(), g.owner}, false
+			chosen = link{g.declared(), g.owner}
+			yields = false
 		case anyHost:
 			p.report(g.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
 				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
@@ -221,9 +226,11 @@ func (p *planner) chooseDefault(f *frontend) link {
 		}
 	}
 	first = f.guests[max(0, slices.IndexFunc(f.guests, func(g guest) bool { return g.recording == nil }))]
-	fallback, answer := p.names.Fallback(first.Ref), "HAProxy answers them with 503"
+	fallback := p.names.Fallback(first.Ref)
+	answer := "HAProxy answers them with 503"
 	if slices.ContainsFunc(first.Backends, func(b model.Backend) bool { return b.Name == fallback && b.NodePort != 0 }) {
-		chosen, answer = link{fallback, first.owner}, "they go to "+p.desired.Settings.DefaultBackend.Service.String()
+		chosen = link{fallback, first.owner}
+		answer = "they go to " + p.desired.Settings.DefaultBackend.Service.String()
 	}
 	p.report(first.Ref, model.NoDefaultBackendSpecified, "no Ingress declares a default backend for requests that match no rule, so %s", answer)
 	return chosen

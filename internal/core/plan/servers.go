@@ -39,7 +39,8 @@ func trafficOf(o *owner, b model.Backend) model.Traffic {
 func (p *planner) tune(out *edgelbclient.Backend, o *owner, b model.Backend) {
 	traffic := trafficOf(o, b)
 	add := func(text string) { out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, text)) }
-	if out.Balance = string(cmp.Or(b.Balance, model.LeastConn)); b.Balance == model.BySource {
+	out.Balance = string(cmp.Or(b.Balance, model.LeastConn))
+	if b.Balance == model.BySource {
 		// Unlike a stick table, a hash outlives a reload, and all instances agree.
 		add("hash-type consistent")
 	}
@@ -102,9 +103,10 @@ func (p *planner) server(o *owner, b model.Backend, s model.Server) (service edg
 	}
 	if s.NodePort == 0 {
 		// Edge-LB wants a service, and HAProxy answers 503 where none is up.
-		service, options = edgelbclient.Service{Endpoint: edgelbclient.Endpoint{
+		service = edgelbclient.Service{Endpoint: edgelbclient.Endpoint{
 			Type: edgelbclient.FixedAddress, Address: "127.0.0.1", Port: 1, Check: edgelbclient.Check{Enabled: new(false)},
-		}}, []string{"disabled"}
+		}}
+		options = []string{"disabled"}
 	}
 	if s.HealthPort != 0 {
 		// A node that loses its last pod drops traffic, so it has to go quickly.
@@ -121,7 +123,8 @@ func (p *planner) server(o *owner, b model.Backend, s model.Server) (service edg
 		options = append(options, serverTLS)
 	}
 	if option := sendProxy[trafficOf(o, b).Proxy]; option != "" {
-		if options = append(options, option); s.HealthPort == 0 {
+		options = append(options, option)
+		if s.HealthPort == 0 {
 			options = append(options, "check-send-proxy")
 		}
 	}

@@ -89,7 +89,8 @@ func NewlyRestricted(names model.Names, before, after *edgelbclient.Pool) []even
 	if before == nil || after == nil {
 		return nil
 	}
-	was, is := admitted(names, before), admitted(names, after)
+	was := admitted(names, before)
+	is := admitted(names, after)
 	maps.DeleteFunc(is, func(ref events.Ref, next []model.Sources) bool {
 		return !slices.ContainsFunc(was[ref], model.Sources.Open) || slices.ContainsFunc(next, model.Sources.Open)
 	})

@@ -28,7 +28,8 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 		}
 	}
 
-	was, is := sharesOf(names, unmarked(names, before)), sharesOf(names, unmarked(names, after))
+	was := sharesOf(names, unmarked(names, before))
+	is := sharesOf(names, unmarked(names, after))
 	for ref, share := range was {
 		if other := is[ref]; other == nil || !slices.Equal(share.entries, other.entries) ||
 			!slices.EqualFunc(share.backends, other.backends, (*edgelbclient.Backend).Equal) {

@@ -21,7 +21,8 @@ func drawTraffic(t *rapid.T, o scene.Object) scene.Object {
 		main = o.Name
 		o = spec(o, func(s *events.Service) {
 			s.SourceRanges, s.ClientIPAffinity = ranges, pick(t, false, true)
-			if s.Local = pick(t, false, true); s.Local {
+			s.Local = pick(t, false, true)
+			if s.Local {
 				s.HealthCheckNodePort = 32000
 			}
 		})
@@ -91,7 +92,8 @@ func TestSplitsOfServicesThatAreMissing(t *testing.T) {
 			if _, text := s.Problems(shop); (text == "") != (c.told == "") || !strings.Contains(text, c.told) {
 				t.Errorf("it is told %q, want %q", text, c.told)
 			}
-			if s.sync(services...); s.Text("web") != whole {
+			s.sync(services...)
+			if s.Text("web") != whole {
 				t.Errorf("with the Services back the pool is\n%s\nwant\n%s", s.Text("web"), whole)
 			}
 		})
@@ -129,7 +131,8 @@ func TestAKeptCanaryIsDisabledOnlyWhileAnotherServiceHasItsNodePort(t *testing.T
 	s.wantProblems(shop, "NodePortReused", "Orphan")
 
 	s.Delete(thief)
-	if s.sync(services[1]); s.Text("web") != whole {
+	s.sync(services[1])
+	if s.Text("web") != whole {
 		t.Errorf("with the canary back the pool is\n%s\nwant\n%s", s.Text("web"), whole)
 	}
 }
@@ -179,7 +182,8 @@ func TestTheDefaultBackendIsSparedAnOwnersPolicy(t *testing.T) {
 	s.sync(scene.NodePort("kube-system/dklb", 30080), scene.Ingress("shop", "h.test / missing").
 		Annotate(annotation.ProxyProtocolKey, "v2").Annotate(annotation.HealthPathKey, "/up").Annotate(annotation.StickyCookieKey, "v"))
 	for _, b := range s.Pool("web").HAProxy.Backends {
-		if s.wantServers(b.Name, "30080"); b.CustomCheck != nil || b.RewriteHTTP.Sticky != nil {
+		s.wantServers(b.Name, "30080")
+		if b.CustomCheck != nil || b.RewriteHTTP.Sticky != nil {
 			t.Errorf("backend %s has a check or a cookie", b.Name)
 		}
 	}
@@ -192,7 +196,8 @@ func TestBalancingKeepsSplitsAndAffinityWhateverIsAsked(t *testing.T) {
 		"roundrobin": services[0],
 		"source":     spec(services[0], func(s *events.Service) { s.ClientIPAffinity = true }),
 	} {
-		if s.sync(a, shop); s.Backend(shopBackend).Balance != want {
+		s.sync(a, shop)
+		if s.Backend(shopBackend).Balance != want {
 			t.Errorf("the method is %q, want %q", s.Backend(shopBackend).Balance, want)
 		}
 		s.wantProblems(shop, "AnnotationWarning")

@@ -43,7 +43,8 @@ func (g Grant) certificateFaults(secret string, facts *events.Secret) []string {
 	var refused []string
 	for _, name := range slices.Concat(facts.DNSNames, facts.CommonNames) {
 		// No Ingress can have a host such as "Shop Ltd".
-		if name = strings.TrimSuffix(strings.ToLower(name), "."); pattern.CheckHost(name) == nil &&
+		name = strings.TrimSuffix(strings.ToLower(name), ".")
+		if pattern.CheckHost(name) == nil &&
 			!slices.Contains(g.rule.CertificateNames, name) && !g.grants(name) {
 			refused = append(refused, name)
 		}

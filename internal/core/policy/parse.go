@@ -18,7 +18,8 @@ import (
 // Parse reads a policy from its YAML mapping. The error has a line for each
 // fault, with its place and the fix. Nothing is guessed or skipped.
 func Parse(root *yaml.Node) (*events.Policy, error) {
-	r, p := new(reader), new(events.Policy)
+	r := new(reader)
+	p := new(events.Policy)
 	r.mapping(root, "the policy", field{"rules", func(n *yaml.Node) {
 		if n.Kind != yaml.SequenceNode {
 			r.fail(n, `rules must be a list; start each rule with "- namespaces:"`)
@@ -93,7 +94,8 @@ func (r *reader) ports(n *yaml.Node) (ranges []events.PortRange) {
 		if !isRange {
 			to = from
 		}
-		low, high := whole(strings.TrimSpace(from)), whole(strings.TrimSpace(to))
+		low := whole(strings.TrimSpace(from))
+		high := whole(strings.TrimSpace(to))
 		if low < 1 || high < low || high > math.MaxUint16 {
 			return `write a port from 1 to 65535, or a range such as 10000-10099; dynamic ports come with "cloud: true"`
 		}
@@ -107,7 +109,8 @@ func (r *reader) creation(n *yaml.Node) *events.PoolCreation {
 	c := new(events.PoolCreation)
 	if n.Kind == yaml.ScalarNode {
 		var may bool
-		if r.flag("create", &may).read(n); !may {
+		r.flag("create", &may).read(n)
+		if !may {
 			return nil
 		}
 	} else {
@@ -152,7 +155,8 @@ func (r *reader) items(n *yaml.Node) (items []*yaml.Node) {
 	if r.values > maxValues {
 		return nil
 	}
-	if r.values += len(n.Content); r.values > maxValues {
+	r.values += len(n.Content)
+	if r.values > maxValues {
 		r.fail(n, "the policy has more than %d values; use globs and wildcards", maxValues)
 		return nil
 	}
@@ -241,7 +245,8 @@ func whole(text string) int {
 
 func (r *reader) count(key string, into *int) field {
 	return field{key, func(n *yaml.Node) {
-		if *into = whole(n.Value); *into < 1 {
+		*into = whole(n.Value)
+		if *into < 1 {
 			r.fail(n, "%s is %q; write a whole number from 1 up, with no unit, or remove the key", key, model.Clip(n.Value))
 		}
 	}}

@@ -41,7 +41,8 @@ func For(p *events.Policy, at Place) (_ Grant, fault string) {
 		if covers(rule, at) {
 			return Grant{at, p, rule, i + 1}, ""
 		}
-		if pools = append(pools, rule.Pools...); rule.GeneratedPools {
+		pools = append(pools, rule.Pools...)
+		if rule.GeneratedPools {
 			pools = append(pools, "one that is generated for it (name none)")
 		}
 	}

@@ -21,12 +21,16 @@ func HasQuotas(p *events.Policy) bool {
 
 // Keep counts an object that the pool serves on so many ports of its own,
 // whatever it asks for.
-func (t *Tally) Keep(ports int) { t.objects, t.ports = t.objects+1, t.ports+ports }
+func (t *Tally) Keep(ports int) {
+	t.objects = t.objects + 1
+	t.ports = t.ports + ports
+}
 
 // Admit counts an owner if it fits into the quota, and otherwise says why not.
 func (g Grant) Admit(t *Tally, o *model.Owner) (fault string) {
 	next := *t
-	next.objects, next.routes = next.objects+1, next.routes+len(o.Routes)
+	next.objects = next.objects + 1
+	next.routes = next.routes + len(o.Routes)
 	if o.Default != "" {
 		next.routes += max(len(o.Hosts), 1) // each host gets a rule for it
 	}
@@ -34,7 +38,8 @@ func (g Grant) Admit(t *Tally, o *model.Owner) (fault string) {
 		if isShared(l) || slices.Contains(next.numbered, l.Port) {
 			continue
 		}
-		if next.ports++; l.Protocol != model.TCP && l.Port != 0 {
+		next.ports++
+		if l.Protocol != model.TCP && l.Port != 0 {
 			next.numbered = append(slices.Clip(next.numbered), l.Port)
 		}
 	}

@@ -61,7 +61,8 @@ func (a *alike) read(o *owner, obj *events.Object) {
 // read takes the next version of the object. It parses its annotations only if
 // neither an earlier version nor one of the others, which may be nil, fits it.
 func (o *owner) read(obj *events.Object, others ...*reading) (parsed bool) {
-	old, buried := o.reading(), o.buried
+	old := o.reading()
+	buried := o.buried
 	o.object, o.buried = obj, nil
 	for _, r := range append([]*reading{old, buried}, others...) {
 		if r.fits(obj) {
@@ -86,7 +87,8 @@ func (a *alike) notePorts(o *owner) {
 	if !o.present() || o.object.Ingress == nil || o.configErr != nil {
 		return
 	}
-	use, isFirst := firstUse{pool: o.Target}, o.UsedPorts == nil
+	use := firstUse{pool: o.Target}
+	isFirst := o.UsedPorts == nil
 	for i, l := range ingressListeners(model.Names{}, o.object, *o.config) {
 		use.ports[i] = l.Port + 1
 		if at, known := slices.BinarySearch(o.UsedPorts[o.Target], l.Port); !known {

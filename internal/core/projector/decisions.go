@@ -65,7 +65,8 @@ func (s *State) setPin(name string, d *events.Decision) {
 	if p.Pin != nil {
 		s.countPorts(name, p.Pin.Pin.NodePorts, -1)
 	}
-	if p.Pin, p.PinInDoubt = d, false; d != nil {
+	p.Pin, p.PinInDoubt = d, false
+	if d != nil {
 		s.countPorts(name, d.Pin.NodePorts, 1)
 	}
 	for _, ref := range s.Owners(name) {

@@ -23,9 +23,11 @@ func (s *State) Knows(name string) bool { return s.pools[name] != nil || s.membe
 func (s *State) Desired(name string) *model.Pool {
 	desired := &model.Pool{Name: name, Settings: s.settings}
 	refs := s.unsortedOwners(name)
-	owners, order := slices.Grow(desired.Owners, len(refs)), make([]int, len(refs))
+	owners := slices.Grow(desired.Owners, len(refs))
+	order := make([]int, len(refs))
 	for i, ref := range refs {
-		owners, order[i] = append(owners, s.ownerIn(name, s.owners[ref])), i
+		owners = append(owners, s.ownerIn(name, s.owners[ref]))
+		order[i] = i
 	}
 	slices.SortFunc(order, func(a, b int) int { return model.CompareAge(&owners[a], &owners[b]) })
 	permute(owners, order)
@@ -45,7 +47,8 @@ func (s *State) Desired(name string) *model.Pool {
 				desired.NodePorts[port] = s.standsFor(holder)
 			}
 		}
-		desired.Compared, desired.PruneIfEmpty = maps.Clone(p.compared), p.PruneIfEmpty
+		desired.Compared = maps.Clone(p.compared)
+		desired.PruneIfEmpty = p.PruneIfEmpty
 		if p.Pin != nil {
 			desired.Pin, desired.PinInDoubt = p.Pin.Pin, p.PinInDoubt
 		}
@@ -101,7 +104,8 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 		case !o.Drained && len(t.Listeners) > 0 && s.pools[name].serves(o.Ref):
 			// What it states now is meant for its new pool.
 			in = t.Owner
-			in.State, in.Spec = model.Kept, model.PoolSpec{}
+			in.State = model.Kept
+			in.Spec = model.PoolSpec{}
 		}
 	}
 	if s.taint(o) != nil {

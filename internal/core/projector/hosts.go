@@ -109,7 +109,8 @@ func (s *State) placeFollowers() {
 			s.assign(o, s.followedPool(o))
 		}
 	}
-	s.hosts.due, s.hosts.changed = set[events.Ref]{}, set[hostKey]{}
+	s.hosts.due = set[events.Ref]{}
+	s.hosts.changed = set[hostKey]{}
 }
 
 // followedPool returns the pool of a follower.

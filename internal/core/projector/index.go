@@ -27,7 +27,8 @@ func (x index[K, V]) add(key K, v V) {
 }
 
 func (x index[K, V]) remove(key K, v V) {
-	if delete(x[key], v); len(x[key]) == 0 {
+	delete(x[key], v)
+	if len(x[key]) == 0 {
 		delete(x, key)
 	}
 }

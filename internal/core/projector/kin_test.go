@@ -38,7 +38,8 @@ func (s *kinScene) settle(objects ...scene.Object) {
 				continue
 			}
 			for i := range wish.Service.Ports {
-				if s.nodePort++; wish.Service.Type != "ClusterIP" {
+				s.nodePort++
+				if wish.Service.Type != "ClusterIP" {
 					wish.Service.Ports[i].NodePort = s.nodePort
 				}
 			}
@@ -67,7 +68,8 @@ func (s *kinScene) checkPorts(want ...int) {
 			got = append(got, f.Port())
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		s.t.Errorf("the pool has ports %d, want %d", got, want)
 	}
 }
@@ -229,7 +231,8 @@ func TestATwinStandsForItsParentAlone(t *testing.T) {
 	twin := scene.Object{Object: *s.State.Object(companion.TwinRef(clusterIP("api").Ref, ""))}
 	s.Delete(twin)
 	twin.Namespace = "other"
-	if s.settle(twin); !strings.Contains(end().MiscStr, "disabled") {
+	s.settle(twin)
+	if !strings.Contains(end().MiscStr, "disabled") {
 		t.Errorf("the backend sends to %+v", end())
 	}
 }

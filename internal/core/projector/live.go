@@ -70,21 +70,27 @@ func (s *State) applyPool(e *events.Event) {
 	p := s.pool(e.Pool)
 	switch e.Type {
 	case events.WriteIntended:
-		p.OpenIntent, p.Writing, p.Relaunching = e.Seq, e.Intent.Causes, e.Intent.Relaunch || e.Intent.Action == events.Create
+		p.OpenIntent = e.Seq
+		p.Writing = e.Intent.Causes
+		p.Relaunching = e.Intent.Relaunch || e.Intent.Action == events.Create
 		p.Deleting = e.Intent.Action == events.Delete
 	case events.WriteSettled:
-		if p.OpenIntent = 0; e.Outcome.Result == events.Applied {
+		p.OpenIntent = 0
+		if e.Outcome.Result == events.Applied {
 			s.applyWrite(p, e)
 		} else if p.Deleting && e.Outcome.Result == events.NotApplied {
 			p.Unconfirmed = e.Time
 		}
-		p.Writing, p.Relaunching, p.Deleting = nil, false, false
+		p.Writing = nil
+		p.Relaunching = false
+		p.Deleting = false
 	case events.RolloutChecked:
 		s.applyRollout(p, e)
 	case events.PoolAddressed:
 		p.setAddresses(e.Addresses.Frontends)
 		for ref := range p.holdings {
-			if s.changedOwners.add(ref); len(s.held[ref]) > 1 && s.owners[ref] != nil {
+			s.changedOwners.add(ref)
+			if len(s.held[ref]) > 1 && s.owners[ref] != nil {
 				s.place(s.owners[ref])
 			}
 		}
@@ -181,7 +187,8 @@ func (s *State) countPorts(name string, ports []int, n int) {
 		if p.nodePorts[port] == 0 || p.nodePorts[port]+n == 0 {
 			s.changedPools.add(name)
 		}
-		if p.nodePorts[port] += n; p.nodePorts[port] > 0 {
+		p.nodePorts[port] += n
+		if p.nodePorts[port] > 0 {
 			s.sentTo.add(port, name)
 		} else {
 			delete(p.nodePorts, port)

@@ -17,7 +17,8 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		s.unindex(old)
 	}
 	if next == nil {
-		if delete(s.objects, ref); old != nil && old.Service != nil {
+		delete(s.objects, ref)
+		if old != nil && old.Service != nil {
 			maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
 		}
 	} else if s.objects[ref] = next; reindex {

@@ -97,14 +97,17 @@ func (s *State) setOwner(obj *events.Object) {
 	if old := o.object; old == nil || (o.Taint != nil || o.Written.BackedOut) && !sameWishes(old, obj) {
 		o.Taint, o.Written.BackedOut = nil, false
 	}
-	o.Left, o.Withdraw, o.Fate = time.Time{}, nil, ""
+	o.Left = time.Time{}
+	o.Withdraw = nil
+	o.Fate = ""
 	s.alike.read(o, obj)
 	s.touch(o)
 }
 
 func (s *State) bury(o *owner, e *events.Event) {
 	deleted := e.Type == events.ObjectDeleted || e.Object.Terminating
-	if o.Taint = nil; deleted && o.config.Retain {
+	o.Taint = nil
+	if deleted && o.config.Retain {
 		o.Fate = Retained
 	}
 	if !deleted {

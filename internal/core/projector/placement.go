@@ -32,7 +32,10 @@ func (s *State) assign(o *owner, target string) {
 			s.neighboursChanged(o.Target)
 		}
 		o.translation = nil // the policy depends on the pool
-		o.Target, o.Arrived, o.Drained, o.Written = target, time.Time{}, false, write{}
+		o.Target = target
+		o.Arrived = time.Time{}
+		o.Drained = false
+		o.Written = write{}
 	}
 	if o.Target != "" {
 		s.members.add(o.Target, o.Ref)

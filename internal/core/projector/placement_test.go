@@ -45,7 +45,8 @@ func TestOwnerStaysInItsOldPoolUntilItsMoveHasDrained(t *testing.T) {
 	address(s, "next", events.FrontendAddresses{Private: []string{"127.0.0.2"}})
 	wantStatus(t, s, db, model.SetAddresses, "127.0.0.2")
 	step := events.Event{Type: events.MoveDrained, Object: &events.Object{Ref: db.Ref}, Pool: "elsewhere"}
-	if s.Record(step); len(s.State.Moves()) != 1 || s.Sync() > 0 {
+	s.Record(step)
+	if len(s.State.Moves()) != 1 || s.Sync() > 0 {
 		t.Fatalf("the drain of another move ended this one")
 	}
 
@@ -81,7 +82,8 @@ func TestMoveWaitsWhileTheNewPoolLacksAPort(t *testing.T) {
 	s.Sync()
 	s.Apply(db)
 	s.Sync()
-	if address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.1"}}); len(s.State.Moves()) > 0 {
+	address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.1"}})
+	if len(s.State.Moves()) > 0 {
 		t.Errorf("the move goes ahead: %v", s.State.Moves())
 	}
 	wantStatus(t, s, db, model.LeaveAddresses, "127.0.0.1")
@@ -142,13 +144,15 @@ func TestMoveWaitsForACertificateThatOnlyTheOldPoolHas(t *testing.T) {
 
 	s.Apply(secret("shop", events.Secret{Invalid: "its key is too short"}), shop)
 	s.Sync()
-	if address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.2"}}); len(s.State.Moves()) > 0 {
+	address(s, "web", events.FrontendAddresses{Private: []string{"127.0.0.2"}})
+	if len(s.State.Moves()) > 0 {
 		t.Errorf("the move goes ahead: %v", s.State.Moves())
 	}
 	wantStatus(t, s, shop, model.LeaveAddresses, "127.0.0.2")
 
 	s.Apply(secret("shop", events.Secret{Digest: "3"}))
-	if s.Sync(); len(s.State.Moves()) != 1 {
+	s.Sync()
+	if len(s.State.Moves()) != 1 {
 		t.Errorf("with the Secret mended, the moves are %v, want one", s.State.Moves())
 	}
 	wantStatus(t, s, shop, model.SetAddresses, "127.0.0.2")

@@ -74,7 +74,8 @@ func (s *State) translatePods(t *translation, names model.Names, obj *events.Obj
 			b := model.Backend{
 				Name: names.PodPort(obj.Ref, port.Port, ordinal), NodePort: s.lentPort(pod, events.CompanionPod, obj.Ref, port), TLS: model.TLSOff,
 			}
-			if t.Backends = append(t.Backends, b); b.NodePort == 0 {
+			t.Backends = append(t.Backends, b)
+			if b.NodePort == 0 {
 				t.lacking = append(t.lacking, pod)
 			}
 			t.Listeners = append(t.Listeners, model.Listener{Name: b.Name, Protocol: model.TCP, Port: base + ordinal})
@@ -88,7 +89,8 @@ func (s *State) setBehind(t *translation, service *events.Object) *events.Object
 	var all, tied []*events.Object
 	for _, ref := range sortedRefs(s.kin[service.Namespace]) {
 		if set := s.objects[ref]; companion.Selects(service, set) && !set.Terminating {
-			if all = append(all, set); set.StatefulSet.ServiceName == service.Name || companion.Is(service, events.CompanionClient, ref) {
+			all = append(all, set)
+			if set.StatefulSet.ServiceName == service.Name || companion.Is(service, events.CompanionClient, ref) {
 				tied = append(tied, set)
 			}
 		}
@@ -143,7 +145,8 @@ func (s *State) exposureOf(set *events.Object) (annotation.Exposure, *events.Pro
 	refuse := func(format string, args ...any) *events.Problem {
 		meanwhile := "nothing is published"
 		if client := s.objects[companion.ClientRef(set.Ref)]; companion.Is(client, events.CompanionClient, set.Ref) {
-			if meanwhile = "its Services stay as they are, with their last source ranges"; len(client.Service.SourceRanges) == 0 {
+			meanwhile = "its Services stay as they are, with their last source ranges"
+			if len(client.Service.SourceRanges) == 0 {
 				meanwhile = "its Services stay as they are, and are still open to all"
 			}
 		}
@@ -202,7 +205,8 @@ func (s *State) ExposureProblems() (problems []events.Problem) {
 func (w *wisher) expose(set *events.Object) {
 	e, problem := w.exposureOf(set)
 	if problem != nil {
-		w.Frozen, w.Problems = append(w.Frozen, set.Ref), append(w.Problems, *problem)
+		w.Frozen = append(w.Frozen, set.Ref)
+		w.Problems = append(w.Problems, *problem)
 		return
 	}
 	if !e.Wanted {
@@ -242,7 +246,8 @@ func (w *wisher) pods(parent *events.Object) {
 		Companion: events.Companion{Role: companion.AddressesRole, Parent: parent.Name, OwnerUID: parent.UID},
 		Entries:   map[string]string{},
 	}
-	names, spec := model.NamesFor(w.settings), t.set.StatefulSet
+	names := model.NamesFor(w.settings)
+	spec := t.set.StatefulSet
 	for ordinal := spec.Start; ordinal < spec.Start+spec.Replicas; ordinal++ {
 		w.wish(companion.Pod(parent, t.set.Ref, ordinal, o.config.PodPorts), concerned...)
 		for port := range o.config.PodPorts {

@@ -41,7 +41,8 @@ func (s *State) applyWrite(p *pool, e *events.Event) {
 	if p.Relaunching || !p.Unconfirmed.IsZero() {
 		p.Relaunched = at
 	}
-	if p.Unconfirmed = (time.Time{}); e.Outcome.Error != "" && e.Live.Document != nil {
+	p.Unconfirmed = (time.Time{})
+	if e.Outcome.Error != "" && e.Live.Document != nil {
 		p.Unconfirmed = at
 	}
 	for _, cause := range p.Writing {
@@ -89,12 +90,16 @@ func (s *State) applyRevision(p *pool, e *events.Event) {
 	}
 	p.PruneIfEmpty = false
 	if !p.Exists {
-		p.Rollout, p.PublishedAt, p.Good, p.Relaunched = events.Rollout{}, time.Time{}, 0, time.Time{}
+		p.Rollout = events.Rollout{}
+		p.PublishedAt = time.Time{}
+		p.Good = 0
+		p.Relaunched = time.Time{}
 		s.dropEarlierPorts(e.Pool)
 		return
 	}
 	p.Rollout = events.Rollout{Revision: e.Live.Revision, Version: e.Seq, State: events.Published}
-	if p.PublishedAt = e.Time; e.Outcome != nil {
+	p.PublishedAt = e.Time
+	if e.Outcome != nil {
 		p.PublishedAt = p.WrittenAt
 	} else if p.Good != 0 {
 		s.creditObserved(p, e)
@@ -123,7 +128,8 @@ func (s *State) applyRollout(p *pool, e *events.Event) {
 	}
 	// A check can be overtaken by the next write.
 	if e.Rollout.Version == p.Rollout.Version {
-		if p.Rollout = *e.Rollout; p.Rollout.State == events.Tainted || len(p.findings[events.Ref{}]) > 0 {
+		p.Rollout = *e.Rollout
+		if p.Rollout.State == events.Tainted || len(p.findings[events.Ref{}]) > 0 {
 			s.changedPools.add(e.Pool) // what to write depends on it
 		}
 		if p.Rollout.State == events.InSync {

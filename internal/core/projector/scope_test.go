@@ -33,7 +33,8 @@ func TestServiceOutsideTheFilterOnlyCountsForItsNodePort(t *testing.T) {
 
 	// No event about the Service comes, since the log has it already.
 	s.Record(events.Event{Type: events.SettingsChanged, Settings: &scene.Settings})
-	if s.Sync(); s.Frontend(5432) == nil {
+	s.Sync()
+	if s.Frontend(5432) == nil {
 		t.Error("a wider filter does not publish it")
 	}
 }

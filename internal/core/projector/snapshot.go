@@ -102,7 +102,10 @@ func Restore(data []byte) (*State, error) {
 	}
 
 	s := New()
-	s.seq, s.settings, s.daemon, s.decided = snap.Seq, snap.Settings, snap.Daemon, snap.Decided
+	s.seq = snap.Seq
+	s.settings = snap.Settings
+	s.daemon = snap.Daemon
+	s.decided = snap.Decided
 	maps.Copy(s.deleted, snap.Deleted)
 	for _, obj := range snap.Objects {
 		if err := (&events.Event{Type: events.ObjectAdded, Object: obj}).Validate(); err != nil {

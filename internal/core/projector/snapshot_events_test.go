@@ -88,7 +88,8 @@ func (g *eventSource) next() *events.Event {
 		for _, field := range v.Fields() {
 			if field.Kind() == reflect.Pointer {
 				old := field.Interface()
-				if field.SetZero(); e.Validate() != nil {
+				field.SetZero()
+				if e.Validate() != nil {
 					field.Set(reflect.ValueOf(old))
 				}
 			}

@@ -27,13 +27,16 @@ func (snap *Snapshot) write(to io.Writer) error {
 	}
 
 	rest := *snap
-	rest.Objects, rest.Owners, rest.Pools = nil, nil, nil
+	rest.Objects = nil
+	rest.Owners = nil
+	rest.Pools = nil
 	others, errOthers := json.Marshal(&rest)
 	head, errHead := json.Marshal(&Snapshot{Projector: snap.Projector, Seq: snap.Seq, Settings: snap.Settings, Daemon: snap.Daemon})
 	if err := errors.Join(errOthers, errHead); err != nil {
 		return err
 	}
-	w, listsAt := bufio.NewWriter(to), len(head)-len("}")
+	w := bufio.NewWriter(to)
+	listsAt := len(head) - len("}")
 	_, _ = w.Write(others[:listsAt]) // Flush tells of any failure
 	err := errors.Join(writeList(w, "Objects", snap.Objects), writeList(w, "Owners", snap.Owners), writeList(w, "Pools", snap.Pools))
 	_, _ = w.Write(others[listsAt:])
@@ -50,7 +53,8 @@ func writeList[T any](w *bufio.Writer, name string, items []T) error {
 		}
 		_, _ = w.WriteString(before)
 		_, _ = w.Write(text)
-		if before = ","; i == len(items)-1 {
+		before = ","
+		if i == len(items)-1 {
 			_ = w.WriteByte(']')
 		}
 	}

@@ -164,6 +164,7 @@ func (s *State) TakeChanges() Changes {
 	s.reviewQuotas()
 	s.markJudged()
 	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
-	s.changedPools, s.changedOwners = set[string]{}, set[events.Ref]{}
+	s.changedPools = set[string]{}
+	s.changedOwners = set[events.Ref]{}
 	return c
 }

@@ -31,8 +31,10 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	}
 
 	t := s.translate(o)
-	status.Problems, status.Progress = s.problems(o, t), s.progress(o, t)
-	if status.Addresses, status.Write = s.addresses(o); s.moveIsStuck(o) {
+	status.Problems = s.problems(o, t)
+	status.Progress = s.progress(o, t)
+	status.Addresses, status.Write = s.addresses(o)
+	if s.moveIsStuck(o) {
 		status.Write = model.LeaveAddresses // DNS would follow them
 	}
 	if service := o.object.Service; service != nil && !service.Ours() {

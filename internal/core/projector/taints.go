@@ -28,7 +28,9 @@ func (s *State) OwnerVersion(ref events.Ref) string {
 	if t.version == "" {
 		asked := t.Owner
 		// Replicas share taints, so nothing counts that only one log's past knows.
-		asked.NoCreate, asked.UsedPorts, asked.UIDs = "", nil, []string{o.object.UID}
+		asked.NoCreate = ""
+		asked.UsedPorts = nil
+		asked.UIDs = []string{o.object.UID}
 		asked.Backends = slices.DeleteFunc(slices.Clone(asked.Backends), func(b model.Backend) bool { return b.Substitute })
 		text, _ := json.Marshal([]any{asked, o.object.Annotations}) // plain data
 		sum := sha256.Sum256(text)

@@ -13,7 +13,8 @@ import (
 // breach keeps an owner for what the tenant policy does not grant.
 func (t *translation) breach(faults ...string) {
 	for _, fault := range faults {
-		t.State, t.breaches = model.Kept, append(t.breaches, fault)
+		t.State = model.Kept
+		t.breaches = append(t.breaches, fault)
 		t.problems = append(t.problems, model.Breach(t.Ref, fault))
 	}
 }
@@ -109,7 +110,8 @@ func (s *State) verdictChanged(ref events.Ref) {
 func (s *State) reviewQuotas() {
 	for pool := range s.quotas.stale {
 		delete(s.quotas.stale, pool)
-		before, after := s.quotas.over[pool], s.overQuota(pool, nil)
+		before := s.quotas.over[pool]
+		after := s.overQuota(pool, nil)
 		for _, verdicts := range []map[events.Ref]string{before, after} {
 			for ref := range verdicts {
 				if before[ref] != after[ref] && s.owners[ref] != nil {
@@ -117,7 +119,8 @@ func (s *State) reviewQuotas() {
 				}
 			}
 		}
-		if s.quotas.over[pool] = after; len(after) == 0 {
+		s.quotas.over[pool] = after
+		if len(after) == 0 {
 			delete(s.quotas.over, pool)
 		}
 	}
@@ -133,7 +136,9 @@ func (s *State) withinQuota(o *owner, t *translation) *translation {
 		return t
 	}
 	kept := *t
-	kept.problems, kept.breaches, kept.version = slices.Clip(t.problems), slices.Clip(t.breaches), ""
+	kept.problems = slices.Clip(t.problems)
+	kept.breaches = slices.Clip(t.breaches)
+	kept.version = ""
 	kept.breach(fault)
 	return &kept
 }
@@ -145,7 +150,8 @@ func (s *State) overQuota(name string, candidate *owner) map[events.Ref]string {
 	if !policy.HasQuotas(s.settings.Policy) {
 		return nil
 	}
-	p, tallies := s.pools[name], map[string]*policy.Tally{}
+	p := s.pools[name]
+	tallies := map[string]*policy.Tally{}
 	tally := func(ref events.Ref) *policy.Tally {
 		if tallies[ref.Namespace] == nil {
 			tallies[ref.Namespace] = new(policy.Tally)
@@ -196,7 +202,8 @@ func (s *State) overQuota(name string, candidate *owner) map[events.Ref]string {
 		}
 		grant, fault := s.grant(o)
 		if fault == "" {
-			if fault = grant.Admit(tally(o.Ref), &t.Owner); fault == "" {
+			fault = grant.Admit(tally(o.Ref), &t.Owner)
+			if fault == "" {
 				continue
 			}
 			over[o.Ref] = fault
@@ -227,7 +234,8 @@ func (s *State) Breaches(obj events.Object) (faults, warnings []string) {
 		o.Home, obj.Created = old.Home, old.object.Created
 	}
 	o.read(withNodePorts(obj))
-	if o.Target, o.Home = s.target(o); old != nil && old.Target == o.Target {
+	o.Target, o.Home = s.target(o)
+	if old != nil && old.Target == o.Target {
 		stated = old.config.Spec
 	}
 	t := s.request(o)

@@ -155,7 +155,8 @@ func TestTighterPolicyChangesNoPool(t *testing.T) {
 			t.Errorf("under %s nobody is told", rule)
 		}
 		s.Delete(site, db)
-		if s.Sync(); s.Pool("web") != nil {
+		s.Sync()
+		if s.Pool("web") != nil {
 			t.Errorf("under %s, deleting leaves %s", rule, s.Text("web"))
 		}
 	}
@@ -201,7 +202,8 @@ func TestStrangerCannotBlockAResize(t *testing.T) {
 	s.Apply(db, scene.Balancer("other/x", 81, 30002).Config("name: web", "size: 1"))
 	s.Sync()
 	s.Apply(db.Config("name: web", "size: 3"))
-	if s.Sync(); *s.Pool("web").Count != 3 {
+	s.Sync()
+	if *s.Pool("web").Count != 3 {
 		t.Errorf("the size is %d, want 3", *s.Pool("web").Count)
 	}
 }
@@ -284,7 +286,8 @@ func TestQuotaGoesByAgeNotByArrival(t *testing.T) {
 		s := projector.New()
 		s.Apply(&events.Event{Seq: 1, Type: events.SettingsChanged, Settings: settings})
 		for _, o := range rapid.Permutation(objects).Draw(t, "order") {
-			if s.Apply(&events.Event{Seq: s.Seq() + 1, Type: events.ObjectAdded, Object: &o}); rapid.Bool().Draw(t, "ask") {
+			s.Apply(&events.Event{Seq: s.Seq() + 1, Type: events.ObjectAdded, Object: &o})
+			if rapid.Bool().Draw(t, "ask") {
 				s.Desired("web")
 			}
 		}
@@ -322,7 +325,8 @@ func TestBreachMakesNoCompanions(t *testing.T) {
 	} {
 		s := scene.New(t)
 		govern(t, s, "namespaces: ns, pools: web, create: true, hosts: a.test, ports: 7000-7009, quota: {ports: 2}")
-		if s.Apply(tt.objects...); len(s.State.Companions().Services) != tt.want {
+		s.Apply(tt.objects...)
+		if len(s.State.Companions().Services) != tt.want {
 			t.Errorf("%s: there are %d companions, want %d", name, len(s.State.Companions().Services), tt.want)
 		}
 	}

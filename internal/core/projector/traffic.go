@@ -35,9 +35,11 @@ func sharesOf(c annotation.Config, main string) []annotation.Share {
 // reach looks a share up by the first of the ports that its Service has, whether
 // or not that one can be reached.
 func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.PortRef) target {
-	t, ref := target{Share: share}, sibling(owner, events.KindService, share.Service)
+	t := target{Share: share}
+	ref := sibling(owner, events.KindService, share.Service)
 	for _, want := range ports {
-		if t.port, t.fault = s.servicePort(ref, want); t.fault != noSuchPort {
+		t.port, t.fault = s.servicePort(ref, want)
+		if t.fault != noSuchPort {
 			break
 		}
 	}
@@ -55,7 +57,8 @@ func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.
 
 // serviceBackend returns the backend for a port of a LoadBalancer Service.
 func (s *State) serviceBackend(t *translation, name string, obj *events.Object, port events.ServicePort, c annotation.Config) model.Backend {
-	shares, number := sharesOf(c, obj.Name), events.PortRef{Number: port.Port}
+	shares := sharesOf(c, obj.Name)
+	number := events.PortRef{Number: port.Port}
 	targets := []target{{Share: shares[0], service: obj.Service, port: port}}
 	for _, share := range shares[1:] {
 		targets = append(targets, s.reach(t.Ref, share, number, events.PortRef{Name: port.Name, Number: port.Port}))
@@ -101,7 +104,8 @@ func (t *translation) backendFor(name string, port events.PortRef, targets []tar
 		if healthPorts {
 			server.HealthPort = x.service.HealthCheckNodePort
 		}
-		if b.Split = append(b.Split, server); x.service.Local && weight > 0 && len(serving) > 1 {
+		b.Split = append(b.Split, server)
+		if x.service.Local && weight > 0 && len(serving) > 1 {
 			t.warn(model.AnnotationWarning, "the share of Service %q grows with the number of nodes that run its pods, since its "+
 				"externalTrafficPolicy is Local; use Cluster, or run each Service of the split on equally many nodes", x.Service)
 		}
@@ -124,7 +128,8 @@ func (t *translation) reachable(port events.PortRef, targets []target) []target 
 			lost = append(lost, x)
 		}
 	}
-	main, weighted := targets[0], func(x target) bool { return x.Weight > 0 }
+	main := targets[0]
+	weighted := func(x target) bool { return x.Weight > 0 }
 	meanwhile := "its share goes to the rest"
 	if slices.ContainsFunc(lost, weighted) && !slices.ContainsFunc(found, weighted) {
 		// A canary at 0 has not been released, so only the main Service steps in.
@@ -177,7 +182,8 @@ func (t *translation) weigh(targets []target, method model.Balance) []int {
 	if method == model.BySource {
 		weights = hashWeights(wanted)
 	}
-	total, scaled := sum(wanted), sum(weights)
+	total := sum(wanted)
+	scaled := sum(weights)
 	for i, x := range targets {
 		if 2*int64(weights[i])*int64(total) > 3*int64(x.Weight)*int64(scaled) {
 			t.warn(model.AnnotationWarning, "Service %q gets %s of the traffic, not %s: HAProxy's weights go no finer",

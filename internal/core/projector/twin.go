@@ -28,7 +28,8 @@ func (w *wisher) twin(parent *events.Object) {
 		return
 	}
 	ref := w.twinRef(parent.Ref)
-	needed, lent := map[int]bool{}, map[int]bool{}
+	needed := map[int]bool{}
+	lent := map[int]bool{}
 	for _, port := range parent.Service.Ports {
 		if nodePort := w.lentPort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
 			lent[port.Port] = true

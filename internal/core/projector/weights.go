@@ -12,7 +12,8 @@ import (
 // smallest, since round robin starts over at each reload and is exact only
 // after a whole round.
 func scaleWeights(wanted []int) []int {
-	most, total := slices.Max(wanted), sum(wanted)
+	most := slices.Max(wanted)
+	total := sum(wanted)
 	if most == 0 {
 		return wanted
 	}
@@ -20,7 +21,8 @@ func scaleWeights(wanted []int) []int {
 	least := math.Inf(1)
 	for top := 1; top <= model.MaxWeight && least > 0; top++ {
 		weights := stretch(wanted, most, top)
-		scaled, worst := sum(weights), int64(0)
+		scaled := sum(weights)
+		worst := int64(0)
 		for i, w := range weights {
 			off := int64(w)*int64(total) - int64(wanted[i])*int64(scaled)
 			worst = max(worst, off, -off)

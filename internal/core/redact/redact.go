@@ -115,7 +115,8 @@ func TextAndRevision(pool *edgelbclient.Pool) (text, revision string, err error)
 	var digesting sync.WaitGroup
 	digesting.Go(func() { revision = revisionOf(pool) })
 	text, err = Text(pool)
-	if digesting.Wait(); strings.Contains(text, Marker) {
+	digesting.Wait()
+	if strings.Contains(text, Marker) {
 		revision = Revision(pool, text)
 	}
 	return text, revision, err

@@ -88,8 +88,11 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 
 	var d Decision
 	lines := m.readLines(fmt.Sprintf("frontend %q", f.EffectiveName()), f.MiscStrs, f.Protocol, u)
-	if d.Doubts = lines.early; lines.redirect != "" {
-		d.Outcome, d.Step, d.Line = Redirected, ByFrontendLine, lines.redirect
+	d.Doubts = lines.early
+	if lines.redirect != "" {
+		d.Outcome = Redirected
+		d.Step = ByFrontendLine
+		d.Line = lines.redirect
 		return d
 	}
 	switch m.redirects(f, u) {
@@ -103,13 +106,15 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 
 	name := m.choose(f, u, &d)
 	at := slices.IndexFunc(pool.HAProxy.Backends, func(b edgelbclient.Backend) bool { return b.Name == name })
-	if d.Outcome = Unavailable; at < 0 {
+	d.Outcome = Unavailable
+	if at < 0 {
 		d.Doubts = append(d.Doubts, lines.lastResort...)
 		return d
 	}
 	d.Backend = &pool.HAProxy.Backends[at]
 	lines = m.readLines(fmt.Sprintf("backend %q", name), d.Backend.MiscStrs, f.Protocol, u)
-	if d.Doubts = append(d.Doubts, lines.early...); lines.redirect != "" {
+	d.Doubts = append(d.Doubts, lines.early...)
+	if lines.redirect != "" {
 		d.Outcome, d.Line = Redirected, lines.redirect
 	} else if slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }) {
 		d.Outcome = Forwarded
@@ -169,7 +174,8 @@ func (u URL) hostFor(protocol edgelbclient.Protocol) string {
 // test is Rule, but owns up to the conditions that it cannot read as HAProxy
 // would.
 func (m *Matcher) test(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) verdict {
-	plain, most := edgelbclient.Rule{}, yes
+	plain := edgelbclient.Rule{}
+	most := yes
 	for _, c := range []struct {
 		text    string
 		to      *string

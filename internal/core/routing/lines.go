@@ -76,7 +76,9 @@ func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL)
 	if slices.ContainsFunc(words, func(w string) bool { return !isOneWord(strings.TrimPrefix(w, "-")) }) {
 		return maybe
 	}
-	either, all, negated := no, yes, false
+	either := no
+	all := yes
+	negated := false
 	for rest := words[start+1:]; len(rest) > 0; rest = rest[1:] {
 		word := strings.TrimLeft(rest[0], "!")
 		negated = negated != ((len(rest[0])-len(word))%2 == 1)
@@ -85,13 +87,16 @@ func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL)
 		case word == "":
 			continue
 		case word == "||" || strings.EqualFold(word, "or"):
-			either, all = max(either, all), yes
+			either = max(either, all)
+			all = yes
 			continue
 		case word == "{" && end > 1:
-			term, rest = m.holds(rest[1:end], protocol, u), rest[end:]
+			term = m.holds(rest[1:end], protocol, u)
+			rest = rest[end:]
 		}
 		if negated {
-			term, negated = yes-term, false
+			term = yes - term
+			negated = false
 		}
 		all = min(all, term)
 	}

@@ -38,7 +38,8 @@ func editAtRandom(r *rand.Rand, h *edgelbclient.HAProxy) {
 	case kind < 14 && len(*rules) > 0:
 		at := r.IntN(len(*rules))
 		rule := (*rules)[at]
-		if *rules = slices.Delete(*rules, at, at+1); r.IntN(3) > 0 {
+		*rules = slices.Delete(*rules, at, at+1)
+		if r.IntN(3) > 0 {
 			to := &oneOf(r, f, f, &h.Frontends[0]).LinkBackend.Map
 			*to = slices.Insert(*to, r.IntN(len(*to)+1), rule)
 		}
@@ -80,12 +81,14 @@ func TestARequestOutsideAVersionsReroutesFaresAsBefore(t *testing.T) {
 				var fate string
 				for i := range pool.HAProxy.Frontends {
 					d := m.Decide(pool, &pool.HAProxy.Frontends[i], u)
-					if fate += fmt.Sprint(d.Outcome, d.Doubts); d.Backend != nil {
+					fate += fmt.Sprint(d.Outcome, d.Doubts)
+					if d.Backend != nil {
 						fate += fmt.Sprint(d.Backend.Name, d.Backend.MiscStrs)
 					}
 				}
 				if reroutes != nil && fate != fates[u] {
-					if bounded++; !slices.ContainsFunc(u.Hosts(), func(host string) bool { return slices.Contains(reroutes.Hosts, host) }) {
+					bounded++
+					if !slices.ContainsFunc(u.Hosts(), func(host string) bool { return slices.Contains(reroutes.Hosts, host) }) {
 						t.Fatalf("seed %d, step %d: %s went from %s to %s, but only %q are rerouted by\n%s", seed, step, u, fates[u], fate, reroutes.Hosts, textOf(t, pool))
 					}
 				}

@@ -46,7 +46,9 @@ func ParseURL(text string) (URL, error) {
 
 func parseURL(text string) (u URL, err error) {
 	if scheme, rest, found := strings.Cut(text, "://"); found && !strings.ContainsAny(scheme, "/?#") {
-		if u.Scheme, text = Scheme(strings.ToLower(scheme)), rest; u.Scheme != HTTP && u.Scheme != HTTPS && u.Scheme != TCP {
+		u.Scheme = Scheme(strings.ToLower(scheme))
+		text = rest
+		if u.Scheme != HTTP && u.Scheme != HTTPS && u.Scheme != TCP {
 			return u, fmt.Errorf("scheme %q is none of http, https and tcp", scheme)
 		}
 	}
@@ -61,7 +63,8 @@ func parseURL(text string) (u URL, err error) {
 		if err != nil || port == 0 {
 			return u, errors.New("its port is not a number from 1 to 65535")
 		}
-		u.Host, u.Port = u.Host[:colon], int(port)
+		u.Host = u.Host[:colon]
+		u.Port = int(port)
 	}
 	if address := strings.Trim(u.Host, "[]"); isAddress(address) {
 		u.Host = address

@@ -144,7 +144,8 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 			found.from = record.Seq
 		}
 		if !marked && record.Seq == l.last.to {
-			found, bounded = lapse{l.last.from, seq, l.last.began, l.last.why, l.last.lost}, true
+			found = lapse{l.last.from, seq, l.last.began, l.last.why, l.last.lost}
+			bounded = true
 			break
 		}
 		if (died || !marked) && !isUpkeep(record.Type) {
@@ -152,11 +153,18 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 		}
 		switch record.Type {
 		case events.DaemonStarted:
-			marked, died, found.why = true, true, "the daemon was not running"
+			marked = true
+			died = true
+			found.why = "the daemon was not running"
 		case events.StoreRestored:
-			marked, died, found.why = true, true, "the log of that time was lost in a restore"
+			marked = true
+			died = true
+			found.why = "the log of that time was lost in a restore"
 		case events.ViewLost:
-			marked, found.began, found.why, found.lost = true, record.Time, "the watch was lost", record.Seq
+			marked = true
+			found.began = record.Time
+			found.why = "the watch was lost"
+			found.lost = record.Seq
 		}
 		// Nothing is watched or written without a fresh view.
 		if record.Type == events.ViewSynced || marked && (record.Via == events.ViaWatch || record.Intent != nil) {
@@ -165,7 +173,8 @@ func (l *lapses) around(seq events.Seq) (lapse, error) {
 		}
 	}
 	if !bounded {
-		if found.began = (time.Time{}); died {
+		found.began = (time.Time{})
+		if died {
 			found.why = "the log had not begun"
 		}
 	}
@@ -198,12 +207,14 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	stale, later := m.state.Daemon().Stale != "", asked.After(m.Time)
+	stale := m.state.Daemon().Stale != ""
+	later := asked.After(m.Time)
 	if m.Seq >= last.Seq && later && !m.log.InUse() {
 		return fmt.Sprintf("no daemon writes to this store, so nothing is known of what happened after %s", localClock(last.Time)), nil
 	}
 
-	inside, ended := m.Seq, time.Time{}
+	inside := m.Seq
+	ended := time.Time{}
 	for record, err := range m.log.Records(m.Seq+1, min(head.Seq, m.Seq+searchLimit)) {
 		if err != nil {
 			return "", err

@@ -80,11 +80,15 @@ func (l *lapses) cause(c events.Cause) (Cause, error) {
 	if !kept {
 		return cause, err
 	}
-	if cause.Type = e.Type; e.Object != nil {
-		cause.Object, cause.Manager, cause.File = e.Object.Ref, e.Object.Manager, e.Object.File
+	cause.Type = e.Type
+	if e.Object != nil {
+		cause.Object = e.Object.Ref
+		cause.Manager = e.Object.Manager
+		cause.File = e.Object.File
 	}
 	if e.Decision != nil {
-		cause.Decision, cause.When = new(decisionOf(e)), exactly(e.Decision.Made)
+		cause.Decision = new(decisionOf(e))
+		cause.When = exactly(e.Decision.Made)
 		return cause, nil
 	}
 	cause.When, err = l.whenSeen(e)

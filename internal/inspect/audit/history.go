@@ -202,7 +202,8 @@ func readRevisions(ctx context.Context, log *store.Reader, q HistoryQuery) ([]Re
 		}
 		versions = append(versions, record.Event)
 		if record.Live != nil {
-			if ended++; q.Limit > 0 && ended == q.Limit+lookBack {
+			ended++
+			if q.Limit > 0 && ended == q.Limit+lookBack {
 				break
 			}
 		}
@@ -272,7 +273,8 @@ func (h *historian) resume(log *store.Reader, pool string) error {
 		return err
 	}
 	h.read = version.Event
-	if version, err = log.Latest(pool, first.Seq-1); version.Event.Intent != nil {
+	version, err = log.Latest(pool, first.Seq-1)
+	if version.Event.Intent != nil {
 		h.add(&version.Event)
 	}
 	return err
@@ -282,15 +284,23 @@ func (h *historian) add(e *events.Event) {
 	r := Revision{Seq: e.Seq, Time: e.Time}
 	switch {
 	case e.Intent != nil:
-		r.ID, r.Outcome, r.Action, r.Intent, r.Relaunch, r.intent = e.Intent.Revision, Open, e.Intent.Action, e.Seq, e.Intent.Relaunch, e.Intent
+		r.ID = e.Intent.Revision
+		r.Outcome = Open
+		r.Action = e.Intent.Action
+		r.Intent = e.Seq
+		r.Relaunch = e.Intent.Relaunch
+		r.intent = e.Intent
 		r.Probe = e.Intent.Probe
 		r.Repeats = r.Action == events.Update && len(e.Intent.Causes) == 0 && h.read.Live != nil && r.ID == h.read.Live.Revision
-		h.revisions, h.sent = append(h.revisions, r), e.Time
+		h.revisions = append(h.revisions, r)
+		h.sent = e.Time
 		return
 	case e.Outcome != nil:
 		r = h.settle(e)
 	default:
-		r.ID, r.Outcome, r.follows = e.Live.Revision, Observed, h.read.Seq
+		r.ID = e.Live.Revision
+		r.Outcome = Observed
+		r.follows = h.read.Seq
 		if o := h.read.Outcome; o != nil && (o.Result != events.Applied || o.Acknowledged.IsZero()) {
 			r.follows = o.Intent // the read that settled it may be the one that shows this
 		}
@@ -312,10 +322,12 @@ func (h *historian) add(e *events.Event) {
 	case r.Outcome == Outcome(events.Refused):
 		r.State = events.Tainted
 	}
-	if h.displaced = ""; r.Outcome == Observed && h.read.Live != nil {
+	h.displaced = ""
+	if r.Outcome == Observed && h.read.Live != nil {
 		h.displaced = h.read.Live.Revision
 	}
-	h.revisions, h.read = append(h.revisions, r), *e
+	h.revisions = append(h.revisions, r)
+	h.read = *e
 }
 
 // settle takes the open revision off the list, and completes it.
@@ -325,11 +337,17 @@ func (h *historian) settle(e *events.Event) Revision {
 		r, h.revisions = h.revisions[last], h.revisions[:last]
 	}
 	sent := r.Time
-	r.Seq, r.Time, r.Intent, r.Outcome, r.Error = e.Seq, e.Time, e.Outcome.Intent, Outcome(e.Outcome.Result), e.Outcome.Error
+	r.Seq = e.Seq
+	r.Time = e.Time
+	r.Intent = e.Outcome.Intent
+	r.Outcome = Outcome(e.Outcome.Result)
+	r.Error = e.Outcome.Error
 	if !r.Live() {
 		return r
 	}
-	if r.ID, r.When = e.Live.Revision, exactly(e.Outcome.Acknowledged); e.Outcome.Acknowledged.IsZero() {
+	r.ID = e.Live.Revision
+	r.When = exactly(e.Outcome.Acknowledged)
+	if e.Outcome.Acknowledged.IsZero() {
 		r.When = When{Earliest: sent, Latest: e.Time, Blind: "the write was not acknowledged"}
 	}
 	if r.ID != "" && r.ID == h.displaced {

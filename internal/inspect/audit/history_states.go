@@ -79,8 +79,10 @@ func joinStates(ctx context.Context, log *store.Reader, q HistoryQuery, revision
 	}
 	reach := cmp.Or(q.Reach, head.Seq)
 	for i := range revisions {
-		start, to := revisions[i].start(), min(head.Seq, revisions[i].Seq+reach)
-		if from = max(from, start-min(start, reach)); from > to {
+		start := revisions[i].start()
+		to := min(head.Seq, revisions[i].Seq+reach)
+		from = max(from, start-min(start, reach))
+		if from > to {
 			continue
 		}
 		for record, err := range log.Story(q.Pool, from, to) {
@@ -134,19 +136,24 @@ func (j *joiner) add(e *events.Event) {
 		if e.Outcome != nil && e.Outcome.Result != events.Applied {
 			return
 		}
-		if j.byID[e.Live.Revision] = r; e.Outcome != nil && j.intent != nil && !j.intent.Probe {
+		j.byID[e.Live.Revision] = r
+		if e.Outcome != nil && j.intent != nil && !j.intent.Probe {
 			j.undone = slices.DeleteFunc(j.undone, func(d events.Event) bool { return d.Seq <= j.intent.Basis })
 		}
 	case e.Rollout != nil:
 		j.done = j.next != 0 && e.Rollout.Version > j.next
-		if r = j.bySeq[e.Rollout.Version]; r == nil || r.Seq != e.Rollout.Version {
+		r = j.bySeq[e.Rollout.Version]
+		if r == nil || r.Seq != e.Rollout.Version {
 			return
 		}
-		if r.State, r.Check = e.Rollout.State, (&Check{*e.Rollout, e.Time}); r.State == events.InSync && r.InSyncAt.IsZero() {
+		r.State = e.Rollout.State
+		r.Check = (&Check{*e.Rollout, e.Time})
+		if r.State == events.InSync && r.InSyncAt.IsZero() {
 			r.InSyncAt = e.Time
 		}
 	case e.Taint != nil && e.Taint.Revision != "":
-		if r = j.byID[e.Taint.Revision]; r != nil {
+		r = j.byID[e.Taint.Revision]
+		if r != nil {
 			r.Taints = append(r.Taints, Taint{e.Object.Ref, *e.Taint})
 		}
 	}

@@ -90,7 +90,8 @@ func TestFiltersFollowCausesAndOutcomes(t *testing.T) {
 		follower := filter.Follow(s.Reader)
 		for seq := from; seq <= to; seq++ { // as someone who follows the log gets them
 			for record, err := range follower.Records(t.Context(), seq, seq) {
-				if must(t, err); record.Object != nil {
+				must(t, err)
+				if record.Object != nil {
 					got = append(got, record.Object.Name)
 				} else if record.Findings == nil {
 					got = append(got, string(record.Type))

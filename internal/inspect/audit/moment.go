@@ -148,7 +148,8 @@ func (m *Moment) Advance(seq events.Seq) error {
 		}
 		m.state.Apply(&record.Event)
 		m.Seq, m.Time = record.Seq, record.Time
-		if clear(m.plans); record.Live != nil {
+		clear(m.plans)
+		if record.Live != nil {
 			delete(m.versions, record.Pool)
 		}
 	}

@@ -51,7 +51,8 @@ func (v Verdict) Subject() string {
 }
 
 func (v Verdict) at(stage Stage, format string, args ...any) Verdict {
-	v.Stage, v.Reason = stage, fmt.Sprintf(format, args...)
+	v.Stage = stage
+	v.Reason = fmt.Sprintf(format, args...)
 	return v
 }
 
@@ -252,7 +253,8 @@ func (m *Moment) Progress(ref events.Ref, exists, checks bool) (Verdict, error) 
 		if err != nil {
 			return Verdict{}, err
 		}
-		if v = c.removal(ref); v.Stage != Removed {
+		v = c.removal(ref)
+		if v.Stage != Removed {
 			break
 		}
 	}

@@ -18,7 +18,8 @@ func (s shop) checked(state events.RolloutState) {
 func (s shop) isAt(o scene.Object, want Stage) {
 	s.t.Helper()
 	v, err := s.now().Progress(o.Ref, true, true)
-	if must(s.t, err); v.Stage != want {
+	must(s.t, err)
+	if v.Stage != want {
 		s.t.Errorf("%s is %s (%s), want %s", o.Ref, v.Stage, v.Reason, want)
 	}
 }
@@ -30,7 +31,8 @@ func TestNothingIsLiveInAPoolWhoseInstancesHaveFallenSilent(t *testing.T) {
 	poolIsAt := func(want Stage) {
 		t.Helper()
 		verdicts, err := s.now().PoolProgress("web", true)
-		if must(t, err); len(verdicts) != 1 || verdicts[0].Stage != want {
+		must(t, err)
+		if len(verdicts) != 1 || verdicts[0].Stage != want {
 			t.Errorf("the pool's verdicts are %+v, want %s", verdicts, want)
 		}
 	}

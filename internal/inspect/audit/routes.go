@@ -113,16 +113,19 @@ func (l *legend) route(f *edgelbclient.Frontend, d routing.Decision) Route {
 	r := Route{Step: d.Step}
 	switch d.Step {
 	case routing.ByRule:
-		r.Rule, r.Match = d.Rule+1, diff.Route(&f.LinkBackend.Map[d.Rule])
+		r.Rule = d.Rule + 1
+		r.Match = diff.Route(&f.LinkBackend.Map[d.Rule])
 	case routing.ByDefault:
 		r.Match = "everything else"
 	case routing.ByFrontendRedirect:
-		r.Match, r.Managed = "redirectToHttps", l.frontend(f).Managed
+		r.Match = "redirectToHttps"
+		r.Managed = l.frontend(f).Managed
 		for _, e := range f.RedirectToHTTPS.Except {
 			r.Match += ", except " + e.Host + e.PathBeg
 		}
 	case routing.ByFrontendLine:
-		if r.Owner, r.Match, r.Managed = l.names.LineOwner(d.Line); !r.Managed {
+		r.Owner, r.Match, r.Managed = l.names.LineOwner(d.Line)
+		if !r.Managed {
 			r.Match, r.Managed = l.names.CutFrontendLine(d.Line)
 		}
 	}
@@ -158,7 +161,8 @@ func (l *legend) describeBackend(r *Route, b *edgelbclient.Backend) {
 		r.NodePort = max(0, b.Services[0].Endpoint.Port)
 	}
 	if port, ordinal, ok := l.names.PodOf(b.Name); ok {
-		r.ServicePort, r.Ordinal = strconv.Itoa(port), &ordinal
+		r.ServicePort = strconv.Itoa(port)
+		r.Ordinal = &ordinal
 	}
 	if companion, ok := l.lender(r.Service, r.NodePort); ok {
 		r.Companion = companion
@@ -234,7 +238,8 @@ func (m *Moment) Routes(pool string, q RouteQuery) (frontends []FrontendRoutes, 
 			if len(q.Words) > 0 && !mentions(shown.Frontend, l.present(f, entry), q.Words) {
 				continue
 			}
-			if total++; total > q.Skip && total <= q.Skip+q.Limit {
+			total++
+			if total > q.Skip && total <= q.Skip+q.Limit {
 				shown.Routes = append(shown.Routes, l.present(f, entry))
 			}
 		}

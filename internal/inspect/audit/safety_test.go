@@ -138,7 +138,8 @@ func TestLeftoversKeepTheirRoutesUntilADecision(t *testing.T) {
 			if loss == Retained {
 				s.Apply(scene.Ingress("front", "shop.example /cart a").Annotate(annotation.ReclaimPolicyKey, "retain"))
 			}
-			if s.Delete(front); loss == Held {
+			s.Delete(front)
+			if loss == Held {
 				s.Add(events.Event{Type: events.RemovalsHeld, Owners: decision.Owners})
 			}
 			s.Apply(scene.Ingress("rival", "shop.example /cart b"))

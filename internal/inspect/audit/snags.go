@@ -55,11 +55,15 @@ func (p *PoolStatus) Snags() (snags []Snag) {
 		s := Snag{Owner: l.Ref, Advice: "create it again", Command: command(events.Prune, l.Ref)}
 		switch l.Fate {
 		case projector.Held:
-			s.Kind, s.Reason, s.Command = HeldSnag, "it vanished with too many others, and pool "+p.Name+" still serves it", "edgesync approve"
+			s.Kind = HeldSnag
+			s.Reason = "it vanished with too many others, and pool " + p.Name + " still serves it"
+			s.Command = "edgesync approve"
 		case projector.Retained:
-			s.Kind, s.Reason = RetainedSnag, "it was deleted, and pool "+p.Name+" keeps its entries as it asked"
+			s.Kind = RetainedSnag
+			s.Reason = "it was deleted, and pool " + p.Name + " keeps its entries as it asked"
 		case projector.Orphaned:
-			s.Kind, s.Reason = OrphanSnag, "pool "+p.Name+" has its entries, but edgesync never saw it"
+			s.Kind = OrphanSnag
+			s.Reason = "pool " + p.Name + " has its entries, but edgesync never saw it"
 		}
 		snags = append(snags, s)
 	}

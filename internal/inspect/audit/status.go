@@ -96,7 +96,9 @@ func (m *Moment) poolStatus(name string, now time.Time) (PoolStatus, error) {
 		return PoolStatus{}, err
 	}
 	pool := m.safeguards(name)
-	pool.State, pool.Sync, pool.Objects = InStep, m.state.Sync(name), []ObjectStatus{}
+	pool.State = InStep
+	pool.Sync = m.state.Sync(name)
+	pool.Objects = []ObjectStatus{}
 	pool.Frontends = append([]events.FrontendAddresses{}, m.state.Addresses(name)...)
 	pool.Addresses = m.state.StatusAddresses(name)
 	pool.Problems = append([]events.Problem{}, m.state.Findings(name)...)

@@ -40,7 +40,8 @@ func readPercent(share string) float64 {
 
 // describeTraffic adds what a backend of ours says of its owner's traffic policy.
 func (l *legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
-	r.Sources, r.Policy = l.names.SourcesIn(b.MiscStrs), l.policy(b)
+	r.Sources = l.names.SourcesIn(b.MiscStrs)
+	r.Policy = l.policy(b)
 	for i := range b.Services {
 		s := &b.Services[i]
 		if name, share, noted := model.ReadServerNote(s.Endpoint.MiscStr); noted {

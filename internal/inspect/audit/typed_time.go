@@ -122,7 +122,8 @@ func parseWall(day, clock string, now time.Time) (time.Time, error) {
 			date = date.AddDate(0, 0, -1)
 		}
 		for back := 0; !strings.EqualFold(date.Weekday().String(), name); back++ {
-			if date = date.AddDate(0, 0, -1); back == 7 {
+			date = date.AddDate(0, 0, -1)
+			if back == 7 {
 				return date, errNoTime
 			}
 		}

@@ -178,7 +178,8 @@ func (in *inquiry) candidates(ctx context.Context) ([]candidate, error) {
 }
 
 func (in *inquiry) candidate(name string, seq events.Seq) (c candidate, err error) {
-	if c.name = name; seq == in.Seq {
+	c.name = name
+	if seq == in.Seq {
 		c.version, err = in.version(name)
 	} else {
 		c.version, err = readVersion(in.log, name, seq)
@@ -295,7 +296,8 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 		}
 		a.Pin, a.Snag = guards.pin, guards.snag(a.Owner)
 		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(live) {
-			a.Pending, a.Delay = new(t.destination(f, wanted)), t.delay()
+			a.Pending = new(t.destination(f, wanted))
+			a.Delay = t.delay()
 		}
 		a.Problems = in.routeProblems(&a, next.Problems)
 		t.addLosers(&a, next)
@@ -317,7 +319,9 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 
 // delay says why the pool's plan is not live.
 func (t *tracer) delay() string {
-	sync, daemon, pin := t.state.Sync(t.pool), t.state.Daemon(), t.guardsOf(t.pool).pin
+	sync := t.state.Sync(t.pool)
+	daemon := t.state.Daemon()
+	pin := t.guardsOf(t.pool).pin
 	switch {
 	case sync.Failing != "":
 		return "the pool is failing: " + sync.Failing

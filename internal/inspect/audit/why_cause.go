@@ -24,14 +24,16 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 	}
 	c := &Change{Seq: seq, Revision: r.ID, When: r.When, Observed: r.Outcome == Observed, AfterRestore: r.AfterRestore}
 	if c.Observed && r.Action == "" {
-		c.When, c.AtLeast = exactly(r.Time), "edgesync first read the pool then"
+		c.When = exactly(r.Time)
+		c.AtLeast = "edgesync first read the pool then"
 		return c, nil
 	}
 	b := blame{tracer: t, want: now}
 	if b.live, err = t.poolAt(seq - 1); err != nil {
 		return nil, err
 	}
-	if c.Before = new(t.destination(t.decide(b.live))); r.intent == nil {
+	c.Before = new(t.destination(t.decide(b.live)))
+	if r.intent == nil {
 		return c, nil
 	}
 	if c.Repairs, err = t.repaired(r.Intent, now); err != nil {
@@ -149,14 +151,16 @@ func (b *blame) try(ctx context.Context, suspect events.Cause, floor, basis even
 			return suspect, err
 		}
 		if b.wanted(state) {
-			known, suspect = suspect.Seq-1, b.lastCause(state)
+			known = suspect.Seq - 1
+			suspect = b.lastCause(state)
 			continue
 		}
 		record, err := b.log.Record(suspect.Seq)
 		if err != nil {
 			return suspect, err
 		}
-		if state.Apply(&record.Event); b.wanted(state) {
+		state.Apply(&record.Event)
+		if b.wanted(state) {
 			return suspect, nil
 		}
 		floor = suspect.Seq

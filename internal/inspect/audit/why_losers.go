@@ -118,18 +118,21 @@ func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims 
 	host := strings.TrimSuffix(in.URL.Host, ".")
 	_, parent, _ := strings.Cut(host, ".")
 	style := in.state.PathStyle(obj.Ref)
-	covered, named := len(obj.Ingress.Rules) == 0, false
+	covered := len(obj.Ingress.Rules) == 0
+	named := false
 	for _, rule := range obj.Ingress.Rules {
 		if rule.Host != "" && !strings.EqualFold(rule.Host, host) && rule.Host != "*."+parent {
 			continue
 		}
-		covered, named = true, named || rule.Host != ""
+		covered = true
+		named = named || rule.Host != ""
 		for _, typed := range rule.Paths {
 			path := style.Read(obj.Ingress, typed)
 			text, err := pattern.Path(path.Type, path.Path)
 			c := claim{host: rule.Host, path: path, backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
 			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
-				if c.miss = style.NearMiss(obj.Ingress, typed, in.URL.Path); c.miss == "" {
+				c.miss = style.NearMiss(obj.Ingress, typed, in.URL.Path)
+				if c.miss == "" {
 					continue
 				}
 			}

@@ -241,7 +241,8 @@ func TestWhyExplains(t *testing.T) {
 			s.Sync()
 			s.Apply(c.synced...)
 			s.Sync()
-			if s.Apply(c.unsynced...); c.edit != nil {
+			s.Apply(c.unsynced...)
+			if c.edit != nil {
 				s.Edit("web", c.edit)
 			}
 			if c.url == "" {

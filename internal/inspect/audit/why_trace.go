@@ -83,7 +83,8 @@ func (t *tracer) decide(pool *edgelbclient.Pool) (frontend *edgelbclient.Fronten
 func (t *tracer) destination(f *edgelbclient.Frontend, d routing.Decision) Destination {
 	to := Destination{Outcome: d.Outcome, Doubts: d.Doubts}
 	if f != nil {
-		to.Frontend, to.Route = t.legend.frontend(f), t.legend.route(f, d)
+		to.Frontend = t.legend.frontend(f)
+		to.Route = t.legend.route(f, d)
 	}
 	return to
 }
@@ -170,7 +171,9 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 			return nil, err
 		}
 		if record.Live != nil {
-			if from, n = record.Seq, n-1; n == 0 {
+			from = record.Seq
+			n = n - 1
+			if n == 0 {
 				break
 			}
 		}
@@ -195,7 +198,8 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 			doc = events.Whole(version.Text)
 		}
 		err = text.Next(doc)
-		if last = record.Seq; err == nil && record.Live != nil {
+		last = record.Seq
+		if err == nil && record.Live != nil {
 			tr := trace{seq: record.Seq}
 			if len(traces) > 0 && !t.reroutedBy(record.Live) {
 				tr.fingerprint = traces[len(traces)-1].fingerprint
@@ -270,7 +274,8 @@ func (t *tracer) excerptFrontend(text string, named map[string]bool) string {
 			t.mayTake[protocol][strings.Clone(r.Raw)] = takes
 		}
 		if takes {
-			kept, named[r.Get("backend").Str] = append(kept, r.Raw), true
+			kept = append(kept, r.Raw)
+			named[r.Get("backend").Str] = true
 		}
 		return true
 	})

@@ -25,7 +25,8 @@ func (d Destination) Verdict() string {
 	case d.Outcome == routing.Redirected:
 		text = "is redirected to HTTPS"
 	case d.Outcome == routing.Forwarded:
-		if text = "goes to " + d.Target(); !d.Sources.Open() {
+		text = "goes to " + d.Target()
+		if !d.Sources.Open() {
 			text += ", if it comes from " + d.Sources.String()
 		}
 	case d.Backend == "":
@@ -191,7 +192,8 @@ func (x *Explanation) Note() string {
 		pools = append(pools, x.Answers[i].Pool)
 	}
 	var parts []string
-	if pools = slices.Compact(pools); len(pools) > 1 {
+	pools = slices.Compact(pools)
+	if len(pools) > 1 {
 		parts = append(parts, fmt.Sprintf("%d pools could get this request, and DNS decides which does", len(pools)))
 	}
 	if others := x.OtherPools; len(others) > 0 {

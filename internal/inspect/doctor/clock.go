@@ -53,7 +53,8 @@ func compareClock(ctx context.Context, server string, transport http.RoundTrippe
 
 	// The date is cut to the second, and was taken some time during the request.
 	// Only the skew that neither explains counts.
-	skew, way := date.Sub(received), "ahead of"
+	skew := date.Sub(received)
+	way := "ahead of"
 	if behind := sent.Sub(date.Add(time.Second)); behind > skew {
 		skew, way = behind, "behind"
 	}

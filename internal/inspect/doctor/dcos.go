@@ -78,7 +78,8 @@ func (e *exam) secretRights(ctx context.Context) []Result {
 
 // probeSecrets creates a secret only once it knows that it may delete it.
 func (e *exam) probeSecrets(ctx context.Context, group string) []Result {
-	probe, scope := probePath(group), path.Join("/", group, "*")
+	probe := probePath(group)
+	scope := path.Join("/", group, "*")
 	refused := func(action string, err error) []Result {
 		switch {
 		case errors.Is(err, edgelbclient.ErrNoSecretStore):

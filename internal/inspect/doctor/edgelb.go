@@ -79,14 +79,18 @@ func (e *exam) poolSize(context.Context) []Result {
 	case err != nil:
 		return skip(needsEdgeLB)
 	}
-	total, most, largest := 0, 0, ""
+	total := 0
+	most := 0
+	largest := ""
 	for _, pool := range pools {
 		text, err := pool.MarshalJSON()
 		if err != nil {
 			return fail(fmt.Sprintf("measure pool %q: %v", pool.Name, err), "look at that pool's document")
 		}
-		if total += len(text); len(text) > most {
-			most, largest = len(text), pool.Name
+		total += len(text)
+		if len(text) > most {
+			most = len(text)
+			largest = pool.Name
 		}
 	}
 	percent := 100 * int64(total) / e.PoolsSizeLimit

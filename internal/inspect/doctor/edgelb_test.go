@@ -105,7 +105,8 @@ func TestTemplate(t *testing.T) {
 		put := httptest.NewRequest(http.MethodPut, "/v2/pools/web/lbtemplate", strings.NewReader(c.source))
 		put.Header.Set("Content-Type", "text/plain")
 		reply := httptest.NewRecorder()
-		if r.edgeLB.API().ServeHTTP(reply, put); reply.Code != http.StatusOK {
+		r.edgeLB.API().ServeHTTP(reply, put)
+		if reply.Code != http.StatusOK {
 			t.Fatalf("set the template: %d %s", reply.Code, reply.Body)
 		}
 		if results := r.expect("template", Warning, `pool "web"`, c.want, "DELETE /v2/pools/web/lbtemplate"); len(results) != 1 {

@@ -95,12 +95,14 @@ func (e *exam) webhook(ctx context.Context) []Result {
 	const remove = "kubectl delete mutatingwebhookconfiguration dklb"
 	var results []Result
 	for _, hook := range config.Webhooks {
-		detail, fix := what+" is registered, and these settings serve no webhook", "unless another replica or dklb serves it: "+remove
+		detail := what + " is registered, and these settings serve no webhook"
+		fix := "unless another replica or dklb serves it: " + remove
 		answered, known := c.hasEndpoints(ctx, hook.ClientConfig.Service)
 		switch service := hook.ClientConfig.Service; {
 		case known && !answered:
 			detail = fmt.Sprintf("%s calls Service %s/%s, where nothing answers", what, service.Namespace, service.Name)
-			if fix = "start the pods of that Service, or: " + remove; e.ServesWebhook {
+			fix = "start the pods of that Service, or: " + remove
+			if e.ServesWebhook {
 				fix = "for a daemon outside the cluster, give the hook's clientConfig its url and restart it; otherwise " + fix
 			}
 		case e.ServesWebhook:

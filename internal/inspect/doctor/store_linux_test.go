@@ -28,7 +28,8 @@ func TestDiskWithAStoreThatCanOnlyBeRead(t *testing.T) {
 		defer close(done)
 		// Root may write anything, so this thread, which ends with the goroutine,
 		// takes another real user.
-		if runtime.LockOSThread(); os.Geteuid() == 0 {
+		runtime.LockOSThread()
+		if os.Geteuid() == 0 {
 			if _, _, errno := unix.RawSyscall(unix.SYS_SETREUID, nobody, 0, 0); errno != 0 {
 				t.Errorf("become another user: %v", errno)
 			}

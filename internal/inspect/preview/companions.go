@@ -61,7 +61,9 @@ func (f *fold) makeCompanions() (changed bool) {
 			f.note(&want.Object, events.Update)
 		}
 		next := want.Object
-		next.UID, next.Created, changed = live.UID, live.Created, true
+		next.UID = live.UID
+		next.Created = live.Created
+		changed = true
 		if exposed(next.Service) {
 			f.allocate(next.Service, live.Service)
 		}

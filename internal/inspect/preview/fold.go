@@ -33,7 +33,8 @@ func newFold(settings events.Settings, now time.Time) *fold {
 
 func (f *fold) apply(batch ...events.Event) {
 	for _, e := range batch {
-		e.Seq, e.Time = f.state.Seq()+1, f.now
+		e.Seq = f.state.Seq() + 1
+		e.Time = f.now
 		f.state.Apply(&e)
 	}
 }
@@ -94,7 +95,8 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 		problems = slices.DeleteFunc(problems, func(p events.Problem) bool { return p.Reason == string(model.NoStatefulSet) })
 	}
 	slices.SortFunc(problems, model.CompareProblems)
-	refused, unserved := map[events.Ref]bool{}, map[events.Ref]bool{}
+	refused := map[events.Ref]bool{}
+	unserved := map[events.Ref]bool{}
 	for _, p := range problems {
 		unserved[p.Owner] = unserved[p.Owner] || model.IsUnserved(p)
 		refused[p.Owner] = refused[p.Owner] || p.Reason == string(model.TranslationError) || p.Reason == string(model.PolicyBreach)

@@ -47,11 +47,15 @@ func overlay(live, files []events.Object, now time.Time) ([]events.Object, error
 			now = obj.Created.Add(time.Second) // the server's clock is ahead
 		}
 	}
-	laid, next := latest(files), firstPlaceholder
+	laid := latest(files)
+	next := firstPlaceholder
 	for i := range laid {
 		obj := &laid[i]
 		old, exists := byRef[obj.Ref]
-		if obj.UID, obj.Created, obj.Addressed = old.UID, old.Created, old.Addressed; !exists {
+		obj.UID = old.UID
+		obj.Created = old.Created
+		obj.Addressed = old.Addressed
+		if !exists {
 			obj.Created = now.UTC()
 		}
 		if obj.Service == nil || !exposed(obj.Service) {

@@ -155,7 +155,8 @@ func (s *simulation) step(ctx context.Context, name string) (wrote bool, err err
 		s.compare(ctx, name, next.Compare)
 		next = plan.Make(s.state.Desired(name), c.last, nil)
 	}
-	if c.problems = next.Problems; next.Action == "" {
+	c.problems = next.Problems
+	if next.Action == "" {
 		return false, ctx.Err()
 	}
 	if next.Action == events.Create {
@@ -170,7 +171,8 @@ func (s *simulation) step(ctx context.Context, name string) (wrote bool, err err
 	for _, u := range next.Uploads {
 		c.Uploads = append(c.Uploads, Upload{u.Secret, u.Path})
 	}
-	c.last, c.Relaunch = next.Next, c.Relaunch || next.Relaunch && c.live != nil
+	c.last = next.Next
+	c.Relaunch = c.Relaunch || next.Relaunch && c.live != nil
 	s.observe(name, c.last)
 	return true, ctx.Err()
 }
@@ -212,7 +214,8 @@ func (s *simulation) result() (*Result, error) {
 			existing = append(existing, name)
 		}
 		if c.Name != "" {
-			courses, problems = append(courses, c), append(problems, c.problems...)
+			courses = append(courses, c)
+			problems = append(problems, c.problems...)
 		}
 	}
 	slices.SortFunc(courses, func(a, b *course) int { return strings.Compare(a.Name, b.Name) })

@@ -47,7 +47,10 @@ func Propose(log *store.Reader, by, reason string) (*Proposal, error) {
 func (p *Proposal) add(d events.Decision) {
 	slices.SortFunc(d.Owners, events.Ref.Compare)
 	d.Owners = slices.Compact(d.Owners)
-	d.ID, d.Made, d.By, d.Reason = strings.ToLower(rand.Text()), time.Now().UTC(), p.by, p.reason
+	d.ID = strings.ToLower(rand.Text())
+	d.Made = time.Now().UTC()
+	d.By = p.by
+	d.Reason = p.reason
 	p.Decisions = append(p.Decisions, d)
 }
 
@@ -149,7 +152,8 @@ func (p *Proposal) Prune(pool string, only events.Ref) error {
 		if !slices.Contains(owners, only) {
 			return fmt.Errorf("%s is neither an orphan nor retained; \"edgesync status\" lists what is", only)
 		}
-		owners, pools = []events.Ref{only}, nil
+		owners = []events.Ref{only}
+		pools = nil
 	}
 	if len(owners) > 0 {
 		p.add(events.Decision{Verb: events.Prune, Pool: pool, Owners: owners})
@@ -195,7 +199,8 @@ func (p *Proposal) Check(needs admin.Examined) error {
 // Services that have a pin's node ports. It is called once.
 func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 	suppose := func(e events.Event) {
-		e.Seq, e.Time = p.state.Seq()+1, time.Now()
+		e.Seq = p.state.Seq() + 1
+		e.Time = time.Now()
 		p.state.Apply(&e)
 	}
 	for i := range holders {

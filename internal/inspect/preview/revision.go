@@ -88,7 +88,8 @@ func (p *past) at(seq events.Seq) (store.PoolVersion, error) {
 		return store.PoolVersion{}, err
 	}
 	if record.Pool == p.pool && record.Intent != nil {
-		if seq = p.live[record.Intent.Revision]; seq == 0 {
+		seq = p.live[record.Intent.Revision]
+		if seq == 0 {
 			return store.PoolVersion{}, p.refuse("what the write at sequence %d sent never was live", record.Seq)
 		}
 	}

@@ -14,7 +14,8 @@ import (
 func (r *Result) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	r.writeCompanions(out)
-	actions, relaunches := map[events.Action]int{}, 0
+	actions := map[events.Action]int{}
+	relaunches := 0
 	for _, pool := range r.Pools {
 		actions[pool.Action]++
 		if pool.Relaunch {

@@ -40,14 +40,16 @@ type params map[string]any
 // Start runs Chromium until the test ends. It can look up no name.
 func Start(t testing.TB) *Tab {
 	t.Helper()
-	path, home := toolstest.Require(t, tools.Chromium), t.TempDir()
+	path := toolstest.Require(t, tools.Chromium)
+	home := t.TempDir()
 	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+home,
 		"--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--no-first-run", "--no-proxy-server", "--disable-sync",
 		"--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // it does not start as root otherwise
 	}
-	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "HOME="+home), &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = append(os.Environ(), "HOME="+home)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 
 	tab := &Tab{t: t}
 	commands, toBrowser, err := os.Pipe()
@@ -55,7 +57,9 @@ func Start(t testing.TB) *Tab {
 	fromBrowser, answers, err := os.Pipe()
 	tab.must(err)
 	cmd.ExtraFiles = []*os.File{commands, answers}
-	tab.commands, tab.answers, tab.reader = toBrowser, fromBrowser, bufio.NewReader(fromBrowser)
+	tab.commands = toBrowser
+	tab.answers = fromBrowser
+	tab.reader = bufio.NewReader(fromBrowser)
 	tab.must(cmd.Start())
 	commands.Close()
 	answers.Close()

@@ -119,7 +119,8 @@ func (c *Checker) PoolIs(name string, document []byte) {
 }
 
 func (c *Checker) setPool(name string, p *pool) {
-	if c.pools[name] = p; p == nil {
+	c.pools[name] = p
+	if p == nil {
 		delete(c.pools, name)
 	} else {
 		c.versions[name] = append(c.versions[name], p)

@@ -67,7 +67,8 @@ func (d *Daemon) Read(name string, document []byte) {
 func (d *Daemon) Logged(text []byte) {
 	defer d.lock()()
 	r, v := d.append(string(text))
-	if d.note(v); r != nil {
+	d.note(v)
+	if r != nil {
 		d.note(d.checkView(r))
 	}
 }

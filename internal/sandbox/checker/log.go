@@ -141,7 +141,8 @@ func (s *Store) expand(r *record) *Violation {
 		text = append(append(text, base[piece.At:piece.At+piece.Len]...), piece.Text...)
 	}
 	r.poolText = string(text)
-	if r.pool = s.parse(r.poolText); r.Live != nil {
+	r.pool = s.parse(r.poolText)
+	if r.Live != nil {
 		s.revisions[r.Live.Revision] = r.pool
 	}
 	return nil
@@ -152,15 +153,18 @@ func (s *Store) checkPast(r *record) *Violation {
 	open := s.open[r.Pool]
 	switch r.Type {
 	case "write.intended":
-		if s.open[r.Pool] = r; open != nil {
+		s.open[r.Pool] = r
+		if open != nil {
 			return broken(PastUnchanged, "intent %d for pool %q comes while intent %d is not settled", r.Seq, r.Pool, open.Seq)
 		}
 	case "write.settled":
 		delete(s.open, r.Pool)
-		if s.live[r.Pool] = r.pool; open == nil || open.Seq != r.Outcome.Intent {
+		s.live[r.Pool] = r.pool
+		if open == nil || open.Seq != r.Outcome.Intent {
 			return broken(PastUnchanged, "record %d settles intent %d, which is not open", r.Seq, r.Outcome.Intent)
 		}
-		w, applied := s.sent[open.Seq], r.Outcome.Result == "applied"
+		w := s.sent[open.Seq]
+		applied := r.Outcome.Result == "applied"
 		// An answer that a crash has kept out of the log is as good as none.
 		acknowledged := w != nil && w.acknowledged && w.Daemon == s.daemon
 		switch {
@@ -174,7 +178,8 @@ func (s *Store) checkPast(r *record) *Violation {
 			delete(s.doubted, r.Pool)
 		}
 	case "pool.observed":
-		if s.live[r.Pool] = r.pool; r.pool != nil && !s.hasBeen(r.Pool, r.pool) {
+		s.live[r.Pool] = r.pool
+		if r.pool != nil && !s.hasBeen(r.Pool, r.pool) {
 			return broken(PastUnchanged, "record %d shows pool %q as it never was", r.Seq, r.Pool)
 		}
 	}
@@ -242,7 +247,8 @@ func (c *Cluster) isOrWas(logged *Object, ref Ref, oldEnough func(version) bool)
 func (s *Store) Folds(by string, seq int, pools map[string]string) {
 	defer s.lock()()
 	earlier, known := s.folds[seq]
-	if s.folds[seq] = (folded{by, pools}); known && !maps.Equal(earlier.pools, pools) {
+	s.folds[seq] = (folded{by, pools})
+	if known && !maps.Equal(earlier.pools, pools) {
 		s.note(broken(PureFold, "at sequence %d, %s gives %v, but %s gives %v", seq, earlier.by, earlier.pools, by, pools))
 	}
 }

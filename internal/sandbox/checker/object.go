@@ -223,7 +223,8 @@ func (o *Object) listeners() (all []listener) {
 	if c, _ := o.config(); c.Frontends != nil {
 		plain.port = cmp.Or(c.Frontends.HTTP.Port, plain.port)
 	}
-	if all = append(all, plain); len(o.Ingress.TLS) > 0 {
+	all = append(all, plain)
+	if len(o.Ingress.TLS) > 0 {
 		all = append(all, listener{443, "HTTPS"})
 	}
 	return all
@@ -263,8 +264,10 @@ func (c *Cluster) target(backend string) (t target, ours bool) {
 	if !ours || len(parts) < 3 {
 		return t, false
 	}
-	t.owner, t.service = Ref{"Ingress", parts[0], parts[1]}, Ref{"Service", parts[0], parts[len(parts)-2]}
-	if t.port, _ = strconv.Atoi(parts[len(parts)-1]); len(parts) == 3 {
+	t.owner = Ref{"Ingress", parts[0], parts[1]}
+	t.service = Ref{"Service", parts[0], parts[len(parts)-2]}
+	t.port, _ = strconv.Atoi(parts[len(parts)-1])
+	if len(parts) == 3 {
 		t.owner = t.service
 	}
 	return t, true

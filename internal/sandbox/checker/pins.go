@@ -26,7 +26,8 @@ func (s *survey) checkPin(name string, p *pool) *Violation {
 	if revision == nil {
 		return broken(Routing, "pool %q is pinned to revision %s, which it never had", name, id)
 	}
-	has, had := s.entries(p), s.entries(revision)
+	has := s.entries(p)
+	had := s.entries(revision)
 	for _, f := range p.orEmpty().frontends {
 		for _, e := range s.managedOn(name, f) {
 			if !slices.Contains(had, e) {

@@ -119,7 +119,8 @@ func (c *Checker) parse(text string) *pool {
 	for _, n := range list[node](p.tree, "haproxy", "backends") {
 		b := &backend{tree: n, name: field[string](n, "name"), lines: list[string](n, "miscStrs")}
 		if servers := list[node](n, "services"); len(servers) > 0 {
-			b.port, b.options = number(servers[0], "endpoint", "port"), field[string](servers[0], "endpoint", "miscStr")
+			b.port = number(servers[0], "endpoint", "port")
+			b.options = field[string](servers[0], "endpoint", "miscStr")
 		}
 		p.backends = append(p.backends, b)
 	}

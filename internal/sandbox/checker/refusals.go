@@ -24,7 +24,8 @@ func (s *survey) checkBadObjects() *Violation {
 // checkTaints finds a taint for which no refused Ingress is to blame. One that is
 // shared with such an Ingress is fair, since routes may pass between the two.
 func (s *survey) checkTaints() *Violation {
-	taints, blamed := slices.DeleteFunc(slices.Clone(s.records), func(r *record) bool { return r.Type != "owner.tainted" }), map[time.Time]bool{}
+	taints := slices.DeleteFunc(slices.Clone(s.records), func(r *record) bool { return r.Type != "owner.tainted" })
+	blamed := map[time.Time]bool{}
 	for _, r := range taints {
 		blamed[r.Time] = blamed[r.Time] || slices.ContainsFunc(s.history[r.Object.Ref], func(v version) bool { return v.refused() })
 	}

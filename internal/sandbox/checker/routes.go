@@ -123,7 +123,8 @@ func claims(guests []*Object, r requests, taken map[reach]bool) (all []claim) {
 		slices.SortStableFunc(own, byRank)
 		for _, c := range own {
 			if !taken[c.reach] {
-				all, taken[c.reach] = append(all, c), true
+				all = append(all, c)
+				taken[c.reach] = true
 			}
 		}
 	}
@@ -140,10 +141,13 @@ func (s *survey) checkRoutes(name string) *Violation {
 		if len(guests) == 0 {
 			continue
 		}
-		entries, taken := s.managedOn(name, f), map[reach]bool{}
-		reaches, standings := make([]reach, len(entries)), make([]standing, len(entries))
+		entries := s.managedOn(name, f)
+		taken := map[reach]bool{}
+		reaches := make([]reach, len(entries))
+		standings := make([]standing, len(entries))
 		for i, e := range entries {
-			reaches[i], standings[i] = r.reach(e.rule.takesHost, e.rule.takesPath, e.rule.pathReg == ""), s.standing(name, e.owner)
+			reaches[i] = r.reach(e.rule.takesHost, e.rule.takesPath, e.rule.pathReg == "")
+			standings[i] = s.standing(name, e.owner)
 			if standings[i] == kept && !e.isDefault() && !slices.Contains(reaches[:i], reaches[i]) {
 				taken[reaches[i]] = true
 			}

@@ -38,7 +38,8 @@ func (d *Daemon) Settled() *Violation {
 	defer d.lock()()
 	s := &survey{Daemon: d, log: d.fold(len(d.records)), objects: map[Ref]*Object{}, targets: map[Ref]string{}}
 	for ref := range d.history {
-		if s.objects[ref] = d.object(ref); s.objects[ref].owns() {
+		s.objects[ref] = d.object(ref)
+		if s.objects[ref].owns() {
 			s.owners = append(s.owners, s.objects[ref])
 		}
 	}
@@ -136,7 +137,8 @@ func (s *survey) managedOn(pool string, f *frontend) []entry {
 		return all
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(e entry) bool {
-		named, unnamed := s.log.asked[placement{e.owner, pool}], s.log.asked[placement{e.owner, ""}]
+		named := s.log.asked[placement{e.owner, pool}]
+		unnamed := s.log.asked[placement{e.owner, ""}]
 		if asked := slices.Concat(named, unnamed); len(asked) > 0 {
 			return !slices.Contains(asked, e.on)
 		}

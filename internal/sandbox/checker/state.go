@@ -87,7 +87,8 @@ func (st *state) applyObject(r *record) {
 	if r.Type == "object.deleted" || r.Type == "object.released" {
 		next = nil
 	}
-	if st.objects[ref] = next; old.wishes() != next.wishes() {
+	st.objects[ref] = next
+	if old.wishes() != next.wishes() {
 		st.untaint(ref)
 	}
 	switch {

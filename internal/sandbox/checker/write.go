@@ -85,7 +85,8 @@ func (w *Write) checkRecorded() *Violation {
 }
 
 func (w *Write) checkUnmanaged() *Violation {
-	before, after := w.unmanaged(w.from), w.unmanaged(w.to)
+	before := w.unmanaged(w.from)
+	after := w.unmanaged(w.to)
 	for _, f := range w.from.orEmpty().frontends {
 		// A certificate alone does not keep a frontend of the cluster's open.
 		if _, ours := w.maker(f); ours && !slices.ContainsFunc(w.to.orEmpty().frontends, func(next *frontend) bool { return next.name == f.name }) {
@@ -93,7 +94,8 @@ func (w *Write) checkUnmanaged() *Violation {
 		}
 	}
 	if w.from != nil && w.to != nil {
-		before, after = append(before, w.from.settings()), append(after, w.to.settings())
+		before = append(before, w.from.settings())
+		after = append(after, w.to.settings())
 	}
 	for i := range max(len(before), len(after)) {
 		if was, is := before[min(i, len(before)):min(i+1, len(before))], after[min(i, len(after)):min(i+1, len(after))]; !slices.Equal(was, is) {
@@ -151,7 +153,8 @@ func (w *Write) checkOwners() *Violation {
 	if w.basis.pinned[w.pool] != "" {
 		return (&survey{Daemon: w.Daemon, log: w.basis}).checkPin(w.pool, w.to)
 	}
-	before, after := w.entries(w.from), w.entries(w.to)
+	before := w.entries(w.from)
+	after := w.entries(w.to)
 	for _, e := range before {
 		if !slices.Contains(after, e) && !w.backsOut(e.owner) {
 			if v := w.checkRemoval(e, after); v != nil {
@@ -204,7 +207,8 @@ func (w *Write) yields(e entry, after []entry) bool {
 
 // checkChange judges an entry that is new, or sends somewhere new.
 func (w *Write) checkChange(e entry, existed bool) *Violation {
-	object, port := w.basis.objects[e.owner], w.to.backend(e.backend).sendsTo()
+	object := w.basis.objects[e.owner]
+	port := w.to.backend(e.backend).sendsTo()
 	switch {
 	case existed && port == w.from.backend(e.backend).port:
 		return nil // it is no longer disabled
@@ -259,7 +263,8 @@ func (c *Cluster) strays(name string, p *pool, objects map[Ref]*Object) *Violati
 // Stored says that the write has taken effect, and what Edge-LB holds now.
 func (w *Write) Stored(document []byte, relaunched bool) {
 	defer w.lock()()
-	before, after := w.pools[w.pool], w.parse(string(document))
+	before := w.pools[w.pool]
+	after := w.parse(string(document))
 	w.applied = true
 	w.setPool(w.pool, after)
 	// What another writer did after the read is lost, and is not held against this one.

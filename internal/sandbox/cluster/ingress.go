@@ -33,7 +33,8 @@ func adapt(obj *unstructured.Unstructured, minor int) (served bool, err error) {
 		served = minor >= minorWithClasses
 	case schema.GroupKind{Group: networkingv1.GroupName, Kind: "Ingress"},
 		schema.GroupKind{Group: "extensions", Kind: "Ingress"}:
-		served, err = true, convertIngress(obj, minor)
+		served = true
+		err = convertIngress(obj, minor)
 	default:
 		return true, nil
 	}
@@ -133,7 +134,8 @@ func ingressToBeta(in *networkingv1.Ingress) *v1beta1.Ingress {
 func backendToBeta(in networkingv1.IngressBackend) v1beta1.IngressBackend {
 	out := v1beta1.IngressBackend{Resource: in.Resource}
 	if service := in.Service; service != nil {
-		out.ServiceName, out.ServicePort = service.Name, intstr.FromInt32(service.Port.Number)
+		out.ServiceName = service.Name
+		out.ServicePort = intstr.FromInt32(service.Port.Number)
 		if service.Port.Name != "" {
 			out.ServicePort = intstr.FromString(service.Port.Name)
 		}

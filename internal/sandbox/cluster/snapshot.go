@@ -50,7 +50,8 @@ func (c *Cluster) restore(ctx context.Context, s Snapshot, restart bool) error {
 		if _, err := os.Stat(s.dir); err != nil {
 			return fmt.Errorf("find snapshot: %w", err)
 		}
-		if restart = restart && c.apiServer != nil; restart {
+		restart = restart && c.apiServer != nil
+		if restart {
 			c.stopAPIServer()
 		}
 		c.stopEtcd()

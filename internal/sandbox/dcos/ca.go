@@ -22,7 +22,8 @@ func newCertificates() (caPEM []byte, master tls.Certificate, _ error) {
 	if err != nil {
 		return nil, master, err
 	}
-	from, until := time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	from := time.Now().Add(-time.Hour)
+	until := time.Now().AddDate(1, 0, 0)
 	caDER, err := x509.CreateCertificate(rand.Reader, authority(from, until), authority(from, until), caKey.Public(), caKey)
 	if err != nil {
 		return nil, master, err

@@ -131,7 +131,8 @@ func (d *Diary) Send(name string, next *edgelbclient.Pool, intent events.Intent)
 	return func(outcome events.Outcome) events.Seq {
 		d.t.Helper()
 		left := d.live[name]
-		if outcome.Intent = seq; outcome.Result == events.Applied {
+		outcome.Intent = seq
+		if outcome.Result == events.Applied {
 			left = next
 		}
 		return d.version(events.Event{Type: events.WriteSettled, Pool: name, Outcome: &outcome}, left)

@@ -35,7 +35,8 @@ func (d *Diary) Taint(name string, owner events.Ref, revision, reason string) ev
 // Decide records a decision that is made now.
 func (d *Diary) Decide(decision events.Decision) events.Seq {
 	d.t.Helper()
-	decision.ID, decision.Made = fmt.Sprint(d.state.Seq()), time.Now().UTC()
+	decision.ID = fmt.Sprint(d.state.Seq())
+	decision.Made = time.Now().UTC()
 	return d.Add(events.Event{Type: events.OperatorDecided, Pool: decision.Pool, Decision: &decision})
 }
 

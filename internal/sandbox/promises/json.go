@@ -45,7 +45,8 @@ func (s *Source) commands() map[string][]ast.Node {
 
 // output lists the fields of whatever a command hands to display.JSON.
 func (s *Source) output() ([]string, error) {
-	u, w := s.units[program], s.newShapeWriter()
+	u := s.units[program]
+	w := s.newShapeWriter()
 	for name, reached := range s.commands() {
 		for call := range below[*ast.CallExpr](reached...) {
 			if lastName(call.Fun) == "JSON" && len(call.Args) == 2 {
@@ -146,7 +147,8 @@ var lowerCamelCase = regexp.MustCompile(`^[a-z][a-zA-Z0-9]*$`)
 
 func (w *shapeWriter) fields(path string, fields *types.Struct, inherited string) {
 	for i := range fields.NumFields() {
-		f, note := fields.Field(i), inherited
+		f := fields.Field(i)
+		note := inherited
 		name, options, _ := strings.Cut(reflect.StructTag(fields.Tag(i)).Get("json"), ",")
 		if strings.Contains(options, "omit") {
 			note = " optional"
@@ -164,7 +166,8 @@ func (w *shapeWriter) fields(path string, fields *types.Struct, inherited string
 		case name == "" && f.Embedded() && isStruct:
 			w.fields(path, embedded, note)
 		case f.Exported():
-			if name = cmp.Or(name, f.Name()); !lowerCamelCase.MatchString(name) {
+			name = cmp.Or(name, f.Name())
+			if !lowerCamelCase.MatchString(name) {
 				w.faults = append(w.faults, fmt.Errorf("%s.%s: write JSON names in lowerCamelCase", path, name))
 			}
 			if isPointer {

@@ -44,8 +44,8 @@ func (s *Source) exitCodes() (lines []string) {
 // routes lists the patterns of each server, and the parameters of the page's
 // links. What the page's own script fetches is not promised.
 func (s *Source) routes() (lines []string) {
-	for _, server := range []string{"admission", "daemon", "web"} {
-		u := s.units["internal/serve/"+server]
+	for server, dir := range map[string]string{"admission": "internal/serve/admission", "daemon": "internal/daemon", "web": "internal/serve/web"} {
+		u := s.units[dir]
 		for call := range u.calls("Handle", "HandleFunc") {
 			if pattern := u.text(call.Args[0]); pattern != "" && !strings.Contains(pattern, "/static/") && !strings.HasSuffix(pattern, ".json") {
 				lines = append(lines, server+" "+pattern)

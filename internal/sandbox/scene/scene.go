@@ -66,7 +66,8 @@ func (s *Scene) LoseStore() {
 // Record folds in one event.
 func (s *Scene) Record(e events.Event) {
 	s.Now = s.Now.Add(time.Second)
-	e.Seq, e.Time = s.State.Seq()+1, s.Now
+	e.Seq = s.State.Seq() + 1
+	e.Time = s.Now
 	s.State.Apply(&e)
 }
 
@@ -74,9 +75,13 @@ func (s *Scene) Record(e events.Event) {
 // a creation time.
 func (s *Scene) Apply(objects ...Object) {
 	for _, o := range objects {
-		typ, created, uid := events.ObjectAdded, s.Now, fmt.Sprintf("uid-%d", s.Now.Unix())
+		typ := events.ObjectAdded
+		created := s.Now
+		uid := fmt.Sprintf("uid-%d", s.Now.Unix())
 		if old := s.State.Object(o.Ref); old != nil {
-			typ, created, uid = events.ObjectChanged, old.Created, old.UID
+			typ = events.ObjectChanged
+			created = old.Created
+			uid = old.UID
 		}
 		o.Created, o.UID = cmp.Or(o.Created, created), cmp.Or(o.UID, uid)
 		s.Record(events.Event{Type: typ, Object: &o.Object, Via: events.ViaWatch})
@@ -139,7 +144,8 @@ func (s *Scene) Observe(name string, typ events.Type) *edgelbclient.Pool {
 	holdings, secrets := plan.Holdings(model.NamesFor(Settings), live, s.State.UIDs)
 	e := events.Event{Type: typ, Pool: name, Live: &events.Version{Holdings: s.State.HoldingsChange(name, holdings, secrets)}}
 	if live != nil {
-		e.Live.Document, e.Live.Revision = new(events.Document), redact.Revision(live, "")
+		e.Live.Document = new(events.Document)
+		e.Live.Revision = redact.Revision(live, "")
 	}
 	if typ == events.WriteSettled {
 		e.Outcome = &events.Outcome{Result: events.Applied}
@@ -249,7 +255,8 @@ func (s *Scene) Problems(o Object) (reasons []string, text string) {
 	}
 	for _, p := range problems {
 		if p.Owner == o.Ref && !model.IsNotice(p) {
-			reasons, text = append(reasons, p.Reason), text+p.Message+"\n"
+			reasons = append(reasons, p.Reason)
+			text = text + p.Message + "\n"
 		}
 	}
 	slices.Sort(reasons)

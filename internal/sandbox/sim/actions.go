@@ -68,7 +68,8 @@ var actions = map[Action]action{
 	"delay watch":  disturb("lags for 3s", func(s *stream) { s.heldUntil = time.Now().Add(3 * time.Second) }),
 	"back up etcd": func(c *cluster, _ dice) string { c.api.takeBackup(); return "back up etcd" },
 	"restore etcd": func(c *cluster, d dice) string {
-		if c.api.restore(); d.oneIn(2) {
+		c.api.restore()
+		if d.oneIn(2) {
 			return "restore etcd, and its watches stay open"
 		}
 		c.api.disturb("", func(s *stream) { s.cut = true })
@@ -151,7 +152,8 @@ func lay(f fault, lasts time.Duration, times int) action {
 		if leader := c.leader(); leader != nil && f != apiOutage && f != edgeLBOutage {
 			t.victim = leader.replica
 		}
-		if c.lay(f, t); lasts > 0 {
+		c.lay(f, t)
+		if lasts > 0 {
 			return fmt.Sprintf("for %s: %s", lasts, f)
 		}
 		return fmt.Sprintf("the next %d times: %s", times, f)

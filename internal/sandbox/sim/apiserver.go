@@ -104,7 +104,8 @@ func (a *apiServer) put(ref checker.Ref, o object) {
 	how := watch.Modified
 	switch {
 	case a.objects[ref] == nil:
-		how, a.uids = watch.Added, a.uids+1
+		how = watch.Added
+		a.uids = a.uids + 1
 		o.SetUID(types.UID("uid-" + strconv.Itoa(a.uids)))
 		o.SetCreationTimestamp(metav1.Unix(time.Now().Unix(), 0))
 	case o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0:
@@ -117,7 +118,8 @@ func (a *apiServer) put(ref checker.Ref, o object) {
 	gvks, _, _ := scheme.ObjectKinds(o)
 	o.GetObjectKind().SetGroupVersionKind(gvks[0])
 
-	if a.objects[ref] = o; how == watch.Deleted {
+	a.objects[ref] = o
+	if how == watch.Deleted {
 		delete(a.objects, ref)
 	}
 	a.tell(ref)
@@ -197,7 +199,9 @@ func (a *apiServer) takeBackup() {
 func (a *apiServer) restore() {
 	defer a.lock()()
 	lost := a.objects
-	a.etcd, a.changes, a.forgotten = etcd{a.backup.version, maps.Clone(a.backup.objects)}, nil, a.backup.version
+	a.etcd = etcd{a.backup.version, maps.Clone(a.backup.objects)}
+	a.changes = nil
+	a.forgotten = a.backup.version
 	a.judge.Restored()
 	maps.Copy(lost, a.objects)
 	for ref := range lost {
@@ -224,7 +228,9 @@ func addressOf(r *http.Request) (at address) {
 		at.Namespace, parts = parts[1], parts[2:]
 	}
 	parts = append(parts, "", "")
-	at.resource, at.Kind, at.Name = parts[0], kinds[parts[0]].Kind, parts[1]
+	at.resource = parts[0]
+	at.Kind = kinds[parts[0]].Kind
+	at.Name = parts[1]
 	return at
 }
 
@@ -245,7 +251,8 @@ func statusOf(err *apierrors.StatusError) *metav1.Status {
 
 func (a *apiServer) answer(r *http.Request, at address) (runtime.Object, *apierrors.StatusError) {
 	defer a.lock()()
-	stored, resource := a.objects[at.Ref], schema.GroupResource{Resource: at.resource}
+	stored := a.objects[at.Ref]
+	resource := schema.GroupResource{Resource: at.resource}
 	switch {
 	case r.URL.Path == "/apis/networking.k8s.io/v1":
 		return &metav1.APIResourceList{
@@ -269,7 +276,8 @@ func (a *apiServer) answer(r *http.Request, at address) (runtime.Object, *apierr
 		a.judge.Event(string(event.InvolvedObject.UID), event.Reason, event.Message)
 		return event, nil
 	case stored == nil:
-		if at.Name = next.GetName(); a.objects[at.Ref] != nil {
+		at.Name = next.GetName()
+		if a.objects[at.Ref] != nil {
 			return nil, apierrors.NewAlreadyExists(resource, at.Name)
 		}
 	case next.GetResourceVersion() != stored.GetResourceVersion() || cmp.Or(next.GetUID(), stored.GetUID()) != stored.GetUID():

@@ -33,7 +33,8 @@ func showRecords(s *store.Store, log *checker.Store, from, to events.Seq) (recor
 		if err != nil {
 			return nil, err
 		}
-		records, texts = append(records, record), append(texts, record.JSON)
+		records = append(records, record)
+		texts = append(texts, record.JSON)
 	}
 	stored, err := s.Cursors()
 	cursors := map[string]string{}
@@ -73,7 +74,8 @@ func audit(dir string, log *checker.Store) (err error) {
 		if records[i].Seq > stored.Seq {
 			break
 		}
-		if direct.Apply(&records[i].Event); restored != nil {
+		direct.Apply(&records[i].Event)
+		if restored != nil {
 			restored.Apply(&records[i].Event)
 		} else if i >= len(records)/2 {
 			snapshot, err := direct.Snapshot().Encode()

@@ -13,7 +13,8 @@ import (
 // applyIngress applies a new, valid spec after spoil has been at it.
 func applyIngress(spoil func(*networkingv1.Ingress, dice)) action {
 	return func(c *cluster, d dice) string {
-		ref, ing := subject(d, ingresses), newIngress(d)
+		ref := subject(d, ingresses)
+		ing := newIngress(d)
 		spoil(ing, d)
 		c.apply(ref, ing)
 		return "apply " + c.summary(ref)
@@ -36,7 +37,9 @@ func withBadAnnotation(ing *networkingv1.Ingress, d dice) {
 }
 
 func withHostileText(ing *networkingv1.Ingress, d dice) {
-	host, path, service := "a.test", checker.Path{Type: pick(d, []string{"Exact", "Prefix"}), Path: "/h"}, "web"
+	host := "a.test"
+	path := checker.Path{Type: pick(d, []string{"Exact", "Prefix"}), Path: "/h"}
+	service := "web"
 	switch d.IntN(6) {
 	case 0:
 		host = pick(d, hostileNames)
@@ -54,7 +57,8 @@ func annotate(key string, value func(old string, d dice) string) action {
 		ref := subject(d, ingresses)
 		if !c.api.edit(ref, func(o object) {
 			all := o.GetAnnotations()
-			if all[key] = value(all[key], d); all[key] == "" {
+			all[key] = value(all[key], d)
+			if all[key] == "" {
 				delete(all, key)
 			}
 		}) {
@@ -118,10 +122,13 @@ func applyBackend(c *cluster, d dice) string {
 
 // reuseNodePort gives a Service another node port, and its old one to a stranger.
 func reuseNodePort(c *cluster, d dice) string {
-	ref, next, old := pick(d, []checker.Ref{backends[0], backends[0], backends[1], backends[2]}), c.freeNodePort(d), 0
+	ref := pick(d, []checker.Ref{backends[0], backends[0], backends[1], backends[2]})
+	next := c.freeNodePort(d)
+	old := 0
 	if !c.api.edit(ref, func(o object) {
 		port := &o.(*corev1.Service).Spec.Ports[0]
-		old, port.NodePort = int(port.NodePort), int32(next)
+		old = int(port.NodePort)
+		port.NodePort = int32(next)
 	}) {
 		return ""
 	}
@@ -130,7 +137,8 @@ func reuseNodePort(c *cluster, d dice) string {
 }
 
 func renewSecret(c *cluster, d dice) string {
-	ref, pair := pick(d, []checker.Ref{secrets[0], secrets[0], secrets[1]}), d.IntN(len(keyPairs.all))
+	ref := pick(d, []checker.Ref{secrets[0], secrets[0], secrets[1]})
+	pair := d.IntN(len(keyPairs.all))
 	c.apply(ref, newSecret(keyPairs.all[pair]))
 	return fmt.Sprintf("apply %s with pair %d", ref, pair)
 }

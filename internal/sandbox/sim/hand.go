@@ -53,13 +53,15 @@ func (w *world) editPool(name string, edit func(*document)) bool {
 	decoder.UseNumber()
 	w.fail(decoder.Decode(&d.root))
 	haproxy := d.root["haproxy"].(node)
-	d.frontends, d.backends = nodes(haproxy, "frontends"), nodes(haproxy, "backends")
+	d.frontends = nodes(haproxy, "frontends")
+	d.backends = nodes(haproxy, "backends")
 	edit(&d)
 
 	// Edge-LB takes no backend that nothing sends to.
 	links, _ := json.Marshal(d.frontends) // it was decoded from JSON
 	d.backends = slices.DeleteFunc(d.backends, func(b node) bool { return !bytes.Contains(links, fmt.Appendf(nil, `ackend":%q`, b["name"])) })
-	haproxy["frontends"], haproxy["backends"] = append([]node{}, d.frontends...), append([]node{}, d.backends...)
+	haproxy["frontends"] = append([]node{}, d.frontends...)
+	haproxy["backends"] = append([]node{}, d.backends...)
 	text, _ = json.Marshal(d.root)
 	if w.edgeLB.Put(text) != nil {
 		return false

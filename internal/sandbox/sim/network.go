@@ -65,7 +65,8 @@ func (x exchange) serve(handler http.Handler) (answer *httptest.ResponseRecorder
 		}
 	}()
 	r := x.WithContext(x.Context())
-	r.Body, answer = io.NopCloser(bytes.NewReader(x.body)), httptest.NewRecorder()
+	r.Body = io.NopCloser(bytes.NewReader(x.body))
+	answer = httptest.NewRecorder()
 	handler.ServeHTTP(answer, r)
 	return answer
 }
@@ -109,8 +110,11 @@ func (p *process) toAPIServer(x exchange) (*http.Response, error) {
 	if err := wait(x.Context(), p.latency()); err != nil {
 		return nil, err
 	}
-	at, query := addressOf(x.Request), x.URL.Query()
-	isList, isWatch, isWrite := query.Has("limit"), query.Has("watch"), x.Method != http.MethodGet
+	at := addressOf(x.Request)
+	query := x.URL.Query()
+	isList := query.Has("limit")
+	isWatch := query.Has("watch")
+	isWrite := x.Method != http.MethodGet
 	lost := func() {
 		if at.Kind != "ConfigMap" {
 			p.tell(p.judge.LostWatch)
@@ -211,7 +215,8 @@ func (p *process) writePool(x exchange) (*http.Response, error) {
 	if answer == nil || answer.Code >= http.StatusMultipleChoices {
 		return p.deliver(x, answer, func() {})
 	}
-	switch p.reached(afterPoolWrite); {
+	p.reached(afterPoolWrite)
+	switch {
 	case p.suffers(storedButFailed):
 		return p.deliver(x, failure(http.StatusInternalServerError), func() {})
 	case p.suffers(storedButTimesOut):

@@ -86,14 +86,16 @@ func describe(ref checker.Ref, o object) *checker.Object {
 			d.Service.Ports = append(d.Service.Ports, checker.ServicePort{Port: int(p.Port), NodePort: int(p.NodePort)})
 		}
 	case *networkingv1.Ingress:
-		d.Ingress, d.Foreign = describeIngress(&o.Spec), o.Annotations[classKey] != "edgelb"
+		d.Ingress = describeIngress(&o.Spec)
+		d.Foreign = o.Annotations[classKey] != "edgelb"
 	}
 	return d
 }
 
 func describeIngress(spec *networkingv1.IngressSpec) *checker.Ingress {
 	backend := func(b *networkingv1.IngressBackend) (to checker.Backend) {
-		to.Service, to.Port.Number = b.Service.Name, int(b.Service.Port.Number)
+		to.Service = b.Service.Name
+		to.Port.Number = int(b.Service.Port.Number)
 		return to
 	}
 	d := new(checker.Ingress)

@@ -130,7 +130,8 @@ func (p *process) tidy() error {
 }
 
 func compact(c *cluster, d dice) string {
-	p, ctx := c.anyProcess(d), context.Background()
+	p := c.anyProcess(d)
+	ctx := context.Background()
 	var removed int64
 	err := p.command(func() error {
 		head, err := p.store.Head()
@@ -167,7 +168,8 @@ func release(c *cluster, _ dice) string {
 	for _, item := range items {
 		err = errors.Join(err, client.Release(context.Background(), item))
 	}
-	if c.fail(err); len(items) == 0 {
+	c.fail(err)
+	if len(items) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("release %d objects", len(items))

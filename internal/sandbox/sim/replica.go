@@ -95,7 +95,8 @@ func (r *replica) supervise(ctx context.Context) {
 	var log *checker.Store
 	for ctx.Err() == nil {
 		r.mu.Lock()
-		down, wipe := time.Until(r.downUntil), r.wipe
+		down := time.Until(r.downUntil)
+		wipe := r.wipe
 		r.wipe = wipe && down > 0
 		r.mu.Unlock()
 		if down > 0 {
@@ -125,7 +126,8 @@ func (r *replica) run(ctx context.Context, log *checker.Store) error {
 		return err
 	}
 	r.mu.Lock()
-	if r.current = p; r.succeeds {
+	r.current = p
+	if r.succeeds {
 		p.judge.Succeeds()
 	}
 	r.mu.Unlock()
@@ -140,7 +142,8 @@ func (r *replica) run(ctx context.Context, log *checker.Store) error {
 	r.mu.Lock()
 	r.current = nil
 	r.mu.Unlock()
-	if p.tell(func() { p.dead = true }); len(p.image) == 0 {
+	p.tell(func() { p.dead = true })
+	if len(p.image) == 0 {
 		return err
 	}
 	p.checker.Keeps("the store's file", p.image)
@@ -158,7 +161,8 @@ func (p *process) options() (daemon.Options, error) {
 		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
 		ReloadGrace: time.Second, RemovalLimit: daemon.RemovalLimit{Percent: 50, Count: 2},
 	}
-	if o.Fence = new(election.Fence); len(p.replicas) > 1 {
+	o.Fence = new(election.Fence)
+	if len(p.replicas) > 1 {
 		o.Lease = daemon.Lease{Namespace: leaseRef.Namespace, Name: leaseRef.Name, Duration: election.DefaultDuration}
 	}
 	config := func(url string, carry func(exchange) (*http.Response, error)) edgelbclient.Config {
@@ -186,7 +190,8 @@ func (p *process) appended(batch []events.Event) {
 			if batch[i].Type != events.PoolAddressed {
 				p.tracef("%s logs %s", p.name, new(record(batch[i])))
 			}
-			if p.count(logged(batch[i].Type)); batch[i].Type == events.LeadTaken {
+			p.count(logged(batch[i].Type))
+			if batch[i].Type == events.LeadTaken {
 				p.tookOver()
 			}
 		}
@@ -230,7 +235,8 @@ func (p *process) command(f func() error) error {
 	select {
 	case <-p.serving:
 		p.tell(func() {
-			if taken = !p.closing; taken {
+			taken = !p.closing
+			if taken {
 				p.commands.Add(1)
 			}
 		})

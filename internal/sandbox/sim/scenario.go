@@ -150,7 +150,8 @@ func NewScenario(seed uint64) Scenario {
 	slices.SortStableFunc(steps, func(a, b timed) int { return int(a.at - b.at) })
 	var last time.Duration
 	for _, step := range steps {
-		step.After, last = step.at-last, step.at
+		step.After = step.at - last
+		last = step.at
 		s.Steps = append(s.Steps, step.Step)
 	}
 	return s

@@ -124,7 +124,8 @@ func (s *stream) fill() (wait time.Duration, err error) {
 			s.cursor = c.version
 		}
 	}
-	if wait = time.Until(s.ends); wait <= 0 && s.unread.Len() == 0 {
+	wait = time.Until(s.ends)
+	if wait <= 0 && s.unread.Len() == 0 {
 		return 0, io.EOF
 	}
 	return wait, nil

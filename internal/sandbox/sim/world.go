@@ -190,7 +190,8 @@ func (w *world) failed() bool {
 func (w *world) play() {
 	for _, step := range w.scenario.Steps {
 		time.Sleep(step.After)
-		if synctest.Wait(); w.failed() {
+		synctest.Wait()
+		if w.failed() {
 			return
 		}
 		c := w.clusters[step.Cluster%len(w.clusters)]
@@ -202,7 +203,8 @@ func (w *world) play() {
 	// The last faults get the time to be met.
 	time.Sleep(2 * time.Second)
 	w.calm()
-	if w.settle(); w.scenario.Newcomer && !w.failed() {
+	w.settle()
+	if w.scenario.Newcomer && !w.failed() {
 		w.notef("every daemon of blue starts again on an empty store")
 		for _, r := range w.clusters[0].replicas {
 			r.restart(0, func(p *process) { p.stop() }, func() { r.wipe, r.succeeds = true, true })

@@ -91,7 +91,8 @@ func (s *Server) takeFault(r Request) *fault {
 		if cmp.Or(f.Method, r.Method) != r.Method || cmp.Or(f.Pool, r.Pool) != r.Pool || cmp.Or(f.Path, r.Path) != r.Path {
 			continue
 		}
-		if f.left--; f.left == 0 {
+		f.left--
+		if f.left == 0 {
 			s.faults = slices.Delete(s.faults, i, i+1)
 		}
 		return f

@@ -49,7 +49,8 @@ func (f *fleet) run(ctx context.Context, next job, opts Options, quirks map[int]
 	o := outcome{started: true}
 	next.rendered, next.renderErr = next.render(clusterSite)
 	if f.current.doc == nil || next.rendered == f.current.rendered || o.waited(&f.behindSince, opts.RenderDelay) {
-		f.current, f.behindSince = next, time.Time{}
+		f.current = next
+		f.behindSince = time.Time{}
 	}
 	j := f.current
 	o.doc, o.rendered = j.doc, j.rendered
@@ -115,7 +116,8 @@ func (o *outcome) waited(since *time.Time, delay time.Duration) bool {
 
 func (in *instance) setQuirk(ctx context.Context, q Quirk) {
 	toggled := q.Unreachable != in.quirk.Unreachable
-	if in.quirk = q; toggled && in.ports != nil {
+	in.quirk = q
+	if toggled && in.ports != nil {
 		// The next config may be refused, so this one carries the change.
 		_ = in.reload(ctx, in.loaded, in.ports) // it has been loaded before
 	}

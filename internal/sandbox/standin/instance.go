@@ -107,7 +107,9 @@ func (in *instance) reserveAddresses() error {
 			return err
 		}
 	}
-	in.private, in.public, in.table = private, public, newPortTable(private.IP(), public.IP())
+	in.private = private
+	in.public = public
+	in.table = newPortTable(private.IP(), public.IP())
 	return nil
 }
 
@@ -210,7 +212,8 @@ func (in *instance) reload(ctx context.Context, j job, ports map[string]int) err
 }
 
 func (in *instance) runs(j job) {
-	if in.loaded = j; in.getconfig != nil {
+	in.loaded = j
+	if in.getconfig != nil {
 		in.getconfig.text.Store(&j.rendered)
 	}
 }
@@ -281,8 +284,14 @@ func (in *instance) kill() {
 	if in.dir != "" {
 		_ = os.RemoveAll(in.dir)
 	}
-	in.up, in.dir, in.config, in.ports, in.worker, in.draining = false, "", "", nil, nil, nil
-	in.loaded, in.behindSince = job{}, time.Time{}
+	in.up = false
+	in.dir = ""
+	in.config = ""
+	in.ports = nil
+	in.worker = nil
+	in.draining = nil
+	in.loaded = job{}
+	in.behindSince = time.Time{}
 }
 
 // stop also closes the ports. The instance keeps its addresses.

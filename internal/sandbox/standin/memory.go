@@ -73,7 +73,8 @@ func (all *paperInstances) run(p *pool, j job, secrets SecretSource) outcome {
 		all.byPool[p] = in
 	}
 	o := outcome{doc: j.doc}
-	if o.rendered, o.err = j.render(clusterSite); o.err != nil {
+	o.rendered, o.err = j.render(clusterSite)
+	if o.err != nil {
 		return o
 	}
 	if !in.up || in.launched != j.launch {
@@ -84,13 +85,15 @@ func (all *paperInstances) run(p *pool, j job, secrets SecretSource) outcome {
 		}
 		in.up, in.launched = true, j.launch
 	}
-	if o.err = all.loads(o.rendered); o.err == nil {
+	o.err = all.loads(o.rendered)
+	if o.err == nil {
 		in.config = o.rendered
 	}
 	ports := map[string]int{}
 	for i, l := range j.doc.listeners() {
 		ports[l.name] = cmp.Or(l.bindPort, PortShift+i)
 	}
-	o.started, o.placements = true, []placement{{private: in.addr, public: in.addr, ports: ports}}
+	o.started = true
+	o.placements = []placement{{private: in.addr, public: in.addr, ports: ports}}
 	return o
 }

@@ -79,7 +79,9 @@ func (t *portTable) assign(listeners []listener) (map[string]int, error) {
 			if err != nil {
 				return nil, fmt.Errorf("bind %s: %w", l.name, err)
 			}
-			ports[l.name], holders[port], t.fixed[l.bindPort] = port, l.bindPort, port
+			ports[l.name] = port
+			holders[port] = l.bindPort
+			t.fixed[l.bindPort] = port
 		}
 	}
 	maps.Copy(t.named, ports)
@@ -119,7 +121,8 @@ func (t *portTable) openAll(port int) (int, error) {
 			closeAll(files)
 			return 0, err
 		}
-		files, port = append(files, file), bound
+		files = append(files, file)
+		port = bound
 	}
 	t.sockets[port] = files
 	return port, nil

@@ -187,7 +187,8 @@ func (r *rewriteHTTP) addTo(s *section) {
 	}
 	outer, inner := from, to
 	if strings.HasSuffix(from, "/") || strings.HasSuffix(to, "/") {
-		outer, inner = strings.TrimSuffix(from, "/")+"/", strings.TrimSuffix(to, "/")+"/"
+		outer = strings.TrimSuffix(from, "/") + "/"
+		inner = strings.TrimSuffix(to, "/") + "/"
 	}
 	prefix := from
 	if outer != from {

@@ -84,7 +84,9 @@ func (s *Server) schedule(p *pool, f *fleet) {
 			s.mu.Unlock()
 			return
 		}
-		wanted, opts, quirks := p.wanted, s.opts, p.quirks
+		wanted := p.wanted
+		opts := s.opts
+		quirks := p.quirks
 		j := job{doc: p.doc, template: parsedDefault, tasks: s.opts.Tasks, launch: p.launch}
 		if p.custom != nil {
 			j.template = p.custom.parsed
@@ -118,7 +120,8 @@ func (s *Server) publish(change func()) {
 func (s *Server) await(ctx context.Context, done func() bool) error {
 	for {
 		s.mu.Lock()
-		finished, progress := done(), s.progress
+		finished := done()
+		progress := s.progress
 		s.mu.Unlock()
 		if s.ctx.Err() != nil {
 			return errors.New("the stand-in is closed")

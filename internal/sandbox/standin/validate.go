@@ -69,7 +69,8 @@ func (d *document) validatePorts() error {
 }
 
 func (d *document) validateSecrets() error {
-	secrets, files := set[string]{}, set[string]{}
+	secrets := set[string]{}
+	files := set[string]{}
 	for _, s := range d.Secrets {
 		switch {
 		case s.Secret == "":
@@ -177,7 +178,9 @@ func (b *backend) validate() error {
 }
 
 func (s *service) validate() error {
-	e, app, m := s.Endpoint, s.Marathon, s.Mesos
+	e := s.Endpoint
+	app := s.Marathon
+	m := s.Mesos
 	if e.Type == endpointAddress {
 		if e.Address == "" || e.Port < 0 {
 			return errors.New("an ADDRESS endpoint needs an address and a port")
@@ -210,7 +213,8 @@ func validateRegexes(patterns ...string) error {
 }
 
 func (d *document) validateReferences() error {
-	defined, named := set[string]{}, set[string]{}
+	defined := set[string]{}
+	named := set[string]{}
 	for _, b := range d.HAProxy.Backends {
 		defined.add(b.Name)
 	}

@@ -129,16 +129,19 @@ func splitWords(line string) []string {
 	var quote byte
 	flush := func() {
 		if len(word) > 0 {
-			words, word = append(words, string(word)), word[:0]
+			words = append(words, string(word))
+			word = word[:0]
 		}
 	}
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
 		case c == '\\' && quote != '\'' && i+1 < len(line):
 			if b, err := strconv.ParseUint(line[i+2:min(i+4, len(line))], 16, 8); line[i+1] == 'x' && err == nil {
-				word, i = append(word, byte(b)), i+3
+				word = append(word, byte(b))
+				i = i + 3
 			} else {
-				word, i = append(word, line[i+1]), i+1
+				word = append(word, line[i+1])
+				i = i + 1
 			}
 		case quote != 0 && c == quote:
 			quote = 0

@@ -213,7 +213,9 @@ func (w *worker) checksLag(ctx context.Context) bool {
 	if err != nil || len(rows) == 0 {
 		return false
 	}
-	status, check, addr := slices.Index(rows[0], "status"), slices.Index(rows[0], "check_status"), slices.Index(rows[0], "addr")
+	status := slices.Index(rows[0], "status")
+	check := slices.Index(rows[0], "check_status")
+	addr := slices.Index(rows[0], "addr")
 	if min(status, check, addr) < 0 {
 		return false
 	}

@@ -146,7 +146,9 @@ func (s *Server) takeEffect(w *Write, status int, change func() *apiError) *apiE
 		s.mu.Unlock()
 		return err
 	}
-	w.Time, w.Status, w.Applied = time.Now(), status, true
+	w.Time = time.Now()
+	w.Status = status
+	w.Applied = true
 	s.writes = append(s.writes, w)
 	record, hook := *w, s.hooks.stored
 	s.mu.Unlock()

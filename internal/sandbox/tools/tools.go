@@ -36,7 +36,8 @@ const fetchHint = "run scripts/tools.sh"
 // Find returns the absolute path of a program, or an error that wraps
 // ErrMissing.
 func Find(p Program) (string, error) {
-	name, hint := string(p), fetchHint
+	name := string(p)
+	hint := fetchHint
 	var candidates []string
 	if dir, ok := Dir(); ok {
 		candidates = append(candidates, filepath.Join(dir, "bin", name))

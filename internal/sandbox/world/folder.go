@@ -181,7 +181,8 @@ func (f *folder) scan() {
 	if err != nil {
 		return
 	}
-	files, ports := map[string]scanned{}, map[int]string{}
+	files := map[string]scanned{}
+	ports := map[int]string{}
 	for _, file := range found {
 		s := f.files[file.Name]
 		if file.Err == nil && !unchanged(s.info, file.Info) {
@@ -193,7 +194,8 @@ func (f *folder) scan() {
 		files[file.Name] = s
 		maps.Copy(ports, s.ports)
 	}
-	if f.files = files; !maps.Equal(ports, f.ports) {
+	f.files = files
+	if !maps.Equal(ports, f.ports) {
 		f.ports = ports
 		f.report(maps.Clone(ports))
 	}

@@ -50,7 +50,8 @@ func parseTarget(url string) (target, error) {
 	host, port, hasPort := strings.Cut(authority, ":")
 	t := target{scheme: scheme, authority: authority, host: host, path: "/" + path}
 	var known bool
-	if t.port, known = map[string]int{"http": 80, "https": 443, "tcp": 0}[scheme]; hasPort {
+	t.port, known = map[string]int{"http": 80, "https": 443, "tcp": 0}[scheme]
+	if hasPort {
 		t.port, _ = strconv.Atoi(port) // 0 is refused below
 	}
 	if !known || t.port <= 0 {

@@ -104,7 +104,8 @@ func TestNodePortsFollowTheFolder(t *testing.T) {
 				fmt.Fprintln(conn, "hi")
 				got, _ = bufio.NewReader(conn).ReadString(' ')
 			}
-			if got = strings.TrimSpace(got); got != want {
+			got = strings.TrimSpace(got)
+			if got != want {
 				return fmt.Errorf("port %d is %q, want %q", port, got, want)
 			}
 			return nil

@@ -67,13 +67,15 @@ func edits(text, name string) (edited []string) {
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
 	}
-	entry, indent := "name: "+name, ""
+	entry := "name: " + name
+	indent := ""
 	first := firstContent.FindStringSubmatchIndex(text)
 	if first != nil {
 		indent = text[first[2]:first[3]]
 	}
 	if first != nil && text[first[4]] == '{' {
-		inside, comma := first[4]+1, ","
+		inside := first[4] + 1
+		comma := ","
 		if strings.HasPrefix(strings.TrimSpace(text[inside:]), "}") {
 			comma = ""
 		}

@@ -47,13 +47,16 @@ func (r Registration) Apply(ctx context.Context, client rest.Interface) error {
 	// A typed copy would lose the fields of other releases.
 	const resource = "mutatingwebhookconfigurations"
 	var config unstructured.Unstructured
-	write, path := client.Put(), []string{version, resource, configurationName}
+	write := client.Put()
+	path := []string{version, resource, configurationName}
 	body, err := send(client.Get(), path...)
 	if apierrors.IsNotFound(err) {
 		config.SetAPIVersion(version)
 		config.SetKind("MutatingWebhookConfiguration")
 		config.SetName(configurationName)
-		write, path, err = client.Post(), path[:2], nil
+		write = client.Post()
+		path = path[:2]
+		err = nil
 	} else if err == nil {
 		err = config.UnmarshalJSON(body)
 	}
@@ -96,7 +99,8 @@ func (r Registration) edit(config map[string]any) {
 	}
 	hook["admissionReviewVersions"] = []string{"v1", "v1beta1"}
 	hook["sideEffects"] = registrationv1.SideEffectClassNone
-	if hook["failurePolicy"] = registrationv1.Ignore; r.FailClosed && (!r.Outside || address["url"] != nil) {
+	hook["failurePolicy"] = registrationv1.Ignore
+	if r.FailClosed && (!r.Outside || address["url"] != nil) {
 		hook["failurePolicy"] = registrationv1.Fail
 	}
 }

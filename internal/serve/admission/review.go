@@ -56,7 +56,8 @@ func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
 	if name == "" {
 		var certain bool
 		// To record a guess would move an object that is being served.
-		if name, certain = w.PoolFor(obj); !certain && old != nil {
+		name, certain = w.PoolFor(obj)
+		if !certain && old != nil {
 			return v
 		}
 	}
@@ -101,7 +102,8 @@ func (w *Webhook) police(v verdict, obj events.Object, old *events.Object, named
 	switch {
 	case len(faults) == 0:
 	case unchanged:
-		warnings, v.config = append(warnings, faults...), ""
+		warnings = append(warnings, faults...)
+		v.config = ""
 	default:
 		v.faults = faults
 	}
@@ -144,7 +146,8 @@ func transitions(before, next annotation.Config, wasValid bool) (faults []string
 	if wasValid {
 		wasRole, wasNetwork := before.Spec.Placement()
 		role, network := next.Spec.Placement()
-		if fixed("role", wasRole, role); wasRole == role {
+		fixed("role", wasRole, role)
+		if wasRole == role {
 			fixed("network", wasNetwork, network)
 		}
 	}

@@ -115,7 +115,8 @@ func (w *Webhook) objects(req *admissionv1.AdmissionRequest) (obj events.Object,
 		return obj, nil, false
 	}
 	obj, err := kube.Decode(req.Object.Raw)
-	if obj.Namespace = cmp.Or(obj.Namespace, req.Namespace); err != nil || !w.Ours(obj) {
+	obj.Namespace = cmp.Or(obj.Namespace, req.Namespace)
+	if err != nil || !w.Ours(obj) {
 		return obj, nil, false
 	}
 	if obj.Name == "" {
@@ -132,7 +133,8 @@ func (w *Webhook) objects(req *admissionv1.AdmissionRequest) (obj events.Object,
 func patch(object []byte, config string) []byte {
 	var path, value = "/metadata/annotations", any(map[string]string{annotation.ConfigKey: config})
 	if gjson.GetBytes(object, "metadata.annotations").IsObject() {
-		path, value = path+"/"+strings.ReplaceAll(annotation.ConfigKey, "/", "~1"), config
+		path = path + "/" + strings.ReplaceAll(annotation.ConfigKey, "/", "~1")
+		value = config
 	}
 	data, _ := json.Marshal([]map[string]any{{"op": "add", "path": path, "value": value}}) // strings always encode
 	return data

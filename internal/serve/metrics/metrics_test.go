@@ -158,7 +158,8 @@ func TestCertificateBecomesAProblemWithoutAnEvent(t *testing.T) {
 		}
 		time.Sleep(48 * time.Hour)
 		r.want(map[string]float64{`edgesync_objects_with_problems{reason="CertificateExpiring"}`: 1})
-		if r.follow(r.Delete(objects[0])); count(r.scrape(), "secret=") > 0 {
+		r.follow(r.Delete(objects[0]))
+		if count(r.scrape(), "secret=") > 0 {
 			r.t.Error("a certificate that nothing names keeps its series")
 		}
 	})

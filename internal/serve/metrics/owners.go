@@ -53,7 +53,8 @@ func (m *Metrics) place(ref events.Ref, target string) {
 	if o == nil {
 		o = new(owner)
 	}
-	if o.read = (time.Time{}); o.target == target {
+	o.read = (time.Time{})
+	if o.target == target {
 		return
 	}
 	if o.pool != nil {
@@ -64,7 +65,8 @@ func (m *Metrics) place(ref events.Ref, target string) {
 		delete(m.owners, ref)
 		return
 	}
-	o.target, o.pool = target, m.pool(target)
+	o.target = target
+	o.pool = m.pool(target)
 	o.joined = o.pool.attempts()
 	o.pool.members[ref.Kind]++
 	m.owners[ref] = o
@@ -86,7 +88,8 @@ func (m *Metrics) refreshOwners() {
 		m.read(func(s *projector.State) {
 			for _, ref := range some {
 				if o := m.owners[ref]; o != nil {
-					o.health, o.read = healthOf(s, ref, now), now
+					o.health = healthOf(s, ref, now)
+					o.read = now
 				}
 			}
 		})

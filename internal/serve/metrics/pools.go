@@ -59,7 +59,8 @@ func (m *Metrics) withPool(name string, f func(*pool)) {
 // Attempted counts an attempt on a pool, which is a sync of each of its owners.
 func (m *Metrics) Attempted(name string, took time.Duration, err error) {
 	m.withPool(name, func(p *pool) {
-		if p.lastAttempt = time.Now(); err != nil {
+		p.lastAttempt = time.Now()
+		if err != nil {
 			p.failed++
 		} else {
 			p.succeeded++
@@ -99,13 +100,15 @@ func (p *pool) record(e *events.Event, latency *prometheus.HistogramVec) {
 		p.intent = &events.Intent{Basis: e.Intent.Basis, Causes: e.Intent.Causes, Probe: e.Intent.Probe} // without its document
 	case events.WriteSettled:
 		intent := p.intent // nil if an earlier run left it open
-		switch p.intent = nil; e.Outcome.Result {
+		p.intent = nil
+		switch e.Outcome.Result {
 		case events.Refused:
 			p.refused++
 		case events.NotApplied:
 			p.notApplied++
 		case events.Applied:
-			if p.applied++; intent != nil {
+			p.applied++
+			if intent != nil {
 				p.repairs += number(p.drifted && !p.backlog.explains(intent))
 				p.drifted = false
 				reached(events.Published, p.backlog.publish(intent, e.Seq))

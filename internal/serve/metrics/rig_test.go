@@ -65,7 +65,8 @@ func (r *rig) follow(events.Seq) {
 func (r *rig) scrape() map[string]float64 {
 	r.t.Helper()
 	reply := httptest.NewRecorder()
-	if r.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil)); reply.Code != http.StatusOK {
+	r.Handler().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if reply.Code != http.StatusOK {
 		r.t.Fatalf("the scrape gives %d: %s", reply.Code, reply.Body)
 	}
 	series := map[string]float64{}

@@ -27,7 +27,8 @@ func TestThePageInChromium(t *testing.T) {
 	tabTo := func(text string) {
 		t.Helper()
 		for range 40 {
-			if tab.Press("Tab"); strings.Contains(tab.Eval("document.activeElement.innerText"), text) {
+			tab.Press("Tab")
+			if strings.Contains(tab.Eval("document.activeElement.innerText"), text) {
 				return
 			}
 		}

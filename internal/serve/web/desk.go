@@ -94,7 +94,8 @@ func (r *request) link(path string, pairs ...string) string {
 		}
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		if values.Del(pairs[i]); pairs[i+1] != "" {
+		values.Del(pairs[i])
+		if pairs[i+1] != "" {
 			values.Set(pairs[i], pairs[i+1])
 		}
 	}

@@ -83,17 +83,21 @@ func (d *desk) logView(r *request) (*view, error) {
 	} else if err == nil {
 		var point audit.Point
 		point, err = audit.Resolve(d.log, text, time.Now())
-		body.To, body.Latest, v.Notes = point.Seq, r.link("log", "at", ""), point.Notes
+		body.To = point.Seq
+		body.Latest = r.link("log", "at", "")
+		v.Notes = point.Notes
 	}
 	if err != nil {
 		return nil, err
 	}
 
 	body.From = max(first.Seq, body.To-min(body.To, maxSearched)+1)
-	if body.Rows, err = d.rows(r, body.From, body.To); len(body.Rows) == eventsPerPage {
+	body.Rows, err = d.rows(r, body.From, body.To)
+	if len(body.Rows) == eventsPerPage {
 		body.From = body.Rows[0].Seq
 	}
-	if slices.Reverse(body.Rows); body.From > max(first.Seq, 1) {
+	slices.Reverse(body.Rows)
+	if body.From > max(first.Seq, 1) {
 		body.Older = r.link("log", "at", sequence(body.From-1))
 	}
 	return v, err

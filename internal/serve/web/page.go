@@ -124,7 +124,8 @@ func (p *page) html(build func(*desk, *request) (*view, error)) http.Handler {
 				v.Body = "that takes longer than the page allows; try again, or use the command line"
 			}
 		}
-		v.URL, v.At = r.URL.Query().Get("url"), r.URL.Query().Get("at")
+		v.URL = r.URL.Query().Get("url")
+		v.At = r.URL.Query().Get("at")
 
 		var rendered, safe bytes.Buffer
 		if err := v.template().Execute(&rendered, v); err != nil {

@@ -144,7 +144,8 @@ func TestBadRequestsSayWhatIsWrong(t *testing.T) {
 	s.expect("why?url="+strings.Repeat("x", maxQuery), http.StatusRequestURITooLong)
 
 	w := httptest.NewRecorder()
-	if s.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "http://localhost/", nil)); w.Code != http.StatusMethodNotAllowed {
+	s.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "http://localhost/", nil))
+	if w.Code != http.StatusMethodNotAllowed {
 		t.Errorf("POST gives %d", w.Code)
 	}
 }

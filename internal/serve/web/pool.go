@@ -102,8 +102,10 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 		if err != nil {
 			return err
 		}
-		if until = record.Seq; record.Live != nil {
-			if newer++; newer == newerRevisions {
+		until = record.Seq
+		if record.Live != nil {
+			newer++
+			if newer == newerRevisions {
 				break
 			}
 		}

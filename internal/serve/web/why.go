@@ -33,6 +33,7 @@ func (d *desk) why(r *request) (*view, error) {
 	if note := x.Note(); note != "" {
 		v.Notes = append(v.Notes, note)
 	}
-	v.Title, v.Body = "Why "+x.URL, x
+	v.Title = "Why " + x.URL
+	v.Body = x
 	return v, nil
 }

@@ -167,7 +167,8 @@ func parseKey(der []byte) (crypto.Signer, string) {
 // block of each sort, would find leaf and key in data.
 func loadable(data []byte, leaf *x509.Certificate, key *pem.Block) bool {
 	blocks, whole := decodeBlocks(data)
-	c, k := slices.IndexFunc(blocks, isCertificate), slices.IndexFunc(blocks, isKey)
+	c := slices.IndexFunc(blocks, isCertificate)
+	k := slices.IndexFunc(blocks, isKey)
 	return whole && !blankLineInBlock.Match(data) && c >= 0 && k >= 0 &&
 		bytes.Equal(blocks[c].Bytes, leaf.Raw) &&
 		blocks[k].Type == key.Type && bytes.Equal(blocks[k].Bytes, key.Bytes)

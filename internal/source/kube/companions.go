@@ -56,12 +56,15 @@ func shapeService(s *corev1.Service, want *events.Object) {
 	w := want.Service
 	shapeMeta(&s.ObjectMeta, want.Ref, *w.Companion)
 	for _, key := range companion.ManagedAnnotations {
-		if delete(s.Annotations, key); want.Annotations[key] != "" {
+		delete(s.Annotations, key)
+		if want.Annotations[key] != "" {
 			metav1.SetMetaDataAnnotation(&s.ObjectMeta, key, want.Annotations[key])
 		}
 	}
 	spec := &s.Spec
-	spec.Type, spec.Selector, spec.PublishNotReadyAddresses = corev1.ServiceType(w.Type), w.Pods.Selector, w.Pods.PublishNotReady
+	spec.Type = corev1.ServiceType(w.Type)
+	spec.Selector = w.Pods.Selector
+	spec.PublishNotReadyAddresses = w.Pods.PublishNotReady
 	spec.LoadBalancerSourceRanges = w.SourceRanges
 	switch {
 	case w.Pods.Headless:
@@ -162,7 +165,8 @@ func (c *Client) PutBook(ctx context.Context, want *companion.Book) (LiveBook, e
 	}
 	next := live.DeepCopy()
 	shapeMeta(&next.ObjectMeta, want.Ref, want.Companion)
-	switch next.Data = want.Data(live.Data); {
+	next.Data = want.Data(live.Data)
+	switch {
 	case !exists:
 		err = c.create(ctx, want.Ref, next)
 	case !maps.Equal(next.Data, live.Data) || !reflect.DeepEqual(next.OwnerReferences, live.OwnerReferences):

@@ -56,7 +56,8 @@ func (c *Client) SetConditions(ctx context.Context, ref events.Ref, seen Status,
 			Conditions   []metav1.Condition `json:"conditions"`
 		} `json:"status"`
 	}
-	patch.Metadata, patch.Status.Conditions = precondition{seen.UID, seen.Version}, conditions
+	patch.Metadata = precondition{seen.UID, seen.Version}
+	patch.Status.Conditions = conditions
 	if addrs != nil {
 		patch.Status.LoadBalancer = new(loadBalancerOf(ref.Kind, *addrs))
 	}

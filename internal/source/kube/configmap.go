@@ -60,7 +60,8 @@ func (m *ConfigMap) read(ctx context.Context) (current *corev1.ConfigMap, cursor
 	if err = m.selected().Do(ctx).Into(&list); err == nil && list.ResourceVersion == "" {
 		err = errNotKubernetes
 	}
-	if current = (&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: m.name}}); len(list.Items) > 0 {
+	current = (&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: m.name}})
+	if len(list.Items) > 0 {
 		current = &list.Items[0]
 	}
 	return current, list.ResourceVersion, m.explain("list", err)
@@ -122,9 +123,11 @@ func (m *ConfigMap) Edit(ctx context.Context, change func(data map[string]string
 		if err := change(next.Data); err != nil {
 			return err
 		}
-		verb, request := "create", m.in(m.client.rest.Post())
+		verb := "create"
+		request := m.in(m.client.rest.Post())
 		if next.ResourceVersion != "" {
-			verb, request = "update", m.in(m.client.rest.Put()).Name(m.name)
+			verb = "update"
+			request = m.in(m.client.rest.Put()).Name(m.name)
 		}
 		err = request.Body(next).Do(ctx).Error()
 		if overtaken := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || verb == "update" && apierrors.IsNotFound(err); !overtaken {

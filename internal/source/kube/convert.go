@@ -109,7 +109,8 @@ func newItem(kind events.Kind, meta *metav1.ObjectMeta) Item {
 		Status: Status{UID: uid, Version: meta.ResourceVersion},
 	}
 	if kind == events.KindIngress || kind == events.KindService {
-		item.Finalizers, item.Terminating = meta.Finalizers, meta.DeletionTimestamp != nil
+		item.Finalizers = meta.Finalizers
+		item.Terminating = meta.DeletionTimestamp != nil
 		item.Object.Terminating = item.Terminating
 	}
 	return item

@@ -31,7 +31,8 @@ func (c *Client) SetFinalizer(ctx context.Context, ref events.Ref, seen Status, 
 	if present {
 		finalizers = append(finalizers, Finalizer)
 	}
-	patch.Metadata.precondition, patch.Metadata.Finalizers = precondition{seen.UID, seen.Version}, finalizers
+	patch.Metadata.precondition = precondition{seen.UID, seen.Version}
+	patch.Metadata.Finalizers = finalizers
 	body, err := json.Marshal(patch)
 	if err == nil {
 		err = c.patch(ctx, ref, types.MergePatchType, body, nil)

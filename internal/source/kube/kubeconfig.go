@@ -63,7 +63,8 @@ func readKubeconfig(path string) (*clientcmdapi.Config, error) {
 		cluster.LocationOfOrigin = path
 	}
 	for _, user := range file.AuthInfos {
-		if user.LocationOfOrigin = path; user.TokenFile != "" {
+		user.LocationOfOrigin = path
+		if user.TokenFile != "" {
 			user.Token = tokenInFile
 		}
 	}
@@ -88,7 +89,8 @@ func explainKubeconfig(err error, text []byte) error {
 // however they were saved. It calls uses with each path first.
 func readFiles(config *rest.Config, uses func(path string)) error {
 	read := func(name string, path *string, data *[]byte) (err error) {
-		switch uses(*path); {
+		uses(*path)
+		switch {
 		case len(*data) > 0:
 			*data, err = keypair.Tidy(name, *data)
 		case *path != "":

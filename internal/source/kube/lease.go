@@ -60,9 +60,11 @@ func (l *Lease) Read(ctx context.Context) (*coordinationv1.Lease, error) {
 // Write stores a changed copy of what Read or Write returned, and returns it as
 // it is stored.
 func (l *Lease) Write(ctx context.Context, next *coordinationv1.Lease) (*coordinationv1.Lease, error) {
-	verb, request := "create", l.in(l.client.rest.Post())
+	verb := "create"
+	request := l.in(l.client.rest.Post())
 	if next.ResourceVersion != "" {
-		verb, request = "update", l.in(l.client.rest.Put()).Name(l.name)
+		verb = "update"
+		request = l.in(l.client.rest.Put()).Name(l.name)
 	}
 	var stored coordinationv1.Lease
 	err := request.Body(next).Do(ctx).Into(&stored)

@@ -48,7 +48,8 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 	pairs := pairMemo{}
 	var annotations recent.Map[string, map[string]string]
 	if r.Kind == events.KindSecret {
-		limit, describe = secretPageSize, pairs.reusing(c.pairs.Load())
+		limit = secretPageSize
+		describe = pairs.reusing(c.pairs.Load())
 	}
 	for next := ""; ; {
 		request := c.rest.Get().AbsPath(r.path("")).Param("limit", strconv.Itoa(limit))
@@ -67,7 +68,8 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 		if snapshot.Cursor == "" {
 			snapshot.Cursor = page.GetResourceVersion()
 		}
-		if next = page.GetContinue(); next == "" {
+		next = page.GetContinue()
+		if next == "" {
 			break
 		}
 	}

@@ -23,7 +23,8 @@ func init() { utilruntime.Must(appsv1.AddToScheme(scheme)) }
 
 func statefulSetItem(o *appsv1.StatefulSet) Item {
 	item := newItem(events.KindStatefulSet, &o.ObjectMeta)
-	item.Object.Annotations, item.Object.Terminating = ourAnnotations(o.Annotations), o.DeletionTimestamp != nil
+	item.Object.Annotations = ourAnnotations(o.Annotations)
+	item.Object.Terminating = o.DeletionTimestamp != nil
 	labels := o.Spec.Template.Labels
 	set := &events.StatefulSet{Replicas: 1, ServiceName: text(o.Spec.ServiceName), Labels: textMap(labels)}
 	if o.Spec.Replicas != nil {

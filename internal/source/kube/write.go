@@ -59,7 +59,8 @@ func (c *Client) SetAddresses(ctx context.Context, ref events.Ref, seen Status, 
 			LoadBalancer loadBalancer `json:"loadBalancer"`
 		} `json:"status"`
 	}
-	patch.Metadata, patch.Status.LoadBalancer = precondition{seen.UID, seen.Version}, loadBalancerOf(ref.Kind, addrs)
+	patch.Metadata = precondition{seen.UID, seen.Version}
+	patch.Status.LoadBalancer = loadBalancerOf(ref.Kind, addrs)
 	body, err := json.Marshal(patch)
 	if err != nil {
 		return fmt.Errorf("encode the status of %s: %w", ref, err)

@@ -22,7 +22,8 @@ const maxObject = 3 << 20
 func newTree(size int) *tree { return &tree{budget: min(1<<20+8*size, 3*MaxSize)} }
 
 func (t *tree) spend(node *yaml.Node, depth int) *Error {
-	if t.budget -= len(node.Value) + 4; t.budget < 0 {
+	t.budget -= len(node.Value) + 4
+	if t.budget < 0 {
 		return errorAt(node.Line, "aliases expand to far more than the file's own size; write the repeated parts out")
 	}
 	if depth > maxDepth {
@@ -51,7 +52,8 @@ func (t *tree) members(mapping *yaml.Node, depth int) ([]member, *Error) {
 	var merged []*yaml.Node
 	lines := map[string]int{}
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		key, value := resolve(mapping.Content[i]), resolve(mapping.Content[i+1])
+		key := resolve(mapping.Content[i])
+		value := resolve(mapping.Content[i+1])
 		if fault := t.spend(key, depth); fault != nil {
 			return nil, fault
 		}

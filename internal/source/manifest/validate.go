@@ -215,9 +215,13 @@ func (c *checker) backend(path string, b events.Backend) {
 		c.require(b.Service == "" && b.Port == events.PortRef{}, path, "has both a Service and a resource; remove one")
 		return
 	}
-	name, portName, portNumber := path+".serviceName", path+".servicePort", path+".servicePort"
+	name := path + ".serviceName"
+	portName := path + ".servicePort"
+	portNumber := path + ".servicePort"
 	if c.v1 {
-		name, portName, portNumber = path+".service.name", path+".service.port.name", path+".service.port.number"
+		name = path + ".service.name"
+		portName = path + ".service.port.name"
+		portNumber = path + ".service.port.number"
 	}
 	c.name(name, b.Service, validation.IsDNS1123Label, wantLabel)
 	if b.Port.Name == "" {

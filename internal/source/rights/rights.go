@@ -56,7 +56,8 @@ func For(f Features) []Right {
 			if f.DryRun {
 				r.Verbs = slices.DeleteFunc(r.Verbs, writes)
 			}
-			if r.Purpose = purpose; wanted && len(r.Verbs) > 0 {
+			r.Purpose = purpose
+			if wanted && len(r.Verbs) > 0 {
 				all = append(all, r)
 			}
 		}

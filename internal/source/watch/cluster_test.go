@@ -204,7 +204,8 @@ func testQuiet(t *testing.T, r *rig) {
 
 	churn := 0
 	eventually(t, "watches have been renewed and lists repeated", func() bool {
-		if churn++; churn%20 == 0 {
+		churn++
+		if churn%20 == 0 {
 			r.apply(ingressYAML(r.namespace, "theirs", "", fmt.Sprint("b", churn), ""))
 		}
 		return r.wire.watches.Load() >= 3 && r.wire.lists.Load() >= 4

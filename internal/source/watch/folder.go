@@ -76,7 +76,9 @@ func (f *Folder) follow(ctx context.Context) error {
 	defer resync.Stop()
 	// Time for which the folder could not be seen is no evidence of absence.
 	clear(f.absent)
-	began, via, first := time.Now(), events.ViaList, true
+	began := time.Now()
+	via := events.ViaList
+	first := true
 	for {
 		changed, err := f.shelf.scan()
 		if err != nil {
@@ -151,7 +153,8 @@ func (f *Folder) take(via events.Via) {
 // expire deletes the objects that have stayed away. While a file is being
 // written they get longer, as they may be on their way into it.
 func (f *Folder) expire(via events.Via) {
-	grace, now := absenceGrace, time.Now()
+	grace := absenceGrace
+	now := time.Now()
 	if f.shelf.unsettled {
 		grace = patience
 	}

@@ -121,7 +121,8 @@ func (f *follower) open(ctx context.Context) (map[events.Kind]kube.Snapshot, err
 		}
 		return snapshot, err
 	}
-	first, rest := f.failing, f.kinds()
+	first := f.failing
+	rest := f.kinds()
 	f.failing = ""
 	if !slices.Contains(rest, first) {
 		first = "" // it is no longer watched
@@ -246,7 +247,8 @@ func (f *follower) apply(ctx context.Context, change kube.Change) error {
 	if err != nil {
 		return err
 	}
-	ref, object := change.Object.Ref, outcome(change)
+	ref := change.Object.Ref
+	object := outcome(change)
 	// Each version gets its event, however fast the next one follows.
 	if f.ledger.overwrites(ref, object) {
 		if err := f.confirm(ctx); err != nil {

@@ -71,7 +71,9 @@ func same(a, b *events.Object) bool {
 		return a == b
 	}
 	x, y := *a, *b
-	x.Manager, x.Addressed, x.Created = y.Manager, y.Addressed, y.Created
+	x.Manager = y.Manager
+	x.Addressed = y.Addressed
+	x.Created = y.Created
 	return a.Created.Equal(b.Created) && reflect.DeepEqual(&x, &y)
 }
 
@@ -130,7 +132,8 @@ func (l *ledger) setClass(name string, object *events.Object, via events.Via) {
 
 func (l *ledger) count(owner *events.Object, delta int, via events.Via) {
 	for ref := range dependencies(owner) {
-		if l.named[ref] += delta; l.named[ref] == 0 {
+		l.named[ref] += delta
+		if l.named[ref] == 0 {
 			delete(l.named, ref)
 		}
 		l.touch(ref, via)
@@ -209,7 +212,9 @@ func (l *ledger) diff() []events.Event {
 
 	var batch, releases []events.Event
 	for _, ref := range refs {
-		logged, object, via := l.logged[ref], l.objects[ref], l.dirty[ref].via
+		logged := l.logged[ref]
+		object := l.objects[ref]
+		via := l.dirty[ref].via
 		if logged != nil && (object == nil || object.UID != logged.UID) {
 			batch = append(batch, events.Event{Type: events.ObjectDeleted, Object: identity(logged), Via: via})
 			delete(l.logged, ref)

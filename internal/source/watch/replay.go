@@ -67,7 +67,8 @@ func (f *follower) applyReplay(changes []kube.Change, snapshots map[events.Kind]
 		}
 	}
 	for _, change := range changes {
-		ref, object := change.Object.Ref, outcome(change)
+		ref := change.Object.Ref
+		object := outcome(change)
 		if f.ledger.overwrites(ref, object) {
 			f.stage(f.cursors)
 		}

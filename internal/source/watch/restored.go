@@ -33,7 +33,8 @@ func (f *follower) verify(ctx context.Context, change kube.Change) (kube.Change,
 		return change, nil
 	}
 	now, exists, err := f.client.Fetch(ctx, change.Object.Ref)
-	if change.Deleted = !exists; exists {
+	change.Deleted = !exists
+	if exists {
 		if now.Version == change.Version && same(now.Object, change.Object) {
 			delete(f.suspect, change.Kind) // the watch is of the present
 		}

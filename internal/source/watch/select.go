@@ -23,7 +23,9 @@ func Select(all []events.Object, scope events.Scope, defaultBackend events.Ref, 
 		objects[all[i].Ref] = &all[i]
 	}
 	r := rules{classes: classes{}, named: map[events.Ref]int{}, defaultBackend: defaultBackend, nodePortInUse: nodePortInUse, secrets: true}
-	r.scope, r.perPod, r.statefulSets = scope, perPod{}, true
+	r.scope = scope
+	r.perPod = perPod{}
+	r.statefulSets = true
 	for _, object := range objects {
 		r.perPod.note(object.Ref, object)
 		if object.Class != nil {

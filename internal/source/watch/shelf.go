@@ -90,7 +90,8 @@ func obscured(name string, present map[string]manifest.File) bool {
 
 func (s *shelf) refresh(file *shelved, found manifest.File) (changed bool) {
 	if found.Err == nil && !sameStat(file.Info, found.Info) {
-		file.since, file.read = time.Now(), false
+		file.since = time.Now()
+		file.read = false
 	}
 	file.File = found
 	if found.Err == nil {
@@ -145,7 +146,8 @@ func (s *shelf) resolve() []manifest.Error {
 	var faults []manifest.Error
 	for _, name := range names {
 		file, fault := s.files[name], refused[name]
-		if file.refused = fault != nil; file.refused {
+		file.refused = fault != nil
+		if file.refused {
 			faults = append(faults, *fault)
 		} else {
 			file.accepted = file.parsed

@@ -89,7 +89,8 @@ func (s *source) init(config Config) {
 		config.Resync = defaultResync
 	}
 	s.config = config
-	s.recheck, s.visits = make(chan struct{}, 1), make(chan visit)
+	s.recheck = make(chan struct{}, 1)
+	s.visits = make(chan visit)
 	s.stale.Store(new("the first list is not yet in the log"))
 }
 
@@ -108,7 +109,8 @@ func (s *source) View() (fresh bool, reason string) {
 // stage adds the ledger's differences to the next batch. The cursors must
 // stand for exactly the changes that the ledger has been given.
 func (s *source) stage(cursors events.Cursors) {
-	if s.staged = append(s.staged, s.ledger.diff()...); len(s.staged) > 0 {
+	s.staged = append(s.staged, s.ledger.diff()...)
+	if len(s.staged) > 0 {
 		s.stagedCursors = maps.Clone(cursors)
 	}
 }

@@ -52,7 +52,8 @@ func (v *Value[T]) Current() T {
 	if time.Since(v.checked) < interval {
 		return v.current
 	}
-	if v.checked = time.Now(); !v.changed() {
+	v.checked = time.Now()
+	if !v.changed() {
 		v.failure = ""
 		return v.current
 	}

@@ -83,11 +83,13 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	if m.read += int64(n); m.read <= free {
+	m.read += int64(n)
+	if m.read <= free {
 		return n, err
 	}
 	more := m.read - free - m.charged
-	if m.charged += more; m.budget.used.Add(more) > total {
+	m.charged += more
+	if m.budget.used.Add(more) > total {
 		err = ErrSpent
 	}
 	return n, err

@@ -52,7 +52,8 @@ func readerOf(t reflect.Type, within []reflect.Type) reader {
 	case hasOwnRules(t) || slices.Contains(within, t):
 		return giveUp
 	}
-	switch within = append(slices.Clip(within), t); t.Kind() {
+	within = append(slices.Clip(within), t)
+	switch t.Kind() {
 	case reflect.String:
 		return readString
 	case reflect.Bool:
@@ -125,12 +126,14 @@ func mapReader(t reflect.Type, read reader) reader {
 		if rest, ok := skip(text, "{}"); ok {
 			return rest, true
 		}
-		key, element := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
+		key := reflect.New(t.Key()).Elem()
+		element := reflect.New(t.Elem()).Elem()
 		for text, ok := skip(text, "{"); ok; text, ok = skip(text, ",") {
 			if text, ok = readString(text, key); ok {
 				text, ok = skip(text, ":")
 			}
-			if element.SetZero(); ok {
+			element.SetZero()
+			if ok {
 				text, ok = read(text, element)
 			}
 			if !ok {
@@ -185,7 +188,8 @@ var plainTag = regexp.MustCompile(`^\w*(,omitempty|,omitzero)*$`)
 // appendFields is not plain for a struct that needs encoding/json's finer rules.
 func appendFields(fields []field, t reflect.Type, at []int, within []reflect.Type) (_ []field, plain bool) {
 	for f := range t.Fields() {
-		tag, index := f.Tag.Get("json"), slices.Concat(at, f.Index)
+		tag := f.Tag.Get("json")
+		index := slices.Concat(at, f.Index)
 		name, _, _ := strings.Cut(tag, ",")
 		if name == "" {
 			name = f.Name
@@ -194,7 +198,8 @@ func appendFields(fields []field, t reflect.Type, at []int, within []reflect.Typ
 		switch {
 		case tag == "-" || !f.IsExported() && !f.Anonymous:
 		case f.Anonymous && tag == "" && f.Type.Kind() == reflect.Struct:
-			if fields, plain = appendFields(fields, f.Type, index, within); !plain {
+			fields, plain = appendFields(fields, f.Type, index, within)
+			if !plain {
 				return nil, false
 			}
 		case f.Anonymous || !plainTag.MatchString(tag) || slices.ContainsFunc(fields, func(f field) bool { return f.label == label }):

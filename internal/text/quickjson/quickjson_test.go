@@ -95,7 +95,8 @@ func filled[T any](t testing.TB, seed uint64, few int) []byte {
 func everyField[T any](t *testing.T) {
 	for seed := range uint64(40) {
 		text := filled[T](t, seed, int(seed%8))
-		if agree[T](t, text); !quickjson.Quick[T](text) {
+		agree[T](t, text)
+		if !quickjson.Quick[T](text) {
 			t.Fatalf("a field's type needs encoding/json, which slows every replay; teach quickjson to read it:\n%s", text)
 		}
 	}

@@ -95,7 +95,9 @@ func readString(text []byte, v reflect.Value) ([]byte, bool) {
 	}
 	for s := make([]byte, 0, 512); ok; {
 		n := plainRun(text)
-		if s, text = append(s, text[:n]...), text[n:]; len(text) == 0 {
+		s = append(s, text[:n]...)
+		text = text[n:]
+		if len(text) == 0 {
 			break
 		}
 		var r rune
@@ -107,7 +109,8 @@ func readString(text []byte, v reflect.Value) ([]byte, bool) {
 			r, text, ok = readEscape(text[1:])
 		default:
 			r, n = utf8.DecodeRune(text)
-			text, ok = text[n:], n > 1
+			text = text[n:]
+			ok = n > 1
 		}
 		s = utf8.AppendRune(s, r)
 	}

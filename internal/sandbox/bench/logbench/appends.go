@@ -52,7 +52,8 @@ func (z sizes) runAppend(ctx context.Context, o bench.Options) (rows []bench.Row
 			if err := errors.Join(errOurs, errBare, ctx.Err()); err != nil {
 				return rows, err
 			}
-			ours, bare = append(ours, a), append(bare, b)
+			ours = append(ours, a)
+			bare = append(bare, b)
 		}
 		rate := func(times []time.Duration) string {
 			return bench.Count(int(float64(len(some))/bench.Median(times).Seconds())) + " events/s"
@@ -136,7 +137,8 @@ func (z sizes) runGrowth(ctx context.Context, _ bench.Options) ([]bench.Row, err
 		for _, r := range records {
 			each[i] += len(r.Hash) + len(r.JSON)
 		}
-		each[i], document[i] = each[i]/log.Changes, len(log.Document)
+		each[i] = each[i] / log.Changes
+		document[i] = len(log.Document)
 	}
 	ratio := float64(each[0]) / float64(each[1])
 	return []bench.Row{{

@@ -128,7 +128,8 @@ func BenchmarkLog(b *testing.B) {
 	b.Run("verify", func(b *testing.B) {
 		for b.Loop() {
 			verdict, err := journal.Verify(b.Context(), reader(b, dir))
-			if ok(b, err); !verdict.OK {
+			ok(b, err)
+			if !verdict.OK {
 				b.Fatal(verdict.Faults)
 			}
 		}

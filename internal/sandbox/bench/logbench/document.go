@@ -61,7 +61,8 @@ func (d *document) version(gone ...int) string {
 		} else {
 			cut.from--
 		}
-		text, at = append(text, d.text[at:cut.from]...), cut.to
+		text = append(text, d.text[at:cut.from]...)
+		at = cut.to
 	}
 	text = append(text, d.text[at:]...)
 	d.older, d.newer = d.newer, text

@@ -132,7 +132,8 @@ func (a *author) list(sites int) error {
 	var causes []events.Cause
 	for n := range sites {
 		s := site{number: n, uid: a.newUID(), nodePort: firstNodePort + n}
-		a.sites, a.freePorts = append(a.sites, s), append(a.freePorts, firstNodePort+sites+n)
+		a.sites = append(a.sites, s)
+		a.freePorts = append(a.freePorts, firstNodePort+sites+n)
 		a.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.service()})
 		seq := a.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.ingress()})
 		causes = append(causes, events.Cause{Owner: s.ingress().Ref, Seq: seq})
@@ -170,7 +171,8 @@ func (a *author) write(action events.Action, text string, causes []events.Cause,
 	a.chain.Seq = a.add(events.Event{Type: events.WriteIntended, Pool: Pool, Intent: intent})
 
 	outcome := &events.Outcome{Intent: a.Head, Result: events.Applied, Acknowledged: time.Now().UTC()}
-	live.Document, live.Revision = a.next(text), intent.Revision
+	live.Document = a.next(text)
+	live.Revision = intent.Revision
 	a.chain.Seq = a.add(events.Event{Type: events.WriteSettled, Pool: Pool, Outcome: outcome, Live: &live})
 
 	a.add(events.Event{Type: events.RolloutChecked, Pool: Pool, Rollout: &events.Rollout{
@@ -180,7 +182,8 @@ func (a *author) write(action events.Action, text string, causes []events.Cause,
 }
 
 func (a *author) next(text string) (doc *events.Document) {
-	if doc, a.chain = a.chain.Next(text); doc.Base == 0 {
+	doc, a.chain = a.chain.Next(text)
+	if doc.Base == 0 {
 		return events.Whole(strings.Clone(text)) // it has to last until the commit
 	}
 	return doc
@@ -226,7 +229,8 @@ func (a *author) busySite() *site {
 }
 
 func (a *author) change() {
-	kind, size := a.random.IntN(9), 1
+	kind := a.random.IntN(9)
+	size := 1
 	if kind == 0 {
 		a.recreate(a.busySite())
 		return
@@ -240,7 +244,8 @@ func (a *author) change() {
 		case slices.Contains(b.sites, s):
 		case kind <= 2:
 			old := s.nodePort
-			s.nodePort, a.freePorts = a.freePorts[0], append(a.freePorts[1:], old)
+			s.nodePort = a.freePorts[0]
+			a.freePorts = append(a.freePorts[1:], old)
 			a.document.replace(a.document.backends[s.number], ":"+strconv.Itoa(old), ":"+strconv.Itoa(s.nodePort))
 			a.note(b, s, events.ObjectChanged, s.service())
 			a.hold(b, s)
@@ -255,12 +260,14 @@ func (a *author) change() {
 }
 
 func (a *author) recreate(s *site) {
-	b, ref := new(burst), s.ingress().Ref
+	b := new(burst)
+	ref := s.ingress().Ref
 	a.note(b, s, events.ObjectDeleted, &events.Object{Ref: ref, UID: s.uid})
 	b.live.Holdings.Dropped = []events.Ref{ref}
 	a.carryOut(b, a.document.version(s.number))
 
-	b, s.uid = new(burst), a.newUID()
+	b = new(burst)
+	s.uid = a.newUID()
 	a.note(b, s, events.ObjectAdded, s.ingress())
 	a.hold(b, s)
 	a.carryOut(b, a.document.version())

@@ -15,7 +15,8 @@ func TestTheLogIsOneThatADaemonWouldWrite(t *testing.T) {
 	log, err := Write(t.Context(), dir, 20, 600)
 	ok(t, err)
 	verdict, err := journal.Verify(t.Context(), reader(t, dir))
-	if ok(t, err); !verdict.OK || verdict.Head.Seq != log.Head {
+	ok(t, err)
+	if !verdict.OK || verdict.Head.Seq != log.Head {
 		t.Fatalf("the verdict is %+v, want none but the head %d", verdict, log.Head)
 	}
 

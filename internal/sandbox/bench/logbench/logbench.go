@@ -62,7 +62,8 @@ func (z sizes) runLog(ctx context.Context, o bench.Options) (rows []bench.Row, e
 	// A restart adds to the log, so it comes last.
 	for _, measure := range []func(context.Context) ([]bench.Row, error){c.disk, c.queries, c.passes, c.restarts} {
 		more, err := measure(ctx)
-		if rows = append(rows, more...); err != nil {
+		rows = append(rows, more...)
+		if err != nil {
 			return rows, err
 		}
 	}

@@ -106,7 +106,8 @@ func (c comparison) passes(ctx context.Context) (rows []bench.Row, err error) {
 			if !strings.Contains(r.output, fmt.Sprint(c.long.Head)) {
 				return rows, fmt.Errorf("%s did not get to sequence %d:\n%s", command, c.long.Head, r.output)
 			}
-			times, peak = append(times, r.took), max(peak, r.peak)
+			times = append(times, r.took)
+			peak = max(peak, r.peak)
 		}
 		short, err := c.short.run(ctx, command)
 		if err != nil {
@@ -217,7 +218,8 @@ func (s *subject) run(ctx context.Context, args ...string) (r result, err error)
 		}
 	}
 	code, err := p.Wait(ctx)
-	if r.output = p.Stdout(); err == nil && code != 0 {
+	r.output = p.Stdout()
+	if err == nil && code != 0 {
 		err = fmt.Errorf("edgesync %s exits with %d: %s%s", args[0], code, r.output, p.Stderr())
 	}
 	return r, err

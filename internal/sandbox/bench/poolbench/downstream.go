@@ -35,7 +35,8 @@ func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error
 	defer s.Close()
 	apps := appsOn(1, 0, n)
 	// Rules are in the order of their hosts.
-	first, last := apps[0], apps[n-1]
+	first := apps[0]
+	last := apps[n-1]
 	if err := s.shelve(apps); err != nil {
 		return nil, err
 	}
@@ -55,7 +56,9 @@ func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error
 		if err := errors.Join(errLoad, errFirst, errLast); err != nil {
 			return nil, err
 		}
-		loads, firsts, lasts = append(loads, load), append(firsts, toFirst), append(lasts, toLast)
+		loads = append(loads, load)
+		firsts = append(firsts, toFirst)
+		lasts = append(lasts, toLast)
 	}
 	document, _ := s.EdgeLB.Pool(first.pool)
 	work := fmt.Sprintf("A pool of %s rules: ", bench.Count(n))
@@ -73,7 +76,8 @@ func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error
 func (s *site) shelve(apps []app) error {
 	var text strings.Builder
 	for _, a := range apps {
-		service, ingress := a.service(), a.ingress()
+		service := a.service()
+		ingress := a.ingress()
 		service.APIVersion, service.Kind = "v1", "Service"
 		ingress.APIVersion, ingress.Kind = "networking.k8s.io/v1beta1", "Ingress"
 		first, errService := yaml.Marshal(service)
@@ -123,7 +127,8 @@ func (s *site) requestRate(ctx context.Context, a app) (float64, error) {
 				return err
 			}
 			_, err = io.Copy(io.Discard, resp.Body)
-			if resp.Body.Close(); err != nil || !strings.Contains(resp.Header.Get("X-Served-By"), a.name()) {
+			resp.Body.Close()
+			if err != nil || !strings.Contains(resp.Header.Get("X-Served-By"), a.name()) {
 				return errors.Join(err, fmt.Errorf("%s is not served by its Service: %s", a.host(), resp.Status))
 			}
 		}

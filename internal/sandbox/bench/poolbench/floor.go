@@ -86,7 +86,8 @@ func (f floor) coldStart(ctx context.Context) error {
 	routes := map[string][]route{}
 	for i := range ingresses.Items {
 		in := &ingresses.Items[i]
-		pool, rule := strings.TrimPrefix(in.Annotations[poolAnnotation], poolPrefix), in.Spec.Rules[0]
+		pool := strings.TrimPrefix(in.Annotations[poolAnnotation], poolPrefix)
+		rule := in.Spec.Rules[0]
 		routes[pool] = append(routes[pool], route{in.Name, rule.Host, nodePorts[rule.HTTP.Paths[0].Backend.ServiceName]})
 	}
 	return inParallel(ctx, floorWriters, slices.Collect(maps.Keys(routes)), func(ctx context.Context, pool string) error {
@@ -104,7 +105,9 @@ func (f floor) change(ctx context.Context, a app) error {
 
 // extend reads a pool, adds routes, and writes it.
 func (f floor) extend(ctx context.Context, name string, routes ...route) error {
-	pool, method, path := barePool{Name: name}, http.MethodPut, "/v2/pools/"+name
+	pool := barePool{Name: name}
+	method := http.MethodPut
+	path := "/v2/pools/" + name
 	status, body, err := f.call(ctx, http.MethodGet, path, nil)
 	if status == http.StatusNotFound {
 		method, path = http.MethodPost, "/v2/pools"

@@ -94,7 +94,9 @@ func idle(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err er
 		}
 		share := 100 * float64(after.cpu-before.cpu) / float64(time.Since(began))
 		writes, _ := s.writesSince(began)
-		events, kubeWrites, listings := after.events-before.events, after.kubeWrites-before.kubeWrites, 0
+		events := after.events - before.events
+		kubeWrites := after.kubeWrites - before.kubeWrites
+		listings := 0
 		for _, r := range s.EdgeLB.Requests() {
 			if r.Method == http.MethodGet && r.Path == "/v2/pools" && r.Time.After(began) {
 				listings++
@@ -122,7 +124,8 @@ const (
 // foreign runs a daemon among n Secrets and n Services that no Ingress names, and
 // changes a fifth of them.
 func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err error) {
-	ours, others := appsOn(1, 0, 10), appsOn(1, 10, n)
+	ours := appsOn(1, 0, 10)
+	others := appsOn(1, 10, n)
 	prepare := func(k *api) error {
 		o.Say("creating %s Secrets and as many Services", bench.Count(n))
 		return inParallel(ctx, clients, others, func(ctx context.Context, a app) error { return k.createForeign(ctx, a) })
@@ -156,7 +159,8 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 		if logged[namespace] == 0 {
 			return errors.New("the log has none of our own objects")
 		}
-		work, bodies := fmt.Sprintf("%s Secrets and %[1]s Services of others: ", bench.Count(n)), int64(n)*secretSize
+		work := fmt.Sprintf("%s Secrets and %[1]s Services of others: ", bench.Count(n))
+		bodies := int64(n) * secretSize
 		rows = []bench.Row{
 			{Work: work + fmt.Sprintf("cold start of %d Ingresses", len(ours)), Measured: bench.Duration(start.took)},
 			{
@@ -177,8 +181,11 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 // which is quicker to create.
 func (k *api) createForeign(ctx context.Context, a app) error {
 	service := a.service()
-	if service.Namespace = foreignNamespace; a.number%10 != 0 {
-		service.Spec.Type, service.Spec.ClusterIP, service.Spec.Ports[0].NodePort = corev1.ServiceTypeClusterIP, corev1.ClusterIPNone, 0
+	service.Namespace = foreignNamespace
+	if a.number%10 != 0 {
+		service.Spec.Type = corev1.ServiceTypeClusterIP
+		service.Spec.ClusterIP = corev1.ClusterIPNone
+		service.Spec.Ports[0].NodePort = 0
 	}
 	body := make([]byte, secretSize)
 	rand.Read(body)

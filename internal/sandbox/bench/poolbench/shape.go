@@ -102,7 +102,8 @@ func (t *trial) populate(ctx context.Context) error {
 		return err
 	}
 	_, cpu, err := t.changeEach(ctx, extra)
-	if t.alone = cpu; err != nil {
+	t.alone = cpu
+	if err != nil {
 		return err
 	}
 	t.site.Close()
@@ -178,7 +179,8 @@ func (t *trial) coldStarts(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("start cold: %w", err)
 		}
-		floors, starts = append(floors, cold), append(starts, start.took)
+		floors = append(floors, cold)
+		starts = append(starts, start.took)
 		t.Say("cold start %d of %d: %s, floor %s", run, runs, bench.Duration(start.took), bench.Duration(cold))
 
 		// So many statuses take too long to wait for, and to take back, each time.
@@ -186,7 +188,8 @@ func (t *trial) coldStarts(ctx context.Context) error {
 		if whole {
 			waiting, cancel := context.WithTimeout(ctx, patience)
 			err = t.api.awaitStatuses(waiting)
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return err
 			}
 			statuses = append(statuses, time.Since(start.done))
@@ -195,7 +198,8 @@ func (t *trial) coldStarts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if t.peak = max(t.peak, u.peak); whole {
+		t.peak = max(t.peak, u.peak)
+		if whole {
 			cpu = append(cpu, u.cpu)
 		}
 		writes = max(writes, len(t.site.EdgeLB.Writes()))
@@ -233,7 +237,8 @@ func (t *trial) changeEach(ctx context.Context, apps []app) (each []time.Duratio
 		if err != nil {
 			return nil, 0, err
 		}
-		each, written[a.pool] = append(each, change.took), change.done
+		each = append(each, change.took)
+		written[a.pool] = change.done
 	}
 	after, err := t.site.calm(ctx)
 	return each, (after.cpu - before.cpu) / time.Duration(len(apps)), err
@@ -274,14 +279,18 @@ func (t *trial) bursts(ctx context.Context) error {
 // not do: a burst that is slow, or spread over many pools, has time for any number.
 func paceRows(requests []standin.Request, burst timed, changes int) []bench.Row {
 	writes := slices.DeleteFunc(slices.Clone(requests), func(r standin.Request) bool { return r.Method == http.MethodGet })
-	byPool, last, most := map[string]int{}, map[string]time.Time{}, 0
+	byPool := map[string]int{}
+	last := map[string]time.Time{}
+	most := 0
 	var gaps []time.Duration
 	for i, w := range writes {
 		before, again := last[w.Pool]
-		if last[w.Pool] = w.Time; i < len(writes)-burst.writes {
+		last[w.Pool] = w.Time
+		if i < len(writes)-burst.writes {
 			continue
 		}
-		if byPool[w.Pool]++; again {
+		byPool[w.Pool]++
+		if again {
 			gaps = append(gaps, w.Time.Sub(before))
 		}
 		most = max(most, byPool[w.Pool])

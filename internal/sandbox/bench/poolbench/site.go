@@ -80,7 +80,8 @@ func (s *site) await(ctx context.Context, apps []app, pathReg string) error {
 	}
 	for seen := 0; ; {
 		// Only the last version of each pool is looked at.
-		writes, latest := s.EdgeLB.Writes(), map[string][]byte{}
+		writes := s.EdgeLB.Writes()
+		latest := map[string][]byte{}
 		for _, w := range writes[seen:] {
 			if !w.Applied {
 				return fmt.Errorf("%s of pool %q failed: %s", w.Method, w.Pool, w.Message)
@@ -92,7 +93,8 @@ func (s *site) await(ctx context.Context, apps []app, pathReg string) error {
 				delete(lacking, pool)
 			}
 		}
-		if seen = len(writes); len(lacking) == 0 {
+		seen = len(writes)
+		if len(lacking) == 0 {
 			return nil
 		}
 		select {
@@ -112,8 +114,10 @@ func routesAll(document []byte, apps []app, pathReg string) bool {
 	for _, a := range apps {
 		rule := fmt.Appendf(nil, `%s:80","hostReg":"^(?i)%s[.]?(:[0-9]+)?$","pathReg":%q}`, a.name(), strings.ReplaceAll(a.host(), ".", "[.]"), pathReg)
 		var found bool
-		if _, rest, found = bytes.Cut(rest, rule); !found {
-			if _, rest, found = bytes.Cut(document, rule); !found {
+		_, rest, found = bytes.Cut(rest, rule)
+		if !found {
+			_, rest, found = bytes.Cut(document, rule)
+			if !found {
 				return false
 			}
 		}
@@ -127,7 +131,8 @@ func routesAll(document []byte, apps []app, pathReg string) bool {
 func (s *site) writesSince(began time.Time) (n int, done time.Time) {
 	for _, r := range s.EdgeLB.Requests() {
 		if r.Method != http.MethodGet && !r.Time.Before(began) {
-			if n++; r.Time.After(done) {
+			n++
+			if r.Time.After(done) {
 				done = r.Time
 			}
 			done = done.Add(writeLatency)
@@ -191,7 +196,9 @@ func (s *site) calm(ctx context.Context) (usage, error) {
 		if err != nil || u.cpu-last.cpu <= 10*time.Millisecond {
 			return u, err
 		}
-		if last, err = u, sleep(ctx, time.Second); err != nil {
+		last = u
+		err = sleep(ctx, time.Second)
+		if err != nil {
 			return u, err
 		}
 	}
