@@ -33,16 +33,16 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 		wanted := slices.IndexFunc(o.Backends, func(b model.Backend) bool { return b.Name == live.Name })
 		switch {
 		case done[live.Name]:
-		case !named[live.Name] && (namedBefore[live.Name] || !o.standing.stays()):
+		case !named[live.Name] && (namedBefore[live.Name] || !o.treatment.stays()):
 			dropped = append(dropped, live.Name)
-		case o.standing == active && wanted >= 0:
+		case o.treatment == active && wanted >= 0:
 			next = append(next, p.backend(o, o.Backends[wanted]))
 			if next[len(next)-1].Equal(live) {
 				next[len(next)-1] = *live
 			}
 		default:
 			p.reportRetained(o, live.Name)
-			next = append(next, p.guarded(o, service, p.restricted(o, *live)))
+			next = append(next, p.disableReusedPorts(o, service, p.restricted(o, *live)))
 		}
 		done[live.Name] = true
 	}
@@ -54,7 +54,7 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 		}
 	}
 	p.unmanagedLines = nil // an import may have looked at the live ones
-	p.holdMentioned(dropped, &edgelbclient.Pool{HAProxy: edgelbclient.HAProxy{Frontends: frontends, Backends: next}})
+	p.keepMentioned(dropped, &edgelbclient.Pool{HAProxy: edgelbclient.HAProxy{Frontends: frontends, Backends: next}})
 	return next
 }
 
@@ -75,7 +75,7 @@ func namedBackends(frontends []edgelbclient.Frontend) map[string]bool {
 }
 
 func (p *planner) reportRetained(o *owner, backend string) {
-	switch o.standing {
+	switch o.treatment {
 	case orphan:
 		p.reportOrphan(o.Ref)
 	case active, gone:
@@ -109,9 +109,9 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	return out
 }
 
-// guarded returns a backend that is carried over, with each server disabled
+// disableReusedPorts returns a backend that is carried over, with each server disabled
 // whose node port now leads to another Service than its own.
-func (p *planner) guarded(o *owner, service events.Ref, b edgelbclient.Backend) edgelbclient.Backend {
+func (p *planner) disableReusedPorts(o *owner, service events.Ref, b edgelbclient.Backend) edgelbclient.Backend {
 	b.Services = slices.Clone(b.Services)
 	for i := range b.Services {
 		end := &b.Services[i].Endpoint
@@ -140,14 +140,14 @@ func sendsToNodePort(s *edgelbclient.Service) bool {
 	return s.Endpoint.Type != edgelbclient.FixedAddress && s.Endpoint.Port > 0
 }
 
-// holdMentioned asks for the owners to be held whose dropped backends an
+// keepMentioned asks for the owners to be held whose dropped backends an
 // unmanaged line names. Edge-LB does not look there, but HAProxy would refuse
 // the pool, and with it everyone's later changes.
-func (p *planner) holdMentioned(dropped []string, next *edgelbclient.Pool) {
+func (p *planner) keepMentioned(dropped []string, next *edgelbclient.Pool) {
 	for _, name := range dropped {
 		ref, _, _ := p.names.BackendOwner(name)
-		if where := p.mention(next, name); where != "" && p.owner(ref).standing != kept {
-			p.setbacks.hold(model.Pinned.Problem(ref, "its entries in pool %q stay as they are: backend %q would go, "+
+		if where := p.mention(next, name); where != "" && p.owner(ref).treatment != kept {
+			p.exclusions.keep(model.Pinned.Problem(ref, "its entries in pool %q stay as they are: backend %q would go, "+
 				"but a miscStrs line of %s names it; remove that line", p.desired.Name, name, where))
 		}
 	}

@@ -8,10 +8,10 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// holdResizers holds the owners that would resize the pool against the tenant
+// keepResizers holds the owners that would resize the pool against the tenant
 // policy. To state what the pool has, or would be created with, is no breach:
 // dklb's webhook wrote every default into every object.
-func (s *setbacks) holdResizers(desired *model.Pool, live *edgelbclient.Pool) {
+func (s *exclusions) keepResizers(desired *model.Pool, live *edgelbclient.Pool) {
 	if desired.Pin != nil {
 		return // no spec counts
 	}
@@ -36,18 +36,18 @@ func (s *setbacks) holdResizers(desired *model.Pool, live *edgelbclient.Pool) {
 			faults = append(faults, o.Barred.Size)
 		}
 		if len(faults) > 0 && o.State == model.Active {
-			s.hold(model.Breach(o.Ref, strings.Join(faults, ". ")))
+			s.keep(model.Breach(o.Ref, strings.Join(faults, ". ")))
 		}
 	}
 }
 
-// staysDefault reports whether a guest that may not become the frontend's default
+// staysDefault reports whether a member that may not become the frontend's default
 // is that already. A tighter policy takes no traffic away, so it stays and is told.
-func (p *planner) staysDefault(f *frontend, g guest) bool {
-	if f.fallthru.owner != g.owner || model.IsFallback(f.fallthru.backend) {
+func (p *planner) staysDefault(f *frontend, m member) bool {
+	if f.defaultLink.owner != m.owner || model.IsFallback(f.defaultLink.backend) {
 		return false
 	}
-	p.report(g.Ref, model.PolicyBreach, "its default backend takes every unmatched request on port %d of pool %q, which the tenant policy "+
+	p.report(m.Ref, model.PolicyBreach, "its default backend takes every unmatched request on port %d of pool %q, which the tenant policy "+
 		"does not grant; that stays until the default backend is replaced by a rule for the path / of each host", f.Port(), p.desired.Name)
 	return true
 }

@@ -53,8 +53,8 @@ type use struct {
 	file  string
 }
 
-// certify rebuilds the certificates of an HTTPS frontend.
-func (p *planner) certify(f *frontend) {
+// rebuildCertificates rebuilds the certificates of an HTTPS frontend.
+func (p *planner) rebuildCertificates(f *frontend) {
 	if f.Protocol != edgelbclient.HTTPS {
 		return
 	}
@@ -92,13 +92,13 @@ func (p *planner) certify(f *frontend) {
 	}
 	next = p.demoteLeftovers(f, next, wanted)
 
-	if len(next) == 0 && len(dropped) > 0 && (f.maker == nil || f.servesOthers()) {
+	if len(next) == 0 && len(dropped) > 0 && (f.creator == nil || f.servesOthers()) {
 		next = dropped[:1] // others' routes cannot stay without one
 	}
 	f.Certificates = next
 	if len(next) == 0 {
-		for _, g := range f.guests {
-			p.report(g.Ref, model.SecretReflectionError, "HTTPS is not published: port %d of pool %q has no certificate; "+
+		for _, m := range f.members {
+			p.report(m.Ref, model.SecretReflectionError, "HTTPS is not published: port %d of pool %q has no certificate; "+
 				"name a usable Secret in spec.tls", f.Port(), p.desired.Name)
 		}
 	}
@@ -115,7 +115,7 @@ func (p *planner) demoteLeftovers(f *frontend, entries []string, wanted []use) [
 	named := map[string]bool{}
 	hasNamed := map[*owner]bool{}
 	for _, u := range wanted {
-		if f.lingers(u.owner) || slices.ContainsFunc(u.owner.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(u.file, c.Secret) }) {
+		if f.carriesOver(u.owner) || slices.ContainsFunc(u.owner.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(u.file, c.Secret) }) {
 			named[u.file], hasNamed[u.owner] = true, true
 		}
 	}
@@ -134,12 +134,12 @@ func (p *planner) demoteLeftovers(f *frontend, entries []string, wanted []use) [
 func (p *planner) isDangling(f *frontend, file string) bool {
 	_, _, isDklbs := model.SplitDklbFile(file)
 	_, listed := p.certificates.paths[file]
-	return !listed && (isDklbs || p.names.IsCertificateFile(file)) && (f.maker != nil || len(f.guests) > 0)
+	return !listed && (isDklbs || p.names.IsCertificateFile(file)) && (f.creator != nil || len(f.members) > 0)
 }
 
 func (p *planner) manages(f *frontend, file string, live []use) bool {
 	return slices.ContainsFunc(live, func(u use) bool { return u.file == file }) ||
-		f.maker != nil && p.names.IsCertificateFile(file) && !f.has(kept) && !f.has(orphan) && !notedByOthers(p.names, &f.Frontend, file)
+		f.creator != nil && p.names.IsCertificateFile(file) && !f.has(kept) && !f.has(orphan) && !notedByOthers(p.names, &f.Frontend, file)
 }
 
 // notedByOthers reports whether a file is that of a namespace outside our filter,
@@ -166,7 +166,7 @@ func (p *planner) liveUses(f *frontend) []use {
 			}
 		}
 	}
-	var strays []use
+	var leftovers []use
 	for _, entry := range f.Certificates {
 		file := strings.TrimPrefix(entry, secretsDir)
 		uid, _, isDklbs := model.SplitDklbFile(file)
@@ -179,14 +179,14 @@ func (p *planner) liveUses(f *frontend) []use {
 		}
 		// An Ingress that was created again has left this under its old UID.
 		// It would be served for ever in place of the Secret that it came from.
-		for _, g := range f.guests {
-			if f.maker != nil && !f.servesOthers() &&
-				slices.ContainsFunc(g.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(file, c.Secret) }) {
-				strays = append(strays, use{g.owner, file})
+		for _, m := range f.members {
+			if f.creator != nil && !f.servesOthers() &&
+				slices.ContainsFunc(m.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(file, c.Secret) }) {
+				leftovers = append(leftovers, use{m.owner, file})
 			}
 		}
 	}
-	return slices.DeleteFunc(append(uses, strays...), func(u use) bool { return p.isDangling(f, u.file) })
+	return slices.DeleteFunc(append(uses, leftovers...), func(u use) bool { return p.isDangling(f, u.file) })
 }
 
 // wantedUses returns who needs which file next, and which files are replaced by
@@ -198,33 +198,33 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 		byOwner[u.owner] = append(byOwner[u.owner], u.file)
 	}
 	incomplete := map[*owner]bool{}
-	for _, g := range f.guests {
-		if g.recording != nil {
-			wanted = append(wanted, p.recordedUses(g)...)
+	for _, m := range f.members {
+		if m.recording != nil {
+			wanted = append(wanted, p.recordedUses(m)...)
 		}
-		for _, c := range g.Certificates {
-			file := p.fileFor(g.owner, c, byOwner[g.owner])
+		for _, c := range m.Certificates {
+			file := p.fileFor(m.owner, c, byOwner[m.owner])
 			if file == "" {
-				incomplete[g.owner] = true
-				file = p.lastServed(c, byOwner[g.owner])
+				incomplete[m.owner] = true
+				file = p.lastServed(c, byOwner[m.owner])
 				if file != "" {
-					wanted = append(wanted, use{g.owner, file})
+					wanted = append(wanted, use{m.owner, file})
 				}
 				continue
 			}
-			wanted = append(wanted, use{g.owner, file})
+			wanted = append(wanted, use{m.owner, file})
 			for _, u := range live {
 				// Whoever else serves this Secret moves on with it: HAProxy would
 				// pick the old version for these hosts too.
-				if u.file != file && (u.owner == g.owner || u.owner.standing != active && p.names.IsCertificateFile(file)) &&
-					u.owner.Namespace == g.Namespace && p.names.HoldsSecret(u.file, c.Secret) {
+				if u.file != file && (u.owner == m.owner || u.owner.treatment != active && p.names.IsCertificateFile(file)) &&
+					u.owner.Namespace == m.Namespace && p.names.HoldsSecret(u.file, c.Secret) {
 					renewed[u.file] = file
 				}
 			}
 		}
 	}
 	for _, u := range live {
-		if incomplete[u.owner] || f.lingers(u.owner) {
+		if incomplete[u.owner] || f.carriesOver(u.owner) {
 			if file := renewed[u.file]; file != "" {
 				u.file = file
 			}
@@ -312,7 +312,7 @@ func (p *planner) secrets(next *edgelbclient.Pool) []edgelbclient.PoolSecret {
 	secrets := slices.DeleteFunc(slices.Clone(p.live.Secrets), func(s edgelbclient.PoolSecret) bool {
 		uid, _, isDklbs := model.SplitDklbFile(s.File)
 		o := p.certificates.byUID[uid]
-		ours := p.certificates.managed[s.File] || p.names.IsCertificateFile(s.File) || isDklbs && o != nil && o.standing != kept
+		ours := p.certificates.managed[s.File] || p.names.IsCertificateFile(s.File) || isDklbs && o != nil && o.treatment != kept
 		return ours && !named[s.File] && p.mention(next, s.File) == ""
 	})
 	return append(secrets, p.certificates.added...)

@@ -25,13 +25,13 @@ func (p *planner) cloudBalancers(frontends []edgelbclient.Frontend) []balancer {
 	stated, order := p.statedBalancers()
 	var next []balancer
 	for _, live := range p.live.CloudProvider.AWS.ELBs {
-		wishes := stated[live.Name]
+		preferences := stated[live.Name]
 		delete(stated, live.Name)
-		if chosen := p.chooseBalancer(&live, wishes, exists); chosen != nil {
+		if chosen := p.chooseBalancer(&live, preferences, exists); chosen != nil {
 			next = append(next, *chosen)
 			continue
 		}
-		if len(wishes) == 0 && p.isWithdrawn(&live) {
+		if len(preferences) == 0 && p.isWithdrawn(&live) {
 			continue
 		}
 		before := len(live.Listeners)
@@ -50,15 +50,15 @@ func (p *planner) cloudBalancers(frontends []edgelbclient.Frontend) []balancer {
 
 // statedBalancers returns each owner's wish for each load balancer, oldest
 // owner first, and their names in that order.
-func (p *planner) statedBalancers() (stated map[string][]wish[*balancer], order []string) {
-	stated = map[string][]wish[*balancer]{}
+func (p *planner) statedBalancers() (stated map[string][]preference[*balancer], order []string) {
+	stated = map[string][]preference[*balancer]{}
 	// A listener names the frontend that would be made for its Ingress, which
 	// may be sharing another's.
 	actual := map[string]string{}
 	for _, f := range p.frontends {
-		for _, g := range f.guests {
-			if g.Spec.Cloud != "" {
-				actual[g.listener.Name] = f.EffectiveName()
+		for _, m := range f.members {
+			if m.Spec.Cloud != "" {
+				actual[m.listener.Name] = f.EffectiveName()
 			}
 		}
 	}
@@ -73,7 +73,7 @@ func (p *planner) statedBalancers() (stated map[string][]wish[*balancer], order 
 			if stated[b.Name] == nil {
 				order = append(order, b.Name)
 			}
-			stated[b.Name] = append(stated[b.Name], wish[*balancer]{o, &b})
+			stated[b.Name] = append(stated[b.Name], preference[*balancer]{o, &b})
 		}
 	}
 	return stated, order
@@ -93,8 +93,8 @@ func statedBy(o *owner) []balancer {
 
 // chooseBalancer returns the version of a load balancer that its owners ask
 // for, or nil if live, which may be nil itself, is to stay.
-func (p *planner) chooseBalancer(live *balancer, wishes []wish[*balancer], exists map[string]bool) *balancer {
-	wishes = slices.DeleteFunc(slices.Clone(wishes), func(w wish[*balancer]) bool {
+func (p *planner) chooseBalancer(live *balancer, preferences []preference[*balancer], exists map[string]bool) *balancer {
+	preferences = slices.DeleteFunc(slices.Clone(preferences), func(w preference[*balancer]) bool {
 		at := slices.IndexFunc(w.value.Listeners, func(l edgelbclient.CloudListener) bool { return !exists[l.LinkFrontend] })
 		if at >= 0 && w.owner.enforces() {
 			missing := w.value.Listeners[at].LinkFrontend
@@ -103,8 +103,8 @@ func (p *planner) chooseBalancer(live *balancer, wishes []wish[*balancer], exist
 		}
 		return at >= 0
 	})
-	chosen, change := choose(live, wishes, (*balancer).Equal)
-	for _, w := range wishes {
+	chosen, change := choose(live, preferences, (*balancer).Equal)
+	for _, w := range preferences {
 		if w.owner.enforces() && !w.value.Equal(chosen) {
 			p.report(w.owner.Ref, model.PoolMismatch, "another object in pool %q describes cloud load balancer %q otherwise, and has its way; "+
 				"make the two agree, or name this one differently", p.desired.Name, w.value.Name)
@@ -141,6 +141,6 @@ func (p *planner) isWithdrawn(b *balancer) bool {
 // statesBalancers reports whether all that the frontend serves belongs to active
 // owners with a cloud configuration.
 func (f *frontend) statesBalancers() bool {
-	return f.maker != nil && len(f.guests) > 0 && !f.servesOthers() &&
-		!slices.ContainsFunc(f.guests, func(g guest) bool { return g.Spec.Cloud == "" || !g.enforces() })
+	return f.creator != nil && len(f.members) > 0 && !f.servesOthers() &&
+		!slices.ContainsFunc(f.members, func(m member) bool { return m.Spec.Cloud == "" || !m.enforces() })
 }

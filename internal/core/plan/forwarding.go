@@ -18,11 +18,11 @@ const forwardedProto = "X-Forwarded-Proto"
 
 // forward asks for the frontend's line, if it may have one.
 func (p *planner) forward(f *frontend) {
-	if p.desired.Settings.Forwarding == nil || f.maker == nil || !f.speaksHTTP() || p.sendsToOthers(f) {
+	if p.desired.Settings.Forwarding == nil || f.creator == nil || !f.speaksHTTP() || p.sendsToOthers(f) {
 		return
 	}
 	switch {
-	case len(f.guests) == 0:
+	case len(f.members) == 0:
 		f.forwarding = p.liveLine(f, model.IsForwardingLine)
 	case f.Protocol == edgelbclient.HTTPS:
 		f.forwarding = "http-request del-header " + forwardedProto
@@ -37,9 +37,9 @@ func (p *planner) forward(f *frontend) {
 func (p *planner) sendsToOthers(f *frontend) bool {
 	isOthers := func(l link) bool {
 		_, _, ofCluster := p.names.Unscoped().BackendOwner(l.backend)
-		return l.standing() == unmanaged && !ofCluster
+		return l.treatment() == unmanaged && !ofCluster
 	}
-	return isOthers(f.fallthru) || slices.ContainsFunc(f.rules, func(r rule) bool { return isOthers(r.link) })
+	return isOthers(f.defaultLink) || slices.ContainsFunc(f.rules, func(r rule) bool { return isOthers(r.link) })
 }
 
 // backendForwarding returns the line for a backend whose frontend has none.
@@ -69,7 +69,7 @@ func (p *planner) unforwardedBackends() map[string]bool {
 	}
 	var without []edgelbclient.Frontend
 	for _, f := range p.frontends {
-		if len(f.guests) > 0 && !slices.ContainsFunc(f.MiscStrs, isClustersLine) {
+		if len(f.members) > 0 && !slices.ContainsFunc(f.MiscStrs, isClustersLine) {
 			without = append(without, f.Frontend)
 		}
 	}

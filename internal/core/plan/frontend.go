@@ -12,17 +12,17 @@ import (
 // frontend is a frontend on its way from live to next.
 type frontend struct {
 	edgelbclient.Frontend
-	// maker is the owner whose name it bears, or nil if it is unmanaged.
-	maker *owner
+	// creator is the owner whose name it bears, or nil if it is unmanaged.
+	creator *owner
 	// fresh says that it is not in the live pool.
 	fresh bool
 
 	// rules and fallthru are the live map and default, taken apart.
-	rules    []rule
-	fallthru link
+	rules       []rule
+	defaultLink link
 
-	// guests are the active owners that are granted its port, oldest first.
-	guests []guest
+	// members are the active owners that are granted its port, oldest first.
+	members []member
 	// served has the owners with a rule or the default in the next version.
 	served map[*owner]bool
 	// lines are the miscStrs that the next version should have for our owners.
@@ -31,18 +31,18 @@ type frontend struct {
 	forwarding, redirect string
 }
 
-// guest is an owner, and the listener for which it uses a frontend.
-type guest struct {
+// member is an owner, and the listener for which it uses a frontend.
+type member struct {
 	*owner
 	listener model.Listener
 }
 
-// declared returns the default backend that the guest declares, or "".
-func (g guest) declared() string {
-	if share := g.recorded(); share != nil && !model.IsFallback(share.fallthru) {
-		return share.fallthru
+// declared returns the default backend that the member declares, or "".
+func (m member) declared() string {
+	if share := m.recorded(); share != nil && !model.IsFallback(share.defaultBackend) {
+		return share.defaultBackend
 	}
-	return g.Default
+	return m.Default
 }
 
 // link is a reference to a backend. Its owner is nil if it is unmanaged.
@@ -51,10 +51,10 @@ type link struct {
 	owner   *owner
 }
 
-func (l link) standing() standing {
+func (l link) treatment() treatment {
 	switch {
 	case l.owner != nil:
-		return l.owner.standing
+		return l.owner.treatment
 	case l.backend == "":
 		return gone
 	}
@@ -67,20 +67,20 @@ func (f *frontend) speaksHTTP() bool {
 
 // usedBy reports whether what an owner has on the frontend can be its own doing.
 func (f *frontend) usedBy(o *owner) bool {
-	return f.maker != nil || f.speaksHTTP() && slices.Contains(o.UsedPorts, f.Port())
+	return f.creator != nil || f.speaksHTTP() && slices.Contains(o.UsedPorts, f.Port())
 }
 
-// find returns the first live link with that standing.
-func (f *frontend) find(s standing) (link, bool) {
+// find returns the first live link with that treatment.
+func (f *frontend) find(s treatment) (link, bool) {
 	for i := range f.rules {
-		if f.rules[i].standing() == s {
+		if f.rules[i].treatment() == s {
 			return f.rules[i].link, true
 		}
 	}
-	return f.fallthru, f.fallthru.standing() == s
+	return f.defaultLink, f.defaultLink.treatment() == s
 }
 
-func (f *frontend) has(s standing) bool {
+func (f *frontend) has(s treatment) bool {
 	_, found := f.find(s)
 	return found
 }
@@ -94,7 +94,7 @@ func (p *planner) readLive() {
 	for _, live := range p.live.HAProxy.Frontends {
 		f := &frontend{Frontend: live}
 		if ref, ours := p.names.FrontendOwner(live.Name); ours {
-			f.maker = p.owner(ref)
+			f.creator = p.owner(ref)
 		}
 		f.rules = make([]rule, len(live.LinkBackend.Map))
 		for i, r := range live.LinkBackend.Map {
@@ -104,14 +104,14 @@ func (p *planner) readLive() {
 		name := live.LinkBackend.DefaultBackend
 		ref, _, ours := p.names.BackendOwner(name)
 		routed := ours && slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner != nil && r.owner.Ref == ref })
-		f.fallthru = p.link(f, name, routed || model.IsFallback(name))
+		f.defaultLink = p.link(f, name, routed || model.IsFallback(name))
 		p.frontends = append(p.frontends, f)
 	}
 }
 
 // dangling owns the references to backends of ours that do not exist. dklb
 // leaves those behind, and neither Edge-LB nor HAProxy takes them.
-var dangling = &owner{Owner: new(model.Owner), standing: gone}
+var dangling = &owner{Owner: new(model.Owner), treatment: gone}
 
 // manages reports whether a reference to an owner's backend is managed. Where
 // nobody knows which ports it used, as with an orphan, the shape decides.
@@ -125,7 +125,7 @@ func Manages(names model.Names, live *edgelbclient.Frontend, r *edgelbclient.Rul
 	f := &frontend{Frontend: *live}
 	o := &owner{Owner: of}
 	if _, ours := names.FrontendOwner(live.Name); ours {
-		f.maker = o
+		f.creator = o
 	}
 	if r != nil {
 		return f.manages(o, looksGenerated(r))
@@ -155,7 +155,7 @@ func (p *planner) link(f *frontend, backend string, generated bool) link {
 // finishFrontends drops our frontends that have nothing left on them, and names
 // the fresh ones.
 func (p *planner) finishFrontends() []edgelbclient.Frontend {
-	p.frontends = slices.DeleteFunc(p.frontends, p.isSpent)
+	p.frontends = slices.DeleteFunc(p.frontends, p.isUnused)
 	taken := map[string]bool{}
 	for _, f := range p.frontends {
 		if !f.fresh {
@@ -175,21 +175,21 @@ func (p *planner) finishFrontends() []edgelbclient.Frontend {
 	return next
 }
 
-func (p *planner) isSpent(f *frontend) bool {
+func (p *planner) isUnused(f *frontend) bool {
 	hasLines := slices.ContainsFunc(f.MiscStrs, func(line string) bool { return line != p.names.FrontendLine(f.forwarding) })
 	switch {
-	case f.maker == nil:
+	case f.creator == nil:
 		return false
 	case f.Protocol == edgelbclient.HTTPS && len(f.Certificates) == 0:
 		return true // Edge-LB would refuse the whole pool
-	case len(f.guests) > 0 || len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != "" || hasLines:
+	case len(f.members) > 0 || len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != "" || hasLines:
 		return false
-	case len(f.rules) > 0 || f.fallthru.backend != "":
+	case len(f.rules) > 0 || f.defaultLink.backend != "":
 		return true // we saw the last of it go
-	case f.maker.standing == orphan:
-		p.reportOrphan(f.maker.Ref)
+	case f.creator.treatment == orphan:
+		p.reportOrphan(f.creator.Ref)
 	}
-	return !f.maker.standing.stays()
+	return !f.creator.treatment.stays()
 }
 
 func (p *planner) reportOrphan(ref events.Ref) {

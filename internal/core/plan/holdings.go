@@ -18,9 +18,9 @@ func Concerns(settings events.Settings, pool *edgelbclient.Pool) bool {
 	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[Mark] == settings.Cluster
 }
 
-// detached returns a reference that was read from a pool's names in memory of its
+// cloneRef returns a reference that was read from a pool's names in memory of its
 // own. Whoever kept the other would keep that version's whole text.
-func detached(ref events.Ref) events.Ref {
+func cloneRef(ref events.Ref) events.Ref {
 	return events.Ref{Kind: events.Kind(strings.Clone(string(ref.Kind))), Namespace: strings.Clone(ref.Namespace), Name: strings.Clone(ref.Name)}
 }
 
@@ -34,7 +34,7 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 	byOwner := make(map[events.Ref]*events.Holding, len(pool.HAProxy.Backends))
 	of := func(ref events.Ref) *events.Holding {
 		if byOwner[ref] == nil {
-			byOwner[ref] = &events.Holding{Owner: detached(ref)}
+			byOwner[ref] = &events.Holding{Owner: cloneRef(ref)}
 		}
 		return byOwner[ref]
 	}

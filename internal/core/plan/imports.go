@@ -20,7 +20,7 @@ func (p *planner) importAll() {
 		if len(o.Import.Frontends)+len(o.Import.Backends) == 0 {
 			continue
 		}
-		if problem, refused := p.setbacks.noImport[o.Ref]; refused {
+		if problem, refused := p.exclusions.noImport[o.Ref]; refused {
 			p.plan.Problems = append(p.plan.Problems, problem)
 			continue
 		}
@@ -43,7 +43,7 @@ func (p *planner) importAll() {
 func asImported(desired *model.Pool, earlier, live *edgelbclient.Pool, chosen map[events.Ref]bool) *edgelbclient.Pool {
 	imported := func(pool *edgelbclient.Pool, skip func(*owner) bool) *planner {
 		p := newPlanner(desired, nil)
-		p.admit(new(setbacks))
+		p.admit(new(exclusions))
 		p.live, p.active = pool, slices.DeleteFunc(p.active, skip)
 		p.importAll()
 		return p
@@ -64,7 +64,7 @@ func (p *planner) reviewImports() {
 	for _, o := range p.importers {
 		for _, problem := range p.plan.Problems {
 			if problem.Owner == o.Ref && (problem.Reason == string(model.PortConflict) || problem.Reason == string(model.RouteConflict)) {
-				p.setbacks.refuseImport(importRefused(o.Ref, problem.Message))
+				p.exclusions.refuseImport(importRefused(o.Ref, problem.Message))
 			}
 		}
 	}

@@ -24,26 +24,26 @@ func (p *planner) isUnmanagedLine(text string) bool {
 // itself, or "".
 func (p *planner) liveLine(f *frontend, isKind func(string) bool) string {
 	for _, line := range f.MiscStrs {
-		if text, ours := p.names.CutFrontendLine(line); ours && f.maker != nil && isKind(text) {
+		if text, ours := p.names.CutFrontendLine(line); ours && f.creator != nil && isKind(text) {
 			return text
 		}
 	}
 	return ""
 }
 
-// lingers reports whether what an owner has on a frontend besides routes stays
+// carriesOver reports whether what an owner has on a frontend besides routes stays
 // as it is. An orphan that has yielded its last route there needs none of it.
-func (f *frontend) lingers(o *owner) bool {
-	return o.standing == kept || o.standing == orphan && f.served[o]
+func (f *frontend) carriesOver(o *owner) bool {
+	return o.treatment == kept || o.treatment == orphan && f.served[o]
 }
 
 // writeLines merges our lines into a frontend's miscStrs. Those that stay keep
 // their places, and new ones go last.
 func (p *planner) writeLines(f *frontend) {
-	for _, g := range f.guests {
-		if share := g.recorded(); share != nil {
+	for _, m := range f.members {
+		if share := m.recorded(); share != nil {
 			for _, text := range share.lines {
-				f.lines = append(f.lines, line{g.owner, text})
+				f.lines = append(f.lines, line{m.owner, text})
 			}
 		}
 	}
@@ -69,7 +69,7 @@ func (p *planner) writeLines(f *frontend) {
 		}
 	}
 	f.MiscStrs = next
-	if f.maker != nil {
+	if f.creator != nil {
 		p.writeFrontendLines(f)
 	}
 }
@@ -92,10 +92,10 @@ func (p *planner) writeFrontendLines(f *frontend) {
 
 // keepsLine reports whether a line stays although nobody has asked for it.
 func (p *planner) keepsLine(f *frontend, l line) bool {
-	if !f.lingers(l.owner) || strings.HasPrefix(l.text, certificateNote) {
+	if !f.carriesOver(l.owner) || strings.HasPrefix(l.text, certificateNote) {
 		return false
 	}
-	return l.owner.standing == kept || !slices.ContainsFunc(f.guests, func(g guest) bool {
-		return slices.ContainsFunc(g.Hosts, func(host string) bool { return strings.Contains(l.text, pattern.Host(host)) })
+	return l.owner.treatment == kept || !slices.ContainsFunc(f.members, func(m member) bool {
+		return slices.ContainsFunc(m.Hosts, func(host string) bool { return strings.Contains(l.text, pattern.Host(host)) })
 	})
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
-// place sets the gap of each of our rules, which are sorted by rank.
+// place sets the slot of each of our rules, which are sorted by rank.
 //
-// A rule that is live keeps its gap, unless it has to stay behind a rule of
+// A rule that is live keeps its slot, unless it has to stay behind a rule of
 // ours that outranks it. A new rule goes as late as its rank allows, so that
 // it takes nothing from an unmanaged rule.
 func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	if len(others) == 0 {
 		for _, r := range ours {
-			r.gap = 0
+			r.slot = 0
 		}
 		return
 	}
@@ -27,10 +27,10 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 		owner *owner
 		routeKey
 	}
-	gaps := make(map[routeOfOwner]int, len(live))
-	firstGap := map[*owner]int{}
+	slots := make(map[routeOfOwner]int, len(live))
+	firstSlot := map[*owner]int{}
 	for _, r := range slices.Backward(live) {
-		gaps[routeOfOwner{r.owner, r.key()}], firstGap[r.owner] = r.gap, r.gap
+		slots[routeOfOwner{r.owner, r.key()}], firstSlot[r.owner] = r.slot, r.slot
 	}
 
 	placeOf := make(map[[6]string]int, len(others))
@@ -41,52 +41,52 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	latest := make([]int, len(ours))
 	var behind overlaps // counts the unmanaged rules behind each of ours
 	for i, r := range slices.Backward(ours) {
-		if gap, isLive := gaps[routeOfOwner{r.owner, r.key()}]; isLive && r.gap == unplaced {
-			r.gap = gap
+		if slot, isLive := slots[routeOfOwner{r.owner, r.key()}]; isLive && r.slot == unplaced {
+			r.slot = slot
 		}
-		if r.gap == unplaced {
-			r.gap = formerGap(r, placeOf)
+		if r.slot == unplaced {
+			r.slot = formerSlot(r, placeOf)
 		}
 		latest[i] = len(others) - behind.most(r.route.Host)
-		if r.gap != unplaced {
-			behind.add(r.route.Host, len(others)-r.gap)
+		if r.slot != unplaced {
+			behind.add(r.route.Host, len(others)-r.slot)
 		}
 	}
 
-	hiders := p.indexHiders(f, others)
+	shadows := p.indexShadows(f, others)
 	var ahead overlaps
 	for i, r := range ours {
-		hider := hiders.first(r)
-		if r.gap == unplaced {
-			ownGap, hasPlace := firstGap[r.owner]
-			switch mayPass := hider == len(others) || hasPlace && ownGap <= hider || p.takesAnyHost(f, &others[hider].Rule); {
+		shadow := shadows.first(r)
+		if r.slot == unplaced {
+			ownSlot, hasPlace := firstSlot[r.owner]
+			switch mayPass := shadow == len(others) || hasPlace && ownSlot <= shadow || p.takesAnyHost(f, &others[shadow].Rule); {
 			case !mayPass:
 				// A newcomer never passes a rule for its own host.
-				r.gap = max(latest[i], hider+1)
-			case len(live) > 0 && hider >= live[0].gap:
+				r.slot = max(latest[i], shadow+1)
+			case len(live) > 0 && shadow >= live[0].slot:
 				// Where an operator has put a broader rule behind ours, ours stay
 				// ahead of it.
-				r.gap = min(latest[i], hider)
+				r.slot = min(latest[i], shadow)
 			default:
-				r.gap = latest[i]
+				r.slot = latest[i]
 			}
 		}
 		// A rule that gets no requests is no reason to move others.
-		r.gap = max(r.gap, ahead.most(r.route.Host))
-		if hider >= r.gap {
-			ahead.add(r.route.Host, r.gap)
+		r.slot = max(r.slot, ahead.most(r.route.Host))
+		if shadow >= r.slot {
+			ahead.add(r.route.Host, r.slot)
 		}
 
-		if hider < r.gap && r.standing() == active {
+		if shadow < r.slot && r.treatment() == active {
 			p.report(r.owner.Ref, model.RouteHidden, "%s gets no requests on port %d of pool %q: an unmanaged rule before it sends them to %q. "+
-				"Narrow or remove that rule, or move it behind this one", describe(r.route), f.Port(), p.desired.Name, others[hider].backend)
+				"Narrow or remove that rule, or move it behind this one", describe(r.route), f.Port(), p.desired.Name, others[shadow].backend)
 		}
 	}
 }
 
-// formerGap returns the gap ahead of the first unmanaged rule that a recorded rule
+// formerSlot returns the slot ahead of the first unmanaged rule that a recorded rule
 // was ahead of and that is still there, or unplaced.
-func formerGap(r *rule, placeOf map[[6]string]int) int {
+func formerSlot(r *rule, placeOf map[[6]string]int) int {
 	for i := range r.followers {
 		if place, stillThere := placeOf[ruleText(&r.followers[i])]; stillThere {
 			return place
@@ -134,9 +134,9 @@ func (p *planner) takesAnyHost(f *frontend, r *edgelbclient.Rule) bool {
 	return p.matcher.Host(f.Protocol, r, unnamedHost)
 }
 
-// hiders finds unmanaged rules by host. Another cluster's can be thousands, and
+// shadowIndex finds unmanaged rules by host. Another cluster's can be thousands, and
 // trying each against each of ours would dwarf the rest of the plan.
-type hiders struct {
+type shadowIndex struct {
 	p      *planner
 	f      *frontend
 	rules  []*rule
@@ -144,8 +144,8 @@ type hiders struct {
 	rest   []int
 }
 
-func (p *planner) indexHiders(f *frontend, others []*rule) hiders {
-	h := hiders{p: p, f: f, rules: others, byHost: map[string][]int{}}
+func (p *planner) indexShadows(f *frontend, others []*rule) shadowIndex {
+	h := shadowIndex{p: p, f: f, rules: others, byHost: map[string][]int{}}
 	for i, r := range others {
 		if host, ok := hostOf(&r.Rule); ok && !pattern.IsWildcard(host) && pattern.CheckHost(host) == nil {
 			h.byHost[host] = append(h.byHost[host], i)
@@ -158,7 +158,7 @@ func (p *planner) indexHiders(f *frontend, others []*rule) hiders {
 
 // first returns the index of the first unmanaged rule that would take all of
 // r's requests, going by samples of them, or the number of such rules.
-func (h hiders) first(r *rule) int {
+func (h shadowIndex) first(r *rule) int {
 	first := len(h.rules)
 	host := sampleHost(r.route.Host)
 	var paths []string

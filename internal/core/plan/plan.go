@@ -56,15 +56,15 @@ func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error)
 
 // makePlan plans with the owners as adjust leaves them.
 func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
-	known := &setbacks{held: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
+	known := &exclusions{kept: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
 	bare := unmarked(model.NamesFor(desired.Settings), live)
-	known.holdResizers(desired, live)
+	known.keepResizers(desired, live)
 	for {
 		p := newPlanner(desired, failed)
 		adjust(p)
 		p.admit(known)
-		before := len(known.held) + len(known.noImport)
-		if plan := p.run(bare); len(known.held)+len(known.noImport) == before {
+		before := len(known.kept) + len(known.noImport)
+		if plan := p.run(bare); len(known.kept)+len(known.noImport) == before {
 			if plan.Next == bare {
 				plan.Next = live
 			}
@@ -73,23 +73,23 @@ func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]er
 	}
 }
 
-// setbacks are what only shows at the end of a plan, which is then made again.
-type setbacks struct {
-	// held are owners that keep their entries, since a line of someone else's
+// exclusions are what only shows at the end of a plan, which is then made again.
+type exclusions struct {
+	// kept are owners that keep their entries, since a line of someone else's
 	// needs a backend that was about to go.
-	held map[events.Ref]events.Problem
+	kept map[events.Ref]events.Problem
 	// noImport are owners whose import would not have served them in full.
 	noImport map[events.Ref]events.Problem
 }
 
-func (s *setbacks) hold(why events.Problem)         { s.held[why.Owner] = why }
-func (s *setbacks) refuseImport(why events.Problem) { s.noImport[why.Owner] = why }
+func (s *exclusions) keep(why events.Problem)         { s.kept[why.Owner] = why }
+func (s *exclusions) refuseImport(why events.Problem) { s.noImport[why.Owner] = why }
 
-// standing is how a plan treats an entry of a pool.
-type standing int
+// treatment is how a plan treats an entry of a pool.
+type treatment int
 
 const (
-	unmanaged standing = iota
+	unmanaged treatment = iota
 	active
 	kept
 	orphan
@@ -97,12 +97,12 @@ const (
 )
 
 // stays reports whether an entry is carried over from the live pool.
-func (s standing) stays() bool { return s != active && s != gone }
+func (s treatment) stays() bool { return s != active && s != gone }
 
 // owner is a model.Owner as one plan sees it.
 type owner struct {
 	*model.Owner
-	standing standing
+	treatment treatment
 	// age is lowest for the oldest owner.
 	age int
 	// recording, if set, stands in for its spec.
@@ -110,7 +110,7 @@ type owner struct {
 }
 
 // enforces reports whether what the owner states about the pool counts.
-func (o *owner) enforces() bool { return o.standing == active && o.recording == nil }
+func (o *owner) enforces() bool { return o.treatment == active && o.recording == nil }
 
 type planner struct {
 	desired *model.Pool
@@ -138,8 +138,8 @@ type planner struct {
 	tlsPorts       map[nodePortOfOwner]bool
 	unmanagedLines []unmanagedLine
 
-	plan     Plan
-	setbacks *setbacks
+	plan       Plan
+	exclusions *exclusions
 }
 
 func newPlanner(desired *model.Pool, failed map[string]error) *planner {
@@ -149,23 +149,23 @@ func newPlanner(desired *model.Pool, failed map[string]error) *planner {
 		failed:  failed,
 		owners:  make(map[events.Ref]*owner, len(desired.Owners)),
 	}
-	standings := map[model.State]standing{model.Active: active, model.Kept: kept, model.Gone: gone}
+	treatments := map[model.State]treatment{model.Active: active, model.Kept: kept, model.Gone: gone}
 	for i := range desired.Owners {
-		o := &owner{Owner: &desired.Owners[i], standing: standings[desired.Owners[i].State], age: i}
+		o := &owner{Owner: &desired.Owners[i], treatment: treatments[desired.Owners[i].State], age: i}
 		p.owners[o.Ref] = o
 	}
 	return p
 }
 
 // admit settles which owners are active.
-func (p *planner) admit(known *setbacks) {
-	p.setbacks = known
-	for ref, problem := range known.held {
-		p.owner(ref).standing = kept
+func (p *planner) admit(known *exclusions) {
+	p.exclusions = known
+	for ref, problem := range known.kept {
+		p.owner(ref).treatment = kept
 		p.plan.Problems = append(p.plan.Problems, problem)
 	}
 	for _, o := range p.owners {
-		if o.standing == active {
+		if o.treatment == active {
 			p.active = append(p.active, o)
 		}
 	}
@@ -186,9 +186,9 @@ func (p *planner) admit(known *setbacks) {
 func (p *planner) owner(ref events.Ref) *owner {
 	o := p.owners[ref]
 	if o == nil {
-		o = &owner{Owner: &model.Owner{Ref: ref}, standing: orphan, age: len(p.desired.Owners)}
+		o = &owner{Owner: &model.Owner{Ref: ref}, treatment: orphan, age: len(p.desired.Owners)}
 		if p.isPinned(ref) {
-			o.standing = gone
+			o.treatment = gone
 		}
 		p.owners[ref] = o
 	}
@@ -208,7 +208,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 		p.decide(live, p.next())
 	}
 	for i := range p.plan.Problems {
-		p.plan.Problems[i].Owner = detached(p.plan.Problems[i].Owner)
+		p.plan.Problems[i].Owner = cloneRef(p.plan.Problems[i].Owner)
 	}
 	slices.SortFunc(p.plan.Problems, model.CompareProblems)
 	p.plan.Problems = slices.Compact(p.plan.Problems)
@@ -222,7 +222,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	p.grantPorts()
 	for _, f := range p.frontends {
 		p.route(f)
-		p.certify(f)
+		p.rebuildCertificates(f)
 		p.forward(f)
 		p.redirect(f)
 		p.restrict(f)

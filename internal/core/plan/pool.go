@@ -76,19 +76,19 @@ func (p *planner) madeByUs(pool *edgelbclient.Pool) bool {
 	return pool.EnvironmentVariables[Mark] != "" || model.IsGeneratedPoolName(p.desired.Settings, pool.Name)
 }
 
-// wish is a value that an owner states.
-type wish[T any] struct {
+// preference is a value that an owner states.
+type preference[T any] struct {
 	owner *owner
 	value T
 }
 
 // choose keeps live if any owner states it, so that owners who disagree cannot
 // flip it, and otherwise follows the oldest active owner.
-func choose[T any](live T, wishes []wish[T], equal func(a, b T) bool) (_ T, change bool) {
-	if slices.ContainsFunc(wishes, func(w wish[T]) bool { return equal(w.value, live) }) {
+func choose[T any](live T, preferences []preference[T], equal func(a, b T) bool) (_ T, change bool) {
+	if slices.ContainsFunc(preferences, func(w preference[T]) bool { return equal(w.value, live) }) {
 		return live, false
 	}
-	for _, w := range wishes {
+	for _, w := range preferences {
 		if w.owner.enforces() {
 			return w.value, true
 		}
@@ -110,16 +110,16 @@ func (p *planner) resize(next *edgelbclient.Pool) {
 }
 
 func enforce[T int | float64](p *planner, key string, live, zero T, stated func(*model.PoolSpec) *T) (T, bool) {
-	var wishes []wish[T]
+	var preferences []preference[T]
 	for i := range p.desired.Owners {
 		o := p.owners[p.desired.Owners[i].Ref]
 		if value := stated(&o.Spec); value != nil {
-			wishes = append(wishes, wish[T]{o, cmp.Or(*value, zero)})
+			preferences = append(preferences, preference[T]{o, cmp.Or(*value, zero)})
 		}
 	}
 	// The default of a new pool is no live value to defend.
-	chosen, change := choose(live, wishes, func(a, b T) bool { return a == b && !p.creating })
-	for _, w := range wishes {
+	chosen, change := choose(live, preferences, func(a, b T) bool { return a == b && !p.creating })
+	for _, w := range preferences {
 		if w.owner.enforces() && w.value != chosen {
 			p.report(w.owner.Ref, model.PoolMismatch, "it states %s %v, but pool %q keeps %v, which another object there states; "+
 				"make them agree, or leave %s out", key, w.value, p.desired.Name, chosen, key)

@@ -11,20 +11,20 @@ import (
 
 // claim is the owners that get one port, oldest first.
 type claim struct {
-	guests []guest
+	members []member
 	// frontend is the live one that they use, once that is settled.
 	frontend *frontend
 }
 
-// grantPorts makes each active owner a guest of the frontends that it may use,
+// grantPorts makes each active owner a member of the frontends that it may use,
 // and tells it why not otherwise.
 func (p *planner) grantPorts() {
 	var claims []*claim
-	byPort := map[int][]guest{}
+	byPort := map[int][]member{}
 	for _, o := range p.active {
 		for _, l := range o.Listeners {
 			if l.Port != 0 {
-				byPort[l.Port] = append(byPort[l.Port], guest{o, l})
+				byPort[l.Port] = append(byPort[l.Port], member{o, l})
 			}
 		}
 	}
@@ -44,16 +44,16 @@ func (p *planner) grantPorts() {
 						continue
 					}
 				}
-				claims = append(claims, &claim{guests: []guest{{o, l}}})
+				claims = append(claims, &claim{members: []member{{o, l}}})
 			} else if wanting := byPort[l.Port]; wanting != nil {
 				delete(byPort, l.Port)
-				if c := p.contest(l.Port, wanting, live[l.Port]); len(c.guests) > 0 {
+				if c := p.resolvePort(l.Port, wanting, live[l.Port]); len(c.members) > 0 {
 					claims = append(claims, c)
 				}
 			}
 		}
 	}
-	p.seat(claims, live)
+	p.assignFrontends(claims, live)
 }
 
 // spareDynamicPorts returns how many more frontends can have port 0, beside those
@@ -73,59 +73,59 @@ func (p *planner) spareDynamicPorts(live []*frontend) int {
 // its successor had to wait for the next write, this one would remove the cloud
 // load balancer that leads to them, and a new one has another DNS name.
 func (p *planner) leavesDynamicPort(f *frontend) bool {
-	if f.maker == nil || f.maker.standing.stays() || f.fallthru.standing().stays() || len(f.rules) > 0 ||
+	if f.creator == nil || f.creator.treatment.stays() || f.defaultLink.treatment().stays() || len(f.rules) > 0 ||
 		slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine) {
 		return false
 	}
-	return f.maker.standing == gone ||
-		!slices.ContainsFunc(f.maker.Listeners, func(l model.Listener) bool { return l.Name == f.Name && l.Port == 0 })
+	return f.creator.treatment == gone ||
+		!slices.ContainsFunc(f.creator.Listeners, func(l model.Listener) bool { return l.Name == f.Name && l.Port == 0 })
 }
 
-// contest settles who gets a port on which the live pool has the given
+// resolvePort settles who gets a port on which the live pool has the given
 // frontends. It has several only if they differ in their address.
-func (p *planner) contest(port int, wanting []guest, live []*frontend) *claim {
+func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *claim {
 	c := new(claim)
-	for _, g := range wanting {
+	for _, m := range wanting {
 		for _, f := range live {
-			if c.frontend == nil && f.speaksHTTP() && string(f.Protocol) == string(g.listener.Protocol) {
+			if c.frontend == nil && f.speaksHTTP() && string(f.Protocol) == string(m.listener.Protocol) {
 				c.frontend = f
 			}
 		}
 	}
 
-	staysTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.maker != nil && f.Protocol == edgelbclient.TCP }) &&
-		slices.ContainsFunc(wanting, func(g guest) bool { return g.listener.Protocol == model.TCP })
+	staysTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.creator != nil && f.Protocol == edgelbclient.TCP }) &&
+		slices.ContainsFunc(wanting, func(m member) bool { return m.listener.Protocol == model.TCP })
 
-	for _, g := range wanting {
+	for _, m := range wanting {
 		var fault string
 		switch {
-		case c.frontend == nil && staysTCP && g.listener.Protocol != model.TCP:
+		case c.frontend == nil && staysTCP && m.listener.Protocol != model.TCP:
 			fault = fmt.Sprintf("frontend %q speaks TCP on it", live[0].EffectiveName())
 		case c.frontend != nil:
-			if string(c.frontend.Protocol) != string(g.listener.Protocol) {
+			if string(c.frontend.Protocol) != string(m.listener.Protocol) {
 				fault = fmt.Sprintf("frontend %q speaks %s on it", c.frontend.EffectiveName(), c.frontend.Protocol)
 			}
-		case len(c.guests) > 0:
-			if first := c.guests[0]; g.listener.Protocol == model.TCP || g.listener.Protocol != first.listener.Protocol {
+		case len(c.members) > 0:
+			if first := c.members[0]; m.listener.Protocol == model.TCP || m.listener.Protocol != first.listener.Protocol {
 				fault = fmt.Sprintf("%s is older and uses it for %s", first.Ref, first.listener.Protocol)
 			}
-		case slices.ContainsFunc(live, func(f *frontend) bool { return f.maker == nil && f.fallthru.backend == g.listener.Name }):
+		case slices.ContainsFunc(live, func(f *frontend) bool { return f.creator == nil && f.defaultLink.backend == m.listener.Name }):
 			continue // an operator's frontend serves it there
 		default:
-			fault = p.obstacle(port, g, live)
+			fault = p.portBlocker(port, m, live)
 		}
 		if fault == "" {
-			c.guests = append(c.guests, g)
+			c.members = append(c.members, m)
 			continue
 		}
-		p.report(g.Ref, model.PortConflict, "port %d of pool %q cannot be used for %s: %s. Choose another port or pool, or free this one",
-			port, p.desired.Name, g.listener.Protocol, fault)
+		p.report(m.Ref, model.PortConflict, "port %d of pool %q cannot be used for %s: %s. Choose another port or pool, or free this one",
+			port, p.desired.Name, m.listener.Protocol, fault)
 	}
 	return c
 }
 
-// obstacle says why a port cannot be handed to g, or returns "".
-func (p *planner) obstacle(port int, g guest, live []*frontend) string {
+// portBlocker says why a port cannot be handed to g, or returns "".
+func (p *planner) portBlocker(port int, m member, live []*frontend) string {
 	if len(live) == 0 {
 		switch {
 		case port == p.live.HAProxy.Stats.Port():
@@ -137,11 +137,11 @@ func (p *planner) obstacle(port int, g guest, live []*frontend) string {
 	for _, f := range live {
 		holder, isKept := f.find(kept)
 		switch {
-		case f.maker == nil:
+		case f.creator == nil:
 			return fmt.Sprintf("unmanaged frontend %q holds it", f.EffectiveName())
 		case isKept:
 			return fmt.Sprintf("%s keeps it while it is invalid, paused or draining", holder.owner.Ref)
-		case f.Name == g.listener.Name && f.Protocol == edgelbclient.TCP && f.fallthru.standing() != unmanaged:
+		case f.Name == m.listener.Name && f.Protocol == edgelbclient.TCP && f.defaultLink.treatment() != unmanaged:
 		case f.has(unmanaged) || slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine):
 			return fmt.Sprintf("frontend %q holds it for entries that are not edgesync's", f.Name)
 		}
@@ -149,9 +149,9 @@ func (p *planner) obstacle(port int, g guest, live []*frontend) string {
 	return ""
 }
 
-// seat gives each claim a frontend. The order of frontends is the order of the
+// assignFrontends gives each claim a frontend. The order of frontends is the order of the
 // task's ports, so a port that changes hands keeps its place.
-func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
+func (p *planner) assignFrontends(claims []*claim, live map[int][]*frontend) {
 	byName := map[string]*frontend{}
 	places := map[*frontend]int{}
 	placeOfPort := map[int]int{}
@@ -161,7 +161,7 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 		placeOfPort[f.Port()] = i
 	}
 	for _, c := range claims {
-		l := c.guests[0].listener
+		l := c.members[0].listener
 		// A Service takes its frontend along to another port, with whatever
 		// lines an operator has put on it.
 		if f := byName[l.Name]; f != nil && l.Protocol == model.TCP && f.Protocol == edgelbclient.TCP {
@@ -174,16 +174,16 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 			c.frontend = f
 		}
 		if c.frontend != nil {
-			c.frontend.guests = c.guests
+			c.frontend.members = c.members
 		}
 	}
 
 	var displaced []*frontend
 	for _, c := range claims {
-		first := c.guests[0]
+		first := c.members[0]
 		var vacant []*frontend
 		if first.listener.Port != 0 && (c.frontend == nil || !c.frontend.speaksHTTP()) {
-			vacant = slices.DeleteFunc(slices.Clone(live[first.listener.Port]), func(f *frontend) bool { return len(f.guests) > 0 })
+			vacant = slices.DeleteFunc(slices.Clone(live[first.listener.Port]), func(f *frontend) bool { return len(f.members) > 0 })
 		}
 		if c.frontend == nil {
 			f := new(frontend)
@@ -197,7 +197,7 @@ func (p *planner) seat(claims []*claim, live map[int][]*frontend) {
 				p.frontends = append(p.frontends, f)
 				places[f] = place
 			}
-			*f = frontend{maker: first.owner, fresh: true, guests: c.guests, Frontend: edgelbclient.Frontend{
+			*f = frontend{creator: first.owner, fresh: true, members: c.members, Frontend: edgelbclient.Frontend{
 				Name: first.listener.Name, BindPort: new(first.listener.Port), Protocol: edgelbclient.Protocol(first.listener.Protocol),
 			}}
 		}

@@ -57,13 +57,13 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 				ours.LinkBackend.Map = append(ours.LinkBackend.Map, r.Rule)
 			}
 		}
-		if isOurs(f.fallthru) {
-			ours.LinkBackend.DefaultBackend = f.fallthru.backend
+		if isOurs(f.defaultLink) {
+			ours.LinkBackend.DefaultBackend = f.defaultLink.backend
 		}
 		if len(ours.LinkBackend.Map) == 0 && ours.LinkBackend.DefaultBackend == "" {
 			continue
 		}
-		if f.maker != nil {
+		if f.creator != nil {
 			ours.RedirectToHTTPS = f.RedirectToHTTPS
 		}
 		if p.liveLine(f, model.IsRedirectLine) != "" {
@@ -105,18 +105,18 @@ type recordedShare struct {
 	// rules is keyed by their place in the frontend's map.
 	rules map[int]edgelbclient.Rule
 	// among is that map, with the unmanaged rules that stood behind ours.
-	among    []edgelbclient.Rule
-	fallthru string
-	lines    []string
-	files    []string
+	among          []edgelbclient.Rule
+	defaultBackend string
+	lines          []string
+	files          []string
 }
 
-// recorded returns the guest's share of its frontend, or nil if it has a spec.
-func (g guest) recorded() *recordedShare {
-	if g.recording == nil {
+// recorded returns the member's share of its frontend, or nil if it has a spec.
+func (m member) recorded() *recordedShare {
+	if m.recording == nil {
 		return nil
 	}
-	return g.recording.on[g.listener]
+	return m.recording.on[m.listener]
 }
 
 // pin makes the pinned entries all that the pool has of ours.
@@ -136,9 +136,9 @@ func (p *planner) pin(pin *events.Pin) {
 	p.pinned = true
 	for ref, o := range p.owners {
 		if p.isPinned(ref) {
-			o.standing = gone
-		} else if o.standing == active {
-			o.standing = kept
+			o.treatment = gone
+		} else if o.treatment == active {
+			o.treatment = kept
 		}
 	}
 	p.restore(&entries, func(events.Ref) bool { return true })
@@ -152,7 +152,7 @@ func (p *planner) isPinned(ref events.Ref) bool {
 
 func (p *planner) keepAll() {
 	for _, o := range p.owners {
-		o.standing = kept
+		o.treatment = kept
 	}
 }
 
@@ -168,7 +168,7 @@ func (p *planner) restore(entries *edgelbclient.Pool, chosen func(events.Ref) bo
 			// The routes stay as hints. The spec only counts if the pool has to be
 			// created.
 			o.Owner = &model.Owner{Ref: ref, UsedPorts: slices.Clone(o.UsedPorts), Routes: o.Routes, Spec: o.Spec, NoCreate: o.NoCreate}
-			o.standing = active
+			o.treatment = active
 			o.recording = &recording{on: map[model.Listener]*recordedShare{}, backends: map[string]*edgelbclient.Backend{}, paths: paths}
 		}
 		return o
@@ -211,7 +211,7 @@ func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.R
 	for i, r := range f.LinkBackend.Map {
 		shareOf(r.Backend).rules[i] = r
 	}
-	shareOf(f.LinkBackend.DefaultBackend).fallthru = f.LinkBackend.DefaultBackend
+	shareOf(f.LinkBackend.DefaultBackend).defaultBackend = f.LinkBackend.DefaultBackend
 	for _, text := range f.MiscStrs {
 		ref, body, _ := p.names.LineOwner(text)
 		if share := shares[ref]; share == nil {
@@ -227,7 +227,7 @@ func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.R
 // recordedRules returns a share's rules as they were written.
 func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) {
 	for _, i := range slices.Sorted(maps.Keys(share.rules)) {
-		r := &rule{Rule: share.rules[i], link: link{share.rules[i].Backend, o}, gap: unplaced}
+		r := &rule{Rule: share.rules[i], link: link{share.rules[i].Backend, o}, slot: unplaced}
 		r.recoverRoute()
 		r.followers = share.among[i+1:]
 		r.guessed = false // it has no place to keep
@@ -249,15 +249,15 @@ func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
 		b.MiscStrs = append(slices.Clone(b.MiscStrs), p.backendRedirect(o))
 	}
 	_, service, _ := p.names.BackendOwner(name)
-	return p.guarded(o, service, b)
+	return p.disableReusedPorts(o, service, b)
 }
 
-// recordedUses returns the certificates that a guest had, and lists in the pool
+// recordedUses returns the certificates that a member had, and lists in the pool
 // those that it no longer has.
-func (p *planner) recordedUses(g guest) (uses []use) {
-	for _, file := range g.recorded().files {
-		uses = append(uses, use{g.owner, file})
-		secret := edgelbclient.PoolSecret{Secret: g.recording.paths[file], File: file}
+func (p *planner) recordedUses(m member) (uses []use) {
+	for _, file := range m.recorded().files {
+		uses = append(uses, use{m.owner, file})
+		secret := edgelbclient.PoolSecret{Secret: m.recording.paths[file], File: file}
 		if _, listed := p.certificates.paths[file]; !listed && !slices.Contains(p.certificates.added, secret) {
 			p.certificates.added = append(p.certificates.added, secret)
 		}

@@ -74,7 +74,7 @@ func (p *planner) redirect(f *frontend) {
 		return
 	}
 	p.reviewFrontendRedirect(f)
-	if !slices.ContainsFunc(f.guests, func(g guest) bool { return g.Redirect }) {
+	if !slices.ContainsFunc(f.members, func(m member) bool { return m.Redirect }) {
 		return
 	}
 	// A host that someone else serves in the clear is left to the backends.
@@ -95,12 +95,12 @@ func (p *planner) redirect(f *frontend) {
 		return shared[host] || shared[pattern.WildcardOver(host)] ||
 			slices.ContainsFunc(patterns, func(r *edgelbclient.Rule) bool { return p.matcher.Host(f.Protocol, r, host) })
 	}
-	for _, g := range f.guests {
-		for _, host := range g.Hosts {
-			if !g.Redirect || host == "" || pattern.IsWildcard(host) || isShared(host) {
+	for _, m := range f.members {
+		for _, host := range m.Hosts {
+			if !m.Redirect || host == "" || pattern.IsWildcard(host) || isShared(host) {
 				continue
 			}
-			f.lines = append(f.lines, line{g.owner, p.redirectOf(g.owner, "{ req.hdr(host) -i -m reg "+pattern.Host(host)+" }")})
+			f.lines = append(f.lines, line{m.owner, p.redirectOf(m.owner, "{ req.hdr(host) -i -m reg "+pattern.Host(host)+" }")})
 		}
 	}
 }
@@ -109,7 +109,7 @@ func (p *planner) redirect(f *frontend) {
 // asks for may be a guess, so its live backend has to tell.
 func (p *planner) redirects(backend string) bool {
 	ref, _, ours := p.names.BackendOwner(backend)
-	if !ours || p.owner(ref).standing == active {
+	if !ours || p.owner(ref).treatment == active {
 		return ours && p.owner(ref).Redirect
 	}
 	live := p.liveBackends[backend]
@@ -134,10 +134,10 @@ func (p *planner) reviewFrontendRedirect(f *frontend) {
 		return
 	}
 	f.redirect = liveLine
-	if f.maker != nil && len(f.guests) > 0 {
+	if f.creator != nil && len(f.members) > 0 {
 		port := annotation.DefaultHTTPSPort
-		if at := slices.IndexFunc(f.guests, func(g guest) bool { return g.Redirect }); at >= 0 {
-			port = httpsPort(f.guests[at].owner)
+		if at := slices.IndexFunc(f.members, func(m member) bool { return m.Redirect }); at >= 0 {
+			port = httpsPort(f.members[at].owner)
 		}
 		f.RedirectToHTTPS = nil
 		f.redirect = redirectLine(port)
@@ -145,25 +145,25 @@ func (p *planner) reviewFrontendRedirect(f *frontend) {
 			f.redirect = redirectLine(port, notOffloaded)
 		}
 	}
-	for _, g := range f.guests {
-		p.reportRedirected(f, g)
+	for _, m := range f.members {
+		p.reportRedirected(f, m)
 	}
 }
 
 // needsRedirect reports whether the redirect of the whole frontend has to stay.
 func (f *frontend) needsRedirect() bool {
-	if f.maker == nil {
+	if f.creator == nil {
 		return true
 	}
 	for o := range f.served {
-		if o.standing == orphan || o.standing == kept && o.Redirect {
+		if o.treatment == orphan || o.treatment == kept && o.Redirect {
 			return true
 		}
 	}
-	if len(f.guests)+len(f.rules) == 0 && f.fallthru.backend == "" {
-		return f.maker.standing.stays() // the redirect is all that it has
+	if len(f.members)+len(f.rules) == 0 && f.defaultLink.backend == "" {
+		return f.creator.treatment.stays() // the redirect is all that it has
 	}
-	return len(f.guests) > 0 && !slices.ContainsFunc(f.guests, func(g guest) bool { return !g.Redirect && !onlyChallenges(g.owner) })
+	return len(f.members) > 0 && !slices.ContainsFunc(f.members, func(m member) bool { return !m.Redirect && !onlyChallenges(m.owner) })
 }
 
 func isChallenge(route model.Route) bool { return pattern.IsChallenge(route.Pattern) }
@@ -173,16 +173,16 @@ func onlyChallenges(o *owner) bool {
 	return len(o.Routes) > 0 && o.Default == "" && !slices.ContainsFunc(o.Routes, other)
 }
 
-// reportRedirected tells a guest what it loses to the redirect of a whole frontend.
-func (p *planner) reportRedirected(f *frontend, g guest) {
+// reportRedirected tells a member what it loses to the redirect of a whole frontend.
+func (p *planner) reportRedirected(f *frontend, m member) {
 	report := func(what, next string) {
-		p.report(g.Ref, model.RouteHidden, "frontend %q of pool %q redirects every request to HTTPS, %s too; %s",
+		p.report(m.Ref, model.RouteHidden, "frontend %q of pool %q redirects every request to HTTPS, %s too; %s",
 			f.EffectiveName(), p.desired.Name, what, next)
 	}
 	switch {
-	case f.RedirectToHTTPS != nil && slices.ContainsFunc(g.Routes, isChallenge):
+	case f.RedirectToHTTPS != nil && slices.ContainsFunc(m.Routes, isChallenge):
 		report("a certificate's challenge", "add an exception for the pathBeg "+pattern.ChallengePrefix+" to its redirectToHttps")
-	case g.Redirect || onlyChallenges(g.owner):
+	case m.Redirect || onlyChallenges(m.owner):
 	case f.RedirectToHTTPS != nil:
 		report("this Ingress's", "ask for a redirect, choose another port, or remove its redirectToHttps")
 	default:

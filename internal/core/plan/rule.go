@@ -21,8 +21,8 @@ type rule struct {
 	guessed bool
 	// followers are the rules that a recorded one was ahead of.
 	followers []edgelbclient.Rule
-	// gap is the number of unmanaged rules before it, or unplaced.
-	gap int
+	// slot is the number of unmanaged rules before it, or unplaced.
+	slot int
 }
 
 const unplaced = -1
@@ -51,8 +51,8 @@ type rank struct {
 	loose  bool // not an Exact path
 	age    int
 	index  int
-	// nudge puts a rule just ahead of the one whose rank it has borrowed.
-	nudge int
+	// offset puts a rule just ahead of the one whose rank it has borrowed.
+	offset int
 }
 
 func (a rank) compare(b rank) int {
@@ -65,7 +65,7 @@ func (a rank) compare(b rank) int {
 		}
 		return -1
 	}
-	return cmp.Or(cmp.Compare(a.age, b.age), cmp.Compare(a.index, b.index), cmp.Compare(a.nudge, b.nudge))
+	return cmp.Or(cmp.Compare(a.age, b.age), cmp.Compare(a.index, b.index), cmp.Compare(a.offset, b.offset))
 }
 
 // compareHosts puts each host ahead of those that would take it by accident. A
@@ -105,7 +105,7 @@ func rankOf(route model.Route, o *owner, index int) rank {
 // its host's requests. hostEq is of no use: Edge-LB makes an unanchored regular
 // expression of it.
 func newRule(route model.Route, o *owner, index int) rule {
-	r := rule{link: link{route.Backend, o}, route: route, rank: rankOf(route, o, index), gap: unplaced}
+	r := rule{link: link{route.Backend, o}, route: route, rank: rankOf(route, o, index), slot: unplaced}
 	r.Rule = edgelbclient.Rule{Backend: route.Backend, PathReg: route.Pattern}
 	if route.Host != "" {
 		r.HostReg = pattern.Host(route.Host)

@@ -15,29 +15,29 @@ func quote(text string) string { return strconv.Quote(text) }
 func (p *planner) route(f *frontend) {
 	var others, live []*rule
 	for i := range f.rules {
-		switch r := &f.rules[i]; r.standing() {
+		switch r := &f.rules[i]; r.treatment() {
 		case unmanaged:
 			others = append(others, r)
 		case gone:
 		default:
 			r.recoverRoute()
 			r.rank = rankOf(r.route, r.owner, i)
-			r.gap = len(others)
+			r.slot = len(others)
 			live = append(live, r)
 		}
 	}
 
-	ours := p.contestRoutes(f, live)
+	ours := p.resolveRoutes(f, live)
 	ours = append(ours, carriedOver(live, ours)...)
 	slices.SortStableFunc(ours, func(a, b *rule) int { return a.rank.compare(b.rank) })
 	p.place(f, ours, others, live)
 
-	f.served = make(map[*owner]bool, len(f.guests))
+	f.served = make(map[*owner]bool, len(f.members))
 	f.LinkBackend.Map = make([]edgelbclient.Rule, 0, len(ours)+len(others))
-	slices.SortStableFunc(ours, func(a, b *rule) int { return a.gap - b.gap })
+	slices.SortStableFunc(ours, func(a, b *rule) int { return a.slot - b.slot })
 	next := 0
 	for _, r := range ours {
-		for ; next < r.gap; next++ {
+		for ; next < r.slot; next++ {
 			f.LinkBackend.Map = append(f.LinkBackend.Map, others[next].Rule)
 		}
 		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
@@ -47,16 +47,16 @@ func (p *planner) route(f *frontend) {
 		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
 	}
 
-	fallthru := p.chooseDefault(f)
-	f.LinkBackend.DefaultBackend = fallthru.backend
-	if fallthru.owner != nil {
-		f.served[fallthru.owner] = true
+	defaultLink := p.chooseDefault(f)
+	f.LinkBackend.DefaultBackend = defaultLink.backend
+	if defaultLink.owner != nil {
+		f.served[defaultLink.owner] = true
 	}
 }
 
-// contestRoutes returns the guests' rules, less those that another rule has
+// resolveRoutes returns the members' rules, less those that another rule has
 // the better claim to.
-func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
+func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 	if !f.speaksHTTP() {
 		return nil
 	}
@@ -64,7 +64,7 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 	seen := make(map[routeKey]bool, len(live))
 	for _, r := range live {
 		// A kept rule outranks others only where it is the one in force.
-		if r.standing() == kept && !seen[r.key()] {
+		if r.treatment() == kept && !seen[r.key()] {
 			winners[r.key()] = r
 		}
 		seen[r.key()] = true
@@ -84,10 +84,10 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 				"remove the other", describe(r.route), winner.backend)
 		}
 	}
-	whole := wholeHosts(f.guests, live)
-	for _, g := range f.guests {
-		if share := g.recorded(); share != nil {
-			for _, r := range p.recordedRules(g.owner, share) {
+	whole := wholeHosts(f.members, live)
+	for _, m := range f.members {
+		if share := m.recorded(); share != nil {
+			for _, r := range p.recordedRules(m.owner, share) {
 				granted = append(granted, r)
 				if winners[r.key()] == nil {
 					winners[r.key()] = r
@@ -95,22 +95,22 @@ func (p *planner) contestRoutes(f *frontend, live []*rule) []*rule {
 			}
 			continue
 		}
-		own := make([]*rule, len(g.Routes))
-		for i, route := range g.Routes {
+		own := make([]*rule, len(m.Routes))
+		for i, route := range m.Routes {
 			if route.Widened {
-				route = p.widen(f, g.owner, route, whole, live)
+				route = p.widen(f, m.owner, route, whole, live)
 			}
-			own[i] = new(newRule(route, g.owner, i))
+			own[i] = new(newRule(route, m.owner, i))
 		}
 		slices.SortFunc(own, func(a, b *rule) int { return a.rank.compare(b.rank) })
 		for _, r := range own {
 			claim(r)
 		}
 	}
-	for _, g := range f.guests {
-		for i, host := range g.Hosts {
-			if g.Default != "" && host != "" && winners[routeKey{host, pattern.AnyPath}] == nil {
-				claim(new(newRule(model.Route{Host: host, Backend: g.Default}, g.owner, i)))
+	for _, m := range f.members {
+		for i, host := range m.Hosts {
+			if m.Default != "" && host != "" && winners[routeKey{host, pattern.AnyPath}] == nil {
+				claim(new(newRule(model.Route{Host: host, Backend: m.Default}, m.owner, i)))
 			}
 		}
 	}
@@ -134,7 +134,7 @@ func carriedOver(live, granted []*rule) []*rule {
 	for _, r := range live {
 		winner := byKey[r.key()]
 		switch {
-		case r.standing() == kept || r.standing() == orphan && winner == nil:
+		case r.treatment() == kept || r.treatment() == orphan && winner == nil:
 			carried = append(carried, r)
 			if winner != nil && r.rank.compare(winner.rank) < 0 {
 				r.rank = winner.rank
@@ -160,13 +160,13 @@ func keepOrder(rules []*rule) {
 	last := map[*owner]rank{}
 	var highest *rank
 	for i, r := range rules {
-		if before, found := last[r.owner]; found && r.standing() != active && r.rank.compare(before) < 0 {
+		if before, found := last[r.owner]; found && r.treatment() != active && r.rank.compare(before) < 0 {
 			r.rank = before
 		}
 		if r.guessed {
 			if at := slices.IndexFunc(rules[i:], func(next *rule) bool { return !next.guessed }); at > 0 && r.rank.compare(rules[i+at].rank) >= 0 {
 				r.rank = rules[i+at].rank
-				r.rank.nudge--
+				r.rank.offset--
 			}
 			if highest != nil && r.rank.compare(*highest) < 0 {
 				r.rank = *highest
@@ -181,16 +181,16 @@ func keepOrder(rules []*rule) {
 
 // chooseDefault returns the frontend's next default backend.
 func (p *planner) chooseDefault(f *frontend) link {
-	live := f.fallthru
-	if !live.standing().stays() {
+	live := f.defaultLink
+	if !live.treatment().stays() {
 		live = link{}
 	}
-	if len(f.guests) == 0 {
+	if len(f.members) == 0 {
 		return live
 	}
-	first := f.guests[0]
+	first := f.members[0]
 	if !f.speaksHTTP() {
-		if live.standing() != unmanaged {
+		if live.treatment() != unmanaged {
 			return link{first.listener.Name, first.owner}
 		}
 		p.report(first.Ref, model.RouteHidden, "frontend %q of pool %q sends to unmanaged backend %q, which stays; "+
@@ -200,32 +200,32 @@ func (p *planner) chooseDefault(f *frontend) link {
 
 	chosen := live
 	// A fallback only says 503, so it gives way to what anyone declares.
-	yields := live.standing() != unmanaged && (live.standing() != kept || model.IsFallback(live.backend))
-	for _, g := range f.guests {
-		anyHost := len(g.Hosts) == 0 || slices.Contains(g.Hosts, "")
+	yields := live.treatment() != unmanaged && (live.treatment() != kept || model.IsFallback(live.backend))
+	for _, m := range f.members {
+		anyHost := len(m.Hosts) == 0 || slices.Contains(m.Hosts, "")
 		switch {
-		case g.declared() == "":
-		case !anyHost && !g.Sources.Open() && g.recorded() == nil:
+		case m.declared() == "":
+		case !anyHost && !m.Sources.Open() && m.recorded() == nil:
 			// It would answer 403 for its neighbours. Its own hosts have rules.
-		case g.Barred.CatchAll && g.recorded() == nil && (!yields || !p.staysDefault(f, g)):
+		case m.Barred.CatchAll && m.recorded() == nil && (!yields || !p.staysDefault(f, m)):
 		case yields:
-			chosen = link{g.declared(), g.owner}
+			chosen = link{m.declared(), m.owner}
 			yields = false
 		case anyHost:
-			p.report(g.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
+			p.report(m.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
 				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
 		}
 	}
-	if chosen.backend != "" && (chosen.standing() != orphan || !model.IsFallback(chosen.backend)) {
+	if chosen.backend != "" && (chosen.treatment() != orphan || !model.IsFallback(chosen.backend)) {
 		return chosen
 	}
 
-	for _, g := range f.guests {
-		if share := g.recorded(); share != nil && share.fallthru != "" {
-			return link{share.fallthru, g.owner}
+	for _, m := range f.members {
+		if share := m.recorded(); share != nil && share.defaultBackend != "" {
+			return link{share.defaultBackend, m.owner}
 		}
 	}
-	first = f.guests[max(0, slices.IndexFunc(f.guests, func(g guest) bool { return g.recording == nil }))]
+	first = f.members[max(0, slices.IndexFunc(f.members, func(m member) bool { return m.recording == nil }))]
 	fallback := p.names.Fallback(first.Ref)
 	answer := "HAProxy answers them with 503"
 	if slices.ContainsFunc(first.Backends, func(b model.Backend) bool { return b.Name == fallback && b.NodePort != 0 }) {

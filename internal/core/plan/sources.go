@@ -47,15 +47,15 @@ func (p *planner) restricted(o *owner, b edgelbclient.Backend) edgelbclient.Back
 
 // restrict asks for a Service's ranges on its frontend.
 func (p *planner) restrict(f *frontend) {
-	if f.speaksHTTP() || len(f.guests) == 0 {
+	if f.speaksHTTP() || len(f.members) == 0 {
 		return
 	}
-	g := f.guests[0]
-	wanted := g.Sources.Lines(model.RejectAtFrontend)
+	m := f.members[0]
+	wanted := m.Sources.Lines(model.RejectAtFrontend)
 	for _, text := range wanted {
-		f.lines = append(f.lines, line{g.owner, text})
+		f.lines = append(f.lines, line{m.owner, text})
 	}
-	if share := g.recorded(); share != nil {
+	if share := m.recorded(); share != nil {
 		wanted = share.lines
 	}
 	var live []string

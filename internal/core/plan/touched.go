@@ -33,12 +33,12 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 	for ref, share := range was {
 		if other := is[ref]; other == nil || !slices.Equal(share.entries, other.entries) ||
 			!slices.EqualFunc(share.backends, other.backends, (*edgelbclient.Backend).Equal) {
-			touched[detached(ref)] = true
+			touched[cloneRef(ref)] = true
 		}
 	}
 	for ref := range is {
 		if was[ref] == nil {
-			touched[detached(ref)] = true
+			touched[cloneRef(ref)] = true
 		}
 	}
 	return slices.SortedFunc(maps.Keys(touched), events.Ref.Compare)

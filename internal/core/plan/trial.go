@@ -30,11 +30,11 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 		p.trying = true
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
-				o.standing = kept
+				o.treatment = kept
 			}
 		}
 		for ref := range t.Back {
-			p.owner(ref).standing = gone // unless Base has entries of it
+			p.owner(ref).treatment = gone // unless Base has entries of it
 		}
 		if entries != nil {
 			p.restore(entries, func(ref events.Ref) bool { return t.Back[ref] })

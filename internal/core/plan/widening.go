@@ -12,7 +12,7 @@ import (
 // To dklb the path "/" was just that path. A widened route takes it to mean the
 // whole host, but never takes requests that somebody has asked for.
 
-// widen returns a guest's widened route, or the route for "/" alone if the rest
+// widen returns a member's widened route, or the route for "/" alone if the rest
 // of its host is taken. live has the frontend's managed rules.
 func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[string]*owner, live []*rule) model.Route {
 	var rival string
@@ -23,7 +23,7 @@ func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[stri
 	case hasWholeHost(live, o, route.Host):
 		return route // whoever comes later does not get it back
 	default:
-		rival = p.takerOfRest(f, o, route.Host)
+		rival = p.catchAllFor(f, o, route.Host)
 		if rival == "" {
 			return route
 		}
@@ -41,9 +41,9 @@ func hasWholeHost(live []*rule, o *owner, host string) bool {
 	return slices.ContainsFunc(live, func(r *rule) bool { return r.owner == o && r.key() == routeKey{host, pattern.AnyPath} })
 }
 
-// takerOfRest names the default backend or the unmanaged rule that is meant for
+// catchAllFor names the default backend or the unmanaged rule that is meant for
 // a host's unmatched requests, or returns "".
-func (p *planner) takerOfRest(f *frontend, o *owner, host string) string {
+func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 	for i := range p.desired.Owners {
 		other := &p.desired.Owners[i]
 		declares := other.Default != "" && (host == "" || slices.Contains(other.Hosts, host))
@@ -53,7 +53,7 @@ func (p *planner) takerOfRest(f *frontend, o *owner, host string) string {
 	}
 	for i := range f.rules {
 		r := &f.rules[i]
-		if r.standing() != unmanaged || !p.matcher.Path(f.Protocol, &r.Rule, "/z9") {
+		if r.treatment() != unmanaged || !p.matcher.Path(f.Protocol, &r.Rule, "/z9") {
 			continue
 		}
 		anyHost := p.takesAnyHost(f, &r.Rule)
@@ -62,25 +62,25 @@ func (p *planner) takerOfRest(f *frontend, o *owner, host string) string {
 			return fmt.Sprintf("unmanaged backend %q", r.backend)
 		}
 	}
-	if host == "" && f.fallthru.standing() == unmanaged {
-		return fmt.Sprintf("unmanaged backend %q", f.fallthru.backend)
+	if host == "" && f.defaultLink.treatment() == unmanaged {
+		return fmt.Sprintf("unmanaged backend %q", f.defaultLink.backend)
 	}
 	return ""
 }
 
 // wholeHosts returns, by host, who has a route for every path that is not a
 // widened one.
-func wholeHosts(guests []guest, live []*rule) map[string]*owner {
+func wholeHosts(members []member, live []*rule) map[string]*owner {
 	whole := map[string]*owner{}
-	for _, g := range slices.Backward(guests) {
-		for _, route := range g.Routes {
+	for _, m := range slices.Backward(members) {
+		for _, route := range m.Routes {
 			if !route.Widened && pattern.Canonical(route.Pattern) == pattern.AnyPath {
-				whole[route.Host] = g.owner
+				whole[route.Host] = m.owner
 			}
 		}
 	}
 	for _, r := range live {
-		carried := r.standing() == kept || r.owner.recording != nil
+		carried := r.treatment() == kept || r.owner.recording != nil
 		if carried && !r.route.Widened && r.key().pattern == pattern.AnyPath {
 			whole[r.route.Host] = r.owner
 		}

@@ -46,7 +46,7 @@ var mutants = []struct {
 	},
 	{
 		"orphans are removed", checker.RemovalNeedsEvidence, "internal/core/plan/plan.go",
-		"standing: orphan,", "standing: gone,",
+		"treatment: orphan,", "treatment: gone,",
 	},
 	{
 		"an invalid object is carried out in part", checker.BadObjectAlone, "internal/core/projector/translate.go",
