@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
@@ -88,7 +88,7 @@ The store is written to a new file, so there must be room for what stays.
 // oldestToKeep returns the event that was in force at --before. A moment before
 // the first record is no error, so that a schedule can repeat the command.
 func oldestToKeep(cmd *cobra.Command, log *store.Reader) (events.Seq, error) {
-	point, err := resolveFlag(cmd, log, "before", audit.ResolveStart)
+	point, err := resolveFlag(cmd, log, "before", moment.ResolveStart)
 	if err != nil || point.Time.IsZero() {
 		return point.Seq, err
 	}

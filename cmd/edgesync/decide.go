@@ -16,7 +16,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/admin"
 	"github.com/edgesync/edgesync/internal/core/diff"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/preview"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
@@ -58,7 +58,7 @@ func (o *objectFlag) String() string {
 }
 
 func (o *objectFlag) Set(text string) (err error) {
-	if o.Ref, err = audit.ParseRef(text); err == nil && o.Kind != events.KindIngress && o.Kind != events.KindService {
+	if o.Ref, err = history.ParseRef(text); err == nil && o.Kind != events.KindIngress && o.Kind != events.KindService {
 		err = errors.New("name an Ingress or a Service")
 	}
 	return err

@@ -8,7 +8,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/diff"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -78,14 +78,14 @@ and 1 for an error.
 }
 
 // side returns the moment that a flag names, and the pool then, which may be nil.
-func (d *poolDiff) side(cmd *cobra.Command, log *store.Reader, flag string) (*audit.Moment, *edgelbclient.Pool, error) {
-	moment, asked, err := momentOf(cmd, log, flag)
+func (d *poolDiff) side(cmd *cobra.Command, log *store.Reader, flag string) (*moment.Moment, *edgelbclient.Pool, error) {
+	m, asked, err := momentOf(cmd, log, flag)
 	if err == nil && d.Applied {
-		err = noteUnsure(cmd, moment, d.Pool, asked)
+		err = noteUnsure(cmd, m, d.Pool, asked)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	pool, err := moment.Document(d.Pool, d.Applied)
-	return moment, pool, err
+	pool, err := m.Document(d.Pool, d.Applied)
+	return m, pool, err
 }

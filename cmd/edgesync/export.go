@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -109,7 +109,7 @@ func exportCSV(w io.Writer, record *store.Record) error {
 	}
 	row := []string{
 		strconv.FormatUint(uint64(record.Seq), 10), record.Time.UTC().Format(time.RFC3339Nano), string(record.Type),
-		record.Pool, object, manager, string(record.Via), audit.Describe(&record.Event), record.Hash.String(),
+		record.Pool, object, manager, string(record.Via), history.Describe(&record.Event), record.Hash.String(),
 	}
 	for i := range row {
 		row[i] = spreadsheetText(row[i])

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
@@ -16,7 +17,7 @@ const textCauses = 10
 
 func newHistory() *cobra.Command {
 	var f readFlags
-	var query audit.HistoryQuery
+	var query history.Query
 	cmd := &cobra.Command{
 		Use:   "history POOL",
 		Short: "List a pool's revisions, each with its causes, outcome and state",
@@ -38,10 +39,10 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 			if f.output == textOutput {
 				query.Causes = textCauses
 			}
-			revisions, err := audit.History(cmd.Context(), log, query)
+			revisions, err := history.Revisions(cmd.Context(), log, query)
 			if err == nil && len(revisions) == 0 {
-				var now *audit.Moment
-				if now, err = audit.Now(log); err == nil {
+				var now *moment.Moment
+				if now, err = moment.Now(log); err == nil {
 					err = now.CheckPool(query.Pool)
 				}
 			}
@@ -50,9 +51,9 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 				return err
 			case f.output == jsonOutput:
 				return display.JSON(cmd.OutOrStdout(), struct {
-					Pool      string           `json:"pool"`
-					Revisions []audit.Revision `json:"revisions"`
-				}{query.Pool, append([]audit.Revision{}, revisions...)})
+					Pool      string             `json:"pool"`
+					Revisions []history.Revision `json:"revisions"`
+				}{query.Pool, append([]history.Revision{}, revisions...)})
 			case len(revisions) == 0:
 				display.Linef(cmd.ErrOrStderr(), "note: the log keeps no revision of pool %q", query.Pool)
 			default:
@@ -66,7 +67,7 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 	return cmd
 }
 
-func printHistory(w io.Writer, revisions []audit.Revision) {
+func printHistory(w io.Writer, revisions []history.Revision) {
 	last := revisions[len(revisions)-1]
 	seqWidth := max(len("SEQ"), len(fmt.Sprint(last.Seq)))
 	row := func(seq, time, revision, action, outcome, state any) {

@@ -14,7 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -33,10 +34,10 @@ func (f *logFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.object, "object", "", "only the events of this `KIND/NAMESPACE/NAME`, and the writes that it caused with their outcomes")
 }
 
-func (f *logFlags) filter() (filter audit.Filter, err error) {
+func (f *logFlags) filter() (filter history.Filter, err error) {
 	filter.Pool = f.pool
 	if f.object != "" {
-		filter.Object, err = audit.ParseRef(f.object)
+		filter.Object, err = history.ParseRef(f.object)
 	}
 	return filter, err
 }
@@ -44,13 +45,13 @@ func (f *logFlags) filter() (filter audit.Filter, err error) {
 // span returns the first and the last sequence. The last may be far ahead.
 func (f *logFlags) span(cmd *cobra.Command, log *store.Reader) (from, to events.Seq, err error) {
 	first, err := log.First()
-	since := audit.Point{Seq: max(1, first.Seq)}
-	until := audit.Point{Seq: math.MaxUint64}
+	since := moment.Point{Seq: max(1, first.Seq)}
+	until := moment.Point{Seq: math.MaxUint64}
 	if err == nil && cmd.Flag("since").Changed {
-		since, err = resolveFlag(cmd, log, "since", audit.ResolveStart)
+		since, err = resolveFlag(cmd, log, "since", moment.ResolveStart)
 	}
 	if err == nil && cmd.Flag("until").Changed {
-		until, err = resolveFlag(cmd, log, "until", audit.Resolve)
+		until, err = resolveFlag(cmd, log, "until", moment.Resolve)
 	}
 	// Two times with no event between them are in order all the same.
 	backwards := since.Seq > until.Seq
@@ -67,8 +68,8 @@ func (f *logFlags) span(cmd *cobra.Command, log *store.Reader) (from, to events.
 type selectedEvents struct {
 	cmd      *cobra.Command
 	log      *store.Reader
-	filter   audit.Filter
-	follower *audit.Follower
+	filter   history.Filter
+	follower *history.Follower
 	// from is the next sequence to look at, and to the last.
 	from, to events.Seq
 	// answered says that there has been an event, or the note that there is none.
@@ -179,6 +180,6 @@ func printRecord(w io.Writer, record *store.Record, format outputFormat) {
 		return
 	}
 	e := &record.Event
-	text := strings.TrimSpace(audit.Subject(e) + "  " + audit.Describe(e))
+	text := strings.TrimSpace(history.Subject(e) + "  " + history.Describe(e))
 	display.Linef(w, "%s", strings.TrimRight(fmt.Sprintf("%5d  %s  %-16s  %s", e.Seq, clock(e.Time), e.Type, text), " "))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/core/redact"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
@@ -52,9 +52,9 @@ Edge-LB does not take until they have been put back.
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			collectSeldom()
 			log, err := f.open()
-			var to audit.Point
+			var to moment.Point
 			if err == nil && cmd.Flag("to").Changed {
-				to, err = resolveFlag(cmd, log, "to", audit.Resolve)
+				to, err = resolveFlag(cmd, log, "to", moment.Resolve)
 			}
 			if err == nil && cmd.Flag("out").Changed {
 				err = checkEmptyFolder(out)

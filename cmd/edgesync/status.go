@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/controller/admin"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/status"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
@@ -49,11 +50,11 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			if wait {
 				return (&waiter{log: log, object: object.Ref, pool: cmp.Or(pools...), timeout: timeout}).run(cmd, f.output)
 			}
-			now, err := audit.Now(log)
+			now, err := moment.Now(log)
 			if err != nil {
 				return err
 			}
-			status, err := now.Status(time.Now(), pools...)
+			st, err := status.Of(now, time.Now(), pools...)
 			if err != nil {
 				return err
 			}
@@ -61,14 +62,14 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			health := askHealth(cmd.Context(), log)
 			if f.output == jsonOutput {
 				return display.JSON(cmd.OutOrStdout(), struct {
-					*audit.Status
+					*status.Status
 					Running bool `json:"running"`
 					admin.Health
-				}{status, running, health})
+				}{st, running, health})
 			}
-			noteDaemon(cmd.ErrOrStderr(), status, running)
+			noteDaemon(cmd.ErrOrStderr(), st, running)
 			noteHealth(cmd.ErrOrStderr(), health)
-			return printStatus(cmd.OutOrStdout(), status, len(pools) > 0)
+			return printStatus(cmd.OutOrStdout(), st, len(pools) > 0)
 		},
 	}
 	f.register(cmd)
@@ -78,16 +79,16 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 	return cmd
 }
 
-func noteDaemon(w io.Writer, status *audit.Status, running bool) {
+func noteDaemon(w io.Writer, st *status.Status, running bool) {
 	switch {
 	case !running:
-		display.Linef(w, "note: no daemon is running; this is the state at sequence %d, %s", status.Seq, clock(status.Time))
-	case status.Daemon.Stale != "":
-		display.Linef(w, "note: nothing is written while the view of the cluster is stale: %s", status.Daemon.Stale)
-	case status.Daemon.Held != "":
-		display.Linef(w, "note: nothing is written: %s", status.Daemon.Held)
-	case status.Daemon.Standby != "":
-		display.Linef(w, "note: this replica is a standby: %s", status.Daemon.Standby)
+		display.Linef(w, "note: no daemon is running; this is the state at sequence %d, %s", st.Seq, clock(st.Time))
+	case st.Daemon.Stale != "":
+		display.Linef(w, "note: nothing is written while the view of the cluster is stale: %s", st.Daemon.Stale)
+	case st.Daemon.Held != "":
+		display.Linef(w, "note: nothing is written: %s", st.Daemon.Held)
+	case st.Daemon.Standby != "":
+		display.Linef(w, "note: this replica is a standby: %s", st.Daemon.Standby)
 	}
 }
 
@@ -99,11 +100,11 @@ func clock(t time.Time) string {
 	return t.Local().Format("2006-01-02 15:04:05 MST")
 }
 
-func printStatus(w io.Writer, status *audit.Status, withObjects bool) error {
+func printStatus(w io.Writer, st *status.Status, withObjects bool) error {
 	rows := [][]string{{"POOL", "STATE", "OBJECTS", "PROBLEMS", "REVISION", "ROLLOUT", "PUBLISHED", "ADDRESSES"}}
 	objects := [][]string{{"OBJECT", "STATE", "ROLLOUT", "PUBLISHED", "ADDRESSES"}}
 	var problems []string
-	for _, pool := range status.Pools {
+	for _, pool := range st.Pools {
 		state := string(pool.State)
 		notes := poolNotes(&pool)
 		if pool.Pin != nil {

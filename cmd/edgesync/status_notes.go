@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
 func describeProblem(pool string, p events.Problem) string {
@@ -16,7 +16,7 @@ func describeProblem(pool string, p events.Problem) string {
 }
 
 // poolNotes returns a line for each thing about a pool that needs a person.
-func poolNotes(pool *audit.PoolStatus) (notes []string) {
+func poolNotes(pool *status.Pool) (notes []string) {
 	note := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
 	if pool.Failing != "" {
 		note("pool %s: %s", pool.Name, pool.Failing)
@@ -32,8 +32,8 @@ func poolNotes(pool *audit.PoolStatus) (notes []string) {
 		note("pool %s: PINNED to revision %s by %s at %s%s; changes wait until \"edgesync resume %s\"",
 			pool.Name, pin.Revision, pin.By, clock(pin.Made), why, pool.Name)
 	}
-	for _, snag := range pool.Snags() {
-		note("%s", snag)
+	for _, kept := range pool.Kept() {
+		note("%s", kept)
 	}
 	for _, p := range pool.OtherProblems() {
 		note("%s", describeProblem(pool.Name, p))

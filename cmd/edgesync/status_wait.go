@@ -12,7 +12,8 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/admin"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/status"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -39,8 +40,8 @@ func (w *waiter) run(cmd *cobra.Command, output outputFormat) error {
 	failure := w.failure(verdicts)
 	if output == jsonOutput {
 		return errors.Join(failure, display.JSON(cmd.OutOrStdout(), struct {
-			Live     bool            `json:"live"`
-			Verdicts []audit.Verdict `json:"verdicts"`
+			Live     bool             `json:"live"`
+			Verdicts []status.Verdict `json:"verdicts"`
 		}{failure == nil, verdicts}))
 	}
 	if failure != nil {
@@ -58,17 +59,17 @@ func (w *waiter) run(cmd *cobra.Command, output outputFormat) error {
 	return nil
 }
 
-func atStage(verdicts []audit.Verdict, stage audit.Stage) []audit.Verdict {
-	return slices.DeleteFunc(slices.Clone(verdicts), func(v audit.Verdict) bool { return v.Stage != stage })
+func atStage(verdicts []status.Verdict, stage status.Stage) []status.Verdict {
+	return slices.DeleteFunc(slices.Clone(verdicts), func(v status.Verdict) bool { return v.Stage != stage })
 }
 
-func (w *waiter) failure(verdicts []audit.Verdict) error {
+func (w *waiter) failure(verdicts []status.Verdict) error {
 	var lines []string
-	for _, v := range atStage(verdicts, audit.Stuck) {
+	for _, v := range atStage(verdicts, status.Stuck) {
 		lines = append(lines, display.Text(fmt.Sprintf("%s is stuck: %s", v.Subject(), v.Reason)))
 	}
 	if len(lines) == 0 {
-		for _, v := range atStage(verdicts, audit.Waiting) {
+		for _, v := range atStage(verdicts, status.Waiting) {
 			lines = append(lines, display.Text(fmt.Sprintf("%s is not live after %s: %s", v.Subject(), w.timeout, v.Reason)))
 		}
 	}
@@ -79,26 +80,26 @@ func (w *waiter) failure(verdicts []audit.Verdict) error {
 }
 
 // wait returns the verdicts once one is stuck, none waits, or the time is up.
-func (w *waiter) wait(ctx context.Context) ([]audit.Verdict, error) {
+func (w *waiter) wait(ctx context.Context) ([]status.Verdict, error) {
 	caught, err := admin.Client{Log: w.log}.CatchUp(ctx, w.object)
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell whether the log has the last change: %w", err)
 	}
-	moment, err := audit.Now(w.log)
+	m, err := moment.Now(w.log)
 	if err != nil {
 		return nil, err
 	}
 	if w.pool != "" {
-		if err := moment.CheckPool(w.pool); err != nil {
+		if err := m.CheckPool(w.pool); err != nil {
 			return nil, err
 		}
 	}
 	for {
-		verdicts, err := w.judge(moment, caught)
-		if err != nil || len(atStage(verdicts, audit.Stuck)) > 0 || len(atStage(verdicts, audit.Waiting)) == 0 {
+		verdicts, err := w.judge(m, caught)
+		if err != nil || len(atStage(verdicts, status.Stuck)) > 0 || len(atStage(verdicts, status.Waiting)) == 0 {
 			return verdicts, err
 		}
-		for judged := moment.Seq; moment.Seq == judged; {
+		for judged := m.Seq; m.Seq == judged; {
 			select {
 			case <-ctx.Done():
 				if errors.Is(ctx.Err(), context.Canceled) {
@@ -109,7 +110,7 @@ func (w *waiter) wait(ctx context.Context) ([]audit.Verdict, error) {
 			}
 			head, err := w.log.Head()
 			if err == nil {
-				err = moment.Advance(head.Seq)
+				err = m.Advance(head.Seq)
 			}
 			if err != nil {
 				return nil, err
@@ -118,24 +119,24 @@ func (w *waiter) wait(ctx context.Context) ([]audit.Verdict, error) {
 	}
 }
 
-func (w *waiter) judge(moment *audit.Moment, caught admin.CaughtUp) ([]audit.Verdict, error) {
+func (w *waiter) judge(m *moment.Moment, caught admin.CaughtUp) ([]status.Verdict, error) {
 	if w.object.Name != "" {
-		v, err := moment.Progress(w.object, caught.Exists, caught.Checks)
-		return []audit.Verdict{v}, err
+		v, err := status.Progress(m, w.object, caught.Exists, caught.Checks)
+		return []status.Verdict{v}, err
 	}
-	verdicts := []audit.Verdict{}
-	for _, pool := range moment.Pools() {
+	verdicts := []status.Verdict{}
+	for _, pool := range m.Pools() {
 		if w.pool != "" && pool != w.pool {
 			continue
 		}
-		own, err := moment.PoolProgress(pool, caught.Checks)
+		own, err := status.PoolProgress(m, pool, caught.Checks)
 		if err != nil {
 			return nil, err
 		}
 		verdicts = append(verdicts, own...)
 	}
 	if w.pool != "" && len(verdicts) == 0 {
-		verdicts = append(verdicts, audit.Verdict{Pool: w.pool, Stage: audit.Removed, Reason: "it does not exist"})
+		verdicts = append(verdicts, status.Verdict{Pool: w.pool, Stage: status.Removed, Reason: "it does not exist"})
 	}
 	return verdicts, nil
 }

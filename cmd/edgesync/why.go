@@ -7,13 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/core/routing"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/why"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 func newWhy() *cobra.Command {
 	var f readFlags
-	var question audit.Question
+	var question why.Question
 	cmd := &cobra.Command{
 		Use:   "why URL",
 		Short: "Explain where a request goes or went, what made it so, and since when",
@@ -34,11 +35,11 @@ that, and the rules that lost. A URL with no scheme stands for HTTP and HTTPS.
 			if err != nil {
 				return err
 			}
-			var moment *audit.Moment
-			if moment, question.Asked, err = momentOf(cmd, log, "at"); err != nil {
+			var m *moment.Moment
+			if m, question.Asked, err = momentOf(cmd, log, "at"); err != nil {
 				return err
 			}
-			explanation, err := moment.Why(cmd.Context(), question)
+			explanation, err := why.Explain(cmd.Context(), m, question)
 			if err != nil {
 				return err
 			}
@@ -57,7 +58,7 @@ that, and the rules that lost. A URL with no scheme stands for HTTP and HTTPS.
 	return cmd
 }
 
-func printExplanation(w io.Writer, x *audit.Explanation) error {
+func printExplanation(w io.Writer, x *why.Explanation) error {
 	for i := range x.Answers {
 		a := &x.Answers[i]
 		if i > 0 {

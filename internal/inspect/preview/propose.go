@@ -17,7 +17,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -30,14 +30,14 @@ type Proposal struct {
 	Needs admin.Needs
 
 	log        *store.Reader
-	now        *audit.Moment
+	now        *moment.Moment
 	state      *projector.State
 	by, reason string
 }
 
 // Propose returns an empty proposal at the end of the log.
 func Propose(log *store.Reader, by, reason string) (*Proposal, error) {
-	now, err := audit.Now(log)
+	now, err := moment.Now(log)
 	if err != nil {
 		return nil, err
 	}
@@ -60,16 +60,16 @@ func (p *Proposal) Rollback(pool, to string) error {
 	if err := p.now.CheckPool(pool); err != nil {
 		return err
 	}
-	history, err := readPast(p.log, pool, p.now.Seq)
+	versions, err := readPast(p.log, pool, p.now.Seq)
 	if err != nil {
 		return err
 	}
-	version, err := history.find(to)
+	version, err := versions.find(to)
 	if err != nil {
 		return err
 	}
 	revision := version.Event.Live.Revision
-	if err := history.checkUntainted(revision); err != nil {
+	if err := versions.checkUntainted(revision); err != nil {
 		return err
 	}
 	then, err := redact.Parse(version.Text)

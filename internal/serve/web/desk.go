@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -35,10 +36,10 @@ type desk struct {
 
 // kept is what the next request is likely to need again.
 type kept struct {
-	moment   *audit.Moment
+	m        *moment.Moment
 	step     *step
-	filter   audit.Filter
-	follower *audit.Follower
+	filter   history.Filter
+	follower *history.Follower
 }
 
 func newDesk(log *store.Reader) *desk {
@@ -104,27 +105,27 @@ func (r *request) link(path string, pairs ...string) string {
 
 // at returns the moment of the parameter "at", or the present, and the instant
 // that was asked for. It adds what there is to say of it to the view.
-func (d *desk) at(r *request, v *view) (*audit.Moment, time.Time, error) {
+func (d *desk) at(r *request, v *view) (*moment.Moment, time.Time, error) {
 	head, err := d.log.Head()
-	point := audit.Point{Seq: head.Seq, Time: time.Now()}
+	point := moment.Point{Seq: head.Seq, Time: time.Now()}
 	if text := strings.TrimSpace(r.Get("at")); err == nil && text != "" {
-		point, err = audit.Resolve(d.log, text, time.Now())
+		point, err = moment.Resolve(d.log, text, time.Now())
 	}
 	if err != nil {
 		return nil, point.Time, err
 	}
 
-	if m := d.moment; m == nil || m.Seq > point.Seq || point.Seq-m.Seq > maxAdvance || m.Advance(point.Seq) != nil {
-		if d.moment, err = audit.At(d.log, point.Seq); err != nil {
+	if m := d.m; m == nil || m.Seq > point.Seq || point.Seq-m.Seq > maxAdvance || m.Advance(point.Seq) != nil {
+		if d.m, err = moment.At(d.log, point.Seq); err != nil {
 			return nil, point.Time, err
 		}
 	}
 	v.Notes = point.Notes
-	warning, err := d.moment.Blind(point.Time)
+	warning, err := d.m.Blind(point.Time)
 	if warning != "" {
 		v.Warnings = append(v.Warnings, warning)
 	}
-	return d.moment, point.Time, err
+	return d.m, point.Time, err
 }
 
 // pager is one page of a long list.

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
@@ -35,7 +36,7 @@ type logRow struct {
 }
 
 func rowOf(e *events.Event) logRow {
-	return logRow{e.Seq, clock(e.Time), e.Type, display.Text(audit.Subject(e)), display.Text(audit.Describe(e))}
+	return logRow{e.Seq, clock(e.Time), e.Type, display.Text(history.Subject(e)), display.Text(history.Describe(e))}
 }
 
 type logView struct {
@@ -50,13 +51,13 @@ type logView struct {
 
 // rows returns the last page of the selected events in a stretch, oldest first.
 func (d *desk) rows(r *request, from, to events.Seq) (rows []logRow, err error) {
-	filter := audit.Filter{Pool: strings.TrimSpace(r.Get("pool"))}
+	filter := history.Filter{Pool: strings.TrimSpace(r.Get("pool"))}
 	if object := strings.TrimSpace(r.Get("object")); object != "" {
-		if filter.Object, err = audit.ParseRef(object); err != nil {
+		if filter.Object, err = history.ParseRef(object); err != nil {
 			return nil, refusal{http.StatusBadRequest, err.Error()}
 		}
 	}
-	if filter == (audit.Filter{}) {
+	if filter == (history.Filter{}) {
 		from = max(from, to-min(to, eventsPerPage)+1)
 	}
 	if d.follower == nil || d.filter != filter {
@@ -81,8 +82,8 @@ func (d *desk) logView(r *request) (*view, error) {
 	if text := strings.TrimSpace(r.Get("at")); text == "" {
 		body.Feed = r.link("log.json", "after", sequence(head.Seq))
 	} else if err == nil {
-		var point audit.Point
-		point, err = audit.Resolve(d.log, text, time.Now())
+		var point moment.Point
+		point, err = moment.Resolve(d.log, text, time.Now())
 		body.To = point.Seq
 		body.Latest = r.link("log", "at", "")
 		v.Notes = point.Notes

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -97,9 +97,9 @@ func statusOf(err error) int {
 	switch {
 	case errors.As(err, &refused):
 		return refused.status
-	case errors.Is(err, audit.ErrBadMoment):
+	case errors.Is(err, moment.ErrBadMoment):
 		return http.StatusBadRequest
-	case errors.Is(err, audit.ErrNoPool), errors.Is(err, store.ErrCompacted):
+	case errors.Is(err, moment.ErrNoPool), errors.Is(err, store.ErrCompacted):
 		return http.StatusNotFound
 	case errors.Is(err, context.DeadlineExceeded):
 		return http.StatusServiceUnavailable
@@ -155,6 +155,6 @@ func parse(name string) func() *template.Template {
 	})
 }
 
-func clock(t time.Time) string { return audit.Clock(t.Local()) }
+func clock(t time.Time) string { return moment.Clock(t.Local()) }
 
 var errorTemplate = parse("error")

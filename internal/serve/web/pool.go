@@ -10,7 +10,10 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/diff"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
+	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
 const (
@@ -30,8 +33,8 @@ type poolView struct {
 	Name string
 	// Status is nil for a pool that does not exist at that moment.
 	Status *poolRow
-	// Snags and Problems are the first few of the status's.
-	Snags    []audit.Snag
+	// Kept and Problems are the first few of the status's.
+	Kept     []status.Kept
 	Problems []events.Problem
 	// Past says that a moment was asked for, and Now leads back to the present.
 	Past bool
@@ -45,13 +48,13 @@ type poolView struct {
 	Hidden int
 
 	Filter    string
-	Frontends []audit.FrontendRoutes
+	Frontends []routes.FrontendRoutes
 	Pager     pager
 }
 
 // milestone is a revision on the timeline.
 type milestone struct {
-	*audit.Revision
+	*history.Revision
 	Link     string
 	Selected bool
 }
@@ -63,34 +66,34 @@ func (d *desk) pool(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	moment, asked, err := d.at(r, v)
+	m, asked, err := d.at(r, v)
 	if err != nil {
 		return nil, err
 	}
-	if err := moment.CheckPool(name); err != nil {
+	if err := m.CheckPool(name); err != nil {
 		return nil, err
 	}
 	body := &poolView{Name: name, Filter: r.Get("filter"), Past: r.Get("at") != "", Now: r.link("pool", "at", "")}
 	v.Body = body
 
-	switch status, err := moment.Status(instant(moment, asked), name); {
+	switch st, err := status.Of(m, instant(m, asked), name); {
 	case err == nil:
-		body.Status = new(poolRowOf(r, &status.Pools[0]))
-		body.Snags, body.Problems = pageOf(body.Status.Snags, 0, maxProblems), pageOf(body.Status.Problems, 0, maxProblems)
-	case !errors.Is(err, audit.ErrNoPool):
+		body.Status = new(poolRowOf(r, &st.Pools[0]))
+		body.Kept, body.Problems = pageOf(body.Status.Kept, 0, maxProblems), pageOf(body.Status.Problems, 0, maxProblems)
+	case !errors.Is(err, moment.ErrNoPool):
 		return nil, err
 	}
-	if next, err := moment.Unsure(name, asked); err != nil {
+	if next, err := history.Unsure(m, name, asked); err != nil {
 		return nil, err
 	} else if next != nil {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When))
 	}
-	if err := d.timeline(r, body, moment.Seq); err != nil {
+	if err := d.timeline(r, body, m.Seq); err != nil {
 		return nil, err
 	}
 
 	var total int
-	body.Frontends, total, err = moment.Routes(name, audit.RouteQuery{Words: strings.Fields(body.Filter), Skip: skip, Limit: routesPerPage})
+	body.Frontends, total, err = routes.List(m, name, routes.Query{Words: strings.Fields(body.Filter), Skip: skip, Limit: routesPerPage})
 	body.Pager = r.pager("pool", skip, routesPerPage, total)
 	return v, err
 }
@@ -110,13 +113,13 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 			}
 		}
 	}
-	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{
+	revisions, err := history.Revisions(r.ctx, d.log, history.Query{
 		Pool: body.Name, Until: until, Limit: newerRevisions + 1 + olderRevisions, Causes: shownCauses, Reach: historyReach,
 	})
 	if err != nil {
 		return err
 	}
-	var selected *audit.Revision
+	var selected *history.Revision
 	for i, revision := range slices.Backward(revisions) {
 		m := milestone{Revision: &revisions[i], Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
 		switch {
@@ -142,13 +145,13 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 
 // step is a revision with its diff. It is not modified once made.
 type step struct {
-	*audit.Revision
+	*history.Revision
 	Pool    string
 	Summary string
 	changes []diff.Change
 }
 
-func (d *desk) stepOf(pool string, revision *audit.Revision) (*step, error) {
+func (d *desk) stepOf(pool string, revision *history.Revision) (*step, error) {
 	if s := d.step; s != nil && s.Pool == pool && s.Seq == revision.Seq {
 		// The diff is settled, but a verdict may have come since.
 		return &step{Revision: revision, Pool: pool, Summary: s.Summary, changes: s.changes}, nil
@@ -196,7 +199,7 @@ func (d *desk) changes(r *request) (*view, error) {
 		return nil, err
 	}
 	pool := r.Get("pool")
-	revisions, err := audit.History(r.ctx, d.log, audit.HistoryQuery{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
+	revisions, err := history.Revisions(r.ctx, d.log, history.Query{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,8 @@ package web
 import (
 	"time"
 
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
 const (
@@ -15,29 +16,29 @@ const (
 var poolsTemplate = parse("pools")
 
 type poolsView struct {
-	*audit.Status
+	*status.Status
 	Rows    []poolRow
 	Pager   pager
-	Deleted []audit.DeletedPool
-	// Snags are the first few of all the rows, and MoreSnags counts the rest.
-	Snags     []audit.Snag
-	MoreSnags int
+	Deleted []moment.DeletedPool
+	// Kept are the first few of all the rows, and MoreKept counts the rest.
+	Kept     []status.Kept
+	MoreKept int
 }
 
 type poolRow struct {
-	audit.PoolStatus
-	Link  string
-	Snags []audit.Snag
-	// Tally counts the snags of each kind.
-	Tally map[audit.SnagKind]int
+	status.Pool
+	Link string
+	Kept []status.Kept
+	// Tally counts the kept owners of each kind.
+	Tally map[status.KeptKind]int
 }
 
-// poolRowOf leaves out the problems that the pin or a snag tells.
-func poolRowOf(r *request, pool *audit.PoolStatus) poolRow {
-	row := poolRow{*pool, r.link("pool", "pool", pool.Name, "page", ""), pool.Snags(), map[audit.SnagKind]int{}}
+// poolRowOf leaves out the problems that the pin or a kept owner tells.
+func poolRowOf(r *request, pool *status.Pool) poolRow {
+	row := poolRow{*pool, r.link("pool", "pool", pool.Name, "page", ""), pool.Kept(), map[status.KeptKind]int{}}
 	row.Problems = pool.OtherProblems()
-	for _, snag := range row.Snags {
-		row.Tally[snag.Kind]++
+	for _, kept := range row.Kept {
+		row.Tally[kept.Kind]++
 	}
 	return row
 }
@@ -48,13 +49,13 @@ func (d *desk) pools(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	moment, asked, err := d.at(r, v)
+	m, asked, err := d.at(r, v)
 	if err != nil {
 		return nil, err
 	}
-	names := moment.Pools()
+	names := m.Pools()
 	body := &poolsView{Pager: r.pager("./", skip, poolsPerPage, len(names))}
-	if body.Status, err = moment.Status(instant(moment, asked), pageOf(names, min(skip, max(len(names)-1, 0)), poolsPerPage)...); err != nil {
+	if body.Status, err = status.Of(m, instant(m, asked), pageOf(names, min(skip, max(len(names)-1, 0)), poolsPerPage)...); err != nil {
 		return nil, err
 	}
 	if held := body.Daemon.Held; held != "" {
@@ -67,18 +68,18 @@ func (d *desk) pools(r *request) (*view, error) {
 		body.Rows = append(body.Rows, poolRowOf(r, &pool))
 	}
 	for i := range body.Rows {
-		body.Snags = append(body.Snags, body.Rows[i].Snags...)
+		body.Kept = append(body.Kept, body.Rows[i].Kept...)
 	}
-	body.Snags, body.MoreSnags = pageOf(body.Snags, 0, maxProblems), max(0, len(body.Snags)-maxProblems)
-	body.Deleted, err = moment.Deleted(maxDeleted)
+	body.Kept, body.MoreKept = pageOf(body.Kept, 0, maxProblems), max(0, len(body.Kept)-maxProblems)
+	body.Deleted, err = m.Deleted(maxDeleted)
 	v.Body = body
 	return v, err
 }
 
 // instant is the time by which certificates are judged.
-func instant(moment *audit.Moment, asked time.Time) time.Time {
+func instant(m *moment.Moment, asked time.Time) time.Time {
 	if asked.IsZero() {
-		return moment.Time
+		return m.Time
 	}
 	return asked
 }

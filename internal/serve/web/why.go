@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/internal/core/routing"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/why"
 )
 
 // whyPatience bounds the search back through a pool's versions.
@@ -22,11 +22,11 @@ func (d *desk) why(r *request) (*view, error) {
 	if err != nil {
 		return nil, refusal{http.StatusBadRequest, err.Error()}
 	}
-	moment, asked, err := d.at(r, v)
+	m, asked, err := d.at(r, v)
 	if err != nil {
 		return nil, err
 	}
-	x, err := moment.Why(r.ctx, audit.Question{URL: url, Pool: r.Get("pool"), Asked: asked, Patience: whyPatience})
+	x, err := why.Explain(r.ctx, m, why.Question{URL: url, Pool: r.Get("pool"), Asked: asked, Patience: whyPatience})
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,9 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/routing"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/why"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/store"
 )
@@ -45,14 +47,14 @@ func readAll(t testing.TB, dir string, to events.Seq) (records []store.Record) {
 	return records
 }
 
-// why fails unless the answer names the request's last change.
-func why(t testing.TB, dir string, seq events.Seq, r Request) {
+// checkWhy fails unless the answer names the request's last change.
+func checkWhy(t testing.TB, dir string, seq events.Seq, r Request) {
 	t.Helper()
 	u, err := routing.ParseURL(r.URL)
 	ok(t, err)
-	m, err := audit.At(reader(t, dir), seq)
+	m, err := moment.At(reader(t, dir), seq)
 	ok(t, err)
-	x, err := m.Why(t.Context(), audit.Question{URL: u})
+	x, err := why.Explain(t.Context(), m, why.Question{URL: u})
 	ok(t, err)
 	ok(t, r.check(x))
 }
@@ -136,15 +138,15 @@ func BenchmarkLog(b *testing.B) {
 		reportRate(b, int(log.Head))
 	})
 	atMoments("show", func(b *testing.B, at Moment) {
-		m, err := audit.At(reader(b, dir), at.Seq)
+		m, err := moment.At(reader(b, dir), at.Seq)
 		ok(b, err)
 		_, err = m.Document(Pool, false)
 		ok(b, err)
 	})
-	atMoments("why-changed", func(b *testing.B, at Moment) { why(b, dir, at.Seq, at.Changed) })
-	atMoments("why-unchanged", func(b *testing.B, at Moment) { why(b, dir, at.Seq, at.Unchanged) })
+	atMoments("why-changed", func(b *testing.B, at Moment) { checkWhy(b, dir, at.Seq, at.Changed) })
+	atMoments("why-unchanged", func(b *testing.B, at Moment) { checkWhy(b, dir, at.Seq, at.Unchanged) })
 	atMoments("history", func(b *testing.B, at Moment) {
-		_, err := audit.History(b.Context(), reader(b, dir), audit.HistoryQuery{Pool: Pool, Until: at.Seq, Limit: 20})
+		_, err := history.Revisions(b.Context(), reader(b, dir), history.Query{Pool: Pool, Until: at.Seq, Limit: 20})
 		ok(b, err)
 	})
 	b.Run("restart", func(b *testing.B) {

@@ -40,7 +40,7 @@ func TestTheLogIsOneThatADaemonWouldWrite(t *testing.T) {
 		t.Fatalf("got %d moments, want %d", len(log.Moments), moments)
 	}
 	for _, m := range log.Moments {
-		why(t, dir, m.Seq, m.Changed)
-		why(t, dir, m.Seq, m.Unchanged)
+		checkWhy(t, dir, m.Seq, m.Changed)
+		checkWhy(t, dir, m.Seq, m.Unchanged)
 	}
 }

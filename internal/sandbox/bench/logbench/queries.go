@@ -14,7 +14,7 @@ import (
 
 	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/core/routing"
-	"github.com/edgesync/edgesync/internal/inspect/audit"
+	"github.com/edgesync/edgesync/internal/inspect/why"
 	"github.com/edgesync/edgesync/internal/sandbox/bench"
 )
 
@@ -73,7 +73,7 @@ func (s *subject) why(ctx context.Context, m Moment, request Request) (time.Dura
 	if err != nil {
 		return 0, err
 	}
-	var x audit.Explanation
+	var x why.Explanation
 	if err := json.Unmarshal([]byte(r.output), &x); err != nil {
 		return 0, err
 	}
@@ -81,7 +81,7 @@ func (s *subject) why(ctx context.Context, m Moment, request Request) (time.Dura
 }
 
 // check returns an error unless an explanation names the request's last change.
-func (r Request) check(x *audit.Explanation) error {
+func (r Request) check(x *why.Explanation) error {
 	if len(x.Answers) != 1 || x.Answers[0].Outcome != routing.Forwarded {
 		return fmt.Errorf("why %s: the request is not forwarded: %+v", r.URL, x.Answers)
 	}

@@ -1,0 +1,196 @@
+// Package moment gives the state of the world at one point of the log, and says
+// how far that can be trusted. It needs neither a cluster nor Edge-LB. The
+// packages history, status, routes and why answer their questions from it.
+package moment
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/store"
+)
+
+// Moment is the world as the log had it just after one event. It is not safe
+// for concurrent use.
+type Moment struct {
+	// Seq and Time are that event's. They are zero for an empty log.
+	Seq  events.Seq
+	Time time.Time
+
+	log   *store.Reader
+	state *projector.State
+	// versions and plans are filled as they are asked for.
+	versions map[string]Version
+	plans    map[string]plan.Plan
+}
+
+// Version is a pool as an event read it from Edge-LB.
+type Version struct {
+	Seq      events.Seq
+	Revision string
+	// Pool is nil if the pool was absent. It must not be modified.
+	Pool *edgelbclient.Pool
+}
+
+// ReadVersion returns the version of a pool that was live at a sequence, or the
+// zero Version if the pool had not been read by then.
+func ReadVersion(log *store.Reader, name string, seq events.Seq) (v Version, err error) {
+	live, err := log.Live(name, seq)
+	if err != nil || live.Event.Live == nil {
+		return v, err
+	}
+	v.Seq, v.Revision = live.Event.Seq, live.Event.Live.Revision
+	v.Pool, err = redact.Parse(live.Text)
+	return v, err
+}
+
+// Version is [ReadVersion] at this moment, read once.
+func (m *Moment) Version(name string) (v Version, err error) {
+	v, known := m.versions[name]
+	if !known {
+		if v, err = ReadVersion(m.log, name, m.Seq); err == nil {
+			m.versions[name] = v
+		}
+	}
+	return v, err
+}
+
+// Now returns the moment at the end of the log.
+func Now(log *store.Reader) (*Moment, error) {
+	head, err := log.Head()
+	if err != nil {
+		return nil, err
+	}
+	return At(log, head.Seq)
+}
+
+// At returns the moment after an event, which must exist.
+func At(log *store.Reader, seq events.Seq) (*Moment, error) {
+	state, at, err := journal.State(log, seq)
+	if err != nil {
+		return nil, err
+	}
+	return &Moment{Seq: seq, Time: at, log: log, state: state, versions: map[string]Version{}, plans: map[string]plan.Plan{}}, nil
+}
+
+// ErrNoPool is returned for a pool that the log has nothing on at that moment.
+var ErrNoPool = errors.New("no such pool")
+
+func (m *Moment) checkPool(name string) error {
+	if m.state.Knows(name) {
+		return nil
+	}
+	pools := m.state.Pools()
+	if len(pools) == 0 {
+		return fmt.Errorf("%w: at sequence %d the log has no pool at all, so no %q", ErrNoPool, m.Seq, name)
+	}
+	if len(pools) > 10 {
+		pools = append(pools[:10], "...")
+	}
+	return fmt.Errorf("%w: at sequence %d the log has no %q, only %s", ErrNoPool, m.Seq, name, strings.Join(pools, ", "))
+}
+
+// Applied returns a pool as it was last read from Edge-LB, or nil if it was
+// absent. Credentials in it are redacted. It must not be modified.
+func (m *Moment) Applied(name string) (*edgelbclient.Pool, error) {
+	if err := m.checkPool(name); err != nil {
+		return nil, err
+	}
+	v, err := m.Version(name)
+	return v.Pool, err
+}
+
+// Plan returns what the desired state makes of the applied pool.
+func (m *Moment) Plan(name string) (plan.Plan, error) {
+	if next, known := m.plans[name]; known {
+		return next, nil
+	}
+	live, err := m.Applied(name)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	m.plans[name] = plan.Make(m.state.Desired(name), live, nil)
+	return m.plans[name], nil
+}
+
+// Document returns a pool as it was desired or, if applied is set, as Edge-LB
+// had it. That is nil if it was absent or unknown.
+func (m *Moment) Document(name string, applied bool) (*edgelbclient.Pool, error) {
+	if !m.state.Knows(name) {
+		return nil, nil
+	}
+	if applied {
+		return m.Applied(name)
+	}
+	next, err := m.Plan(name)
+	return next.Next, err
+}
+
+// CheckPool returns ErrNoPool unless the pool is known at this moment, or has a
+// version anywhere in the log.
+func (m *Moment) CheckPool(name string) error {
+	for _, err := range m.log.VersionsBack(name, 1, math.MaxUint64) {
+		return err
+	}
+	return m.checkPool(name)
+}
+
+// Advance moves the moment on to a later event, at the cost of the events in
+// between. After an error the moment is of no use.
+func (m *Moment) Advance(seq events.Seq) error {
+	for record, err := range m.log.Records(m.Seq+1, seq) {
+		if err != nil {
+			return err
+		}
+		m.state.Apply(&record.Event)
+		m.Seq, m.Time = record.Seq, record.Time
+		clear(m.plans)
+		if record.Live != nil {
+			delete(m.versions, record.Pool)
+		}
+	}
+	return nil
+}
+
+// Pools returns the names of the pools, in order.
+func (m *Moment) Pools() []string { return m.state.Pools() }
+
+// DeletedPool is a pool that is gone, and the event that says so.
+type DeletedPool struct {
+	Name string
+	Seq  events.Seq
+	Time time.Time
+}
+
+// Deleted returns up to limit pools that went not long before this moment, the
+// latest first.
+func (m *Moment) Deleted(limit int) ([]DeletedPool, error) {
+	var pools []DeletedPool
+	for record, err := range recordsBack(m.log, m.Seq) {
+		if err != nil || len(pools) == limit {
+			return pools, err
+		}
+		gone := record.Live != nil && record.Live.Document == nil && (record.Outcome == nil || record.Outcome.Result == events.Applied)
+		if gone && !m.state.Knows(record.Pool) && !slices.ContainsFunc(pools, func(p DeletedPool) bool { return p.Name == record.Pool }) {
+			pools = append(pools, DeletedPool{record.Pool, record.Seq, record.Time})
+		}
+	}
+	return pools, nil
+}
+
+// Log returns the log that the moment is part of.
+func (m *Moment) Log() *store.Reader { return m.log }
+
+// State returns the fold of the log up to the moment. A caller that applies
+// events to it must discard the moment afterwards.
+func (m *Moment) State() *projector.State { return m.state }

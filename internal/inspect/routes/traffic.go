@@ -1,0 +1,129 @@
+package routes
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/routing"
+)
+
+// Share is a Service's part in a split.
+type Share struct {
+	Service  events.Ref `json:"service"`
+	NodePort int        `json:"nodePort"`
+	// Percent is what the Service would get if not Disabled.
+	Percent  float64 `json:"percent"`
+	Disabled bool    `json:"disabled,omitempty"`
+}
+
+// String returns the Service with its share.
+func (s Share) String() string {
+	if s.Disabled {
+		return s.Service.String() + " (none)"
+	}
+	return fmt.Sprintf("%s (%g%%)", s.Service, s.Percent)
+}
+
+// readPercent reads "80%", and gives 0 for a note that someone has garbled.
+func readPercent(share string) float64 {
+	if percent, err := strconv.ParseFloat(strings.TrimSuffix(share, "%"), 64); err == nil && percent > 0 && percent <= 100 {
+		return percent
+	}
+	return 0
+}
+
+// describeTraffic adds what a backend of ours says of its owner's traffic policy.
+func (l *Legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
+	r.Sources = l.names.SourcesIn(b.MiscStrs)
+	r.Policy = l.policy(b)
+	for i := range b.Services {
+		s := &b.Services[i]
+		if name, share, noted := model.ReadServerNote(s.Endpoint.MiscStr); noted {
+			service := events.Ref{Kind: events.KindService, Namespace: r.Owner.Namespace, Name: name}
+			percent := readPercent(share)
+			r.Split = append(r.Split, Share{service, s.Endpoint.Port, percent, routing.Disabled(s)})
+		}
+	}
+	if len(r.Split) > 0 {
+		r.Servers = nil
+	}
+}
+
+func (l *Legend) policy(b *edgelbclient.Backend) (policy []string) {
+	if b.Balance == string(model.BySource) {
+		policy = append(policy, "each client address stays with one server")
+	} else if b.Balance != string(model.LeastConn) {
+		policy = append(policy, "balanced by "+cmp.Or(b.Balance, string(model.RoundRobin)))
+	}
+	if sticky := b.RewriteHTTP.Sticky; sticky != nil {
+		policy = append(policy, "sticky by "+firstWords(sticky.CustomStr, 2))
+	}
+	var healthPorts []string
+	var proxy string
+	for i := range b.Services {
+		end := &b.Services[i].Endpoint
+		if strings.HasPrefix(end.Check.CustomStr, "port ") {
+			healthPorts = append(healthPorts, firstWords(end.Check.CustomStr, 2))
+		}
+		if words := strings.Fields(end.MiscStr); slices.Contains(words, "send-proxy") {
+			proxy = "v1"
+		} else if slices.Contains(words, "send-proxy-v2") {
+			proxy = "v2"
+		}
+	}
+	if len(healthPorts) > 0 {
+		policy = append(policy, "only nodes with a ready pod, checked on "+strings.Join(healthPorts, " and "))
+	} else if check := b.CustomCheck; check != nil && check.HTTPChk {
+		policy = append(policy, "health check "+check.HTTPChkMiscStr)
+	}
+	if proxy != "" {
+		policy = append(policy, "PROXY protocol "+proxy)
+	}
+	for _, line := range b.MiscStrs {
+		if _, text, ours := l.names.LineOwner(line); ours && strings.HasPrefix(text, "timeout ") {
+			policy = append(policy, text)
+		}
+	}
+	return policy
+}
+
+func firstWords(text string, n int) string {
+	words := strings.Fields(text)
+	return strings.Join(words[:min(n, len(words))], " ")
+}
+
+// TrafficFingerprint changes with who may reach a backend, and with its shares.
+func TrafficFingerprint(b *edgelbclient.Backend) []string {
+	var parts []string
+	for _, line := range b.MiscStrs {
+		if text, _, _ := strings.Cut(line, " #"); model.IsSourceLine(text) {
+			parts = append(parts, text)
+		}
+	}
+	for i := range b.Services {
+		if service, percent, noted := model.ReadServerNote(b.Services[i].Endpoint.MiscStr); noted {
+			parts = append(parts, service, percent)
+		}
+	}
+	return parts
+}
+
+// splitTarget names the Services of a split that get traffic.
+func (r Route) splitTarget() string {
+	var parts []string
+	for _, s := range r.Split {
+		if !s.Disabled {
+			parts = append(parts, s.String())
+		}
+	}
+	if len(parts) == 0 {
+		return "the split of " + r.Service.String()
+	}
+	return strings.Join(parts, " and ")
+}

@@ -1,0 +1,129 @@
+// Package status says how pools and their objects stand at a moment, and how far
+// each change has got.
+package status
+
+import (
+	"slices"
+	"time"
+
+	"fmt"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/text/display"
+)
+
+// Status is how things stand at one moment.
+type Status struct {
+	Seq     events.Seq       `json:"seq"`
+	Time    time.Time        `json:"time,omitzero"`
+	Cluster string           `json:"cluster"`
+	Daemon  projector.Daemon `json:"daemon"`
+	Pools   []Pool           `json:"pools"`
+}
+
+// PoolState sums up a pool.
+type PoolState string
+
+// The states of a pool.
+const (
+	// InStep is a pool that needs no write. Its objects may still have problems.
+	InStep PoolState = "in-step"
+	// Pending is a pool whose write is due or under way.
+	Pending PoolState = "pending"
+	// Failing is a pool that Edge-LB does not let us read or write.
+	Failing PoolState = "failing"
+)
+
+// Pool is how one pool stands.
+type Pool struct {
+	Name  string    `json:"name"`
+	State PoolState `json:"state"`
+	projector.Sync
+	// Pin is nil unless the pool is rolled back.
+	Pin    *Pin            `json:"pin,omitempty"`
+	Taints []history.Taint `json:"taints"`
+	// Leftovers are the orphans, the retained objects and the held removals.
+	Leftovers []projector.Leftover       `json:"leftovers"`
+	Frontends []events.FrontendAddresses `json:"frontends"`
+	// Addresses are those of Frontends that go into statuses.
+	Addresses []string `json:"addresses,omitempty"`
+	Objects   []Object `json:"objects"`
+	// Problems are those of the pool, its objects and its orphans.
+	Problems []events.Problem `json:"problems"`
+}
+
+// Pin is the rollback that is in force for a pool.
+type Pin struct {
+	Revision string    `json:"revision"`
+	By       string    `json:"by"`
+	Made     time.Time `json:"made"`
+	Reason   string    `json:"reason,omitempty"`
+}
+
+// Object is how one owner stands in a pool.
+type Object struct {
+	events.Ref
+	State     model.State     `json:"state"`
+	Addresses []model.Address `json:"addresses,omitempty"`
+	Progress  model.Progress  `json:"progress,omitzero"`
+}
+
+// Of returns the status of the named pools, or of all.
+func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
+	status := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.State().Settings().Cluster, Daemon: m.State().Daemon(), Pools: []Pool{}}
+	if len(pools) == 0 {
+		pools = m.State().Pools()
+	}
+	for _, name := range pools {
+		pool, err := poolStatus(m, name, now)
+		if err != nil {
+			return nil, err
+		}
+		status.Pools = append(status.Pools, pool)
+	}
+	return status, nil
+}
+
+func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
+	next, err := m.Plan(name)
+	if err != nil {
+		return Pool{}, err
+	}
+	pool := Safeguards(m, name)
+	pool.State = InStep
+	pool.Sync = m.State().Sync(name)
+	pool.Objects = []Object{}
+	pool.Frontends = append([]events.FrontendAddresses{}, m.State().Addresses(name)...)
+	pool.Addresses = m.State().StatusAddresses(name)
+	pool.Problems = append([]events.Problem{}, m.State().Findings(name)...)
+	switch {
+	case pool.Failing != "":
+		pool.State = Failing
+	case next.Action != "" || pool.OpenIntent != 0:
+		pool.State = Pending
+	}
+
+	for _, o := range m.State().Desired(name).Owners {
+		if o.State == model.Gone || !m.State().Owns(o.Ref) {
+			continue
+		}
+		status, _ := m.State().StatusAt(o.Ref, now)
+		pool.Objects = append(pool.Objects, Object{Ref: o.Ref, State: o.State, Addresses: status.Addresses, Progress: status.Progress})
+		pool.Problems = append(pool.Problems, status.Problems...)
+	}
+	slices.SortFunc(pool.Objects, func(a, b Object) int { return a.Compare(b.Ref) })
+	slices.SortFunc(pool.Problems, model.CompareProblems)
+	pool.Problems = slices.DeleteFunc(slices.Compact(pool.Problems), func(p events.Problem) bool {
+		return model.IsNotice(p) || pool.Failing != "" && p == projector.HeldUp(p.Owner, name, pool.Failing)
+	})
+	return pool, nil
+}
+
+// Explain says in one sentence what the pin means for a pool.
+func (p *Pin) Explain(pool string) string {
+	return fmt.Sprintf("pool %s is pinned to revision %s by %s%s; changes wait until \"edgesync resume %[1]s\"", pool, p.Revision, p.By, display.Aside(p.Reason))
+}

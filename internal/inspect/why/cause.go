@@ -1,0 +1,213 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/store"
+)
+
+// change describes the revision at seq, which first sent the request where the
+// fingerprint says.
+func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Change, error) {
+	r, err := history.RevisionAt(t.log, t.pool, seq)
+	if err != nil || r.Seq == 0 {
+		return nil, err
+	}
+	c := &Change{Seq: seq, Revision: r.ID, When: r.When, Observed: r.Outcome == history.Observed, AfterRestore: r.AfterRestore}
+	if c.Observed && r.Action == "" {
+		c.When = moment.Exactly(r.Time)
+		c.AtLeast = "edgesync first read the pool then"
+		return c, nil
+	}
+	b := blame{tracer: t, want: now}
+	if b.live, err = t.poolAt(seq - 1); err != nil {
+		return nil, err
+	}
+	c.Before = new(t.destination(t.decide(b.live)))
+	if r.Sent() == nil {
+		return c, nil
+	}
+	if c.Repairs, err = t.repaired(r.Intent, now); err != nil {
+		return nil, err
+	}
+
+	after, err := t.log.Live(t.pool, seq)
+	if err != nil {
+		return nil, err
+	}
+	excerpt, err := redact.Parse(t.excerpt(after.Text))
+	if err != nil {
+		return nil, err
+	}
+	b.owners = []events.Ref{t.destination(t.decide(excerpt)).Owner, c.Before.Owner}
+	cause, err := b.find(ctx, r.Sent())
+	if err != nil || cause.Seq == 0 {
+		return c, err
+	}
+	described, err := history.DescribeCause(t.log, moment.NewDater(t.log), cause)
+	c.Cause = &described
+	return c, err
+}
+
+// carriedCause returns the last event, before the checkpoint, of the owner whose
+// route takes the request in a version. It returns nil if that event came too
+// late to have made the version.
+func (t *tracer) carriedCause(version store.PoolVersion) (*history.Cause, error) {
+	excerpt, err := redact.Parse(t.excerpt(version.Text))
+	if err != nil {
+		return nil, err
+	}
+	origin, err := journal.Origin(t.log)
+	if err != nil {
+		return nil, err
+	}
+	owner := t.destination(t.decide(excerpt)).Owner
+	seq := origin.Cause(owner)
+	if seq == 0 || seq > version.Event.Seq {
+		return nil, nil
+	}
+	cause, err := history.DescribeCause(t.log, moment.NewDater(t.log), events.Cause{Owner: owner, Seq: seq})
+	return &cause, err
+}
+
+// repaired returns the observed change just before an intent, if the request
+// went to the same place until then as it does after the write.
+func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
+	for record, err := range t.log.VersionsBack(t.pool, 1, intent) {
+		if err != nil || record.Outcome != nil && record.Outcome.Result == events.Applied {
+			return 0, err
+		}
+		if record.Type != events.PoolObserved {
+			continue
+		}
+		earlier, err := t.log.Live(t.pool, record.Seq-1)
+		if err != nil || earlier.Text == "" {
+			return 0, err
+		}
+		if then, err := t.fingerprintOf(earlier.Text); err != nil || then != now {
+			return 0, err
+		}
+		return record.Seq, nil
+	}
+	return 0, nil
+}
+
+// blame finds which event made a write send a request elsewhere. An intent only
+// names the last event of each owner that it touches, and one write carries out
+// a whole burst. So the suspects are tried: the cause is the event before which
+// the plan would not have sent the request there.
+type blame struct {
+	*tracer
+	// live is the pool before the write, and want the fingerprint after it.
+	live *edgelbclient.Pool
+	want string
+	// owners are those of the new and of the old route. Either may be zero.
+	owners []events.Ref
+}
+
+// maxSuspects bounds the events that are tried one by one.
+const maxSuspects = 8
+
+func (b *blame) find(ctx context.Context, intent *events.Intent) (events.Cause, error) {
+	var suspect events.Cause
+	for _, c := range intent.Causes {
+		if slices.Contains(b.owners, c.Owner) && c.BackedOut {
+			return c, nil // no plan asked for that, so there is none to try
+		}
+		if slices.Contains(b.owners, c.Owner) && c.Seq > suspect.Seq {
+			suspect = c
+		}
+	}
+	first, err := b.log.First()
+	if err != nil {
+		return suspect, err
+	}
+	found, err := b.try(ctx, suspect, first.Seq-1, intent.Basis)
+	if errors.Is(err, store.ErrCompacted) {
+		return suspect, nil
+	}
+	return found, err
+}
+
+// try starts from a suspect. The plan is as wanted at basis, and the log can be
+// folded from floor on.
+func (b *blame) try(ctx context.Context, suspect events.Cause, floor, basis events.Seq) (events.Cause, error) {
+	known := basis
+	for range maxSuspects {
+		if suspect.Seq <= floor {
+			break
+		}
+		state, _, err := journal.State(b.log, suspect.Seq-1)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return suspect, err
+		}
+		if b.wanted(state) {
+			known = suspect.Seq - 1
+			suspect = b.lastCause(state)
+			continue
+		}
+		record, err := b.log.Record(suspect.Seq)
+		if err != nil {
+			return suspect, err
+		}
+		state.Apply(&record.Event)
+		if b.wanted(state) {
+			return suspect, nil
+		}
+		floor = suspect.Seq
+	}
+	return b.bisect(ctx, suspect, floor, known)
+}
+
+// bisect is for an event that is no owner's cause, such as a change to the
+// default backend's Service, and for a burst with too many suspects.
+func (b *blame) bisect(ctx context.Context, fallback events.Cause, low, high events.Seq) (events.Cause, error) {
+	wanted := func(seq events.Seq) (bool, error) {
+		state, _, err := journal.State(b.log, seq)
+		return err == nil && b.wanted(state), cmp.Or(err, ctx.Err())
+	}
+	// Today's projector may not come to what an older one wrote.
+	for seq, expected := range map[events.Seq]bool{low: false, high: true} {
+		if is, err := wanted(seq); err != nil || is != expected || low >= high {
+			return fallback, err
+		}
+	}
+	for high-low > 1 {
+		middle := low + (high-low)/2
+		is, err := wanted(middle)
+		switch {
+		case err != nil:
+			return fallback, err
+		case is:
+			high = middle
+		default:
+			low = middle
+		}
+	}
+	return events.Cause{Owner: cmp.Or(b.owners...), Seq: high}, nil
+}
+
+func (b *blame) wanted(state *projector.State) bool {
+	_, d := b.decide(plan.Make(state.Desired(b.pool), b.live, nil).Next)
+	return fingerprint(d) == b.want
+}
+
+func (b *blame) lastCause(state *projector.State) (last events.Cause) {
+	for _, owner := range b.owners {
+		if seq := state.Cause(owner); seq > last.Seq {
+			last = events.Cause{Owner: owner, Seq: seq}
+		}
+	}
+	return last
+}

@@ -1,0 +1,303 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
+)
+
+// Change is the revision since which a request has gone where it goes.
+type Change struct {
+	// Seq is that of the write's outcome, or of the observation.
+	Seq      events.Seq `json:"seq"`
+	Revision string     `json:"revision,omitempty"`
+	// When is when Edge-LB took it.
+	When moment.When `json:"live"`
+	// Observed says that edgesync did not write it.
+	Observed bool `json:"observed,omitempty"`
+	// AfterRestore says that it may have, in the part of the log that a restore lost.
+	AfterRestore bool `json:"afterRestore,omitempty"`
+	// AtLeast says why there is no telling what came before, if there is none.
+	// The request may then have gone there for longer.
+	AtLeast string `json:"atLeast,omitempty"`
+	// Before is where the request went until then.
+	Before *Destination `json:"before,omitempty"`
+	// Cause is the event that made it so or, with AtLeast, the last one of the
+	// route's owner before the compaction.
+	Cause *history.Cause `json:"cause,omitempty"`
+	// Repairs is the observed change that the write took back.
+	Repairs events.Seq `json:"repairs,omitempty"`
+	// Uptake is nil if the pool does not exist.
+	Uptake *Uptake `json:"uptake,omitempty"`
+}
+
+// tracer follows one request through the versions of one pool.
+type tracer struct {
+	*inquiry
+	pool   string
+	legend *routes.Legend
+	url    routing.URL
+	// frontend is the one that takes it at the inquiry's moment, or nil.
+	frontend *edgelbclient.Frontend
+	// probing says that the pool's last write was a probe.
+	probing bool
+	// mayTake remembers that for each protocol and JSON of a rule.
+	mayTake map[edgelbclient.Protocol]map[string]bool
+}
+
+// fingerprint is the same for two decisions that send a request to the same
+// place, whichever rules they go by.
+func fingerprint(d routing.Decision) string {
+	if d.Backend == nil || d.Outcome == routing.Redirected {
+		return fmt.Sprintf("%s %q", d.Outcome, d.Doubts)
+	}
+	return fmt.Sprintf("%s %q %q %q %q", d.Outcome, d.Doubts, d.Backend.Name, routes.Servers(d.Backend), routes.TrafficFingerprint(d.Backend))
+}
+
+func (t *tracer) reaches(name string, port int) bool {
+	return port == t.url.Port || t.frontend != nil && t.frontend.Port() != t.url.Port && name == t.frontend.Name
+}
+
+// decide follows the request through any version of the pool, which may be nil.
+func (t *tracer) decide(pool *edgelbclient.Pool) (frontend *edgelbclient.Frontend, _ routing.Decision) {
+	address := func(f *edgelbclient.Frontend) string { return cmp.Or(f.BindAddress, "0.0.0.0") }
+	for i := 0; pool != nil && i < len(pool.HAProxy.Frontends); i++ {
+		f := &pool.HAProxy.Frontends[i]
+		if t.reaches(f.Name, f.Port()) && (frontend == nil || t.frontend != nil && address(f) == address(t.frontend)) {
+			frontend = f
+		}
+	}
+	return frontend, t.matcher.Decide(pool, frontend, t.url)
+}
+
+func (t *tracer) destination(f *edgelbclient.Frontend, d routing.Decision) Destination {
+	to := Destination{Outcome: d.Outcome, Doubts: d.Doubts}
+	if f != nil {
+		to.Frontend = t.legend.Frontend(f)
+		to.Route = t.legend.Route(f, d)
+	}
+	return to
+}
+
+// poolAt returns the pool as Edge-LB had it at a sequence.
+func (t *tracer) poolAt(seq events.Seq) (*edgelbclient.Pool, error) {
+	v, err := moment.ReadVersion(t.log, t.pool, seq)
+	return v.Pool, err
+}
+
+// trace is what one live version did with the request.
+type trace struct {
+	seq         events.Seq
+	fingerprint string
+}
+
+// lastChange returns nil if the pool has never had a version.
+func (t *tracer) lastChange(ctx context.Context, now string) (*Change, error) {
+	var since events.Seq
+	for size := 2; ; size = min(2*size, 256) {
+		// The versions after this one send the request where it does.
+		until, err := t.log.LastReroute(t.pool, t.url.Hosts(), cmp.Or(since, t.Seq))
+		if err != nil {
+			return nil, err
+		}
+		if until == 0 {
+			return t.firstChange(ctx, since, now)
+		}
+		traces, err := t.tracesBack(ctx, until, size)
+		if err != nil {
+			return nil, err
+		}
+		for _, tr := range slices.Backward(traces) {
+			if tr.fingerprint != now {
+				return t.change(ctx, since, now)
+			}
+			since = tr.seq
+		}
+		if len(traces) < size {
+			return t.firstChange(ctx, since, now)
+		}
+		if !t.deadline.IsZero() && time.Now().After(t.deadline) {
+			return t.atLeast(since, `the search ended there; "edgesync why" goes all the way back`)
+		}
+	}
+}
+
+// firstChange is for a request that every kept version sends to the same place.
+func (t *tracer) firstChange(ctx context.Context, since events.Seq, now string) (*Change, error) {
+	first, err := t.log.First()
+	if err != nil || first.Seq == 0 {
+		return nil, err
+	}
+	compacted, err := t.log.Live(t.pool, first.Seq-1)
+	if err != nil {
+		return nil, err
+	}
+	before, err := t.fingerprintOf(compacted.Text)
+	switch {
+	case err != nil:
+		return nil, err
+	case before != now:
+		return t.change(ctx, since, now)
+	case compacted.Text == "":
+		return nil, nil
+	}
+	e := &compacted.Event
+	c := &Change{Seq: e.Seq, Revision: e.Live.Revision, When: moment.Exactly(e.Time), AtLeast: "older records were compacted"}
+	c.Cause, err = t.carriedCause(compacted)
+	return c, err
+}
+
+func (t *tracer) atLeast(seq events.Seq, why string) (*Change, error) {
+	r, err := history.RevisionAt(t.log, t.pool, seq)
+	return &Change{Seq: seq, Revision: r.ID, When: moment.Exactly(r.Time), AtLeast: why}, err
+}
+
+// tracesBack returns the traces of the last n live versions up to a sequence,
+// oldest first. A difference only applies forwards, so they come in batches.
+func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]trace, error) {
+	var from events.Seq
+	for record, err := range t.log.VersionsBack(t.pool, 1, until) {
+		if err != nil {
+			return nil, err
+		}
+		if record.Live != nil {
+			from = record.Seq
+			n = n - 1
+			if n == 0 {
+				break
+			}
+		}
+	}
+	if from == 0 {
+		return nil, nil
+	}
+
+	var traces []trace
+	var last events.Seq // the event whose document text is
+	var text events.Expansion
+	for record, err := range t.log.Versions(t.pool, from, until) {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		doc := record.Document()
+		if doc == nil || doc.Base != 0 && doc.Base != last {
+			version, err := t.log.Latest(t.pool, record.Seq)
+			if err != nil {
+				return nil, err
+			}
+			doc = events.Whole(version.Text)
+		}
+		err = text.Next(doc)
+		last = record.Seq
+		if err == nil && record.Live != nil {
+			tr := trace{seq: record.Seq}
+			if len(traces) > 0 && !t.reroutedBy(record.Live) {
+				tr.fingerprint = traces[len(traces)-1].fingerprint
+			} else {
+				tr.fingerprint, err = t.fingerprintOf(text.String())
+			}
+			traces = append(traces, tr)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read pool %q at sequence %d: %w", t.pool, record.Seq, err)
+		}
+	}
+	return traces, nil
+}
+
+// reroutedBy reports whether a version may send the request elsewhere than the
+// one before it.
+func (t *tracer) reroutedBy(v *events.Version) bool {
+	return v.Reroutes == nil || slices.ContainsFunc(t.url.Hosts(), func(host string) bool { return slices.Contains(v.Reroutes.Hosts, host) })
+}
+
+func (t *tracer) fingerprintOf(text string) (string, error) {
+	pool, err := redact.Parse(t.excerpt(text))
+	if err != nil {
+		return "", err
+	}
+	_, d := t.decide(pool)
+	return fingerprint(d), nil
+}
+
+// excerpt cuts a document down to what can bear on the request. Decoding all of
+// a large pool for each of its versions would take minutes.
+func (t *tracer) excerpt(text string) string {
+	var frontends, backends []string
+	named := map[string]bool{}
+	gjson.Get(text, "haproxy.frontends").ForEach(func(_, f gjson.Result) bool {
+		if t.reaches(f.Get("name").Str, int(f.Get("bindPort").Int())) {
+			frontends = append(frontends, t.excerptFrontend(f.Raw, named))
+		}
+		return true
+	})
+	gjson.Get(text, "haproxy.backends").ForEach(func(_, b gjson.Result) bool {
+		if name := b.Get("name").Str; named[name] {
+			backends = append(backends, b.Raw)
+			delete(named, name)
+		}
+		return len(named) > 0
+	})
+	return `{"haproxy":{"frontends":[` + strings.Join(frontends, ",") + `],"backends":[` + strings.Join(backends, ",") + `]}}`
+}
+
+func (t *tracer) excerptFrontend(text string, named map[string]bool) string {
+	if name := gjson.Get(text, "linkBackend.defaultBackend").Str; name != "" {
+		named[name] = true
+	}
+	rules := gjson.Get(text, "linkBackend.map")
+	if !rules.IsArray() {
+		return text
+	}
+	protocol := edgelbclient.Protocol(gjson.Get(text, "protocol").Str)
+	if t.mayTake[protocol] == nil {
+		t.mayTake = map[edgelbclient.Protocol]map[string]bool{protocol: {}}
+	}
+	var kept []string
+	rules.ForEach(func(_, r gjson.Result) bool {
+		takes, known := t.mayTake[protocol][r.Raw]
+		if !known {
+			takes = t.matcher.MayTake(protocol, &edgelbclient.Rule{
+				HostEq: r.Get("hostEq").Str, HostReg: r.Get("hostReg").Str,
+				PathBeg: r.Get("pathBeg").Str, PathEnd: r.Get("pathEnd").Str, PathReg: r.Get("pathReg").Str,
+			}, t.url)
+			t.mayTake[protocol][strings.Clone(r.Raw)] = takes
+		}
+		if takes {
+			kept = append(kept, r.Raw)
+			named[r.Get("backend").Str] = true
+		}
+		return true
+	})
+	return text[:rules.Index] + "[" + strings.Join(kept, ",") + "]" + text[rules.Index+len(rules.Raw):]
+}
+
+// successor returns nil unless the next version may have been live already, and
+// sends the request elsewhere.
+func (t *tracer) successor(now string) (*Successor, error) {
+	next, err := history.Unsure(t.Moment, t.pool, t.Asked)
+	if next == nil {
+		return nil, err
+	}
+	pool, err := t.poolAt(next.Seq)
+	if err != nil {
+		return nil, err
+	}
+	if f, d := t.decide(pool); fingerprint(d) != now {
+		return &Successor{Seq: next.Seq, When: next.When, To: t.destination(f, d)}, nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,354 @@
+// Package why explains where a request went at a moment: by which rule, since
+// which change, and which other rules lost it.
+package why
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
+	"github.com/edgesync/edgesync/internal/inspect/status"
+	"github.com/edgesync/edgesync/store"
+)
+
+// Question asks where a request went.
+type Question struct {
+	URL routing.URL
+	// Pool, if set, is the only one that is looked at.
+	Pool string
+	// Asked is the instant within the moment, or zero for its event's.
+	Asked time.Time
+	// Patience, if set, ends the search for the last change after that long.
+	Patience time.Duration
+}
+
+// Explanation answers a Question.
+type Explanation struct {
+	URL  string     `json:"url"`
+	Seq  events.Seq `json:"seq"`
+	Time time.Time  `json:"time,omitzero"`
+	// Answers has one for each pool and scheme. Which pool a client reaches is up
+	// to DNS.
+	Answers []Answer `json:"answers"`
+	// Unplaced are the objects that ask for the request and are in no pool.
+	Unplaced []Loser `json:"unplaced,omitempty"`
+	// OtherPools listen on the port too, and are not explained.
+	OtherPools []string `json:"otherPools,omitempty"`
+}
+
+// Destination is what one version of a pool does with a request.
+type Destination struct {
+	Outcome  routing.Outcome `json:"outcome"`
+	Frontend routes.Frontend `json:"frontend,omitzero"`
+	routes.Route
+	// Doubts name what may route the request otherwise. If there are any, the
+	// rest holds only where none of them applies.
+	Doubts []string `json:"doubts,omitempty"`
+}
+
+// Answer is what one pool did with a request, and why.
+type Answer struct {
+	URL string `json:"url"`
+	// Pool is empty if none listens on the port.
+	Pool     string `json:"pool,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	Destination
+	// Problems are those of the route's owner that bear on where requests go.
+	Problems []events.Problem `json:"problems,omitempty"`
+	// Pin is the pool's, and Kept that of the route's owner.
+	Pin  *status.Pin  `json:"pin,omitempty"`
+	Kept *status.Kept `json:"snag,omitempty"`
+	// Since is the last change to where the request goes, if the log has one.
+	Since *Change `json:"since,omitempty"`
+	// Pending is where it was to go, and Delay why it did not yet.
+	Pending *Destination `json:"pending,omitempty"`
+	Delay   string       `json:"delay,omitempty"`
+	// Unsure is a change that was logged later, but may have been live already.
+	Unsure *Successor `json:"unsure,omitempty"`
+	// Losers are the rules that might have been expected to take it.
+	Losers     []Loser `json:"losers,omitempty"`
+	MoreLosers int     `json:"moreLosers,omitempty"`
+}
+
+// Successor is where a request went next.
+type Successor struct {
+	Seq  events.Seq  `json:"seq"`
+	When moment.When `json:"live"`
+	To   Destination `json:"to"`
+}
+
+// maxPools bounds the pools that one question explains.
+const maxPools = 5
+
+// interest says how likely a pool is the one that a question is about.
+type interest int
+
+const (
+	deaf interest = iota
+	listens
+	serves
+)
+
+// candidate is a pool that a request may reach.
+type candidate struct {
+	moment.Version
+	name     string
+	interest interest
+}
+
+type inquiry struct {
+	*moment.Moment
+	Question
+	log     *store.Reader
+	state   *projector.State
+	matcher routing.Matcher
+	claims  []claim
+	// misses are the claims whose paths only come near the request.
+	misses   []claim
+	deadline time.Time
+	guards   map[string]guards
+}
+
+// Explain says where a request went at a moment, by the pools as Edge-LB had
+// them. Whether a backend's servers were up is not in the log.
+func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, error) {
+	in := &inquiry{Moment: m, Question: q, log: m.Log(), state: m.State(), guards: map[string]guards{}}
+	if q.Patience > 0 {
+		in.deadline = time.Now().Add(q.Patience)
+	}
+	in.findClaims()
+	pools, err := in.candidates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	x := &Explanation{URL: q.URL.String(), Seq: m.Seq, Time: m.Time, Unplaced: in.unplaced()}
+	for i, c := range pools {
+		if i >= maxPools || c.interest < pools[0].interest {
+			x.OtherPools = append(x.OtherPools, c.name)
+			continue
+		}
+		answers, err := in.explain(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		x.Answers = append(x.Answers, answers...)
+	}
+	if len(x.Answers) == 0 {
+		x.Answers = []Answer{{URL: x.URL, Destination: Destination{Outcome: routing.NotListening}}}
+	}
+	slices.Sort(x.OtherPools)
+	return x, nil
+}
+
+// candidates returns the pools that are not deaf, the likeliest first.
+func (in *inquiry) candidates(ctx context.Context) ([]candidate, error) {
+	if in.Pool != "" {
+		c, err := in.candidate(in.Pool, in.Seq)
+		return []candidate{c}, cmp.Or(in.CheckPool(in.Pool), err)
+	}
+	var pools []candidate
+	for _, name := range in.state.Pools() {
+		c, err := in.candidate(name, in.Seq)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if c.interest > deaf {
+			pools = append(pools, c)
+		}
+	}
+	if !slices.ContainsFunc(pools, func(c candidate) bool { return c.interest == serves }) {
+		// A pool goes with its last object, and that may be the very answer.
+		deleted, err := in.Deleted(20)
+		if err != nil {
+			return nil, err
+		}
+		for _, gone := range deleted {
+			if c, err := in.candidate(gone.Name, gone.Seq-1); err != nil {
+				return nil, err
+			} else if c.interest == serves {
+				pools = append(pools, candidate{name: gone.Name, Version: moment.Version{Seq: gone.Seq}, interest: listens})
+				break
+			}
+		}
+	}
+	slices.SortFunc(pools, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.interest, a.interest), cmp.Compare(b.Seq, a.Seq))
+	})
+	return pools, nil
+}
+
+func (in *inquiry) candidate(name string, seq events.Seq) (c candidate, err error) {
+	c.name = name
+	if seq == in.Seq {
+		c.Version, err = in.Version(name)
+	} else {
+		c.Version, err = moment.ReadVersion(in.log, name, seq)
+	}
+	if err != nil {
+		return c, err
+	}
+	for _, u := range in.URL.Readings() {
+		for _, f := range in.frontends(&c, u) {
+			c.interest = max(c.interest, listens)
+			if in.isFor(name, f, u) {
+				c.interest = serves
+			}
+		}
+	}
+	if slices.ContainsFunc(in.claims, func(cl claim) bool { return cl.pool == name && cl.specific }) {
+		c.interest = serves
+	}
+	return c, nil
+}
+
+// isFor reports whether a frontend was set up with this request in mind.
+func (in *inquiry) isFor(pool string, f *edgelbclient.Frontend, u routing.URL) bool {
+	for _, a := range in.state.Addresses(pool) {
+		if slices.Contains(slices.Concat(a.Hostnames, a.Private, a.Public), u.Host) {
+			return true
+		}
+	}
+	if f.Protocol == edgelbclient.TCP || u.Scheme == routing.TCP {
+		return in.URL.Port != 0 && routing.Understands(f.Protocol, u.Scheme)
+	}
+	return slices.ContainsFunc(f.LinkBackend.Map, func(r edgelbclient.Rule) bool { return in.matcher.NamesHost(f.Protocol, &r, u) })
+}
+
+// frontends returns those that a port leads to: by their own, by the one that
+// Mesos gave them, or by a cloud load balancer's.
+func (in *inquiry) frontends(c *candidate, u routing.URL) []*edgelbclient.Frontend {
+	if c.Pool == nil {
+		return nil
+	}
+	var names []string
+	for _, a := range in.state.Addresses(c.name) {
+		if slices.Contains(a.Ports, u.Port) {
+			names = append(names, a.Name)
+		}
+	}
+	var bound, behind []*edgelbclient.Frontend
+	for i := range c.Pool.HAProxy.Frontends {
+		f := &c.Pool.HAProxy.Frontends[i]
+		if f.Port() == u.Port || f.Port() == 0 && slices.Contains(names, f.EffectiveName()) {
+			bound = append(bound, f)
+		}
+		for _, elb := range c.Pool.CloudProvider.AWS.ELBs {
+			if slices.ContainsFunc(elb.Listeners, func(l edgelbclient.CloudListener) bool {
+				return l.Port == u.Port && l.LinkFrontend == f.EffectiveName() && l.Protocol != edgelbclient.TLS
+			}) {
+				behind = append(behind, f)
+				break
+			}
+		}
+	}
+	if len(bound) == 0 {
+		return behind
+	}
+	return bound
+}
+
+// tracers returns one for each way in which the URL reaches the pool. If there
+// is none, one is left to say why.
+func (in *inquiry) tracers(c *candidate) []*tracer {
+	var fitting, others []*tracer
+	l := routes.NewLegend(in.Moment, c.name)
+	for _, u := range in.URL.Readings() {
+		for _, f := range in.frontends(c, u) {
+			t := &tracer{inquiry: in, pool: c.name, legend: l, url: u, frontend: f}
+			if in.URL.Scheme == "" && in.URL.Port != 0 {
+				switch f.Protocol {
+				case edgelbclient.TCP:
+					t.url.Scheme = routing.TCP
+				case edgelbclient.TLS:
+					t.url.Scheme = routing.HTTPS
+				}
+			}
+			if !routing.Understands(f.Protocol, t.url.Scheme) {
+				others = append(others, t)
+			} else if !slices.ContainsFunc(fitting, func(o *tracer) bool { return o.frontend == f }) {
+				fitting = append(fitting, t)
+			}
+		}
+	}
+	if len(fitting) > 0 {
+		return fitting
+	}
+	return append(others, &tracer{inquiry: in, pool: c.name, legend: l, url: in.URL.Readings()[0]})[:1]
+}
+
+func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, err error) {
+	tracers := in.tracers(&c)
+	next, err := in.Plan(c.name)
+	if err != nil && !errors.Is(err, moment.ErrNoPool) {
+		return nil, err
+	}
+	last, err := history.RevisionAt(in.log, c.name, in.Seq)
+	if err != nil {
+		return nil, err
+	}
+	guards := in.guardsOf(c.name)
+	for _, t := range tracers {
+		t.probing = last.Probe
+		live := in.matcher.Decide(c.Pool, t.frontend, t.url)
+		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.destination(t.frontend, live)}
+		if t.frontend != nil {
+			a.Route = t.legend.LiveRoute(t.frontend, live)
+		}
+		a.Pin, a.Kept = guards.pin, guards.snag(a.Owner)
+		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(live) {
+			a.Pending = new(t.destination(f, wanted))
+			a.Delay = t.delay()
+		}
+		a.Problems = in.routeProblems(&a, next.Problems)
+		t.addLosers(&a, next)
+		if a.Since, err = t.lastChange(ctx, fingerprint(live)); err != nil {
+			return nil, err
+		}
+		if a.Since != nil {
+			if a.Since.Uptake, err = t.uptake(ctx, a.Since.Seq); err != nil {
+				return nil, err
+			}
+		}
+		if a.Unsure, err = t.successor(fingerprint(live)); err != nil {
+			return nil, err
+		}
+		answers = append(answers, a)
+	}
+	return answers, nil
+}
+
+// delay says why the pool's plan is not live.
+func (t *tracer) delay() string {
+	sync := t.state.Sync(t.pool)
+	daemon := t.state.Daemon()
+	pin := t.guardsOf(t.pool).pin
+	switch {
+	case sync.Failing != "":
+		return "the pool is failing: " + sync.Failing
+	case sync.OpenIntent != 0:
+		return fmt.Sprintf("the write of sequence %d is not settled, so Edge-LB may or may not have it", sync.OpenIntent)
+	case daemon.Held != "":
+		return "nothing is written: " + daemon.Held
+	case daemon.Stale != "":
+		return "nothing is written: " + daemon.Stale
+	case daemon.Standby != "":
+		return "this standby has not seen the leader's write: " + daemon.Standby
+	case pin != nil:
+		return fmt.Sprintf("the write for the rollback to revision %s by %s is due", pin.Revision, pin.By)
+	case t.probing:
+		return "changes are held back while edgesync finds the one that the pool refuses"
+	case sync.Rollout.State == events.Tainted:
+		return "the pool's instances refuse revision " + sync.Rollout.Revision
+	}
+	return "the write is due"
+}
