@@ -33,7 +33,7 @@ dist-check: ## Install and run the deb, the rpm, the tar, a clone and the Docker
 docs: ## Regenerate docs/commands.md, the man page and the commented config file
 	CGO_ENABLED=0 go test -trimpath -count=1 ./cmd/edgesync -run '^TestReferenceIsCurrent$$' -write-reference
 
-promises: ## Record what is new in the API, flags, JSON and the like; never removes
+promises: ## At a release, record its API, flags and JSON in testdata/promises
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 10m ./cmd/edgesync -run '^TestPromisesAreKept$$' -record-promises
 
 # These packages start no goroutine, and their property tests take ten times as

@@ -1,149 +1,106 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/spf13/cobra"
+	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
-
-	"github.com/edgesync/edgesync/internal/sandbox/promises"
-	"github.com/edgesync/edgesync/store"
 )
 
-var recordPromises = flag.Bool("record-promises", false, "add new promises to testdata/promises")
+var recordPromises = flag.Bool("record-promises", false, "rewrite the generated lists in testdata/promises")
 
-const promisesDir = "../../testdata/promises"
+const promisesDir = "../../testdata/promises/"
 
-var loadSource = sync.OnceValues(promises.Load)
-
+// testdata/promises/README.md explains the lists, and how to break a promise.
 func TestPromisesAreKept(t *testing.T) {
-	source, err := loadSource()
-	if err != nil {
-		t.Fatal(err)
-	}
-	now := promisesOf(t, source, newRoot())
-	if *recordPromises {
-		if err := promises.Record(promisesDir, now); err != nil {
-			t.Fatal(err)
-		}
-	}
-	verdict := compare(t, promisesDir, now)
-	if len(verdict.Broken) > 0 {
-		t.Errorf("BREAK: programs rely on these, and they are no longer true; bring them back:\n%s", strings.Join(verdict.Broken, "\n"))
-	}
-	if len(verdict.New) > 0 {
-		t.Errorf("these are new; if they are to hold for ever, run \"make promises\":\n%s", strings.Join(verdict.New, "\n"))
-	}
-}
-
-func TestBreaksAreCaught(t *testing.T) {
-	source, err := loadSource()
-	if err != nil {
-		t.Fatal(err)
-	}
-	before := promisesOf(t, source, newRoot())
-	// check records the promises before and after a change, as "make promises" would.
-	check := func(t *testing.T, after promises.Lists, want string) {
-		t.Helper()
-		dir := t.TempDir()
-		for _, lists := range []promises.Lists{before, after} {
-			if len(compare(t, dir, lists).New) == 0 && want == "" {
-				t.Error("an addition passes without being recorded")
-			}
-			if err := promises.Record(dir, lists); err != nil {
-				t.Fatal(err)
-			}
-		}
-		got := compare(t, dir, after)
-		if broken := strings.Join(got.Broken, "\n"); len(got.New) > 0 || !strings.Contains(broken, want) || want == "" && broken != "" {
-			t.Errorf("got %q, want %q broken and nothing new", got, want)
-		}
-	}
-	for _, c := range []struct{ name, pkg, text, replacement, broken string }{
-		{"a function goes", "migrations", "Current()", "current()", "api.txt: migrations.Current is"},
-		{"an interface grows", "sync", "type Planner interface {", "type Planner interface { More();", "api.txt: sync.Planner type"},
-		{"a struct grows", "sync", "type Config struct {", "type Config struct { More int;", ""},
-		{"a field of the log goes", "events", `json:"seq"`, `json:"-"`, "log.txt: event .seq integer"},
-		{"an event type changes", "events", `"view.synced"`, `"view.fresh"`, `log.txt: event .type = "view.synced"`},
-		{"a value in output changes", "internal/inspect/doctor", `"skipped"`, `"skip"`, `output.txt: doctor .results[].status = "skipped"`},
-		{"a check is renamed", "internal/inspect/doctor", `"pool-size"`, `"size"`, "doctor.txt: check pool-size"},
-		{"a route changes", "internal/serve/web", "GET /readyz", "GET /ready", "routes.txt: web GET /readyz"},
-		{"a label changes", "internal/serve/metrics", `"goversion"`, `"go"`, "metrics.txt: edgesync_build_info gauge"},
-		{"an annotation changes", "internal/core/annotation", `"sticky-cookie"`, `"cookie"`, "annotations.txt: annotation edgesync.dcos.io/sticky-cookie"},
-		{"a keyword goes", "internal/core/annotation", `model.RoundRobin, model.BySource`, `model.BySource`, `annotations.txt: value edgesync.dcos.io/balance = "roundrobin"`},
-		{"a key's keyword goes", "internal/core/annotation", `"enabled", "disabled"`, `"disabled"`, `annotations.txt: value mode = "enabled"`},
-		{"a label's value changes", "internal/daemon", `holdDryRun: "dry-run"`, `holdDryRun: "dry"`, `metrics.txt: edgesync_writes_held reason = "dry-run"`},
-		{"a policy key changes", "internal/core/policy", `"generatedPools"`, `"generated"`, "policy.txt: a rule: generatedPools"},
-		{"a reason changes", "internal/core/model", `"PortConflict"`, `"PortTaken"`, "kubernetes.txt: Warning Event PortConflict"},
+	changelog := readText(t, "../../CHANGELOG.md")
+	for file, list := range map[string]func(*testing.T) []string{
+		"api.txt":      goAPI,
+		"commands.txt": commandsAndFlags,
+		"output.txt":   jsonFields,
+		"names.txt":    documentedNames,
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			edited, err := source.Edited(c.pkg, c.text, c.replacement)
-			if err != nil {
-				t.Fatal(err)
+		t.Run(file, func(t *testing.T) {
+			now := slices.Compact(slices.Sorted(slices.Values(list(t))))
+			for _, line := range unrecordedBreaks(readLines(t, promisesDir+file), now, changelog) {
+				t.Errorf("no longer true: %s", line)
 			}
-			check(t, promisesOf(t, edited, newRoot()), c.broken)
+			if t.Failed() {
+				t.Fatal("bring these back, or record the break as testdata/promises/README.md says")
+			}
+			if *recordPromises {
+				if err := os.WriteFile(promisesDir+file, []byte(strings.Join(now, "\n")+"\n"), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
 		})
 	}
-	t.Run("a default changes", func(t *testing.T) {
-		root := newRoot()
-		run, _, _ := root.Find([]string{"run"})
-		run.Flag("listen").DefValue = ":80"
-		check(t, promisesOf(t, source, root), "commands.txt: run --listen ")
+	t.Run("annotations and policy", func(t *testing.T) {
+		args := []string{"plan", "--offline", "--allow-import", "-f", promisesDir + "annotations.yaml", "--policy", promisesDir + "policy.yaml"}
+		var output strings.Builder
+		if execute(t.Context(), args, &output, &output) == 1 {
+			t.Errorf("what a release took is refused:\n%s", &output)
+		}
 	})
 }
 
-func compare(t *testing.T, dir string, now promises.Lists) promises.Verdict {
-	t.Helper()
-	verdict, err := promises.Compare(dir, now)
-	if err != nil {
-		t.Fatal(err)
+var (
+	firstCell = regexp.MustCompile(`(?m)^\|[^|]*\|`)
+	codeSpan  = regexp.MustCompile("`([^`]+)`")
+)
+
+// unrecordedBreaks returns the promised lines that are gone, and that the
+// changelog's unreleased breaking changes do not name.
+func unrecordedBreaks(promised, now []string, changelog string) (broken []string) {
+	_, unreleased, _ := strings.Cut(changelog, "\n## Unreleased\n")
+	unreleased, _, _ = strings.Cut(unreleased, "\n## ")
+	_, table, _ := strings.Cut(unreleased, "\n### Breaking changes\n")
+	table, _, _ = strings.Cut(table, "\n#")
+	names := codeSpan.FindAllStringSubmatch(strings.Join(firstCell.FindAllString(table, -1), ""), -1)
+
+	for _, line := range promised {
+		recorded := slices.ContainsFunc(names, func(name []string) bool {
+			return strings.HasPrefix(line+" ", name[1]+" ") || strings.HasPrefix(line, name[1]+".")
+		})
+		if !recorded && !slices.Contains(now, line) {
+			broken = append(broken, line)
+		}
 	}
-	return verdict
+	return broken
 }
 
-// promisesOf adds to the source's lists what only running this package shows.
-func promisesOf(t *testing.T, source *promises.Source, root *cobra.Command) promises.Lists {
-	t.Helper()
-	lists, err := source.Lists()
-	if err != nil {
-		t.Fatal(err)
+func TestBreaksAreCaught(t *testing.T) {
+	const changelog = "# Changelog\n\n## Unreleased\n\n### Breaking changes\n\n" +
+		"| `sync.Step`, `run --listen` | `sync.Config` replaces them. |\n\n" +
+		"### Fixed\n\n| `store.Open` | |\n\n" +
+		"## 1.0.0\n\n### Breaking changes\n\n| `store.Head` | |\n"
+	excused := []string{"sync.Step type struct", "sync.Step.Pool field string", "run --listen string"}
+	want := []string{"sync.Steps type int", "run --listen-too string", "sync.Config type struct", "store.Open is func()", "store.Head type struct"}
+	promised := slices.Concat([]string{"kept"}, excused, want)
+	if diff := cmp.Diff(want, unrecordedBreaks(promised, []string{"kept", "added"}, changelog)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
-	lists["commands"] = commandPromises(root)
-	lists["metrics"] = append(lists["metrics"], promises.LabelValues(t)...)
-
-	for i, column := range strings.Split(csvHeader, ",") {
-		lists["output"] = append(lists["output"], fmt.Sprintf("export csv column %d %s", i+1, column))
-	}
-	var line bytes.Buffer
-	var fields map[string]json.RawMessage
-	if err := exportJSON(&line, &store.Record{JSON: []byte(`{"seq":1}`)}); err != nil {
-		t.Fatal(err)
-	}
-	if err := json.Unmarshal(line.Bytes(), &fields); err != nil {
-		t.Fatal(err)
-	}
-	for name := range fields {
-		lists["output"] = append(lists["output"], "export ."+name)
-	}
-	return lists
 }
 
-func commandPromises(root *cobra.Command) (lines []string) {
+func commandsAndFlags(*testing.T) []string {
+	root := newRoot()
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultVersionFlag()
+	lines := []string{"run variable " + accountVariable}
 	for _, cmd := range append(commands(root), root) {
 		name := strings.TrimPrefix(cmd.CommandPath(), "edgesync ")
 		lines = append(lines, name)
-		for _, alias := range cmd.Aliases {
-			lines = append(lines, name+" is also "+alias)
-		}
 		for n := range 3 {
 			if cmd.Runnable() && cmd.ValidateArgs(slices.Repeat([]string{"x"}, n)) == nil {
 				lines = append(lines, fmt.Sprintf("%s takes %d arguments", name, n))
@@ -159,5 +116,105 @@ func commandPromises(root *cobra.Command) (lines []string) {
 			}
 		})
 	}
-	return append(lines, "run variable "+accountVariable)
+	return lines
+}
+
+// jsonFields runs commands, and lists their exit codes and what they print.
+// The released store's recorded answers in e2e cover the other audit commands.
+func jsonFields(t *testing.T) (lines []string) {
+	noPools := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v2/pools" {
+			http.NotFound(w, r)
+			return
+		}
+		fmt.Fprint(w, "[]")
+	}))
+	defer noPools.Close()
+	t.Setenv(accountVariable, "")
+	dir := t.TempDir()
+	data := "--data-dir=" + filepath.Join(dir, "data")
+	daemon := []string{
+		"--manifests=../../examples/traffic", "--kubernetes-cluster-framework-name=test",
+		"--edgelb-host=" + noPools.Listener.Addr().String(), "--edgelb-scheme=http", "--dcos-url=" + noPools.URL,
+	}
+	for _, args := range [][]string{
+		{"version"},
+		append([]string{"plan", "-f", "../../examples/shop.yaml"}, daemon...),
+		{"restore", data, "../../e2e/testdata/stores/format-1/store.db"},
+		append([]string{"doctor", data}, daemon...),
+		{"diff", "edge", data, "--from=21"},
+		{"replay", data},
+		{"backup", data, filepath.Join(dir, "backup.db")},
+		{"compact", data, "--before=35", "--dry-run"},
+	} {
+		var stdout, stderr strings.Builder
+		code := execute(t.Context(), append(args, "-o", "json"), &stdout, &stderr)
+		var output any
+		if err := json.Unmarshal([]byte(stdout.String()), &output); err != nil {
+			t.Fatalf("%q: %v\n%s", args, err, &stderr)
+		}
+		if args[0] != "doctor" { // its verdict depends on the machine's disk
+			lines = append(lines, fmt.Sprintf("%s exits with %d", args[0], code))
+		}
+		lines = append(lines, fieldsOf(args[0]+" ", output)...)
+	}
+	return append(lines, "export csv "+csvHeader)
+}
+
+// fieldsOf lists the path and the type of each value in decoded JSON.
+func fieldsOf(path string, value any) (lines []string) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, member := range value {
+			lines = append(lines, fieldsOf(path+"."+key, member)...)
+		}
+	case []any:
+		lines = append(lines, path+" array")
+		for _, item := range value {
+			lines = append(lines, fieldsOf(path+"[]", item)...)
+		}
+	case float64:
+		lines = append(lines, path+" number")
+	default:
+		lines = append(lines, fmt.Sprintf("%s %T", path, value))
+	}
+	return lines
+}
+
+// documentedNames returns the lines of names.txt whose words are all on one
+// line of the manual.
+func documentedNames(t *testing.T) []string {
+	word := regexp.MustCompile(`[\w./-]*\w`)
+	var manual [][]string
+	err := filepath.WalkDir("../../docs", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			for _, line := range readLines(t, path) {
+				manual = append(manual, word.FindAllString(line, -1))
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.DeleteFunc(readLines(t, promisesDir+"names.txt"), func(promise string) bool {
+		wanted := strings.Fields(promise)
+		return !slices.ContainsFunc(manual, func(words []string) bool {
+			return !slices.ContainsFunc(wanted, func(w string) bool { return !slices.Contains(words, w) })
+		})
+	})
+}
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func readLines(t *testing.T, path string) []string {
+	t.Helper()
+	return strings.FieldsFunc(readText(t, path), func(r rune) bool { return r == '\n' })
 }
