@@ -20,10 +20,10 @@ func (d *daemon) wireCompanions() error {
 	if d.cluster == nil {
 		return errors.New("--companion-services makes Services in a cluster, and --manifests has none; remove one of the two")
 	}
-	work := func(s *projector.State) companion.Wishes { return s.CompanionWork(d.options.ReloadGrace > 0) }
+	work := func(s *projector.State) companion.Desired { return s.CompanionWork(d.options.ReloadGrace > 0) }
 	d.companions = companions.New(companions.Config{
 		Client:     d.cluster,
-		Wishes:     func() companion.Wishes { return journal.Ask(d.journal, work) },
+		Wishes:     func() companion.Desired { return journal.Ask(d.journal, work) },
 		MayWrite:   func() bool { return d.gate.permit() == sync.Write },
 		Surveyed:   d.gate.mayAct,
 		OnProblems: d.reporter.Enqueue,

@@ -59,7 +59,7 @@ func (d *daemon) Decide(ctx context.Context, decided events.Decision) (events.De
 
 // Examine implements [admin.Daemon].
 func (d *daemon) Examine(ctx context.Context, needs admin.Needs) (found admin.Examined, err error) {
-	if found.Holders, err = d.source.NodePortHolders(ctx, needs.NodePorts); err != nil {
+	if found.Holders, err = d.source.ServicesWithNodePorts(ctx, needs.NodePorts); err != nil {
 		return found, err
 	}
 	undeleted := journal.Ask(d.journal, (*projector.State).UnusedSecrets)

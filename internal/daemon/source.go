@@ -25,7 +25,7 @@ type source interface {
 	Recheck()
 	Flush(ctx context.Context) error
 	CatchUp(ctx context.Context, object events.Ref) (exists bool, err error)
-	NodePortHolders(ctx context.Context, ports []int) ([]events.Object, error)
+	ServicesWithNodePorts(ctx context.Context, ports []int) ([]events.Object, error)
 	View() (fresh bool, reason string)
 	KeyPair(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
 }

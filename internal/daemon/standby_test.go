@@ -38,7 +38,9 @@ func (s secretStore) RoundTrip(req *http.Request) (*http.Response, error) {
 
 type noHolders struct{ source }
 
-func (noHolders) NodePortHolders(context.Context, []int) ([]events.Object, error) { return nil, nil }
+func (noHolders) ServicesWithNodePorts(context.Context, []int) ([]events.Object, error) {
+	return nil, nil
+}
 
 // standbyWithUnusedSecrets returns one whose log has just seen their last use.
 func standbyWithUnusedSecrets(t *testing.T) *daemon {

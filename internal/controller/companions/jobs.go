@@ -11,9 +11,9 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-func (r *Reconciler) serviceJobs(wishes *companion.Wishes, surveyed bool) (jobs []job) {
+func (r *Reconciler) serviceJobs(wishes *companion.Desired, surveyed bool) (jobs []job) {
 	spare := map[events.Ref]bool{}
-	for _, seen := range wishes.Spare {
+	for _, seen := range wishes.Unused {
 		spare[seen.Ref] = true
 		if !surveyed {
 			continue // that no pool is known to send to it proves nothing yet
@@ -59,7 +59,7 @@ func (r *Reconciler) logged(ref events.Ref, what string, err error) error {
 // everyBook stands for all address books, in the job that lists them.
 var everyBook = events.Ref{Kind: companion.KindConfigMap, Name: "*"}
 
-func (r *Reconciler) bookJobs(wishes *companion.Wishes) (jobs []job) {
+func (r *Reconciler) bookJobs(wishes *companion.Desired) (jobs []job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	parent := func(ref events.Ref, c events.Companion) events.Ref { return companion.Parent(ref.Namespace, c) }
@@ -90,7 +90,7 @@ func (r *Reconciler) bookJobs(wishes *companion.Wishes) (jobs []job) {
 		})
 	}
 	for ref, live := range rest {
-		if slices.Contains(wishes.Frozen, parent(ref, live.Companion)) || !model.InScope(wishes.Scope, ref.Namespace) {
+		if slices.Contains(wishes.KeptParents, parent(ref, live.Companion)) || !model.InScope(wishes.Scope, ref.Namespace) {
 			continue
 		}
 		jobs = append(jobs, job{ref: ref, goal: live.Version, do: func(ctx context.Context) error {

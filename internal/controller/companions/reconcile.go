@@ -44,7 +44,7 @@ type Client interface {
 // Config connects a Reconciler to the daemon.
 type Config struct {
 	Client Client
-	Wishes func() companion.Wishes
+	Wishes func() companion.Desired
 	// MayWrite is asked before each write. Surveyed also says that what the log
 	// has of live pools is current. Call Wake when either turns true.
 	MayWrite, Surveyed func() bool
@@ -156,7 +156,7 @@ func (r *Reconciler) pass(ctx context.Context) time.Duration {
 	surveyed := r.config.Surveyed()
 	wishes := r.config.Wishes()
 	jobs := r.serviceJobs(&wishes, surveyed)
-	if surveyed && wishes.KeepsBooks {
+	if surveyed && wishes.ManagesBooks {
 		jobs = append(jobs, r.bookJobs(&wishes)...)
 	}
 

@@ -88,9 +88,9 @@ func Is(obj *events.Object, role events.CompanionRole, parent events.Ref) bool {
 	return c != nil && c.Role == role && Parent(obj.Namespace, *c) == parent
 }
 
-// KeptBy reports whether an object, which may be nil, is a companion that a
+// ManagedBy reports whether an object, which may be nil, is a companion that a
 // daemon with that scope looks after.
-func KeptBy(scope events.Scope, obj *events.Object) bool {
+func ManagedBy(scope events.Scope, obj *events.Object) bool {
 	c := Of(obj)
 	return c != nil && c.Class == scope.IngressClass && model.InScope(scope, obj.Namespace)
 }

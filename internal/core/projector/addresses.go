@@ -65,7 +65,7 @@ func (p *pool) addressesOf(ref events.Ref, choice events.AddressChoice) []model.
 		return nil
 	}
 	var frontends []events.FrontendAddresses
-	for _, name := range p.holdings[ref].Frontends {
+	for _, name := range p.entries[ref].Frontends {
 		frontends = append(frontends, p.addresses[name])
 	}
 	return chooseAddresses(choice, frontends...)
@@ -122,9 +122,9 @@ func (s *State) CapturedPorts(ref events.Ref, status []model.Address) []events.P
 
 // listensOn reports whether a pool serves an owner on that port.
 func (s *State) listensOn(ref events.Ref, port int) bool {
-	for _, name := range s.held[ref] {
+	for _, name := range s.poolsOf[ref] {
 		p := s.pools[name]
-		for _, frontend := range p.holdings[ref].Frontends {
+		for _, frontend := range p.entries[ref].Frontends {
 			if slices.Contains(p.addresses[frontend].Ports, port) {
 				return true
 			}

@@ -15,7 +15,7 @@ func (s *State) HoldingsChange(name string, holdings []events.Holding, secrets [
 		return events.Holdings{Set: holdings, SecretsAdded: secrets}
 	}
 	var change events.Holdings
-	gone := maps.Clone(p.holdings)
+	gone := maps.Clone(p.entries)
 	for _, h := range holdings {
 		old, known := gone[h.Owner]
 		if !known || !slices.Equal(old.Frontends, h.Frontends) || !slices.Equal(old.NodePorts, h.NodePorts) {

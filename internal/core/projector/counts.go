@@ -12,7 +12,7 @@ func (s *State) Placement(ref events.Ref) (target string, others []string) {
 	if o := s.owners[ref]; o != nil {
 		target = o.Target
 	}
-	for _, name := range s.held[ref] {
+	for _, name := range s.poolsOf[ref] {
 		if name != target {
 			others = append(others, name)
 		}

@@ -19,7 +19,7 @@ const (
 	Orphaned Fate = "orphan"
 )
 
-func (s *State) applyHold(e *events.Event) {
+func (s *State) applyHeldRemovals(e *events.Event) {
 	for _, ref := range e.Owners {
 		if o := s.owners[ref]; o != nil && !o.present() && o.Fate == "" {
 			o.Fate = Held
@@ -115,7 +115,7 @@ func (s *State) Leftovers(name string) (leftovers []Leftover) {
 	if p == nil {
 		return nil
 	}
-	for ref := range p.holdings {
+	for ref := range p.entries {
 		switch o := s.owners[ref]; {
 		case o == nil && (p.serves(ref) || len(p.findings[ref]) > 0):
 			leftovers = append(leftovers, Leftover{ref, Orphaned})
@@ -127,8 +127,8 @@ func (s *State) Leftovers(name string) (leftovers []Leftover) {
 	return leftovers
 }
 
-// holds reports whether a pool has routes of the owner that go when it does.
-func (s *State) holds(o *owner) bool {
+// hasRoutesToRemove reports whether a pool has routes of the owner that go when it does.
+func (s *State) hasRoutesToRemove(o *owner) bool {
 	return o.Fate != Retained && s.served(o.Ref)
 }
 

@@ -43,8 +43,8 @@ func (s *State) Desired(name string) *model.Pool {
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
 		for port := range p.nodePorts {
-			if holder, taken := s.nodePortHolder(port); taken {
-				desired.NodePorts[port] = s.standsFor(holder)
+			if holder, taken := s.serviceWithNodePort(port); taken {
+				desired.NodePorts[port] = s.parentOrSelf(holder)
 			}
 		}
 		desired.Compared = maps.Clone(p.compared)
@@ -83,7 +83,7 @@ func (s *State) Owners(name string) []events.Ref {
 func (s *State) unsortedOwners(name string) []events.Ref {
 	refs := slices.AppendSeq(slices.Grow([]events.Ref(nil), len(s.members[name])), maps.Keys(s.members[name]))
 	if p := s.pools[name]; p != nil {
-		for ref := range p.holdings {
+		for ref := range p.entries {
 			if o := s.owners[ref]; o != nil && o.Target != name {
 				refs = append(refs, ref)
 			}

@@ -23,7 +23,7 @@ func (s *State) blockGuardedRoutes(desired *model.Pool) {
 		}
 		for _, route := range guarded.Routes {
 			_, service, _ := names.BackendOwner(route.Backend)
-			if open := exposer(names, desired.Owners, route, service); open != nil {
+			if open := openOwnerFor(names, desired.Owners, route, service); open != nil {
 				route.Backend = names.IngressBackend(open.Ref, events.Backend{Service: service.Name})
 				block(open, route)
 			}
@@ -41,9 +41,9 @@ func (s *State) awaitsGuard(pool string, o *model.Owner) bool {
 	return len(s.translate(s.owners[o.Ref]).breaches) == 0
 }
 
-// exposer returns the oldest active owner that sends requests for the route's
+// openOwnerFor returns the oldest active owner that sends requests for the route's
 // host to the Service. It returns nil if an active owner has that very route.
-func exposer(names model.Names, owners []model.Owner, route model.Route, service events.Ref) (found *model.Owner) {
+func openOwnerFor(names model.Names, owners []model.Owner, route model.Route, service events.Ref) (found *model.Owner) {
 	isService := func(backend string) bool {
 		_, to, ours := names.BackendOwner(backend)
 		return ours && to == service

@@ -20,8 +20,8 @@ type hostKey struct{ namespace, host string }
 // hostIndex finds Ingresses by their hosts.
 type hostIndex struct {
 	// settled has those with a pool of their own choice, or with entries.
-	settled   refIndex[hostKey]
-	followers refIndex[hostKey]
+	fixed     refIndex[hostKey]
+	automatic refIndex[hostKey]
 	// due has the followers to place at the end of the event. By then every other
 	// owner is in place, so the order does not matter.
 	due set[events.Ref]
@@ -63,9 +63,9 @@ func (e hostEntry) keys(namespace string) (keys []hostKey) {
 
 func (x *hostIndex) of(e hostEntry) refIndex[hostKey] {
 	if e.pool == "" {
-		return x.followers
+		return x.automatic
 	}
-	return x.settled
+	return x.fixed
 }
 
 // indexHosts records an owner's pool, which is "" for a follower.
@@ -88,36 +88,36 @@ func (s *State) indexHosts(o *owner, pool string) {
 func (s *State) updateHosts(o *owner, update func(refIndex[hostKey], hostKey, events.Ref)) {
 	for _, key := range o.hosts.keys(o.Namespace) {
 		update(s.hosts.of(o.hosts), key, o.Ref)
-		if o.hosts.pool != "" && len(s.hosts.followers[key]) > 0 {
+		if o.hosts.pool != "" && len(s.hosts.automatic[key]) > 0 {
 			s.hosts.changed.add(key)
 		}
 	}
 }
 
-func (o *owner) follows() bool { return o.hosts.spec != nil && o.hosts.pool == "" }
+func (o *owner) placedByHost() bool { return o.hosts.spec != nil && o.hosts.pool == "" }
 
-// placeFollowers places those that the event bore on.
-func (s *State) placeFollowers() {
+// placeByHost places those that the event bore on.
+func (s *State) placeByHost() {
 	if len(s.hosts.due)+len(s.hosts.changed) == 0 {
 		return
 	}
 	for key := range s.hosts.changed {
-		s.hosts.due.add(s.hosts.followers[key]...)
+		s.hosts.due.add(s.hosts.automatic[key]...)
 	}
 	for ref := range s.hosts.due {
-		if o := s.owners[ref]; o != nil && o.follows() {
-			s.assign(o, s.followedPool(o))
+		if o := s.owners[ref]; o != nil && o.placedByHost() {
+			s.assign(o, s.poolByHost(o))
 		}
 	}
 	s.hosts.due = set[events.Ref]{}
 	s.hosts.changed = set[hostKey]{}
 }
 
-// followedPool returns the pool of a follower.
-func (s *State) followedPool(o *owner) string {
+// poolByHost returns the pool of a follower.
+func (s *State) poolByHost(o *owner) string {
 	var others []*owner
 	for _, key := range (hostEntry{spec: o.object.Ingress}).keys(o.Namespace) {
-		for _, ref := range s.hosts.settled[key] {
+		for _, ref := range s.hosts.fixed[key] {
 			if ref != o.Ref {
 				others = append(others, s.owners[ref])
 			}
@@ -190,5 +190,5 @@ func (s *State) defaultPool(o *owner) string {
 
 // joins reports whether an owner is in its pool only for another's host.
 func (s *State) joins(o *owner) bool {
-	return o.follows() && o.Target != s.defaultPool(o)
+	return o.placedByHost() && o.Target != s.defaultPool(o)
 }

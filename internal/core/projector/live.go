@@ -13,7 +13,7 @@ import (
 type pool struct {
 	Sync
 	safety
-	holdings  map[events.Ref]events.Holding
+	entries   map[events.Ref]events.Holding
 	nodePorts map[int]int // how many holdings, pins and earlier versions use each
 	addresses map[string]events.FrontendAddresses
 	findings  index[events.Ref, events.Problem]
@@ -50,7 +50,7 @@ type Sync struct {
 
 func newPool() *pool {
 	return &pool{
-		holdings:  map[events.Ref]events.Holding{},
+		entries:   map[events.Ref]events.Holding{},
 		nodePorts: map[int]int{},
 		addresses: map[string]events.FrontendAddresses{},
 		findings:  index[events.Ref, events.Problem]{},
@@ -88,9 +88,9 @@ func (s *State) applyPool(e *events.Event) {
 		s.applyRollout(p, e)
 	case events.PoolAddressed:
 		p.setAddresses(e.Addresses.Frontends)
-		for ref := range p.holdings {
+		for ref := range p.entries {
 			s.changedOwners.add(ref)
-			if len(s.held[ref]) > 1 && s.owners[ref] != nil {
+			if len(s.poolsOf[ref]) > 1 && s.owners[ref] != nil {
 				s.place(s.owners[ref])
 			}
 		}
@@ -114,7 +114,7 @@ func (s *State) applyPool(e *events.Event) {
 }
 
 func (s *State) forgetIfBare(name string) {
-	if p := s.pools[name]; !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.holdings) == 0 && p.Pin == nil {
+	if p := s.pools[name]; !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.entries) == 0 && p.Pin == nil {
 		s.dropEarlierPorts(name)
 		delete(s.pools, name)
 	}
@@ -130,13 +130,13 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	}
 	change := e.Live.Holdings
 	for _, ref := range change.Dropped {
-		s.keepPorts(e.Pool, ref)
-		s.unhold(e.Pool, ref)
+		s.rememberEarlierPorts(e.Pool, ref)
+		s.removeEntries(e.Pool, ref)
 	}
 	for _, h := range change.Set {
-		s.keepPorts(e.Pool, h.Owner)
-		s.unhold(e.Pool, h.Owner)
-		s.hold(e.Pool, h)
+		s.rememberEarlierPorts(e.Pool, h.Owner)
+		s.removeEntries(e.Pool, h.Owner)
+		s.addEntries(e.Pool, h)
 	}
 
 	for _, ref := range change.Dropped {
@@ -148,10 +148,10 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 			// Its status is about to lose the addresses that tell it so.
 			o.Served, o.translation = true, nil
 		}
-		s.holdingChanged(e.Pool, ref)
+		s.entriesChanged(e.Pool, ref)
 	}
 	for _, h := range change.Set {
-		s.holdingChanged(e.Pool, h.Owner)
+		s.entriesChanged(e.Pool, h.Owner)
 	}
 
 	s.applySecretUse(p, e, existed)
@@ -159,13 +159,13 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	if !p.Exists {
 		clear(p.addresses)
 		clear(p.compared)
-		for ref := range p.holdings {
-			s.holdingChanged(e.Pool, ref) // where it belongs can depend on the addresses
+		for ref := range p.entries {
+			s.entriesChanged(e.Pool, ref) // where it belongs can depend on the addresses
 		}
 	}
 }
 
-func (s *State) holdingChanged(pool string, ref events.Ref) {
+func (s *State) entriesChanged(pool string, ref events.Ref) {
 	s.changedPools.add(pool)
 	s.tenantsChanged(pool)
 	if o := s.owners[ref]; o != nil {
@@ -173,10 +173,10 @@ func (s *State) holdingChanged(pool string, ref events.Ref) {
 	}
 }
 
-func (s *State) hold(name string, h events.Holding) {
+func (s *State) addEntries(name string, h events.Holding) {
 	p := s.pools[name]
-	p.holdings[h.Owner] = h
-	s.held.add(h.Owner, name)
+	p.entries[h.Owner] = h
+	s.poolsOf.add(h.Owner, name)
 	s.countPorts(name, h.NodePorts, 1)
 }
 
@@ -197,11 +197,11 @@ func (s *State) countPorts(name string, ports []int, n int) {
 	}
 }
 
-func (s *State) unhold(name string, ref events.Ref) {
+func (s *State) removeEntries(name string, ref events.Ref) {
 	p := s.pools[name]
-	s.countPorts(name, p.holdings[ref].NodePorts, -1)
-	delete(p.holdings, ref)
-	s.held.remove(ref, name)
+	s.countPorts(name, p.entries[ref].NodePorts, -1)
+	delete(p.entries, ref)
+	s.poolsOf.remove(ref, name)
 }
 
 func (p *pool) setAddresses(frontends []events.FrontendAddresses) {
@@ -212,7 +212,7 @@ func (p *pool) setAddresses(frontends []events.FrontendAddresses) {
 }
 
 // serves reports whether the pool, which may be nil, has routes of the owner.
-func (p *pool) serves(ref events.Ref) bool { return p != nil && len(p.holdings[ref].Frontends) > 0 }
+func (p *pool) serves(ref events.Ref) bool { return p != nil && len(p.entries[ref].Frontends) > 0 }
 
 // refuses reports whether the pool, which may be nil, lacks a port or a route that
 // the owner asks for.

@@ -33,13 +33,13 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		// It was being deleted before the log first saw it, as after the loss of a
 		// store. That is evidence too: its entries are no orphans.
 		s.setOwner(next)
-		s.bury(s.owners[ref], e)
+		s.markGone(s.owners[ref], e)
 	case o != nil && o.present():
-		s.bury(o, e)
+		s.markGone(o, e)
 	}
 	s.touchUsers(ref)
-	s.touchKin(old)
-	s.touchKin(next)
+	s.touchThroughCompanions(old)
+	s.touchThroughCompanions(next)
 }
 
 func (s *State) touchUsers(ref events.Ref) {
@@ -60,13 +60,13 @@ func (s *State) touchUsers(ref events.Ref) {
 // indexedAlike reports whether two versions, which may be nil, are of an Ingress
 // that names the same objects in both.
 func indexedAlike(old, next *events.Object) bool {
-	onlyNames := func(obj *events.Object) bool { return obj != nil && obj.Service == nil && !isKin(obj) }
+	onlyNames := func(obj *events.Object) bool { return obj != nil && obj.Service == nil && !isCompanionOrParent(obj) }
 	return onlyNames(old) && onlyNames(next) && slices.Equal(named(old), named(next))
 }
 
 func (s *State) index(obj *events.Object) {
-	if isKin(obj) {
-		s.kin.add(obj.Namespace, obj.Ref)
+	if isCompanionOrParent(obj) {
+		s.companionsAndParents.add(obj.Namespace, obj.Ref)
 	}
 	for _, ref := range named(obj) {
 		s.users.add(ref, obj.Ref)
@@ -78,7 +78,7 @@ func (s *State) index(obj *events.Object) {
 }
 
 func (s *State) unindex(obj *events.Object) {
-	s.kin.remove(obj.Namespace, obj.Ref)
+	s.companionsAndParents.remove(obj.Namespace, obj.Ref)
 	for _, ref := range named(obj) {
 		s.users.remove(ref, obj.Ref)
 	}
@@ -94,9 +94,9 @@ func (s *State) touchNodePort(port int) { s.changedPools.add(s.sentTo[port]...) 
 // the port.
 func (s *State) NodePortInUse(port int) bool { return len(s.sentTo[port]) > 0 }
 
-// nodePortHolder returns the Service that has a node port. Between two lists
+// serviceWithNodePort returns the Service that has a node port. Between two lists
 // the log can show two; the newer then has it.
-func (s *State) nodePortHolder(port int) (holder events.Ref, found bool) {
+func (s *State) serviceWithNodePort(port int) (holder events.Ref, found bool) {
 	for _, ref := range s.nodePorts[port] {
 		if found {
 			age := s.objects[ref].Created.Compare(s.objects[holder].Created)

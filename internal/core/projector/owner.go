@@ -94,7 +94,7 @@ func (s *State) setOwner(obj *events.Object) {
 		o.UIDs = append(slices.Clone(o.UIDs[max(0, n-maxUIDs+1):]), obj.UID)
 	}
 	o.Served = o.Served || obj.Addressed
-	if old := o.object; old == nil || (o.Taint != nil || o.Written.BackedOut) && !sameWishes(old, obj) {
+	if old := o.object; old == nil || (o.Taint != nil || o.Written.BackedOut) && !sameSpec(old, obj) {
 		o.Taint, o.Written.BackedOut = nil, false
 	}
 	o.Left = time.Time{}
@@ -104,14 +104,14 @@ func (s *State) setOwner(obj *events.Object) {
 	s.touch(o)
 }
 
-func (s *State) bury(o *owner, e *events.Event) {
+func (s *State) markGone(o *owner, e *events.Event) {
 	deleted := e.Type == events.ObjectDeleted || e.Object.Terminating
 	o.Taint = nil
 	if deleted && o.config.Retain {
 		o.Fate = Retained
 	}
 	if !deleted {
-		for _, name := range s.held[o.Ref] {
+		for _, name := range s.poolsOf[o.Ref] {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref, events.AllAddresses)...)
 		}
 	}
@@ -123,7 +123,7 @@ func (s *State) bury(o *owner, e *events.Event) {
 func (s *State) sweep(now time.Time) {
 	maps.DeleteFunc(s.owners, func(ref events.Ref, o *owner) bool {
 		o.buried = nil // few come back this late
-		expired := !o.present() && len(s.held[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
+		expired := !o.present() && len(s.poolsOf[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
 		if expired {
 			delete(s.changedOwners, ref)
 		}
@@ -143,7 +143,7 @@ func (s *State) touch(o *owner) {
 func (s *State) invalidate(o *owner) {
 	o.translation = nil
 	s.place(o)
-	s.reviewPartners(o)
+	s.placeTaintedWith(o)
 }
 
 // Cause returns the last event that bore on an owner's spec, or 0.

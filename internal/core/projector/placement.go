@@ -17,7 +17,7 @@ func (s *State) place(o *owner) {
 	var target string
 	target, o.Home = s.ownPool(o)
 	s.indexHosts(o, target)
-	if o.follows() {
+	if o.placedByHost() {
 		s.hosts.due.add(o.Ref)
 		return
 	}
@@ -29,7 +29,7 @@ func (s *State) assign(o *owner, target string) {
 		if o.Target != "" {
 			s.members.remove(o.Target, o.Ref)
 			s.changedPools.add(o.Target)
-			s.neighboursChanged(o.Target)
+			s.invalidateQuotas(o.Target)
 		}
 		o.translation = nil // the policy depends on the pool
 		o.Target = target
@@ -40,13 +40,13 @@ func (s *State) assign(o *owner, target string) {
 	if o.Target != "" {
 		s.members.add(o.Target, o.Ref)
 		s.changedPools.add(o.Target)
-		s.neighboursChanged(o.Target)
+		s.invalidateQuotas(o.Target)
 		s.alike.notePorts(o)
 	}
 	delete(s.moving, o.Ref)
-	for _, name := range s.held[o.Ref] {
+	for _, name := range s.poolsOf[o.Ref] {
 		s.changedPools.add(name)
-		s.neighboursChanged(name)
+		s.invalidateQuotas(name)
 		if o.present() && name != o.Target && !o.Drained && s.pools[name].serves(o.Ref) {
 			s.moving.add(o.Ref)
 		}
@@ -59,7 +59,7 @@ func (s *State) assign(o *owner, target string) {
 func (s *State) target(o *owner) (target, home string) {
 	target, home = s.ownPool(o)
 	if target == "" && o.present() {
-		target = s.followedPool(o)
+		target = s.poolByHost(o)
 	}
 	return target, home
 }
@@ -76,7 +76,7 @@ func (s *State) ownPool(o *owner) (target, home string) {
 	}
 
 	generated := model.GeneratePoolName(s.settings, o.Ref, cloud)
-	homes := slices.DeleteFunc(slices.Clone(s.held[o.Ref]), func(name string) bool {
+	homes := slices.DeleteFunc(slices.Clone(s.poolsOf[o.Ref]), func(name string) bool {
 		return !fits(name) || !s.pools[name].serves(o.Ref)
 	})
 	if len(homes) == 0 && fits(o.Home) {
@@ -154,7 +154,7 @@ func (s *State) moveIsStuck(o *owner) bool {
 	}
 	// The certificate of a Secret that has gone bad cannot follow its Ingress.
 	for _, c := range s.translate(o).Certificates {
-		for _, old := range s.held[o.Ref] {
+		for _, old := range s.poolsOf[o.Ref] {
 			if has(old, c.Secret) && !has(o.Target, c.Secret) {
 				return true
 			}

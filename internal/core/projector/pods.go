@@ -72,7 +72,7 @@ func (s *State) translatePods(t *translation, names model.Names, obj *events.Obj
 			// The port opens even if its Service is late, so that a scale-up costs one
 			// relaunch whatever the order in which they appear.
 			b := model.Backend{
-				Name: names.PodPort(obj.Ref, port.Port, ordinal), NodePort: s.lentPort(pod, events.CompanionPod, obj.Ref, port), TLS: model.TLSOff,
+				Name: names.PodPort(obj.Ref, port.Port, ordinal), NodePort: s.companionNodePort(pod, events.CompanionPod, obj.Ref, port), TLS: model.TLSOff,
 			}
 			t.Backends = append(t.Backends, b)
 			if b.NodePort == 0 {
@@ -87,7 +87,7 @@ func (s *State) translatePods(t *translation, names model.Names, obj *events.Obj
 // there is none. Of several, it is the one that is tied to the Service by name.
 func (s *State) setBehind(t *translation, service *events.Object) *events.Object {
 	var all, tied []*events.Object
-	for _, ref := range sortedRefs(s.kin[service.Namespace]) {
+	for _, ref := range sortedRefs(s.companionsAndParents[service.Namespace]) {
 		if set := s.objects[ref]; companion.Selects(service, set) && !set.Terminating {
 			all = append(all, set)
 			if set.StatefulSet.ServiceName == service.Name || companion.Is(service, events.CompanionClient, ref) {
@@ -116,7 +116,7 @@ func (s *State) setBehind(t *translation, service *events.Object) *events.Object
 }
 
 func (s *State) hasPodServices(service *events.Object) bool {
-	for ref := range s.kin[service.Namespace] {
+	for ref := range s.companionsAndParents[service.Namespace] {
 		if companion.Is(s.objects[ref], events.CompanionPod, service.Ref) {
 			return true
 		}
@@ -192,8 +192,8 @@ func (s *State) followExposure(t *translation, obj *events.Object) (leaves bool)
 
 // ExposureProblems returns what is wrong with the StatefulSets' annotations.
 func (s *State) ExposureProblems() (problems []events.Problem) {
-	for _, namespace := range slices.Sorted(maps.Keys(s.kin)) {
-		for _, ref := range sortedRefs(s.kin[namespace]) {
+	for _, namespace := range slices.Sorted(maps.Keys(s.companionsAndParents)) {
+		for _, ref := range sortedRefs(s.companionsAndParents[namespace]) {
 			if _, problem := s.exposureOf(s.objects[ref]); problem != nil {
 				problems = append(problems, *problem)
 			}
@@ -202,11 +202,11 @@ func (s *State) ExposureProblems() (problems []events.Problem) {
 	return problems
 }
 
-func (w *wisher) expose(set *events.Object) {
+func (w *companionBuilder) expose(set *events.Object) {
 	e, problem := w.exposureOf(set)
 	if problem != nil {
-		w.Frozen = append(w.Frozen, set.Ref)
-		w.Problems = append(w.Problems, *problem)
+		w.desired.KeptParents = append(w.desired.KeptParents, set.Ref)
+		w.desired.Problems = append(w.desired.Problems, *problem)
 		return
 	}
 	if !e.Wanted {
@@ -219,19 +219,19 @@ func (w *wisher) expose(set *events.Object) {
 	if client := companion.ClientRef(set.Ref); companion.Is(w.objects[client], events.CompanionClient, set.Ref) {
 		status, _ := w.Status(client)
 		for _, p := range status.Problems {
-			w.Problems = append(w.Problems, model.Reason(p.Reason).Problem(set.Ref, "Service %q: %s", client.Name, p.Message))
+			w.desired.Problems = append(w.desired.Problems, model.Reason(p.Reason).Problem(set.Ref, "Service %q: %s", client.Name, p.Message))
 		}
 	}
 }
 
-func (w *wisher) pods(parent *events.Object) {
+func (w *companionBuilder) pods(parent *events.Object) {
 	if !annotation.HasPodPorts(parent) || !w.Owns(parent.Ref) {
 		return
 	}
 	o := w.owners[parent.Ref]
 	t := w.translate(o)
 	if t.State != model.Active {
-		w.Frozen = append(w.Frozen, parent.Ref)
+		w.desired.KeptParents = append(w.desired.KeptParents, parent.Ref)
 		return
 	}
 	if t.set == nil {
@@ -256,15 +256,15 @@ func (w *wisher) pods(parent *events.Object) {
 			}
 		}
 	}
-	w.Books = append(w.Books, book)
+	w.desired.Books = append(w.desired.Books, book)
 }
 
 // endpoints returns a frontend's HOST:PORT pairs, with commas between them, and
 // whether any pool has it. Like a status, it prefers the owner's own pool.
 func (s *State) endpoints(o *owner, frontend string) (where string, served bool) {
-	for _, name := range append([]string{o.Target}, s.held[o.Ref]...) {
+	for _, name := range append([]string{o.Target}, s.poolsOf[o.Ref]...) {
 		p := s.pools[name]
-		if p == nil || !slices.Contains(p.holdings[o.Ref].Frontends, frontend) {
+		if p == nil || !slices.Contains(p.entries[o.Ref].Frontends, frontend) {
 			continue
 		}
 		served = true

@@ -20,7 +20,7 @@ func TestPodPortsOutlastTheirStatefulSet(t *testing.T) {
 	s.settle()
 	s.checkPorts(9000, 9001)
 	s.checkSpare("while the StatefulSet is missing")
-	if _, text := s.Problems(db); !strings.Contains(text, "stay as they are") || !slices.Contains(s.State.Companions().Frozen, db.Ref) {
+	if _, text := s.Problems(db); !strings.Contains(text, "stay as they are") || !slices.Contains(s.State.Companions().KeptParents, db.Ref) {
 		t.Errorf("the address book goes, or the problem is %q", text)
 	}
 	s.settle(replicas("db", 0, 3))

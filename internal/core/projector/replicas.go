@@ -57,8 +57,8 @@ func (s *State) Safeguards() (all Safeguards) {
 	for ref, o := range s.owners {
 		if taint := s.taint(o); taint != nil {
 			pool := o.Target
-			if pool == "" && len(s.held[ref]) > 0 {
-				pool = s.held[ref][0]
+			if pool == "" && len(s.poolsOf[ref]) > 0 {
+				pool = s.poolsOf[ref][0]
 			}
 			all.Taints = append(all.Taints, OwnerTaint{ref, pool, *taint})
 		}
@@ -72,7 +72,7 @@ func (s *State) Safeguards() (all Safeguards) {
 }
 
 func (s *State) served(ref events.Ref) bool {
-	for _, name := range s.held[ref] {
+	for _, name := range s.poolsOf[ref] {
 		if s.pools[name].serves(ref) {
 			return true
 		}

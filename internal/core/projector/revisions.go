@@ -64,13 +64,13 @@ func (s *State) forgetBackOuts() {
 	}
 }
 
-// keepPorts adds a holding that is about to be replaced to the earlier ones.
-func (s *State) keepPorts(name string, ref events.Ref) {
+// rememberEarlierPorts adds a holding that is about to be replaced to the earlier ones.
+func (s *State) rememberEarlierPorts(name string, ref events.Ref) {
 	p := s.pools[name]
 	if p.Good == 0 {
 		return // nothing is backed out
 	}
-	for _, port := range p.holdings[ref].NodePorts {
+	for _, port := range p.entries[ref].NodePorts {
 		if !slices.Contains(p.Earlier, port) {
 			p.Earlier = append(slices.Clip(p.Earlier), port) // snapshots share the old list
 			s.countPorts(name, []int{port}, 1)
@@ -136,22 +136,22 @@ func (s *State) applyRollout(p *pool, e *events.Event) {
 			s.dropEarlierPorts(e.Pool)
 		}
 	}
-	if earlier, marked := s.judged[e.Pool]; !marked || good < earlier {
-		s.judged[e.Pool] = good
+	if earlier, marked := s.checkedPools[e.Pool]; !marked || good < earlier {
+		s.checkedPools[e.Pool] = good
 	}
 }
 
-// markJudged marks the owners that new verdicts bear on. That takes a look at each
+// markRolloutChanges marks the owners that new verdicts bear on. That takes a look at each
 // member, which a replay is spared since it never asks.
-func (s *State) markJudged() {
-	for name, good := range s.judged {
+func (s *State) markRolloutChanges() {
+	for name, good := range s.checkedPools {
 		for ref := range s.members[name] {
 			if good == 0 || s.owners[ref].Written.Seq > good {
 				s.changedOwners.add(ref)
 			}
 		}
 	}
-	clear(s.judged)
+	clear(s.checkedPools)
 }
 
 func (s *State) progress(o *owner, t *translation) model.Progress {

@@ -23,10 +23,10 @@ func (s *State) applyScope() {
 		}
 	}
 	for name, p := range s.pools {
-		for ref := range p.holdings {
+		for ref := range p.entries {
 			if !model.MayOwn(s.settings.Scope, ref) {
-				s.unhold(name, ref)
-				s.holdingChanged(name, ref)
+				s.removeEntries(name, ref)
+				s.entriesChanged(name, ref)
 			}
 		}
 	}

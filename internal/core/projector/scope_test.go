@@ -27,7 +27,7 @@ func TestServiceOutsideTheFilterOnlyCountsForItsNodePort(t *testing.T) {
 	if reasons, _ := s.Problems(site); !slices.Contains(reasons, string(model.NodePortReused)) {
 		t.Errorf("the kept Ingress has %v", reasons)
 	}
-	if _, has := s.State.Status(outsider.Ref); has || s.Frontend(5432) != nil || len(s.State.Companions().Spare) > 0 {
+	if _, has := s.State.Status(outsider.Ref); has || s.Frontend(5432) != nil || len(s.State.Companions().Unused) > 0 {
 		t.Errorf("the other namespace's Services are taken for ours: %s", s.Text("web"))
 	}
 

@@ -74,7 +74,7 @@ func (s *State) Snapshot() *Snapshot {
 	for name, p := range s.pools {
 		snap.Pools = append(snap.Pools, poolSnapshot{
 			Name: name, Sync: p.Sync, Safety: p.safety,
-			Holdings:  slices.Collect(maps.Values(p.holdings)),
+			Holdings:  slices.Collect(maps.Values(p.entries)),
 			Addresses: s.Addresses(name),
 			Findings:  s.Findings(name),
 			Secrets:   slices.Sorted(maps.Keys(p.secrets)),
@@ -137,7 +137,7 @@ func Restore(data []byte) (*State, error) {
 		s.owners[o.Ref] = o
 		s.place(o)
 	}
-	s.placeFollowers()
+	s.placeByHost()
 	return s, nil
 }
 
@@ -145,7 +145,7 @@ func (s *State) restorePool(saved *poolSnapshot) error {
 	p := s.pool(saved.Name)
 	p.Sync, p.safety = saved.Sync, saved.Safety
 	for _, h := range saved.Holdings {
-		s.hold(saved.Name, h)
+		s.addEntries(saved.Name, h)
 	}
 	if p.Pin != nil {
 		if p.Pin.Pin == nil {

@@ -32,7 +32,7 @@ func TestACompanionStaysWhileInstancesMayStillSendToIt(t *testing.T) {
 		judge(state)
 		s.checkSpare("while the rollout is " + string(state))
 	}
-	if spare := s.State.CompanionWork(false).Spare; len(spare) != 1 {
+	if spare := s.State.CompanionWork(false).Unused; len(spare) != 1 {
 		t.Errorf("with the checks off, %d Services would be deleted, want 1", len(spare))
 	}
 	judge(events.Unreachable)

@@ -22,23 +22,23 @@ type State struct {
 	facts
 
 	// Indexes of facts.
-	users     refIndex[events.Ref]      // Service or Secret to the objects that name it
-	nodePorts refIndex[int]             // node port to the Services that have it
-	members   index[string, events.Ref] // pool to the owners that belong in it
-	held      nameIndex[events.Ref]     // owner to the pools that hold something of it
-	sentTo    nameIndex[int]            // node port to the pools that send to it
-	kin       index[string, events.Ref] // namespace to companions and the objects that can have some
-	moving    set[events.Ref]
-	hosts     hostIndex
-	quotas    quotas
-	alike     alike
+	users                refIndex[events.Ref]      // Service or Secret to the objects that name it
+	nodePorts            refIndex[int]             // node port to the Services that have it
+	members              index[string, events.Ref] // pool to the owners that belong in it
+	poolsOf              nameIndex[events.Ref]     // owner to the pools that hold something of it
+	sentTo               nameIndex[int]            // node port to the pools that send to it
+	companionsAndParents index[string, events.Ref] // namespace to companions and the objects that can have some
+	moving               set[events.Ref]
+	hosts                hostIndex
+	quotas               quotas
+	alike                alike
 	// worklist holds what CompanionWork has to look at. It is nil if that is everything.
 	worklist set[events.Ref]
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]
-	// judged has the pools with a new verdict, and the last good version before it.
-	judged map[string]events.Seq
+	// checkedPools has the pools with a new verdict, and the last good version before it.
+	checkedPools map[string]events.Seq
 }
 
 // facts is all that a State remembers. The rest is derived from it.
@@ -72,17 +72,17 @@ func New() *State {
 			probes:  map[probeKey]bool{},
 			deleted: map[string]time.Time{},
 		},
-		users:         refIndex[events.Ref]{},
-		nodePorts:     refIndex[int]{},
-		members:       index[string, events.Ref]{},
-		held:          nameIndex[events.Ref]{},
-		sentTo:        nameIndex[int]{},
-		kin:           index[string, events.Ref]{},
-		moving:        set[events.Ref]{},
-		hosts:         hostIndex{settled: refIndex[hostKey]{}, followers: refIndex[hostKey]{}, due: set[events.Ref]{}, changed: set[hostKey]{}},
-		changedPools:  set[string]{},
-		changedOwners: set[events.Ref]{},
-		judged:        map[string]events.Seq{},
+		users:                refIndex[events.Ref]{},
+		nodePorts:            refIndex[int]{},
+		members:              index[string, events.Ref]{},
+		poolsOf:              nameIndex[events.Ref]{},
+		sentTo:               nameIndex[int]{},
+		companionsAndParents: index[string, events.Ref]{},
+		moving:               set[events.Ref]{},
+		hosts:                hostIndex{fixed: refIndex[hostKey]{}, automatic: refIndex[hostKey]{}, due: set[events.Ref]{}, changed: set[hostKey]{}},
+		changedPools:         set[string]{},
+		changedOwners:        set[events.Ref]{},
+		checkedPools:         map[string]events.Seq{},
 	}
 }
 
@@ -114,7 +114,7 @@ func (s *State) Apply(e *events.Event) {
 	case events.OwnerTainted:
 		s.applyTaint(e)
 	case events.RemovalsHeld:
-		s.applyHold(e)
+		s.applyHeldRemovals(e)
 	case events.TaintLifted, events.RemovalsSeen, events.RemovalsRetained:
 		s.applyShared(e)
 	case events.OperatorDecided:
@@ -130,7 +130,7 @@ func (s *State) Apply(e *events.Event) {
 			s.applyPool(e)
 		}
 	}
-	s.placeFollowers()
+	s.placeByHost()
 	if e.Seq%sweepEvery == 0 {
 		s.sweep(e.Time)
 	}
@@ -162,7 +162,7 @@ type Changes struct {
 // TakeChanges returns what has changed since it was last called.
 func (s *State) TakeChanges() Changes {
 	s.reviewQuotas()
-	s.markJudged()
+	s.markRolloutChanges()
 	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
 	s.changedPools = set[string]{}
 	s.changedOwners = set[events.Ref]{}

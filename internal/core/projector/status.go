@@ -16,7 +16,7 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	if o == nil {
 		return model.Status{}, false
 	}
-	status := model.Status{Owner: ref, Pool: o.Target, Holds: s.holds(o)}
+	status := model.Status{Owner: ref, Pool: o.Target, Holds: s.hasRoutesToRemove(o)}
 	if len(o.UIDs) > 0 {
 		status.UID = o.UIDs[len(o.UIDs)-1]
 	}
@@ -70,7 +70,7 @@ func (s *State) StatusAt(ref events.Ref, now time.Time) (model.Status, bool) {
 
 func (s *State) problems(o *owner, t *translation) []events.Problem {
 	problems := slices.Clone(t.problems)
-	for _, name := range s.held[o.Ref] {
+	for _, name := range s.poolsOf[o.Ref] {
 		if name != o.Target {
 			problems = slices.AppendSeq(problems, maps.Keys(s.pools[name].findings[o.Ref]))
 		}
@@ -78,7 +78,7 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 	if p := s.pools[o.Target]; p != nil {
 		problems = slices.AppendSeq(problems, maps.Keys(p.findings[o.Ref]))
 		if p.Failing != "" && t.State == model.Active {
-			problems = append(problems, HeldUp(o.Ref, o.Target, p.Failing))
+			problems = append(problems, PoolFailure(o.Ref, o.Target, p.Failing))
 		}
 	}
 	problems = append(problems, s.safetyProblems(o)...)
@@ -86,8 +86,8 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 	return slices.Compact(problems)
 }
 
-// HeldUp is the problem that each active owner in a failing pool has.
-func HeldUp(ref events.Ref, pool, cause string) events.Problem {
+// PoolFailure is the problem that each active owner in a failing pool has.
+func PoolFailure(ref events.Ref, pool, cause string) events.Problem {
 	return model.TranslationError.Problem(ref, "changes to pool %q are held up, and edgesync keeps trying: %s", pool, cause)
 }
 
@@ -95,7 +95,7 @@ func HeldUp(ref events.Ref, pool, cause string) events.Problem {
 // leaving.
 func (s *State) addresses(o *owner) ([]model.Address, model.AddressWrite) {
 	write := model.SetAddresses
-	for _, name := range append([]string{o.Target}, s.held[o.Ref]...) {
+	for _, name := range append([]string{o.Target}, s.poolsOf[o.Ref]...) {
 		if addresses := s.pools[name].addressesOf(o.Ref, s.settings.StatusAddresses); len(addresses) > 0 {
 			return addresses, model.SetAddresses
 		}

@@ -39,7 +39,7 @@ func (s *State) OwnerVersion(ref events.Ref) string {
 	return t.version
 }
 
-func sameWishes(a, b *events.Object) bool {
+func sameSpec(a, b *events.Object) bool {
 	return a.UID == b.UID && maps.Equal(a.Annotations, b.Annotations) &&
 		reflect.DeepEqual(a.Ingress, b.Ingress) && reflect.DeepEqual(a.Service, b.Service)
 }
@@ -59,7 +59,7 @@ func (s *State) applyTaint(e *events.Event) {
 		}
 	}
 	s.place(o)
-	s.reviewPartners(o)
+	s.placeTaintedWith(o)
 }
 
 // taintedAt reports whether the owner, which may be nil, is still the version
@@ -68,8 +68,8 @@ func (s *State) taintedAt(o *owner, revision string) bool {
 	return o != nil && o.Taint != nil && o.Taint.Revision == revision && o.Taint.Version == s.OwnerVersion(o.Ref)
 }
 
-// reviewPartners marks as changed the owners whose taints depend on this one.
-func (s *State) reviewPartners(o *owner) {
+// placeTaintedWith marks as changed the owners whose taints depend on this one.
+func (s *State) placeTaintedWith(o *owner) {
 	for _, ref := range o.TaintedWith {
 		if other := s.owners[ref]; other != nil && other.Taint != nil {
 			s.place(other)
@@ -108,7 +108,7 @@ func (s *State) safetyProblems(o *owner) (problems []events.Problem) {
 	}
 	pools := []string{o.Target}
 	if !o.present() { // its deletion waits too
-		pools = s.held[o.Ref]
+		pools = s.poolsOf[o.Ref]
 	}
 	for _, name := range pools {
 		if s.PinInDoubt(name) {

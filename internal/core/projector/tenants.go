@@ -57,7 +57,7 @@ func (s *State) generatedFor(o *owner) bool {
 	}
 	var others bool
 	if p := s.pools[o.Target]; p != nil {
-		for ref := range p.holdings {
+		for ref := range p.entries {
 			if p.serves(ref) && ref.Namespace == o.Namespace {
 				return true
 			}
@@ -76,8 +76,8 @@ type quotas struct {
 	over map[string]map[events.Ref]string
 }
 
-// neighboursChanged records that what a pool's owners ask for, or have, has changed.
-func (s *State) neighboursChanged(pool string) {
+// invalidateQuotas records that what a pool's owners ask for, or have, has changed.
+func (s *State) invalidateQuotas(pool string) {
 	if pool == "" || s.quotas.over[pool] == nil && !policy.HasQuotas(s.settings.Policy) {
 		return
 	}
@@ -89,7 +89,7 @@ func (s *State) neighboursChanged(pool string) {
 
 // tenantsChanged records that a pool serves other owners than before.
 func (s *State) tenantsChanged(pool string) {
-	s.neighboursChanged(pool)
+	s.invalidateQuotas(pool)
 	if s.settings.Policy != nil && model.IsGeneratedPoolName(s.settings, pool) {
 		for ref := range s.members[pool] {
 			s.owners[ref].translation = nil
@@ -100,7 +100,7 @@ func (s *State) tenantsChanged(pool string) {
 
 func (s *State) verdictChanged(ref events.Ref) {
 	s.changedOwners.add(ref)
-	s.changedPools.add(s.held[ref]...)
+	s.changedPools.add(s.poolsOf[ref]...)
 	if o := s.owners[ref]; o != nil && o.Target != "" {
 		s.changedPools.add(o.Target)
 	}
@@ -162,7 +162,7 @@ func (s *State) overQuota(name string, candidate *owner) map[events.Ref]string {
 		switch {
 		case !p.serves(ref):
 		case ref.Kind == events.KindService:
-			tally(ref).Keep(len(p.holdings[ref].Frontends))
+			tally(ref).Keep(len(p.entries[ref].Frontends))
 		default:
 			tally(ref).Keep(0)
 		}
@@ -178,7 +178,7 @@ func (s *State) overQuota(name string, candidate *owner) map[events.Ref]string {
 	// What is retained, orphaned or draining takes room too, or a tenant could fill
 	// the pool by creating and deleting.
 	if p != nil {
-		for ref := range p.holdings {
+		for ref := range p.entries {
 			if o := s.owners[ref]; members[ref] == nil && (o == nil || o.Fate != "" || o.present() && !o.Drained) {
 				keep(ref)
 			}

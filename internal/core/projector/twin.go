@@ -22,7 +22,7 @@ func (s *State) ownersNaming(service events.Ref) []events.Ref {
 // twin wishes for a Service's twin. A node port is open to whoever can reach a
 // node, so only an owner that is published opens one. It stays open while any
 // owner names it, or a pool still sends to it.
-func (w *wisher) twin(parent *events.Object) {
+func (w *companionBuilder) twin(parent *events.Object) {
 	users := w.ownersNaming(parent.Ref)
 	if len(users) == 0 {
 		return
@@ -31,7 +31,7 @@ func (w *wisher) twin(parent *events.Object) {
 	needed := map[int]bool{}
 	lent := map[int]bool{}
 	for _, port := range parent.Service.Ports {
-		if nodePort := w.lentPort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
+		if nodePort := w.companionNodePort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
 			lent[port.Port] = true
 			needed[port.Port] = w.reached(nodePort)
 		}
@@ -45,7 +45,7 @@ func (w *wisher) twin(parent *events.Object) {
 			}
 		}
 	}
-	class := w.Scope.IngressClass
+	class := w.desired.Scope.IngressClass
 	twin, wanted := companion.Twin(parent, class, func(port int) bool { return needed[port] })
 	if !wanted {
 		return
@@ -57,7 +57,7 @@ func (w *wisher) twin(parent *events.Object) {
 		twin = wide
 	}
 	w.wish(twin, append([]events.Ref{parent.Ref}, users...)...)
-	w.Services[w.wished[ref]].Narrows = narrows
+	w.desired.Services[w.wished[ref]].Narrows = narrows
 }
 
 // portsNamed returns the numbers of a Service's ports that an owner asks to send

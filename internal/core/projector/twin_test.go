@@ -71,7 +71,7 @@ func TestEachClassKeepsItsOwnTwins(t *testing.T) {
 	settings.Scope.IngressClass = "inner"
 	s.Record(events.Event{Type: events.SettingsChanged, Settings: &settings})
 	s.Apply(api, theirs, scene.Ingress("private", "b.test / api:81"))
-	if wishes := s.State.Companions(); len(wishes.Services) != 1 || wishes.Services[0].Name != "api-twin-inner" || wishes.KeepsBooks {
+	if wishes := s.State.Companions(); len(wishes.Services) != 1 || wishes.Services[0].Name != "api-twin-inner" || wishes.ManagesBooks {
 		t.Errorf("the wishes are %+v", wishes)
 	}
 	s.checkTwin("for the other class", 81)

@@ -8,18 +8,18 @@ import (
 
 // CompanionWork is [State.Companions] without the twins that are as they should
 // be, and costs nothing for each of those. checked says that rollouts get a verdict.
-func (s *State) CompanionWork(checked bool) companion.Wishes {
+func (s *State) CompanionWork(checked bool) companion.Desired {
 	if !s.settings.CompanionServices {
 		s.worklist = nil
 		return s.companions(nil, checked)
 	}
 	if s.worklist == nil {
-		s.worklist = s.allKin()
+		s.worklist = s.allCompanionsAndParents()
 	}
 	// A new map, since one that has been emptied costs its old size to range over.
 	rest := set[events.Ref]{}
 	for ref := range s.worklist {
-		if obj := s.objects[ref]; obj != nil && isKin(obj) && !s.isSettled(obj) {
+		if obj := s.objects[ref]; obj != nil && isCompanionOrParent(obj) && !s.twinIsCurrent(obj) {
 			rest.add(ref)
 		}
 	}
@@ -42,10 +42,10 @@ func (s *State) noteWork(obj *events.Object) {
 	}
 }
 
-// isSettled reports whether a Service, or the twin of one, needs no work until
+// twinIsCurrent reports whether a Service, or the twin of one, needs no work until
 // one of the two changes, or an owner that names it.
-func (s *State) isSettled(obj *events.Object) bool {
-	parent := s.objects[s.standsFor(obj.Ref)]
+func (s *State) twinIsCurrent(obj *events.Object) bool {
+	parent := s.objects[s.parentOrSelf(obj.Ref)]
 	if parent == nil || parent.Service == nil || parent.Terminating {
 		return false
 	}

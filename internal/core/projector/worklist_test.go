@@ -17,8 +17,8 @@ import (
 )
 
 // workIn drops the wishes that would change nothing in the cluster.
-func workIn(w companion.Wishes) companion.Wishes {
-	w.Services = slices.DeleteFunc(w.Services, func(wish companion.Wish) bool {
+func workIn(w companion.Desired) companion.Desired {
+	w.Services = slices.DeleteFunc(w.Services, func(wish companion.DesiredService) bool {
 		takenByATwin := companion.Of(wish.Live) != nil && wish.Live.Service.Companion.Role == events.CompanionTwin
 		return companion.InStep(wish.Live, &wish.Object) || (wish.Optional() && takenByATwin)
 	})
@@ -74,7 +74,7 @@ func drawOwner(t *rapid.T) scene.Object {
 }
 
 // grant makes one wish come true, as the reconciler and the API server would.
-func (s *kinScene) grant(wish companion.Wish) {
+func (s *kinScene) grant(wish companion.DesiredService) {
 	for i := range wish.Service.Ports {
 		if wish.Service.Type != "ClusterIP" {
 			s.nodePort++
@@ -137,7 +137,7 @@ func TestCompanionWorkIsAllTheWorkThatCompanionsAsksFor(t *testing.T) {
 						s.grant(wish)
 					}
 				}
-				for _, spare := range wishes.Spare {
+				for _, spare := range wishes.Unused {
 					s.Delete(scene.Object{Object: *spare})
 				}
 			},

@@ -99,7 +99,7 @@ func (f *fold) note(obj *events.Object, action events.Action) {
 // companions returns the changes, in order. What can go depends on the pools, so
 // they must have settled.
 func (f *fold) companions() []Companion {
-	for _, spare := range f.state.Companions().Spare {
+	for _, spare := range f.state.Companions().Unused {
 		f.note(spare, events.Delete)
 	}
 	changes := slices.AppendSeq([]Companion{}, maps.Values(f.changes))

@@ -93,7 +93,7 @@ type Legend struct {
 func NewLegend(m *moment.Moment, pool string) *Legend {
 	desired := m.State().Desired(pool)
 	l := &Legend{names: model.NamesFor(desired.Settings), desired: desired, owners: map[events.Ref]*model.Owner{}}
-	l.lender = m.State().Lender
+	l.lender = m.State().CompanionWithNodePort
 	for i := range desired.Owners {
 		l.owners[desired.Owners[i].Ref] = &desired.Owners[i]
 	}

@@ -143,7 +143,7 @@ func (c *poolProgress) owner(ref events.Ref) Verdict {
 	// findings take their place.
 	found := c.state.Findings(c.name)
 	v.Problems = slices.DeleteFunc(status.Problems, func(p events.Problem) bool {
-		return p == projector.HeldUp(ref, c.name, c.Failing) || slices.Contains(found, p) && !hasReason(model.SecretReflectionError, model.PoolNameWarning)(p)
+		return p == projector.PoolFailure(ref, c.name, c.Failing) || slices.Contains(found, p) && !hasReason(model.SecretReflectionError, model.PoolNameWarning)(p)
 	})
 	v.Problems = append(v.Problems, slices.DeleteFunc(slices.Clone(c.next.Problems), func(p events.Problem) bool { return p.Owner != ref })...)
 	slices.SortFunc(v.Problems, model.CompareProblems)

@@ -118,7 +118,7 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 	slices.SortFunc(pool.Objects, func(a, b Object) int { return a.Compare(b.Ref) })
 	slices.SortFunc(pool.Problems, model.CompareProblems)
 	pool.Problems = slices.DeleteFunc(slices.Compact(pool.Problems), func(p events.Problem) bool {
-		return model.IsNotice(p) || pool.Failing != "" && p == projector.HeldUp(p.Owner, name, pool.Failing)
+		return model.IsNotice(p) || pool.Failing != "" && p == projector.PoolFailure(p.Owner, name, pool.Failing)
 	})
 	return pool, nil
 }

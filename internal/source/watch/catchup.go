@@ -42,9 +42,9 @@ func (s *source) endVisits() {
 // Flush is Recheck, and a wait for a fresh view with its result in the log.
 func (s *source) Flush(ctx context.Context) error { return s.visit(ctx, func() {}) }
 
-// NodePortHolders returns the Services, logged or not, that have any of these
+// ServicesWithNodePorts returns the Services, logged or not, that have any of these
 // node ports.
-func (s *source) NodePortHolders(ctx context.Context, ports []int) ([]events.Object, error) {
+func (s *source) ServicesWithNodePorts(ctx context.Context, ports []int) ([]events.Object, error) {
 	var holders []events.Object
 	if err := s.visit(ctx, func() {
 		for _, object := range s.ledger.objects {

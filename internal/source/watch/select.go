@@ -92,7 +92,7 @@ func (r *rules) relevant(object *events.Object) bool {
 // needsService reports whether a Service is relevant whatever the pools send to.
 func (r *rules) needsService(object *events.Object) bool {
 	served := model.MayOwn(r.scope, object.Ref) && companion.Served(object)
-	return served || companion.KeptBy(r.scope, object) || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend
+	return served || companion.ManagedBy(r.scope, object) || r.named[object.Ref] > 0 || object.Ref == r.defaultBackend
 }
 
 func (r *rules) holdsUsedPort(port events.ServicePort) bool {

@@ -52,7 +52,7 @@ func (s *kinScene) settle(objects ...scene.Object) {
 func (s *kinScene) checkSpare(when string, want ...string) {
 	s.t.Helper()
 	var got []string
-	for _, obj := range s.State.Companions().Spare {
+	for _, obj := range s.State.Companions().Unused {
 		got = append(got, obj.Name)
 	}
 	if !slices.Equal(got, want) {

@@ -5,25 +5,25 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Wishes is how the cluster's companions should be. Its lists are in order.
-type Wishes struct {
+// Desired is how the cluster's companions should be. Its lists are in order.
+type Desired struct {
 	// Scope has the namespaces that they are about. Others' companions stay.
 	Scope    events.Scope
-	Services []Wish
-	// Spare are the companions that are not wanted, and that no pool sends to.
-	Spare []*events.Object
-	// KeepsBooks is false if the address books are not this daemon's to read or
+	Services []DesiredService
+	// Unused are the companions that are not wanted, and that no pool sends to.
+	Unused []*events.Object
+	// ManagesBooks is false if the address books are not this daemon's to read or
 	// to delete. Otherwise Books are all that should exist.
-	KeepsBooks bool
-	Books      []Book
-	// Frozen are the invalid or paused parents, whose companions stay as they are.
-	Frozen []events.Ref
+	ManagesBooks bool
+	Books        []Book
+	// KeptParents are the invalid or paused parents, whose companions stay as they are.
+	KeptParents []events.Ref
 	// Problems are those of StatefulSets.
 	Problems []events.Problem
 }
 
-// Wish is a Service that should exist. Its ports have no node ports.
-type Wish struct {
+// DesiredService is a Service that should exist. Its ports have no node ports.
+type DesiredService struct {
 	events.Object
 	// Live is the object of that name in the log, whoever made it, or nil.
 	Live *events.Object
@@ -40,7 +40,7 @@ func Clash(of, taken events.Ref) events.Problem {
 }
 
 // Optional reports whether anybody's Service of that name will do in its place.
-func (w *Wish) Optional() bool { return w.Service.Companion.Role == events.CompanionHeadless }
+func (w *DesiredService) Optional() bool { return w.Service.Companion.Role == events.CompanionHeadless }
 
 // Book is a ConfigMap that tells where each pod of a Service is reached.
 type Book struct {

@@ -11,14 +11,14 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// isKin reports whether an object is a companion, or can have some.
-func isKin(obj *events.Object) bool {
+// isCompanionOrParent reports whether an object is a companion, or can have some.
+func isCompanionOrParent(obj *events.Object) bool {
 	return obj.StatefulSet != nil || obj.Service != nil && obj.Service.Pods != nil
 }
 
-// touchKin records that a version of an object, which may be nil, has come or
+// touchThroughCompanions records that a version of an object, which may be nil, has come or
 // gone, for the owners that depend on it through companions.
-func (s *State) touchKin(obj *events.Object) {
+func (s *State) touchThroughCompanions(obj *events.Object) {
 	s.noteWork(obj)
 	touch := func(ref events.Ref) {
 		if s.Owns(ref) {
@@ -31,7 +31,7 @@ func (s *State) touchKin(obj *events.Object) {
 	case c != nil && c.Role == events.CompanionPod:
 		touch(companion.Parent(obj.Namespace, *c))
 	case obj != nil && obj.StatefulSet != nil:
-		for ref := range s.kin[obj.Namespace] {
+		for ref := range s.companionsAndParents[obj.Namespace] {
 			other := s.objects[ref]
 			if annotation.HasPodPorts(other) && companion.Selects(other, obj) || companion.Is(other, events.CompanionClient, obj.Ref) {
 				touch(ref)
@@ -40,17 +40,17 @@ func (s *State) touchKin(obj *events.Object) {
 	}
 }
 
-// standsFor returns the Service whose traffic a Service takes. That is its parent
+// parentOrSelf returns the Service whose traffic a Service takes. That is its parent
 // if it only lends it node ports.
-func (s *State) standsFor(ref events.Ref) events.Ref {
+func (s *State) parentOrSelf(ref events.Ref) events.Ref {
 	if c := companion.Of(s.objects[ref]); c != nil && (c.Role == events.CompanionTwin || c.Role == events.CompanionPod) {
 		return companion.Parent(ref.Namespace, *c)
 	}
 	return ref
 }
 
-// lentPort returns the node port that a companion has for its parent's port, or 0.
-func (s *State) lentPort(ref events.Ref, role events.CompanionRole, parent events.Ref, port events.ServicePort) int {
+// companionNodePort returns the node port that a companion has for its parent's port, or 0.
+func (s *State) companionNodePort(ref events.Ref, role events.CompanionRole, parent events.Ref, port events.ServicePort) int {
 	obj := s.objects[ref]
 	if !companion.Is(obj, role, parent) {
 		return 0
@@ -75,7 +75,7 @@ const twinPending = "its NodePort twin is not there yet"
 // A twin that exists is used even where none would be made now.
 func (s *State) throughTwin(obj *events.Object, port events.ServicePort) (_ events.ServicePort, fault string) {
 	const none = "it has no node port"
-	port.NodePort = s.lentPort(s.twinRef(obj.Ref), events.CompanionTwin, obj.Ref, port)
+	port.NodePort = s.companionNodePort(s.twinRef(obj.Ref), events.CompanionTwin, obj.Ref, port)
 	switch selectorFault := companion.SelectorFault(obj.Service); {
 	case obj.Service.Type != "ClusterIP":
 		fault = none + " (give it one, or make the Service's type NodePort)"
@@ -100,11 +100,13 @@ func (s *State) companionsFix() string {
 }
 
 // Companions returns how all of the cluster's companions should be.
-func (s *State) Companions() companion.Wishes { return s.companions(s.allKin(), true) }
+func (s *State) Companions() companion.Desired {
+	return s.companions(s.allCompanionsAndParents(), true)
+}
 
-func (s *State) allKin() set[events.Ref] {
+func (s *State) allCompanionsAndParents() set[events.Ref] {
 	all := set[events.Ref]{}
-	for _, refs := range s.kin {
+	for _, refs := range s.companionsAndParents {
 		maps.Copy(all, refs)
 	}
 	return all
@@ -112,16 +114,16 @@ func (s *State) allKin() set[events.Ref] {
 
 // companions returns the wishes that follow from some objects, each of which the
 // log must hold. checked says that rollouts get a verdict.
-func (s *State) companions(refs set[events.Ref], checked bool) companion.Wishes {
-	w := wisher{State: s, checked: checked, wished: map[events.Ref]int{}}
-	w.Scope = s.settings.Scope
+func (s *State) companions(refs set[events.Ref], checked bool) companion.Desired {
+	w := companionBuilder{State: s, checked: checked, wished: map[events.Ref]int{}}
+	w.desired.Scope = s.settings.Scope
 	if !s.settings.CompanionServices {
-		return w.Wishes
+		return w.desired
 	}
-	w.KeepsBooks = w.Scope.IngressClass == ""
+	w.desired.ManagesBooks = w.desired.Scope.IngressClass == ""
 	var kin []*events.Object
 	for ref := range refs {
-		if model.InScope(w.Scope, ref.Namespace) {
+		if model.InScope(w.desired.Scope, ref.Namespace) {
 			kin = append(kin, s.objects[ref])
 		}
 	}
@@ -137,17 +139,17 @@ func (s *State) companions(refs set[events.Ref], checked bool) companion.Wishes 
 		}
 	}
 	for _, obj := range kin {
-		if w.isSpare(obj) {
-			w.Spare = append(w.Spare, obj)
+		if w.isUnused(obj) {
+			w.desired.Unused = append(w.desired.Unused, obj)
 		}
 	}
-	return w.Wishes
+	return w.desired
 }
 
-// wisher collects Wishes.
-type wisher struct {
+// companionBuilder collects Wishes.
+type companionBuilder struct {
 	*State
-	companion.Wishes
+	desired companion.Desired
 	// checked says that rollouts get a verdict.
 	checked bool
 	// wished gives the place of each in Services.
@@ -156,27 +158,27 @@ type wisher struct {
 
 // wish adds a Service. StatefulSets can share a serviceName, or have one that is
 // another companion's name; that companion, or else the one that exists, wins.
-func (w *wisher) wish(obj events.Object, concerned ...events.Ref) {
-	next := companion.Wish{Object: obj, Live: w.objects[obj.Ref], Concerned: concerned}
+func (w *companionBuilder) wish(obj events.Object, concerned ...events.Ref) {
+	next := companion.DesiredService{Object: obj, Live: w.objects[obj.Ref], Concerned: concerned}
 	at, twice := w.wished[obj.Ref]
 	switch {
 	case !twice:
-		w.wished[obj.Ref], w.Services = len(w.Services), append(w.Services, next)
-	case w.Services[at].Optional() && (!next.Optional() || companion.Is(next.Live, events.CompanionHeadless, concerned[0])):
-		w.Services[at] = next
+		w.wished[obj.Ref], w.desired.Services = len(w.desired.Services), append(w.desired.Services, next)
+	case w.desired.Services[at].Optional() && (!next.Optional() || companion.Is(next.Live, events.CompanionHeadless, concerned[0])):
+		w.desired.Services[at] = next
 	}
 }
 
-func (w *wisher) isSpare(obj *events.Object) bool {
-	if !companion.KeptBy(w.Scope, obj) || obj.Terminating || w.outlivesSet(obj) {
+func (w *companionBuilder) isUnused(obj *events.Object) bool {
+	if !companion.ManagedBy(w.desired.Scope, obj) || obj.Terminating || w.outlivesSet(obj) {
 		return false
 	}
 	c := companion.Of(obj)
 	parent := companion.Parent(obj.Namespace, *c)
-	if at, wished := w.wished[obj.Ref]; wished && companion.Is(&w.Services[at].Object, c.Role, parent) {
+	if at, wished := w.wished[obj.Ref]; wished && companion.Is(&w.desired.Services[at].Object, c.Role, parent) {
 		return false
 	}
-	if c.Role != events.CompanionTwin && slices.Contains(w.Frozen, parent) {
+	if c.Role != events.CompanionTwin && slices.Contains(w.desired.KeptParents, parent) {
 		return false
 	}
 	for port := range nodePortsOf(obj) {
@@ -189,7 +191,7 @@ func (w *wisher) isSpare(obj *events.Object) bool {
 
 // reached reports whether a pool sends to a node port, or instances that have
 // not taken its latest version may.
-func (w *wisher) reached(nodePort int) bool {
+func (w *companionBuilder) reached(nodePort int) bool {
 	for _, name := range w.sentTo[nodePort] {
 		p := w.pools[name]
 		if onlyEarlier := p.nodePorts[nodePort] == 1 && slices.Contains(p.Earlier, nodePort); !onlyEarlier {
@@ -226,9 +228,9 @@ func (t *translation) awaitsTwin(x target) bool {
 	return x.fault == twinPending
 }
 
-// Lender returns the companion through which a node port leads to a Service, or
+// CompanionWithNodePort returns the companion through which a node port leads to a Service, or
 // false if it is not one of those.
-func (s *State) Lender(service events.Ref, nodePort int) (events.Ref, bool) {
-	holder, taken := s.nodePortHolder(nodePort)
-	return holder, taken && holder != service && s.standsFor(holder) == service
+func (s *State) CompanionWithNodePort(service events.Ref, nodePort int) (events.Ref, bool) {
+	holder, taken := s.serviceWithNodePort(nodePort)
+	return holder, taken && holder != service && s.parentOrSelf(holder) == service
 }
