@@ -30,7 +30,7 @@ dist: ## Build tar, deb and rpm files for amd64 and arm64 in dist/ (ARCHES, FORM
 dist-check: ## Install and run the deb, the rpm, the tar, a clone and the Dockerfile's files (as root; needs rpm)
 	CI=true CGO_ENABLED=0 go test -trimpath -count=1 -timeout 30m ./e2e -run '^TestInstall' -v -release
 
-docs: ## Regenerate docs/commands.md, the man page and the commented config file
+docs: ## Regenerate docs/reference/commands.md, the man page and the commented config file
 	CGO_ENABLED=0 go test -trimpath -count=1 ./cmd/edgesync -run '^TestReferenceIsCurrent$$' -write-reference
 
 promises: ## At a release, record its API, flags and JSON in testdata/promises

@@ -21,13 +21,13 @@ import (
 
 func TestEachFaultOfDklbNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	checkNamedTests(t, "dklb-faults.md", "# dklb's faults", 48)
+	checkNamedTests(t, "## dklb's faults", 48)
 }
 
-// checkNamedTests reads the numbered table under a heading of a page in docs.
-func checkNamedTests(t *testing.T, doc, heading string, faults int) {
+// checkNamedTests reads the numbered table under a heading of test-index.md.
+func checkNamedTests(t *testing.T, heading string, faults int) {
 	t.Helper()
-	_, page, _ := strings.Cut(string(orFatal(os.ReadFile("../docs/"+doc))(t)), heading+"\n")
+	_, page, _ := strings.Cut(string(orFatal(os.ReadFile("test-index.md"))(t)), heading+"\n")
 	page, _, _ = strings.Cut(page, "\n#")
 	rows := regexp.MustCompile(`(?m)^\| (\d+) \|.*\| (.*) \|$`).FindAllStringSubmatch(page, -1)
 	if len(rows) != faults {
@@ -44,7 +44,10 @@ func checkNamedTests(t *testing.T, doc, heading string, faults int) {
 				t.Errorf("fault %s: %q is not of the form `package.TestName`", row[1], cell)
 				continue
 			}
-			files := slices.Concat(orFatal(filepath.Glob("../"+name[1]+"/*_test.go"))(t), orFatal(filepath.Glob("../internal/"+name[1]+"/*_test.go"))(t))
+			var files []string
+			for _, parent := range []string{"..", "../internal", "../internal/*", "../internal/*/*"} {
+				files = append(files, orFatal(filepath.Glob(parent+"/"+name[1]+"/*_test.go"))(t)...)
+			}
 			if !slices.ContainsFunc(files, func(file string) bool {
 				return strings.Contains(string(orFatal(os.ReadFile(file))(t)), "\nfunc "+name[2]+"(")
 			}) {

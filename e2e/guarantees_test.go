@@ -18,7 +18,7 @@ import (
 
 func TestEachGuaranteeNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	checkNamedTests(t, "guarantees.md", "## The tests that show them", 10)
+	checkNamedTests(t, "## Guarantees", 10)
 }
 
 func TestGuarantee1CauseIsOnDiskBeforeItsWriteArrives(t *testing.T) {

@@ -38,7 +38,7 @@ subjects: [{kind: ServiceAccount, namespace: kube-system, name: dklb}]
 
 func TestRightsInTheGuideSufficeOnTopOfDklbs(t *testing.T) {
 	t.Parallel()
-	guide := orFatal(os.ReadFile("../docs/migrating-from-dklb.md"))(t)
+	guide := orFatal(os.ReadFile("../docs/operators/migrating-from-dklb.md"))(t)
 	command := regexp.MustCompile(`(?m)^edgesync (manifests .*?) \| kubectl apply`).FindSubmatch(guide)
 	if command == nil {
 		t.Fatal("the guide has no command that prints RBAC")

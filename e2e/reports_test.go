@@ -12,11 +12,11 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 
-// These are faults of other controllers; docs/testing.md has the whole list.
+// These are faults of other controllers; test-index.md has the whole list.
 
 func TestEachReportNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	checkNamedTests(t, "testing.md", "## Faults that other controllers had", 14)
+	checkNamedTests(t, "## Faults that other controllers had", 14)
 }
 
 func TestRefusedObjectCanBeDeletedDespiteItsFinalizer(t *testing.T) {

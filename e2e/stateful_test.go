@@ -188,7 +188,7 @@ func TestTwinsExposureAndClashes(t *testing.T) {
 		foreign := e.liveService("api-twin")
 
 		planned := e.previewed(2, "-f", "../examples/stateful/broker.yaml").Stdout
-		guide := string(orFatal(os.ReadFile("../docs/stateful.md"))(t))
+		guide := string(orFatal(os.ReadFile("../docs/apps/stateful.md"))(t))
 		quoted := regexp.MustCompile(`(?m)^Companion Services:\n(\+ .*\n)+`).FindString(guide)
 		if quoted == "" || !containsAll(planned, quoted, "+ Service/shop/web-twin (twin", "<new node port>", "broker-external:909200002", "CompanionConflict") {
 			t.Errorf("plan says:\n%s", planned)

@@ -78,7 +78,7 @@ func TestStoreOfEveryFormatGivesItsAnswers(t *testing.T) {
 		var answers []storedAnswer
 		text, err := os.ReadFile(filepath.Join(storeOfFormat(format), "answers.json"))
 		if err := errors.Join(err, json.Unmarshal(text, &answers)); err != nil || len(answers) == 0 {
-			t.Fatalf("format %d has no answers (%v); docs/store.md says how to make them", format, err)
+			t.Fatalf("format %d has no answers (%v); CONTRIBUTING.md says how to make them", format, err)
 		}
 		// A backup is read as it is. A restore migrates it.
 		askStore(t, restored, "restore", file)

@@ -27,9 +27,9 @@ func TestReferenceIsCurrent(t *testing.T) {
 	root := newRoot()
 	root.InitDefaultCompletionCmd()
 	for name, want := range map[string]string{
-		"docs/commands.md":   markdownReference(root),
-		"deploy/edgesync.1":  manPage(root),
-		"deploy/config.yaml": exampleConfig(newRun().Flags()),
+		"docs/reference/commands.md": markdownReference(root),
+		"deploy/edgesync.1":          manPage(root),
+		"deploy/config.yaml":         exampleConfig(newRun().Flags()),
 	} {
 		path := filepath.Join("..", "..", name)
 		if *writeReference {

@@ -18,7 +18,7 @@ func benchCommand() *cobra.Command {
 		Short: "Measure edgesync against its targets",
 		Long: `Run the benchmarks and print a Markdown table of each measurement beside its
 floor and its target. A missed target is marked, and is no error. Nothing else
-should be running on the machine. docs/performance.md has the method.`,
+should be running on the machine. docs/reference/performance.md has the method.`,
 		Example: "  sandbox bench\n  sandbox bench --only pool --runs 9\n  sandbox bench --only large -- --pprof-listen 127.0.0.1:6060",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() == 0 {

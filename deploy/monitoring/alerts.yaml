@@ -1,4 +1,4 @@
-# Prometheus alerting rules for edgesync; see docs/monitoring.md.
+# Prometheus alerting rules for edgesync; see docs/reference/metrics.md.
 #
 # Scrape the replicas of one Kubernetes cluster as one job. Every replica reports
 # on pools and objects, so the rules about those go by the leader's word alone.
@@ -15,7 +15,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No replica of edgesync is being scraped."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncabsent
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncabsent
 
       - alert: EdgesyncDown
         expr: |
@@ -25,7 +25,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "edgesync on {{ $labels.instance }} does not answer."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncdown
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncdown
 
       - alert: EdgesyncNoLeader
         expr: max by (job) (edgesync_leader unless on (job, instance) edgesync_writes_held{reason="dry-run"} == 1) == 0
@@ -33,7 +33,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No replica of {{ $labels.job }} is the leader, so no pool is written."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncnoleader
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncnoleader
 
       - alert: EdgesyncSeveralLeaders
         expr: sum by (job) (edgesync_leader) > 1
@@ -41,7 +41,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} replicas of {{ $labels.job }} take themselves for the leader."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncseveralleaders
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncseveralleaders
 
       - alert: EdgesyncViewStale
         expr: edgesync_view_fresh == 0
@@ -49,7 +49,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "edgesync on {{ $labels.instance }} cannot follow the cluster."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncviewstale
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncviewstale
 
       - alert: EdgesyncWritesHeld
         expr: |
@@ -59,7 +59,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "edgesync writes nothing, because of {{ $labels.reason }}."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncwritesheld
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncwritesheld
 
       - alert: EdgesyncStoreFailing
         expr: edgesync_store_failing == 1
@@ -67,7 +67,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "edgesync on {{ $labels.instance }} cannot write its store."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncstorefailing
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncstorefailing
 
       - alert: EdgesyncDiskLow
         expr: edgesync_store_disk_free_bytes < edgesync_store_size_bytes + 128 * 1024 * 1024
@@ -75,7 +75,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The disk of edgesync on {{ $labels.instance }} has {{ $value | humanize1024 }}B free."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncdisklow
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncdisklow
 
   - name: edgesync-pools
     rules:
@@ -87,7 +87,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Pool {{ $labels.pool }} cannot be read or written."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncpoolfailing
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncpoolfailing
 
       - alert: EdgesyncPoolLagging
         expr: |
@@ -99,7 +99,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A change to pool {{ $labels.pool }} has waited for {{ $value | humanizeDuration }}."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncpoollagging
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncpoollagging
 
       - alert: EdgesyncRolloutStuck
         expr: |
@@ -109,7 +109,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The instances of pool {{ $labels.pool }} are not seen to run its revision."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncrolloutstuck
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncrolloutstuck
 
       - alert: EdgesyncObjectsTainted
         expr: |
@@ -119,7 +119,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Pool {{ $labels.pool }} refuses the current version of {{ $value }} objects."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncobjectstainted
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncobjectstainted
 
       - alert: EdgesyncRemovalsHeld
         expr: |
@@ -129,7 +129,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} objects of pool {{ $labels.pool }} have vanished unseen, and their removal is held."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncremovalsheld
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncremovalsheld
 
       - alert: EdgesyncPoolPinned
         expr: |
@@ -139,7 +139,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Pool {{ $labels.pool }} is still rolled back, and follows no change."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncpoolpinned
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncpoolpinned
 
       - alert: EdgesyncPoolDrifting
         expr: |
@@ -149,7 +149,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Something else keeps changing edgesync's entries in pool {{ $labels.pool }}."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncpooldrifting
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncpooldrifting
 
       - alert: EdgesyncPoolsNearLimit
         expr: |
@@ -159,7 +159,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Edge-LB's pools take {{ $value | humanizePercentage }} of ZooKeeper's limit."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncpoolsnearlimit
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncpoolsnearlimit
 
   - name: edgesync-objects
     rules:
@@ -172,7 +172,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $value }} objects are not served as they ask: {{ $labels.reason }}."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesyncobjectproblems
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncobjectproblems
 
       - alert: EdgesyncCertificateExpiring
         expr: |
@@ -182,7 +182,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The certificate in Secret {{ $labels.namespace }}/{{ $labels.secret }} expires within 14 days."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesynccertificateexpiring
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesynccertificateexpiring
 
       - alert: EdgesyncCertificateEnding
         expr: |
@@ -192,4 +192,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The certificate in Secret {{ $labels.namespace }}/{{ $labels.secret }} expires within two days, or has expired."
-          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/runbook.md#edgesynccertificateending
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesynccertificateending

@@ -1,4 +1,4 @@
-# A tenant policy: edgesync run --policy policy.yaml. See docs/policy.md.
+# A tenant policy: edgesync run --policy policy.yaml. See docs/operators/tenants.md.
 # The first rule that matches an object's namespace and pool counts.
 rules:
   # The platform team runs the shared pool.

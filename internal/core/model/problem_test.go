@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestRunbookHasEveryReason(t *testing.T) {
+func TestManualHasEveryReason(t *testing.T) {
 	var source []byte
 	files, _ := filepath.Glob("*.go") // the pattern is valid
 	for _, file := range files {
@@ -18,7 +18,7 @@ func TestRunbookHasEveryReason(t *testing.T) {
 		}
 		source = append(source, text...)
 	}
-	runbook, err := os.ReadFile("../../../docs/runbook.md")
+	page, err := os.ReadFile("../../../docs/reference/reasons.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,8 +27,8 @@ func TestRunbookHasEveryReason(t *testing.T) {
 		t.Fatal("the package declares no reason")
 	}
 	for _, reason := range reasons {
-		if !strings.Contains(string(runbook), "\n| `"+reason[1]+"` ") {
-			t.Errorf("docs/runbook.md has no row for %s", reason[1])
+		if !strings.Contains(string(page), "\n| `"+reason[1]+"` ") {
+			t.Errorf("docs/reference/reasons.md has no row for %s", reason[1])
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 )
 
 // specified returns what the Ingress specification says of a path, and for
-// ImplementationSpecific what docs/routing.md does.
+// ImplementationSpecific what docs/reference/routing.md does.
 func specified(typ events.PathType, path string) func(request string) bool {
 	switch {
 	case typ == events.Exact:

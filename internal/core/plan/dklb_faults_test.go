@@ -11,7 +11,7 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
-// These are things that dklb gets wrong; docs/dklb-faults.md has the whole list.
+// These are things that dklb gets wrong; e2e/test-index.md has the whole list.
 
 // The stand-in refuses a backend that no rule names, so this pool is not stored.
 func TestBackendsThatNoRuleNamesSurviveAJoin(t *testing.T) {

@@ -109,27 +109,27 @@ func TestDocsListEveryMetric(t *testing.T) {
 		return strings.HasPrefix(name, "go_") || strings.HasPrefix(name, "process_")
 	})
 	got := map[string]exposed{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `((?:edgesync|dklb)_\\w+)` \\| (\\w+) \\|([^|]*)\\|").FindAllStringSubmatch(readFile(t, "../../../docs/monitoring.md"), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `((?:edgesync|dklb)_\\w+)` \\| (\\w+) \\|([^|]*)\\|").FindAllStringSubmatch(readFile(t, "../../../docs/reference/metrics.md"), -1) {
 		got[row[1]] = exposed{row[2], slices.Sorted(slices.Values(word.FindAllString(row[3], -1)))}
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("docs/monitoring.md (-code +docs):\n%s", diff)
+		t.Errorf("docs/reference/metrics.md (-code +docs):\n%s", diff)
 	}
 }
 
 func TestEachAlertHasItsOwnSectionOfTheRunbook(t *testing.T) {
 	var want, got []string
 	for _, a := range alerts(t) {
-		if url := a.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/runbook.md#"+strings.ToLower(a.Alert)) {
+		if url := a.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/operators/runbook.md#"+strings.ToLower(a.Alert)) {
 			t.Errorf("%s points to %q", a.Alert, url)
 		}
 		want = append(want, a.Alert)
 	}
-	for _, heading := range regexp.MustCompile(`(?m)^### (Edgesync\w+)\n\n[^#\n]`).FindAllStringSubmatch(readFile(t, "../../../docs/runbook.md"), -1) {
+	for _, heading := range regexp.MustCompile(`(?m)^### (Edgesync\w+)\n\n[^#\n]`).FindAllStringSubmatch(readFile(t, "../../../docs/operators/runbook.md"), -1) {
 		got = append(got, heading[1])
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("sections of docs/runbook.md (-alerts +sections):\n%s", diff)
+		t.Errorf("sections of docs/operators/runbook.md (-alerts +sections):\n%s", diff)
 	}
 }
 

@@ -19,7 +19,7 @@ func rows(f Features) (all []string) {
 }
 
 func TestManualListsJustTheRightsOfEachFeature(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/kubernetes.md")
+	manual, err := os.ReadFile("../../../docs/reference/rights.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package poolbench measures a built edgesync between a real API server and the
 // stand-in Edge-LB, beside a bare client that does the least that the work
-// allows. It needs Linux, for /proc. docs/performance.md has the method.
+// allows. It needs Linux, for /proc. docs/reference/performance.md has the method.
 package poolbench
 
 import (
