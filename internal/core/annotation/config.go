@@ -3,6 +3,7 @@
 package annotation
 
 import (
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
@@ -34,8 +35,7 @@ type Config struct {
 	BackendTLS model.BackendTLS
 
 	Splits  Splits
-	Balance model.Balance
-	Traffic model.Traffic
+	Traffic feature.Settings
 	// Restricted says that source ranges are asked for, validly or not.
 	Restricted bool
 	Sources    model.Sources

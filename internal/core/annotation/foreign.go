@@ -110,8 +110,11 @@ func (p *parser) foreign(at place) {
 
 // isSuperseded reports whether the annotation of ours that does the same is set.
 func (p *parser) isSuperseded(e entry) bool {
-	holder := cmp.Or(p.ingress, p.obj)
-	return e.row.ours != "" && trim(holder.Annotations[e.row.ours]) != ""
+	if e.row.merges && p.ingress == nil {
+		return false
+	}
+	published := cmp.Or(p.ingress, p.obj)
+	return e.row.ours != "" && trim(published.Annotations[e.row.ours]) != ""
 }
 
 // rootTarget is the one value of a key that is not honoured which the log keeps.
@@ -142,8 +145,8 @@ func (p *parser) refuseGuards(guards []entry) {
 func (p *parser) skip(e entry, advice string) {
 	switch {
 	case advice != "", e.row.ours == "":
-	case e.row.ours == StickyCookieKey && p.obj.Service != nil && p.ingress == nil:
-		advice = "use sessionAffinity: ClientIP"
+	case e.row.serviceAdvice != "" && p.obj.Service != nil && p.ingress == nil:
+		advice = e.row.serviceAdvice
 	case p.ingress != nil:
 		advice = "use " + e.row.ours + " on the Ingress"
 	default:
@@ -195,8 +198,8 @@ func ShapeOf(obj *events.Object) Shape {
 }
 
 // ParseBackend reads what other controllers would read from a Service that an
-// Ingress sends to on these ports. It sets only BackendTLS, Balance, the source
-// ranges, Guards and Skipped.
+// Ingress sends to on these ports. It sets only BackendTLS, Traffic.Balance,
+// the source ranges, Guards and Skipped.
 func ParseBackend(service, ingress *events.Object, ports ...events.ServicePort) (Config, error) {
 	p := parser{obj: service, ingress: ingress, report: new(report)}
 	p.readIgnored(ingress)

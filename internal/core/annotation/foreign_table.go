@@ -1,6 +1,6 @@
 package annotation
 
-import "time"
+import "slices"
 
 // place is where a controller looks for its annotations.
 type place int
@@ -63,8 +63,12 @@ type row struct {
 	idle []string
 	// ours is the annotation of ours that does the same, and wins.
 	ours string
+	// merges says that ours wins only in what it states, so the key is still read.
+	merges bool
 	// advice says what to do, where ours does not.
 	advice string
+	// serviceAdvice is for a published Service, if ours is only for Ingresses.
+	serviceAdvice string
 }
 
 var (
@@ -77,7 +81,10 @@ var (
 const privatePool = `for a private pool, state role "*" in ` + ConfigKey
 
 // rows is searched in order, so an exception comes before its family.
-var rows = []row{
+var rows = slices.Concat(honouredRows, aliasRows(), unsupportedRows, similarRows(), lastRows)
+
+// honouredRows are the keys that are honoured and belong to no feature.
+var honouredRows = []row{
 	// Allow-lists and HTTPS.
 	{treatment: honoured, read: (*parser).allowList, restricts: true, idle: noValue, names: words(`whitelist-source-range
 		allowlist-source-range whitelist allow-list ip-whitelist ip-allowlist inbound-cidrs azure-allowed-ip-ranges
@@ -94,22 +101,10 @@ var rows = []row{
 	{treatment: honoured, read: (*parser).protocol, ours: BackendProtocolKey, names: words(`backend-protocol upstream-scheme service.serversscheme
 		konghq.com/protocol *ingress.kubernetes.io/protocol`)},
 	{treatment: honoured, read: (*parser).secureBackend, ours: BackendProtocolKey, names: words("secure-backends server-ssl secure-upstream")},
-	{treatment: honoured, read: (*parser).affinity, ours: StickyCookieKey, names: words(`affinity cookie-based-affinity service.sticky.cookie
-		traefik.backend.loadbalancer.sticky traefik.backend.loadbalancer.stickiness`)},
-	{treatment: honoured, read: (*parser).namedCookie, ours: StickyCookieKey, names: words("cookie-persistence cookie-persistence-no-dynamic router.openshift.io/cookie-name")},
-	{treatment: honoured, read: (*parser).cookieName, ours: StickyCookieKey, names: words("session-cookie-name service.sticky.cookie.name")},
-	{treatment: honoured, read: (*parser).method, ours: BalanceKey, names: words("load-balance lb-method balance-algorithm balance upstream-hash-by")},
-	{treatment: honoured, read: timeout(connectTimeout, time.Second), names: words("proxy-connect-timeout upstream-connect-timeout")},
-	{treatment: honoured, read: timeout(readTimeout, time.Second), names: words("proxy-read-timeout upstream-read-timeout")},
-	{treatment: honoured, read: timeout(sendTimeout, time.Second), names: words("proxy-send-timeout upstream-send-timeout")},
-	{treatment: honoured, read: timeout(serverTimeout, time.Second), names: words("request-timeout response-timeout ingress.pomerium.io/timeout")},
-	{treatment: honoured, read: timeout(connectTimeout, time.Millisecond), names: words("timeout-connect konghq.com/connect-timeout")},
-	{treatment: honoured, read: timeout(serverTimeout, time.Millisecond), names: words("timeout-server konghq.com/read-timeout haproxy.router.openshift.io/timeout")},
-	{treatment: honoured, read: timeout(queueTimeout, time.Millisecond), names: words("timeout-queue")},
-	{treatment: honoured, read: timeout(tunnelTimeout, time.Millisecond), names: words("timeout-tunnel")},
-	{treatment: honoured, read: timeout(tunnelTimeout, time.Second), names: words("*-load-balancer-connection-idle-timeout")},
-	{treatment: honoured, read: timeout(tunnelTimeout, time.Minute), names: words("azure-load-balancer-tcp-idle-timeout")},
+}
 
+// unsupportedRows are the keys that are not honoured.
+var unsupportedRows = []row{
 	// Keys that only qualify another, tune the other program, or are its notes.
 	{treatment: silent, names: words(`ingress.class auth-realm auth-secret-type auth-signin* auth-cache-* auth-keepalive* auth-method auth-headers*
 		auth-response-headers auth-request-redirect auth-proxy-set-headers auth-always-set-cookie auth-tls-verify-depth auth-tls-error-page
@@ -148,11 +143,11 @@ var rows = []row{
 	{treatment: warned, advice: "the Service gets the path as it came", names: words("*rewrite* *strip-path app-root backend-path-prefix *rule-type *rule.type request-modifier")},
 	{treatment: warned, ours: PathsKey, names: words("use-regex path-regex path-type")},
 	{treatment: warned, ours: SplitKey, names: words("blue-green-* *-weights")},
-	{treatment: warned, ours: HealthPathKey, names: words("*health*path health-check-uri check-http")},
-	{treatment: warned, ours: ProxyProtocolKey, names: words("*proxy-protocol* *proxyprotocol*")},
 	{treatment: warned, ours: BackendProtocolKey, names: words("ssl-services upstream-protocol.tls app-protocols")},
-	{treatment: warned, ours: StickyCookieKey, names: words("*sticky* session-cookie-*")},
-	{treatment: warned, ours: TimeoutsKey, names: words("*timeout*")},
+}
+
+// lastRows are for the keys that no other row has taken.
+var lastRows = []row{
 	{treatment: warned, advice: "to pass TLS or HTTP/2 through, use a LoadBalancer Service", names: words("*passthrough* grpc-* upstream-protocol.h2* server-proto")},
 	{treatment: warned, advice: "certificates come from an Ingress's spec.tls", names: words("*certificate* *ssl-cert* pre-shared-cert *tls-secret")},
 	{treatment: warned, names: words("*")},

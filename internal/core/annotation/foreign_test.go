@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -130,8 +131,8 @@ func TestAllowListsMustBeValidAndAgree(t *testing.T) {
 }
 
 func TestKeysAreHonouredUnderEveryPrefix(t *testing.T) {
-	cookie := func(name string) Config { return Config{Traffic: model.Traffic{Cookie: name}} }
-	timeouts := func(t model.Timeouts) Config { return Config{Traffic: model.Traffic{Timeouts: t}} }
+	cookie := func(name string) Config { return Config{Traffic: feature.Settings{Cookie: name}} }
+	timeouts := func(t feature.Timeouts) Config { return Config{Traffic: feature.Settings{Timeouts: t}} }
 	for _, tt := range []struct {
 		want Config
 		// Each is one Ingress's annotations, with ; between them.
@@ -154,27 +155,27 @@ func TestKeysAreHonouredUnderEveryPrefix(t *testing.T) {
 		}},
 		{cookie("route"), []string{
 			nginx + "affinity=cookie;" + nginx + "session-cookie-name=route", "haproxy.org/cookie-persistence=route",
-			traefik + "service.sticky.cookie=true;" + traefik + "service.sticky.cookie.name=route", nginx + "affinity=cookie;" + StickyCookieKey + "=route",
+			traefik + "service.sticky.cookie=true;" + traefik + "service.sticky.cookie.name=route", nginx + "affinity=cookie;" + feature.StickyCookieKey + "=route",
 		}},
-		{Config{Balance: model.RoundRobin}, []string{nginx + "load-balance=round_robin", "haproxy.org/load-balance=roundrobin"}},
-		{Config{Balance: model.BySource}, []string{"nginx.org/lb-method=ip_hash", nginx + "load-balance=round_robin;" + nginx + "upstream-hash-by=$remote_addr"}},
-		{timeouts(model.Timeouts{Connect: 5 * time.Second}), []string{
+		{Config{Traffic: feature.Settings{Balance: feature.RoundRobin}}, []string{nginx + "load-balance=round_robin", "haproxy.org/load-balance=roundrobin"}},
+		{Config{Traffic: feature.Settings{Balance: feature.BySource}}, []string{"nginx.org/lb-method=ip_hash", nginx + "load-balance=round_robin;" + nginx + "upstream-hash-by=$remote_addr"}},
+		{timeouts(feature.Timeouts{Connect: 5 * time.Second}), []string{
 			nginx + "proxy-connect-timeout=5", "nginx.org/proxy-connect-timeout=5s", "haproxy.org/timeout-connect=5000",
 		}},
-		{timeouts(model.Timeouts{Server: 10 * time.Minute}), []string{
+		{timeouts(feature.Timeouts{Server: 10 * time.Minute}), []string{
 			nginx + "proxy-read-timeout=600", nginx + "proxy-read-timeout=60;" + nginx + "proxy-send-timeout=600", "haproxy.org/timeout-server=10m",
 			"projectcontour.io/response-timeout=10m", "appgw.ingress.kubernetes.io/request-timeout=600", "haproxy.router.openshift.io/timeout=600s",
-			nginx + "proxy-read-timeout=5;" + TimeoutsKey + "={server: 10m}",
+			nginx + "proxy-read-timeout=5;" + feature.TimeoutsKey + "={server: 10m}",
 		}},
-		{timeouts(model.Timeouts{Server: 24 * time.Hour, Tunnel: 24 * time.Hour}), []string{nginx + "proxy-read-timeout=86400", "nginx.org/proxy-read-timeout=1d"}},
-		{timeouts(model.Timeouts{Server: maxTimeout}), []string{"projectcontour.io/response-timeout=infinity", "haproxy.org/timeout-server=99999999999999999999999"}},
+		{timeouts(feature.Timeouts{Server: 24 * time.Hour, Tunnel: 24 * time.Hour}), []string{nginx + "proxy-read-timeout=86400", "nginx.org/proxy-read-timeout=1d"}},
+		{timeouts(feature.Timeouts{Server: feature.MaxTimeout}), []string{"projectcontour.io/response-timeout=infinity", "haproxy.org/timeout-server=99999999999999999999999"}},
 	} {
 		for _, pairs := range tt.ingresses {
 			wantConfig(t, secureSite(strings.Split(pairs, ";")...), tt.want)
 		}
 	}
-	wantConfig(t, balancer(cloudLB+"aws-load-balancer-connection-idle-timeout=120"), timeouts(model.Timeouts{Tunnel: 2 * time.Minute}))
-	wantConfig(t, balancer(cloudLB+"azure-load-balancer-tcp-idle-timeout=2"), timeouts(model.Timeouts{Tunnel: 2 * time.Minute}))
+	wantConfig(t, balancer(cloudLB+"aws-load-balancer-connection-idle-timeout=120"), timeouts(feature.Timeouts{Tunnel: 2 * time.Minute}))
+	wantConfig(t, balancer(cloudLB+"azure-load-balancer-tcp-idle-timeout=2"), timeouts(feature.Timeouts{Tunnel: 2 * time.Minute}))
 }
 
 func TestWithoutTLSOnlyAForcedRedirectCounts(t *testing.T) {
@@ -286,19 +287,19 @@ func TestWhatElseChangesTrafficIsSkippedWithAdvice(t *testing.T) {
 		nginx + "backend-protocol=GRPC":         "LoadBalancer Service",
 		nginx + "ssl-passthrough=true":          "LoadBalancer Service",
 		nginx + "ssl-redirect=always":           "not understood",
-		nginx + "proxy-read-timeout=soon":       TimeoutsKey,
-		nginx + "load-balance=ewma":             BalanceKey,
-		nginx + "session-cookie-name=a b":       StickyCookieKey,
+		nginx + "proxy-read-timeout=soon":       feature.TimeoutsKey,
+		nginx + "load-balance=ewma":             feature.BalanceKey,
+		nginx + "session-cookie-name=a b":       feature.StickyCookieKey,
 		nginx + "a-key-of-tomorrow=1":           "no equivalent",
-		alb + "healthcheck-path=/up":            HealthPathKey,
+		alb + "healthcheck-path=/up":            feature.HealthPathKey,
 		alb + "certificate-arn=arn":             "spec.tls",
 		alb + `listen-ports=[{"HTTP": 8080}]`:   ConfigKey,
-		"haproxy.org/send-proxy-protocol=proxy": ProxyProtocolKey,
+		"haproxy.org/send-proxy-protocol=proxy": feature.ProxyProtocolKey,
 	} {
 		check(secureSite(pair), keyOf(pair), advice)
 	}
 	for pair, advice := range map[string]string{
-		cloudLB + "aws-load-balancer-proxy-protocol=*":           ProxyProtocolKey,
+		cloudLB + "aws-load-balancer-proxy-protocol=*":           feature.ProxyProtocolKey,
 		cloudLB + "aws-load-balancer-ssl-cert=arn":               "spec.tls",
 		cloudLB + "do-loadbalancer-sticky-sessions-type=cookies": "sessionAffinity",
 		"metallb.universe.tf/address-pool=edge":                  PoolKey,
@@ -323,7 +324,7 @@ func TestARewriteToTheRootCountsOnceThereIsAnotherPath(t *testing.T) {
 }
 
 func TestOurEquivalentEndsTheWarning(t *testing.T) {
-	wantConfig(t, plainSite(alb+"healthcheck-path=/up", HealthPathKey+"=/up"), Config{Traffic: model.Traffic{HealthPath: "/up"}})
+	wantConfig(t, plainSite(alb+"healthcheck-path=/up", feature.HealthPathKey+"=/up"), Config{Traffic: feature.Settings{HealthPath: "/up"}})
 }
 
 func TestTheWarningGroupsKeysAndIsBounded(t *testing.T) {

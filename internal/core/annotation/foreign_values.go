@@ -3,11 +3,9 @@ package annotation
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/edgesync/edgesync/internal/core/model"
 )
@@ -135,7 +133,7 @@ func (p *parser) protocol(e entry) {
 		p.skip(e, onlyHTTP1)
 		return
 	}
-	settle(p, e, &p.cfg.BackendTLS, tls)
+	p.setBackendTLS(e, tls)
 }
 
 func (p *parser) secureBackend(e entry) {
@@ -143,147 +141,14 @@ func (p *parser) secureBackend(e entry) {
 		p.skip(e, "")
 		return
 	}
-	settle(p, e, &p.cfg.BackendTLS, model.TLSOn)
+	p.setBackendTLS(e, model.TLSOn)
 }
 
-// settle sets a field, unless another controller's key has given it another value.
-func settle[T comparable](p *parser, e entry, field *T, value T) {
-	var unset T
-	if *field != unset && *field != value {
+// setBackendTLS skips a key that contradicts an earlier one.
+func (p *parser) setBackendTLS(e entry, tls model.BackendTLS) {
+	if p.cfg.BackendTLS != model.TLSAsLive && p.cfg.BackendTLS != tls {
 		p.skip(e, "another key says otherwise; use "+e.row.ours)
 		return
 	}
-	*field = value
-}
-
-// defaultCookie is ingress-nginx's.
-const defaultCookie = "INGRESSCOOKIE"
-
-func (p *parser) affinity(e entry) {
-	if e.word() != "cookie" && !slices.Contains(switchedOn, e.word()) {
-		p.skip(e, "")
-		return
-	}
-	domain, _ := splitKey(e.key)
-	name := defaultCookie
-	for _, key := range []string{domain + "/session-cookie-name", e.key + ".name"} {
-		stated := trim(p.obj.Annotations[key])
-		if cookieName.MatchString(stated) && !p.ignores(key) {
-			name = stated
-		}
-	}
-	p.setCookie(e, name)
-}
-
-// cookieName only checks the name, which affinity reads.
-func (p *parser) cookieName(e entry) {
-	if !cookieName.MatchString(e.value) {
-		p.skip(e, "")
-	}
-}
-
-func (p *parser) namedCookie(e entry) {
-	if !cookieName.MatchString(e.value) {
-		p.skip(e, "")
-		return
-	}
-	p.setCookie(e, e.value)
-}
-
-func (p *parser) setCookie(e entry, name string) {
-	if p.obj.Ingress == nil {
-		p.skip(e, "")
-		return
-	}
-	p.cfg.Traffic.Cookie = cmp.Or(p.cfg.Traffic.Cookie, name)
-}
-
-var balanceMethods = map[string]model.Balance{
-	"roundrobin": model.RoundRobin, "round_robin": model.RoundRobin,
-	"leastconn": model.LeastConn, "least_conn": model.LeastConn,
-	"source": model.BySource, "ip_hash": model.BySource, "$remote_addr": model.BySource, "$binary_remote_addr": model.BySource,
-}
-
-func (p *parser) method(e entry) {
-	method, known := balanceMethods[e.word()]
-	switch {
-	case !known:
-		p.skip(e, "")
-	case method == model.BySource:
-		p.cfg.Balance = method // in ingress-nginx, a hash wins over load-balance
-	default:
-		settle(p, e, &p.cfg.Balance, method)
-	}
-}
-
-// Edge-LB's time-outs, where an object states none.
-const (
-	defaultServerTimeout = 30 * time.Second
-	defaultTunnelTimeout = time.Hour
-)
-
-// Of several keys for one time-out, the longest counts.
-func connectTimeout(t *model.Timeouts, d time.Duration) { t.Connect = max(t.Connect, d) }
-func queueTimeout(t *model.Timeouts, d time.Duration)   { t.Queue = max(t.Queue, d) }
-func serverTimeout(t *model.Timeouts, d time.Duration)  { t.Server = max(t.Server, d) }
-func tunnelTimeout(t *model.Timeouts, d time.Duration)  { t.Tunnel = max(t.Tunnel, d) }
-
-// readTimeout is also how nginx's users keep an idle WebSocket open.
-func readTimeout(t *model.Timeouts, d time.Duration) {
-	serverTimeout(t, d)
-	if d > defaultTunnelTimeout {
-		tunnelTimeout(t, d)
-	}
-}
-
-// sendTimeout only lengthens, since HAProxy has one time-out for both directions.
-func sendTimeout(t *model.Timeouts, d time.Duration) {
-	if d > defaultServerTimeout {
-		serverTimeout(t, d)
-	}
-}
-
-// timeout returns the reader of a key in which a bare number has the given unit.
-func timeout(set func(*model.Timeouts, time.Duration), unit time.Duration) func(*parser, entry) {
-	return func(p *parser, e entry) {
-		d, ok := foreignDuration(e.word(), unit)
-		switch {
-		case p.ingress != nil:
-			if p.ingress.Annotations[TimeoutsKey] == "" {
-				p.skip(e, "use "+TimeoutsKey+" on the Ingress")
-			}
-		case !ok:
-			p.skip(e, quote(e.value)+" is not a time-out; correct it, or use "+TimeoutsKey)
-		default:
-			set(&p.foreignTimeouts, d)
-		}
-	}
-}
-
-var wholeUnits = regexp.MustCompile(`^(\d+)(d?)$`)
-
-// foreignDuration cuts what is longer than HAProxy can count down to maxTimeout.
-func foreignDuration(text string, unit time.Duration) (time.Duration, bool) {
-	if text == "infinity" || text == "infinite" {
-		return maxTimeout, true
-	}
-	parts := wholeUnits.FindStringSubmatch(text)
-	if parts == nil {
-		d, err := time.ParseDuration(text)
-		return min(d, maxTimeout).Round(time.Millisecond), err == nil && d >= time.Millisecond
-	}
-	if parts[2] == "d" {
-		unit = 24 * time.Hour
-	}
-	count, _ := strconv.ParseInt(parts[1], 10, 64) // too many digits give the greatest number
-	return time.Duration(min(count, int64(maxTimeout/unit))) * unit, count > 0
-}
-
-// mergeTimeouts fills in those that TimeoutsKey leaves out.
-func (p *parser) mergeTimeouts() {
-	own, foreign := &p.cfg.Traffic.Timeouts, p.foreignTimeouts
-	own.Connect = cmp.Or(own.Connect, foreign.Connect)
-	own.Queue = cmp.Or(own.Queue, foreign.Queue)
-	own.Server = cmp.Or(own.Server, foreign.Server)
-	own.Tunnel = cmp.Or(own.Tunnel, foreign.Tunnel)
+	p.cfg.BackendTLS = tls
 }

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/feature"
 )
 
 // oneWord is text that haproxy.cfg takes as it is.
@@ -25,8 +26,8 @@ func FuzzEveryAnnotation(f *testing.F) {
 		ConfigKey: "name: web", PausedKey: "Yes", OldSourceRangesKey: "10.0.0.1/8", BackendProtocolKey: "HTTPS", ReclaimPolicyKey: "retain",
 		ImportKey: "frontend/a, backend/b", PerPodPortsKey: "80: 15432", SplitKey: "web: {web: 80, next: 20}",
 		ExposeKey:       "{pool: db, ports: {80: 81}, perPodPorts: {80: 1000}, sourceRanges: [10.0.0.0/8]}",
-		SourceRangesKey: "10.0.0.0/8, ::/0", BalanceKey: "source", StickyCookieKey: "route", TimeoutsKey: "{connect: 5s, tunnel: 1h}",
-		HealthPathKey: "/healthz?a=%20", ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix", IgnoreKey: nginx + "auth-url",
+		SourceRangesKey: "10.0.0.0/8, ::/0", feature.BalanceKey: "source", feature.StickyCookieKey: "route", feature.TimeoutsKey: "{connect: 5s, tunnel: 1h}",
+		feature.HealthPathKey: "/healthz?a=%20", feature.ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix", IgnoreKey: nginx + "auth-url",
 	}
 	for _, key := range keys {
 		if samples[key] == "" {
@@ -72,7 +73,7 @@ func FuzzEveryAnnotation(f *testing.F) {
 			safe(nil, SkippedWarning(cfg.Skipped))
 			validPorts(cfg.Ports, cfg.PodPorts)
 			words := slices.Concat(cfg.Import.Frontends, cfg.Import.Backends,
-				[]string{cfg.Pool, cfg.Traffic.Cookie, cfg.Traffic.HealthPath, string(cfg.Traffic.Proxy), string(cfg.Balance)})
+				[]string{cfg.Pool, cfg.Traffic.Cookie, cfg.Traffic.HealthPath, string(cfg.Traffic.Proxy), string(cfg.Traffic.Balance)})
 			for main, shares := range cfg.Splits {
 				for _, share := range shares {
 					words = append(words, share.Service)

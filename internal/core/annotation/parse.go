@@ -1,9 +1,11 @@
 package annotation
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -21,10 +23,10 @@ const (
 )
 
 // ownKeys lists the annotations under Prefix.
-var ownKeys = []string{
+var ownKeys = slices.Concat([]string{
 	PoolKey, PathsKey, BackendProtocolKey, ReclaimPolicyKey, ImportKey, PerPodPortsKey, ExposeKey,
-	SplitKey, SourceRangesKey, BalanceKey, StickyCookieKey, TimeoutsKey, HealthPathKey, ProxyProtocolKey, IgnoreKey,
-}
+	SplitKey, SourceRangesKey,
+}, featureKeys(), []string{IgnoreKey})
 
 // The pool ports of an Ingress that states none.
 const (
@@ -50,7 +52,9 @@ func Parse(obj *events.Object) (Config, error) {
 	p.backendProtocol()
 	p.reclaimPolicy()
 	p.imports()
-	p.traffic()
+	p.sources()
+	p.splits()
+	p.features()
 	p.stateful()
 	p.unknownAnnotations()
 	p.otherControllers()
@@ -78,7 +82,6 @@ func (p *parser) otherControllers() {
 		p.foreign(onBalancer)
 		p.balancerFields()
 	}
-	p.mergeTimeouts()
 }
 
 // parser holds the state of one call of Parse.
@@ -88,9 +91,10 @@ type parser struct {
 	report *report
 
 	// ingress is set if obj is read as a Service that it sends to.
-	ingress         *events.Object
-	ignored         []string
-	foreignTimeouts model.Timeouts
+	ingress *events.Object
+	ignored []string
+	// ownTraffic is cfg.Traffic before other controllers' keys are read.
+	ownTraffic feature.Settings
 }
 
 func (p *parser) paused() {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/feature"
 )
 
 func TestSplits(t *testing.T) {
@@ -33,26 +33,26 @@ func TestSplits(t *testing.T) {
 func TestTrafficAnnotations(t *testing.T) {
 	on := func(key, text string) *events.Object { return with(ingress(""), key, text) }
 	run(t, []parseCase{
-		{name: "balance", obj: on(BalanceKey, "RoundRobin"), want: Config{Balance: model.RoundRobin}},
-		{name: "raw balance", obj: on(BalanceKey, "hdr(host)"), err: "leastconn, roundrobin or source"},
-		{name: "cookie", obj: on(StickyCookieKey, "route"), want: Config{Traffic: model.Traffic{Cookie: "route"}}},
-		{name: "a cookie called false", obj: on(StickyCookieKey, "false"), err: "not a switch"},
-		{name: "a cookie with options", obj: on(StickyCookieKey, "a domain b"), err: "cannot name a cookie"},
-		{name: "a cookie over TCP", obj: with(service(""), StickyCookieKey, "a"), err: "sessionAffinity"},
+		{name: "balance", obj: on(feature.BalanceKey, "RoundRobin"), want: Config{Traffic: feature.Settings{Balance: feature.RoundRobin}}},
+		{name: "raw balance", obj: on(feature.BalanceKey, "hdr(host)"), err: "leastconn, roundrobin or source"},
+		{name: "cookie", obj: on(feature.StickyCookieKey, "route"), want: Config{Traffic: feature.Settings{Cookie: "route"}}},
+		{name: "a cookie called false", obj: on(feature.StickyCookieKey, "false"), err: "not a switch"},
+		{name: "a cookie with options", obj: on(feature.StickyCookieKey, "a domain b"), err: "cannot name a cookie"},
+		{name: "a cookie over TCP", obj: with(service(""), feature.StickyCookieKey, "a"), err: "sessionAffinity"},
 		{
-			name: "time-outs", obj: on(TimeoutsKey, "{connect: 1.5s, tunnel: 2h}"),
-			want: Config{Traffic: model.Traffic{Timeouts: model.Timeouts{Connect: 1500 * time.Millisecond, Tunnel: 2 * time.Hour}}},
+			name: "time-outs", obj: on(feature.TimeoutsKey, "{connect: 1.5s, tunnel: 2h}"),
+			want: Config{Traffic: feature.Settings{Timeouts: feature.Timeouts{Connect: 1500 * time.Millisecond, Tunnel: 2 * time.Hour}}},
 		},
-		{name: "no unit", obj: on(TimeoutsKey, "server: 30"), err: "not a duration"},
-		{name: "no time", obj: on(TimeoutsKey, "server: 0s"), err: "out of range"},
-		{name: "past 32 bits", obj: on(TimeoutsKey, "server: 600h"), err: "out of range"},
-		{name: "a frontend's time-out", obj: on(TimeoutsKey, "client: 1s"), err: "belongs to the frontend"},
-		{name: "path", obj: on(HealthPathKey, "/a%20b?c=d"), want: Config{Traffic: model.Traffic{HealthPath: "/a%20b?c=d"}}},
-		{name: "proxy", obj: on(ProxyProtocolKey, "V2"), want: Config{Traffic: model.Traffic{Proxy: model.ProxyV2}}},
-		{name: "proxy without a version", obj: on(ProxyProtocolKey, "true"), err: "v1 or v2"},
+		{name: "no unit", obj: on(feature.TimeoutsKey, "server: 30"), err: "not a duration"},
+		{name: "no time", obj: on(feature.TimeoutsKey, "server: 0s"), err: "out of range"},
+		{name: "past 32 bits", obj: on(feature.TimeoutsKey, "server: 600h"), err: "out of range"},
+		{name: "a frontend's time-out", obj: on(feature.TimeoutsKey, "client: 1s"), err: "belongs to the frontend"},
+		{name: "path", obj: on(feature.HealthPathKey, "/a%20b?c=d"), want: Config{Traffic: feature.Settings{HealthPath: "/a%20b?c=d"}}},
+		{name: "proxy", obj: on(feature.ProxyProtocolKey, "V2"), want: Config{Traffic: feature.Settings{Proxy: feature.ProxyV2}}},
+		{name: "proxy without a version", obj: on(feature.ProxyProtocolKey, "true"), err: "v1 or v2"},
 	})
 	for _, path := range []string{"healthz", "/a b", "/a\n  retries 9", "/a#b", `/a\x20`, `/"a"`, "/'", "/$HOME", "/%[src]", "/é"} {
-		if cfg, err := Parse(on(HealthPathKey, path)); err == nil || cfg.Traffic.HealthPath != "" {
+		if cfg, err := Parse(on(feature.HealthPathKey, path)); err == nil || cfg.Traffic.HealthPath != "" {
 			t.Errorf("the path %q is accepted", path)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/feature"
 )
 
 // Pool is the desired state of one pool. It is never modified once made.
@@ -61,9 +62,9 @@ type Owner struct {
 	NoCreate Creation `json:"noCreate,omitempty"`
 	Barred   Barred   `json:"barred,omitzero"`
 
-	Listeners []Listener `json:"listeners,omitempty"`
-	Backends  []Backend  `json:"backends,omitempty"`
-	Traffic   Traffic    `json:"traffic,omitzero"`
+	Listeners []Listener       `json:"listeners,omitempty"`
+	Backends  []Backend        `json:"backends,omitempty"`
+	Traffic   feature.Settings `json:"traffic,omitzero"`
 	// Restricted says that it asks for source ranges. Sources is empty all the
 	// same if they are invalid, and the owner is then Kept.
 	Restricted bool    `json:"restricted,omitempty"`
@@ -139,8 +140,8 @@ type Backend struct {
 	Substitute bool       `json:"substitute,omitempty"`
 	TLS        BackendTLS `json:"tls,omitempty"`
 	// HealthPort is as in a Server.
-	HealthPort int     `json:"healthPort,omitempty"`
-	Balance    Balance `json:"balance,omitempty"`
+	HealthPort int             `json:"healthPort,omitempty"`
+	Balance    feature.Balance `json:"balance,omitempty"`
 	// Split, if it is not empty, is what the backend sends to.
 	Split []Server `json:"split,omitempty"`
 }

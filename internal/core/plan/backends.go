@@ -104,8 +104,7 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	if o.Redirect && !model.IsFallback(b.Name) {
 		out.MiscStrs = append(out.MiscStrs, p.backendRedirect(o))
 	}
-	p.tune(&out, o, b)
-	out.Services = p.services(o, b)
+	p.addServers(&out, o, b)
 	return out
 }
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -102,7 +103,7 @@ func TestKeysOnABackendDoWhatOursDo(t *testing.T) {
 		ours, theirs scene.Object
 	}{
 		"haproxy.org/allow-list":   {"10.0.0.0/8", restricted, restricted},
-		"haproxy.org/load-balance": {"roundrobin", site.Annotate(annotation.BalanceKey, "roundrobin"), site},
+		"haproxy.org/load-balance": {"roundrobin", site.Annotate(feature.BalanceKey, "roundrobin"), site},
 		"konghq.com/protocol":      {"https", site.Annotate(annotation.BackendProtocolKey, "https"), site},
 	} {
 		t.Run(key, func(t *testing.T) {
@@ -127,7 +128,7 @@ func TestAllThatIsSkippedDrawsOneWarning(t *testing.T) {
 	s.wantProblems(site, "AnnotationWarning")
 	for _, part := range []string{
 		"\n", "enable-cors", onBoth, `"spec.ports.appProtocol" on Service "grpc"`,
-		`"konghq.com/read-timeout" on Service "a" (use ` + annotation.TimeoutsKey + " on the Ingress)",
+		`"konghq.com/read-timeout" on Service "a" (use ` + feature.TimeoutsKey + " on the Ingress)",
 	} {
 		s.wantSaid(site, 1, part)
 	}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -20,115 +20,94 @@ const (
 	serverTLS = "check-ssl " + trafficTLS
 	// trafficTLS leaves a check of another port in the clear.
 	trafficTLS = "ssl verify none"
-	// healthPortPath is where kube-proxy says whether its node has a ready pod.
-	healthPortPath = "/healthz"
 )
 
-var sendProxy = map[model.ProxyProtocol]string{model.ProxyV1: "send-proxy", model.ProxyV2: "send-proxy-v2"}
+// addServers gives a backend its servers and its owner's features.
+func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backend) {
+	servers := b.Servers()
+	_, service, _ := p.names.BackendOwner(b.Name)
+	listensPlain := slices.ContainsFunc(o.Listeners, func(l model.Listener) bool { return l.Protocol == model.HTTP })
+	draft := feature.Backend{
+		Doc:       out,
+		Service:   service.Name,
+		Port:      b.Name[strings.LastIndex(b.Name, ":")+1:],
+		HTTPSOnly: o.Redirect || !listensPlain,
+	}
+	totalWeight := 0
+	for _, s := range servers {
+		draft.Servers = append(draft.Servers, feature.Server{HealthPort: s.HealthPort, Options: p.serverOptions(o, b, s)})
+		totalWeight += s.Weight
+	}
+	feature.Write(settingsOf(o, b), &draft)
 
-// trafficOf returns how a backend's servers are spoken to. The default backend
-// is not the owner's Service, and would not understand.
-func trafficOf(o *owner, b model.Backend) model.Traffic {
-	if b.Substitute {
-		return model.Traffic{}
+	for _, text := range draft.Lines {
+		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, text))
 	}
-	return o.Traffic
-}
-
-// tune adds an owner's traffic policy to a backend.
-func (p *planner) tune(out *edgelbclient.Backend, o *owner, b model.Backend) {
-	traffic := trafficOf(o, b)
-	add := func(text string) { out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, text)) }
-	out.Balance = string(cmp.Or(b.Balance, model.LeastConn))
-	if b.Balance == model.BySource {
-		// Unlike a stick table, a hash outlives a reload, and all instances agree.
-		add("hash-type consistent")
-	}
-	timeout := func(name string, d time.Duration) {
-		if d > 0 {
-			add(fmt.Sprintf("timeout %s %dms", name, d.Milliseconds()))
-		}
-	}
-	timeout("connect", traffic.Timeouts.Connect)
-	timeout("queue", traffic.Timeouts.Queue)
-	timeout("server", traffic.Timeouts.Server)
-	timeout("tunnel", traffic.Timeouts.Tunnel)
-
-	path := traffic.HealthPath
-	if slices.ContainsFunc(b.Servers(), func(s model.Server) bool { return s.HealthPort != 0 }) {
-		path = healthPortPath
-	}
-	if path != "" {
-		out.CustomCheck = &edgelbclient.CustomCheck{HTTPChk: true, HTTPChkMiscStr: "GET " + path}
-	}
-
-	if traffic.Cookie != "" {
-		// Backends of one host would overwrite each other's cookie under one name.
-		_, service, _ := p.names.BackendOwner(b.Name)
-		port := b.Name[strings.LastIndex(b.Name, ":")+1:]
-		cookie := fmt.Sprintf("cookie %s-%s-%s insert indirect nocache httponly", traffic.Cookie, service.Name, port)
-		if o.Redirect || !slices.ContainsFunc(o.Listeners, func(l model.Listener) bool { return l.Protocol == model.HTTP }) {
-			cookie += " secure"
-		}
-		out.RewriteHTTP.Sticky = &edgelbclient.Sticky{CustomStr: cookie}
-	}
-}
-
-// services returns an Edge-LB service for each Service of a backend.
-func (p *planner) services(o *owner, b model.Backend) (services []edgelbclient.Service) {
-	total := 0
-	for _, s := range b.Split {
-		total += s.Weight
-	}
-	for _, s := range b.Servers() {
-		service, options := p.server(o, b, s)
+	for i, s := range servers {
+		options := draft.Servers[i].Options
 		if s.Service != "" {
-			// At weight 0, HAProxy would still send the clients that have a cookie.
-			weight := fmt.Sprintf("weight %d", s.Weight)
-			if s.Weight == 0 {
-				weight = "disabled"
-			}
-			options = append(options, weight, model.ServerNote(s.Service, s.Weight, total))
+			options = append(options, weightOption(s.Weight), model.ServerNote(s.Service, s.Weight, totalWeight))
 		}
+		service := p.nodePortService(s.NodePort)
+		service.Endpoint.Check.CustomStr = draft.Servers[i].Check
 		service.Endpoint.MiscStr = strings.Join(options, " ")
-		services = append(services, service)
+		out.Services = append(out.Services, service)
 	}
-	return services
 }
 
-func (p *planner) server(o *owner, b model.Backend, s model.Server) (service edgelbclient.Service, options []string) {
-	service = edgelbclient.Service{
-		Mesos:    edgelbclient.MesosSelector{FrameworkName: p.desired.Settings.Cluster, TaskNamePattern: nodeTasks},
-		Endpoint: edgelbclient.Endpoint{Type: edgelbclient.ContainerIP, Port: s.NodePort},
+// settingsOf returns the features of one of an owner's backends. A substitute
+// sends to the default backend, for which the owner's settings were not meant.
+func settingsOf(o *owner, b model.Backend) feature.Settings {
+	settings := o.Traffic
+	if b.Substitute {
+		settings = feature.Settings{}
 	}
-	if s.NodePort == 0 {
-		// Edge-LB wants a service, and HAProxy answers 503 where none is up.
-		service = edgelbclient.Service{Endpoint: edgelbclient.Endpoint{
+	settings.Balance = b.Balance
+	return settings
+}
+
+// weightOption disables a server of weight 0, to which HAProxy would still send
+// the clients that have a cookie.
+func weightOption(weight int) string {
+	if weight == 0 {
+		return "disabled"
+	}
+	return fmt.Sprintf("weight %d", weight)
+}
+
+// nodePortService returns the Edge-LB service for a port on every node. For
+// port 0 it is a placeholder: Edge-LB wants a service, and HAProxy answers 503
+// where none is up.
+func (p *planner) nodePortService(port int) edgelbclient.Service {
+	if port == 0 {
+		return edgelbclient.Service{Endpoint: edgelbclient.Endpoint{
 			Type: edgelbclient.FixedAddress, Address: "127.0.0.1", Port: 1, Check: edgelbclient.Check{Enabled: new(false)},
 		}}
+	}
+	return edgelbclient.Service{
+		Mesos:    edgelbclient.MesosSelector{FrameworkName: p.desired.Settings.Cluster, TaskNamePattern: nodeTasks},
+		Endpoint: edgelbclient.Endpoint{Type: edgelbclient.ContainerIP, Port: port},
+	}
+}
+
+// serverOptions returns the options of a server that precede the features'.
+func (p *planner) serverOptions(o *owner, b model.Backend, s model.Server) (options []string) {
+	if s.NodePort == 0 {
 		options = []string{"disabled"}
 	}
-	if s.HealthPort != 0 {
-		// A node that loses its last pod drops traffic, so it has to go quickly.
-		service.Endpoint.Check.CustomStr = fmt.Sprintf("port %d inter 1s fall 2", s.HealthPort)
+	tls := s.TLS == model.TLSOn
+	if s.TLS == model.TLSAsLive {
+		tls = p.speaksTLS(o, b, s)
 	}
-
 	switch {
-	case s.TLS == model.TLSOff, s.TLS == model.TLSAsLive && !p.speaksTLS(o, b, s):
+	case !tls:
+		return options
 	case b.Substitute:
-		options = append(options, "# "+serverTLS) // remembered for when the Service is back
+		return append(options, "# "+serverTLS) // remembered for when the Service is back
 	case s.HealthPort != 0:
-		options = append(options, trafficTLS)
-	default:
-		options = append(options, serverTLS)
+		return append(options, trafficTLS)
 	}
-	if option := sendProxy[trafficOf(o, b).Proxy]; option != "" {
-		options = append(options, option)
-		if s.HealthPort == 0 {
-			options = append(options, "check-send-proxy")
-		}
-	}
-	return service, options
+	return append(options, serverTLS)
 }
 
 // serviceOf returns the Service that a live server is for, given the one that

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -27,13 +28,13 @@ func drawTraffic(t *rapid.T, o scene.Object) scene.Object {
 			}
 		})
 	} else if ranges != nil {
-		o = o.Annotate(annotation.SourceRangesKey, strings.Join(ranges, ",")).Annotate(annotation.StickyCookieKey, "v")
+		o = o.Annotate(annotation.SourceRangesKey, strings.Join(ranges, ",")).Annotate(feature.StickyCookieKey, "v")
 	}
 	split := fmt.Sprintf("%s: {%[1]s: %d, b: %d, %s: 7}", main, pick(t, 0, 80), pick(t, 0, 999), pick(t, "c", "absent"))
 	return o.Annotate(annotation.SplitKey, pick(t, "", split, split)).
-		Annotate(annotation.ProxyProtocolKey, pick(t, "", "v2")).
-		Annotate(annotation.HealthPathKey, pick(t, "", "/up")).
-		Annotate(annotation.TimeoutsKey, pick(t, "", "tunnel: 2h"))
+		Annotate(feature.ProxyProtocolKey, pick(t, "", "v2")).
+		Annotate(feature.HealthPathKey, pick(t, "", "/up")).
+		Annotate(feature.TimeoutsKey, pick(t, "", "tunnel: 2h"))
 }
 
 // spec returns a Service with its spec edited.
@@ -160,7 +161,7 @@ func TestTLSIsSettledForEachServer(t *testing.T) {
 
 func TestHealthPortsAreCheckedOnlyWhereEveryServerHasOne(t *testing.T) {
 	s := newStage(t)
-	shop := splitShop("a: {a: 1, b: 1}").Annotate(annotation.HealthPathKey, "/up").Annotate(annotation.ProxyProtocolKey, "v1")
+	shop := splitShop("a: {a: 1, b: 1}").Annotate(feature.HealthPathKey, "/up").Annotate(feature.ProxyProtocolKey, "v1")
 	wantCheck := func(want string) {
 		t.Helper()
 		if got := s.Backend(shopBackend).CustomCheck.HTTPChkMiscStr; got != want {
@@ -180,7 +181,7 @@ func TestHealthPortsAreCheckedOnlyWhereEveryServerHasOne(t *testing.T) {
 func TestTheDefaultBackendIsSparedAnOwnersPolicy(t *testing.T) {
 	s := newStage(t)
 	s.sync(scene.NodePort("kube-system/dklb", 30080), scene.Ingress("shop", "h.test / missing").
-		Annotate(annotation.ProxyProtocolKey, "v2").Annotate(annotation.HealthPathKey, "/up").Annotate(annotation.StickyCookieKey, "v"))
+		Annotate(feature.ProxyProtocolKey, "v2").Annotate(feature.HealthPathKey, "/up").Annotate(feature.StickyCookieKey, "v"))
 	for _, b := range s.Pool("web").HAProxy.Backends {
 		s.wantServers(b.Name, "30080")
 		if b.CustomCheck != nil || b.RewriteHTTP.Sticky != nil {
@@ -191,7 +192,7 @@ func TestTheDefaultBackendIsSparedAnOwnersPolicy(t *testing.T) {
 
 func TestBalancingKeepsSplitsAndAffinityWhateverIsAsked(t *testing.T) {
 	s := newStage(t)
-	shop := splitShop("a: {a: 80, b: 20}").Annotate(annotation.BalanceKey, "leastconn")
+	shop := splitShop("a: {a: 80, b: 20}").Annotate(feature.BalanceKey, "leastconn")
 	for want, a := range map[string]scene.Object{
 		"roundrobin": services[0],
 		"source":     spec(services[0], func(s *events.Service) { s.ClientIPAffinity = true }),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -85,13 +86,13 @@ func (t *translation) backendFor(name string, port events.PortRef, targets []tar
 	}
 
 	serving := slices.DeleteFunc(slices.Clone(targets), func(x target) bool { return x.Weight == 0 })
-	b.Balance = t.balance(cmp.Or(c.Balance, main.stated.Balance), split, append(slices.Clone(serving), main))
+	b.Balance = t.balance(cmp.Or(c.Traffic.Balance, main.stated.Traffic.Balance), split, append(slices.Clone(serving), main))
 	// One backend has one kind of check. A node with no pod of a Local Service
 	// fails the check of the node port too, only more slowly.
 	healthPorts := len(serving) > 0 && !slices.ContainsFunc(serving, func(x target) bool { return x.service.HealthCheckNodePort == 0 })
 	if healthPorts && c.Traffic.HealthPath != "" {
 		t.warn(model.AnnotationWarning, "%s is not used for Service %q: with externalTrafficPolicy Local, its healthCheckNodePort is checked. "+
-			"Make the path the pods' readiness probe", annotation.HealthPathKey, main.Service)
+			"Make the path the pods' readiness probe", feature.HealthPathKey, main.Service)
 	}
 	if !split {
 		b.HealthPort = main.service.HealthCheckNodePort
@@ -154,32 +155,32 @@ func (t *translation) reachable(port events.PortRef, targets []target) []target 
 }
 
 // balance settles the method for a backend with these targets.
-func (t *translation) balance(stated model.Balance, split bool, targets []target) model.Balance {
+func (t *translation) balance(stated feature.Balance, split bool, targets []target) feature.Balance {
 	if i := slices.IndexFunc(targets, func(x target) bool { return x.service != nil && x.service.ClientIPAffinity }); i >= 0 {
-		if stated != "" && stated != model.BySource {
+		if stated != "" && stated != feature.BySource {
 			t.warn(model.AnnotationWarning, "%s is not used for Service %q, whose sessionAffinity is ClientIP; remove one of the two",
-				annotation.BalanceKey, targets[i].Service)
+				feature.BalanceKey, targets[i].Service)
 		}
-		return model.BySource
+		return feature.BySource
 	}
 	if !split {
 		return stated
 	}
-	if stated == model.LeastConn {
-		t.warn(model.AnnotationWarning, "%s: a split uses roundrobin, since leastconn ignores weights under light load", annotation.BalanceKey)
+	if stated == feature.LeastConn {
+		t.warn(model.AnnotationWarning, "%s: a split uses roundrobin, since leastconn ignores weights under light load", feature.BalanceKey)
 		stated = ""
 	}
-	return cmp.Or(stated, model.RoundRobin)
+	return cmp.Or(stated, feature.RoundRobin)
 }
 
 // weigh returns HAProxy's weight for each target.
-func (t *translation) weigh(targets []target, method model.Balance) []int {
+func (t *translation) weigh(targets []target, method feature.Balance) []int {
 	wanted := make([]int, len(targets))
 	for i, x := range targets {
 		wanted[i] = x.Weight
 	}
 	weights := scaleWeights(wanted)
-	if method == model.BySource {
+	if method == feature.BySource {
 		weights = hashWeights(wanted)
 	}
 	total := sum(wanted)

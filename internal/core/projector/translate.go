@@ -61,6 +61,7 @@ func (s *State) request(o *owner) *translation {
 	c := *o.config
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
 	t.Traffic, t.Guards = c.Traffic, c.Guards
+	t.Traffic.Balance = "" // each backend has its own
 	t.Restricted, t.Sources = c.Restricted, c.Sources
 	if c.Creation == model.Never || c.Creation == model.Once && o.Served {
 		t.NoCreate = c.Creation

@@ -1,14 +1,13 @@
 package routes
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/routing"
 )
@@ -41,7 +40,7 @@ func readPercent(share string) float64 {
 // describeTraffic adds what a backend of ours says of its owner's traffic policy.
 func (l *Legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
 	r.Sources = l.names.SourcesIn(b.MiscStrs)
-	r.Policy = l.policy(b)
+	r.Policy = feature.Describe(b, l.ownLines(b))
 	for i := range b.Services {
 		s := &b.Services[i]
 		if name, share, noted := model.ReadServerNote(s.Endpoint.MiscStr); noted {
@@ -55,47 +54,14 @@ func (l *Legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
 	}
 }
 
-func (l *Legend) policy(b *edgelbclient.Backend) (policy []string) {
-	if b.Balance == string(model.BySource) {
-		policy = append(policy, "each client address stays with one server")
-	} else if b.Balance != string(model.LeastConn) {
-		policy = append(policy, "balanced by "+cmp.Or(b.Balance, string(model.RoundRobin)))
-	}
-	if sticky := b.RewriteHTTP.Sticky; sticky != nil {
-		policy = append(policy, "sticky by "+firstWords(sticky.CustomStr, 2))
-	}
-	var healthPorts []string
-	var proxy string
-	for i := range b.Services {
-		end := &b.Services[i].Endpoint
-		if strings.HasPrefix(end.Check.CustomStr, "port ") {
-			healthPorts = append(healthPorts, firstWords(end.Check.CustomStr, 2))
-		}
-		if words := strings.Fields(end.MiscStr); slices.Contains(words, "send-proxy") {
-			proxy = "v1"
-		} else if slices.Contains(words, "send-proxy-v2") {
-			proxy = "v2"
-		}
-	}
-	if len(healthPorts) > 0 {
-		policy = append(policy, "only nodes with a ready pod, checked on "+strings.Join(healthPorts, " and "))
-	} else if check := b.CustomCheck; check != nil && check.HTTPChk {
-		policy = append(policy, "health check "+check.HTTPChkMiscStr)
-	}
-	if proxy != "" {
-		policy = append(policy, "PROXY protocol "+proxy)
-	}
+// ownLines returns our lines of a backend, without their comments.
+func (l *Legend) ownLines(b *edgelbclient.Backend) (lines []string) {
 	for _, line := range b.MiscStrs {
-		if _, text, ours := l.names.LineOwner(line); ours && strings.HasPrefix(text, "timeout ") {
-			policy = append(policy, text)
+		if _, text, ours := l.names.LineOwner(line); ours {
+			lines = append(lines, text)
 		}
 	}
-	return policy
-}
-
-func firstWords(text string, n int) string {
-	words := strings.Fields(text)
-	return strings.Join(words[:min(n, len(words))], " ")
+	return lines
 }
 
 // TrafficFingerprint changes with who may reach a backend, and with its shares.

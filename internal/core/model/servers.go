@@ -3,7 +3,6 @@ package model
 import (
 	"fmt"
 	"regexp"
-	"time"
 )
 
 // Server is one Service's part in a backend: a port on every node.
@@ -27,43 +26,6 @@ func (b Backend) Servers() []Server {
 		return b.Split
 	}
 	return []Server{{NodePort: b.NodePort, HealthPort: b.HealthPort, TLS: b.TLS, Weight: 1}}
-}
-
-// Balance is how HAProxy picks a server, spelt as it does.
-type Balance string
-
-// The balancing methods. The zero value stands for LeastConn.
-const (
-	LeastConn  Balance = "leastconn"
-	RoundRobin Balance = "roundrobin"
-	BySource   Balance = "source"
-)
-
-// ProxyProtocol is a version of the PROXY protocol, or empty for none.
-type ProxyProtocol string
-
-// The versions.
-const (
-	ProxyV1 ProxyProtocol = "v1"
-	ProxyV2 ProxyProtocol = "v2"
-)
-
-// Traffic is how an owner wants its Services to be spoken to. Its text is safe
-// in haproxy.cfg.
-type Traffic struct {
-	// Cookie starts the name of each backend's sticky cookie.
-	Cookie     string        `json:"cookie,omitempty"`
-	HealthPath string        `json:"healthPath,omitempty"`
-	Proxy      ProxyProtocol `json:"proxy,omitempty"`
-	Timeouts   Timeouts      `json:"timeouts,omitzero"`
-}
-
-// Timeouts are those that a backend can set. Zero leaves Edge-LB's.
-type Timeouts struct {
-	Connect time.Duration `json:"connect,omitempty"`
-	Queue   time.Duration `json:"queue,omitempty"`
-	Server  time.Duration `json:"server,omitempty"`
-	Tunnel  time.Duration `json:"tunnel,omitempty"`
 }
 
 // ServerNote returns the comment that ends the line of a server in a split. A
