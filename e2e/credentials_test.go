@@ -183,16 +183,16 @@ func TestKubernetesCredentialsAreReadAgain(t *testing.T) {
 	defer front.Close()
 	defer func() { e.kill() }() // its watches would keep the proxy open
 	const unchecked = "insecure-skip-tls-verify: true"
-	e.writeFile("kubeconfig", kubeconfigFor(front.URL, unchecked, "token: expired-s3cret"))
+	e.writeFile("token", "expired-s3cret\n")
+	e.writeFile("kubeconfig", kubeconfigFor(front.URL, unchecked, "tokenFile: token"))
 	e.launch("--kubeconfig", e.Path("kubeconfig"), quickResync)
 	e.waitNotReady("renew edgesync's Kubernetes credentials")
 	e.writeFile("token", "weak-s3cret\n")
-	e.writeFile("kubeconfig", kubeconfigFor(front.URL, unchecked, "tokenFile: token"))
 	e.waitNotReady("grant that")
 	e.writeFile("token", "good-s3cret\n")
 	e.must(e.daemon.WaitReady)
 
-	e.writeFile("kubeconfig", kubeconfigFor(admin.Host, unchecked, "token: other-s3cret"))
-	e.waitOutput(1, "cannot reload a credential", "restart edgesync")
+	e.writeFile("token", "half s3cret")
+	e.waitOutput(1, "cannot reload a credential", "the token and nothing else")
 	e.checkNotShown("s3cret")
 }

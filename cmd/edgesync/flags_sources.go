@@ -1,12 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/internal/text/spelling"
 	"github.com/edgesync/edgesync/internal/text/textfile"
+	"github.com/edgesync/edgesync/internal/text/yamldoc"
 )
 
 const maxConfigSize = 1 << 20
@@ -66,14 +65,13 @@ func fillFromFile(flags, known *pflag.FlagSet, path string) error {
 	if err != nil {
 		return err
 	}
-	settings, err := configMapping(text)
+	root, err := readMapping(text)
 	if err != nil {
 		return err
 	}
 	seen := map[string]bool{}
-	for i := 0; i+1 < len(settings); i += 2 {
-		key := settings[i]
-		value := settings[i+1]
+	for pair := range slices.Chunk(root.Content, 2) {
+		key, value := pair[0], pair[1]
 		if value.Kind == yaml.AliasNode {
 			value = value.Alias
 		}
@@ -110,27 +108,18 @@ func nearestKey(known *pflag.FlagSet, name string) string {
 	return nearest
 }
 
-// configMapping returns the keys and values, by turns, of the file's one
-// document that is not empty.
-func configMapping(text []byte) (settings []*yaml.Node, err error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return settings, nil
-		} else if err != nil {
-			return nil, textfile.YAMLError(err, text)
-		}
-		switch root := doc.Content[0]; {
-		case root.Tag == "!!null":
-		case root.Kind != yaml.MappingNode:
-			return nil, fmt.Errorf("line %d: write one \"key: value\" a line", root.Line)
-		case settings != nil:
-			return nil, fmt.Errorf("line %d: a second document starts; merge the two", root.Line)
-		default:
-			settings = root.Content
-		}
+// readMapping parses a config or a policy. An empty text is an empty mapping.
+func readMapping(text []byte) (*yaml.Node, error) {
+	root, err := yamldoc.One(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case root == nil:
+		return &yaml.Node{Kind: yaml.MappingNode, Line: 1}, nil
+	case root.Kind != yaml.MappingNode:
+		return nil, fmt.Errorf("line %d: write one \"key: value\" a line", root.Line)
 	}
+	return root, nil
 }
 
 // scalarFor allows for YAML's other words for true and false.

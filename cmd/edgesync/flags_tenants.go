@@ -80,31 +80,30 @@ func (f *tenantFlags) apply(s *events.Settings) (err error) {
 		s.Scope.IngressClass = f.class
 	}
 	if f.policy != "" {
-		s.Policy, err = readPolicy(f.policy)
+		s.Policy, _, err = readPolicy(f.policy)
 	}
 	return err
 }
 
-// readPolicy takes the name of a file or, after a brace, the policy itself.
-func readPolicy(value string) (_ *events.Policy, err error) {
+// readPolicy takes the name of a file or, after a brace, the policy itself. It
+// also returns the parsed YAML.
+func readPolicy(value string) (p *events.Policy, root *yaml.Node, err error) {
 	text := []byte(value)
 	source := "--policy"
 	if !strings.HasPrefix(value, "{") {
 		source = "policy file " + value
 		text, err = textfile.ReadFile(value, maxConfigSize)
 	}
-	root := &yaml.Node{Kind: yaml.MappingNode, Line: 1}
 	if err == nil {
-		root.Content, err = configMapping(text)
+		root, err = readMapping(text)
 	}
-	var p *events.Policy
 	if err == nil {
 		p, err = policy.Parse(root)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
+		return nil, nil, fmt.Errorf("%s: %w", source, err)
 	}
-	return p, nil
+	return p, root, nil
 }
 
 // asFlagValue returns a structured value of the config file as the command line

@@ -58,11 +58,10 @@ func FuzzPolicy(f *testing.F) {
 	f.Add(string(example))
 	f.Add("rules: [&a {namespaces: a, generatedPools: on, ports: 80, create: {roles: 'é\"'}}, *a]")
 	f.Fuzz(func(t *testing.T, text string) {
-		settings, err := configMapping([]byte(text))
+		root, err := readMapping([]byte(text))
 		if err != nil || !utf8.ValidString(text) {
 			return
 		}
-		root := &yaml.Node{Kind: yaml.MappingNode, Line: 1, Content: settings}
 		want, err := policy.Parse(root)
 		if err != nil {
 			if len(err.Error()) > 20_000 || !strings.HasPrefix(err.Error(), "line ") {
@@ -70,7 +69,7 @@ func FuzzPolicy(f *testing.F) {
 			}
 			return
 		}
-		if got, err := readPolicy(oneLine(root)); err != nil || !reflect.DeepEqual(got, want) {
+		if got, _, err := readPolicy(oneLine(root)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s is read as %+v, %v; want %+v", oneLine(root), got, err, want)
 		}
 	})

@@ -14,13 +14,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
-	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/edgesync/edgesync/internal/install"
 	"github.com/edgesync/edgesync/internal/serve/admission"
 	"github.com/edgesync/edgesync/internal/source/rights"
-	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 const backendSuffix = "-default-backend"
@@ -108,15 +106,11 @@ func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
 // inlinePolicy returns the policy itself, which is no secret, so that a change to
 // it restarts the pods.
 func inlinePolicy(value string) (string, error) {
-	if _, err := readPolicy(value); err != nil || strings.HasPrefix(value, "{") {
+	_, root, err := readPolicy(value)
+	if err != nil || strings.HasPrefix(value, "{") {
 		return value, err
 	}
-	root := &yaml.Node{Kind: yaml.MappingNode}
-	text, err := textfile.ReadFile(value, maxConfigSize)
-	if err == nil {
-		root.Content, err = configMapping(text)
-	}
-	return oneLine(root), err
+	return oneLine(root), nil
 }
 
 func (f *manifestsFlags) mount(flag, secret, key string) {

@@ -109,8 +109,8 @@ func TestManifestsCarryAPolicyFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	inPod := podVariables(t, printManifests(t, "--policy", file))["EDGESYNC_POLICY"]
-	want, errFile := readPolicy(file)
-	got, errPod := readPolicy(inPod)
+	want, _, errFile := readPolicy(file)
+	got, _, errPod := readPolicy(inPod)
 	if diff := cmp.Diff(want, got); diff != "" || errFile != nil || errPod != nil || inPod == file {
 		t.Errorf("the pod has %q: %v, %v (-want +got):\n%s", inPod, errFile, errPod, diff)
 	}

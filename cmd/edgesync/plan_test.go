@@ -19,8 +19,8 @@ func TestPlanOfflineExplainsBadInput(t *testing.T) {
 		"--output=json":                         "name a file or folder with -f",
 		"shop.yaml":                             "put -f before each file",
 		"-fnothing.yaml":                        "nothing.yaml: cannot be read",
-		config("```yaml\ndry-run: true\n```\n"): "remove the Markdown code fence",
-		config("dry-run:\u00a0true\nlog-level: info\n"): "replace the no-break spaces",
+		config("```yaml\ndry-run: true\n```\n"): "not valid YAML",
+		config("dry-run:\u00a0true\nlog-level: info\n"): "near line 2: not valid YAML",
 	} {
 		var stdout, stderr strings.Builder
 		if code := execute(t.Context(), []string{"plan", "--offline", arg}, &stdout, &stderr); code != 1 || !strings.Contains(stderr.String(), want) {

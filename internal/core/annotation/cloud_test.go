@@ -57,7 +57,7 @@ func TestCloudFaults(t *testing.T) {
 	for _, c := range []struct{ old, new, err string }{
 		{`"aws"`, `"gcp"`, `unknown key "gcp"`},
 		{`{"aws"`, `{"cloudProvider":{},"aws"`, "give only what is inside it"},
-		{`]}}`, `]}`, "not valid YAML or JSON"},
+		{`]}}`, `]}`, "not valid YAML"},
 		{`"name":"web",`, ``, "aws.elbs[0].name: is required"},
 		{`,"type":"NLB"`, ``, "aws.elbs[0].type: is required"},
 		{`"NLB"`, `"ALB"`, "write NLB"},

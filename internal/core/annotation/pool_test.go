@@ -99,7 +99,7 @@ func TestPlacement(t *testing.T) {
 		{name: "the public role refuses a network", obj: service("role: slave_public\nnetwork: dcos"), want: spec("slave_public", nil), err: "line 2: network: a pool of role slave_public"},
 		{name: "so does the default role", obj: service("network: dcos"), err: "remove the network"},
 		{name: "a lookalike of the public role is kept", obj: service("role: Slave-Public"), want: spec("Slave-Public", nil), warning: "write slave_public"},
-		{name: "a bare star gets its own advice", obj: service("name: a\nrole: *\n"), err: `line 2: not valid YAML or JSON ("did not find expected alphabetic or numeric character"); write a * in quotes`},
+		{name: "a bare star", obj: service("name: a\nrole: *\n"), err: "quote a value that starts with *"},
 		{name: "a space in a role", obj: service("role: slave public"), err: "cannot be a name in Mesos"},
 		{name: "curly quotes around a role", obj: service("role: “*”"), err: "cannot be a name in Mesos"},
 		{name: "a role that Mesos refuses", obj: service("role: a//b"), err: "Mesos would refuse"},

@@ -2,13 +2,12 @@ package annotation
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/edgesync/edgesync/internal/text/yamldoc"
 )
 
 const (
@@ -19,29 +18,13 @@ const (
 	maxDepth = 20
 )
 
-var (
-	lineBreaks  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-)
-
-// commonSlips explains syntax errors whose own wording would not lead a person
-// to the cause. A slip applies if both the text and the error match.
-var commonSlips = []struct {
-	text, reason *regexp.Regexp
-	next         string
-}{
-	{regexp.MustCompile(`:\s+\*(\s|[,}]|$)`), regexp.MustCompile(`alphabetic or numeric`), `write a * in quotes, as "*"`},
-	{regexp.MustCompile("(?m)^```"), regexp.MustCompile(`cannot start`), "remove the Markdown fence"},
-	{regexp.MustCompile(`(?m)^ *\t`), regexp.MustCompile(`tab|cannot start`), "indent with spaces, not tabs"},
-	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), regexp.MustCompile(`mapping values|expected`), "replace the non-breaking space with a plain one"},
-	{regexp.MustCompile(`(?m)^[ \t]*//`), regexp.MustCompile(`mapping values|expected`), "start a comment with #, not //"},
-}
+var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // decode parses YAML or JSON into a tree of bounded size that has no aliases
 // left in it. It returns nil for an empty document.
 func decode(text string) (*yaml.Node, error) {
 	if text == "" {
-		return nil, nil // most annotations are absent, and a decoder is dear
+		return nil, nil // most annotations are absent, and a decoder is costly
 	}
 	if len(text) > maxBytes {
 		return nil, fmt.Errorf("%d bytes are more than the limit of %d; shorten it", len(text), maxBytes)
@@ -52,24 +35,9 @@ func decode(text string) (*yaml.Node, error) {
 		text = strings.ReplaceAll(text, "\t", " ")
 	}
 
-	var root *yaml.Node
-	for dec := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var doc yaml.Node
-		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, explainSyntax(err, text)
-		}
-		if len(doc.Content) == 0 || isNull(doc.Content[0]) {
-			continue
-		}
-		if root != nil {
-			return nil, fmt.Errorf("line %d: a second document starts here; remove the --- and keep each key once", doc.Line)
-		}
-		root = doc.Content[0]
-	}
+	root, err := yamldoc.One([]byte(text))
 	if root == nil {
-		return nil, nil
+		return nil, err
 	}
 	budget := 2 * maxBytes
 	return root, expand(root, 0, &budget)
@@ -124,27 +92,6 @@ func expand(n *yaml.Node, depth int, budget *int) error {
 		}
 	}
 	return nil
-}
-
-// explainSyntax rewords the library's error, which can hold a user's text.
-func explainSyntax(err error, text string) error {
-	where := ""
-	reason := err.Error()
-	if m := syntaxError.FindStringSubmatch(reason); m != nil {
-		reason = m[2]
-		if m[1] != "" {
-			where = "near line " + m[1] + ": "
-		}
-	}
-	next := "check the indentation, quotes and brackets"
-	for _, slip := range commonSlips {
-		if at := slip.text.FindStringIndex(text); at != nil && slip.reason.MatchString(reason) {
-			where = fmt.Sprintf("line %d: ", 1+strings.Count(text[:at[0]], "\n"))
-			next = slip.next
-			break
-		}
-	}
-	return fmt.Errorf("%snot valid YAML or JSON (%s); %s", where, quote(reason), next)
 }
 
 func isNull(n *yaml.Node) bool {

@@ -18,7 +18,7 @@ func Lookalike(desired *model.Pool, existing []string) string {
 	}
 	for _, other := range slices.Sorted(slices.Values(existing)) {
 		numbered := withoutDigits(other) == withoutDigits(desired.Name)
-		if !numbered && spelling.OneSlip(desired.Name, other) {
+		if !numbered && spelling.Distance(desired.Name, other) == 1 {
 			return other
 		}
 	}

@@ -109,7 +109,7 @@ func TestHAProxyLoadsWhateverParseAccepts(t *testing.T) {
 		"trailing blanks":           {each("\n", " \n"), asItIs},
 		"no last newline":           {[2]string{ec.crt, strings.TrimSpace(ec.key)}, asItIs},
 		"no newline between":        {[2]string{strings.TrimSpace(ec.crt), ec.key}, mended},
-		"indented":                  {each("\n", "\n  "), mended},
+		"indented":                  {each("\n", "\n  "), refused},
 		"byte order marks":          {[2]string{"\uFEFF" + ec.crt, "\uFEFF" + ec.key}, mended},
 		"blank lines":               {each("\n", "\n\n"), mended},
 		"wrong label":               {[2]string{ec.crt, keypairtest.Block("RSA PRIVATE KEY", sec1)}, mended},

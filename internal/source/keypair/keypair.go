@@ -163,13 +163,15 @@ func parseKey(der []byte) (crypto.Signer, string) {
 	return nil, ""
 }
 
-// loadable reports whether OpenSSL, which mends nothing and takes the first
-// block of each sort, would find leaf and key in data.
+// loadable reports whether OpenSSL, which takes the first block of each type,
+// would find leaf and key in data.
 func loadable(data []byte, leaf *x509.Certificate, key *pem.Block) bool {
 	blocks, whole := decodeBlocks(data)
 	c := slices.IndexFunc(blocks, isCertificate)
 	k := slices.IndexFunc(blocks, isKey)
-	return whole && !blankLineInBlock.Match(data) && c >= 0 && k >= 0 &&
-		bytes.Equal(blocks[c].Bytes, leaf.Raw) &&
-		blocks[k].Type == key.Type && bytes.Equal(blocks[k].Bytes, key.Bytes)
+	if !whole || blankLineInBlock.Match(data) || c < 0 || k < 0 {
+		return false
+	}
+	sameKey := blocks[k].Type == key.Type && bytes.Equal(blocks[k].Bytes, key.Bytes)
+	return sameKey && bytes.Equal(blocks[c].Bytes, leaf.Raw)
 }

@@ -18,7 +18,6 @@ func TestParseGivesOneBundleHoweverThePairIsStored(t *testing.T) {
 	issuer, otherKey := keypairtest.New(t, "issuer.example")
 	chain := leaf + issuer
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
-	indent := strings.NewReplacer("\n", " \n    ").Replace
 	for _, c := range []struct {
 		name, crt, key string
 		joinable       bool
@@ -32,8 +31,6 @@ func TestParseGivesOneBundleHoweverThePairIsStored(t *testing.T) {
 		{"EC parameters", chain, keypairtest.Block("EC PARAMETERS", []byte{6, 0}) + key, true},
 		{"byte-order marks", "\uFEFF" + chain, "\uFEFF" + key, false},
 		{"no final newline", strings.TrimSpace(chain), strings.TrimSpace(key), false},
-		{"no newline within the chain", strings.TrimSpace(leaf) + issuer, key, false},
-		{"indented", indent(chain), indent(key), false},
 		{"wrong label on the key", chain, strings.ReplaceAll(key, "PRIVATE", "RSA PRIVATE"), false},
 		{"an old key first", chain, otherKey + key, false},
 	} {
@@ -84,6 +81,10 @@ func TestParseSaysWhatIsWrongWithoutQuotingIt(t *testing.T) {
 		{"no key", leaf, "hunter2", "no PEM private key"},
 		{"another key", leaf, otherKey, "does not fit"},
 		{"reversed chain", issuer + leaf, key, "fits certificate 2"},
+		// Each of these would otherwise lose its intermediate, and change its digest.
+		{"intermediate indented", leaf + "  " + issuer, key, "damaged, indented or cut short"},
+		{"intermediate after a byte-order mark", leaf + "\uFEFF" + issuer, key, "tls.crt has a PEM block that is damaged"},
+		{"no newline within the chain", strings.TrimSpace(leaf) + issuer, key, "on a line of its own"},
 		{"intermediate cut short", leaf + issuer[:100], key, "tls.crt has a PEM block that is damaged"},
 		{"intermediate without its start", leaf + issuer[100:], key, "tls.crt has a PEM block that is damaged"},
 		{"intermediate that is no certificate", leaf + keypairtest.Block("CERTIFICATE", []byte("hunter2")), key, "certificate 2 of the chain is not valid"},

@@ -5,10 +5,11 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/edgesync/edgesync/internal/text/textfile"
 )
@@ -19,8 +20,8 @@ const (
 	endMark         = "-----END "
 )
 
-// blankLineInBlock finds what Go passes over, and OpenSSL takes for the end of a
-// block's headers.
+// blankLineInBlock matches a blank line inside a block. Go ignores one, but
+// OpenSSL takes it for the end of the block's headers.
 var blankLineInBlock = regexp.MustCompile(beginMark + `[^-]*-----[^-]*\n[ \t\r]*\n`)
 
 func isCertificate(b *pem.Block) bool {
@@ -32,27 +33,17 @@ func isKey(b *pem.Block) bool { return strings.HasSuffix(b.Type, "PRIVATE KEY") 
 // maxFile is twenty times a system's bundle of CAs.
 const maxFile = 4 << 20
 
-// ReadFile is [Tidy] on a file. Its errors name the file.
+// ReadFile is [Clean] on a file. Its errors name the file.
 func ReadFile(path string) ([]byte, error) {
-	f, err := os.Open(path)
+	text, err := textfile.ReadFile(path, maxFile)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = f.Close() }()
-	data, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFile {
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB; check that it is the right file", path, maxFile>>10)
-	}
-	return Tidy(path, data)
+	return Clean(path, text)
 }
 
-// Tidy returns the PEM blocks of data, which errors call by name, in the form
-// that Go's libraries need. They pass in silence over a block that is indented,
-// damaged, or follows a byte-order mark.
-func Tidy(name string, data []byte) (tidy []byte, err error) {
+// Clean returns just the PEM blocks of data, which its errors call by name.
+func Clean(name string, data []byte) (clean []byte, err error) {
 	blocks, err := readBlocks(name, data)
 	if err != nil {
 		return nil, err
@@ -61,12 +52,12 @@ func Tidy(name string, data []byte) (tidy []byte, err error) {
 		return nil, fmt.Errorf("%s holds no PEM block; store it as PEM, in UTF-8", name)
 	}
 	for _, block := range blocks {
-		tidy = append(tidy, pem.EncodeToMemory(block)...)
+		clean = append(clean, pem.EncodeToMemory(block)...)
 	}
-	return tidy, nil
+	return clean, nil
 }
 
-// Certificates is [Tidy] for a bundle of CAs. It leaves out the key that a CA's
+// Certificates is [Clean] for a bundle of CAs. It leaves out the key that a CA's
 // file often holds too.
 func Certificates(name string, data []byte) (bundle []byte, err error) {
 	blocks, err := readBlocks(name, data)
@@ -85,21 +76,13 @@ func Certificates(name string, data []byte) (bundle []byte, err error) {
 	return bundle, nil
 }
 
-// readBlocks returns the PEM blocks of a field, after undoing what editors and
-// pasting do to them.
+// readBlocks returns all the PEM blocks of a field, or an error.
 func readBlocks(field string, data []byte) ([]*pem.Block, error) {
-	// The text around the blocks may be in any encoding, so bytes that do not
-	// decode are searched as they are.
-	if text, err := textfile.Decode(data); err == nil {
-		data = text
-	}
-	var tidy []byte
-	for line := range bytes.Lines(bytes.ReplaceAll(data, []byte(beginMark), []byte("\n"+beginMark))) {
-		tidy = append(append(tidy, bytes.Trim(line, " \t\r\n\uFEFF")...), '\n')
-	}
-	blocks, whole := decodeBlocks(tidy)
+	// The text around the blocks need not be valid, so this cannot fail.
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	blocks, whole := decodeBlocks(data)
 	if !whole {
-		return nil, fmt.Errorf("%s has a PEM block that is damaged or cut short; store the file again", field)
+		return nil, fmt.Errorf("%s has a PEM block that is damaged, indented or cut short; store it with each BEGIN and END on a line of its own", field)
 	}
 	return blocks, nil
 }

@@ -27,12 +27,10 @@ func TestPEMFilesAsPeopleSaveThem(t *testing.T) {
 		return string(got), err
 	}
 	for name, text := range map[string]string{
-		"two marked files":   "\ufeff" + first + "\ufeff" + second,
-		"UTF-16":             wide,
-		"CRLF":               strings.ReplaceAll(clean, "\n", "\r\n"),
-		"indented":           "  " + strings.ReplaceAll(clean, "\n", "\n  "),
-		"joined on one line": strings.TrimSpace(first) + second,
-		"a Latin-1 heading":  "subject=M\xfcller\n" + clean,
+		"a byte-order mark": "\ufeff" + clean,
+		"UTF-16":            wide,
+		"CRLF":              strings.ReplaceAll(clean, "\n", "\r\n"),
+		"a heading":         "subject=Müller\n" + clean,
 	} {
 		if got, err := read(text); got != clean || err != nil {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -41,7 +39,7 @@ func TestPEMFilesAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s as a bundle: got %q, %v", name, got, err)
 		}
 	}
-	for text, want := range map[string]string{"": "ca.pem holds no PEM block", "0\x82\x01": "no PEM block", first + second[:200]: "cut short"} {
+	for text, want := range map[string]string{"": "ca.pem holds no PEM block", "0\x82\x01": "neither UTF-8", "  " + clean: "indented", first + second[:200]: "cut short"} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q gives %v, want %q", text, err, want)
 		}
@@ -57,8 +55,8 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(crt), []byte(key))
 	f.Add([]byte("\ufeff"+key+"  "+crt), []byte{})
 	f.Fuzz(func(t *testing.T, crt, key []byte) {
-		if tidy, err := Tidy("it", crt); err == nil {
-			if again, err := Tidy("it", tidy); err != nil || !bytes.Equal(again, tidy) {
+		if tidy, err := Clean("it", crt); err == nil {
+			if again, err := Clean("it", tidy); err != nil || !bytes.Equal(again, tidy) {
 				t.Errorf("%q is tidied to %q, and then to %q, %v", crt, tidy, again, err)
 			}
 		}

@@ -11,39 +11,27 @@ import (
 )
 
 // ConnectReloading is [Connect] for a process that outlives its credentials. It
-// follows changes of the kubeconfig and of the files that it names. client-go
-// alone never reads the former again, and takes minutes over the latter.
+// reads the kubeconfig once, and follows the token, certificate and key files
+// that it names.
 func ConnectReloading(kubeconfig, userAgent string, log zerolog.Logger) (*Client, error) {
-	var server string
-	transport, err := reload.New("kubeconfig", log, func(uses func(string)) (http.RoundTripper, error) {
-		uses(kubeconfig)
-		config, err := loadConfig(kubeconfig)
-		if err != nil {
-			return nil, err
-		}
-		address, _, err := rest.DefaultServerUrlFor(config)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("read kubeconfig %s: %w", kubeconfig, err)
-		case server == "":
-			server = address.String()
-		case server != address.String():
-			// One server's credentials must not go to another.
-			return nil, fmt.Errorf("kubeconfig %s now names the server %s; restart edgesync to use it", kubeconfig, address.Redacted())
-		}
-		transport, err := transportFor(config, uses)
-		if err != nil {
-			return nil, fmt.Errorf("set up the client for %s: %w", address.Redacted(), err)
-		}
-		return transport, nil
-	})
+	config, err := loadConfig(kubeconfig)
 	if err != nil {
 		return nil, err
 	}
-	return NewClient(&rest.Config{Host: server, UserAgent: userAgent, Transport: reload.Transport(transport.Current)})
+	address, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("read kubeconfig %s: %w", kubeconfig, err)
+	}
+	transport, err := reload.New("kubeconfig", log, func(uses func(string)) (http.RoundTripper, error) {
+		return transportFor(rest.CopyConfig(config), uses)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the client for %s: %w", address.Redacted(), err)
+	}
+	return NewClient(&rest.Config{Host: address.String(), UserAgent: userAgent, Transport: reload.Transport(transport.Current)})
 }
 
-// transportFor reads the files of config, once and for all.
+// transportFor reads the files that config names, and modifies config.
 func transportFor(config *rest.Config, uses func(path string)) (http.RoundTripper, error) {
 	if err := readFiles(config, uses); err != nil {
 		return nil, err

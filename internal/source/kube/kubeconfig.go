@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"k8s.io/client-go/rest"
@@ -57,7 +56,8 @@ func readKubeconfig(path string) (*clientcmdapi.Config, error) {
 	}
 	file, err := clientcmd.Load(text)
 	if err != nil {
-		return nil, explainKubeconfig(err, text)
+		// client-go's error can quote every user's token and key.
+		return nil, errors.New(`it is not a valid kubeconfig; "kubectl config view --kubeconfig FILE" says why`)
 	}
 	for _, cluster := range file.Clusters {
 		cluster.LocationOfOrigin = path
@@ -71,28 +71,14 @@ func readKubeconfig(path string) (*clientcmdapi.Config, error) {
 	return file, clientcmd.ResolveLocalPaths(file)
 }
 
-var duplicateName = regexp.MustCompile(`duplicate name (".*?") in list`)
-
-// explainKubeconfig rewords the errors of client-go that name no fix. For a name
-// that is used twice, it would print every user's token and key.
-func explainKubeconfig(err error, text []byte) error {
-	if name := duplicateName.FindStringSubmatch(err.Error()); name != nil {
-		return fmt.Errorf("the name %s is in one list twice; rename or remove one", name[1])
-	}
-	if strings.HasPrefix(err.Error(), "yaml: ") {
-		return textfile.YAMLError(err, text)
-	}
-	return err
-}
-
 // readFiles puts the certificates, key and token that config names into it,
-// however they were saved. It calls uses with each path first.
+// since client-go knows no byte-order marks. It calls uses with each path first.
 func readFiles(config *rest.Config, uses func(path string)) error {
 	read := func(name string, path *string, data *[]byte) (err error) {
 		uses(*path)
 		switch {
 		case len(*data) > 0:
-			*data, err = keypair.Tidy(name, *data)
+			*data, err = keypair.Clean(name, *data)
 		case *path != "":
 			*data, err = keypair.ReadFile(*path)
 		}

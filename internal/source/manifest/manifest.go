@@ -165,7 +165,7 @@ func (f File) load(visit func(events.Ref, runtime.Object)) ([]Definition, *Error
 	}
 	// A shell truncates a file long before a slow command has filled it.
 	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, &Error{File: f.Name, Message: "the file is empty, as if half written; to remove its objects, delete it or leave a comment in it"}
+		return nil, &Error{File: f.Name, Message: "the file is empty, as if half written; to remove its objects, delete it or leave a comment in it ([] in JSON)"}
 	}
 	return parse(f.Name, text, visit)
 }

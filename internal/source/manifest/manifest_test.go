@@ -72,13 +72,13 @@ func TestEveryWayOfWritingGivesTheSameObjects(t *testing.T) {
 		"empty documents":     "---\n# nothing\n---\n" + text + "---\n...\n---\nnull\n",
 		"networking v1beta1":  edit(t, beta, "networking.k8s.io/v1", "networking.k8s.io/v1beta1"),
 		"extensions v1beta1":  edit(t, beta, "networking.k8s.io/v1", "extensions/v1beta1"),
-		"JSON stream":         ingress + "\n" + service,
+		"stream.json":         ingress + "\n" + service,
 		"JSON array":          "[" + ingress + ",\t" + service + "]",
-		"JSON escapes":        strings.ReplaceAll(ingress, "/", `\/`) + service,
+		"escapes.json":        strings.ReplaceAll(ingress, "/", `\/`) + service,
 		"JSON documents":      ingress + "\n---\n" + service,
 		"List":                `{"apiVersion": "v1", "kind": "List", "items": [` + ingress + "," + service + "]}",
 		"empty List":          text + "---\n{apiVersion: v1, kind: List, items: []}",
-		"typed list":          ingress + `{"apiVersion": "v1", "kind": "ServiceList", "items": [` + edit(t, service, `"apiVersion":"v1","kind":"Service",`, "") + "]}",
+		"typed list.json":     ingress + `{"apiVersion": "v1", "kind": "ServiceList", "items": [` + edit(t, service, `"apiVersion":"v1","kind":"Service",`, "") + "]}",
 		"anchors and merges":  edit(t, edit(t, text, "  name: web\n", "  <<: {name: web, namespace: overridden}\n  labels: {a: &class edgelb}\n"), "class: edgelb", "class: *class"),
 		"another release's":   edit(t, text, "  type: NodePort", "  type: NodePort\n  ipFamily: IPv4") + "status: {future: true}\n",
 		"kubectl's null time": edit(t, text, "  name: cart\n  namespace", "  creationTimestamp: null\n  name: cart\n  namespace"),
@@ -86,7 +86,11 @@ func TestEveryWayOfWritingGivesTheSameObjects(t *testing.T) {
 			"---\n{apiVersion: serving.knative.dev/v1, kind: Service}\n---\n{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy}\n" +
 			"---\n{apiVersion: example.com/v1, kind: AllowList}\n---\n{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway}\n",
 	} {
-		got, err := ReadFrom("-", strings.NewReader(variant))
+		file := "-"
+		if strings.HasSuffix(name, ".json") {
+			file = name
+		}
+		got, err := ReadFrom(file, strings.NewReader(variant))
 		if diff := cmp.Diff(shopObjects, got, cmpopts.IgnoreFields(events.Object{}, "File")); err != nil || diff != "" {
 			t.Errorf("%s: error %v (-want +got):\n%s", name, err, diff)
 		}
@@ -132,10 +136,10 @@ func TestMistakesAreRefusedByLine(t *testing.T) {
 		{"nodePort:", "nodeport:", 34, `no field "spec.ports[0].nodeport"`},
 		{"---\n", "", 24, `"apiVersion" is already set on line 1`},
 		{"  namespace: shop", "\tnamespace: shop", 4, "indent with spaces"},
-		{"apiVersion", "```yaml\napiVersion", 1, "Markdown code fence"},
-		{"apiVersion: ", "apiVersion:\u00a0", 2, "no-break spaces"},
-		{"name: web", "name: \x1b[32mweb", 4, "control character"},
-		{"shop.example", "*shop", 14, "in quotes"},
+		{"apiVersion", "```yaml\napiVersion", 0, "not valid YAML"},
+		{"apiVersion: ", "apiVersion:\u00a0", 2, "not valid YAML"},
+		{"name: web", "name: \x1b[32mweb", 0, "control character"},
+		{"shop.example", "*shop", 0, "quote a value that starts with *"},
 		{"name: web", "name: {{ .Name }}", 4, "render it first"},
 		{`"false"`, "false", 8, "must be text"},
 		{`"false"`, "no", 8, "must be text"},
@@ -167,7 +171,7 @@ func TestMistakesAreRefusedByLine(t *testing.T) {
 		{"nodePort: 30080", fmt.Sprintf(another, "other", 30080), 36, "node port 30080 belongs to Service/shop/cart"},
 	} {
 		_, err := ReadFrom("a.yaml", strings.NewReader(edit(t, shop(t), c.old, c.with)))
-		if err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("a.yaml:%d: ", c.line)) || !strings.Contains(err.Error(), c.want) {
+		if err == nil || !strings.HasPrefix(err.Error(), (&Error{File: "a.yaml", Line: c.line}).Error()) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %v; want line %d and %q", c.with, err, c.line, c.want)
 		}
 	}
@@ -203,7 +207,11 @@ func TestExpansionIsBounded(t *testing.T) {
 		"nesting":            {strings.Repeat("[", 5000), "nested too deeply"},
 		"size":               {strings.Repeat("#", MaxSize+1), "larger than the limit"},
 	} {
-		if _, err := ReadFrom("a.json", strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+		file := "a.yaml"
+		if name == "nesting" {
+			file = "a.json"
+		}
+		if _, err := ReadFrom(file, strings.NewReader(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}

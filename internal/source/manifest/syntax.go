@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/edgesync/edgesync/internal/text/textfile"
+	"github.com/edgesync/edgesync/internal/text/yamldoc"
 )
 
 const (
@@ -25,8 +25,8 @@ const (
 
 var errTooManyEntries = fmt.Errorf("the file has more than the limit of %d keys and list items; split it", maxEntries)
 
-// entries overestimates the keys and items of a text, by the marks that start
-// them. The YAML library builds a whole tree before it can be asked.
+// entries overestimates the keys and items of a text by counting punctuation.
+// The limit has to be checked before parsing, which builds the whole tree.
 func entries(text []byte) (n int) {
 	for i, c := range text {
 		switch c {
@@ -41,40 +41,29 @@ func entries(text []byte) (n int) {
 	return n
 }
 
-// eachDocument calls use with the root of each document of a YAML or JSON
-// stream, and stops at the first fault.
+// eachDocument calls use with the root of each document, and stops at the first
+// fault. A .json file has a parser of its own, since YAML's knows neither a
+// stream of objects nor all of JSON's escapes. Anything else is read as YAML.
 func eachDocument(name string, text []byte, use func(*yaml.Node) *Error) *Error {
 	if entries(text) > maxEntries {
 		return errorAt(0, "%v", errTooManyEntries)
 	}
-	// JSON gets a parser of its own: YAML's knows neither a stream of objects
-	// nor all of JSON's escapes.
-	if start := bytes.TrimSpace(text); len(start) > 0 && bytes.ContainsAny(start[:1], "{[/") {
+	if strings.EqualFold(path.Ext(name), ".json") {
 		roots, fault := readJSON(text)
-		if fault == nil || strings.EqualFold(path.Ext(name), ".json") {
-			for i := 0; i < len(roots) && fault == nil; i++ {
-				fault = use(roots[i])
-			}
+		for i := 0; i < len(roots) && fault == nil; i++ {
+			fault = use(roots[i])
+		}
+		return fault
+	}
+	for document, err := range yamldoc.All(text) {
+		if err != nil {
+			return errorAt(err.Line, "%s", err.Reason)
+		}
+		if fault := use(document.Content[0]); fault != nil {
 			return fault
 		}
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			fault := textfile.YAMLError(err, text)
-			return errorAt(fault.Line, "%s", fault.Reason)
-		}
-		for _, root := range document.Content {
-			if fault := use(root); fault != nil {
-				return fault
-			}
-		}
-	}
+	return nil
 }
 
 // jsonReader builds the same tree from JSON as the YAML parser would.
@@ -98,7 +87,7 @@ func readJSON(text []byte) ([]*yaml.Node, *Error) {
 			return nil, errorAt(r.line, "not valid JSON: it ends too soon; finish the file")
 		}
 		if err != nil {
-			return nil, errorAt(r.line, "not valid JSON: %v; mend it (JSON has no comments or trailing commas), or use YAML", err)
+			return nil, errorAt(r.line, "not valid JSON: %v; mend it (JSON has no comments or trailing commas), or name it .yaml", err)
 		}
 		roots = append(roots, root)
 	}

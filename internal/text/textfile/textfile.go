@@ -1,5 +1,5 @@
-// Package textfile reads text as editors and shells save it: in UTF-8 with or
-// without a byte-order mark, or in UTF-16 with one, with any kind of line ending.
+// Package textfile reads text in UTF-8, with or without a byte-order mark, or
+// in UTF-16 with one.
 package textfile
 
 import (
@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // Error says why some bytes cannot be taken as text. It never quotes them.
 type Error struct {
@@ -57,36 +55,14 @@ func Read(r io.Reader, limit int) ([]byte, error) {
 	return Decode(data)
 }
 
-// Decode returns data as UTF-8 with line feeds and no byte-order marks. It
-// never modifies data. Any error is an [*Error].
+// Decode returns data as UTF-8 with no byte-order mark. Line endings stay as
+// they are. Any error is an [*Error].
 func Decode(data []byte) ([]byte, error) {
-	// The decoders replace what is malformed, and never fail.
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	data = replace(data, "\r\n", "\n")
-	data = replace(data, "\r", "\n")
-	// Files that were joined with cat carry their marks along.
-	data = replace(data, "\n"+byteOrderMark, "\n")
-
-	if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
-		return data, nil
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	// UTF-16 with no mark is often valid UTF-8, full of NULs.
+	if good, _, hasNUL := bytes.Cut(text, []byte{0}); err != nil || hasNUL {
+		line := 1 + bytes.Count(good, []byte("\n"))
+		return nil, &Error{Line: line, Reason: "is neither UTF-8 nor UTF-16, or is UTF-16 with no byte-order mark; save it again, as UTF-8"}
 	}
-	n := 0
-	for line := range bytes.Lines(data) {
-		n++
-		if bytes.IndexByte(line, 0) >= 0 {
-			return nil, &Error{Line: n, Reason: "holds a NUL byte, so it is binary, half written, UTF-32, or UTF-16 with no byte-order mark; save it again, as UTF-8"}
-		}
-		if !utf8.Valid(line) {
-			break
-		}
-	}
-	return nil, &Error{Line: n, Reason: "is neither UTF-8 nor UTF-16; save it again, as UTF-8"}
-}
-
-// replace is bytes.ReplaceAll without the copy when there is nothing to do.
-func replace(data []byte, old, with string) []byte {
-	if !bytes.Contains(data, []byte(old)) {
-		return data
-	}
-	return bytes.ReplaceAll(data, []byte(old), []byte(with))
+	return text, nil
 }
