@@ -32,7 +32,7 @@ that reads takes it as --data-dir.
 For stdout the copy is first made in $TMPDIR, and the report goes to stderr.`,
 		Example: `  edgesync backup /backups/monday.db
   edgesync backup - | gzip > monday.db.gz`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			log, err := f.open()
 			if err != nil {

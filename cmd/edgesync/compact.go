@@ -42,7 +42,7 @@ The store is written to a new file, so there must be room for what stays.
 ` + momentHelp,
 		Example: `  edgesync compact --before "90 days ago" --dry-run
   edgesync compact --before 120000`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flag("before").Changed {
 				return errors.New(`say what to keep, as in --before "90 days ago"`)

@@ -25,7 +25,7 @@ A revision that never was live, was tainted or has lost its certificates is
 refused. A backend whose node port another Service has taken is disabled.`,
 		Example: `  edgesync rollback web --to 3f9c --reason "checkout is down"
   edgesync rollback web --to 1042 --dry-run`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if to == "" {
 				return errors.New("--to is required; give it a revision or a sequence from \"edgesync history POOL\"")
@@ -45,7 +45,7 @@ func newResume() *cobra.Command {
 		Short: "Lift a pool's pin, so that it follows its objects again",
 		Example: `  edgesync resume web --dry-run
   edgesync resume web --reason "the Ingress is mended"`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return f.decide(cmd, fmt.Sprintf("Pool %s is not pinned.", args[0]), func(p *preview.Proposal) error { return p.Resume(args[0]) })
 		},
@@ -64,7 +64,7 @@ func newRetry() *cobra.Command {
 object and has been mended. A version that is refused again is tainted again.`,
 		Example: `  edgesync retry web
   edgesync retry web --object ingress/shop/storefront`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return f.decide(cmd, fmt.Sprintf("Nothing in pool %s is tainted.", args[0]),
 				func(p *preview.Proposal) error { return p.Retry(args[0], object.Ref) })
@@ -84,7 +84,7 @@ func newApprove() *cobra.Command {
 and then let just those go ahead. To keep an object's routes, create it again.`,
 		Example: `  edgesync approve --dry-run
   edgesync approve --reason "the staging namespaces are gone for good"`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return f.decide(cmd, "No removal is held.", func(p *preview.Proposal) error {
 				p.Approve()
@@ -107,7 +107,7 @@ did not create; ask; and then remove them. An object goes from every pool that
 has it. Held removals need "edgesync approve" instead.`,
 		Example: `  edgesync prune --dry-run
   edgesync prune web --object ingress/shop/old-storefront`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 && args[0] == "" {
 				return errors.New("the pool's name is empty; name a pool, or leave it out to prune all")

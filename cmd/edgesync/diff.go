@@ -35,7 +35,7 @@ and 1 for an error.
 ` + momentHelp,
 		Example: `  edgesync diff web --from "2h ago"
   edgesync diff web --applied --from 120 --to 134`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !cmd.Flag("from").Changed {
 				return errors.New(`--from is missing; give the moment to compare with, such as --from "2h ago"`)

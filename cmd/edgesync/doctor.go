@@ -29,7 +29,7 @@ that it may delete. --dry-run leaves that out.
 The exit code is 0 if no check fails, 2 if one does, and 1 for bad settings.`,
 		Example: `  edgesync doctor --config /etc/edgesync/config.yaml
   kubectl -n kube-system exec edgesync-0 -- edgesync doctor -o json`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	settings := f.registerHidden(cmd, "config", "kubeconfig", "data-dir")
 	output.register(cmd)

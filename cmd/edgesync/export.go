@@ -57,7 +57,7 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 ` + momentHelp,
 		Example: `  edgesync export > log.jsonl
   edgesync export -o csv --since 2026-03-01 --until 2026-04-01 > march.csv`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			selected, err := selection.open(cmd, &f)
 			if err != nil {

@@ -26,7 +26,7 @@ A revision is named after its content, so a name comes back when the content
 does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its history.`,
 		Example: `  edgesync history web
   edgesync history web --last 5 -o json`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if query.Limit < 0 {
 				return fmt.Errorf("--last is %d; give a number of revisions, or 0 for all", query.Limit)

@@ -131,7 +131,7 @@ func newLog() *cobra.Command {
 		Example: `  edgesync log --pool web --follow
   edgesync log --since "2026-03-01 14:00" --until "2026-03-01 14:10"
   edgesync log --object ingress/shop/storefront --since "3 days ago" -o json`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			selected, err := selection.open(cmd, &f)
 			if err != nil {

@@ -5,19 +5,15 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/text/display"
-	"github.com/edgesync/edgesync/migrations"
-	"github.com/edgesync/edgesync/store"
 )
 
 func main() {
@@ -27,12 +23,12 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// errDifferences ends a command that worked, and found differences.
+// errDifferences makes a command exit with 2: it worked, and found differences.
 var errDifferences = errors.New("differences found")
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
 	root := newRoot()
-	root.SetArgs(asDklbTakesThem(root, args))
+	root.SetArgs(fromDklbArgs(root, args))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
@@ -62,84 +58,19 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
-	})
-	root.AddCommand(
-		newRun(),
-		newPlan(),
-		newStatus(),
-		newLog(),
-		newShow(),
-		newDiff(),
-		newHistory(),
-		newWhy(),
-		newRollback(),
-		newResume(),
-		newRetry(),
-		newApprove(),
-		newPrune(),
-		newRelease(),
-		newReplay(),
-		newVerify(),
-		newExport(),
-		newBackup(),
-		newRestore(),
-		newCompact(),
-		newDoctor(),
-		newManifests(),
-		newVersion(),
-	)
+	root.SetFlagErrorFunc(withUsage)
+	addGroup := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	addGroup("Install and run", newRun(), newManifests(), newDoctor(), newRelease())
+	addGroup("Check a change", newPlan(), newStatus())
+	addGroup("Find out what happened", newWhy(), newHistory(), newShow(), newDiff(), newLog(), newExport())
+	addGroup("Repair a pool", newRollback(), newResume(), newRetry(), newApprove(), newPrune())
+	addGroup("Maintain the store", newBackup(), newRestore(), newVerify(), newReplay(), newCompact())
+	root.AddCommand(newVersion())
 	return root
-}
-
-// asDklbTakesThem lets dklb's arguments work unchanged: it had no commands, and
-// took a long flag after one dash too.
-func asDklbTakesThem(root *cobra.Command, args []string) []string {
-	run, _, _ := root.Find([]string{"run"}) // newRoot adds it
-	isRunFlag := func(arg string) bool {
-		name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		return strings.HasPrefix(arg, "-") && run.Flags().Lookup(name) != nil
-	}
-	args = slices.Clone(args)
-	if len(args) > 0 && isRunFlag(args[0]) {
-		if cmd, _, err := root.Find(args); err != nil || cmd == root {
-			args = slices.Insert(args, 0, "run")
-		}
-	}
-	for i, arg := range args {
-		if args[0] == "run" && isRunFlag(arg) && !strings.HasPrefix(arg, "--") {
-			args[i] = "-" + arg
-		}
-	}
-	return args
-}
-
-// hintFor gives the next step for the errors of packages that know no flags.
-func hintFor(err error) string {
-	switch {
-	case errors.Is(err, store.ErrInUse):
-		return "another edgesync is running on this folder; stop it, or give this one its own --data-dir"
-	case errors.Is(err, store.ErrNoStore):
-		return "give --data-dir the folder that \"edgesync run\" uses"
-	case errors.Is(err, store.ErrOtherCluster):
-		return "check --kubeconfig and --kubernetes-cluster-framework-name; a new cluster needs a new --data-dir"
-	case errors.Is(err, store.ErrDamaged):
-		return "restore a backup, or move the file aside and start again: the daemon then lists the cluster afresh and keeps what the pools hold"
-	case errors.Is(err, store.ErrInDoubt):
-		return "start the daemon again, which needs no backup and loses nothing; the kernel's log says what the disk did"
-	case errors.Is(err, store.ErrUnmapped):
-		return "start the daemon again, which needs no backup and loses nothing; raise any limit on its address space (ulimit -v, LimitAS=), or compact the log"
-	case errors.Is(err, store.ErrCompacted):
-		return "for an earlier moment, give --data-dir a backup from before the compaction"
-	case errors.Is(err, store.ErrReplaced):
-		return "a backup has been restored, or the store started afresh; run the command again"
-	case errors.Is(err, migrations.ErrNewer):
-		return "run the release that wrote it, or a later one; or go back to the copy that the upgrade left beside it"
-	case errors.Is(err, migrations.ErrForeign):
-		return "give --data-dir a folder of edgesync's own"
-	case errors.Is(err, os.ErrPermission):
-		return "run as the user that owns the file, or choose another path"
-	}
-	return store.DiskAdvice(err)
 }

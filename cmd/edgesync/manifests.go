@@ -49,7 +49,7 @@ No credential is printed, and no file of one is read. A setting that names a fil
 becomes a key of a Secret, and the first lines say how to create that.`,
 		Example: `  edgesync manifests --image IMAGE --kubernetes-version 1.19 --kubernetes-cluster-framework-name dev/kubernetes01
   edgesync manifests --config config.yaml --rbac-only | kubectl apply -f -`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := fillFlags(f.settings, f.settings); err != nil {
 				return err

@@ -45,9 +45,9 @@ includes an object in the files that is invalid or would not be served in full.`
 		Example: `  edgesync plan --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
   edgesync plan --config /etc/edgesync.yaml -f shop.yaml
   helm template shop | edgesync plan --offline -f -`,
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("plan takes no argument, and got %q; put -f before each file or folder", args[0])
+				return withUsage(cmd, fmt.Errorf("plan takes no argument, and got %q; put -f before each file or folder", args[0]))
 			}
 			return nil
 		},

@@ -37,7 +37,7 @@ then remove it. Other finalizers and the pools stay as they are. It needs no
 daemon; one that runs with --finalizers puts them back, so stop that first.`,
 		Example: `  edgesync release --kubeconfig admin.conf --dry-run
   edgesync release --kubeconfig admin.conf --yes`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result, err := f.release(cmd)
 			if err != nil || f.output != jsonOutput {

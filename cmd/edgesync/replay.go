@@ -48,7 +48,7 @@ Edge-LB does not take until they have been put back.
 ` + momentHelp,
 		Example: `  edgesync replay
   edgesync replay --data-dir monday.db --to "2026-03-01 14:05" --out pools`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			collectSeldom()
 			log, err := f.open()

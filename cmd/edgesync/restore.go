@@ -40,7 +40,7 @@ A daemon that starts on an old backup lists the cluster and reads each pool afre
 before it writes anything.`,
 		Example: `  edgesync restore /backups/monday.db
   gunzip < monday.db.gz | edgesync restore - --force`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var report restoreReport
 			if report.DataDir, err = f.folder(); err != nil {

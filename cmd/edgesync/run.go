@@ -59,7 +59,7 @@ Each flag can also be set by a variable (--data-dir by EDGESYNC_DATA_DIR), or by
 a key of its name in --config. A flag wins over a variable, and that over a key.`,
 		Example: `  edgesync run --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
   edgesync run --manifests ./routes --kubernetes-cluster-framework-name dev/kubernetes01 --data-dir ./data`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := fillFlags(cmd.Flags(), cmd.Flags()); err != nil {
 				return err

@@ -20,7 +20,7 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 ` + momentHelp,
 		Example: `  edgesync show web
   edgesync show web --applied --at "2026-03-01 14:05"`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := args[0]
 			log, err := f.open()

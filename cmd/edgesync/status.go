@@ -33,7 +33,7 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 		Example: `  edgesync status
   edgesync status web -o json
   edgesync status --wait --object ingress/shop/storefront --timeout 2m`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, pools []string) error {
 			switch {
 			case !wait && (object.Name != "" || cmd.Flag("timeout").Changed):

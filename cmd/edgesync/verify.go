@@ -51,7 +51,7 @@ elsewhere, and is given to --expect, shows that.
 The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
 		Example: `  edgesync verify
   edgesync verify --data-dir monday.db --expect "$(cat monday.head)"`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			collectSeldom()
 			var verdict *journal.Verdict

@@ -26,7 +26,7 @@ that, and the rules that lost. A URL with no scheme stands for HTTP and HTTPS.
 		Example: `  edgesync why shop.example/cart --at "last tuesday 14:05"
   edgesync why https://shop.example:8443/ --pool web
   edgesync why tcp://:5432 -o json`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if question.URL, err = routing.ParseURL(args[0]); err != nil {
 				return err
