@@ -101,7 +101,7 @@
 # are on unless set
 #feature-gates:
 
-# hold an object's deletion until no pool has its entries, with the finalizer
+# delay an object's deletion until no pool has its entries, with the finalizer
 # edgesync.dcos.io/cleanup
 #finalizers: false
 

@@ -231,7 +231,7 @@ func TestPrintedContainerRunsUnderItsServiceAccount(t *testing.T) {
 	// As under "kubectl exec".
 	doctor := exec.CommandContext(t.Context(), binary, "doctor", "--timeout", patience.String())
 	doctor.Env = variables
-	if out, _ := doctor.CombinedOutput(); !containsAll(string(out), "that these settings need are granted", "a daemon is running on it", "created a probe") {
+	if out, _ := doctor.CombinedOutput(); !containsAll(string(out), "that these settings need are granted", "a daemon is running on it", "created a test secret") {
 		t.Errorf("doctor says:\n%s", out)
 	}
 	e.stop()

@@ -3,11 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +20,8 @@ type compactReport struct {
 	DryRun bool `json:"dryRun"`
 }
 
-// bareMinutes would cost whoever means months the whole log.
+// bareMinutes matches "6m ago", which may be meant as six months and would
+// delete nearly the whole log.
 var bareMinutes = regexp.MustCompile(`(?i)^\s*[\d.]+\s*m\s+ago\s*$`)
 
 func newCompact() *cobra.Command {
@@ -115,36 +112,4 @@ func fileSize(bytes int64) string {
 		return fmt.Sprintf("%d KiB", (bytes+1023)>>10)
 	}
 	return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-}
-
-const dataFolderUsage = "the daemon's data `folder` (default $EDGESYNC_DATA_DIR, else " + defaultDataDir + ")"
-
-// folder is path for a command that changes the store.
-func (f *readFlags) folder() (string, error) {
-	path := f.path()
-	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		return "", fmt.Errorf("--data-dir %s is a file, and a backup is never changed; name the daemon's folder", path)
-	}
-	return path, nil
-}
-
-// retention is the value of run's --retention.
-type retention time.Duration
-
-func (r *retention) String() string { return time.Duration(*r).String() }
-func (r *retention) Type() string   { return "duration" }
-
-func (r *retention) Set(value string) error {
-	period, err := time.ParseDuration(value)
-	if days, inDays := strings.CutSuffix(value, "d"); inDays {
-		var n uint64
-		n, err = strconv.ParseUint(days, 10, 16)
-		period = time.Duration(n) * 24 * time.Hour
-	}
-	// Whoever writes 6m for half a year would lose the log for good.
-	if err != nil || period != 0 && period < time.Hour {
-		return errors.New("write an hour or more, as in 36h or 90d, or 0 to keep everything")
-	}
-	*r = retention(period)
-	return nil
 }

@@ -12,17 +12,17 @@ import (
 	"golang.org/x/term"
 )
 
-// consentFlags are those of a command that shows what it would do first.
-type consentFlags struct{ yes, dryRun bool }
+// confirmFlags are those of a command that shows what it would do first.
+type confirmFlags struct{ yes, dryRun bool }
 
-func (f *consentFlags) register(cmd *cobra.Command) {
+func (f *confirmFlags) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "go ahead without asking")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only show what would happen")
 }
 
-// previewWriter returns where the preview goes as text. With -o json there is
-// one only for a person who is about to be asked.
-func (f *consentFlags) previewWriter(cmd *cobra.Command, output outputFormat) io.Writer {
+// previewWriter returns where the text preview goes. With -o json it goes to
+// stderr, and only if a prompt follows.
+func (f *confirmFlags) previewWriter(cmd *cobra.Command, output outputFormat) io.Writer {
 	switch {
 	case output == textOutput:
 		return cmd.OutOrStdout()
@@ -33,7 +33,7 @@ func (f *consentFlags) previewWriter(cmd *cobra.Command, output outputFormat) io
 }
 
 // confirm returns nil if the command may go ahead.
-func (f *consentFlags) confirm(cmd *cobra.Command) error {
+func (f *confirmFlags) confirm(cmd *cobra.Command) error {
 	if f.yes {
 		return nil
 	}

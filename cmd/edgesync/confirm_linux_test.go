@@ -40,7 +40,7 @@ func TestOnlyAYesOnATerminalIsConsent(t *testing.T) {
 		cmd.SetContext(t.Context())
 		cmd.SetIn(in)
 		cmd.SetErr(io.Discard)
-		return new(consentFlags).confirm(&cmd) == nil
+		return new(confirmFlags).confirm(&cmd) == nil
 	}
 	for typed, want := range map[string]bool{"y\n": true, " YES \n": true, "\n": false, "yes, but\n": false, "\x04": false} {
 		if got := agrees(terminalWith(t, typed)); got != want {

@@ -14,7 +14,8 @@ import (
 
 const maxTokenSize = 64 << 10
 
-// httpClients returns those for Edge-LB and for DC/OS. They follow the CA bundle.
+// httpClients returns the clients for Edge-LB and DC/OS. They pick up changes
+// of the CA bundle.
 func (f *dcosFlags) httpClients() (edgeLB, dcos *http.Client, err error) {
 	type transports struct{ edgeLB, dcos http.RoundTripper }
 	trusted := false
@@ -63,8 +64,8 @@ func (f *dcosFlags) bearer() (edgelbclient.Authenticator, error) {
 	return edgelbclient.Latest(latest.Current), nil
 }
 
-// login returns nil without a service account. A new account logs in at once:
-// the old one's token would last for days, whatever has become of its rights.
+// login returns nil without a service account. A changed account logs in at
+// once, or the old account's token would stay in use for days.
 func (f *dcosFlags) login(client *http.Client) (edgelbclient.Authenticator, error) {
 	read := f.account()
 	if read == nil {

@@ -28,19 +28,20 @@ const maxReason = 1000
 // decideFlags are those of every command that records an operator's decision.
 type decideFlags struct {
 	readFlags
-	consentFlags
+	confirmFlags
 	reason string
 }
 
 func (f *decideFlags) register(cmd *cobra.Command) {
 	f.readFlags.register(cmd)
-	f.consentFlags.register(cmd)
+	f.confirmFlags.register(cmd)
 	cmd.Flags().StringVar(&f.reason, "reason", "", "`text` that the log keeps with the decision")
 }
 
-// registerUnasked is register for a command that only lets objects have their
-// way, and so does not ask. It still takes --yes, for scripts.
-func (f *decideFlags) registerUnasked(cmd *cobra.Command) {
+// registerWithoutPrompt is register for a command that only makes a pool
+// follow its objects again, and so needs no confirmation. It still takes --yes,
+// for scripts.
+func (f *decideFlags) registerWithoutPrompt(cmd *cobra.Command) {
 	f.register(cmd)
 	f.yes, cmd.Flags().Lookup("yes").Hidden = true, true
 }
@@ -58,21 +59,24 @@ func (o *objectFlag) String() string {
 }
 
 func (o *objectFlag) Set(text string) (err error) {
-	if o.Ref, err = history.ParseRef(text); err == nil && o.Kind != events.KindIngress && o.Kind != events.KindService {
-		err = errors.New("name an Ingress or a Service")
+	if o.Ref, err = history.ParseRef(text); err != nil {
+		return err
 	}
-	return err
+	if o.Kind != events.KindIngress && o.Kind != events.KindService {
+		return errors.New("name an Ingress or a Service")
+	}
+	return nil
 }
 
-// operator names whoever runs the command, by their own word.
+// operator names whoever runs the command. The name is not authenticated.
 func operator() string {
 	name := "uid " + strconv.Itoa(os.Getuid())
 	if u, err := user.Current(); err == nil {
 		name = u.Username
 	}
 	host, _ := os.Hostname()
-	if behind := os.Getenv("SUDO_USER"); behind != "" && behind != name {
-		return fmt.Sprintf("%s@%s (as %s)", behind, host, name)
+	if sudoUser := os.Getenv("SUDO_USER"); sudoUser != "" && sudoUser != name {
+		return fmt.Sprintf("%s@%s (as %s)", sudoUser, host, name)
 	}
 	return name + "@" + cmp.Or(host, "unknown")
 }
@@ -85,7 +89,7 @@ type decided struct {
 }
 
 // decide previews what propose adds to a proposal, and has the daemon record it.
-// If that is nothing, it says so in the given words.
+// If propose adds no decision, decide prints the message nothing.
 func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*preview.Proposal) error) error {
 	if len(f.reason) > maxReason {
 		return fmt.Errorf("--reason has %d bytes; keep it to %d", len(f.reason), maxReason)
@@ -138,7 +142,7 @@ func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *
 	if err := f.confirm(cmd); err != nil {
 		return err
 	}
-	if !f.yes { // a certificate may have been deleted while the question stood
+	if !f.yes { // a certificate may have been deleted during the prompt
 		if _, err := examine(ctx, daemon, proposal); err != nil {
 			return err
 		}

@@ -50,7 +50,7 @@ func newResume() *cobra.Command {
 			return f.decide(cmd, fmt.Sprintf("Pool %s is not pinned.", args[0]), func(p *preview.Proposal) error { return p.Resume(args[0]) })
 		},
 	}
-	f.registerUnasked(cmd)
+	f.registerWithoutPrompt(cmd)
 	return cmd
 }
 
@@ -70,7 +70,7 @@ object and has been mended. A version that is refused again is tainted again.`,
 				func(p *preview.Proposal) error { return p.Retry(args[0], object.Ref) })
 		},
 	}
-	f.registerUnasked(cmd)
+	f.registerWithoutPrompt(cmd)
 	cmd.Flags().Var(&object, "object", "only this object")
 	return cmd
 }

@@ -51,7 +51,7 @@ func newExport() *cobra.Command {
 		Use:   "export",
 		Short: "Write the log as JSON lines or as CSV",
 		Long: `Write the log's events to stdout, each with its hash, and check the chain on the
-way. JSON has all that the log holds. CSV has a row for each event, with times in
+way. JSON has all that is in the log. CSV has a row for each event, with times in
 UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 
 ` + momentHelp,
@@ -118,8 +118,8 @@ func exportCSV(w io.Writer, record *store.Record) error {
 	return rows.WriteAll([][]string{row})
 }
 
-// spreadsheetText returns a cell that no spreadsheet takes for a formula. Those
-// that split rows at semicolons would start a cell after each.
+// spreadsheetText returns a cell that no spreadsheet takes for a formula. Some
+// split rows at semicolons, so the text after each one is escaped too.
 func spreadsheetText(cell string) string {
 	parts := strings.Split(display.Text(cell), ";")
 	for i, part := range parts {

@@ -44,18 +44,19 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 }
 
 var (
-	// These characters are all that HAProxy allows in the names made of it.
+	// The framework name goes into HAProxy names, which allow only these.
 	frameworkName  = regexp.MustCompile(`^/?[A-Za-z0-9][A-Za-z0-9._/-]*$`)
 	poolGroup      = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]*[a-z0-9])?(/[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)?$`)
 	defaultBackend = regexp.MustCompile(`^([a-z0-9-]+)/([a-z0-9-]+):([a-z0-9-]+)$`)
 )
 
-// requiresCompanions reports whether they were asked for, and are not just the default.
+// requiresCompanions reports whether --companion-services was set explicitly.
 func (f *clusterFlags) requiresCompanions() bool { return f.companions && f.companionsFlag.Changed }
 
 func (f *clusterFlags) settings() (events.Settings, error) {
 	s := events.Settings{Cluster: strings.TrimSpace(f.framework), PoolGroup: strings.Trim(f.poolGroup, "/"), PoolSize: f.poolSize, AllowImport: f.allowImport}
-	s.CompanionServices = f.requiresCompanions() || (f.companions && f.manifests == "")
+	onByDefault := f.companions && f.manifests == ""
+	s.CompanionServices = onByDefault || f.requiresCompanions()
 	if err := f.tenants.apply(&s); err != nil {
 		return s, err
 	}

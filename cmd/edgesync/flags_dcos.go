@@ -39,9 +39,9 @@ type dcosFlags struct {
 	dcosURL, caFile, accountFile string
 	dcosInsecure                 bool
 
-	// log hears of credentials that are read again. The zero value is silent.
+	// log reports credentials that are reloaded. The zero value is silent.
 	log zerolog.Logger
-	// fence, if set, stands before every write but a login.
+	// fence, if set, guards every write but a login.
 	fence *replica.Fence
 }
 
@@ -58,7 +58,7 @@ func (f *dcosFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.accountFile, "service-account-file", "", "`file` with the DC/OS service account's JSON (default: the variable "+accountVariable+")")
 }
 
-// logTo is for the daemon, which lives long enough for credentials to change.
+// logTo has reloads of credentials logged. Only the daemon needs that.
 func (f *dcosFlags) logTo(log zerolog.Logger) {
 	f.log = log
 	if f.bearerToken != "" {
@@ -99,7 +99,8 @@ func (f *dcosFlags) clients() (*edgelbclient.Client, *edgelbclient.Secrets, erro
 		// Edge-LB's own address asks for no credentials. Sending them there would
 		// put them on the wire in the clear, and tie routing to the login.
 		master, _ := url.Parse(f.dcosURL) // NewLogin has checked it
-		if edgeLB.Auth == nil && (base.Host == master.Host || base.Scheme == "https") {
+		viaAdminRouter := base.Host == master.Host || base.Scheme == "https"
+		if edgeLB.Auth == nil && viaAdminRouter {
 			edgeLB.Auth = dcos.Auth
 		}
 	}
@@ -154,7 +155,8 @@ func (f *dcosFlags) caPath() string { return cmp.Or(f.caFile, masterCABundle) }
 func (f *dcosFlags) roots() (*x509.CertPool, error) {
 	path := f.caPath()
 	bundle, err := keypair.ReadFile(path)
-	if f.caFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
+	unavailable := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+	if f.caFile == "" && unavailable {
 		return nil, nil
 	}
 	if err != nil {
@@ -174,7 +176,7 @@ func httpClient(roots *x509.CertPool, insecure bool) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, InsecureSkipVerify: insecure}
 	transport.MaxIdleConnsPerHost = 8
-	transport.MaxResponseHeaderBytes = 256 << 10 // every pool may be reading some
+	transport.MaxResponseHeaderBytes = 256 << 10 // every pool may have a request open
 	// A request that times out leaves its HTTP/2 connection in use, dead or not.
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
 	return &http.Client{Transport: transport}

@@ -51,8 +51,8 @@ func (f *dklbFlags) apply(flags *pflag.FlagSet, o *daemon.Options, log zerolog.L
 	o.Identity = cmp.Or(f.podName, o.Identity)
 	o.Settings.ProbeBackends = f.probeBackends
 	o.MetricsListen, o.DefaultBackendListen = f.metricsListen, f.defaultBackendListen
-	// A pod has its ports to itself. On a master they are taken, and nothing
-	// would send to them.
+	// dklb's ports are the default only in a pod. On a master they are taken,
+	// and no traffic would reach them.
 	inPod := o.Kubeconfig == "" && o.Manifests == ""
 	if inPod {
 		if !flags.Changed("metrics-listen") {
@@ -104,7 +104,7 @@ func (f *dklbFlags) admission(log zerolog.Logger) (a daemon.Admission, err error
 	return a, nil
 }
 
-// certificates returns those of --admission-tls-ca-bundle.
+// certificates decodes --admission-tls-ca-bundle.
 func (f *dklbFlags) certificates() ([]byte, error) {
 	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(f.caBundle), ""))
 	if err != nil {
@@ -115,7 +115,7 @@ func (f *dklbFlags) certificates() ([]byte, error) {
 
 type featureGates struct{ register, serve bool }
 
-// parseGates returns both gates on beside any error.
+// parseGates reads --feature-gates. With an error, both gates are on.
 func parseGates(list string) (featureGates, error) {
 	on := featureGates{true, true}
 	gates := on

@@ -27,7 +27,7 @@ type lifecycleFlags struct {
 
 func (f *lifecycleFlags) register(flags *pflag.FlagSet) {
 	f.configMap.register(flags)
-	flags.BoolVar(&f.finalizers, "finalizers", false, "hold an object's deletion until no pool has its entries, with the finalizer "+kube.Finalizer)
+	flags.BoolVar(&f.finalizers, "finalizers", false, "delay an object's deletion until no pool has its entries, with the finalizer "+kube.Finalizer)
 	flags.BoolVar(&f.elect, "leader-elect", true, "with a cluster, write only while holding the Lease; turn it off only for a daemon that is alone")
 	flags.StringVar(&f.lease, "lease", "", "`NAMESPACE/NAME` of the Lease by which replicas elect their leader (default: those of --decisions-configmap)")
 	flags.DurationVar(&f.leaseDuration, "lease-duration", replica.DefaultDuration, "how long standbys wait for a silent leader; below 15s, its last write can land after their first")

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -58,3 +59,15 @@ func (f *readFlags) path() string {
 }
 
 func (f *readFlags) open() (*store.Reader, error) { return store.OpenReader(f.path()) }
+
+const dataFolderUsage = "the daemon's data `folder` (default $EDGESYNC_DATA_DIR, else " + defaultDataDir + ")"
+
+// folder returns --data-dir for a command that changes the store. It refuses a
+// backup file.
+func (f *readFlags) folder() (string, error) {
+	path := f.path()
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return "", fmt.Errorf("--data-dir %s is a file, and a backup is never changed; name the daemon's folder", path)
+	}
+	return path, nil
+}

@@ -18,7 +18,7 @@ type routingFlags struct {
 	trustedProxies  []string
 }
 
-// maxTrustedProxies keeps the ranges within the 64 words of a line of HAProxy's.
+// maxTrustedProxies keeps a line of HAProxy's config within its 64 words.
 const maxTrustedProxies = 40
 
 func (f *routingFlags) register(flags *pflag.FlagSet) {
@@ -30,7 +30,7 @@ func (f *routingFlags) register(flags *pflag.FlagSet) {
 		"address `ranges`, with commas, of the proxies whose X-Forwarded-Proto is kept; empty for none")
 }
 
-// apply completes settings that have their cluster, group and scope.
+// apply completes s, whose cluster, pool group and scope must be set.
 func (f *routingFlags) apply(s *events.Settings) (err error) {
 	if s.DefaultPool, err = f.pool(*s); err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -104,52 +103,4 @@ func readPolicy(value string) (p *events.Policy, root *yaml.Node, err error) {
 		return nil, nil, fmt.Errorf("%s: %w", source, err)
 	}
 	return p, root, nil
-}
-
-// asFlagValue returns a structured value of the config file as the command line
-// has it. What the flag cannot take is returned as it is.
-func asFlagValue(f *pflag.Flag, value *yaml.Node) (*yaml.Node, error) {
-	switch {
-	case f == nil || value.Kind == yaml.ScalarNode:
-	case f.Name == "policy":
-		if _, err := policy.Parse(value); err != nil { // here, where the lines are the file's
-			return nil, err
-		}
-		return &yaml.Node{Kind: yaml.ScalarNode, Value: oneLine(value)}, nil
-	case f.Value.Type() == "stringSlice" && value.Kind == yaml.SequenceNode:
-		return scalarList(value), nil
-	}
-	return value, nil
-}
-
-// oneLine writes a valid policy in YAML's flow style, without aliases.
-func oneLine(n *yaml.Node) string {
-	var parts []string
-	for _, child := range n.Content {
-		parts = append(parts, oneLine(child))
-	}
-	switch n.Kind {
-	case yaml.AliasNode:
-		return oneLine(n.Alias)
-	case yaml.SequenceNode:
-		return "[" + strings.Join(parts, ", ") + "]"
-	case yaml.MappingNode:
-		var pairs []string
-		for pair := range slices.Chunk(parts, 2) {
-			pairs = append(pairs, strings.Join(pair, ": "))
-		}
-		return "{" + strings.Join(pairs, ", ") + "}"
-	}
-	return strconv.Quote(n.Value)
-}
-
-func scalarList(value *yaml.Node) *yaml.Node {
-	var items []string
-	for _, item := range value.Content {
-		if item.Kind != yaml.ScalarNode {
-			return value
-		}
-		items = append(items, item.Value)
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: strings.Join(items, ",")}
 }

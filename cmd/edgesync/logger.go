@@ -24,8 +24,11 @@ func newLogger(w io.Writer, level, format string) (zerolog.Logger, error) {
 	terminal := isFile && term.IsTerminal(int(file.Fd()))
 	w = escapingWriter{zerolog.SyncWriter(w)}
 	format = strings.ToLower(format)
+	if format == "auto" && terminal {
+		format = "text"
+	}
 	switch {
-	case format == "text" || format == "auto" && terminal:
+	case format == "text":
 		w = zerolog.ConsoleWriter{Out: w, NoColor: !terminal || os.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
 	case format != "json" && format != "auto":
 		return zerolog.Nop(), fmt.Errorf("--log-format is %q; write json, text or auto", format)
@@ -35,7 +38,7 @@ func newLogger(w io.Writer, level, format string) (zerolog.Logger, error) {
 	})), nil
 }
 
-// escapingWriter covers the control characters that JSON lets through.
+// escapingWriter escapes the control characters that JSON allows.
 type escapingWriter struct{ io.Writer }
 
 func (w escapingWriter) Write(line []byte) (int, error) {

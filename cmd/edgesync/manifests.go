@@ -16,18 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/install"
 	"github.com/edgesync/edgesync/internal/source/kube"
 	"github.com/edgesync/edgesync/internal/source/rights"
 )
 
-// maxInstallName leaves room for the longest ending in a Service's name.
-const maxInstallName = validation.DNS1035LabelMaxLength - len(backendSuffix)
-
 type manifestsFlags struct {
 	run runFlags
-	// settings are run's flags, and all are those and the command's own.
+	// settings has run's flags. all also has the command's own.
 	settings, all *pflag.FlagSet
 
 	in               install.Installation
@@ -77,14 +73,15 @@ becomes a key of a Secret, and the first lines say how to create that.`,
 
 func (f *manifestsFlags) print(ctx context.Context, w io.Writer) error {
 	in := &f.in
+	userIsValid := f.rbacOnly && strings.TrimSpace(in.User) != ""
 	switch {
-	case len(validation.IsDNS1035Label(in.Name)) > 0 || len(in.Name) > maxInstallName:
-		return fmt.Errorf("--name %q must be at most %d lower-case letters, digits and dashes, starting with a letter", in.Name, maxInstallName)
+	case len(validation.IsDNS1035Label(in.Name)) > 0 || len(in.Name) > install.MaxName:
+		return fmt.Errorf("--name %q must be at most %d lower-case letters, digits and dashes, starting with a letter", in.Name, install.MaxName)
 	case len(validation.IsDNS1123Label(in.Namespace)) > 0:
 		return fmt.Errorf("--namespace %q cannot name a namespace; write one such as kube-system", in.Namespace)
 	case f.run.cluster.manifests != "":
 		return errors.New("--manifests is a source that needs nothing in a cluster; leave it out")
-	case f.all.Changed("user") && (!f.rbacOnly || strings.TrimSpace(in.User) == ""):
+	case f.all.Changed("user") && !userIsValid:
 		return errors.New("--user takes a name, and goes with --rbac-only: pods have a ServiceAccount")
 	}
 	if f.rbacOnly {
@@ -111,8 +108,7 @@ func (f *manifestsFlags) class() *install.Class {
 	if f.run.options.DryRun {
 		return nil
 	}
-	scope := f.run.options.Settings.Scope
-	return &install.Class{Name: cmp.Or(scope.IngressClass, model.DklbClass), Controller: model.Controller(scope)}
+	return install.ClassFor(f.run.options.Settings.Scope)
 }
 
 func (f *manifestsFlags) printRights(ctx context.Context, w io.Writer) error {
@@ -171,10 +167,11 @@ func (f *manifestsFlags) features() (rights.Features, error) {
 func (f *manifestsFlags) checkWorkload() (err error) {
 	in := &f.in
 	in.Storage, err = resource.ParseQuantity(f.storage)
+	unprintable := func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }
 	switch {
 	case in.Image == "":
 		return errors.New("--image is required: build one from edgesync's Dockerfile and push it to your registry; for a daemon on a master, give --rbac-only")
-	case strings.ContainsFunc(in.Image, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }) || strings.Contains(in.Image, "://"):
+	case strings.ContainsFunc(in.Image, unprintable) || strings.Contains(in.Image, "://"):
 		return errors.New("--image must be NAME[:TAG][@DIGEST], with no space and no scheme")
 	case in.Replicas < 1:
 		return fmt.Errorf("--replicas is %d; it must be at least 1", in.Replicas)

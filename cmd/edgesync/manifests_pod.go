@@ -14,14 +14,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/edgesync/edgesync/internal/install"
 	"github.com/edgesync/edgesync/internal/serve/admission"
 	"github.com/edgesync/edgesync/internal/source/rights"
 )
-
-const backendSuffix = "-default-backend"
 
 // notForPods are the flags that a pod gets in another way, or has no use for.
 var notForPods = []string{
@@ -30,7 +27,7 @@ var notForPods = []string{
 	"admission-tls-ca-bundle", "admission-failure-policy",
 }
 
-// podSettings holds the values of run's flags in a pod, and the flag that has
+// podSettings has the values of run's flags in a pod, and the flag that uses
 // each port.
 type podSettings struct {
 	values map[string]string
@@ -71,7 +68,7 @@ func (f *manifestsFlags) fitToPod() (rights.Features, error) {
 // copySettings takes each flag that is set. A file or a token becomes a key of
 // the installation's Secret.
 func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
-	if u, err := url.Parse(strings.TrimSpace(f.run.dcos.dcosURL)); err != nil || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+	if !isPlainURL(f.run.dcos.dcosURL) {
 		return errors.New("--dcos-url must be http[s]://HOST[:PORT], with no user, password or query")
 	}
 	f.settings.VisitAll(func(flag *pflag.Flag) {
@@ -80,18 +77,19 @@ func (f *manifestsFlags) copySettings(pod *podSettings) (err error) {
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}
-		takes, _ := pflag.UnquoteUsage(flag)
+		valueName, _ := pflag.UnquoteUsage(flag)
 		switch {
 		case slices.Contains(notForPods, name) || err != nil:
 		case name == bearerTokenFlag:
 			if value != "" && f.run.dcos.bearerTokenFile == "" {
-				f.mount(name+"-file", f.in.Name, name+"-file")
+				f.in.AddCredential(variableFor(name+"-file"), name+"-file")
 			}
 		case name == "policy" && value != "":
 			pod.values[name], err = inlinePolicy(value)
-		case takes == "file":
-			if value != "" || name == "service-account-file" && f.run.dcos.account() != nil {
-				f.mount(name, f.in.Name, name)
+		case valueName == "file":
+			inVariable := name == "service-account-file" && f.run.dcos.account() != nil
+			if value != "" || inVariable {
+				f.in.AddCredential(variableFor(name), name)
 			}
 		case !flag.Changed:
 		case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
@@ -113,11 +111,14 @@ func inlinePolicy(value string) (string, error) {
 	return oneLine(root), nil
 }
 
-func (f *manifestsFlags) mount(flag, secret, key string) {
-	f.in.Credentials = append(f.in.Credentials, install.Credential{Variable: variableFor(flag), Secret: secret, Key: key})
+// isPlainURL reports whether a URL has a host, and no part that could carry a
+// credential into the manifests.
+func isPlainURL(text string) bool {
+	u, err := url.Parse(strings.TrimSpace(text))
+	return err == nil && u.Host != "" && u.User == nil && u.RawQuery == "" && u.Fragment == ""
 }
 
-// reserve returns the port of an address, once it is sure that a pod can have it.
+// reserve returns the port of an address, if it is unprivileged and unused.
 func (pod *podSettings) reserve(flag, address string) (int32, error) {
 	_, text, _ := net.SplitHostPort(address)
 	number, err := strconv.ParseUint(text, 10, 16)
@@ -132,7 +133,7 @@ func (pod *podSettings) reserve(flag, address string) (int32, error) {
 	return port, nil
 }
 
-// expose has a listener take its port on the pod's address.
+// expose reserves a listener's port, and makes it listen on all addresses.
 func (pod *podSettings) expose(flag, address string) (int32, error) {
 	port, err := pod.reserve(flag, address)
 	pod.values[flag] = fmt.Sprintf(":%d", port)
@@ -140,7 +141,7 @@ func (pod *podSettings) expose(flag, address string) (int32, error) {
 }
 
 func (f *manifestsFlags) addListeners(pod *podSettings) (err error) {
-	// These show more than a pod's address should, so they stay where they are.
+	// The page and the profiles are sensitive, so these two are not exposed.
 	for _, flag := range []string{"listen", "pprof-listen"} {
 		address := f.settings.Lookup(flag).Value.String()
 		if address == "" {
@@ -150,7 +151,9 @@ func (f *manifestsFlags) addListeners(pod *podSettings) (err error) {
 			return err
 		}
 		host, _, _ := net.SplitHostPort(address)
-		if ip, _ := netip.ParseAddr(host); host != "" && host != "localhost" && !ip.IsLoopback() && !ip.IsUnspecified() {
+		ip, _ := netip.ParseAddr(host)
+		existsInPod := host == "" || host == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+		if !existsInPod {
 			return fmt.Errorf("--%s is %q, and a pod has no such address; leave the host out, or write 127.0.0.1", flag, address)
 		}
 	}
@@ -167,40 +170,36 @@ func (f *manifestsFlags) addDefaultBackend(pod *podSettings) error {
 	if err != nil {
 		return err
 	}
-	// The flag's default is dklb's own Service, which is not ours to replace
-	// unasked.
-	backend := &install.DefaultBackend{Service: f.in.Name + backendSuffix, Port: corev1.ServicePort{Name: "http", Port: 80}, Target: target}
-	f.in.DefaultBackend = backend
+	// The flag's default is dklb's own Service, which is replaced only on request.
 	if !f.settings.Changed("default-backend") {
-		pod.values["default-backend"] = fmt.Sprintf("%s/%s:80", f.in.Namespace, backend.Service)
+		pod.values["default-backend"] = f.in.AddDefaultBackend(target)
 		return nil
 	}
 	named := f.run.options.Settings.DefaultBackend
-	if service := named.Service; service.Namespace != f.in.Namespace || service.Name == f.in.Name || service.Name == f.in.WebhookName() {
+	if !f.in.CanCreateService(named.Service) {
 		return fmt.Errorf("--default-backend %q cannot name the Service of --default-backend-service; leave it out, or name a Service of its own in %s",
 			f.run.cluster.defaultBackend, f.in.Namespace)
 	}
-	backend.Service = named.Service.Name
-	backend.Port = corev1.ServicePort{Name: cmp.Or(named.Port.Name, "http"), Port: int32(cmp.Or(named.Port.Number, 80))}
+	f.in.AddNamedDefaultBackend(target, named.Service.Name, named.Port)
 	return nil
 }
 
 func (f *manifestsFlags) addWebhook(pod *podSettings) error {
 	dklb := &f.run.dklb
 	gates, _ := parseGates(dklb.featureGates) // features has checked them
-	switch on := gates.serve && dklb.admissionListen != ""; {
+	on := gates.serve && dklb.admissionListen != ""
+	wanted := f.webhook || dklb.certFile != ""
+	switch {
 	case f.webhook && !on:
 		return errors.New("--webhook is set, but --feature-gates or --admission-listen switches it off; leave out one of them")
-	case !on || !f.webhook && dklb.certFile == "":
+	case !on || !wanted:
 		return nil
 	}
 	port, err := pod.expose("admission-listen", dklb.admissionListen)
 	if err != nil {
 		return err
 	}
-	f.in.Webhook = &install.Webhook{Port: port}
-	f.mount("admission-tls-cert-file", f.in.WebhookName(), corev1.TLSCertKey)
-	f.mount("admission-tls-private-key-file", f.in.WebhookName(), corev1.TLSPrivateKeyKey)
+	f.in.AddWebhook(port, variableFor("admission-tls-cert-file"), variableFor("admission-tls-private-key-file"))
 	pod.values["feature-gates"] = registerGate + "=false"
 	if !gates.register || f.run.options.DryRun {
 		return nil

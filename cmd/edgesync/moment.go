@@ -28,7 +28,8 @@ func resolveFlag(cmd *cobra.Command, log *store.Reader, flag string, resolve fun
 }
 
 // momentOf returns the moment that a flag names, or the present if it is not
-// given, and the instant that was asked for. It warns of a blind spot there.
+// given, and the instant that was asked for. It warns if the log may have
+// missed changes then.
 func momentOf(cmd *cobra.Command, log *store.Reader, flag string) (m *moment.Moment, asked time.Time, err error) {
 	if cmd.Flag(flag).Changed {
 		var point moment.Point

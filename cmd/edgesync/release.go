@@ -15,7 +15,7 @@ import (
 )
 
 type releaseFlags struct {
-	consentFlags
+	confirmFlags
 	kubeconfig string
 	namespaces namespaceFlags
 	output     outputFormat

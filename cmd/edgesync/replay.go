@@ -50,7 +50,7 @@ Edge-LB does not take until they have been put back.
   edgesync replay --data-dir monday.db --to "2026-03-01 14:05" --out pools`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			collectSeldom()
+			relaxGC()
 			log, err := f.open()
 			var to moment.Point
 			if err == nil && cmd.Flag("to").Changed {
@@ -128,7 +128,7 @@ func checkEmptyFolder(dir string) error {
 	return nil
 }
 
-// redactedNotice also keeps a file from being read as JSON or as YAML.
+// redactedNotice starts with @, so that the file is neither JSON nor YAML.
 const redactedNotice = "@ Not usable yet: replace each %s...) with its real value, then remove this line.\n"
 
 func writePools(r *journal.Rebuilt, dir string) (files []poolFile, err error) {

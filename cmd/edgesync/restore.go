@@ -95,7 +95,7 @@ before it writes anything.`,
 }
 
 // warnOfPins names the rollbacks that a backup brings back. Only the ConfigMap can
-// tell a daemon whether one still holds.
+// tell a daemon whether one is still in force.
 func warnOfPins(w io.Writer, state *projector.State) {
 	for _, name := range state.Pools() {
 		if d := state.Pin(name); d != nil {

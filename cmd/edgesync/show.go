@@ -42,7 +42,10 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 				return err
 			}
 			if pool == nil {
-				absence := map[bool]string{true: "is not in Edge-LB", false: "is not to exist"}[applied]
+				absence := "is not to exist"
+				if applied {
+					absence = "is not in Edge-LB"
+				}
 				return fmt.Errorf("pool %q %s at sequence %d; \"edgesync status %[1]s\" says why, and \"edgesync history %[1]s\" when it was there", name, absence, moment.Seq)
 			}
 			return display.JSON(cmd.OutOrStdout(), pool)

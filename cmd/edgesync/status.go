@@ -35,8 +35,9 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
   edgesync status --wait --object ingress/shop/storefront --timeout 2m`,
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, pools []string) error {
+			hasWaitFlags := object.Name != "" || cmd.Flag("timeout").Changed
 			switch {
-			case !wait && (object.Name != "" || cmd.Flag("timeout").Changed):
+			case hasWaitFlags && !wait:
 				return errors.New("--object and --timeout go with --wait")
 			case object.Name != "" && len(pools) > 0:
 				return errors.New("both a pool and --object are given; wait for one of them")

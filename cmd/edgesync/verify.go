@@ -29,7 +29,9 @@ func (h *expectedHeads) Set(value string) error {
 	number, hash, _ := strings.Cut(strings.TrimSpace(value), ":")
 	seq, err := strconv.ParseUint(number, 10, 64)
 	head := store.Head{Seq: events.Seq(seq)}
-	if err != nil || head.Hash.UnmarshalText([]byte(hash)) != nil || seq == 0 && head.Hash != (store.Hash{}) {
+	err = errors.Join(err, head.Hash.UnmarshalText([]byte(hash)))
+	emptyLogWithHash := seq == 0 && head.Hash != (store.Hash{})
+	if err != nil || emptyLogWithHash {
 		return errors.New("write a sequence, a colon and 64 hex digits, as verify and the daemon print them")
 	}
 	*h = append(*h, head)
@@ -53,7 +55,7 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
   edgesync verify --data-dir monday.db --expect "$(cat monday.head)"`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			collectSeldom()
+			relaxGC()
 			var verdict *journal.Verdict
 			log, err := f.open()
 			if damage := new(store.DamageError); errors.As(err, &damage) {
@@ -75,7 +77,7 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
 			if verdict.OK {
 				return nil
 			}
-			display.Linef(cmd.ErrOrStderr(), "hint: %s", wayOut[verdict.Faults[0].Part])
+			display.Linef(cmd.ErrOrStderr(), "hint: %s", faultHints[verdict.Faults[0].Part])
 			return errDifferences
 		},
 	}
@@ -84,7 +86,7 @@ The exit code is 0 for a sound store, 2 for a fault, and 1 if it cannot tell.`,
 	return cmd
 }
 
-var wayOut = map[journal.Part]string{
+var faultHints = map[journal.Part]string{
 	journal.InLog: hintFor(store.ErrDamaged),
 	journal.InDerived: `the log itself is sound; take a backup, stop the daemon and run "edgesync restore --force" on it, ` +
 		"which drops what was derived",

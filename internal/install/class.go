@@ -1,17 +1,26 @@
 package install
 
 import (
+	"cmp"
 	"fmt"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 )
 
 // Class is the daemon's IngressClass. It is never printed as the default, which
 // would take the Ingresses that name no class from whoever serves them.
 type Class struct{ Name, Controller string }
+
+// ClassFor returns the IngressClass of a daemon with that scope.
+func ClassFor(scope events.Scope) *Class {
+	return &Class{Name: cmp.Or(scope.IngressClass, model.DklbClass), Controller: model.Controller(scope)}
+}
 
 // ingressClass returns nothing unless the cluster is known to have the kind.
 func (id *Identity) ingressClass() []runtime.Object {

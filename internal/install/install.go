@@ -16,7 +16,7 @@ import (
 	"github.com/edgesync/edgesync/internal/source/rights"
 )
 
-// The releases from which these are served without a feature gate.
+// The first minor releases of Kubernetes that have these with no feature gate.
 const (
 	sinceWebhookV1      = 16
 	sinceStartupProbe   = 18
@@ -29,7 +29,7 @@ const (
 
 // Identity says who gets which rights, and serves which class. Its names are valid.
 type Identity struct {
-	// Name is that of the objects, or starts it.
+	// Name is the objects' name, or its prefix.
 	Name, Namespace string
 	// User, if set, gets the rights in place of a ServiceAccount.
 	User   string
@@ -51,27 +51,27 @@ type Installation struct {
 	// Settings reach the daemon as variables and not as arguments, so that a
 	// command under "kubectl exec" has them too.
 	Settings    []Setting
-	Credentials []Credential
+	credentials []credential
 
 	MetricsPort int32
 	PodMonitor  bool
 	// These are nil unless they are wanted.
-	DefaultBackend *DefaultBackend
+	defaultBackend *defaultBackend
 	Webhook        *Webhook
 }
 
 // Setting is a variable of the daemon.
 type Setting struct{ Variable, Value string }
 
-// Credential is a variable that names a file. The file is a key of a Secret,
+// credential is a variable that names a file. The file is a key of a Secret,
 // which the operator creates.
-type Credential struct {
+type credential struct {
 	Variable    string
 	Secret, Key string
 }
 
-// DefaultBackend is the Service for requests that match no route.
-type DefaultBackend struct {
+// defaultBackend is the Service for requests that match no route.
+type defaultBackend struct {
 	Service string
 	Port    corev1.ServicePort
 	Target  int32
@@ -84,8 +84,8 @@ type Webhook struct {
 	Registration *admission.Registration
 }
 
-// WebhookName returns the name of the webhook's Service and of its Secret.
-func (id *Identity) WebhookName() string { return id.Name + "-webhook" }
+// webhookName returns the name of the webhook's Service and of its Secret.
+func (id *Identity) webhookName() string { return id.Name + "-webhook" }
 
 // Write prints what a daemon outside the cluster needs in it.
 func (id *Identity) Write(w io.Writer) error {
@@ -118,12 +118,13 @@ func (in *Installation) Write(w io.Writer) error {
 func (in *Installation) notes() []string {
 	var steps []string
 	if in.Namespace != metav1.NamespaceSystem && in.Namespace != metav1.NamespaceDefault {
-		// Were it among the objects, deleting them would delete all that is in it.
+		// The namespace is not printed, or "kubectl delete -f" would delete
+		// everything else in it too.
 		steps = append(steps, "  kubectl create namespace "+in.Namespace)
 	}
 	for _, secret := range in.secrets() {
 		step := fmt.Sprintf("  kubectl -n %s create secret generic %s", in.Namespace, secret)
-		for _, c := range in.Credentials {
+		for _, c := range in.credentials {
 			if c.Secret == secret {
 				step += " --from-file=" + c.Key + "=FILE"
 			}
@@ -135,13 +136,13 @@ func (in *Installation) notes() []string {
 		notes = append(append(notes, "Create these first, unless they exist:"), steps...)
 	}
 	if in.Webhook != nil {
-		notes = append(notes, fmt.Sprintf("The webhook's certificate must be for %s.%s.svc.", in.WebhookName(), in.Namespace))
+		notes = append(notes, fmt.Sprintf("The webhook's certificate must be for %s.%s.svc.", in.webhookName(), in.Namespace))
 	}
 	return append(notes, in.classNotes()...)
 }
 
 func (in *Installation) secrets() (names []string) {
-	for _, c := range in.Credentials {
+	for _, c := range in.credentials {
 		names = append(names, c.Secret)
 	}
 	slices.Sort(names)

@@ -21,13 +21,13 @@ func (in *Installation) services() []runtime.Object {
 	headless.Spec.ClusterIP, headless.Spec.PublishNotReadyAddresses = corev1.ClusterIPNone, true
 	services := []runtime.Object{headless}
 
-	if b := in.DefaultBackend; b != nil {
+	if b := in.defaultBackend; b != nil {
 		backend := service(b.Service, b.Port, backendPort)
 		backend.Spec.Type = corev1.ServiceTypeNodePort // pools reach nothing else
 		services = append(services, backend)
 	}
 	if in.Webhook != nil {
-		services = append(services, service(in.WebhookName(), corev1.ServicePort{Name: "https", Port: 443}, webhookPort))
+		services = append(services, service(in.webhookName(), corev1.ServicePort{Name: "https", Port: 443}, webhookPort))
 	}
 	return services
 }
@@ -46,7 +46,7 @@ func (in *Installation) registration() runtime.Object {
 	if in.Minor < sinceWebhookV1 {
 		version = "v1beta1"
 	}
-	config := in.Webhook.Registration.Configuration(version, in.Namespace, in.WebhookName(), selector)
+	config := in.Webhook.Registration.Configuration(version, in.Namespace, in.webhookName(), selector)
 	config.SetLabels(in.labels())
 	return config
 }
@@ -55,7 +55,7 @@ func (in *Installation) podMonitor() runtime.Object {
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "monitoring.coreos.com/v1", "kind": "PodMonitor", "metadata": in.meta(in.Name),
 		"spec": map[string]any{
-			// The alerts take a job for one installation, with one leader.
+			// The alerts assume that a job is one installation, with one leader.
 			"selector": in.selector(), "jobLabel": instanceLabel,
 			// Some series have a namespace label of their own.
 			"podMetricsEndpoints": []any{map[string]any{"port": metricsPort, "honorLabels": true}},

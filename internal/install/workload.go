@@ -44,7 +44,7 @@ func (in *Installation) statefulSet() runtime.Object {
 		TypeMeta: kind("apps/v1", "StatefulSet"), ObjectMeta: in.meta(in.Name),
 		Spec: appsv1.StatefulSetSpec{
 			Replicas: &in.Replicas, ServiceName: in.Name, Selector: in.selector(),
-			// A replica that cannot start must not keep the others from it.
+			// A replica that cannot start must not block the others.
 			PodManagementPolicy:  appsv1.ParallelPodManagement,
 			UpdateStrategy:       appsv1.StatefulSetUpdateStrategy{Type: appsv1.RollingUpdateStatefulSetStrategyType},
 			Template:             in.pod(),
@@ -59,7 +59,8 @@ func (in *Installation) pod() corev1.PodTemplateSpec {
 		ObjectMeta: metav1.ObjectMeta{Labels: in.labels()},
 		Spec: corev1.PodSpec{
 			ServiceAccountName: in.Name,
-			// The links of our own Services would start with EDGESYNC_.
+			// The variables for our own Services would start with EDGESYNC_,
+			// and could be read as settings.
 			EnableServiceLinks: new(false),
 			SecurityContext:    &corev1.PodSecurityContext{RunAsNonRoot: new(true), RunAsUser: user, RunAsGroup: user, FSGroup: user},
 			// Preferred, so that a cluster with few nodes still runs every replica.
@@ -79,9 +80,9 @@ func (in *Installation) pod() corev1.PodTemplateSpec {
 
 	container := in.container()
 	for _, secret := range in.secrets() {
-		// Naming the keys has the kubelet say which one is missing.
+		// With the keys listed, the kubelet reports which one is missing.
 		var files []corev1.KeyToPath
-		for _, c := range in.Credentials {
+		for _, c := range in.credentials {
 			if c.Secret == secret {
 				files = append(files, corev1.KeyToPath{Key: c.Key, Path: c.Key})
 			}
@@ -118,7 +119,7 @@ func (in *Installation) container() corev1.Container {
 	} else {
 		c.LivenessProbe.InitialDelaySeconds = startSeconds
 	}
-	if b := in.DefaultBackend; b != nil {
+	if b := in.defaultBackend; b != nil {
 		c.Ports = append(c.Ports, corev1.ContainerPort{Name: backendPort, ContainerPort: b.Target})
 	}
 	if in.Webhook != nil {
@@ -136,7 +137,7 @@ func (in *Installation) environment() []corev1.EnvVar {
 		// The kubelet would replace $(NAME).
 		env = append(env, corev1.EnvVar{Name: s.Variable, Value: strings.ReplaceAll(s.Value, "$", "$$")})
 	}
-	for _, c := range in.Credentials {
+	for _, c := range in.credentials {
 		env = append(env, corev1.EnvVar{Name: c.Variable, Value: path.Join(secretsDir, c.Secret, c.Key)})
 	}
 	return env

@@ -68,7 +68,8 @@ func tidy(node *yaml.Node) {
 	node.Style = 0
 	switch node.Kind {
 	case yaml.ScalarNode:
-		if node.Tag == "!!str" && (!plainText.MatchString(node.Value) || keyword.MatchString(node.Value)) {
+		needsQuotes := !plainText.MatchString(node.Value) || keyword.MatchString(node.Value)
+		if node.Tag == "!!str" && needsQuotes {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case yaml.SequenceNode:

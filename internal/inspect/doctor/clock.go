@@ -17,14 +17,14 @@ const (
 	harmfulSkew = time.Minute
 )
 
-func (e *exam) clock(ctx context.Context) []Result {
+func (d *checker) clock(ctx context.Context) []Result {
 	var edgeLB []Result
 	var asking sync.WaitGroup
 	asking.Go(func() {
-		edgeLB = compareClock(ctx, "Edge-LB", e.EdgeLBTransport, strings.TrimSuffix(e.EdgeLBURL, "/")+"/ping")
+		edgeLB = compareClock(ctx, "Edge-LB", d.EdgeLBTransport, strings.TrimSuffix(d.EdgeLBURL, "/")+"/ping")
 	})
 	var results []Result
-	if c, err := e.cluster(); err == nil {
+	if c, err := d.cluster(); err == nil {
 		if transport, err := rest.TransportFor(c.Config()); err == nil {
 			results = compareClock(ctx, "the API server", transport, c.Core().Get().AbsPath("/version").URL().String())
 		}

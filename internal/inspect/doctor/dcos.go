@@ -16,30 +16,32 @@ import (
 
 const (
 	noAccount = "there is no service account, so no certificate is served"
-	// cleanupTime is for deleting the probe, also after an interrupt.
+	// cleanupTime is for deleting the test secret, also after an interrupt.
 	cleanupTime = 10 * time.Second
 )
 
-// probePath returns a name that no secret has, where a pool's would be.
-func probePath(group string) string {
+// testSecretPath returns an unused name in the group of the pools' secrets.
+func testSecretPath(group string) string {
 	return path.Join(group, "edgesync-doctor", "probe-"+strings.ToLower(rand.Text()))
 }
 
-// logIn asks for a secret that does not exist. Whatever the store says to that
-// but 401, the login has passed.
-func (e *exam) logIn(ctx context.Context) error {
-	_, err := e.Secrets.Get(ctx, probePath(e.Settings.PoolGroup))
-	if status, ok := errors.AsType[*edgelbclient.StatusError](err); ok && status.Method == http.MethodGet && status.Status != http.StatusUnauthorized {
+// logIn asks for a secret that does not exist. Any answer from the store but
+// 401 means that the login has worked.
+func (d *checker) logIn(ctx context.Context) error {
+	_, err := d.Secrets.Get(ctx, testSecretPath(d.Settings.PoolGroup))
+	status, ok := errors.AsType[*edgelbclient.StatusError](err)
+	storeAnswered := ok && status.Method == http.MethodGet // the login is a POST
+	if storeAnswered && status.Status != http.StatusUnauthorized {
 		return nil
 	}
 	return err
 }
 
-func (e *exam) login(context.Context) []Result {
-	if e.Secrets == nil {
+func (d *checker) login(context.Context) []Result {
+	if d.Secrets == nil {
 		return skip(noAccount)
 	}
-	err := e.loggedIn()
+	err := d.loggedIn()
 	if err == nil {
 		return pass("the service account logs in")
 	}
@@ -57,28 +59,28 @@ func (e *exam) login(context.Context) []Result {
 	return fail(err.Error(), fix)
 }
 
-func (e *exam) secretRights(ctx context.Context) []Result {
+func (d *checker) secretRights(ctx context.Context) []Result {
 	switch {
-	case e.Secrets == nil:
+	case d.Secrets == nil:
 		return skip(noAccount)
-	case e.Features.DryRun:
+	case d.Features.DryRun:
 		return skip("a dry run writes no secret")
-	case e.loggedIn() != nil:
+	case d.loggedIn() != nil:
 		return skip("needs the login")
 	}
-	groups := []string{e.Settings.PoolGroup}
-	pools, _ := e.ourPools() // another check reports that
+	groups := []string{d.Settings.PoolGroup}
+	pools, _ := d.ourPools() // another check reports that
 	for _, pool := range pools {
 		if pool.Namespace != nil && !slices.Contains(groups, *pool.Namespace) {
 			groups = append(groups, *pool.Namespace)
 		}
 	}
-	return forEach(groups, func(group string) []Result { return e.probeSecrets(ctx, group) })
+	return forEach(groups, func(group string) []Result { return d.tryWriting(ctx, group) })
 }
 
-// probeSecrets creates a secret only once it knows that it may delete it.
-func (e *exam) probeSecrets(ctx context.Context, group string) []Result {
-	probe := probePath(group)
+// tryWriting creates a secret only once it knows that it may delete it.
+func (d *checker) tryWriting(ctx context.Context, group string) []Result {
+	secret := testSecretPath(group)
 	scope := path.Join("/", group, "*")
 	refused := func(action string, err error) []Result {
 		switch {
@@ -89,10 +91,10 @@ func (e *exam) probeSecrets(ctx context.Context, group string) []Result {
 		}
 		return fail(err.Error(), "check the health of DC/OS's secret store, and run again")
 	}
-	if err := e.Secrets.Delete(ctx, probe); err != nil && !errors.Is(err, edgelbclient.ErrNotFound) {
+	if err := d.Secrets.Delete(ctx, secret); err != nil && !errors.Is(err, edgelbclient.ErrNotFound) {
 		return refused("delete", err)
 	}
-	created := e.Secrets.Create(ctx, probe, []byte("A probe of edgesync doctor. It can be deleted."))
+	created := d.Secrets.Create(ctx, secret, []byte("A test secret of edgesync doctor. It can be deleted."))
 	if errors.Is(created, edgelbclient.ErrDenied) || errors.Is(created, edgelbclient.ErrNoSecretStore) {
 		return refused("create", created)
 	}
@@ -100,11 +102,11 @@ func (e *exam) probeSecrets(ctx context.Context, group string) []Result {
 	// A write that has failed otherwise may still have taken effect.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
-	if err := e.Secrets.Delete(ctx, probe); err != nil && !errors.Is(err, edgelbclient.ErrNotFound) {
-		return fail("the probe may be left behind: "+err.Error(), "dcos security secrets delete "+probe)
+	if err := d.Secrets.Delete(ctx, secret); err != nil && !errors.Is(err, edgelbclient.ErrNotFound) {
+		return fail("the test secret may be left behind: "+err.Error(), "dcos security secrets delete "+secret)
 	}
 	if created != nil {
 		return refused("create", created)
 	}
-	return pass("created a probe in %s, and deleted it", scope)
+	return pass("created a test secret in %s, and deleted it", scope)
 }

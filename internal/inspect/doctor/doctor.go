@@ -21,8 +21,8 @@ import (
 type Config struct {
 	Settings events.Settings
 	Features rights.Features
-	// RequiresCompanions says that they were asked for, and are not just the
-	// default. The lack of their rights then fails.
+	// RequiresCompanions says that --companion-services was set explicitly.
+	// Missing rights for companions are then a failure, not a warning.
 	RequiresCompanions bool
 	DataDir            string
 
@@ -43,7 +43,7 @@ type Config struct {
 	// Secrets is nil without a DC/OS service account.
 	Secrets *edgelbclient.Secrets
 
-	// Timeout is what each check has.
+	// Timeout is how long each check may take.
 	Timeout time.Duration
 }
 
@@ -76,62 +76,62 @@ type Report struct {
 
 type check struct {
 	name string
-	run  func(*exam, context.Context) []Result
+	run  func(*checker, context.Context) []Result
 }
 
 var checks = []check{
-	{"source", (*exam).source},
-	{"rights", (*exam).rights},
-	{"lease", (*exam).lease},
-	{"dklb", (*exam).dklb},
-	{"webhook", (*exam).webhook},
-	{"edgelb", (*exam).edgeLB},
-	{"template", (*exam).template},
-	{"pool-size", (*exam).poolSize},
-	{"stats-ports", (*exam).statsPorts},
-	{"dcos-login", (*exam).login},
-	{"dcos-secrets", (*exam).secretRights},
-	{"clock", (*exam).clock},
-	{"disk", (*exam).disk},
-	{"store", (*exam).store},
+	{"source", (*checker).source},
+	{"rights", (*checker).rights},
+	{"lease", (*checker).lease},
+	{"dklb", (*checker).dklb},
+	{"webhook", (*checker).webhook},
+	{"edgelb", (*checker).edgeLB},
+	{"template", (*checker).template},
+	{"pool-size", (*checker).poolSize},
+	{"stats-ports", (*checker).statsPorts},
+	{"dcos-login", (*checker).login},
+	{"dcos-secrets", (*checker).secretRights},
+	{"clock", (*checker).clock},
+	{"disk", (*checker).disk},
+	{"store", (*checker).store},
 }
 
-// exam is one run of the checks. What several of them need is asked for once.
-type exam struct {
+// checker is one run of the checks. It fetches once what several of them need.
+type checker struct {
 	Config
 	cluster  func() (*cluster, error)
 	pools    func() ([]*edgelbclient.Pool, error)
 	loggedIn func() error
 }
 
-func newExam(ctx context.Context, config Config) *exam {
-	e := &exam{Config: config}
-	e.cluster = sync.OnceValues(func() (*cluster, error) { return e.reachCluster(ctx) })
-	e.pools = sync.OnceValues(func() ([]*edgelbclient.Pool, error) { return e.EdgeLB.Pools(ctx) })
-	e.loggedIn = sync.OnceValue(func() error { return e.logIn(ctx) })
-	return e
+func newChecker(ctx context.Context, config Config) *checker {
+	d := &checker{Config: config}
+	d.cluster = sync.OnceValues(func() (*cluster, error) { return d.reachCluster(ctx) })
+	d.pools = sync.OnceValues(func() ([]*edgelbclient.Pool, error) { return d.EdgeLB.Pools(ctx) })
+	d.loggedIn = sync.OnceValue(func() error { return d.logIn(ctx) })
+	return d
 }
 
-// grace is for a check that is out of time to clean up and report.
+// grace is the time that a check gets after its timeout to clean up and report.
 const grace = cleanupTime + 2*time.Second
 
 // Run makes all checks, side by side. One that hangs in the kernel, as on a dead
-// mount, fails and is left behind.
+// mount, fails, and its goroutine is abandoned.
 func Run(ctx context.Context, config Config) Report {
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout)
 	defer cancel()
-	patience, giveUp := context.WithTimeout(context.WithoutCancel(ctx), config.Timeout+grace)
-	defer giveUp()
+	deadline, stop := context.WithTimeout(context.WithoutCancel(ctx), config.Timeout+grace)
+	defer stop()
 
-	e := newExam(ctx, config)
+	d := newChecker(ctx, config)
 	done := make([]chan []Result, len(checks))
 	for i, c := range checks {
 		done[i] = make(chan []Result, 1)
-		go func() { done[i] <- c.run(e, ctx) }()
+		go func() { done[i] <- c.run(d, ctx) }()
 	}
 	var report Report
 	for i, c := range checks {
-		for _, r := range await(patience, done[i]) {
+		for _, r := range await(deadline, done[i]) {
 			r.Check = c.name
 			report.Results = append(report.Results, r)
 		}
@@ -159,8 +159,8 @@ func skip(reason string) []Result      { return []Result{{Status: Skipped, Detai
 func warn(detail, fix string) []Result { return []Result{{Status: Warning, Detail: detail, Fix: fix}} }
 func fail(detail, fix string) []Result { return []Result{{Status: Failed, Detail: detail, Fix: fix}} }
 
-// some lists the first few names.
-func some(names []string) string {
+// firstFew lists the first few names.
+func firstFew(names []string) string {
 	const most = 3
 	if len(names) <= most {
 		return strings.Join(names, ", ")

@@ -75,7 +75,7 @@ func TestLeaseThatCannotBeRead(t *testing.T) {
 	r.useAPIServer("v1.19.2", nil)
 	r.Features.Lease.Namespace, r.Features.Lease.Name = "kube-system", "edgesync"
 	r.expect("lease", OK, "does not exist yet")
-	e := newExam(t.Context(), r.Config)
+	e := newChecker(t.Context(), r.Config)
 	must(e.cluster())
 	ended, end := context.WithCancel(t.Context())
 	end()

@@ -27,19 +27,19 @@ func untrusted(err error) bool {
 	return is
 }
 
-func (e *exam) edgeLB(ctx context.Context) []Result {
-	pools, err := e.pools()
+func (d *checker) edgeLB(ctx context.Context) []Result {
+	pools, err := d.pools()
 	switch {
 	case errors.Is(err, edgelbclient.ErrDenied):
 		return fail(err.Error(), "check the service account or the bearer token, and grant it dcos:adminrouter:service:edgelb")
 	case untrusted(err):
 		return fail(err.Error(), trustFix)
 	case err != nil:
-		return fail(err.Error(), "check that Edge-LB runs, and that --edgelb-scheme, --edgelb-host and --edgelb-path lead to it: "+e.EdgeLBURL)
+		return fail(err.Error(), "check that Edge-LB runs, and that --edgelb-scheme, --edgelb-host and --edgelb-path lead to it: "+d.EdgeLBURL)
 	}
 
 	const unknownFix = "make sure that Edge-LB is 1.4 or later"
-	text, err := e.EdgeLB.Version(ctx)
+	text, err := d.EdgeLB.Version(ctx)
 	if err != nil {
 		return warn("Edge-LB lists its pools, but gives no version: "+err.Error(), unknownFix)
 	}
@@ -54,10 +54,10 @@ func (e *exam) edgeLB(ctx context.Context) []Result {
 	return pass("Edge-LB %s has %s", text, display.Count(len(pools), "pool"))
 }
 
-// ourPools returns those that hold a backend of this cluster, by name.
-func (e *exam) ourPools() ([]*edgelbclient.Pool, error) {
-	all, err := e.pools()
-	names := model.NamesFor(e.Settings)
+// ourPools returns the pools that have a backend of this cluster, sorted by name.
+func (d *checker) ourPools() ([]*edgelbclient.Pool, error) {
+	all, err := d.pools()
+	names := model.NamesFor(d.Settings)
 	var ours []*edgelbclient.Pool
 	for _, pool := range all {
 		for _, backend := range pool.HAProxy.Backends {
@@ -71,10 +71,10 @@ func (e *exam) ourPools() ([]*edgelbclient.Pool, error) {
 	return ours, err
 }
 
-func (e *exam) poolSize(context.Context) []Result {
-	pools, err := e.pools()
+func (d *checker) poolSize(context.Context) []Result {
+	pools, err := d.pools()
 	switch {
-	case e.PoolsSizeLimit == 0:
+	case d.PoolsSizeLimit == 0:
 		return skip("--pools-size-limit is 0")
 	case err != nil:
 		return skip(needsEdgeLB)
@@ -93,7 +93,7 @@ func (e *exam) poolSize(context.Context) []Result {
 			largest = pool.Name
 		}
 	}
-	percent := 100 * int64(total) / e.PoolsSizeLimit
+	percent := 100 * int64(total) / d.PoolsSizeLimit
 	detail := fmt.Sprintf("all pools take %s, %d%% of ZooKeeper's limit", size(int64(total)), percent)
 	fix := fmt.Sprintf("remove pools or routes that are not used (the largest is %q, with %s), or move some to a second Edge-LB", largest, size(int64(most)))
 	switch {
@@ -105,27 +105,27 @@ func (e *exam) poolSize(context.Context) []Result {
 	return pass("%s", detail)
 }
 
-func (e *exam) statsPorts(ctx context.Context) []Result {
-	pools, err := e.ourPools()
+func (d *checker) statsPorts(ctx context.Context) []Result {
+	pools, err := d.ourPools()
 	pools = slices.DeleteFunc(pools, func(p *edgelbclient.Pool) bool { return p.Count != nil && *p.Count == 0 })
 	switch {
-	case !e.AsksInstances:
+	case !d.AsksInstances:
 		return skip("--reload-grace is 0")
 	case err != nil:
 		return skip(needsEdgeLB)
 	case len(pools) == 0:
 		return skip("no pool serves this cluster yet")
 	}
-	if results := forEach(pools, func(p *edgelbclient.Pool) []Result { return e.reach(ctx, p.Name) }); len(results) > 0 {
+	if results := forEach(pools, func(p *edgelbclient.Pool) []Result { return d.reach(ctx, p.Name) }); len(results) > 0 {
 		return results
 	}
 	return pass("every instance of %s gives its config", display.Count(len(pools), "pool"))
 }
 
-func (e *exam) reach(ctx context.Context, pool string) []Result {
+func (d *checker) reach(ctx context.Context, pool string) []Result {
 	var instances int
 	var failures []string
-	metadata, err := e.EdgeLB.Metadata(ctx, pool)
+	metadata, err := d.EdgeLB.Metadata(ctx, pool)
 	if err == nil {
 		instances, failures, err = rollout.Reach(ctx, metadata)
 	}

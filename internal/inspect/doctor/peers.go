@@ -14,9 +14,9 @@ import (
 	"github.com/edgesync/edgesync/internal/controller/gate"
 )
 
-func (e *exam) lease(ctx context.Context) []Result {
-	c, err := e.cluster()
-	name := e.Features.Lease
+func (d *checker) lease(ctx context.Context) []Result {
+	c, err := d.cluster()
+	name := d.Features.Lease
 	switch {
 	case err != nil:
 		return withoutCluster(err)
@@ -24,17 +24,18 @@ func (e *exam) lease(ctx context.Context) []Result {
 		return skip("no leader is elected")
 	}
 	var lease coordinationv1.Lease
-	err = exchange(ctx, c.Core().Get().AbsPath("/apis/coordination.k8s.io/v1/namespaces", name.Namespace, "leases", name.Name), &lease)
+	err = getJSON(ctx, c.Core().Get().AbsPath("/apis/coordination.k8s.io/v1/namespaces", name.Namespace, "leases", name.Name), &lease)
 	if apierrors.IsNotFound(err) {
 		return pass("Lease %s does not exist yet; the first daemon creates it", name)
 	}
 	if err != nil {
-		return unread("Lease "+name.String(), err)
+		return readFailed("Lease "+name.String(), err)
 	}
 
 	const fix = "start a daemon; if one runs, its log says why it does not lead"
 	spec := lease.Spec
-	if spec.HolderIdentity == nil || *spec.HolderIdentity == "" || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil {
+	hasHolder := spec.HolderIdentity != nil && *spec.HolderIdentity != ""
+	if !hasHolder || spec.RenewTime == nil || spec.LeaseDurationSeconds == nil {
 		return warn(fmt.Sprintf("nobody holds Lease %s, so nothing is written", name), fix)
 	}
 	age := time.Since(spec.RenewTime.Time)
@@ -44,21 +45,21 @@ func (e *exam) lease(ctx context.Context) []Result {
 	return pass("%q holds Lease %s", *spec.HolderIdentity, name)
 }
 
-// dklb watches the lock until it is renewed or runs out, or time does.
-func (e *exam) dklb(ctx context.Context) []Result {
-	c, err := e.cluster()
+// dklb watches dklb's lock until it is renewed or expires, or the check times out.
+func (d *checker) dklb(ctx context.Context) []Result {
+	c, err := d.cluster()
 	if err != nil {
 		return withoutCluster(err)
 	}
 	var lock gate.DklbLock
 	first, err := gate.ReadDklbLock(ctx, c.Client)
 	if err != nil {
-		return unread("dklb's lock", err)
+		return readFailed("dklb's lock", err)
 	}
 	for record := first; lock.Observe(record, time.Now()) != ""; {
 		if record != first || ctx.Err() != nil {
 			detail := fmt.Sprintf("dklb (%q) holds its lock, so edgesync writes nothing", lock.Holder())
-			if e.Features.DryRun {
+			if d.Features.DryRun {
 				return pass("%s, as a dry run would not anyway", detail)
 			}
 			return fail(detail, "kubectl -n kube-system scale deployment dklb --replicas=0")
@@ -66,7 +67,7 @@ func (e *exam) dklb(ctx context.Context) []Result {
 		select {
 		case <-ctx.Done():
 		case <-time.After(gate.DklbRenewPeriod / 2):
-			// As for the daemon, what was known stands after an error.
+			// After an error the last record counts, as in the daemon.
 			if next, err := gate.ReadDklbLock(ctx, c.Client); err == nil {
 				record = next
 			}
@@ -76,9 +77,9 @@ func (e *exam) dklb(ctx context.Context) []Result {
 }
 
 // webhook looks for a registration that has outlived whatever answered it.
-func (e *exam) webhook(ctx context.Context) []Result {
+func (d *checker) webhook(ctx context.Context) []Result {
 	const what = "MutatingWebhookConfiguration dklb"
-	c, err := e.cluster()
+	c, err := d.cluster()
 	if err != nil {
 		return withoutCluster(err)
 	}
@@ -87,9 +88,9 @@ func (e *exam) webhook(ctx context.Context) []Result {
 		api += "beta1"
 	}
 	var config registrationv1.MutatingWebhookConfiguration
-	err = exchange(ctx, c.Core().Get().AbsPath(api, "mutatingwebhookconfigurations", "dklb"), &config)
+	err = getJSON(ctx, c.Core().Get().AbsPath(api, "mutatingwebhookconfigurations", "dklb"), &config)
 	if err != nil && !apierrors.IsNotFound(err) {
-		return unread(what, err)
+		return readFailed(what, err)
 	}
 
 	const remove = "kubectl delete mutatingwebhookconfiguration dklb"
@@ -102,10 +103,10 @@ func (e *exam) webhook(ctx context.Context) []Result {
 		case known && !answered:
 			detail = fmt.Sprintf("%s calls Service %s/%s, where nothing answers", what, service.Namespace, service.Name)
 			fix = "start the pods of that Service, or: " + remove
-			if e.ServesWebhook {
+			if d.ServesWebhook {
 				fix = "for a daemon outside the cluster, give the hook's clientConfig its url and restart it; otherwise " + fix
 			}
-		case e.ServesWebhook:
+		case d.ServesWebhook:
 			continue
 		}
 		if hook.FailurePolicy != nil && *hook.FailurePolicy == registrationv1.Fail && !answered {

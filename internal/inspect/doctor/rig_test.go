@@ -93,7 +93,7 @@ func (r *rig) expect(name string, status Status, parts ...string) []Result {
 	r.t.Helper()
 	ctx, cancel := context.WithTimeout(r.t.Context(), r.Timeout)
 	defer cancel()
-	results := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == name })].run(newExam(ctx, r.Config), ctx)
+	results := checks[slices.IndexFunc(checks, func(c check) bool { return c.name == name })].run(newChecker(ctx, r.Config), ctx)
 	expect(r.t, results, status, parts...)
 	return results
 }

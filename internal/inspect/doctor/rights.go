@@ -12,14 +12,14 @@ import (
 
 const grantFix = `apply what "edgesync manifests" prints for the same settings; for a daemon outside the cluster add --rbac-only`
 
-func (e *exam) rights(ctx context.Context) []Result {
-	c, err := e.cluster()
+func (d *checker) rights(ctx context.Context) []Result {
+	c, err := d.cluster()
 	if err != nil {
 		return withoutCluster(err)
 	}
-	features := e.Features
+	features := d.Features
 	var optional []rights.Right
-	if features.Companions && !e.RequiresCompanions {
+	if features.Companions && !d.RequiresCompanions {
 		features.Companions = false
 		optional = rights.ForCompanions(features)
 	}
@@ -30,8 +30,8 @@ func (e *exam) rights(ctx context.Context) []Result {
 	results = append(results, c.review(ctx, optional, func(denial string) []Result {
 		return warn(denial+", so ClusterIP backends are not served", grantFix+"; or set --companion-services=false")
 	})...)
-	if !e.Features.Finalizers && !e.Features.DryRun {
-		results = append(results, c.strandedFinalizers(ctx)...)
+	if !d.Features.Finalizers && !d.Features.DryRun {
+		results = append(results, c.leftoverFinalizers(ctx)...)
 	}
 	if len(results) > 0 {
 		return slices.Compact(results)
@@ -43,7 +43,7 @@ func (e *exam) rights(ctx context.Context) []Result {
 	return pass("all %d that these settings need are granted", verbs)
 }
 
-// review has report make a result of each right that is denied.
+// review calls report for each right that is denied.
 func (c *cluster) review(ctx context.Context, needed []rights.Right, report func(denial string) []Result) []Result {
 	return forEach(needed, func(r rights.Right) []Result {
 		denied, err := c.Denied(ctx, r)
@@ -57,9 +57,9 @@ func (c *cluster) review(ctx context.Context, needed []rights.Right, report func
 	})
 }
 
-// strandedFinalizers finds those that an earlier --finalizers has left, and that
-// the daemon may no longer remove. Errors are the rest of the check's to report.
-func (c *cluster) strandedFinalizers(ctx context.Context) []Result {
+// leftoverFinalizers finds finalizers from an earlier run with --finalizers that
+// the daemon may no longer remove. It ignores errors, which review reports.
+func (c *cluster) leftoverFinalizers(ctx context.Context) []Result {
 	lacks := slices.ContainsFunc(rights.ForFinalizers(), func(r rights.Right) bool {
 		denied, _ := c.Denied(ctx, r)
 		return len(denied) > 0
@@ -75,6 +75,6 @@ func (c *cluster) strandedFinalizers(ctx context.Context) []Result {
 	for _, item := range items {
 		names = append(names, item.Object.String())
 	}
-	return fail(fmt.Sprintf("may not remove the finalizer %s, so a deletion would hang: %s", kube.Finalizer, some(names)),
+	return fail(fmt.Sprintf("may not remove the finalizer %s, so a deletion would hang: %s", kube.Finalizer, firstFew(names)),
 		`run "edgesync release" with an administrator's kubeconfig, or set --finalizers and grant its rights`)
 }

@@ -25,12 +25,12 @@ type cluster struct {
 
 var errFolder = errors.New("the source is a folder")
 
-func (e *exam) reachCluster(ctx context.Context) (_ *cluster, err error) {
-	if e.Manifests != "" {
+func (d *checker) reachCluster(ctx context.Context) (_ *cluster, err error) {
+	if d.Manifests != "" {
 		return nil, errFolder
 	}
 	c := new(cluster)
-	if c.Client, err = e.Connect(); err != nil {
+	if c.Client, err = d.Connect(); err != nil {
 		return nil, err
 	}
 	if c.release, err = c.Version(ctx); err != nil {
@@ -51,8 +51,8 @@ func withoutCluster(err error) []Result {
 	return skip("needs the API server")
 }
 
-// exchange speaks JSON, since the client knows the types of few API groups.
-func exchange(ctx context.Context, request *rest.Request, answer any) error {
+// getJSON decodes the answer itself, since the client knows few API groups.
+func getJSON(ctx context.Context, request *rest.Request, answer any) error {
 	result := request.SetHeader("Accept", "application/json").SetHeader("Content-Type", "application/json").Do(ctx)
 	if err := result.Error(); err != nil {
 		return err
@@ -61,19 +61,19 @@ func exchange(ctx context.Context, request *rest.Request, answer any) error {
 	return json.Unmarshal(body, answer)
 }
 
-// unread is the result of a check whose request to the API server has failed.
-func unread(what string, err error) []Result {
+// readFailed is the result of a check whose request to the API server has failed.
+func readFailed(what string, err error) []Result {
 	if apierrors.IsForbidden(err) {
 		return skip("these credentials may not get " + what)
 	}
 	return fail(fmt.Sprintf("get %s: %v", what, err), "check the API server's health, and run again")
 }
 
-func (e *exam) source(context.Context) []Result {
-	c, err := e.cluster()
+func (d *checker) source(context.Context) []Result {
+	c, err := d.cluster()
 	switch {
 	case errors.Is(err, errFolder):
-		return e.folder()
+		return d.folder()
 	case apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
 		return fail(fmt.Sprintf("the API server does not accept the credentials (%s)", apierrors.ReasonForError(err)),
 			"put a valid token or client certificate into --kubeconfig")
@@ -85,13 +85,13 @@ func (e *exam) source(context.Context) []Result {
 	return pass("Kubernetes %s, with Ingress in %s", c.release, c.apis.Ingress)
 }
 
-func (e *exam) folder() []Result {
-	if _, err := os.ReadDir(e.Manifests); err != nil {
+func (d *checker) folder() []Result {
+	if _, err := os.ReadDir(d.Manifests); err != nil {
 		return fail(err.Error(), "give --manifests a folder that this user can read")
 	}
-	objects, err := manifest.Read(e.Manifests)
+	objects, err := manifest.Read(d.Manifests)
 	if err != nil {
 		return fail(err.Error(), "mend the file; until then the daemon keeps its last objects")
 	}
-	return pass("folder %s has %s", e.Manifests, display.Count(len(objects), "object"))
+	return pass("folder %s has %s", d.Manifests, display.Count(len(objects), "object"))
 }

@@ -16,10 +16,10 @@ import (
 
 func TestDisk(t *testing.T) {
 	t.Parallel()
-	expect(t, judgeRoom("/data", 2<<30, 1<<30), OK, "2.0 GiB free")
-	expect(t, judgeRoom("/data", 2<<30, 3<<30), Warning, "copy of the store (3.0 GiB)")
-	expect(t, judgeRoom("/data", 100<<20, 0), Warning, "100 MiB free")
-	expect(t, judgeRoom("/data", 20<<20, 0), Failed, "20 MiB free", "make room")
+	expect(t, judgeFreeSpace("/data", 2<<30, 1<<30), OK, "2.0 GiB free")
+	expect(t, judgeFreeSpace("/data", 2<<30, 3<<30), Warning, "copy of the store (3.0 GiB)")
+	expect(t, judgeFreeSpace("/data", 100<<20, 0), Warning, "100 MiB free")
+	expect(t, judgeFreeSpace("/data", 20<<20, 0), Failed, "20 MiB free", "make room")
 
 	// A sparse file stands for a store that is larger than the free space.
 	r := newRig(t, standin.Options{})

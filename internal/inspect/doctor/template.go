@@ -13,19 +13,19 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
-func (e *exam) template(ctx context.Context) []Result {
-	pools, err := e.ourPools()
+func (d *checker) template(ctx context.Context) []Result {
+	pools, err := d.ourPools()
 	if err != nil {
 		return skip(needsEdgeLB)
 	}
 	const unreadFix = "let the account call Edge-LB's lbtemplate routes, and run again"
-	standard, err := e.EdgeLB.DefaultTemplate(ctx)
+	standard, err := d.EdgeLB.DefaultTemplate(ctx)
 	if err != nil {
 		return warn(err.Error(), unreadFix)
 	}
 	results := judgeTemplate("the default template", standard, "upgrade Edge-LB, or give each pool a mended template of its own")
 	results = append(results, forEach(pools, func(p *edgelbclient.Pool) []Result {
-		switch own, err := e.EdgeLB.Template(ctx, p.Name); {
+		switch own, err := d.EdgeLB.Template(ctx, p.Name); {
 		case err != nil:
 			return warn(err.Error(), unreadFix)
 		case own != standard:
@@ -64,7 +64,7 @@ var assumptions = []struct {
 
 // judgeTemplate never quotes the template, which may hold a password.
 func judgeTemplate(which, source, fix string) (results []Result) {
-	s, ok := sketchOf(source)
+	s, ok := outlineOf(source)
 	if !ok {
 		return warn(which+" is not a Go template, so nothing is known of it", fix)
 	}
@@ -73,16 +73,18 @@ func judgeTemplate(which, source, fix string) (results []Result) {
 			"HAProxy then ignores the path, and sends requests to the wrong backend", fix)
 	}
 	for _, a := range assumptions {
-		if !strings.Contains(s.code, strings.ToLower(a.field)) || a.writes != nil && !a.writes.MatchString(s.text) {
+		readsField := strings.Contains(s.code, strings.ToLower(a.field))
+		writesIt := a.writes == nil || a.writes.MatchString(s.text)
+		if !readsField || !writesIt {
 			results = append(results, warn(which+" "+a.otherwise, fix)...)
 		}
 	}
 	return results
 }
 
-// sketch is a template without its comments. It cannot be run, since its data and
+// outline is a template without its comments. It cannot be run, since its data and
 // functions are Edge-LB's own.
-type sketch struct {
+type outline struct {
 	// text is what it would write if it took each branch once, with a letter for
 	// each value.
 	text string
@@ -95,12 +97,12 @@ var (
 	blanks         = regexp.MustCompile(`[ \t]+`)
 )
 
-func sketchOf(source string) (_ sketch, ok bool) {
+func outlineOf(source string) (_ outline, ok bool) {
 	trees := map[string]*parse.Tree{}
 	root := parse.New("lbtemplate")
 	root.Mode = parse.SkipFuncCheck
 	if _, err := root.Parse(source, "", "", trees); err != nil {
-		return sketch{}, false
+		return outline{}, false
 	}
 
 	var text, code strings.Builder
@@ -135,5 +137,5 @@ func sketchOf(source string) (_ sketch, ok bool) {
 		text.WriteByte('\n')
 	}
 	written := blanks.ReplaceAllString(haproxyComment.ReplaceAllString(text.String(), "$1"), " ")
-	return sketch{written, strings.ToLower(code.String())}, true
+	return outline{written, strings.ToLower(code.String())}, true
 }

@@ -12,7 +12,8 @@ func (r Report) Write(w io.Writer) error {
 	rows := [][]string{{"CHECK", "STATUS", "DETAIL"}}
 	for i, result := range r.Results {
 		rows = append(rows, []string{result.Check, string(result.Status), result.Detail})
-		if shared := i+1 < len(r.Results) && r.Results[i+1].Fix == result.Fix; result.Fix != "" && !shared {
+		nextHasSameFix := i+1 < len(r.Results) && r.Results[i+1].Fix == result.Fix
+		if result.Fix != "" && !nextHasSameFix {
 			rows = append(rows, []string{"", "", "fix: " + result.Fix})
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// File is a manifest that [Find] came upon.
+// File is a manifest that [Find] has found.
 type File struct {
 	// Name is relative to the folder, with slashes, in valid UTF-8.
 	Name string
@@ -46,7 +46,7 @@ type finder struct {
 	seen map[string]bool
 }
 
-// walk searches the folder that is reached as dir and lies at target.
+// walk searches the folder dir. target is the same folder with links resolved.
 func (f *finder) walk(name, dir, target string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -55,7 +55,8 @@ func (f *finder) walk(name, dir, target string) error {
 	for _, entry := range entries {
 		base := entry.Name()
 		isLink := entry.Type()&fs.ModeSymlink != 0
-		if skipped(base) || !isLink && !entry.IsDir() && !isManifest(base) {
+		mayHaveManifests := isLink || entry.IsDir() || isManifest(base)
+		if skipped(base) || !mayHaveManifests {
 			continue
 		}
 		file := File{Name: path.Join(name, validName(base)), Path: filepath.Join(dir, base)}

@@ -1,5 +1,5 @@
-// Package manifest reads Ingresses, IngressClasses, Services and Secrets from
-// YAML and JSON files.
+// Package manifest reads Ingresses, IngressClasses, Services, Secrets and
+// StatefulSets from YAML and JSON files.
 //
 // No API server has seen these files, so the package does its work: it fills
 // in defaults, and refuses what a server would refuse or what could be misread

@@ -79,13 +79,15 @@ func (p *parser) document(node *yaml.Node, r kube.Resource, depth int) *Error {
 	}
 	itemKind, isList := strings.CutSuffix(string(r.Kind), "List")
 	item := kube.Resource{Kind: events.Kind(itemKind), APIVersion: r.APIVersion}
+	isOurList := isList && (itemKind == "" || item.New() != nil || mistaken(item))
 	switch {
 	case r.Kind == "":
 		return errorAt(node.Line, "this document has no kind; add one or, if the file is no manifest, move it away")
 	case r.APIVersion == "":
 		return errorAt(node.Line, "this %.64q has no apiVersion; add one", r.Kind)
-	case isList && (itemKind == "" || item.New() != nil || mistaken(item)):
-		if items == nil || items.Kind != yaml.SequenceNode && !isNull(items) {
+	case isOurList:
+		hasItems := items != nil && (items.Kind == yaml.SequenceNode || isNull(items))
+		if !hasItems {
 			return errorAt(node.Line, "this %s has no list of items; add one", r.Kind)
 		}
 		return p.document(items, item, depth+1)
@@ -99,19 +101,22 @@ func (p *parser) document(node *yaml.Node, r kube.Resource, depth int) *Error {
 	return nil
 }
 
-// mistaken tells a slip in the kind or version of one of our objects from
-// another project's kind, which may have the same name. To skip such a slip
-// would delete the object.
+// mistaken reports whether r is one of our kinds with a typo in its kind or
+// version, and not another project's kind of the same name. Skipping an object
+// with such a typo would delete it.
 func mistaken(r kube.Resource) bool {
 	group, _, _ := strings.Cut(strings.ToLower(r.APIVersion), "/")
-	builtIn := !strings.Contains(group, ".") || strings.HasPrefix(group, "networking.k") && !strings.Contains(group, "knative") ||
-		strings.HasSuffix(group, ".k8s.io")
+	likeNetworking := strings.HasPrefix(group, "networking.k") && !strings.Contains(group, "knative")
+	builtIn := likeNetworking || !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io")
 	ours := slices.Contains([]string{"ingress", "ingressclass", "service", "secret"}, strings.ToLower(strings.TrimSpace(string(r.Kind))))
-	return builtIn && ours || r.Misspelt()
+	if builtIn && ours {
+		return true
+	}
+	return r.Misspelt()
 }
 
-// statefulSet skips one that cannot be read, unless it has an annotation of ours.
-// Most are none of our business, and must not get their file refused.
+// statefulSet reads a StatefulSet. An invalid one is skipped unless it has an
+// annotation of ours, so that an unrelated workload cannot get its file refused.
 func (p *parser) statefulSet(node *yaml.Node, r kube.Resource) *Error {
 	fault := p.object(node, r)
 	var e encoded

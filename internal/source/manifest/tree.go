@@ -89,7 +89,7 @@ func (t *tree) members(mapping *yaml.Node, depth int) ([]member, *Error) {
 	return all, nil
 }
 
-// encoded is an object as JSON, with the way back to its source.
+// encoded is an object as JSON, with the source line of each value.
 type encoded struct {
 	json []byte
 	// places has an entry for each value, by rising offset.
@@ -113,7 +113,8 @@ func (e *encoded) line(path string) int {
 	best := e.places[0]
 	for _, p := range e.places {
 		rest, ok := strings.CutPrefix(path, p.path)
-		if ok && len(p.path) > len(best.path) && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+		atBoundary := rest == "" || rest[0] == '.' || rest[0] == '['
+		if ok && atBoundary && len(p.path) > len(best.path) {
 			best = p
 		}
 	}
@@ -179,12 +180,16 @@ func appendScalar(out []byte, node *yaml.Node) []byte {
 	var truth bool
 	var number float64
 	var binary string
-	switch tag := node.ShortTag(); {
+	tag := node.ShortTag()
+	shortBareWord := tag == "!!str" && node.Style == 0 && len(node.Value) <= 3
+	mayBeBool := tag == "!!bool" || shortBareWord
+	isNumber := tag == "!!int" || tag == "!!float"
+	switch {
 	case tag == "!!null":
 		return append(out, "null"...)
-	case (tag == "!!bool" || tag == "!!str" && node.Style == 0 && len(node.Value) <= 3) && node.Decode(&truth) == nil:
+	case mayBeBool && node.Decode(&truth) == nil:
 		return strconv.AppendBool(out, truth)
-	case (tag == "!!int" || tag == "!!float") && node.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number):
+	case isNumber && node.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number):
 		return strconv.AppendFloat(out, number, 'f', -1, 64)
 	case tag == "!!binary" && node.Decode(&binary) == nil:
 		return appendString(out, binary)

@@ -105,7 +105,8 @@ func (c *checker) service(s *events.Service, headless bool) {
 	c.oneOf("spec.type", s.Type, "ClusterIP", "NodePort", "LoadBalancer", "ExternalName")
 	c.require(s.LoadBalancerClass == "" || s.Type == "LoadBalancer", "spec.loadBalancerClass", "needs the type LoadBalancer; set that, or remove it")
 	exposed := s.Type == "NodePort" || s.Type == "LoadBalancer"
-	c.require(len(s.Ports) > 0 || !exposed && (headless || s.Type == "ExternalName"), "spec.ports", "is missing; add a port")
+	portsOptional := !exposed && (headless || s.Type == "ExternalName")
+	c.require(len(s.Ports) > 0 || portsOptional, "spec.ports", "is missing; add a port")
 	seen := map[events.ServicePort]bool{}
 	unique := func(path string, key events.ServicePort) {
 		c.require(!seen[key], path, "is the same as in an earlier port; change one")
@@ -142,7 +143,8 @@ func (c *checker) secret(s *corev1.Secret) {
 	}
 }
 
-// pathTypes finds the absent ones, which conversion has filled in.
+// pathTypes finds missing path types. It needs the original, since conversion
+// fills them in.
 func (c *checker) pathTypes(ingress *networkingv1.Ingress) {
 	for i, rule := range ingress.Spec.Rules {
 		if rule.HTTP == nil {
@@ -200,7 +202,8 @@ func (c *checker) host(path, host string) {
 func (c *checker) path(path string, p events.Path) {
 	c.oneOf(path+".pathType", string(p.Type), string(events.Prefix), string(events.Exact), string(events.ImplementationSpecific))
 	free := p.Type == events.ImplementationSpecific
-	c.require(strings.HasPrefix(p.Path, "/") || free && p.Path == "", path+".path", "must start with /")
+	leftOut := free && p.Path == ""
+	c.require(strings.HasPrefix(p.Path, "/") || leftOut, path+".path", "must start with /")
 	if !free {
 		for _, part := range []string{"//", "/./", "/../", "%2f", "%2F"} {
 			c.require(!strings.Contains(p.Path, part), path+".path", "cannot hold %q with the type %s; remove it", part, p.Type)

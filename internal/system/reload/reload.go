@@ -35,7 +35,7 @@ type Value[T any] struct {
 	failure string
 }
 
-// New loads the first value. The name stands for it in the log.
+// New loads the first value. The log calls it by name.
 func New[T any](name string, log zerolog.Logger, load Loader[T]) (*Value[T], error) {
 	v := &Value[T]{load: load, log: log.With().Str("credential", name).Logger(), checked: time.Now()}
 	if err := v.reload(); err != nil {
@@ -90,8 +90,8 @@ func (v *Value[T]) changed() bool {
 	return false
 }
 
-// digest is zero for what cannot be read, and for a pipe, which reading would
-// empty.
+// digest hashes a file. It is zero for an unreadable file, and for a pipe, which
+// reading would empty.
 func digest(path string) (sum [sha256.Size]byte) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return sum

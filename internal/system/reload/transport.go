@@ -2,8 +2,8 @@ package reload
 
 import "net/http"
 
-// Transport sends each request through whichever transport it returns then.
-// Requests under way, such as watches, end on the one that they began on.
+// Transport calls itself for each request, and sends it through the result.
+// An open request, such as a watch, stays on the transport that it began on.
 type Transport func() http.RoundTripper
 
 // RoundTrip implements [http.RoundTripper].

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/edgesync/edgesync/internal/core/policy"
 	"github.com/edgesync/edgesync/internal/text/spelling"
 	"github.com/edgesync/edgesync/internal/text/textfile"
 	"github.com/edgesync/edgesync/internal/text/yamldoc"
@@ -27,11 +29,12 @@ func variableFor(flag string) string {
 func fillFlags(flags, known *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		value, set := os.LookupEnv(variableFor(f.Name))
-		if !set || f.Changed || known.Lookup(f.Name) == nil || f.Name == "help" || err != nil {
+		isSetting := known.Lookup(f.Name) != nil && f.Name != "help"
+		if err != nil || !set || !isSetting || f.Changed {
 			return
 		}
 		if value == "" && f.Value.Type() != "string" {
-			return // as a unit file or a manifest leaves it unset
+			return // unit files and manifests write an unset variable as empty
 		}
 		if setErr := flags.Set(f.Name, value); setErr != nil {
 			err = fmt.Errorf("variable %s: %w", variableFor(f.Name), setErr)
@@ -48,12 +51,14 @@ func fillFlags(flags, known *pflag.FlagSet) (err error) {
 	return checkFileNames(flags)
 }
 
-// checkFileNames refuses a file's content in place of its name, which the error
-// of opening it would print, key and all.
+// checkFileNames refuses a file's content in place of its name. The error from
+// opening such a name would print the content, which may be a key.
 func checkFileNames(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
-		takes, _ := pflag.UnquoteUsage(f)
-		if value := strings.TrimSpace(f.Value.String()); takes == "file" && (strings.Contains(value, "\n") || strings.Contains(value, "PRIVATE KEY")) {
+		valueName, _ := pflag.UnquoteUsage(f)
+		value := strings.TrimSpace(f.Value.String())
+		isContent := strings.Contains(value, "\n") || strings.Contains(value, "PRIVATE KEY")
+		if valueName == "file" && isContent {
 			err = fmt.Errorf("--%s takes the name of a file, and was given its content; save that in a file, and name the file", f.Name)
 		}
 	})
@@ -133,4 +138,53 @@ func scalarFor(f *pflag.Flag, value string) string {
 		}
 	}
 	return value
+}
+
+// asFlagValue turns a list or a policy in the config file into the scalar that
+// its flag takes. Any other value is returned unchanged.
+func asFlagValue(f *pflag.Flag, value *yaml.Node) (*yaml.Node, error) {
+	switch {
+	case f == nil || value.Kind == yaml.ScalarNode:
+	case f.Name == "policy":
+		// Checked now, so that an error has the file's line numbers.
+		if _, err := policy.Parse(value); err != nil {
+			return nil, err
+		}
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: oneLine(value)}, nil
+	case f.Value.Type() == "stringSlice" && value.Kind == yaml.SequenceNode:
+		return scalarList(value), nil
+	}
+	return value, nil
+}
+
+// oneLine writes a valid policy in YAML's flow style, without aliases.
+func oneLine(n *yaml.Node) string {
+	var parts []string
+	for _, child := range n.Content {
+		parts = append(parts, oneLine(child))
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return oneLine(n.Alias)
+	case yaml.SequenceNode:
+		return "[" + strings.Join(parts, ", ") + "]"
+	case yaml.MappingNode:
+		var pairs []string
+		for pair := range slices.Chunk(parts, 2) {
+			pairs = append(pairs, strings.Join(pair, ": "))
+		}
+		return "{" + strings.Join(pairs, ", ") + "}"
+	}
+	return strconv.Quote(n.Value)
+}
+
+func scalarList(value *yaml.Node) *yaml.Node {
+	var items []string
+	for _, item := range value.Content {
+		if item.Kind != yaml.ScalarNode {
+			return value
+		}
+		items = append(items, item.Value)
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: strings.Join(items, ",")}
 }

@@ -19,27 +19,28 @@ func hideTokenFromPS() {
 	if runtime.GOOS != "linux" {
 		return
 	}
-	follows := false
+	isValue := false
 	for i, arg := range os.Args {
 		name, token, joined := strings.Cut(arg, "=")
 		isFlag := name == "--"+bearerTokenFlag || name == "-"+bearerTokenFlag
-		if follows {
+		if isValue {
 			token = arg
 		}
-		if (follows || isFlag) && token != "" {
+		if (isValue || isFlag) && token != "" {
 			os.Args[i] = strings.Clone(arg)
 			memory := unsafe.Slice(unsafe.StringData(token), len(token))
 			for j := range memory {
 				memory[j] = 'x'
 			}
 		}
-		follows = !follows && isFlag && !joined
+		isValue = !isValue && isFlag && !joined
 	}
 }
 
 var tokenArgument = regexp.MustCompile(`(` + bearerTokenFlag + `=)\S+`)
 
-// withoutToken covers the flag parser's errors, which quote a whole argument.
+// withoutToken hides the token in an error. The flag parser's errors quote a
+// whole argument.
 func withoutToken(message string) string {
 	return tokenArgument.ReplaceAllString(message, "${1}[hidden]")
 }

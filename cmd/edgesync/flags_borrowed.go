@@ -11,8 +11,8 @@ import (
 	"github.com/edgesync/edgesync/internal/source/rights"
 )
 
-// registerHidden gives a command all of run's flags, without having them drown
-// its own in its help. It returns just those.
+// registerHidden gives a command all of run's flags, and returns them. Its help
+// lists only those in shown.
 func (f *runFlags) registerHidden(cmd *cobra.Command, shown ...string) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	f.register(flags)
@@ -24,8 +24,8 @@ func (f *runFlags) registerHidden(cmd *cobra.Command, shown ...string) *pflag.Fl
 	return flags
 }
 
-// check refuses what run would, and completes the options, with no daemon to
-// start. Warnings go to log.
+// check validates the flags as run does, and completes the options. Warnings go
+// to log.
 func (f *runFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
 	if _, err := newLogger(io.Discard, f.logLevel, f.logFormat); err != nil {
 		return err
