@@ -79,7 +79,7 @@ var (
 	frontendName = regexp.MustCompile(`^[a-zA-Z0-9:_.-]+$`)
 )
 
-// cloud returns the configuration as model.PoolSpec.Cloud holds it, or "" if
+// cloud returns the configuration in the form of model.PoolSpec.Cloud, or "" if
 // it is absent or has any fault.
 func cloud(v value) string {
 	if v.absent() {

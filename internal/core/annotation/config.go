@@ -9,7 +9,7 @@ import (
 )
 
 // Config is what an object's annotations state. A field that they leave out
-// is zero, so that a default never passes for a wish.
+// is zero, so that a default is never mistaken for a stated value.
 type Config struct {
 	// Pool is empty if edgesync is to choose.
 	Pool     string
@@ -44,7 +44,7 @@ type Config struct {
 	// Guards are other controllers' keys that restrict access and cannot be
 	// honoured. With any, Parse returns an error.
 	Guards []string
-	// Skipped is what else was written for them and has no effect.
+	// Skipped lists other controllers' keys, and fields, that have no effect.
 	Skipped []Skipped
 
 	// Retain keeps the object's entries when it is deleted.

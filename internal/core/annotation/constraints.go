@@ -171,7 +171,7 @@ func checkRule(v value, rule []string) {
 	}
 
 	switch op := operators[i]; {
-	case len(rule) == 2 && (op == "UNIQUE" || op == "GROUP_BY"):
+	case len(rule) == 2 && op == "UNIQUE", len(rule) == 2 && op == "GROUP_BY":
 	case len(rule) == 2 && op == "CLUSTER":
 		v.warn("%s has no value, which Marathon allows but a pool's scheduler may not; add one", shown)
 	case op == "UNIQUE":

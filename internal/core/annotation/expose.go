@@ -35,10 +35,13 @@ var exposeLevel = level{
 }
 
 // Exposes reports whether an object is a StatefulSet with an annotation of ours,
-// valid or not. The one that pauses counts, so that it holds by itself.
+// valid or not. PausedKey counts, so that it works without any other.
 func Exposes(obj *events.Object) bool {
 	_, pauses := obj.Annotations[PausedKey]
-	return obj.StatefulSet != nil && (pauses || slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), IsOwn))
+	if obj.StatefulSet == nil {
+		return false
+	}
+	return pauses || slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), IsOwn)
 }
 
 // ParseExposure is Parse for a StatefulSet.
@@ -49,7 +52,8 @@ func ParseExposure(obj *events.Object) (Exposure, error) {
 	p := parser{obj: obj, report: new(report)}
 	p.paused()
 	for _, key := range slices.Sorted(maps.Keys(obj.Annotations)) {
-		if key == ConfigKey || IsOwn(key) && key != ExposeKey {
+		ours := key == ConfigKey || IsOwn(key)
+		if ours && key != ExposeKey {
 			p.report.fail("annotation %s has no meaning on a StatefulSet; remove it, and use the keys of %s", quote(key), ExposeKey)
 		}
 	}
@@ -104,8 +108,8 @@ func (p *parser) exposure(text string) Exposure {
 	return e
 }
 
-// exposedPorts reads a list of ports, or a mapping of them to pool ports. All TCP
-// ports are meant by none.
+// exposedPorts reads a list of ports, or a mapping of them to pool ports. Without
+// the key, it returns all TCP ports.
 func exposedPorts(v value, ports []events.ServicePort) map[int]int {
 	const whose = "the pod template"
 	if v.is(yaml.MappingNode) && !v.absent() {

@@ -81,7 +81,10 @@ func foreignEntry(key, value string, at place) (entry, bool) {
 	}
 	restricts := r.treatment == guard || r.restricts
 	published := at&(onIngress|onBalancer) != 0
-	return e, places&at != 0 || restricts && published
+	if restricts && published {
+		return e, true
+	}
+	return e, places&at != 0
 }
 
 // foreign reads other controllers' annotations, once our own have been read.
@@ -117,7 +120,8 @@ func (p *parser) isSuperseded(e entry) bool {
 	return e.row.ours != "" && trim(published.Annotations[e.row.ours]) != ""
 }
 
-// rootTarget is the one value of a key that is not honoured which the log keeps.
+// rootTarget is a rewrite target that may change nothing. It is the only value
+// that the log keeps of a key that is not honoured.
 const rootTarget = "/"
 
 func (p *parser) rewritesNothing(e entry) bool {
@@ -164,7 +168,7 @@ func (p *parser) readIgnored(obj *events.Object) {
 
 func (p *parser) ignores(key string) bool { return indexFold(p.ignored, key) >= 0 }
 
-// reviewIgnored tells of entries that cannot do what they were written for.
+// reviewIgnored warns of entries of IgnoreKey that have no effect.
 func (p *parser) reviewIgnored() {
 	for _, key := range p.ignored {
 		switch {

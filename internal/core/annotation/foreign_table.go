@@ -13,8 +13,8 @@ const (
 	onBalancer
 )
 
-// controller is a family of keys that another program reads. A * in keys stands
-// for any text.
+// controller is the keys that another program reads. A * in keys stands for any
+// text.
 type controller struct {
 	keys   []string
 	places place
@@ -40,15 +40,18 @@ type treatment int
 
 const (
 	silent treatment = iota
+	// warned serves the object without the key.
 	warned
 	honoured
 	// refused makes the object invalid.
 	refused
-	// guard does too, and an object that is served already is told that it is open.
+	// guard does too, and warns an object that is already served that it is
+	// unprotected.
 	guard
 )
 
-// row sorts a family of keys. To honour one, give it a reader.
+// row says how a set of keys is treated. To honour a key that shapes a backend,
+// add it to the Aliases of a feature in package feature.
 type row struct {
 	// names are in lower case, with - for _, and a * stands for any text. One with
 	// a / is compared with the whole key, and any other with what follows the /.
@@ -80,7 +83,8 @@ var (
 
 const privatePool = `for a private pool, state role "*" in ` + ConfigKey
 
-// rows is searched in order, so an exception comes before its family.
+// rows is searched in order, so an exception comes before the
+// pattern that would match it.
 var rows = slices.Concat(honouredRows, aliasRows(), unsupportedRows, similarRows(), lastRows)
 
 // honouredRows are the keys that are honoured and belong to no feature.

@@ -90,7 +90,7 @@ func (p *parser) entryPoints(e entry) {
 	case hasOneOf(secureEntries):
 		p.httpsOnly(e)
 	default:
-		p.refuseGuards([]entry{e}) // it may be a private one
+		p.refuseGuards([]entry{e}) // an unknown entry point may be a private one
 	}
 	if hasOneOf(words("grpc grpcs")) {
 		p.skip(e, onlyHTTP1)
@@ -108,8 +108,9 @@ func (p *parser) listenPorts(e entry) {
 	for _, l := range listeners {
 		plain = plain || l.HTTP != 0
 		secure = secure || l.HTTPS != 0
-		elsewhere = elsewhere || l.HTTP != 0 && l.HTTP != p.cfg.HTTPPort
-		elsewhere = elsewhere || l.HTTPS != 0 && l.HTTPS != p.cfg.HTTPSPort
+		otherHTTP := l.HTTP != 0 && l.HTTP != p.cfg.HTTPPort
+		otherHTTPS := l.HTTPS != 0 && l.HTTPS != p.cfg.HTTPSPort
+		elsewhere = elsewhere || otherHTTP || otherHTTPS
 	}
 	if secure && !plain {
 		p.httpsOnly(e)

@@ -35,7 +35,7 @@ func (p *parser) ingressFrontends(v value) {
 	case "redirect":
 		p.cfg.HTTPMode = HTTPRedirect
 	}
-	// Traffic changes here when edgesync takes over.
+	// dklb reads the mode case-sensitively, so a takeover changes traffic here.
 	if p.cfg.HTTPMode != HTTPEnabled && trim(modeValue.node.Value) != mode {
 		modeValue.warn("%s is read as %s, but dklb would serve plain HTTP; write %s", quote(modeValue.node.Value), mode, mode)
 	}
@@ -107,7 +107,7 @@ func (p *parser) serviceFrontends(v value) {
 // checkClashes reports Service ports that end up on one pool port. Only TCP
 // ports are published, so only they can clash.
 func (p *parser) checkClashes(v value, ports []events.ServicePort, lines map[int]int) {
-	holders := make(map[int]int, len(ports))
+	users := make(map[int]int, len(ports))
 	for _, port := range ports {
 		if port.Protocol != "TCP" {
 			continue
@@ -116,10 +116,10 @@ func (p *parser) checkClashes(v value, ports []events.ServicePort, lines map[int
 		if !mapped {
 			to = port.Port
 		}
-		if other, taken := holders[to]; taken && other != port.Port {
+		if other, taken := users[to]; taken && other != port.Port {
 			v.line = max(lines[other], lines[port.Port])
 			v.fail("Service ports %d and %d both want pool port %d; map one of them to another port", other, port.Port, to)
 		}
-		holders[to] = port.Port
+		users[to] = port.Port
 	}
 }

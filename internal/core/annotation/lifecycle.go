@@ -15,7 +15,7 @@ func (p *parser) reclaimPolicy() {
 	case "retain":
 		p.cfg.Retain = true
 	default:
-		// Of the two ways to guess wrong, this one can be undone.
+		// Entries that are retained by mistake can still be deleted later.
 		p.cfg.Retain = true
 		p.report.fail("%s: %s is not known; write retain or delete", ReclaimPolicyKey, quote(text))
 	}

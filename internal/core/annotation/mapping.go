@@ -14,8 +14,7 @@ type level struct {
 	// place completes the sentence "the key belongs ...".
 	place string
 	keys  []string
-	// hints gives advice on wrong keys, in lower case, that are not mere slips
-	// of the finger.
+	// hints gives advice on wrong keys, in lower case, that are not mere typos.
 	hints map[string]string
 	// misspelt maps wrong keys that are accepted, in lower case, to right ones.
 	misspelt map[string]string

@@ -62,17 +62,20 @@ func Parse(obj *events.Object) (Config, error) {
 	return p.cfg, p.report.err()
 }
 
-// configured spares most objects the work of parsing.
+// configured reports whether an object has anything to parse. Most have not.
 func configured(obj *events.Object) bool {
 	for key := range obj.Annotations {
 		if key != ClassKey {
 			return true
 		}
 	}
-	return obj.Service != nil && (len(obj.Service.SourceRanges) > 0 || hasSkippedFields(obj.Service))
+	if obj.Service == nil {
+		return false
+	}
+	return len(obj.Service.SourceRanges) > 0 || hasSkippedFields(obj.Service)
 }
 
-// otherControllers reads what was written for them, once our own keys are read.
+// otherControllers reads other controllers' keys, once our own are read.
 func (p *parser) otherControllers() {
 	p.reviewIgnored()
 	p.oldKeys()

@@ -107,6 +107,8 @@ func (p *parser) placement(top mapping) {
 	spec.Role = role(roleValue)
 	network := mesosName(networkValue)
 	public := roleValue.absent() || spec.Role == model.PublicRole
+	// An empty value, unlike null or a missing key, asks for the host's network.
+	asksForHost := networkValue.node != nil && networkValue.absent() && !isNull(networkValue.node)
 
 	switch {
 	case spec.Cloud != "":
@@ -118,8 +120,7 @@ func (p *parser) placement(top mapping) {
 		networkValue.fail(`a pool of role %s runs on the host's network; remove the network, or choose another role, such as "*"`, model.PublicRole)
 	case network != "":
 		spec.Network = &network
-	case !public && networkValue.node != nil && networkValue.absent() && !isNull(networkValue.node) &&
-		top.get("cloudProviderConfiguration").absent():
+	case asksForHost && !public && top.get("cloudProviderConfiguration").absent():
 		networkValue.warn("only role %s runs on the host's network, so a new pool joins %q; name a network or remove the key", model.PublicRole, model.DefaultNetwork)
 	}
 }

@@ -86,8 +86,8 @@ func (p *parser) ranges(where string, items []string) {
 			p.report.fail("%s: %s is not an address range; write each like 10.0.0.0/8, 192.0.2.7 or 2001:db8::/32", where, quote(item))
 		case masked == prefix:
 		case where == SourceRangesKey, p.obj == nil:
-			// 192.0.2.7/3 is as likely a slip for /32 as a wish for an eighth of
-			// the Internet.
+			// 192.0.2.7/3 is more likely a typo for /32 than a request to admit
+			// an eighth of the Internet.
 			p.report.fail("%s: %s could mean one address or a network; write %s or %s", where, quote(item), prefix.Addr(), masked)
 		default:
 			p.report.warn("%s: %s admits all of %s, as Kubernetes reads it; write that, or %s/%d for one address",

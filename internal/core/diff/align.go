@@ -53,8 +53,10 @@ func align[T any](before, after []T, keys ...func(T) string) []pair {
 		}
 	}
 	skipTo := func(end int) {
-		for removals(); next < end; removals() {
+		removals()
+		for next < end {
 			next++
+			removals()
 		}
 	}
 	removals()

@@ -96,7 +96,8 @@ func Relaunches(changes []Change) bool {
 	return slices.ContainsFunc(changes, func(c Change) bool { return c.Relaunch })
 }
 
-// document gives a pool as JSON, where the members that the types lack show.
+// document returns a pool as JSON, including the members that the Go types
+// lack.
 func document(pool *edgelbclient.Pool) gjson.Result {
 	if pool == nil {
 		return gjson.Result{}
@@ -124,7 +125,8 @@ func (d *differ) poolFieldRelaunches(field string) bool {
 	if field == "ports" || field == "haproxy.stats.bindPort" {
 		return d.portsDiffer
 	}
-	return d.both && field != "count" && !strings.HasPrefix(field, "haproxy.") && !strings.HasPrefix(field, "cloudProvider.")
+	inPlace := field == "count" || strings.HasPrefix(field, "haproxy.") || strings.HasPrefix(field, "cloudProvider.")
+	return d.both && !inPlace
 }
 
 func frontendName(f gjson.Result) string {

@@ -15,17 +15,17 @@ import (
 // Ingress uses a certificate. HAProxy ignores such a line.
 const CertificateNote = "certificateNote"
 
-// fallback is what Edge-LB fills in for an absent member.
-type fallback struct {
+// defaultValue is what Edge-LB fills in for an absent member.
+type defaultValue struct {
 	value string
 	// keepsZero says that 0, false and "" are values, and not absent too.
 	keepsZero bool
 }
 
-var on = fallback{"true", true}
+var on = defaultValue{"true", true}
 
-// fallbacks are found by a part and a path in which lists have no index.
-var fallbacks = map[Part]map[string]fallback{
+// defaults is keyed by part, and then by a path in which lists have no index.
+var defaults = map[Part]map[string]defaultValue{
 	Pool: {
 		"apiVersion": {value: "V2"}, "type": {value: "static"}, "role": {value: "slave_public"},
 		"count": {"1", true}, "constraints": {"hostname:UNIQUE", true},
@@ -73,8 +73,8 @@ func (l leaves) walk(path, shape string, v gjson.Result) {
 			l.values[path] = "set" // these act even when they are empty
 		}
 		if path != "" {
-			path = path + "."
-			shape = shape + "."
+			path += "."
+			shape += "."
 		}
 		v.ForEach(func(key, member gjson.Result) bool {
 			l.walk(path+key.Str, shape+key.Str, member)
@@ -92,10 +92,12 @@ func (l leaves) walk(path, shape string, v gjson.Result) {
 			}
 		}
 	default:
-		f := fallbacks[l.part][shape]
+		f := defaults[l.part][shape]
 		text := scalar(v)
-		zero := v.Type == gjson.False || v.Type != gjson.True && v.Str == "" && v.Num == 0
-		if text != f.value && (!zero || f.keepsZero || strings.HasPrefix(shape, "environmentVariables.")) {
+		zero := v.Type != gjson.True && v.Str == "" && v.Num == 0
+		keepsZero := f.keepsZero || strings.HasPrefix(shape, "environmentVariables.")
+		absent := zero && !keepsZero
+		if !absent && text != f.value {
 			l.values[path] = text
 		}
 	}
@@ -128,12 +130,14 @@ func (d *differ) fields(at Change, before, after gjson.Result) {
 	for _, path := range sortedKeys(was.values, is.values) {
 		old, next := was.values[path], is.values[path]
 		if both {
-			f := fallbacks[at.Part][index.ReplaceAllString(path, "")]
+			f := defaults[at.Part][index.ReplaceAllString(path, "")]
 			old = cmp.Or(old, f.value)
 			next = cmp.Or(next, f.value)
 		}
-		// What these default to depends on the server.
-		unknown := at.Part == Pool && (path == "namespace" && both || path == "packageVersion") && (old == "" || next == "")
+		unknown := false
+		if at.Part == Pool && defaultsByServer(path, both) {
+			unknown = old == "" || next == ""
+		}
 		at.Field = path
 		switch {
 		case old == next, unknown, !both && inSummary(at.Part, path):
@@ -151,10 +155,23 @@ func (d *differ) fields(at Change, before, after gjson.Result) {
 	}
 }
 
+// defaultsByServer reports whether a member of a pool has a default that only
+// the server knows. The namespace of a pool that is created or deleted is
+// always shown.
+func defaultsByServer(path string, both bool) bool {
+	if path == "namespace" {
+		return both
+	}
+	return path == "packageVersion"
+}
+
 // inSummary reports whether the line that adds or removes a whole part stands
 // for this member too.
 func inSummary(part Part, path string) bool {
-	return path == "name" || part == Backend || part == Frontend && (path == "protocol" || path == "bindPort")
+	if part == Frontend {
+		return path == "name" || path == "protocol" || path == "bindPort"
+	}
+	return path == "name" || part == Backend
 }
 
 var note = regexp.MustCompile(`^# certificate (\S+) # edgesync .*:([^:]+):([^:]+):([^:]+)$`)

@@ -8,7 +8,11 @@
 // to package routing; until then, "why" lists those lines as doubts.
 package feature
 
-import "github.com/edgesync/edgesync/edgelbclient"
+import (
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+)
 
 // All lists the features in the order in which they are parsed, written and
 // described. To reorder it would rewrite pools.
@@ -144,4 +148,9 @@ func Describe(b *edgelbclient.Backend, lines []string) (phrases []string) {
 		phrases = append(phrases, All[i].Describe(b, lines)...)
 	}
 	return phrases
+}
+
+func firstTwoWords(text string) string {
+	words := strings.Fields(text)
+	return strings.Join(words[:min(2, len(words))], " ")
 }

@@ -63,8 +63,3 @@ func describeHealthCheck(b *edgelbclient.Backend, _ []string) []string {
 	}
 	return nil
 }
-
-func firstTwoWords(text string) string {
-	words := strings.Fields(text)
-	return strings.Join(words[:min(2, len(words))], " ")
-}

@@ -16,18 +16,18 @@ type Names struct {
 	scope *events.Scope
 }
 
-// NamesFor returns the names of a daemon with these settings. What is of another
-// namespace or class is not ours, just as another cluster's entries are not.
+// NamesFor returns the names of a daemon with these settings. An entry of
+// another namespace or class is not ours, just as another cluster's is not.
 func NamesFor(s events.Settings) Names {
-	n := NamesOf(tenure(s))
+	n := NamesOf(daemonID(s))
 	if len(s.Scope.Namespaces)+len(s.Scope.Excluded) > 0 {
 		n.scope = new(s.Scope)
 	}
 	return n
 }
 
-// tenure tells apart the daemons whose objects can have the same name.
-func tenure(s events.Settings) string {
+// daemonID tells apart the daemons whose objects can have the same name.
+func daemonID(s events.Settings) string {
 	if s.Scope.IngressClass == "" {
 		return s.Cluster
 	}
@@ -55,7 +55,10 @@ func (n Names) split(name string, into *[4]string) []string {
 	for ; more && count < len(into); count++ {
 		into[count], rest, more = strings.Cut(rest, ":")
 	}
-	if count == 0 || more || n.scope != nil && !InScope(*n.scope, into[0]) {
+	if count == 0 || more {
+		return nil
+	}
+	if n.scope != nil && !InScope(*n.scope, into[0]) {
 		return nil
 	}
 	return into[:count]
@@ -113,9 +116,11 @@ func (n Names) FrontendOwner(name string) (events.Ref, bool) {
 		owner.Kind = events.KindService
 		return owner, true
 	}
-	// A port follows where the plain name was taken.
+	// A port is appended if the plain name was taken.
 	protocol, port, hasPort := strings.Cut(parts[2], "-")
-	if (protocol == "http" || protocol == "https") && (!hasPort || isNumber(port)) {
+	isHTTP := protocol == "http" || protocol == "https"
+	validPort := !hasPort || isNumber(port)
+	if isHTTP && validPort {
 		return owner, true
 	}
 	return events.Ref{}, false

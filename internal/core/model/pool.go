@@ -16,8 +16,8 @@ type Pool struct {
 	// Owners are those that belong in the pool or have something in it, oldest
 	// first. Whatever bears our name and has no owner here is an orphan.
 	Owners []Owner `json:"owners,omitempty"`
-	// Joining are the owners that are here only because their namespace has one of
-	// their hosts here. They never have the pool created.
+	// Joining are the owners that are here only because their namespace serves
+	// one of their hosts here. They never cause the pool to be created.
 	Joining []events.Ref `json:"joining,omitempty"`
 	// NodePorts gives the Service that now has each node port which the live
 	// pool uses.
@@ -39,8 +39,8 @@ const (
 	// Active is an owner whose spec replaces everything under its name.
 	Active State = "active"
 	// Kept is an owner that is invalid, paused, tainted, draining after a move,
-	// retained or held. Its entries stay as they are, and the rest of its fields
-	// are only hints.
+	// retained, or waiting in a held removal. Its entries stay as they are, and
+	// the rest of its fields are only hints.
 	Kept State = "kept"
 	// Gone is an owner that the log saw leave.
 	Gone State = "gone"
@@ -65,8 +65,8 @@ type Owner struct {
 	Listeners []Listener       `json:"listeners,omitempty"`
 	Backends  []Backend        `json:"backends,omitempty"`
 	Traffic   feature.Settings `json:"traffic,omitzero"`
-	// Restricted says that it asks for source ranges. Sources is empty all the
-	// same if they are invalid, and the owner is then Kept.
+	// Restricted says that it asks for source ranges. If they are invalid,
+	// Sources is empty and the owner is Kept.
 	Restricted bool    `json:"restricted,omitempty"`
 	Sources    Sources `json:"sources,omitempty"`
 	// Guards are other controllers' annotations that restrict access and cannot be
@@ -84,8 +84,8 @@ type Owner struct {
 	Certificates []Certificate `json:"certificates,omitempty"`
 }
 
-// Barred is what the tenant policy forbids an owner, where only the live pool
-// tells whether it would come to that. Each text says why.
+// Barred is what the tenant policy forbids an owner, in the cases that depend
+// on the live pool. Each text is the message to report.
 type Barred struct {
 	// Create counts if the pool does not exist.
 	Create string `json:"create,omitempty"`

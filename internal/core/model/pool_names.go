@@ -23,7 +23,7 @@ const (
 // GeneratePoolName returns the name of the pool for an owner that names none.
 // It has the shape of dklb's, but every replica comes to the same one.
 func GeneratePoolName(s events.Settings, owner events.Ref, cloud bool) string {
-	sum := sha256.Sum256([]byte(tenure(s) + "\x00" + owner.String()))
+	sum := sha256.Sum256([]byte(daemonID(s) + "\x00" + owner.String()))
 	name := []byte(generatedStem(s, cloud))
 	for n, i := binary.BigEndian.Uint64(sum[:]), 0; i < suffixLength; i++ {
 		name = append(name, suffixAlphabet[n%uint64(len(suffixAlphabet))])

@@ -77,7 +77,7 @@ func Clip(text string) string {
 	return text
 }
 
-// PinInDoubt is the problem of a pool whose pin only a backup tells of.
+// PinInDoubt is the problem of a pool whose pin is known only from a backup.
 func PinInDoubt(owner events.Ref, pool string, pin *events.Pin) events.Problem {
 	return RolledBack.Problem(owner, "a restored backup pins pool %q to revision %s, which may have been lifted since, so its entries "+
 		"stay as they are; an operator has to run \"edgesync resume %s\", or roll back again", pool, pin.Revision, pool)

@@ -28,13 +28,16 @@ func MatchesAny(globs []string, name string) bool {
 
 // InScope reports whether a namespace passes the daemon's filter.
 func InScope(scope events.Scope, namespace string) bool {
-	return (len(scope.Namespaces) == 0 || MatchesAny(scope.Namespaces, namespace)) && !MatchesAny(scope.Excluded, namespace)
+	included := len(scope.Namespaces) == 0 || MatchesAny(scope.Namespaces, namespace)
+	return included && !MatchesAny(scope.Excluded, namespace)
 }
 
 // MayOwn reports whether an object can be the daemon's to serve and to write to,
 // going by its kind and namespace.
 func MayOwn(scope events.Scope, ref events.Ref) bool {
-	return (scope.IngressClass == "" || ref.Kind == events.KindIngress) && InScope(scope, ref.Namespace)
+	// A daemon with a class of its own serves only Ingresses.
+	servesKind := scope.IngressClass == "" || ref.Kind == events.KindIngress
+	return servesKind && InScope(scope, ref.Namespace)
 }
 
 // Controller returns the spec.controller of the daemon's IngressClasses. Each

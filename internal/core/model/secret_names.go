@@ -20,9 +20,9 @@ func (n Names) IsCertificateFile(file string) bool {
 	return strings.HasPrefix(file, n.certificatePrefix())
 }
 
-// HoldsSecret reports whether file is some version of a Secret, under our name
+// IsVersionOf reports whether file is some version of a Secret, under our name
 // for it or under dklb's. dklb's does not tell the namespace.
-func (n Names) HoldsSecret(file string, secret events.Ref) bool {
+func (n Names) IsVersionOf(file string, secret events.Ref) bool {
 	if _, name, ok := SplitDklbFile(file); ok {
 		return name == secret.Name
 	}

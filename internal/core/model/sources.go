@@ -11,14 +11,14 @@ import (
 // none, everyone is.
 type Sources []netip.Prefix
 
-// Gate is a directive that turns a client away.
-type Gate string
+// Rejection is a directive that turns a client away.
+type Rejection string
 
-// The gates. A Service has one on its frontend and one on its backend.
+// The rejections. A Service has one on its frontend and one on its backend.
 const (
-	RejectAtFrontend Gate = "tcp-request connection reject"
-	RejectAtBackend  Gate = "tcp-request content reject"
-	DenyRequest      Gate = "http-request deny"
+	RejectAtFrontend Rejection = "tcp-request connection reject"
+	RejectAtBackend  Rejection = "tcp-request content reject"
+	DenyRequest      Rejection = "http-request deny"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 )
 
 // Lines returns the lines that enforce the ranges, which must stay in order.
-func (s Sources) Lines(gate Gate) []string {
+func (s Sources) Lines(reject Rejection) []string {
 	if len(s) == 0 {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (s Sources) Lines(gate Gate) []string {
 	for chunk := range slices.Chunk(s, rangesPerLine) {
 		lines = append(lines, sourceList+strings.Join(chunk.words(), " "))
 	}
-	return append(lines, string(gate)+" unless "+sourceACL)
+	return append(lines, string(reject)+" unless "+sourceACL)
 }
 
 func (s Sources) words() []string {
@@ -73,7 +73,7 @@ func (n Names) SourcesIn(lines []string) Sources {
 			}
 		}
 	}
-	return nil // a list without a gate turns nobody away
+	return nil // a list without a rejection turns nobody away
 }
 
 // AllIPv4 is 0.0.0.0/0.

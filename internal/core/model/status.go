@@ -44,7 +44,7 @@ const (
 	// LeaveAddresses is for a paused object, and while Edge-LB has not said
 	// where the pool is.
 	LeaveAddresses AddressWrite = iota
-	// SetAddresses makes the status hold just Addresses, in their order.
+	// SetAddresses replaces the status's addresses with Addresses, in order.
 	SetAddresses
 	// WithdrawAddresses takes Addresses out of the status of an object that is
 	// no longer ours, and leaves what its new controller has put there.

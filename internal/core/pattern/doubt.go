@@ -16,12 +16,13 @@ var (
 	queryPart = regexp.MustCompile(`\w\?\w+=`)
 	// placeholder is how web frameworks write a variable segment.
 	placeholder = regexp.MustCompile(`/(\{[A-Za-z_]\w*\}|:[A-Za-z_]\w*)(/|$)`)
-	// openOrAnchored is in an expression whose author has thought of where it ends.
+	// openOrAnchored finds a sign that the author chose where the expression
+	// ends: ".*", a final "$" or an escaped dot.
 	openOrAnchored = regexp.MustCompile(`\.[*+]|\$\)*$|\\\.`)
 )
 
-// Doubt says how a path of the Ingress probably misses its author's aim, and
-// what to write instead. It returns "" if the path looks deliberate.
+// Doubt says how a path of the Ingress probably differs from what its author
+// meant, and what to write instead. It returns "" if the path looks deliberate.
 func (s Style) Doubt(ing *events.Ingress, typed events.Path) string {
 	read := s.Read(ing, typed)
 	text := read.Path
@@ -56,7 +57,8 @@ func literalDoubt(read events.Path) string {
 // namesOneThing reports whether a path is that of a file or a challenge, below
 // which there is nothing.
 func namesOneThing(text string) bool {
-	return strings.HasPrefix(text, ChallengePrefix) && text != ChallengePrefix || len(path.Ext(text)) > 1
+	isChallenge := strings.HasPrefix(text, ChallengePrefix) && text != ChallengePrefix
+	return isChallenge || len(path.Ext(text)) > 1
 }
 
 func withAllBelow(text string) string {
@@ -66,8 +68,8 @@ func withAllBelow(text string) string {
 	return text + "(/.*)?"
 }
 
-// NearMiss is for a request that a path of the Ingress does not take. It says why
-// not if the path comes near, and otherwise returns "".
+// NearMiss explains why a path of the Ingress does not take a request that
+// almost matches it. For any other request it returns "".
 func (s Style) NearMiss(ing *events.Ingress, typed events.Path, request string) string {
 	read := s.Read(ing, typed)
 	start := read.Path

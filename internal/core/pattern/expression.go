@@ -56,8 +56,9 @@ var (
 	wideRangeEnd = regexp.MustCompile(`-(?:[^\x00-\x7f]|\\x\{)`)
 )
 
-// checkClasses refuses those that Go's parser spells out over all of Unicode. A
-// path full of them takes it a second, during which no other object is folded.
+// checkClasses refuses the character classes that Go's parser expands over all
+// of Unicode. A path full of them takes it a second, during which no other
+// object is folded.
 func checkClasses(text string) error {
 	switch {
 	case strings.Contains(text, `\`) && unicodeClass.MatchString(text):
@@ -135,7 +136,9 @@ func (e *emitter) emit(re *syntax.Regexp) {
 	case syntax.OpLiteral:
 		for _, r := range re.Rune {
 			e.fail(checkRune(r))
-			if lower := unicode.ToLower(r); re.Flags&syntax.FoldCase != 0 && 'a' <= lower && lower <= 'z' {
+			lower := unicode.ToLower(r)
+			isLetter := 'a' <= lower && lower <= 'z'
+			if isLetter && re.Flags&syntax.FoldCase != 0 {
 				e.out = append(e.out, '[', byte(unicode.ToUpper(r)), byte(lower), ']')
 			} else {
 				e.out = appendChar(e.out, r)
@@ -193,8 +196,12 @@ func (e *emitter) concat(parts []*syntax.Regexp) {
 	}
 }
 
+// needsText reports whether re is sure to consume a character.
 func needsText(re *syntax.Regexp) bool {
-	return isAtom(re) || re.Op == syntax.OpLiteral || re.Op == syntax.OpPlus && needsText(re.Sub[0])
+	if re.Op == syntax.OpPlus {
+		return needsText(re.Sub[0])
+	}
+	return isAtom(re) || re.Op == syntax.OpLiteral
 }
 
 // repeat drops laziness, which cannot change whether a whole path matches.
@@ -237,7 +244,8 @@ func (e *emitter) class(ranges []rune) {
 	negated := len(ranges) > 0 && ranges[len(ranges)-1] == unicode.MaxRune
 	listed := func(r rune) bool {
 		at, found := slices.BinarySearch(ranges, r)
-		return r <= '~' && (found || at%2 == 1) != negated
+		inClass := found || at%2 == 1 // ranges has pairs of bounds
+		return r <= '~' && inClass != negated
 	}
 	var body []byte
 	member := func(r rune) {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -77,9 +78,10 @@ func Canonical(pattern string) string {
 
 var octal = regexp.MustCompile(`\\[0-3][0-7][0-7]`)
 
-// ParsePath returns a path that Path, or dklb, would turn into the pattern, and
-// what Path makes of it. A pattern does not tell an Exact path from a regular
-// expression without operators; it is taken for the former.
+// ParsePath returns a path that Path, or dklb, would turn into the pattern.
+// again is the pattern that Path makes of that path. An Exact path and a
+// regular expression without operators have the same pattern, which is read as
+// Exact.
 func ParsePath(pattern string) (typ events.PathType, path, again string, ok bool) {
 	body, anchored := strings.CutPrefix(pattern, "^")
 	switch {
@@ -146,5 +148,5 @@ func appendChar(out []byte, r rune) []byte {
 }
 
 func isAlphanumeric(r rune) bool {
-	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return r <= unicode.MaxASCII && unicode.In(r, unicode.Letter, unicode.Digit)
 }

@@ -14,8 +14,8 @@ import (
 // passed to another Service.
 const serverDisabled = "disabled # edgesync: another Service has this node port"
 
-// backends returns the next backends: the unmanaged ones, and those of ours that
-// a frontend names. Edge-LB refuses a backend that none does.
+// backends returns the next backends: the unmanaged ones, and those of ours
+// that a frontend names. Edge-LB refuses a backend that no frontend names.
 func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Backend {
 	named := namedBackends(frontends)
 	namedBefore := namedBackends(p.live.HAProxy.Frontends)
@@ -31,9 +31,11 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 		}
 		o := p.owner(ref)
 		wanted := slices.IndexFunc(o.Backends, func(b model.Backend) bool { return b.Name == live.Name })
+		// A backend that is carried over stays if no frontend ever named it.
+		removable := namedBefore[live.Name] || !o.treatment.stays()
 		switch {
 		case done[live.Name]:
-		case !named[live.Name] && (namedBefore[live.Name] || !o.treatment.stays()):
+		case removable && !named[live.Name]:
 			dropped = append(dropped, live.Name)
 		case o.treatment == active && wanted >= 0:
 			next = append(next, p.backend(o, o.Backends[wanted]))
@@ -74,6 +76,8 @@ func namedBackends(frontends []edgelbclient.Frontend) map[string]bool {
 	return named
 }
 
+// reportRetained says why a backend that nobody asks for stays. The reason
+// Pinned means that it is in use by an unmanaged rule.
 func (p *planner) reportRetained(o *owner, backend string) {
 	switch o.treatment {
 	case orphan:
@@ -108,40 +112,50 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	return out
 }
 
-// disableReusedPorts returns a backend that is carried over, with each server disabled
-// whose node port now leads to another Service than its own.
+// disableReusedPorts returns a backend that is carried over, with each server
+// disabled whose node port now belongs to another Service.
 func (p *planner) disableReusedPorts(o *owner, service events.Ref, b edgelbclient.Backend) edgelbclient.Backend {
 	b.Services = slices.Clone(b.Services)
 	for i := range b.Services {
 		end := &b.Services[i].Endpoint
-		holder, taken := p.desired.NodePorts[end.Port]
+		user, taken := p.desired.NodePorts[end.Port]
 		if !taken || !sendsToNodePort(&b.Services[i]) {
 			continue
 		}
-		// The word goes before any comment that the line has.
-		options, comment, _ := strings.Cut(strings.Replace(end.MiscStr, serverDisabled, "", 1), "#")
-		parts := []string{strings.TrimSpace(options), serverDisabled, ""}
-		if comment != "" {
-			parts[2] = "#" + comment
-		}
-		if holder != serviceOf(&b.Services[i], service) && (o.Kind != events.KindIngress || holder != p.desired.Settings.DefaultBackend.Service) {
+		isDefaultBackend := o.Kind == events.KindIngress && user == p.desired.Settings.DefaultBackend.Service
+		reused := user != serviceOf(&b.Services[i], service) && !isDefaultBackend
+		if reused {
 			p.report(o.Ref, model.NodePortReused, "backend %q of pool %q is disabled: its node port %d now belongs to another Service. "+
 				"It is served again once its owner's present spec is in effect", b.Name, p.desired.Name, end.Port)
-		} else if parts[1] = ""; !strings.Contains(end.MiscStr, serverDisabled) {
-			continue
 		}
-		end.MiscStr = strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
+		if reused || strings.Contains(end.MiscStr, serverDisabled) {
+			end.MiscStr = setDisabled(end.MiscStr, reused)
+		}
 	}
 	return b
+}
+
+// setDisabled adds serverDisabled to a server's options, ahead of any comment,
+// or removes it.
+func setDisabled(text string, disabled bool) string {
+	options, comment, _ := strings.Cut(strings.Replace(text, serverDisabled, "", 1), "#")
+	text = strings.TrimSpace(options)
+	if disabled {
+		text += " " + serverDisabled
+	}
+	if comment != "" {
+		text += " #" + comment
+	}
+	return strings.TrimPrefix(text, " ")
 }
 
 func sendsToNodePort(s *edgelbclient.Service) bool {
 	return s.Endpoint.Type != edgelbclient.FixedAddress && s.Endpoint.Port > 0
 }
 
-// keepMentioned asks for the owners to be held whose dropped backends an
-// unmanaged line names. Edge-LB does not look there, but HAProxy would refuse
-// the pool, and with it everyone's later changes.
+// keepMentioned keeps the owner of each dropped backend that an unmanaged line
+// names. Edge-LB does not check such lines, but HAProxy would refuse the pool,
+// and with it everyone's later changes.
 func (p *planner) keepMentioned(dropped []string, next *edgelbclient.Pool) {
 	for _, name := range dropped {
 		ref, _, _ := p.names.BackendOwner(name)

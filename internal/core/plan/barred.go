@@ -8,12 +8,12 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// keepResizers holds the owners that would resize the pool against the tenant
-// policy. To state what the pool has, or would be created with, is no breach:
-// dklb's webhook wrote every default into every object.
-func (s *exclusions) keepResizers(desired *model.Pool, live *edgelbclient.Pool) {
+// keepResizers keeps the owners that would resize the pool against the tenant
+// policy. It is no breach to state the size that the pool has, or would be
+// created with: dklb's webhook wrote every default into every object.
+func (e *exclusions) keepResizers(desired *model.Pool, live *edgelbclient.Pool) {
 	if desired.Pin != nil {
-		return // no spec counts
+		return // a pinned pool ignores every spec
 	}
 	cpus := model.DefaultCPUs
 	memory := model.DefaultMemory
@@ -36,13 +36,14 @@ func (s *exclusions) keepResizers(desired *model.Pool, live *edgelbclient.Pool) 
 			faults = append(faults, o.Barred.Size)
 		}
 		if len(faults) > 0 && o.State == model.Active {
-			s.keep(model.Breach(o.Ref, strings.Join(faults, ". ")))
+			e.keep(model.Breach(o.Ref, strings.Join(faults, ". ")))
 		}
 	}
 }
 
-// staysDefault reports whether a member that may not become the frontend's default
-// is that already. A tighter policy takes no traffic away, so it stays and is told.
+// staysDefault reports whether a member that the policy bars from being the
+// frontend's default is the default already. A tighter policy never takes
+// traffic away, so it stays, with a warning.
 func (p *planner) staysDefault(f *frontend, m member) bool {
 	if f.defaultLink.owner != m.owner || model.IsFallback(f.defaultLink.backend) {
 		return false

@@ -12,8 +12,8 @@ import (
 const (
 	secretsDir = "$SECRETS/"
 	// certificateNote starts a comment line that says who uses a certificate.
-	// Ingresses that name one Secret share one file, or each newcomer would
-	// relaunch the pool; so the file's name cannot say it.
+	// The file's name cannot say that: Ingresses that name one Secret share one
+	// file, so that a new one does not relaunch the pool.
 	certificateNote = "# certificate "
 )
 
@@ -76,24 +76,27 @@ func (p *planner) rebuildCertificates(f *frontend) {
 	// HAProxy falls back on the first certificate, so the order stays.
 	for _, entry := range f.Certificates {
 		file, isSecret := strings.CutPrefix(entry, secretsDir)
-		switch {
-		case isSecret && p.isDangling(f, file):
-		case !isSecret || !pending[file] && !p.manages(f, file, live):
-			next = append(next, entry)
-		default:
-			p.certificates.managed[file] = true
-			dropped = append(dropped, entry)
-			add(renewed[file])
-			add(file)
+		if isSecret && p.isDangling(f, file) {
+			continue
 		}
+		ours := isSecret && (pending[file] || p.manages(f, file, live))
+		if !ours {
+			next = append(next, entry)
+			continue
+		}
+		p.certificates.managed[file] = true
+		dropped = append(dropped, entry)
+		add(renewed[file])
+		add(file)
 	}
 	for _, u := range wanted {
 		add(u.file)
 	}
 	next = p.demoteLeftovers(f, next, wanted)
 
-	if len(next) == 0 && len(dropped) > 0 && (f.creator == nil || f.servesOthers()) {
-		next = dropped[:1] // others' routes cannot stay without one
+	mustStay := f.creator == nil || f.servesOthers()
+	if mustStay && len(next) == 0 && len(dropped) > 0 {
+		next = dropped[:1] // an HTTPS frontend needs a certificate
 	}
 	f.Certificates = next
 	if len(next) == 0 {
@@ -108,14 +111,14 @@ func (p *planner) rebuildCertificates(f *frontend) {
 // as they are.
 func (f *frontend) servesOthers() bool { return f.has(unmanaged) || f.has(kept) || f.has(orphan) }
 
-// demoteLeftovers moves to the end each file that stays only because it may
-// stand in for a Secret that cannot be had. Of two certificates for a host
-// HAProxy takes the first, so it could hide one that its Ingress does name.
+// demoteLeftovers moves to the end each file that stays only as a possible
+// stand-in for an unusable Secret. Of two certificates for a host HAProxy takes
+// the first, so such a file could hide one that its Ingress does name.
 func (p *planner) demoteLeftovers(f *frontend, entries []string, wanted []use) []string {
 	named := map[string]bool{}
 	hasNamed := map[*owner]bool{}
 	for _, u := range wanted {
-		if f.carriesOver(u.owner) || slices.ContainsFunc(u.owner.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(u.file, c.Secret) }) {
+		if f.carriesOver(u.owner) || p.asksFor(u.owner, u.file) {
 			named[u.file], hasNamed[u.owner] = true, true
 		}
 	}
@@ -129,21 +132,35 @@ func (p *planner) demoteLeftovers(f *frontend, entries []string, wanted []use) [
 	return entries
 }
 
+// asksFor reports whether a file is some version of a Secret that an owner names.
+func (p *planner) asksFor(o *owner, file string) bool {
+	return slices.ContainsFunc(o.Certificates, func(c model.Certificate) bool { return p.names.IsVersionOf(file, c.Secret) })
+}
+
 // isDangling reports whether a frontend that we use names a certificate of ours
 // or dklb's that the pool does not have. HAProxy refuses that.
 func (p *planner) isDangling(f *frontend, file string) bool {
 	_, _, isDklbs := model.SplitDklbFile(file)
 	_, listed := p.certificates.paths[file]
-	return !listed && (isDklbs || p.names.IsCertificateFile(file)) && (f.creator != nil || len(f.members) > 0)
+	generated := isDklbs || p.names.IsCertificateFile(file)
+	used := f.creator != nil || len(f.members) > 0
+	return !listed && generated && used
 }
 
+// manages reports whether a plan may take a certificate off a frontend.
 func (p *planner) manages(f *frontend, file string, live []use) bool {
-	return slices.ContainsFunc(live, func(u use) bool { return u.file == file }) ||
-		f.creator != nil && p.names.IsCertificateFile(file) && !f.has(kept) && !f.has(orphan) && !notedByOthers(p.names, &f.Frontend, file)
+	if slices.ContainsFunc(live, func(u use) bool { return u.file == file }) {
+		return true
+	}
+	if f.creator == nil || !p.names.IsCertificateFile(file) {
+		return false
+	}
+	// With no note, it may be needed by any entry that is carried over.
+	return !f.has(kept) && !f.has(orphan) && !notedByOthers(p.names, &f.Frontend, file)
 }
 
-// notedByOthers reports whether a file is that of a namespace outside our filter,
-// which its name does not tell.
+// notedByOthers reports whether a note gives a file to a namespace outside our
+// filter. The file's name does not tell.
 func notedByOthers(names model.Names, f *edgelbclient.Frontend, file string) bool {
 	note := certificateNote + file + " "
 	return slices.ContainsFunc(f.MiscStrs, func(text string) bool {
@@ -180,8 +197,7 @@ func (p *planner) liveUses(f *frontend) []use {
 		// An Ingress that was created again has left this under its old UID.
 		// It would be served for ever in place of the Secret that it came from.
 		for _, m := range f.members {
-			if f.creator != nil && !f.servesOthers() &&
-				slices.ContainsFunc(m.Certificates, func(c model.Certificate) bool { return p.names.HoldsSecret(file, c.Secret) }) {
+			if f.creator != nil && !f.servesOthers() && p.asksFor(m.owner, file) {
 				leftovers = append(leftovers, use{m.owner, file})
 			}
 		}
@@ -214,10 +230,14 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 			}
 			wanted = append(wanted, use{m.owner, file})
 			for _, u := range live {
-				// Whoever else serves this Secret moves on with it: HAProxy would
-				// pick the old version for these hosts too.
-				if u.file != file && (u.owner == m.owner || u.owner.treatment != active && p.names.IsCertificateFile(file)) &&
-					u.owner.Namespace == m.Namespace && p.names.HoldsSecret(u.file, c.Secret) {
+				// Owners that are carried over get the new version too. Otherwise
+				// HAProxy could pick their old one for this member's hosts.
+				follows := u.owner.treatment != active && p.names.IsCertificateFile(file)
+				if u.owner != m.owner && !follows {
+					continue
+				}
+				sameSecret := u.owner.Namespace == m.Namespace && p.names.IsVersionOf(u.file, c.Secret)
+				if sameSecret && u.file != file {
 					renewed[u.file] = file
 				}
 			}
@@ -234,11 +254,11 @@ func (p *planner) wantedUses(f *frontend, live []use) (wanted []use, renewed map
 	return wanted, renewed
 }
 
-// lastServed returns the file in which the pool serves a Secret that cannot be
-// had, on whichever port and for whichever Ingress. It returns "" if there is
-// none, or if one is among own already.
+// lastServed returns the file in which the pool serves a Secret that is now
+// unusable, on any port and for any Ingress. It returns "" if there is none, or
+// if own has one already.
 func (p *planner) lastServed(c model.Certificate, own []string) string {
-	holds := func(file string) bool { return p.names.HoldsSecret(file, c.Secret) }
+	holds := func(file string) bool { return p.names.IsVersionOf(file, c.Secret) }
 	if slices.ContainsFunc(own, holds) {
 		return ""
 	}
@@ -250,14 +270,14 @@ func (p *planner) lastServed(c model.Certificate, own []string) string {
 	return ""
 }
 
-// fileFor returns the file that holds a certificate, or "" if it cannot be had.
-// own lists the files that the owner uses now.
+// fileFor returns the file that has a certificate, or "" if the Secret is
+// unusable or its upload failed. own lists the files that the owner uses now.
 func (p *planner) fileFor(o *owner, c model.Certificate, own []string) string {
 	if c.Digest == "" {
 		return ""
 	}
 	for _, file := range own {
-		if p.names.IsCertificateFile(file) || !p.names.HoldsSecret(file, c.Secret) {
+		if p.names.IsCertificateFile(file) || !p.names.IsVersionOf(file, c.Secret) {
 			continue
 		}
 		path := p.certificates.paths[file]
@@ -276,7 +296,7 @@ func (p *planner) fileFor(o *owner, c model.Certificate, own []string) string {
 		return file
 	}
 	for _, s := range p.live.Secrets {
-		if compared := p.desired.Compared[s.Secret]; compared.Matches && compared.Digest == c.Digest && p.names.HoldsSecret(s.File, c.Secret) {
+		if compared := p.desired.Compared[s.Secret]; compared.Matches && compared.Digest == c.Digest && p.names.IsVersionOf(s.File, c.Secret) {
 			return s.File
 		}
 	}
@@ -312,7 +332,8 @@ func (p *planner) secrets(next *edgelbclient.Pool) []edgelbclient.PoolSecret {
 	secrets := slices.DeleteFunc(slices.Clone(p.live.Secrets), func(s edgelbclient.PoolSecret) bool {
 		uid, _, isDklbs := model.SplitDklbFile(s.File)
 		o := p.certificates.byUID[uid]
-		ours := p.certificates.managed[s.File] || p.names.IsCertificateFile(s.File) || isDklbs && o != nil && o.treatment != kept
+		inherited := isDklbs && o != nil && o.treatment != kept
+		ours := p.certificates.managed[s.File] || p.names.IsCertificateFile(s.File) || inherited
 		return ours && !named[s.File] && p.mention(next, s.File) == ""
 	})
 	return append(secrets, p.certificates.added...)

@@ -48,7 +48,7 @@ func (p *planner) cloudBalancers(frontends []edgelbclient.Frontend) []balancer {
 	return next
 }
 
-// statedBalancers returns each owner's wish for each load balancer, oldest
+// statedBalancers returns each owner's version of each load balancer, oldest
 // owner first, and their names in that order.
 func (p *planner) statedBalancers() (stated map[string][]preference[*balancer], order []string) {
 	stated = map[string][]preference[*balancer]{}
@@ -128,9 +128,10 @@ func linkAdvice(o *owner, missing string) string {
 	return text
 }
 
-// isWithdrawn reports whether a load balancer that nobody states any more leads
-// only to owners that do state which ones they want. Anyone else on a shared
-// frontend may depend on it, and a new one would have another DNS name.
+// isWithdrawn reports whether a load balancer that nobody states any more may
+// be removed: it leads only to owners that list the ones they want. Anyone else
+// on a shared frontend may depend on it, and a new one would have another DNS
+// name.
 func (p *planner) isWithdrawn(b *balancer) bool {
 	linked := slices.DeleteFunc(slices.Clone(p.frontends), func(f *frontend) bool {
 		return !slices.ContainsFunc(b.Listeners, func(l edgelbclient.CloudListener) bool { return l.LinkFrontend == f.EffectiveName() })
@@ -141,6 +142,8 @@ func (p *planner) isWithdrawn(b *balancer) bool {
 // statesBalancers reports whether all that the frontend serves belongs to active
 // owners with a cloud configuration.
 func (f *frontend) statesBalancers() bool {
-	return f.creator != nil && len(f.members) > 0 && !f.servesOthers() &&
-		!slices.ContainsFunc(f.members, func(m member) bool { return m.Spec.Cloud == "" || !m.enforces() })
+	if f.creator == nil || len(f.members) == 0 || f.servesOthers() {
+		return false
+	}
+	return !slices.ContainsFunc(f.members, func(m member) bool { return m.Spec.Cloud == "" || !m.enforces() })
 }

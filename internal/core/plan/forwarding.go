@@ -16,9 +16,12 @@ import (
 
 const forwardedProto = "X-Forwarded-Proto"
 
-// forward asks for the frontend's line, if it may have one.
+// forward chooses the frontend's line, if it may have one.
 func (p *planner) forward(f *frontend) {
-	if p.desired.Settings.Forwarding == nil || f.creator == nil || !f.speaksHTTP() || p.sendsToOthers(f) {
+	if p.desired.Settings.Forwarding == nil || !f.speaksHTTP() {
+		return
+	}
+	if f.creator == nil || p.sendsToOthers(f) {
 		return
 	}
 	switch {
@@ -48,7 +51,8 @@ func (p *planner) backendForwarding() string {
 	return "http-request set-header " + forwardedProto + " " + scheme + p.unlessTrusted("!{ ssl_fc } ")
 }
 
-// unlessTrusted returns the condition that spares a trusted proxy's one value.
+// unlessTrusted returns the condition that leaves the header alone if a trusted
+// proxy sent exactly one value.
 func (p *planner) unlessTrusted(also string) string {
 	trusted := p.desired.Settings.Forwarding.TrustedProxies
 	if len(trusted) == 0 {
@@ -57,12 +61,12 @@ func (p *planner) unlessTrusted(also string) string {
 	return " unless " + also + "{ src " + strings.Join(trusted, " ") + " } { req.hdr_cnt(x-forwarded-proto) eq 1 }"
 }
 
-// unforwardedBackends returns those that need a line of their own.
+// unforwardedBackends returns the backends that need a line of their own.
 func (p *planner) unforwardedBackends() map[string]bool {
 	if p.desired.Settings.Forwarding == nil {
 		return nil
 	}
-	// It may be that of a daemon for other namespaces.
+	// The line may have been written by a daemon for other namespaces.
 	isClustersLine := func(line string) bool {
 		text, ofCluster := p.names.CutFrontendLine(line)
 		return ofCluster && model.IsForwardingLine(text)

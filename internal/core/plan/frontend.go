@@ -17,7 +17,8 @@ type frontend struct {
 	// fresh says that it is not in the live pool.
 	fresh bool
 
-	// rules and fallthru are the live map and default, taken apart.
+	// rules and defaultLink are the live map and default backend, with their
+	// owners.
 	rules       []rule
 	defaultLink link
 
@@ -27,7 +28,8 @@ type frontend struct {
 	served map[*owner]bool
 	// lines are the miscStrs that the next version should have for our owners.
 	lines []line
-	// forwarding and redirect are those that it should have for itself, or "".
+	// forwarding and redirect are the lines that it should have for itself, or
+	// "".
 	forwarding, redirect string
 }
 
@@ -65,26 +67,31 @@ func (f *frontend) speaksHTTP() bool {
 	return f.Protocol == edgelbclient.HTTP || f.Protocol == edgelbclient.HTTPS
 }
 
-// usedBy reports whether what an owner has on the frontend can be its own doing.
+// usedBy reports whether edgesync or dklb may have put an owner's entries on
+// the frontend.
 func (f *frontend) usedBy(o *owner) bool {
-	return f.creator != nil || f.speaksHTTP() && slices.Contains(o.UsedPorts, f.Port())
+	if f.creator != nil {
+		return true
+	}
+	return f.speaksHTTP() && slices.Contains(o.UsedPorts, f.Port())
 }
 
 // find returns the first live link with that treatment.
-func (f *frontend) find(s treatment) (link, bool) {
+func (f *frontend) find(t treatment) (link, bool) {
 	for i := range f.rules {
-		if f.rules[i].treatment() == s {
+		if f.rules[i].treatment() == t {
 			return f.rules[i].link, true
 		}
 	}
-	return f.defaultLink, f.defaultLink.treatment() == s
+	return f.defaultLink, f.defaultLink.treatment() == t
 }
 
-func (f *frontend) has(s treatment) bool {
-	_, found := f.find(s)
+func (f *frontend) has(t treatment) bool {
+	_, found := f.find(t)
 	return found
 }
 
+// readLive works out whose each rule and default of the live frontends is.
 func (p *planner) readLive() {
 	backends := p.live.HAProxy.Backends
 	p.liveBackends = make(map[string]*edgelbclient.Backend, len(backends))
@@ -100,7 +107,8 @@ func (p *planner) readLive() {
 		for i, r := range live.LinkBackend.Map {
 			f.rules[i] = rule{Rule: r, link: p.link(f, r.Backend, looksGenerated(&r))}
 		}
-		// A default has no shape to go by, but its owner's rules beside it have.
+		// A default backend does not show whether it was generated, so its
+		// owner's rules on the frontend decide.
 		name := live.LinkBackend.DefaultBackend
 		ref, _, ours := p.names.BackendOwner(name)
 		routed := ours && slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner != nil && r.owner.Ref == ref })
@@ -113,14 +121,18 @@ func (p *planner) readLive() {
 // leaves those behind, and neither Edge-LB nor HAProxy takes them.
 var dangling = &owner{Owner: new(model.Owner), treatment: gone}
 
-// manages reports whether a reference to an owner's backend is managed. Where
-// nobody knows which ports it used, as with an orphan, the shape decides.
+// manages reports whether a reference to an owner's backend is managed. If the
+// ports that the owner used are unknown, as an orphan's are, it is managed if
+// it looks generated.
 func (f *frontend) manages(o *owner, generated bool) bool {
-	return f.usedBy(o) || len(o.UsedPorts) == 0 && generated && f.speaksHTTP()
+	if f.usedBy(o) {
+		return true
+	}
+	return len(o.UsedPorts) == 0 && generated && f.speaksHTTP()
 }
 
-// Manages reports whether a plan takes a frontend's rule or, given nil, its
-// default for the doing of the owner whose backend it names.
+// Manages reports whether a plan treats a frontend's rule or, given nil, its
+// default as an entry of the owner whose backend it names.
 func Manages(names model.Names, live *edgelbclient.Frontend, r *edgelbclient.Rule, of *model.Owner) bool {
 	f := &frontend{Frontend: *live}
 	o := &owner{Owner: of}
@@ -166,7 +178,8 @@ func (p *planner) finishFrontends() []edgelbclient.Frontend {
 	for i, f := range p.frontends {
 		// An Ingress that changes port may leave its name on a frontend that
 		// others still use.
-		for base, n := f.Name, f.Port(); f.fresh && taken[f.Name]; n++ {
+		base := f.Name
+		for n := f.Port(); f.fresh && taken[f.Name]; n++ {
 			f.Name = base + "-" + strconv.Itoa(n)
 		}
 		taken[f.EffectiveName()] = true
@@ -175,17 +188,20 @@ func (p *planner) finishFrontends() []edgelbclient.Frontend {
 	return next
 }
 
+// isUnused reports whether a frontend is ours and is to be removed.
 func (p *planner) isUnused(f *frontend) bool {
 	hasLines := slices.ContainsFunc(f.MiscStrs, func(line string) bool { return line != p.names.FrontendLine(f.forwarding) })
+	hasRoutes := len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != ""
+	hadRoutes := len(f.rules) > 0 || f.defaultLink.backend != ""
 	switch {
 	case f.creator == nil:
 		return false
 	case f.Protocol == edgelbclient.HTTPS && len(f.Certificates) == 0:
 		return true // Edge-LB would refuse the whole pool
-	case len(f.members) > 0 || len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != "" || hasLines:
+	case len(f.members) > 0 || hasRoutes || hasLines:
 		return false
-	case len(f.rules) > 0 || f.defaultLink.backend != "":
-		return true // we saw the last of it go
+	case hadRoutes:
+		return true // this plan removes the last one
 	case f.creator.treatment == orphan:
 		p.reportOrphan(f.creator.Ref)
 	}

@@ -11,22 +11,22 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Concerns reports whether a pool holds anything of the cluster's, or was
+// Concerns reports whether a pool has any entry of the cluster's, or was
 // created for it.
 func Concerns(settings events.Settings, pool *edgelbclient.Pool) bool {
 	holdings, secrets := Holdings(model.NamesFor(settings), pool, func(events.Ref) []string { return nil })
 	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[Mark] == settings.Cluster
 }
 
-// cloneRef returns a reference that was read from a pool's names in memory of its
-// own. Whoever kept the other would keep that version's whole text.
+// cloneRef copies a reference that was read from a pool's names. The original
+// points into the pool's whole text, and would keep that in memory.
 func cloneRef(ref events.Ref) events.Ref {
 	return events.Ref{Kind: events.Kind(strings.Clone(string(ref.Kind))), Namespace: strings.Clone(ref.Namespace), Name: strings.Clone(ref.Name)}
 }
 
-// Holdings returns what a pool, which may be nil, holds under each owner's
-// name, and the paths of its secrets that are ours. uids gives the UIDs that an
-// owner has had, by which dklb named secrets.
+// Holdings returns each owner's entries in a pool, which may be nil, and the
+// paths of its secrets that are ours. uids gives the UIDs that an owner has
+// had, by which dklb named secrets.
 func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) []string) (holdings []events.Holding, secrets []string) {
 	if pool == nil {
 		return nil, nil
@@ -64,8 +64,12 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 	for i := range pool.HAProxy.Backends {
 		b := &pool.HAProxy.Backends[i]
 		ref, _, ours := names.BackendOwner(b.Name)
-		for j := 0; ours && j < len(b.Services); j++ {
-			if h := of(ref); sendsToNodePort(&b.Services[j]) {
+		if !ours {
+			continue
+		}
+		for j := range b.Services {
+			h := of(ref)
+			if sendsToNodePort(&b.Services[j]) {
 				h.NodePorts = append(h.NodePorts, b.Services[j].Endpoint.Port)
 			}
 		}
@@ -86,7 +90,9 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 			continue
 		}
 		uid, _, isDklbs := model.SplitDklbFile(s.File)
-		if path.Base(s.Secret) == s.File && (names.IsCertificateFile(s.File) || isDklbs && (noted[s.File] || known[uid])) {
+		inherited := isDklbs && (noted[s.File] || known[uid])
+		ours := names.IsCertificateFile(s.File) || inherited
+		if ours && path.Base(s.Secret) == s.File {
 			secrets = append(secrets, strings.Clone(s.Secret))
 		}
 	}

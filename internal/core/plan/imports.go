@@ -25,7 +25,8 @@ func (p *planner) importAll() {
 			continue
 		}
 		pool := *p.live
-		pool.HAProxy.Frontends, pool.HAProxy.Backends = slices.Clone(pool.HAProxy.Frontends), slices.Clone(pool.HAProxy.Backends)
+		pool.HAProxy.Frontends = slices.Clone(pool.HAProxy.Frontends)
+		pool.HAProxy.Backends = slices.Clone(pool.HAProxy.Backends)
 		im := importer{planner: p, owner: o, pool: &pool, aliases: map[string]string{}}
 		switch err := im.run(); {
 		case err != nil:
@@ -37,9 +38,9 @@ func (p *planner) importAll() {
 	}
 }
 
-// asImported returns an earlier version of a pool in which what the chosen owners
-// have imported since is theirs. To back such an owner out then brings back the
-// entries that it replaced, which are nowhere else.
+// asImported returns an earlier version of a pool, with the entries that the
+// chosen owners have imported since renamed as theirs. A back-out of such an
+// owner then restores the entries that it replaced.
 func asImported(desired *model.Pool, earlier, live *edgelbclient.Pool, chosen map[events.Ref]bool) *edgelbclient.Pool {
 	imported := func(pool *edgelbclient.Pool, skip func(*owner) bool) *planner {
 		p := newPlanner(desired, nil)
@@ -58,12 +59,13 @@ func importRefused(ref events.Ref, why string) events.Problem {
 	return model.ImportRefused.Problem(ref, "nothing is imported: %s", why)
 }
 
-// reviewImports takes back each import after which its owner would not be served
-// in full, since that would leave a gap where the old entries were.
+// reviewImports refuses each import after which its owner would not be served
+// in full, since requests that the old entries took would then fail.
 func (p *planner) reviewImports() {
 	for _, o := range p.importers {
 		for _, problem := range p.plan.Problems {
-			if problem.Owner == o.Ref && (problem.Reason == string(model.PortConflict) || problem.Reason == string(model.RouteConflict)) {
+			conflict := problem.Reason == string(model.PortConflict) || problem.Reason == string(model.RouteConflict)
+			if conflict && problem.Owner == o.Ref {
 				p.exclusions.refuseImport(importRefused(o.Ref, problem.Message))
 			}
 		}
@@ -139,15 +141,17 @@ func (im *importer) frontend(f *edgelbclient.Frontend) error {
 		return nil
 	}
 
-	// With a frontend come the routes on it that the owner has its own for.
+	// An imported frontend brings along the routes that the owner also has.
 	tcp := f.Protocol == edgelbclient.TCP
-	im.take(&f.LinkBackend.DefaultBackend, whole && (tcp || o.Default != ""))
+	replacesDefault := tcp || o.Default != ""
+	im.take(&f.LinkBackend.DefaultBackend, whole && replacesDefault)
 	f.LinkBackend.Map = slices.Clone(f.LinkBackend.Map)
 	for i := range f.LinkBackend.Map {
 		r := rule{Rule: f.LinkBackend.Map[i], link: link{owner: o}}
 		r.recoverRoute()
 		same := slices.ContainsFunc(o.Routes, func(route model.Route) bool { return (&rule{route: route}).key() == r.key() })
-		im.take(&f.LinkBackend.Map[i].Backend, whole && (tcp || same))
+		replacesRule := tcp || same
+		im.take(&f.LinkBackend.Map[i].Backend, whole && replacesRule)
 	}
 	return nil
 }
@@ -174,11 +178,13 @@ func (im *importer) rename(f *edgelbclient.Frontend, name string) {
 	im.changed = true
 }
 
-// take makes a reference the owner's if the owner imports its backend, or if it
-// comes with its frontend. A Kubernetes object's, of any cluster, never does.
+// take renames a reference as the owner's if the owner imports its backend, or
+// if it comes with its frontend. The backend of a Kubernetes object, of any
+// cluster, is never taken.
 func (im *importer) take(backend *string, withFrontend bool) {
 	name := *backend
-	if name == "" || model.LooksOwned(name) || !withFrontend && !slices.Contains(im.owner.Import.Backends, name) {
+	wanted := withFrontend || slices.Contains(im.owner.Import.Backends, name)
+	if !wanted || name == "" || model.LooksOwned(name) {
 		return
 	}
 	if im.aliases[name] == "" {
@@ -188,5 +194,6 @@ func (im *importer) take(backend *string, withFrontend bool) {
 			im.aliases[name] = im.names.ServicePort(im.owner.Ref, number)
 		}
 	}
-	*backend, im.changed = im.aliases[name], true
+	*backend = im.aliases[name]
+	im.changed = true
 }

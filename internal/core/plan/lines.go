@@ -31,10 +31,13 @@ func (p *planner) liveLine(f *frontend, isKind func(string) bool) string {
 	return ""
 }
 
-// carriesOver reports whether what an owner has on a frontend besides routes stays
-// as it is. An orphan that has yielded its last route there needs none of it.
+// carriesOver reports whether an owner's lines and certificates on a frontend
+// stay as they are. An orphan's go with its last route there.
 func (f *frontend) carriesOver(o *owner) bool {
-	return o.treatment == kept || o.treatment == orphan && f.served[o]
+	if o.treatment == orphan {
+		return f.served[o]
+	}
+	return o.treatment == kept
 }
 
 // writeLines merges our lines into a frontend's miscStrs. Those that stay keep
@@ -84,7 +87,7 @@ func (p *planner) writeFrontendLines(f *frontend) {
 	if line := p.names.FrontendLine(f.forwarding); f.forwarding != "" && !slices.Contains(f.MiscStrs, line) {
 		f.MiscStrs = slices.Insert(f.MiscStrs, 0, line)
 	}
-	// A host's own redirect knows its HTTPS port better, so this one is last.
+	// A host's own redirect has the right HTTPS port, so this one comes last.
 	if f.redirect != "" {
 		f.MiscStrs = append(f.MiscStrs, p.names.FrontendLine(f.redirect))
 	}
@@ -95,7 +98,11 @@ func (p *planner) keepsLine(f *frontend, l line) bool {
 	if !f.carriesOver(l.owner) || strings.HasPrefix(l.text, certificateNote) {
 		return false
 	}
-	return l.owner.treatment == kept || !slices.ContainsFunc(f.members, func(m member) bool {
+	if l.owner.treatment == kept {
+		return true
+	}
+	// An orphan's line goes once a member has the host that it is for.
+	return !slices.ContainsFunc(f.members, func(m member) bool {
 		return slices.ContainsFunc(m.Hosts, func(host string) bool { return strings.Contains(l.text, pattern.Host(host)) })
 	})
 }

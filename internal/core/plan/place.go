@@ -11,11 +11,13 @@ import (
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
-// place sets the slot of each of our rules, which are sorted by rank.
+// place decides where our rules, which are sorted by rank, go among the
+// unmanaged ones. It sets each rule's slot.
 //
-// A rule that is live keeps its slot, unless it has to stay behind a rule of
-// ours that outranks it. A new rule goes as late as its rank allows, so that
-// it takes nothing from an unmanaged rule.
+// A live rule keeps its slot, unless it has to stay behind a rule of ours that
+// outranks it. A new rule goes as late as its rank allows, so that it takes
+// nothing from an unmanaged rule. A rule is shadowed by an earlier one that
+// takes all its requests.
 func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	if len(others) == 0 {
 		for _, r := range ours {
@@ -30,7 +32,8 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	slots := make(map[routeOfOwner]int, len(live))
 	firstSlot := map[*owner]int{}
 	for _, r := range slices.Backward(live) {
-		slots[routeOfOwner{r.owner, r.key()}], firstSlot[r.owner] = r.slot, r.slot
+		slots[routeOfOwner{r.owner, r.key()}] = r.slot
+		firstSlot[r.owner] = r.slot
 	}
 
 	placeOf := make(map[[6]string]int, len(others))
@@ -59,9 +62,11 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 		shadow := shadows.first(r)
 		if r.slot == unplaced {
 			ownSlot, hasPlace := firstSlot[r.owner]
-			switch mayPass := shadow == len(others) || hasPlace && ownSlot <= shadow || p.takesAnyHost(f, &others[shadow].Rule); {
+			ownerIsAhead := hasPlace && ownSlot <= shadow
+			mayPass := shadow == len(others) || ownerIsAhead || p.takesAnyHost(f, &others[shadow].Rule)
+			switch {
 			case !mayPass:
-				// A newcomer never passes a rule for its own host.
+				// A new owner never goes ahead of an unmanaged rule for its host.
 				r.slot = max(latest[i], shadow+1)
 			case len(live) > 0 && shadow >= live[0].slot:
 				// Where an operator has put a broader rule behind ours, ours stay
@@ -84,8 +89,8 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 	}
 }
 
-// formerSlot returns the slot ahead of the first unmanaged rule that a recorded rule
-// was ahead of and that is still there, or unplaced.
+// formerSlot returns the slot just ahead of the first unmanaged rule that
+// followed a recorded rule and is still there, or unplaced.
 func formerSlot(r *rule, placeOf map[[6]string]int) int {
 	for i := range r.followers {
 		if place, stillThere := placeOf[ruleText(&r.followers[i])]; stillThere {
@@ -117,7 +122,9 @@ func (o *overlaps) add(host string, n int) {
 		o.under = map[string]int{}
 	}
 	wildcard := pattern.WildcardOver(host)
-	o.byHost[host], o.under[wildcard], o.all = max(o.byHost[host], n), max(o.under[wildcard], n), max(o.all, n)
+	o.byHost[host] = max(o.byHost[host], n)
+	o.under[wildcard] = max(o.under[wildcard], n)
+	o.all = max(o.all, n)
 }
 
 func (o *overlaps) most(host string) int {
@@ -134,8 +141,9 @@ func (p *planner) takesAnyHost(f *frontend, r *edgelbclient.Rule) bool {
 	return p.matcher.Host(f.Protocol, r, unnamedHost)
 }
 
-// shadowIndex finds unmanaged rules by host. Another cluster's can be thousands, and
-// trying each against each of ours would dwarf the rest of the plan.
+// shadowIndex finds unmanaged rules by host. Another cluster can have
+// thousands, and to try each against each of ours would take longer than the
+// rest of the plan.
 type shadowIndex struct {
 	p      *planner
 	f      *frontend
@@ -147,7 +155,8 @@ type shadowIndex struct {
 func (p *planner) indexShadows(f *frontend, others []*rule) shadowIndex {
 	h := shadowIndex{p: p, f: f, rules: others, byHost: map[string][]int{}}
 	for i, r := range others {
-		if host, ok := hostOf(&r.Rule); ok && !pattern.IsWildcard(host) && pattern.CheckHost(host) == nil {
+		host, ok := hostOf(&r.Rule)
+		if ok && !pattern.IsWildcard(host) && pattern.CheckHost(host) == nil {
 			h.byHost[host] = append(h.byHost[host], i)
 		} else {
 			h.rest = append(h.rest, i)
@@ -179,7 +188,8 @@ func (h shadowIndex) first(r *rule) int {
 	return first
 }
 
-// sampleHost returns a host that a route's host, which may be a wildcard or "", takes.
+// sampleHost returns a name that a route's host matches. That host may be a
+// wildcard or "".
 func sampleHost(host string) string {
 	if host == "" {
 		return unnamedHost

@@ -2,9 +2,10 @@
 // its live document. It is pure, and never modifies what it is given.
 //
 // A plan takes the live frontends apart into what is ours and what is not
-// (frontend.go), hands out ports (ports.go), rebuilds our share of each
-// frontend (rules.go, certificates.go, lines.go), and then derives the
-// backends (servers.go, sources.go), the cloud load balancers and the pool's own fields from the result.
+// (frontend.go), hands out ports (ports.go), and rebuilds our part of each
+// frontend (rules.go, certificates.go, lines.go). From the result it derives
+// the backends (backends.go), the cloud load balancers (cloud.go) and the
+// pool's own fields (pool.go). The method next has these steps in order.
 package plan
 
 import (
@@ -25,7 +26,7 @@ type Plan struct {
 	Next *edgelbclient.Pool
 	// Relaunch says that the write restarts the pool's instances.
 	Relaunch bool
-	// Problems are those that only show beside the live pool, in order.
+	// Problems are those that depend on the live pool, in order.
 	Problems []events.Problem
 
 	// Uploads must be in the DC/OS store before Next is written.
@@ -43,9 +44,9 @@ type StoredCertificate struct {
 	model.Certificate
 }
 
-// Make returns the plan for a pool, which is absent if live is nil. failed says,
-// by path, why an upload of an earlier plan could not be made; this one then
-// does without.
+// Make returns the plan for a pool, which is absent if live is nil. failed
+// gives, by path, the error of each upload of an earlier plan that could not be
+// made. This plan does without those certificates.
 func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error) Plan {
 	return makePlan(desired, live, failed, func(p *planner) {
 		if desired.Pin != nil {
@@ -54,7 +55,8 @@ func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error)
 	})
 }
 
-// makePlan plans with the owners as adjust leaves them.
+// makePlan lets adjust change the owners' treatments, and then plans. A pass
+// that finds a new exclusion is thrown away and made again.
 func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
 	known := &exclusions{kept: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
 	bare := unmarked(model.NamesFor(desired.Settings), live)
@@ -63,41 +65,51 @@ func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]er
 		p := newPlanner(desired, failed)
 		adjust(p)
 		p.admit(known)
-		before := len(known.kept) + len(known.noImport)
-		if plan := p.run(bare); len(known.kept)+len(known.noImport) == before {
-			if plan.Next == bare {
-				plan.Next = live
-			}
-			return plan
+		before := known.count()
+		plan := p.run(bare)
+		if known.count() > before {
+			continue
 		}
+		if plan.Next == bare {
+			plan.Next = live
+		}
+		return plan
 	}
 }
 
-// exclusions are what only shows at the end of a plan, which is then made again.
+// exclusions are the changes that a plan leaves out because of the live pool,
+// each with the problem to report.
 type exclusions struct {
-	// kept are owners that keep their entries, since a line of someone else's
-	// needs a backend that was about to go.
+	// kept are owners whose entries stay as they are: an unmanaged line names a
+	// backend that would go, or they would resize the pool against the policy.
 	kept map[events.Ref]events.Problem
 	// noImport are owners whose import would not have served them in full.
 	noImport map[events.Ref]events.Problem
 }
 
-func (s *exclusions) keep(why events.Problem)         { s.kept[why.Owner] = why }
-func (s *exclusions) refuseImport(why events.Problem) { s.noImport[why.Owner] = why }
+func (e *exclusions) keep(why events.Problem)         { e.kept[why.Owner] = why }
+func (e *exclusions) refuseImport(why events.Problem) { e.noImport[why.Owner] = why }
+func (e *exclusions) count() int                      { return len(e.kept) + len(e.noImport) }
 
 // treatment is how a plan treats an entry of a pool.
 type treatment int
 
 const (
+	// unmanaged is an entry that is not ours. It is never changed.
 	unmanaged treatment = iota
+	// active is rebuilt from what its owner asks for.
 	active
+	// kept stays as it is, and outranks active entries.
 	kept
+	// orphan bears the name of an owner that the log never knew. It stays until
+	// an active owner wants its route or port.
 	orphan
+	// gone is removed.
 	gone
 )
 
 // stays reports whether an entry is carried over from the live pool.
-func (s treatment) stays() bool { return s != active && s != gone }
+func (t treatment) stays() bool { return t != active && t != gone }
 
 // owner is a model.Owner as one plan sees it.
 type owner struct {
@@ -120,7 +132,8 @@ type planner struct {
 	// active holds the active owners, oldest first.
 	active    []*owner
 	importers []*owner
-	// pinned says that all active owners are recorded ones.
+	// pinned says that a rollback has pinned the pool, so that every active
+	// owner has a recording.
 	pinned bool
 	// trying says that this is a trial, which never deletes the pool.
 	trying  bool
@@ -132,7 +145,8 @@ type planner struct {
 	liveBackends map[string]*edgelbclient.Backend
 	frontends    []*frontend
 	certificates certificates
-	// unforwarded has the backends that have to correct X-Forwarded-Proto themselves.
+	// unforwarded has the backends that must correct X-Forwarded-Proto
+	// themselves.
 	unforwarded map[string]bool
 	// These are filled when first needed.
 	tlsPorts       map[nodePortOfOwner]bool
@@ -170,7 +184,7 @@ func (p *planner) admit(known *exclusions) {
 		}
 	}
 	slices.SortFunc(p.active, func(a, b *owner) int {
-		// What is put back outranks other claims, as what is kept does.
+		// Restored entries outrank other claims, as kept ones do.
 		if (a.recording == nil) != (b.recording == nil) {
 			if a.recording == nil {
 				return 1
@@ -181,8 +195,8 @@ func (p *planner) admit(known *exclusions) {
 	})
 }
 
-// owner returns the owner of that name, which is an orphan's if the log never
-// knew it.
+// owner returns the owner of that name. One that the log never knew is an
+// orphan.
 func (p *planner) owner(ref events.Ref) *owner {
 	o := p.owners[ref]
 	if o == nil {
@@ -215,6 +229,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 	return p.plan
 }
 
+// next builds the next version of the pool.
 func (p *planner) next() *edgelbclient.Pool {
 	p.importAll()
 	p.readLive()
@@ -242,11 +257,13 @@ func (p *planner) next() *edgelbclient.Pool {
 	return &next
 }
 
+// decide sets the action that takes the pool from live to next.
 func (p *planner) decide(live, next *edgelbclient.Pool) {
-	switch empty := isEmpty(next); {
-	case empty && live == nil:
+	if live == nil && isEmpty(next) {
 		return
-	case empty && !p.pinned && !p.trying && !slices.ContainsFunc(p.active, wantsPorts):
+	}
+	mayDelete := !p.pinned && !p.trying
+	if isEmpty(next) && mayDelete && !slices.ContainsFunc(p.active, wantsPorts) {
 		// DNS points at the default pool, so that stays for the next Ingress.
 		isDefault := live.Name == p.desired.Settings.DefaultPool
 		pruned := isEmpty(live) && p.desired.PruneIfEmpty

@@ -27,7 +27,8 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	name, settings := p.desired.Name, p.desired.Settings
 	wanting := slices.DeleteFunc(slices.Clone(p.active), func(o *owner) bool { return !wantsPorts(o) })
 	creator := slices.IndexFunc(wanting, p.mayCreate)
-	if room := model.MaxPoolID - len(settings.PoolGroup) - 1; creator >= 0 && len(name) > room {
+	room := model.MaxPoolID - len(settings.PoolGroup) - 1
+	if creator >= 0 && len(name) > room {
 		for _, o := range wanting {
 			p.report(o.Ref, model.TranslationError, "pool %q cannot be created: in group %q its name may have %d characters, not %d; choose a shorter one",
 				name, settings.PoolGroup, room, len(name))
@@ -117,7 +118,7 @@ func enforce[T int | float64](p *planner, key string, live, zero T, stated func(
 			preferences = append(preferences, preference[T]{o, cmp.Or(*value, zero)})
 		}
 	}
-	// The default of a new pool is no live value to defend.
+	// A new pool's default is not kept just because some owner states it.
 	chosen, change := choose(live, preferences, func(a, b T) bool { return a == b && !p.creating })
 	for _, w := range preferences {
 		if w.owner.enforces() && w.value != chosen {
@@ -128,8 +129,8 @@ func enforce[T int | float64](p *planner, key string, live, zero T, stated func(
 	return chosen, change
 }
 
-// reportMismatches tells owners of what they state in vain, since it applies
-// only when a pool is created.
+// reportMismatches warns owners that state a role, network or constraints which
+// the pool does not have. Those apply only when a pool is created.
 func (p *planner) reportMismatches() {
 	role := cmp.Or(p.live.Role, model.PublicRole)
 	constraints := *cmp.Or(p.live.Constraints, new(serverConstraints))

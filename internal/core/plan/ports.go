@@ -17,7 +17,7 @@ type claim struct {
 }
 
 // grantPorts makes each active owner a member of the frontends that it may use,
-// and tells it why not otherwise.
+// and reports each port that it cannot have.
 func (p *planner) grantPorts() {
 	var claims []*claim
 	byPort := map[int][]member{}
@@ -73,8 +73,11 @@ func (p *planner) spareDynamicPorts(live []*frontend) int {
 // its successor had to wait for the next write, this one would remove the cloud
 // load balancer that leads to them, and a new one has another DNS name.
 func (p *planner) leavesDynamicPort(f *frontend) bool {
-	if f.creator == nil || f.creator.treatment.stays() || f.defaultLink.treatment().stays() || len(f.rules) > 0 ||
-		slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine) {
+	if f.creator == nil || f.creator.treatment.stays() {
+		return false
+	}
+	hasOtherRoutes := f.defaultLink.treatment().stays() || len(f.rules) > 0
+	if hasOtherRoutes || slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine) {
 		return false
 	}
 	return f.creator.treatment == gone ||
@@ -93,8 +96,8 @@ func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *cla
 		}
 	}
 
-	staysTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.creator != nil && f.Protocol == edgelbclient.TCP }) &&
-		slices.ContainsFunc(wanting, func(m member) bool { return m.listener.Protocol == model.TCP })
+	isTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.creator != nil && f.Protocol == edgelbclient.TCP })
+	staysTCP := isTCP && slices.ContainsFunc(wanting, func(m member) bool { return m.listener.Protocol == model.TCP })
 
 	for _, m := range wanting {
 		var fault string
@@ -124,7 +127,7 @@ func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *cla
 	return c
 }
 
-// portBlocker says why a port cannot be handed to g, or returns "".
+// portBlocker says why a port cannot be given to a member, or returns "".
 func (p *planner) portBlocker(port int, m member, live []*frontend) string {
 	if len(live) == 0 {
 		switch {
@@ -135,13 +138,15 @@ func (p *planner) portBlocker(port int, m member, live []*frontend) string {
 		}
 	}
 	for _, f := range live {
-		holder, isKept := f.find(kept)
+		keptLink, isKept := f.find(kept)
+		isOwn := f.Name == m.listener.Name && f.Protocol == edgelbclient.TCP
 		switch {
 		case f.creator == nil:
 			return fmt.Sprintf("unmanaged frontend %q holds it", f.EffectiveName())
 		case isKept:
-			return fmt.Sprintf("%s keeps it while it is invalid, paused or draining", holder.owner.Ref)
-		case f.Name == m.listener.Name && f.Protocol == edgelbclient.TCP && f.defaultLink.treatment() != unmanaged:
+			return fmt.Sprintf("%s keeps it while it is invalid, paused or draining", keptLink.owner.Ref)
+		case isOwn && f.defaultLink.treatment() != unmanaged:
+			// A Service keeps its own frontend, whatever lines it has.
 		case f.has(unmanaged) || slices.ContainsFunc(f.MiscStrs, p.isUnmanagedLine):
 			return fmt.Sprintf("frontend %q holds it for entries that are not edgesync's", f.Name)
 		}
@@ -164,7 +169,8 @@ func (p *planner) assignFrontends(claims []*claim, live map[int][]*frontend) {
 		l := c.members[0].listener
 		// A Service takes its frontend along to another port, with whatever
 		// lines an operator has put on it.
-		if f := byName[l.Name]; f != nil && l.Protocol == model.TCP && f.Protocol == edgelbclient.TCP {
+		f := byName[l.Name]
+		if f != nil && l.Protocol == model.TCP && f.Protocol == edgelbclient.TCP {
 			if f.Port() != l.Port {
 				f.BindPort = new(l.Port)
 				if place, used := placeOfPort[l.Port]; used && l.Port != 0 {
@@ -182,7 +188,8 @@ func (p *planner) assignFrontends(claims []*claim, live map[int][]*frontend) {
 	for _, c := range claims {
 		first := c.members[0]
 		var vacant []*frontend
-		if first.listener.Port != 0 && (c.frontend == nil || !c.frontend.speaksHTTP()) {
+		sharesPort := c.frontend != nil && c.frontend.speaksHTTP()
+		if first.listener.Port != 0 && !sharesPort {
 			vacant = slices.DeleteFunc(slices.Clone(live[first.listener.Port]), func(f *frontend) bool { return len(f.members) > 0 })
 		}
 		if c.frontend == nil {

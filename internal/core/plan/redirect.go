@@ -12,8 +12,9 @@ import (
 )
 
 // An Ingress that asks for a redirect to HTTPS has a line on each of its
-// backends, where it acts on just the requests that are routed there. A host
-// that is its alone also has one on the frontend, for the paths that no rule takes.
+// backends, which acts only on the requests that are routed there. For each
+// host that it has to itself it also has a line on the frontend, which covers
+// the paths that no rule takes.
 
 // redirectLine returns a redirect to that HTTPS port. "redirect scheme" would
 // keep the request's port.
@@ -26,8 +27,8 @@ func redirectLine(port int, conditions ...string) string {
 	return "http-request redirect prefix " + location + " code 307 if " + strings.Join(conditions, " ")
 }
 
-// notOffloaded spares the requests that a trusted proxy took over HTTPS, which
-// would be redirected for ever.
+// notOffloaded exempts the requests that a trusted proxy took over HTTPS, which
+// would otherwise be redirected for ever.
 const notOffloaded = "!{ req.hdr(x-forwarded-proto) -m str https }"
 
 // redirectOf returns an owner's redirect of the requests that meet a condition.
@@ -68,7 +69,7 @@ func (p *planner) hasRedirect(b *edgelbclient.Backend) bool {
 	})
 }
 
-// redirect asks for the frontend's lines.
+// redirect chooses the frontend's redirect lines.
 func (p *planner) redirect(f *frontend) {
 	if f.Protocol != edgelbclient.HTTP {
 		return
@@ -97,7 +98,8 @@ func (p *planner) redirect(f *frontend) {
 	}
 	for _, m := range f.members {
 		for _, host := range m.Hosts {
-			if !m.Redirect || host == "" || pattern.IsWildcard(host) || isShared(host) {
+			precise := host != "" && !pattern.IsWildcard(host)
+			if !m.Redirect || !precise || isShared(host) {
 				continue
 			}
 			f.lines = append(f.lines, line{m.owner, p.redirectOf(m.owner, "{ req.hdr(host) -i -m reg "+pattern.Host(host)+" }")})
@@ -105,21 +107,24 @@ func (p *planner) redirect(f *frontend) {
 	}
 }
 
-// redirects reports whether a backend's requests are redirected. What a kept owner
-// asks for may be a guess, so its live backend has to tell.
+// redirects reports whether a backend's requests are redirected. A kept owner's
+// spec may be incomplete, so its live backend decides.
 func (p *planner) redirects(backend string) bool {
 	ref, _, ours := p.names.BackendOwner(backend)
-	if !ours || p.owner(ref).treatment == active {
-		return ours && p.owner(ref).Redirect
+	if !ours {
+		return false
+	}
+	if o := p.owner(ref); o.treatment == active {
+		return o.Redirect
 	}
 	live := p.liveBackends[backend]
 	return live != nil && p.hasRedirect(live)
 }
 
-// reviewFrontendRedirect looks after the redirect of a whole frontend. dklb's
-// keeps the request's port and takes challenges too, so on a frontend of ours it
-// becomes a line. That goes once it is not what every owner there wants, since
-// active owners do not depend on it.
+// reviewFrontendRedirect keeps, converts or removes the redirect of a whole
+// frontend. dklb's keeps the request's port and redirects ACME challenges too,
+// so on a frontend of ours it becomes a line. That line goes once some member
+// does not want it, since active owners have their own.
 func (p *planner) reviewFrontendRedirect(f *frontend) {
 	liveLine := p.liveLine(f, model.IsRedirectLine)
 	if f.RedirectToHTTPS == nil && liveLine == "" {
@@ -156,14 +161,16 @@ func (f *frontend) needsRedirect() bool {
 		return true
 	}
 	for o := range f.served {
-		if o.treatment == orphan || o.treatment == kept && o.Redirect {
+		keptRedirect := o.treatment == kept && o.Redirect
+		if o.treatment == orphan || keptRedirect {
 			return true
 		}
 	}
 	if len(f.members)+len(f.rules) == 0 && f.defaultLink.backend == "" {
 		return f.creator.treatment.stays() // the redirect is all that it has
 	}
-	return len(f.members) > 0 && !slices.ContainsFunc(f.members, func(m member) bool { return !m.Redirect && !onlyChallenges(m.owner) })
+	wantsPlain := func(m member) bool { return !m.Redirect && !onlyChallenges(m.owner) }
+	return len(f.members) > 0 && !slices.ContainsFunc(f.members, wantsPlain)
 }
 
 func isChallenge(route model.Route) bool { return pattern.IsChallenge(route.Pattern) }
@@ -173,7 +180,8 @@ func onlyChallenges(o *owner) bool {
 	return len(o.Routes) > 0 && o.Default == "" && !slices.ContainsFunc(o.Routes, other)
 }
 
-// reportRedirected tells a member what it loses to the redirect of a whole frontend.
+// reportRedirected warns a member whose plain requests the redirect of a whole
+// frontend takes.
 func (p *planner) reportRedirected(f *frontend, m member) {
 	report := func(what, next string) {
 		p.report(m.Ref, model.RouteHidden, "frontend %q of pool %q redirects every request to HTTPS, %s too; %s",

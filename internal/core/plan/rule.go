@@ -44,6 +44,7 @@ const (
 	restOfWildcardHost
 )
 
+// rank orders our rules. Its fields are compared in their order.
 type rank struct {
 	tier   tier
 	host   string
@@ -68,7 +69,7 @@ func (a rank) compare(b rank) int {
 	return cmp.Or(cmp.Compare(a.age, b.age), cmp.Compare(a.index, b.index), cmp.Compare(a.offset, b.offset))
 }
 
-// compareHosts puts each host ahead of those that would take it by accident. A
+// compareHosts puts each host ahead of those that would match it by accident. A
 // kept rule of dklb's for "a.b" also matches "a.b.c" and "a-b".
 func compareHosts(a, b string) int {
 	weight := func(host string, i int) int {
@@ -135,7 +136,8 @@ func looksGenerated(r *edgelbclient.Rule) bool {
 }
 
 // recoverRoute works out which route a live, managed rule stands for. A pattern
-// does not tell how long the path was, so the owner's routes are asked first.
+// does not tell how long the path was, so the owner's routes are searched
+// first.
 func (r *rule) recoverRoute() {
 	host, ok := hostOf(&r.Rule)
 	if !ok {

@@ -11,7 +11,7 @@ import (
 
 func quote(text string) string { return strconv.Quote(text) }
 
-// route rebuilds our share of a frontend's map, and its default backend.
+// route rebuilds our part of a frontend's map, and its default backend.
 func (p *planner) route(f *frontend) {
 	var others, live []*rule
 	for i := range f.rules {
@@ -124,7 +124,7 @@ func carriedOver(live, granted []*rule) []*rule {
 	for _, r := range granted {
 		byKey[r.key()] = r
 	}
-	// Only within one of these does the order hang on the length of a path.
+	// A path's length decides the order only within such a group.
 	type group struct {
 		tier tier
 		host string
@@ -133,8 +133,9 @@ func carriedOver(live, granted []*rule) []*rule {
 	var carried []*rule
 	for _, r := range live {
 		winner := byKey[r.key()]
+		unclaimedOrphan := r.treatment() == orphan && winner == nil
 		switch {
-		case r.treatment() == kept || r.treatment() == orphan && winner == nil:
+		case r.treatment() == kept || unclaimedOrphan:
 			carried = append(carried, r)
 			if winner != nil && r.rank.compare(winner.rank) < 0 {
 				r.rank = winner.rank
@@ -153,18 +154,21 @@ func carriedOver(live, granted []*rule) []*rule {
 	return carried
 }
 
-// keepOrder corrects the ranks of carried rules among rules in their live order.
-// One whose rank is a guess keeps its place among all of them. Any other only
-// keeps it among its owner's, since dklb put owners in no particular order.
+// keepOrder corrects the ranks of carried-over rules, given all rules in their
+// live order. A rule whose rank is a guess keeps its place among all of them.
+// Any other keeps it only among its owner's, since dklb put owners in no
+// particular order.
 func keepOrder(rules []*rule) {
 	last := map[*owner]rank{}
 	var highest *rank
 	for i, r := range rules {
-		if before, found := last[r.owner]; found && r.treatment() != active && r.rank.compare(before) < 0 {
+		before, found := last[r.owner]
+		if found && r.treatment() != active && r.rank.compare(before) < 0 {
 			r.rank = before
 		}
 		if r.guessed {
-			if at := slices.IndexFunc(rules[i:], func(next *rule) bool { return !next.guessed }); at > 0 && r.rank.compare(rules[i+at].rank) >= 0 {
+			at := slices.IndexFunc(rules[i:], func(next *rule) bool { return !next.guessed })
+			if at > 0 && r.rank.compare(rules[i+at].rank) >= 0 {
 				r.rank = rules[i+at].rank
 				r.rank.offset--
 			}
@@ -198,34 +202,56 @@ func (p *planner) chooseDefault(f *frontend) link {
 		return live
 	}
 
+	chosen := p.declaredDefault(f, live)
+	orphanedFallback := chosen.treatment() == orphan && model.IsFallback(chosen.backend)
+	if chosen.backend != "" && !orphanedFallback {
+		return chosen
+	}
+	return p.fallbackDefault(f, chosen)
+}
+
+// declaredDefault returns the oldest member's default backend that may replace
+// the live one, or else the live one.
+func (p *planner) declaredDefault(f *frontend, live link) link {
 	chosen := live
-	// A fallback only says 503, so it gives way to what anyone declares.
-	yields := live.treatment() != unmanaged && (live.treatment() != kept || model.IsFallback(live.backend))
+	// A kept fallback only answers 503, so it gives way to a declared default.
+	keptDefault := live.treatment() == kept && !model.IsFallback(live.backend)
+	vacant := live.treatment() != unmanaged && !keptDefault
 	for _, m := range f.members {
+		if m.declared() == "" {
+			continue
+		}
 		anyHost := len(m.Hosts) == 0 || slices.Contains(m.Hosts, "")
+		fromSpec := m.recorded() == nil
+		if fromSpec && !anyHost && !m.Sources.Open() {
+			continue // it would answer 403 for others' hosts; its own have rules
+		}
+		if fromSpec && m.Barred.CatchAll {
+			if !vacant || !p.staysDefault(f, m) {
+				continue
+			}
+		}
 		switch {
-		case m.declared() == "":
-		case !anyHost && !m.Sources.Open() && m.recorded() == nil:
-			// It would answer 403 for its neighbours. Its own hosts have rules.
-		case m.Barred.CatchAll && m.recorded() == nil && (!yields || !p.staysDefault(f, m)):
-		case yields:
+		case vacant:
 			chosen = link{m.declared(), m.owner}
-			yields = false
+			vacant = false
 		case anyHost:
 			p.report(m.Ref, model.RouteConflict, "its default backend takes only the hosts that its rules name: on port %d of pool %q, "+
 				"other requests go to %q. Name the hosts, or choose another port or pool", f.Port(), p.desired.Name, chosen.backend)
 		}
 	}
-	if chosen.backend != "" && (chosen.treatment() != orphan || !model.IsFallback(chosen.backend)) {
-		return chosen
-	}
+	return chosen
+}
 
+// fallbackDefault returns the default of a frontend on which nobody declares
+// one: a member's fallback backend, or else chosen.
+func (p *planner) fallbackDefault(f *frontend, chosen link) link {
 	for _, m := range f.members {
 		if share := m.recorded(); share != nil && share.defaultBackend != "" {
 			return link{share.defaultBackend, m.owner}
 		}
 	}
-	first = f.members[max(0, slices.IndexFunc(f.members, func(m member) bool { return m.recording == nil }))]
+	first := f.members[max(0, slices.IndexFunc(f.members, func(m member) bool { return m.recording == nil }))]
 	fallback := p.names.Fallback(first.Ref)
 	answer := "HAProxy answers them with 503"
 	if slices.ContainsFunc(first.Backends, func(b model.Backend) bool { return b.Name == fallback && b.NodePort != 0 }) {

@@ -121,12 +121,16 @@ func serviceOf(s *edgelbclient.Service, main events.Ref) events.Ref {
 
 func hasTLS(s edgelbclient.Service) bool {
 	end := s.Endpoint
-	return strings.Contains(end.MiscStr, serverTLS) || strings.HasPrefix(end.Check.CustomStr, "port ") && strings.Contains(end.MiscStr, trafficTLS)
+	if strings.HasPrefix(end.Check.CustomStr, "port ") {
+		return strings.Contains(end.MiscStr, trafficTLS)
+	}
+	return strings.Contains(end.MiscStr, serverTLS)
 }
 
-// speaksTLS reports whether the live pool speaks TLS to a server's Service,
-// under this name or, if the Ingress now spells the port otherwise, another. A
-// Service that joins a split follows the others of which nothing is stated.
+// speaksTLS reports whether the live pool speaks TLS to a server's Service. It
+// looks at the backend of the same name or, if the Ingress now spells the port
+// otherwise, at the node port. A Service that joins a split follows the others
+// for which nothing is stated.
 func (p *planner) speaksTLS(o *owner, b model.Backend, s model.Server) bool {
 	if live := p.liveBackends[b.Name]; live != nil {
 		if !slices.ContainsFunc(live.Services, hasTLS) {

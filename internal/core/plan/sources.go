@@ -10,7 +10,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Source ranges go on each backend, where they hold whichever frontend sends
+// Source ranges go on each backend, where they apply whichever frontend sends
 // there, an operator's too. A Service has them on its frontend as well, which
 // turns a client away before it takes up a connection.
 
@@ -20,11 +20,11 @@ func (p *planner) sourceLines(o *owner, backend string) []string {
 	if model.IsFallback(backend) {
 		return nil
 	}
-	gate := model.RejectAtBackend
+	reject := model.RejectAtBackend
 	if o.Kind == events.KindIngress {
-		gate = model.DenyRequest
+		reject = model.DenyRequest
 	}
-	lines := o.Sources.Lines(gate)
+	lines := o.Sources.Lines(reject)
 	for i, text := range lines {
 		lines[i] = p.names.Line(o.Ref, text)
 	}
@@ -36,8 +36,9 @@ func (p *planner) isSourceLine(text string) bool {
 	return ours && model.IsSourceLine(body)
 }
 
-// restricted returns a backend that is carried over. One that an operator's
-// frontend pins is no longer in its owner's spec, but gets its present ranges.
+// restricted returns a backend that is carried over. One that is only in use by
+// an unmanaged rule is no longer in its owner's spec, but gets the owner's
+// present ranges.
 func (p *planner) restricted(o *owner, b edgelbclient.Backend) edgelbclient.Backend {
 	if o.enforces() && len(o.Sources) > 0 {
 		b.MiscStrs = append(p.sourceLines(o, b.Name), slices.DeleteFunc(slices.Clone(b.MiscStrs), p.isSourceLine)...)
@@ -45,7 +46,7 @@ func (p *planner) restricted(o *owner, b edgelbclient.Backend) edgelbclient.Back
 	return b
 }
 
-// restrict asks for a Service's ranges on its frontend.
+// restrict puts a Service's ranges on its frontend.
 func (p *planner) restrict(f *frontend) {
 	if f.speaksHTTP() || len(f.members) == 0 {
 		return
@@ -65,7 +66,8 @@ func (p *planner) restrict(f *frontend) {
 			live = append(live, body)
 		}
 	}
-	// New lines go last, and HAProxy refuses a gate that comes before its list.
+	// New lines go last, and HAProxy refuses a rule that precedes its ACL. So
+	// on any change, all of them are written anew.
 	if !slices.Equal(live, wanted) {
 		f.MiscStrs = slices.DeleteFunc(slices.Clone(f.MiscStrs), p.isSourceLine)
 	}
@@ -97,8 +99,8 @@ func NewlyRestricted(names model.Names, before, after *edgelbclient.Pool) []even
 	return slices.SortedFunc(maps.Keys(is), events.Ref.Compare)
 }
 
-// reviewSources tells each owner that asks for ranges or other guards where they
-// do not hold.
+// reviewSources warns each owner whose source ranges or other guards are not in
+// effect.
 func (p *planner) reviewSources(next *edgelbclient.Pool) {
 	if !slices.ContainsFunc(p.desired.Owners, func(o model.Owner) bool { return o.Restricted || len(o.Guards) > 0 }) {
 		return
@@ -129,7 +131,8 @@ func (p *planner) reviewSources(next *edgelbclient.Pool) {
 	p.reportBypasses(next, closed)
 }
 
-// reportGuards takes the ranges of each backend that the owner has in the pool.
+// reportGuards warns an owner that is served without its guards. backends has
+// the ranges of each of its backends in the pool.
 func (p *planner) reportGuards(o *model.Owner, backends []model.Sources) {
 	if len(o.Guards) == 0 || len(backends) == 0 {
 		return

@@ -10,19 +10,15 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Touched returns the owners, in order, whose entries or stated wishes account
+// Touched returns the owners, in order, whose entries or pool settings account
 // for the difference between two versions of a pool. Either may be nil.
 func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref {
 	names := model.NamesFor(desired.Settings)
 	touched := map[events.Ref]bool{}
 	if before != nil && after != nil {
-		cloud := !(&edgelbclient.Pool{CloudProvider: before.CloudProvider}).Equal(&edgelbclient.Pool{CloudProvider: after.CloudProvider})
-		for _, o := range desired.Owners {
-			s := o.Spec
-			if o.State == model.Active && (cloud && s.Cloud != "" ||
-				s.CPUs != nil && before.CPUs != after.CPUs ||
-				s.Memory != nil && before.Mem != after.Mem ||
-				s.Size != nil && *cmp.Or(before.Count, new(serverCount)) != *cmp.Or(after.Count, new(serverCount))) {
+		for i := range desired.Owners {
+			o := &desired.Owners[i]
+			if o.State == model.Active && statesChange(o.Spec, before, after) {
 				touched[o.Ref] = true
 			}
 		}
@@ -31,8 +27,7 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 	was := sharesOf(names, unmarked(names, before))
 	is := sharesOf(names, unmarked(names, after))
 	for ref, share := range was {
-		if other := is[ref]; other == nil || !slices.Equal(share.entries, other.entries) ||
-			!slices.EqualFunc(share.backends, other.backends, (*edgelbclient.Backend).Equal) {
+		if other := is[ref]; other == nil || !share.equal(other) {
 			touched[cloneRef(ref)] = true
 		}
 	}
@@ -44,10 +39,30 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 	return slices.SortedFunc(maps.Keys(touched), events.Ref.Compare)
 }
 
+// statesChange reports whether a spec states a setting of the pool that differs
+// between two versions.
+func statesChange(s model.PoolSpec, before, after *edgelbclient.Pool) bool {
+	size := func(p *edgelbclient.Pool) int { return *cmp.Or(p.Count, new(serverCount)) }
+	cloud := func(p *edgelbclient.Pool) *edgelbclient.Pool {
+		return &edgelbclient.Pool{CloudProvider: p.CloudProvider}
+	}
+	switch {
+	case s.CPUs != nil && before.CPUs != after.CPUs,
+		s.Memory != nil && before.Mem != after.Mem,
+		s.Size != nil && size(before) != size(after):
+		return true
+	}
+	return s.Cloud != "" && !cloud(before).Equal(cloud(after))
+}
+
 // share is one owner's part of a pool.
 type share struct {
 	entries  []entry
 	backends []*edgelbclient.Backend
+}
+
+func (s *share) equal(other *share) bool {
+	return slices.Equal(s.entries, other.entries) && slices.EqualFunc(s.backends, other.backends, (*edgelbclient.Backend).Equal)
 }
 
 // entry is a rule, a default or a line, and the port that it is on.

@@ -21,7 +21,7 @@ func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[stri
 	case other != nil:
 		rival = other.Ref.String()
 	case hasWholeHost(live, o, route.Host):
-		return route // whoever comes later does not get it back
+		return route // a later default or rule does not take the host from it
 	default:
 		rival = p.catchAllFor(f, o, route.Host)
 		if rival == "" {
@@ -46,7 +46,8 @@ func hasWholeHost(live []*rule, o *owner, host string) bool {
 func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 	for i := range p.desired.Owners {
 		other := &p.desired.Owners[i]
-		declares := other.Default != "" && (host == "" || slices.Contains(other.Hosts, host))
+		hasHost := host == "" || slices.Contains(other.Hosts, host)
+		declares := other.Default != "" && hasHost
 		if declares && other.Ref != o.Ref && slices.Contains(other.UsedPorts, f.Port()) {
 			return "the default backend of " + other.Ref.String()
 		}
@@ -58,7 +59,8 @@ func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 		}
 		anyHost := p.takesAnyHost(f, &r.Rule)
 		forHost := !anyHost && p.matcher.Host(f.Protocol, &r.Rule, sampleHost(host))
-		if forHost || (anyHost && host == "") {
+		bothForAny := anyHost && host == ""
+		if forHost || bothForAny {
 			return fmt.Sprintf("unmanaged backend %q", r.backend)
 		}
 	}
@@ -68,8 +70,8 @@ func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 	return ""
 }
 
-// wholeHosts returns, by host, who has a route for every path that is not a
-// widened one.
+// wholeHosts returns, by host, the owner that has a route for every path.
+// Widened routes do not count.
 func wholeHosts(members []member, live []*rule) map[string]*owner {
 	whole := map[string]*owner{}
 	for _, m := range slices.Backward(members) {

@@ -18,7 +18,8 @@ func (g Grant) hostFaults(o *model.Owner) (faults []string) {
 	if o.Kind != events.KindIngress || g.everyHost() {
 		return nil
 	}
-	if slices.Contains(o.Hosts, "") || len(o.Hosts) == 0 && o.Default != "" {
+	onlyDefault := len(o.Hosts) == 0 && o.Default != ""
+	if onlyDefault || slices.Contains(o.Hosts, "") {
 		faults = append(faults, g.denies("take the requests of every host in pool %q; give the Ingress rules that each name a host", g.Pool))
 	}
 	var refused []string
@@ -44,8 +45,10 @@ func (g Grant) certificateFaults(secret string, facts *events.Secret) []string {
 	for _, name := range slices.Concat(facts.DNSNames, facts.CommonNames) {
 		// No Ingress can have a host such as "Shop Ltd".
 		name = strings.TrimSuffix(strings.ToLower(name), ".")
-		if pattern.CheckHost(name) == nil &&
-			!slices.Contains(g.rule.CertificateNames, name) && !g.grants(name) {
+		if pattern.CheckHost(name) != nil {
+			continue
+		}
+		if !slices.Contains(g.rule.CertificateNames, name) && !g.grants(name) {
 			refused = append(refused, name)
 		}
 	}
@@ -80,16 +83,16 @@ func (g Grant) grants(host string) bool {
 		if narrowest(other.Hosts, host) > own {
 			return false
 		}
-		if pattern.IsWildcard(host) &&
-			slices.ContainsFunc(other.Hosts, func(theirs string) bool { return wildcardTakes(host, theirs) && !slices.Contains(granted, theirs) }) {
+		wouldTake := func(theirs string) bool { return wildcardTakes(host, theirs) && !slices.Contains(granted, theirs) }
+		if pattern.IsWildcard(host) && slices.ContainsFunc(other.Hosts, wouldTake) {
 			return false
 		}
 	}
 	return true
 }
 
-// narrowest rates the closest grant that has host: the higher the closer, and 0
-// for none.
+// narrowest rates the most specific grant that covers host: higher is more
+// specific, and 0 means none.
 func narrowest(granted []string, host string) (rating int) {
 	for _, grant := range granted {
 		switch domain, wildcard := strings.CutPrefix(grant, "*."); {

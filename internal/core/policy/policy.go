@@ -1,5 +1,5 @@
-// Package policy reads the tenant policy, and says what of an owner's wishes it
-// does not grant. It is pure.
+// Package policy reads the tenant policy, and says which of an owner's requests
+// it does not grant. It is pure.
 package policy
 
 import (
@@ -55,10 +55,14 @@ func For(p *events.Policy, at Place) (_ Grant, fault string) {
 }
 
 func covers(rule *events.PolicyRule, at Place) bool {
-	return at.Generated && rule.GeneratedPools || model.MatchesAny(rule.Pools, at.Pool)
+	if at.Generated && rule.GeneratedPools {
+		return true
+	}
+	return model.MatchesAny(rule.Pools, at.Pool)
 }
 
-// denies words a fault. What follows "does not let namespace X" is the caller's.
+// denies returns a fault. The caller gives what follows "does not let namespace
+// X".
 func (g Grant) denies(format string, args ...any) string {
 	return fmt.Sprintf("rule %d of the tenant policy does not let namespace %q ", g.number, g.Namespace) + fmt.Sprintf(format, args...)
 }
@@ -96,7 +100,13 @@ func (g Grant) Faults(o *model.Owner, secret func(events.Ref) *events.Secret) []
 // isShared reports whether a listener is one that every Ingress may have. The
 // protocol counts, since whoever comes first settles it for all.
 func isShared(l model.Listener) bool {
-	return l.Protocol == model.HTTP && l.Port == annotation.DefaultHTTPPort || l.Protocol == model.HTTPS && l.Port == annotation.DefaultHTTPSPort
+	switch l.Protocol {
+	case model.HTTP:
+		return l.Port == annotation.DefaultHTTPPort
+	case model.HTTPS:
+		return l.Port == annotation.DefaultHTTPSPort
+	}
+	return false
 }
 
 func (g Grant) portFaults(o *model.Owner) []string {
@@ -125,7 +135,7 @@ func portText(r events.PortRange) string {
 	return fmt.Sprintf("%d-%d", r.From, r.To)
 }
 
-// Barred returns the faults that count only beside some live pools.
+// Barred returns the faults that depend on the live pool.
 func (g Grant) Barred(o *model.Owner) model.Barred {
 	most := g.rule.Resize
 	return model.Barred{

@@ -19,18 +19,18 @@ func HasQuotas(p *events.Policy) bool {
 	return p != nil && slices.ContainsFunc(p.Rules, func(r events.PolicyRule) bool { return r.Quota != events.Quota{} })
 }
 
-// Keep counts an object that the pool serves on so many ports of its own,
-// whatever it asks for.
+// Keep counts a kept object, with the number of ports that it has to itself in
+// the pool.
 func (t *Tally) Keep(ports int) {
-	t.objects = t.objects + 1
-	t.ports = t.ports + ports
+	t.objects++
+	t.ports += ports
 }
 
 // Admit counts an owner if it fits into the quota, and otherwise says why not.
 func (g Grant) Admit(t *Tally, o *model.Owner) (fault string) {
 	next := *t
-	next.objects = next.objects + 1
-	next.routes = next.routes + len(o.Routes)
+	next.objects++
+	next.routes += len(o.Routes)
 	if o.Default != "" {
 		next.routes += max(len(o.Hosts), 1) // each host gets a rule for it
 	}
@@ -53,8 +53,9 @@ func (g Grant) Admit(t *Tally, o *model.Owner) (fault string) {
 		{"routes", t.routes, next.routes, quota.Routes},
 		{"ports", t.ports, next.ports, quota.Ports},
 	} {
-		// The text has no count that changes as other objects come and go, or each
-		// of those would be a new Event for all that wait.
+		// The message has no count that changes as other objects come and go.
+		// Each such change would be a new Event for every object over the
+		// quota.
 		if c.most > 0 && c.next > c.most && c.next > c.had {
 			return g.denies("have more than %d %s in pool %q, and published objects come first, then older ones; ask for less, remove another object, "+
 				"or ask the operator for a larger quota", c.most, c.what, g.Pool)

@@ -55,8 +55,11 @@ type ProbeTarget struct {
 func (s *State) ProbeTargets() []ProbeTarget {
 	keys := set[probeKey]{}
 	for _, o := range s.owners {
+		if !o.present() || o.object.Ingress == nil {
+			continue
+		}
 		// A server that expects a PROXY header would refuse any handshake.
-		if !o.present() || o.object.Ingress == nil || o.config.BackendTLS != model.TLSAsLive || o.config.Traffic.Proxy != "" {
+		if o.config.BackendTLS != model.TLSAsLive || o.config.Traffic.Proxy != "" {
 			continue
 		}
 		for to := range backendsOf(o.object.Ingress) {

@@ -150,7 +150,7 @@ func (s *State) moveIsStuck(o *owner) bool {
 	names := model.NamesFor(s.settings)
 	has := func(pool string, secret events.Ref) bool {
 		p := s.pools[pool]
-		return p != nil && slices.ContainsFunc(slices.Collect(maps.Keys(p.secrets)), func(at string) bool { return names.HoldsSecret(path.Base(at), secret) })
+		return p != nil && slices.ContainsFunc(slices.Collect(maps.Keys(p.secrets)), func(at string) bool { return names.IsVersionOf(path.Base(at), secret) })
 	}
 	// The certificate of a Secret that has gone bad cannot follow its Ingress.
 	for _, c := range s.translate(o).Certificates {

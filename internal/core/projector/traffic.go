@@ -33,8 +33,8 @@ func sharesOf(c annotation.Config, main string) []annotation.Share {
 	return []annotation.Share{{Service: main, Weight: 1}}
 }
 
-// reach looks a share up by the first of the ports that its Service has, whether
-// or not that one can be reached.
+// reach looks up a share's Service, on the first of the ports that the Service
+// has. The target has a fault if that port cannot be reached.
 func (s *State) reach(owner events.Ref, share annotation.Share, ports ...events.PortRef) target {
 	t := target{Share: share}
 	ref := sibling(owner, events.KindService, share.Service)
@@ -119,7 +119,8 @@ func (t *translation) backendFor(name string, port events.PortRef, targets []tar
 func (t *translation) reachable(port events.PortRef, targets []target) []target {
 	var found, lost []target
 	for _, x := range targets {
-		// The log can show that between two lists, and HAProxy would refuse it.
+		// While the log lags, it can show one node port on two Services, and
+		// HAProxy would refuse that.
 		if x.fault == "" && slices.ContainsFunc(found, func(o target) bool { return o.port.NodePort == x.port.NodePort }) {
 			x.fault = "another Service of the split has the same node port (give each its own)"
 		}
@@ -141,8 +142,13 @@ func (t *translation) reachable(port events.PortRef, targets []target) []target 
 		}
 	}
 	for _, x := range lost {
-		// The main Service may be deleted once a canary has taken over.
-		if t.awaitsTwin(x) || x.Service == main.Service && (x.Weight == 0 || len(found) == 0) {
+		if t.awaitsTwin(x) {
+			continue
+		}
+		// The main Service may be deleted once a canary has taken over. If
+		// nothing can be reached, the caller reports the main Service.
+		quiet := x.Weight == 0 || len(found) == 0
+		if quiet && x.Service == main.Service {
 			continue
 		}
 		if len(found) == 0 {
@@ -154,7 +160,7 @@ func (t *translation) reachable(port events.PortRef, targets []target) []target 
 	return found
 }
 
-// balance settles the method for a backend with these targets.
+// balance chooses the method for a backend with these targets.
 func (t *translation) balance(stated feature.Balance, split bool, targets []target) feature.Balance {
 	if i := slices.IndexFunc(targets, func(x target) bool { return x.service != nil && x.service.ClientIPAffinity }); i >= 0 {
 		if stated != "" && stated != feature.BySource {
@@ -186,7 +192,10 @@ func (t *translation) weigh(targets []target, method feature.Balance) []int {
 	total := sum(wanted)
 	scaled := sum(weights)
 	for i, x := range targets {
-		if 2*int64(weights[i])*int64(total) > 3*int64(x.Weight)*int64(scaled) {
+		// Warn of a share that is over one and a half times the wanted one.
+		got := int64(weights[i]) * int64(total)
+		want := int64(x.Weight) * int64(scaled)
+		if 2*got > 3*want {
 			t.warn(model.AnnotationWarning, "Service %q gets %s of the traffic, not %s: HAProxy's weights go no finer",
 				x.Service, model.Percent(weights[i], scaled), model.Percent(x.Weight, total))
 		}

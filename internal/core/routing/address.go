@@ -1,4 +1,3 @@
-// Package routing reads from Edge-LB's metadata where a pool can be reached.
 package routing
 
 import (
@@ -11,8 +10,9 @@ import (
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
-// Addresses returns, by name, the frontends that have an address which
-// Kubernetes would take into a status.
+// Addresses reads from Edge-LB's metadata where a pool can be reached. It
+// returns, by name, the frontends that have an address which Kubernetes would
+// accept in a status.
 func Addresses(m *edgelbclient.Metadata) []events.FrontendAddresses {
 	var all []events.FrontendAddresses
 	for _, frontend := range m.Frontends {
@@ -24,17 +24,22 @@ func Addresses(m *edgelbclient.Metadata) []events.FrontendAddresses {
 		for _, b := range m.AWS.ELBs {
 			listens := slices.ContainsFunc(b.Listeners, func(l edgelbclient.ListenerMetadata) bool { return l.LinkFrontend == f.Name })
 			name := strings.TrimSuffix(strings.ToLower(b.DNS), ".")
-			if _, err := netip.ParseAddr(name); listens && err != nil && pattern.CheckHost(name) == nil && !pattern.IsWildcard(name) {
+			if listens && isHostname(name) {
 				f.Hostnames = append(f.Hostnames, name)
 			}
 		}
-		f.Ports, f.Hostnames, f.Private, f.Public = tidy(f.Ports), tidy(f.Hostnames), tidy(f.Private), tidy(f.Public)
+		f.Ports, f.Hostnames = sortedSet(f.Ports), sortedSet(f.Hostnames)
+		f.Private, f.Public = sortedSet(f.Private), sortedSet(f.Public)
 		if len(f.Hostnames)+len(f.Private)+len(f.Public) > 0 {
 			all = append(all, f)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b events.FrontendAddresses) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(all, func(a, b events.FrontendAddresses) bool { return a.Name == b.Name })
+}
+
+func isHostname(name string) bool {
+	return !isAddress(name) && pattern.CheckHost(name) == nil && !pattern.IsWildcard(name)
 }
 
 func appendIPs(list, candidates []string) []string {
@@ -46,7 +51,7 @@ func appendIPs(list, candidates []string) []string {
 	return list
 }
 
-func tidy[T int | string](list []T) []T {
+func sortedSet[T int | string](list []T) []T {
 	slices.Sort(list)
 	return slices.Compact(list)
 }

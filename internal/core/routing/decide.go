@@ -54,7 +54,8 @@ type Decision struct {
 	Doubts []string
 }
 
-// verdict is the result of a test that cannot always be made.
+// verdict is the result of a test that cannot always be made. For verdicts, min
+// is "and", max is "or", and yes-v is "not".
 type verdict int
 
 const (
@@ -63,8 +64,8 @@ const (
 	yes
 )
 
-func verdictOf(holds bool) verdict {
-	if holds {
+func verdictOf(met bool) verdict {
+	if met {
 		return yes
 	}
 	return no
@@ -171,8 +172,8 @@ func (u URL) hostFor(protocol edgelbclient.Protocol) string {
 	return u.sni()
 }
 
-// test is Rule, but owns up to the conditions that it cannot read as HAProxy
-// would.
+// test says whether a rule takes a request. It gives maybe for a condition that
+// it cannot read as HAProxy would.
 func (m *Matcher) test(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) verdict {
 	plain := edgelbclient.Rule{}
 	most := yes
@@ -226,8 +227,10 @@ func isOneWord(text string) bool {
 		switch c := text[i]; {
 		case c <= ' ' || c == '#' || c == '"' || c == '\'':
 			return false
-		case c == '\\' && (i+1 == len(text) || strings.IndexByte(`\xnrt`, text[i+1]) >= 0):
-			return false
+		case c == '\\':
+			if i+1 == len(text) || strings.IndexByte(`\xnrt`, text[i+1]) >= 0 {
+				return false // an escape that HAProxy decodes
+			}
 		}
 	}
 	return !strings.HasPrefix(text, "-")

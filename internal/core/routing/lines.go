@@ -31,7 +31,10 @@ func isInert(words []string) bool {
 	if words[0] != "http-request" || len(words) < 3 {
 		return slices.Contains(inert, words[0])
 	}
-	return words[1] == "capture" || strings.HasSuffix(words[1], "-header") && !strings.EqualFold(words[2], "host")
+	if strings.HasSuffix(words[1], "-header") {
+		return !strings.EqualFold(words[2], "host")
+	}
+	return words[1] == "capture"
 }
 
 func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.Protocol, u URL) (effects lineEffects) {
@@ -67,7 +70,7 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 }
 
 // applies evaluates the condition that ends a line, as far as it is made of the
-// few anonymous tests that holds knows.
+// few anonymous tests that evaluate knows.
 func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL) verdict {
 	start := slices.IndexFunc(words, func(w string) bool { return w == "if" || w == "unless" })
 	if start < 0 {
@@ -81,7 +84,9 @@ func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL)
 	negated := false
 	for rest := words[start+1:]; len(rest) > 0; rest = rest[1:] {
 		word := strings.TrimLeft(rest[0], "!")
-		negated = negated != ((len(rest[0])-len(word))%2 == 1)
+		if nots := len(rest[0]) - len(word); nots%2 == 1 {
+			negated = !negated
+		}
 		term := maybe
 		switch end := slices.Index(rest, "}"); {
 		case word == "":
@@ -91,7 +96,7 @@ func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL)
 			all = yes
 			continue
 		case word == "{" && end > 1:
-			term = m.holds(rest[1:end], protocol, u)
+			term = m.evaluate(rest[1:end], protocol, u)
 			rest = rest[end:]
 		}
 		if negated {
@@ -106,8 +111,8 @@ func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL)
 	return max(either, all)
 }
 
-// holds evaluates the words between two braces.
-func (m *Matcher) holds(words []string, protocol edgelbclient.Protocol, u URL) verdict {
+// evaluate gives the result of the test between two braces.
+func (m *Matcher) evaluate(words []string, protocol edgelbclient.Protocol, u URL) verdict {
 	if len(words) == 1 && words[0] == "ssl_fc" {
 		return verdictOf(protocol == edgelbclient.HTTPS)
 	}

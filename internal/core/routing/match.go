@@ -1,5 +1,5 @@
 // Package routing works out what HAProxy does with a request, given a pool's
-// document. It is pure.
+// document, and where the pool can be reached. It is pure.
 package routing
 
 import (
@@ -22,11 +22,17 @@ func (m *Matcher) Host(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 	switch protocol {
 	case edgelbclient.HTTP:
 		// Edge-LB makes an open-ended regular expression of hostEq.
-		return (rule.HostEq == "" || m.search("(?i)^"+rule.HostEq, host)) &&
-			(rule.HostReg == "" || m.search("(?i)"+rule.HostReg, host))
+		equal := rule.HostEq == "" || m.search("(?i)^"+rule.HostEq, host)
+		if !equal || rule.HostReg == "" {
+			return equal
+		}
+		return m.search("(?i)"+rule.HostReg, host)
 	case edgelbclient.HTTPS:
-		return (rule.HostEq == "" || rule.HostEq == host) &&
-			(rule.HostReg == "" || host != "" && m.search(rule.HostReg, host))
+		equal := rule.HostEq == "" || rule.HostEq == host
+		if !equal || rule.HostReg == "" {
+			return equal
+		}
+		return host != "" && m.search(rule.HostReg, host)
 	case edgelbclient.TLS:
 		return rule.HostEq == "" || strings.EqualFold(rule.HostEq, host)
 	}
@@ -38,8 +44,10 @@ func (m *Matcher) Path(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 	if protocol != edgelbclient.HTTP && protocol != edgelbclient.HTTPS {
 		return true
 	}
-	return strings.HasPrefix(path, rule.PathBeg) && strings.HasSuffix(path, rule.PathEnd) &&
-		(rule.PathReg == "" || m.search(rule.PathReg, path))
+	if !strings.HasPrefix(path, rule.PathBeg) || !strings.HasSuffix(path, rule.PathEnd) {
+		return false
+	}
+	return rule.PathReg == "" || m.search(rule.PathReg, path)
 }
 
 func (m *Matcher) search(pattern, text string) bool {

@@ -12,15 +12,15 @@ import (
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
-// Outline sums up, host by host, all in a pool's document that [Matcher.Decide]
-// goes by. The zero Outline is that of no document.
+// Outline has a hash, for each host, of everything in a pool's document that
+// [Matcher.Decide] reads. The zero Outline stands for no document.
 type Outline struct {
-	// hosts has a sum of each host's rules, with their places and their backends.
-	// Under the empty name is all that can bear on any host.
+	// hosts has a hash of each host's rules, with their places and their
+	// backends. The empty name has all that can affect any host.
 	hosts map[string]uint64
 }
 
-// seed keeps anyone from choosing texts whose sums are equal.
+// seed keeps anyone from choosing texts whose hashes are equal.
 var seed = maphash.MakeSeed()
 
 // maxRerouted bounds what one version adds to the log and to its index.
@@ -125,12 +125,14 @@ func readRule(protocol edgelbclient.Protocol, r gjson.Result) (host, backend str
 }
 
 func isPlainHost(name string) bool {
-	odd := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' && r != '.' }
-	return name != "" && len(name) <= 253 && !strings.HasSuffix(name, ".") && !strings.ContainsFunc(name, odd)
+	if name == "" || len(name) > 253 || strings.HasSuffix(name, ".") {
+		return false
+	}
+	return strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-.") == ""
 }
 
-// Reroutes bounds the requests that fare otherwise by the next version than by
-// this one. It returns nil if any may.
+// Reroutes returns the hosts whose requests the next version may route
+// differently. It returns nil if that can be any host.
 func (o Outline) Reroutes(next Outline) *events.Reroutes {
 	if o.hosts == nil || next.hosts == nil || o.hosts[""] != next.hosts[""] {
 		return nil

@@ -69,7 +69,8 @@ func parseURL(text string) (u URL, err error) {
 	if address := strings.Trim(u.Host, "[]"); isAddress(address) {
 		u.Host = address
 	}
-	if u.Host == "" && u.Scheme == "" && u.Port != 0 && path == "" {
+	onlyPort := u.Host == "" && u.Scheme == "" && path == ""
+	if onlyPort && u.Port != 0 {
 		u.Scheme = TCP
 	}
 
