@@ -25,17 +25,24 @@ func TestEachFaultOfDklbNamesTestsThatExist(t *testing.T) {
 }
 
 // checkNamedTests reads the numbered table under a heading of test-index.md.
-func checkNamedTests(t *testing.T, heading string, faults int) {
+// Its rows must run from 1 to last, leaving out the unused numbers.
+func checkNamedTests(t *testing.T, heading string, last int, unused ...int) {
 	t.Helper()
 	_, page, _ := strings.Cut(string(orFatal(os.ReadFile("test-index.md"))(t)), heading+"\n")
 	page, _, _ = strings.Cut(page, "\n#")
 	rows := regexp.MustCompile(`(?m)^\| (\d+) \|.*\| (.*) \|$`).FindAllStringSubmatch(page, -1)
-	if len(rows) != faults {
-		t.Errorf("the table has %d rows, want %d", len(rows), faults)
+	var numbers []int
+	for n := 1; n <= last; n++ {
+		if !slices.Contains(unused, n) {
+			numbers = append(numbers, n)
+		}
+	}
+	if len(rows) != len(numbers) {
+		t.Fatalf("the table has %d rows, want %d", len(rows), len(numbers))
 	}
 	testName := regexp.MustCompile("^`([a-z0-9/]+)\\.(Test\\w+)`$")
 	for i, row := range rows {
-		if row[1] != strconv.Itoa(i+1) {
+		if row[1] != strconv.Itoa(numbers[i]) {
 			t.Errorf("row %d has the number %s", i+1, row[1])
 		}
 		for cell := range strings.SplitSeq(row[2], ", ") {
