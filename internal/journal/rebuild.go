@@ -102,11 +102,12 @@ func (r *Rebuilt) Pool(name string) (*edgelbclient.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := redact.Parse(version.Text)
+	logged, err := redact.Read(version.Text)
 	if err != nil {
 		return nil, fmt.Errorf("pool %q at record %d: %w", name, version.Event.Seq, err)
 	}
-	return plan.Make(r.state.Desired(name), live, nil).Next, nil
+	desired := r.state.Desired(name)
+	return plan.Make(desired, plan.AsLive(desired, logged), nil).Next, nil
 }
 
 // comparer waits for a fold to reach the stored desired pools.

@@ -15,7 +15,7 @@ import (
 // created for it.
 func Concerns(settings events.Settings, pool *edgelbclient.Pool) bool {
 	holdings, secrets := Holdings(model.NamesFor(settings), pool, func(events.Ref) []string { return nil })
-	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[Mark] == settings.Cluster
+	return len(holdings)+len(secrets) > 0 || pool.EnvironmentVariables[model.CreatedForVariable] == settings.Cluster
 }
 
 // cloneRef copies a reference that was read from a pool's names. The original

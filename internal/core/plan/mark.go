@@ -10,15 +10,15 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// A back-out gives instances the config that they already have, so that they run
-// it does not show that they still load any. A mark, which is a comment in one of
-// our backends, makes it a new config. It is no part of its owner's entries:
-// plans are made without it, so it goes with the next write and never causes one.
+// A back-out gives the instances the config that they already run, so seeing
+// them run it would not show that they can still load one. A mark, which is a
+// comment in one of our backends, makes the config a new one. Plans are made
+// without marks, so the next write removes a mark, and a mark causes no write.
 
 const markPrefix = "# back-out after event "
 
 // marked returns a copy of a pool with a mark, or the pool itself if no backend
-// is of a known owner. Entries that are to stay as they are come last.
+// is of a known owner. A kept owner's backend is the last choice.
 func marked(desired *model.Pool, pool *edgelbclient.Pool, refused events.Seq) *edgelbclient.Pool {
 	names := model.NamesFor(desired.Settings)
 	states := make(map[events.Ref]model.State, len(desired.Owners))

@@ -48,11 +48,10 @@ type StoredCertificate struct {
 // gives, by path, the error of each upload of an earlier plan that could not be
 // made. This plan does without those certificates.
 func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error) Plan {
-	return makePlan(desired, live, failed, func(p *planner) {
-		if desired.Pin != nil {
-			p.pin(desired.Pin)
-		}
-	})
+	if desired.Pin != nil {
+		return planPinned(desired, live, failed)
+	}
+	return makePlan(desired, live, failed, func(*planner) {})
 }
 
 // makePlan lets adjust change the owners' treatments, and then plans. A pass

@@ -9,11 +9,6 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Mark is the variable in a pool's environment that says edgesync created it.
-// It is never added later: that would relaunch the pool, and make somebody
-// else's pool ours to delete.
-const Mark = "EDGESYNC_CREATED_FOR"
-
 // Edge-LB's own defaults, which also replace a zero.
 const (
 	serverCPUs        = model.ServerCPUs
@@ -56,7 +51,7 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	pool := &edgelbclient.Pool{
 		APIVersion: "V2", Name: name, Namespace: &settings.PoolGroup, Constraints: spec.Constraints,
 		CPUs: model.DefaultCPUs, Mem: model.DefaultMemory, Count: &settings.PoolSize,
-		EnvironmentVariables: map[string]string{Mark: settings.Cluster},
+		EnvironmentVariables: map[string]string{model.CreatedForVariable: settings.Cluster},
 	}
 	// With the default stats port, only one pool would fit on an agent.
 	pool.HAProxy.Stats.BindPort = new(0)
@@ -74,7 +69,7 @@ func (p *planner) mayCreate(o *owner) bool {
 }
 
 func (p *planner) madeByUs(pool *edgelbclient.Pool) bool {
-	return pool.EnvironmentVariables[Mark] != "" || model.IsGeneratedPoolName(p.desired.Settings, pool.Name)
+	return pool.EnvironmentVariables[model.CreatedForVariable] != "" || model.IsGeneratedPoolName(p.desired.Settings, pool.Name)
 }
 
 // preference is a value that an owner states.

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -11,35 +10,8 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Redacted starts each value that the log holds in the place of a credential.
-const Redacted = "(redacted-"
-
-// PinOf returns the managed part of a version of a pool, which may be from long
-// ago.
-func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*events.Pin, error) {
-	entries := entriesOf(desired, version)
-	text, err := entries.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	if strings.Contains(string(text), Redacted) {
-		return nil, errors.New("a credential was written by hand into one of its managed entries, and the log does not keep those; choose another revision")
-	}
-	pin := &events.Pin{Revision: revision, Entries: string(text), Scope: desired.Settings.Scope}
-	holdings, _ := Holdings(model.NamesFor(desired.Settings), entries, func(events.Ref) []string { return nil })
-	for _, h := range holdings {
-		pin.NodePorts = append(pin.NodePorts, h.NodePorts...)
-	}
-	slices.Sort(pin.NodePorts)
-	pin.NodePorts = slices.Compact(pin.NodePorts)
-	for _, s := range entries.Secrets {
-		pin.Secrets = append(pin.Secrets, s.Secret)
-	}
-	return pin, nil
-}
-
 // entriesOf returns a document with only what is ours in a version of a pool.
-// Each of its certificates has a note, whatever said whose it was.
+// Each certificate gets a note that names its owner, even if it had none.
 func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Pool {
 	p := newPlanner(desired, nil)
 	version = unmarked(p.names, version)
@@ -52,8 +24,10 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 		ours := edgelbclient.Frontend{Name: f.EffectiveName(), BindPort: new(f.Port()), Protocol: f.Protocol}
 		isOurs := func(l link) bool { return l.owner != nil && l.owner != dangling }
 		for _, r := range f.rules {
-			// Others' rules behind ours only mark where ours stood.
-			if _, _, named := p.names.BackendOwner(r.Backend); isOurs(r.link) || !named && len(ours.LinkBackend.Map) > 0 {
+			// Unmanaged rules behind ours are included only to show where ours stood.
+			_, _, toOurBackend := p.names.BackendOwner(r.Backend)
+			followsOurs := !toOurBackend && len(ours.LinkBackend.Map) > 0
+			if isOurs(r.link) || followsOurs {
 				ours.LinkBackend.Map = append(ours.LinkBackend.Map, r.Rule)
 			}
 		}
@@ -119,43 +93,6 @@ func (m member) recorded() *recordedShare {
 	return m.recording.on[m.listener]
 }
 
-// pin makes the pinned entries all that the pool has of ours.
-func (p *planner) pin(pin *events.Pin) {
-	if p.desired.PinInDoubt {
-		p.plan.Problems = append(p.plan.Problems, model.PinInDoubt(events.Ref{}, p.desired.Name, pin))
-		p.keepAll()
-		return
-	}
-	var entries edgelbclient.Pool
-	if err := entries.UnmarshalJSON([]byte(pin.Entries)); err != nil {
-		p.report(events.Ref{}, model.RolledBack, "the pin of pool %q is unreadable (%v), so the pool stays as it is; resume it, or roll back again",
-			p.desired.Name, err)
-		p.keepAll()
-		return
-	}
-	p.pinned = true
-	for ref, o := range p.owners {
-		if p.isPinned(ref) {
-			o.treatment = gone
-		} else if o.treatment == active {
-			o.treatment = kept
-		}
-	}
-	p.restore(&entries, func(events.Ref) bool { return true })
-}
-
-// isPinned reports whether a pin stands for all that an owner is to have. It does
-// not for a namespace that the filter has let in since.
-func (p *planner) isPinned(ref events.Ref) bool {
-	return p.pinned && model.InScope(p.desired.Pin.Scope, ref.Namespace)
-}
-
-func (p *planner) keepAll() {
-	for _, o := range p.owners {
-		o.treatment = kept
-	}
-}
-
 // restore gives the chosen owners the entries that a document has of them.
 func (p *planner) restore(entries *edgelbclient.Pool, chosen func(events.Ref) bool) {
 	paths := map[string]string{}
@@ -214,9 +151,11 @@ func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.R
 	shareOf(f.LinkBackend.DefaultBackend).defaultBackend = f.LinkBackend.DefaultBackend
 	for _, text := range f.MiscStrs {
 		ref, body, _ := p.names.LineOwner(text)
-		if share := shares[ref]; share == nil {
+		share := shares[ref]
+		if share == nil {
 			continue
-		} else if file, isNote := strings.CutPrefix(body, certificateNote); isNote {
+		}
+		if file, isNote := strings.CutPrefix(body, certificateNote); isNote {
 			share.files = append(share.files, file)
 		} else {
 			share.lines = append(share.lines, body)
@@ -240,8 +179,8 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 	return rules
 }
 
-// recordedBackend returns a backend as it was written, but for its node port
-// having passed on since.
+// recordedBackend returns a backend as it was written. A server is disabled if
+// its node port now belongs to another Service.
 func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
 	b := *o.recording.backends[name]
 	// dklb redirected on the frontend, which is not put back.

@@ -14,17 +14,18 @@ type Trial struct {
 	Through map[events.Ref]bool
 	// Back are among those others, and get the entries that Base has of them.
 	Back map[events.Ref]bool
+	// Base may be read from the log: none of its markers reaches the plan.
 	Base *edgelbclient.Pool
-	// Mark, unless 0, is the event of a refused version. The plan then differs from
-	// all that the instances had before it, so that to run it they have to reload.
+	// Mark, unless 0, is the event of a refused version. The plan then gets a
+	// comment with that number, so that the instances must reload to run it.
 	Mark events.Seq
 }
 
 // Try is like Make, within the bounds of a trial.
 func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, t Trial) Plan {
-	var entries *edgelbclient.Pool
+	var entries earlierEntries
 	if len(t.Back) > 0 {
-		entries = entriesOf(desired, asImported(desired, t.Base, live, t.Back))
+		entries = t.baseEntries(desired, live)
 	}
 	plan := makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
@@ -34,20 +35,39 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 			}
 		}
 		for ref := range t.Back {
-			p.owner(ref).treatment = gone // unless Base has entries of it
+			// An owner whose earlier entries are lost goes without any, so that the
+			// pool can load. One that asks to be left alone is.
+			if o := p.owner(ref); !entries.lost[ref] || o.State != model.Kept {
+				o.treatment = gone // unless restore finds entries of it
+			}
 		}
-		if entries != nil {
-			p.restore(entries, func(ref events.Ref) bool { return t.Back[ref] })
+		if entries.doc != nil {
+			p.restore(entries.doc, func(ref events.Ref) bool { return t.Back[ref] && !entries.lost[ref] })
 		}
 	})
-	if t.Mark != 0 && live != nil {
-		if next := marked(desired, unmarked(model.NamesFor(desired.Settings), plan.Next), t.Mark); next.Equal(live) {
-			plan.Action, plan.Next = "", live
-		} else {
-			plan.Action, plan.Next = events.Update, next
-		}
+	if t.Mark == 0 || live == nil {
+		return plan
+	}
+	plan.Action = events.Update
+	plan.Next = marked(desired, unmarked(model.NamesFor(desired.Settings), plan.Next), t.Mark)
+	if plan.Next.Equal(live) {
+		plan.Action, plan.Next = "", live
 	}
 	return plan
+}
+
+// baseEntries returns the entries that Base has of ours.
+func (t Trial) baseEntries(desired *model.Pool, live *edgelbclient.Pool) earlierEntries {
+	entriesIn := func(base *edgelbclient.Pool) *edgelbclient.Pool {
+		return entriesOf(desired, asImported(desired, base, live, t.Back))
+	}
+	if !hasMarkers(t.Base) {
+		return earlierEntries{doc: entriesIn(t.Base)}
+	}
+	// Values are put back before an import changes whose they are.
+	known := originals(desired, live)
+	base, _ := known.Restore(t.Base)
+	return unredact(model.NamesFor(desired.Settings), entriesIn(base), known)
 }
 
 // Handovers returns pairs of owners of which the second has, in after, a route
@@ -61,7 +81,9 @@ func Handovers(names model.Names, before, after *edgelbclient.Pool) (pairs [][2]
 	each := func(pool *edgelbclient.Pool, visit func(route, events.Ref)) {
 		for i := range pool.HAProxy.Frontends {
 			f := &pool.HAProxy.Frontends[i]
-			if ref, _, ours := names.BackendOwner(f.LinkBackend.DefaultBackend); ours && f.Port() != 0 && !model.IsFallback(f.LinkBackend.DefaultBackend) {
+			ref, _, ours := names.BackendOwner(f.LinkBackend.DefaultBackend)
+			declared := ours && !model.IsFallback(f.LinkBackend.DefaultBackend)
+			if declared && f.Port() != 0 {
 				visit(route{port: f.Port()}, ref)
 			}
 			for j := range f.LinkBackend.Map {

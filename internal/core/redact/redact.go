@@ -1,23 +1,23 @@
 // Package redact takes credentials out of a pool's document before it is
-// logged or shown. edgesync puts none there, but operators do.
+// logged or shown. Operators write them there by hand, and an annotation can
+// hold one. What is read back from the log is therefore not the pool that
+// Edge-LB has: see [Logged] and [Originals].
 package redact
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/model"
 )
 
 // Marker starts each replacement.
-const Marker = plan.Redacted
+const Marker = "(redacted-"
 
 // word runs to the next space or quote within a JSON string.
 const word = `(?:[^\s"\\]|\\[^"nrt])+`
@@ -49,7 +49,7 @@ func Text(pool *edgelbclient.Pool) (string, error) {
 		clean.EnvironmentVariables = make(map[string]string, len(pool.EnvironmentVariables))
 	}
 	for name, value := range pool.EnvironmentVariables {
-		if name != plan.Mark {
+		if name != model.CreatedForVariable {
 			value = replacement(value)
 		}
 		clean.EnvironmentVariables[name] = value
@@ -59,29 +59,21 @@ func Text(pool *edgelbclient.Pool) (string, error) {
 		return "", fmt.Errorf("encode pool %q: %w", pool.Name, err)
 	}
 
-	text := strings.ToValidUTF8(string(data), "\uFFFD")
-	lower := lowered(data)
+	return replaceCredentials(strings.ToValidUTF8(string(data), "\uFFFD")), nil
+}
+
+// replaceCredentials puts markers into JSON text.
+func replaceCredentials(text string) string {
+	lower := strings.ToLower(text)
 	for _, p := range patterns {
-		if bytes.Contains(lower, []byte(p.hint)) {
+		if strings.Contains(lower, p.hint) {
 			text = p.re.ReplaceAllStringFunc(text, func(match string) string {
 				at := p.re.FindStringSubmatchIndex(match)
 				return match[:at[2]] + replacement(match[at[2]:at[3]])
 			})
 		}
 	}
-	return text, nil
-}
-
-// lowered is [bytes.ToLower], but may overwrite data to spare a copy.
-func lowered(data []byte) []byte {
-	for i, c := range data {
-		if c >= utf8.RuneSelf {
-			return bytes.ToLower(data)
-		} else if 'A' <= c && c <= 'Z' {
-			data[i] = c - 'A' + 'a'
-		}
-	}
-	return data
+	return text
 }
 
 // Pool is Text, decoded again.
@@ -122,7 +114,8 @@ func TextAndRevision(pool *edgelbclient.Pool) (text, revision string, err error)
 	return text, revision, err
 }
 
-// Parse decodes what Text returned.
+// Parse decodes what Text returned, for comparing or showing. Code that goes
+// on to plan uses [Read].
 func Parse(text string) (*edgelbclient.Pool, error) {
 	if text == "" {
 		return nil, nil
@@ -130,7 +123,7 @@ func Parse(text string) (*edgelbclient.Pool, error) {
 	return edgelbclient.ParsePool(text)
 }
 
-// replacement has enough of a digest to show that a value changed, and too
+// replacement returns the marker for a value. It has enough of a digest to show that a value changed, and too
 // little to guess a password by.
 func replacement(value string) string {
 	if strings.HasPrefix(value, Marker) {

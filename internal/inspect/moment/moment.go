@@ -38,8 +38,7 @@ type Moment struct {
 type Version struct {
 	Seq      events.Seq
 	Revision string
-	// Pool is nil if the pool was absent. It must not be modified.
-	Pool *edgelbclient.Pool
+	Pool     redact.Logged
 }
 
 // ReadVersion returns the version of a pool that was live at a sequence, or the
@@ -50,7 +49,7 @@ func ReadVersion(log *store.Reader, name string, seq events.Seq) (v Version, err
 		return v, err
 	}
 	v.Seq, v.Revision = live.Event.Seq, live.Event.Live.Revision
-	v.Pool, err = redact.Parse(live.Text)
+	v.Pool, err = redact.Read(live.Text)
 	return v, err
 }
 
@@ -107,15 +106,29 @@ func (m *Moment) Applied(name string) (*edgelbclient.Pool, error) {
 		return nil, err
 	}
 	v, err := m.Version(name)
-	return v.Pool, err
+	return v.Pool.Redacted(), err
 }
 
-// Plan returns what the desired state makes of the applied pool.
+// AsLive returns the applied pool in the form that a plan is made against: with
+// the redacted values that the desired state explains put back.
+func (m *Moment) AsLive(name string) (*edgelbclient.Pool, error) {
+	if err := m.checkPool(name); err != nil {
+		return nil, err
+	}
+	v, err := m.Version(name)
+	if err != nil || !v.Pool.HasMarkers() {
+		return v.Pool.Redacted(), err
+	}
+	return plan.AsLive(m.state.Desired(name), v.Pool), nil
+}
+
+// Plan returns what the desired state makes of the applied pool. Its Next is
+// not redacted; [Moment.Document] returns the form to show.
 func (m *Moment) Plan(name string) (plan.Plan, error) {
 	if next, known := m.plans[name]; known {
 		return next, nil
 	}
-	live, err := m.Applied(name)
+	live, err := m.AsLive(name)
 	if err != nil {
 		return plan.Plan{}, err
 	}
@@ -124,7 +137,7 @@ func (m *Moment) Plan(name string) (plan.Plan, error) {
 }
 
 // Document returns a pool as it was desired or, if applied is set, as Edge-LB
-// had it. That is nil if it was absent or unknown.
+// had it, with credentials redacted. That is nil if it was absent or unknown.
 func (m *Moment) Document(name string, applied bool) (*edgelbclient.Pool, error) {
 	if !m.state.Knows(name) {
 		return nil, nil
@@ -133,7 +146,13 @@ func (m *Moment) Document(name string, applied bool) (*edgelbclient.Pool, error)
 		return m.Applied(name)
 	}
 	next, err := m.Plan(name)
-	return next.Next, err
+	switch {
+	case err != nil:
+		return nil, err
+	case next.Action == "":
+		return m.Applied(name)
+	}
+	return redact.Pool(next.Next)
 }
 
 // CheckPool returns ErrNoPool unless the pool is known at this moment, or has a

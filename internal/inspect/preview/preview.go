@@ -241,16 +241,26 @@ func (s *simulation) result() (*Result, error) {
 		default:
 			c.Action = events.Update
 		}
-		before, errBefore := redact.Pool(c.live)
-		after, errAfter := redact.Pool(c.last)
-		if err := errors.Join(errBefore, errAfter); err != nil {
+		var err error
+		c.Changes, err = redactedChanges(c.live, c.last)
+		if err != nil {
 			return nil, err
 		}
-		c.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
 		showPlaceholders(c.Changes)
 		names := model.NamesFor(s.Settings)
 		c.Restricted, c.Opened = plan.NewlyRestricted(names, c.live, c.last), plan.NewlyRestricted(names, c.last, c.live)
 		r.Pools = append(r.Pools, c.Pool)
 	}
 	return r, nil
+}
+
+// redactedChanges returns the differences between two versions of a pool, with
+// no credential in them. The list is never nil.
+func redactedChanges(before, after *edgelbclient.Pool) ([]diff.Change, error) {
+	before, errBefore := redact.Pool(before)
+	after, errAfter := redact.Pool(after)
+	if err := errors.Join(errBefore, errAfter); err != nil {
+		return nil, err
+	}
+	return append([]diff.Change{}, diff.Pools(before, after)...), nil
 }

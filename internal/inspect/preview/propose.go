@@ -226,14 +226,18 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 		if !p.state.Knows(name) {
 			continue
 		}
-		live, err := p.now.Applied(name)
+		live, err := p.now.AsLive(name)
 		if err != nil {
 			return nil, err
 		}
 		desired := p.state.Desired(name)
 		next := plan.Make(desired, live, nil)
+		changes, err := redactedChanges(live, next.Next)
+		if err != nil {
+			return nil, err
+		}
 		e := Effect{
-			Pool: name, Action: next.Action, Relaunch: next.Relaunch, Changes: append([]diff.Change{}, diff.Pools(live, next.Next)...),
+			Pool: name, Action: next.Action, Relaunch: next.Relaunch, Changes: changes,
 			Problems: append([]events.Problem{}, slices.DeleteFunc(next.Problems, model.IsNotice)...),
 			Opened:   plan.NewlyRestricted(model.NamesFor(desired.Settings), next.Next, live),
 		}

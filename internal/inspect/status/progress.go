@@ -72,7 +72,7 @@ type poolProgress struct {
 }
 
 func newPoolProgress(m *moment.Moment, pool string, checks bool) (*poolProgress, error) {
-	live, err := m.Applied(pool)
+	live, err := m.AsLive(pool)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +86,7 @@ func newPoolProgress(m *moment.Moment, pool string, checks bool) (*poolProgress,
 		if err != nil {
 			return nil, err
 		}
-		c.unproven = plan.Touched(desired, good.Pool, live)
+		c.unproven = plan.Touched(desired, plan.AsLive(desired, good.Pool), live)
 	}
 	if c.OpenIntent != 0 {
 		record, err := m.Log().Record(c.OpenIntent)

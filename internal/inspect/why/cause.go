@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
@@ -31,10 +30,10 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 		return c, nil
 	}
 	b := blame{tracer: t, want: now}
-	if b.live, err = t.poolAt(seq - 1); err != nil {
+	if b.before, err = t.poolAt(seq - 1); err != nil {
 		return nil, err
 	}
-	c.Before = new(t.destination(t.decide(b.live)))
+	c.Before = new(t.destination(t.decide(b.before.Redacted())))
 	if r.Sent() == nil {
 		return c, nil
 	}
@@ -109,9 +108,9 @@ func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
 // the plan would not have sent the request there.
 type blame struct {
 	*tracer
-	// live is the pool before the write, and want the fingerprint after it.
-	live *edgelbclient.Pool
-	want string
+	// before is the pool before the write, and want the fingerprint after it.
+	before redact.Logged
+	want   string
 	// owners are those of the new and of the old route. Either may be zero.
 	owners []events.Ref
 }
@@ -199,7 +198,8 @@ func (b *blame) bisect(ctx context.Context, fallback events.Cause, low, high eve
 }
 
 func (b *blame) wanted(state *projector.State) bool {
-	_, d := b.decide(plan.Make(state.Desired(b.pool), b.live, nil).Next)
+	desired := state.Desired(b.pool)
+	_, d := b.decide(plan.Make(desired, plan.AsLive(desired, b.before), nil).Next)
 	return fingerprint(d) == b.want
 }
 

@@ -93,7 +93,7 @@ func (t *tracer) destination(f *edgelbclient.Frontend, d routing.Decision) Desti
 }
 
 // poolAt returns the pool as Edge-LB had it at a sequence.
-func (t *tracer) poolAt(seq events.Seq) (*edgelbclient.Pool, error) {
+func (t *tracer) poolAt(seq events.Seq) (redact.Logged, error) {
 	v, err := moment.ReadVersion(t.log, t.pool, seq)
 	return v.Pool, err
 }
@@ -296,7 +296,7 @@ func (t *tracer) successor(now string) (*Successor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f, d := t.decide(pool); fingerprint(d) != now {
+	if f, d := t.decide(pool.Redacted()); fingerprint(d) != now {
 		return &Successor{Seq: next.Seq, When: next.When, To: t.destination(f, d)}, nil
 	}
 	return nil, nil

@@ -93,7 +93,7 @@ func (t *tracer) uptake(ctx context.Context, since events.Seq) (*Uptake, error) 
 		if err != nil {
 			return nil, err
 		}
-		u.Running = &Running{Seq: stuck, Revision: v.Revision, To: t.destination(t.decide(v.Pool))}
+		u.Running = &Running{Seq: stuck, Revision: v.Revision, To: t.destination(t.decide(v.Pool.Redacted()))}
 	}
 	return u, nil
 }

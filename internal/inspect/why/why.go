@@ -227,7 +227,8 @@ func (in *inquiry) isFor(pool string, f *edgelbclient.Frontend, u routing.URL) b
 // frontends returns those that a port leads to: by their own, by the one that
 // Mesos gave them, or by a cloud load balancer's.
 func (in *inquiry) frontends(c *candidate, u routing.URL) []*edgelbclient.Frontend {
-	if c.Pool == nil {
+	pool := c.Pool.Redacted()
+	if pool == nil {
 		return nil
 	}
 	var names []string
@@ -237,12 +238,12 @@ func (in *inquiry) frontends(c *candidate, u routing.URL) []*edgelbclient.Fronte
 		}
 	}
 	var bound, behind []*edgelbclient.Frontend
-	for i := range c.Pool.HAProxy.Frontends {
-		f := &c.Pool.HAProxy.Frontends[i]
+	for i := range pool.HAProxy.Frontends {
+		f := &pool.HAProxy.Frontends[i]
 		if f.Port() == u.Port || f.Port() == 0 && slices.Contains(names, f.EffectiveName()) {
 			bound = append(bound, f)
 		}
-		for _, elb := range c.Pool.CloudProvider.AWS.ELBs {
+		for _, elb := range pool.CloudProvider.AWS.ELBs {
 			if slices.ContainsFunc(elb.Listeners, func(l edgelbclient.CloudListener) bool {
 				return l.Port == u.Port && l.LinkFrontend == f.EffectiveName() && l.Protocol != edgelbclient.TLS
 			}) {
@@ -299,7 +300,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	guards := in.guardsOf(c.name)
 	for _, t := range tracers {
 		t.probing = last.Probe
-		live := in.matcher.Decide(c.Pool, t.frontend, t.url)
+		live := in.matcher.Decide(c.Pool.Redacted(), t.frontend, t.url)
 		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.destination(t.frontend, live)}
 		if t.frontend != nil {
 			a.Route = t.legend.LiveRoute(t.frontend, live)

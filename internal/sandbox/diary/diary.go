@@ -145,9 +145,9 @@ func (d *Diary) Edit(name string, edit func(*edgelbclient.Pool)) events.Seq {
 	d.t.Helper()
 	pool := &edgelbclient.Pool{Name: name}
 	if live := d.live[name]; live != nil {
-		var err error
-		pool, err = redact.Pool(live)
+		text, err := live.MarshalJSON()
 		d.must(err)
+		d.must(pool.UnmarshalJSON(text))
 	}
 	edit(pool)
 	return d.version(events.Event{Type: events.PoolObserved, Pool: name}, pool)

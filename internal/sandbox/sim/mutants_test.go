@@ -73,8 +73,8 @@ var mutants = []struct {
 		"cmp.Compare(b.length, a.length)", "cmp.Compare(a.length, b.length)",
 	},
 	{
-		"a pin is not carried out", checker.Routing, "internal/core/plan/recorded.go",
-		"if p.desired.PinInDoubt {", "if pin != nil {",
+		"a pin is not carried out", checker.Routing, "internal/core/plan/pin.go",
+		"if desired.PinInDoubt {", "if pin != nil {",
 	},
 	{
 		"a login is dropped", checker.GuardNeverDropped, "internal/core/annotation/foreign.go",

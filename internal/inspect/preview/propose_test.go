@@ -1,0 +1,44 @@
+package preview
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/diary"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
+)
+
+func TestPoolWithARedactedValueCanBeRolledBack(t *testing.T) {
+	d := diary.New(t, t.TempDir())
+	d.Apply(scene.NodePort("a", 30001), scene.NodePort("b", 30002))
+	d.Apply(scene.Ingress("shop", "shop.example / a").Annotate("edgesync.dcos.io/health-check-path", "/health?token=s3cret"))
+	d.Apply(scene.Ingress("blog", "blog.example / a"))
+	good, want := d.Sync(), d.Pool("web")
+	d.Apply(scene.Ingress("blog", "blog.example / b"))
+	d.Sync()
+
+	p, err := Propose(d.Reader, "root", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := p.Rollback("web", fmt.Sprint("seq:", good)); err != nil {
+		t.Fatal(err)
+	}
+	if entries := p.Decisions[0].Pin.Entries; strings.Contains(entries, "s3cret") {
+		t.Errorf("the pin, which replicas share, has the token: %s", entries)
+	}
+	effects, err := p.Preview(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if shown := fmt.Sprint(effects); !strings.Contains(shown, "blog") || strings.Contains(shown, "c:ns:shop:a:80") {
+		t.Errorf("the preview is %s, want only blog's change", shown)
+	}
+
+	d.Decide(p.Decisions[0])
+	d.Sync()
+	if got := d.Pool("web"); !got.Equal(want) {
+		t.Errorf("the pool is %+v, want %+v", got, want)
+	}
+}
