@@ -20,7 +20,7 @@ func Subject(e *events.Event) string {
 	return ""
 }
 
-// Describe returns the gist of an event. It may hold users' text.
+// Describe returns the gist of an event. It may contain users' text.
 func Describe(e *events.Event) string {
 	switch e.Type {
 	case events.DaemonStarted:
@@ -46,17 +46,17 @@ func Describe(e *events.Event) string {
 	case events.TaintLifted:
 		return "the leader no longer has it tainted in pool " + e.Pool
 	case events.RemovalsSeen:
-		return fmt.Sprintf("another replica saw %s go: %s", display.Count(len(e.Owners), "object"), some(e.Owners))
+		return fmt.Sprintf("another replica saw %s go: %s", display.Count(len(e.Owners), "object"), firstFew(e.Owners))
 	case events.RemovalsRetained:
-		return fmt.Sprintf("the leader retains the entries of %s: %s", display.Count(len(e.Owners), "object"), some(e.Owners))
+		return fmt.Sprintf("the leader retains the entries of %s: %s", display.Count(len(e.Owners), "object"), firstFew(e.Owners))
 	case events.PoolFailing:
 		return cmp.Or(e.Reason, "it cannot be brought in step")
 	case events.PoolRecovered:
 		return "it is no longer failing"
 	case events.RemovalsHeld:
-		return fmt.Sprintf("%s vanished at once, and the entries stay until \"edgesync approve\": %s", display.Count(len(e.Owners), "object"), some(e.Owners))
+		return fmt.Sprintf("%s vanished at once, and the entries stay until \"edgesync approve\": %s", display.Count(len(e.Owners), "object"), firstFew(e.Owners))
 	case events.OperatorDecided:
-		return display.Join(decisionOf(e).What(), display.Labelled("for", some(e.Decision.Owners)))
+		return display.Join(decisionOf(e).What(), display.Labelled("for", firstFew(e.Decision.Owners)))
 	case events.SettingsChanged:
 		return describeSettings(e.Settings)
 	case events.ObjectAdded, events.ObjectChanged, events.ObjectDeleted, events.ObjectReleased:
@@ -116,8 +116,8 @@ func describeObject(e *events.Event) string {
 	return display.Join(e.Reason, display.Labelled("by", e.Object.Manager), display.Labelled("in", e.Object.File), learnt[e.Via])
 }
 
-// some names the first few objects, and counts the rest.
-func some(refs []events.Ref) string {
+// firstFew names the first few objects, and counts the rest.
+func firstFew(refs []events.Ref) string {
 	var names []string
 	for _, ref := range refs[:min(len(refs), 3)] {
 		names = append(names, ref.String())
@@ -138,9 +138,9 @@ func describeIntent(intent *events.Intent) string {
 		text += " with relaunch"
 	}
 	if intent.Probe {
-		text += " as a probe"
+		text += " as a trial"
 	}
-	return display.Join(strings.TrimSpace(text+" "+display.Labelled("for", some(owners[false]))), display.Labelled("backing out", some(owners[true])))
+	return display.Join(strings.TrimSpace(text+" "+display.Labelled("for", firstFew(owners[false]))), display.Labelled("backing out", firstFew(owners[true])))
 }
 
 func describeFindings(f *events.Findings) string {

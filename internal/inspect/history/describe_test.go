@@ -59,7 +59,7 @@ func TestDescribeTellsSafeguards(t *testing.T) {
 		}},
 		"retry by root, for Ingress/ns/front": {Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Retry, By: "root", Owners: owners[:1]}},
 		"Ingress/ns/front, 1 more":            {Type: events.RemovalsHeld, Owners: owners},
-		"update as a probe, backing out Ingress/ns/front": {Type: events.WriteIntended, Intent: &events.Intent{
+		"update as a trial, backing out Ingress/ns/front": {Type: events.WriteIntended, Intent: &events.Intent{
 			Action: events.Update, Probe: true, Causes: []events.Cause{{Owner: front.Ref, BackedOut: true}},
 		}},
 	} {

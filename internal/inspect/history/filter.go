@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
@@ -25,7 +23,7 @@ type Filter struct {
 type Follower struct {
 	filter Filter
 	log    *store.Reader
-	// state is nil until the pool's objects have to be told from others.
+	// state is the fold up to the last record. Only a filter by pool needs it.
 	state *projector.State
 }
 
@@ -61,22 +59,29 @@ func (f *Follower) walk(ctx context.Context, from, to events.Seq, visit func(sto
 		if !f.inPool(&record.Event) {
 			continue
 		}
-		if matches, err := f.ofObject(&record.Event); err != nil || matches && !visit(record) {
+		matches, err := f.ofObject(&record.Event)
+		if err != nil {
 			return err
+		}
+		if matches && !visit(record) {
+			return nil
 		}
 	}
 	return nil
 }
 
-// inPool asks the fold, since an intent names only the last event of each
-// owner, and comes too late for someone who follows the log.
+// inPool reports whether an event bears on the filter's pool. It asks the fold,
+// since an intent names only the last event of each owner,
+// and comes too late for someone who follows the log.
 func (f *Follower) inPool(e *events.Event) bool {
 	if f.filter.Pool == "" {
 		return true
 	}
 	f.state.Apply(e)
 	changed := f.state.TakeChanges().Pools
-	return e.Pool == f.filter.Pool || (e.Object != nil || e.Decision != nil || e.Owners != nil) && slices.Contains(changed, f.filter.Pool)
+	aboutOwners := e.Object != nil || e.Decision != nil || e.Owners != nil
+	changesPool := aboutOwners && slices.Contains(changed, f.filter.Pool)
+	return e.Pool == f.filter.Pool || changesPool
 }
 
 func (f *Follower) ofObject(e *events.Event) (bool, error) {
@@ -103,8 +108,12 @@ func (f *Follower) ofObject(e *events.Event) (bool, error) {
 			continue
 		}
 		asked[c.Seq] = true
-		if cause, kept, err := keptRecord(f.log, c.Seq); err != nil || kept && concerns(cause, f.filter.Object) {
-			return err == nil, err
+		cause, kept, err := keptRecord(f.log, c.Seq)
+		if err != nil {
+			return false, err
+		}
+		if kept && concerns(cause, f.filter.Object) {
+			return true, nil
 		}
 	}
 	return false, nil
@@ -134,26 +143,4 @@ func concerns(e *events.Event, ref events.Ref) bool {
 		return slices.ContainsFunc(slices.Concat(e.Findings.Raised, e.Findings.Cleared), func(p events.Problem) bool { return p.Owner == ref })
 	}
 	return slices.Contains(e.Owners, ref)
-}
-
-var kinds = map[string]events.Kind{
-	"ingress": events.KindIngress, "ingresses": events.KindIngress, "ing": events.KindIngress,
-	"service": events.KindService, "services": events.KindService, "svc": events.KindService,
-	"secret": events.KindSecret, "secrets": events.KindSecret,
-	"statefulset": events.KindStatefulSet, "statefulsets": events.KindStatefulSet, "sts": events.KindStatefulSet,
-	"ingressclass": events.KindIngressClass, "ingressclasses": events.KindIngressClass,
-}
-
-// ParseRef reads KIND/NAMESPACE/NAME, or IngressClass/NAME, with the kind spelt
-// in any of kubectl's ways.
-func ParseRef(text string) (events.Ref, error) {
-	parts := strings.Split(text, "/")
-	switch kind := kinds[strings.ToLower(parts[0])]; {
-	case slices.Contains(parts, ""):
-	case kind == events.KindIngressClass && len(parts) == 2:
-		return events.Ref{Kind: kind, Name: parts[1]}, nil
-	case kind != "" && kind != events.KindIngressClass && len(parts) == 3:
-		return events.Ref{Kind: kind, Namespace: parts[1], Name: parts[2]}, nil
-	}
-	return events.Ref{}, fmt.Errorf("%q does not name an object; write KIND/NAMESPACE/NAME, such as ingress/shop/storefront", text)
 }

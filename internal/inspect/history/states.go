@@ -28,7 +28,8 @@ type Check struct {
 // stateRemarks tells how far a revision got, and who was blamed for it.
 func (r *Revision) stateRemarks() (remarks []string) {
 	var steps []string
-	if r.ID != "" && r.Outcome == Outcome(events.Applied) && r.When.Blind == "" {
+	written := r.ID != "" && r.Outcome == Outcome(events.Applied)
+	if written && r.When.Blind == "" {
 		steps = append(steps, "published "+r.When.String())
 	}
 	if !r.InSyncAt.IsZero() {
@@ -51,30 +52,31 @@ func Shortfall(r *events.Rollout) string {
 	return cmp.Or(r.Reason, fmt.Sprintf("running on %d of %s", r.Running, display.Count(r.Instances, "instance")))
 }
 
-// joiner gives revisions the verdicts, taints and decisions that bear on them.
-type joiner struct {
+// annotator gives revisions the verdicts, taints and decisions that bear on them.
+type annotator struct {
 	pool string
 	// bySeq has each revision under its intent and under its last event, and byID
 	// the latest one so far with that content.
 	bySeq map[events.Seq]*Revision
 	byID  map[string]*Revision
-	// undone are the decisions that no write has carried out in full.
-	undone []events.Event
-	intent *events.Intent
-	// last is the last revision, and next the first write after it that is no
-	// probe. A verdict on that one ends all that can be said of those before.
+	// pending are the decisions that no write has carried out in full.
+	pending []events.Event
+	intent  *events.Intent
+	// last is the last revision that was asked for, and next the first write after
+	// it that is no trial. Once that has a verdict, no later event bears on the
+	// revisions, and done is set.
 	last, next events.Seq
 	done       bool
 }
 
-func joinStates(ctx context.Context, log *store.Reader, q Query, revisions []Revision) error {
+func annotate(ctx context.Context, log *store.Reader, q Query, revisions []Revision) error {
 	if len(revisions) == 0 {
 		return nil
 	}
-	j := joiner{pool: q.Pool, bySeq: map[events.Seq]*Revision{}, byID: map[string]*Revision{}, last: revisions[len(revisions)-1].Seq}
+	a := annotator{pool: q.Pool, bySeq: map[events.Seq]*Revision{}, byID: map[string]*Revision{}, last: revisions[len(revisions)-1].Seq}
 	for i := range revisions {
 		r := &revisions[i]
-		j.bySeq[r.Seq], j.bySeq[r.Intent] = r, r
+		a.bySeq[r.Seq], a.bySeq[r.Intent] = r, r
 	}
 	head, err := log.Head()
 	if err != nil {
@@ -93,10 +95,10 @@ func joinStates(ctx context.Context, log *store.Reader, q Query, revisions []Rev
 			continue
 		}
 		for record, err := range log.Story(q.Pool, from, to) {
-			if err = cmp.Or(err, ctx.Err()); err != nil || j.done {
+			if err = cmp.Or(err, ctx.Err()); err != nil || a.done {
 				return err
 			}
-			j.add(&record.Event)
+			a.add(&record.Event)
 		}
 		from = to + 1
 	}
@@ -126,40 +128,41 @@ func firstUnwritten(log *store.Reader, pool string, seq events.Seq) (events.Seq,
 	return first.Seq, nil
 }
 
-func (j *joiner) add(e *events.Event) {
-	if e.Pool != j.pool && (e.Decision == nil || e.Pool != "") {
+func (a *annotator) add(e *events.Event) {
+	decisionForAllPools := e.Decision != nil && e.Pool == ""
+	if e.Pool != a.pool && !decisionForAllPools {
 		return
 	}
-	r := j.bySeq[e.Seq]
+	r := a.bySeq[e.Seq]
 	switch {
 	case e.Decision != nil:
 		if setsPin(e.Decision) {
-			j.undone = slices.DeleteFunc(j.undone, func(d events.Event) bool { return setsPin(d.Decision) })
+			a.pending = slices.DeleteFunc(a.pending, func(d events.Event) bool { return setsPin(d.Decision) })
 		}
-		j.undone = append(j.undone, *e)
+		a.pending = append(a.pending, *e)
 	case e.Intent != nil:
-		j.intend(e, r)
+		a.intend(e, r)
 	case e.Live != nil:
 		if e.Outcome != nil && e.Outcome.Result != events.Applied {
 			return
 		}
-		j.byID[e.Live.Revision] = r
-		if e.Outcome != nil && j.intent != nil && !j.intent.Probe {
-			j.undone = slices.DeleteFunc(j.undone, func(d events.Event) bool { return d.Seq <= j.intent.Basis })
+		a.byID[e.Live.Revision] = r
+		if e.Outcome != nil && a.intent != nil && !a.intent.Probe {
+			a.pending = slices.DeleteFunc(a.pending, func(d events.Event) bool { return d.Seq <= a.intent.Basis })
 		}
 	case e.Rollout != nil:
-		j.done = j.next != 0 && e.Rollout.Version > j.next
-		r = j.bySeq[e.Rollout.Version]
+		a.done = a.next != 0 && e.Rollout.Version > a.next
+		r = a.bySeq[e.Rollout.Version]
 		if r == nil || r.Seq != e.Rollout.Version {
 			return
 		}
 		r.State = e.Rollout.State
-		r.Check = (&Check{*e.Rollout, e.Time})
+		r.Check = &Check{*e.Rollout, e.Time}
 		if r.State == events.InSync && r.InSyncAt.IsZero() {
 			r.InSyncAt = e.Time
 		}
 	case e.Taint != nil && e.Taint.Revision != "":
-		r = j.byID[e.Taint.Revision]
+		r = a.byID[e.Taint.Revision]
 		if r != nil {
 			r.Taints = append(r.Taints, Taint{e.Object.Ref, *e.Taint})
 		}
@@ -167,13 +170,13 @@ func (j *joiner) add(e *events.Event) {
 }
 
 // intend takes a write's intent. r is nil for one that was not asked about.
-func (j *joiner) intend(e *events.Event, r *Revision) {
-	j.intent, j.byID[e.Intent.Revision] = e.Intent, r
-	if e.Seq > j.last && j.next == 0 && !e.Intent.Probe {
-		j.next = e.Seq
+func (a *annotator) intend(e *events.Event, r *Revision) {
+	a.intent, a.byID[e.Intent.Revision] = e.Intent, r
+	if e.Seq > a.last && a.next == 0 && !e.Intent.Probe {
+		a.next = e.Seq
 	}
-	for i := range j.undone {
-		if d := &j.undone[i]; r != nil && carriesOut(e.Intent, d) {
+	for i := range a.pending {
+		if d := &a.pending[i]; r != nil && carriesOut(e.Intent, d) {
 			r.Decisions = append(r.Decisions, decisionOf(d))
 		}
 	}
@@ -191,40 +194,8 @@ func carriesOut(intent *events.Intent, e *events.Event) bool {
 		return intent.Action == events.Delete
 	default:
 		return slices.ContainsFunc(intent.Causes, func(c events.Cause) bool {
-			return c.Seq == e.Seq || d.Verb == events.Rollback || slices.Contains(d.Owners, c.Owner) && c.Seq < e.Seq
+			releasedByIt := slices.Contains(d.Owners, c.Owner) && c.Seq < e.Seq
+			return c.Seq == e.Seq || d.Verb == events.Rollback || releasedByIt
 		})
 	}
-}
-
-// Decision is an operator's, without the lists that it applies to.
-type Decision struct {
-	Seq  events.Seq  `json:"seq"`
-	Verb events.Verb `json:"verb"`
-	// Revision is the one that a rollback goes to.
-	Revision string    `json:"revision,omitempty"`
-	By       string    `json:"by"`
-	Made     time.Time `json:"made"`
-	Reason   string    `json:"reason,omitempty"`
-}
-
-func decisionOf(e *events.Event) Decision {
-	d := Decision{Seq: e.Seq, Verb: e.Decision.Verb, By: e.Decision.By, Made: e.Decision.Made, Reason: e.Decision.Reason}
-	if pin := e.Decision.Pin; pin != nil {
-		d.Revision = pin.Revision
-	}
-	return d
-}
-
-// What says what was decided, by whom and why.
-func (d Decision) What() string {
-	text := string(d.Verb)
-	if d.Revision != "" {
-		text += " to revision " + d.Revision
-	}
-	return text + " by " + d.By + display.Aside(d.Reason)
-}
-
-// String is What, with the time and the sequence.
-func (d Decision) String() string {
-	return fmt.Sprintf("%s %s, sequence %d", d.What(), moment.Exactly(d.Made), d.Seq)
 }

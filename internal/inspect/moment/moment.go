@@ -191,16 +191,20 @@ type DeletedPool struct {
 	Time time.Time
 }
 
-// Deleted returns up to limit pools that went not long before this moment, the
-// latest first.
+// Deleted returns up to limit pools that were deleted shortly before this
+// moment, the latest first.
 func (m *Moment) Deleted(limit int) ([]DeletedPool, error) {
 	var pools []DeletedPool
 	for record, err := range recordsBack(m.log, m.Seq) {
 		if err != nil || len(pools) == limit {
 			return pools, err
 		}
-		gone := record.Live != nil && record.Live.Document == nil && (record.Outcome == nil || record.Outcome.Result == events.Applied)
-		if gone && !m.state.Knows(record.Pool) && !slices.ContainsFunc(pools, func(p DeletedPool) bool { return p.Name == record.Pool }) {
+		absent := record.Live != nil && record.Live.Document == nil
+		failedWrite := record.Outcome != nil && record.Outcome.Result != events.Applied
+		if !absent || failedWrite || m.state.Knows(record.Pool) {
+			continue
+		}
+		if !slices.ContainsFunc(pools, func(p DeletedPool) bool { return p.Name == record.Pool }) {
 			pools = append(pools, DeletedPool{record.Pool, record.Seq, record.Time})
 		}
 	}

@@ -124,17 +124,13 @@ func (r resolver) sequence() (Point, error) {
 }
 
 func (r resolver) instant(t time.Time) (Point, error) {
-	// The clock that wrote the log may have been ahead of this one.
-	if t.After(r.now) && t.After(r.head.Time) {
-		if _, earlier, err := r.log.SeqAt(t); err != nil {
-			return Point{}, err
-		} else if len(earlier) == 0 {
-			return Point{}, r.outside(ErrBadMoment, r.exact(t)+" is in the future")
-		}
-	}
 	seq, earlier, err := r.log.SeqAt(t)
 	if err != nil {
 		return Point{}, err
+	}
+	// The clock that wrote the log may have been ahead of this one.
+	if t.After(r.now) && t.After(r.head.Time) && len(earlier) == 0 {
+		return Point{}, r.outside(ErrBadMoment, r.exact(t)+" is in the future")
 	}
 	if seq == 0 {
 		return Point{}, r.outside(errTooEarly, r.exact(t)+" is before the first kept record")

@@ -53,7 +53,7 @@ func parseTime(text string, now time.Time) ([]time.Time, error) {
 
 	instants := instantsOf(wall, zone)
 	if len(instants) == 0 {
-		// The clocks jumped over it, at the end of the offset of the day before.
+		// The clocks jumped over it, when the previous day's offset ended.
 		_, jump := wall.Add(-24 * time.Hour).In(zone).ZoneBounds()
 		if m[2] != "" {
 			return nil, fmt.Errorf("the clocks skipped that time when they went forward to %s; give a time that existed, or an offset", Clock(jump))

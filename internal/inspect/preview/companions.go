@@ -18,8 +18,8 @@ type Companion struct {
 	Parent  events.Ref           `json:"parent"`
 }
 
-// family stands in for the cluster, as far as companions change it.
-type family struct {
+// fakeCluster stands in for the cluster, as far as companions change it.
+type fakeCluster struct {
 	objects map[events.Ref]events.Object
 	changes map[events.Ref]Companion
 	clashes []events.Problem
@@ -27,16 +27,17 @@ type family struct {
 	nextPort int
 }
 
-// adopt logs what a list of these objects would, and then the companions that a
+// loadObjects logs what a list of these objects would, and then the companions that a
 // daemon would make for them.
-func (f *fold) adopt(all []events.Object) {
-	f.family = family{objects: make(map[events.Ref]events.Object, len(all)), changes: map[events.Ref]Companion{}, nextPort: lastPlaceholder}
+func (f *fold) loadObjects(all []events.Object) {
+	f.fakeCluster = fakeCluster{objects: make(map[events.Ref]events.Object, len(all)), changes: map[events.Ref]Companion{}, nextPort: lastPlaceholder}
 	for _, obj := range all {
 		f.objects[obj.Ref] = obj
 	}
 	// A StatefulSet's Service for clients has companions of its own.
-	for f.see(all); f.makeCompanions(); {
-		f.see(slices.Collect(maps.Values(f.objects)))
+	f.logList(all)
+	for f.makeCompanions() {
+		f.logList(slices.Collect(maps.Values(f.objects)))
 	}
 }
 
@@ -73,9 +74,12 @@ func (f *fold) makeCompanions() (changed bool) {
 }
 
 func (f *fold) allocate(next, old *events.Service) {
-	placeholder := func() int { f.nextPort--; return f.nextPort + 1 }
+	placeholder := func() int {
+		f.nextPort--
+		return f.nextPort + 1
+	}
 	for i := range next.Ports {
-		if port := &next.Ports[i]; !inherit(port, next, old) {
+		if port := &next.Ports[i]; !keepNodePort(port, next, old) {
 			port.NodePort = placeholder()
 		}
 	}

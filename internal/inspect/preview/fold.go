@@ -22,7 +22,7 @@ type fold struct {
 	now     time.Time
 	// idle has the pools that are known to have no address.
 	idle map[string]bool
-	family
+	fakeCluster
 }
 
 func newFold(settings events.Settings, now time.Time) *fold {
@@ -48,8 +48,8 @@ func (f *fold) inherit(data map[string]string) {
 	f.apply(replica.AdoptRemovals(f.state, data, f.now)...)
 }
 
-// see logs what a list of these objects would.
-func (f *fold) see(all []events.Object) {
+// logList logs what a list of these objects would.
+func (f *fold) logList(all []events.Object) {
 	selected := watch.Select(all, f.state.Settings().Scope, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse)
 	stays := make(map[events.Ref]bool, len(selected))
 	for i := range selected {
@@ -114,7 +114,8 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 			r.Skipped = append(r.Skipped, file.Ref)
 		}
 		// A Secret is logged only if an Ingress of ours names it.
-		if refused[file.Ref] || file.Secret != nil && file.Secret.Invalid != "" && f.state.Object(file.Ref) != nil {
+		invalidSecret := file.Secret != nil && file.Secret.Invalid != "" && f.state.Object(file.Ref) != nil
+		if refused[file.Ref] || invalidSecret {
 			r.Invalid = append(r.Invalid, file.Ref)
 		} else if unserved[file.Ref] && file.Secret == nil {
 			r.Unserved = append(r.Unserved, file.Ref)

@@ -14,14 +14,14 @@ import (
 // findIdle asks which of the generated pools that share an owner have no
 // address. The daemon keeps one that has, and deletes the others.
 func (s *simulation) findIdle(ctx context.Context, pools []*edgelbclient.Pool) {
-	homes := map[events.Ref][]string{}
+	poolsOf := map[events.Ref][]string{}
 	for _, pool := range pools {
 		holdings, _ := plan.Holdings(model.NamesFor(s.Settings), pool, s.state.UIDs)
 		for _, h := range holdings {
-			homes[h.Owner] = append(homes[h.Owner], pool.Name)
+			poolsOf[h.Owner] = append(poolsOf[h.Owner], pool.Name)
 		}
 	}
-	for _, names := range homes {
+	for _, names := range poolsOf {
 		for _, name := range names {
 			if _, asked := s.idle[name]; !asked && len(names) > 1 && model.IsGeneratedPoolName(s.Settings, name) {
 				s.idle[name] = !s.hasAddress(ctx, name)

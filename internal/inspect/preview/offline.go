@@ -15,25 +15,25 @@ import (
 // Validate judges the files by themselves. Whatever they name but do not hold is
 // taken to exist and to be in order.
 func Validate(settings events.Settings, files []events.Object, now time.Time) (*Result, error) {
-	laid, err := overlay(nil, files, now)
+	applied, err := overlay(nil, files, now)
 	if err != nil {
 		return nil, err
 	}
 	a := assumptions{given: map[events.Ref]bool{}, made: map[events.Ref]events.Object{}, now: now}
 	a.ours = cmp.Or(settings.Scope.IngressClass, model.DklbClass)
-	for _, obj := range laid {
+	for _, obj := range applied {
 		a.given[obj.Ref] = true
 	}
-	for i := range laid {
-		if laid[i].Ingress != nil {
-			a.class(&laid[i])
-			a.dependencies(&laid[i])
+	for i := range applied {
+		if applied[i].Ingress != nil {
+			a.class(&applied[i])
+			a.dependencies(&applied[i])
 		}
 	}
 	settings.SecretStore = true
 	f := newFold(settings, now)
 	f.offline = true
-	f.adopt(slices.AppendSeq(laid, maps.Values(a.made)))
+	f.loadObjects(slices.AppendSeq(applied, maps.Values(a.made)))
 	return f.judge(files, nil), nil
 }
 

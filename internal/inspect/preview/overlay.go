@@ -47,10 +47,10 @@ func overlay(live, files []events.Object, now time.Time) ([]events.Object, error
 			now = obj.Created.Add(time.Second) // the server's clock is ahead
 		}
 	}
-	laid := latest(files)
+	applied := latest(files)
 	next := firstPlaceholder
-	for i := range laid {
-		obj := &laid[i]
+	for i := range applied {
+		obj := &applied[i]
 		old, exists := byRef[obj.Ref]
 		obj.UID = old.UID
 		obj.Created = old.Created
@@ -64,19 +64,19 @@ func overlay(live, files []events.Object, now time.Time) ([]events.Object, error
 		obj.Service = new(*obj.Service)
 		obj.Service.Ports = slices.Clone(obj.Service.Ports)
 		for j := range obj.Service.Ports {
-			if port := &obj.Service.Ports[j]; port.NodePort == 0 && !inherit(port, obj.Service, old.Service) {
+			if port := &obj.Service.Ports[j]; port.NodePort == 0 && !keepNodePort(port, obj.Service, old.Service) {
 				port.NodePort = next
 				next++
 			}
 		}
 	}
-	return laid, checkNodePorts(live, laid)
+	return applied, checkNodePorts(live, applied)
 }
 
 func exposed(s *events.Service) bool { return s.Type == "NodePort" || s.Type == "LoadBalancer" }
 
-// inherit gives a port the node port that it had under its number or its name.
-func inherit(port *events.ServicePort, next, old *events.Service) bool {
+// keepNodePort gives a port the node port that it had under its number or its name.
+func keepNodePort(port *events.ServicePort, next, old *events.Service) bool {
 	if old == nil || !exposed(old) {
 		return false
 	}
@@ -93,19 +93,22 @@ func inherit(port *events.ServicePort, next, old *events.Service) bool {
 }
 
 // checkNodePorts refuses what the API server would: a node port that is taken.
-func checkNodePorts(live, laid []events.Object) error {
-	replaced := make(map[events.Ref]bool, len(laid))
-	for _, obj := range laid {
+func checkNodePorts(live, applied []events.Object) error {
+	replaced := make(map[events.Ref]bool, len(applied))
+	for _, obj := range applied {
 		replaced[obj.Ref] = true
 	}
 	holders := map[int]events.Ref{}
-	for i, obj := range slices.Concat(live, laid) {
+	for i, obj := range slices.Concat(live, applied) {
 		isLive := i < len(live)
-		if obj.Service == nil || isLive && replaced[obj.Ref] {
+		superseded := isLive && replaced[obj.Ref]
+		if obj.Service == nil || superseded {
 			continue
 		}
 		for _, port := range obj.Service.Ports {
-			if holder, taken := holders[port.NodePort]; taken && holder != obj.Ref && port.NodePort != 0 && !isLive {
+			holder, taken := holders[port.NodePort]
+			takenByAnother := taken && holder != obj.Ref && port.NodePort != 0
+			if takenByAnother && !isLive {
 				return fmt.Errorf("%s: %s: node port %d belongs to %s; choose another, or leave it out", obj.File, obj.Ref, port.NodePort, holder)
 			}
 			holders[port.NodePort] = obj.Ref

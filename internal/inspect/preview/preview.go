@@ -75,11 +75,11 @@ type Upload struct {
 	Path   string     `json:"path"`
 }
 
-// maxRounds is far more than a move takes, which is the longest story.
+// maxRounds is far more than a move takes, which needs the most.
 const maxRounds = 16
 
-// course is one pool's way from its live version to its last.
-type course struct {
+// simulatedPool is a pool's live version, and the last one that was planned.
+type simulatedPool struct {
 	Pool
 	live, last *edgelbclient.Pool
 	problems   []events.Problem
@@ -88,15 +88,15 @@ type course struct {
 type simulation struct {
 	*fold
 	Input
-	courses map[string]*course
-	// doubts are about secrets that could not be compared.
-	doubts []events.Problem
+	pools map[string]*simulatedPool
+	// uncompared are problems about secrets that could not be compared.
+	uncompared []events.Problem
 }
 
 // Make returns what a daemon that starts now, and then sees the files applied,
 // would do.
 func Make(ctx context.Context, in Input) (*Result, error) {
-	laid, err := overlay(in.Objects, in.Files, in.Now)
+	applied, err := overlay(in.Objects, in.Files, in.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -104,19 +104,19 @@ func Make(ctx context.Context, in Input) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list Edge-LB's pools: %w", err)
 	}
-	s := &simulation{fold: newFold(in.Settings, in.Now), Input: in, courses: map[string]*course{}}
+	s := &simulation{fold: newFold(in.Settings, in.Now), Input: in, pools: map[string]*simulatedPool{}}
 	s.findIdle(ctx, pools)
 	for _, pool := range pools {
-		s.courses[pool.Name] = &course{live: pool, last: pool}
+		s.pools[pool.Name] = &simulatedPool{live: pool, last: pool}
 		if plan.Concerns(in.Settings, pool) {
 			s.observe(pool.Name, pool)
 		}
 	}
-	// What the files take out of our hands is a removal only to a log that has
-	// seen it before.
-	s.see(in.Objects)
+	// The cluster's objects are logged first, so that one which the files give to
+	// another class counts as removed.
+	s.logList(in.Objects)
 	s.inherit(in.Decisions)
-	s.adopt(slices.Concat(in.Objects, laid))
+	s.loadObjects(slices.Concat(in.Objects, applied))
 	if err := s.settle(ctx); err != nil {
 		return nil, err
 	}
@@ -142,10 +142,10 @@ func (s *simulation) settle(ctx context.Context) error {
 
 // step makes at most one write to a pool, in memory.
 func (s *simulation) step(ctx context.Context, name string) (wrote bool, err error) {
-	if s.courses[name] == nil {
-		s.courses[name] = new(course)
+	if s.pools[name] == nil {
+		s.pools[name] = new(simulatedPool)
 	}
-	c := s.courses[name]
+	c := s.pools[name]
 	if c.Name == "" {
 		c.Name = name
 		s.observe(name, c.live)
@@ -172,7 +172,9 @@ func (s *simulation) step(ctx context.Context, name string) (wrote bool, err err
 		c.Uploads = append(c.Uploads, Upload{u.Secret, u.Path})
 	}
 	c.last = next.Next
-	c.Relaunch = c.Relaunch || next.Relaunch && c.live != nil
+	if next.Relaunch && c.live != nil {
+		c.Relaunch = true
+	}
 	s.observe(name, c.last)
 	return true, ctx.Err()
 }
@@ -184,7 +186,7 @@ func (s *simulation) compare(ctx context.Context, pool string, stored []plan.Sto
 		cancel()
 		if err != nil {
 			matches = true
-			s.doubts = append(s.doubts, model.SecretReflectionError.Problem(c.Secret,
+			s.uncompared = append(s.uncompared, model.SecretReflectionError.Problem(c.Secret,
 				"this plan takes DC/OS secret %q to hold the same pair, but cannot tell: %v; if it does not, pool %q is relaunched", c.Path, err, pool))
 		}
 		s.apply(events.Event{Type: events.SecretCompared, Pool: pool, Stored: &events.StoredSecret{Path: c.Path, Digest: c.Digest, Matches: matches}})
@@ -197,7 +199,7 @@ func (s *simulation) drain() bool {
 	for _, move := range moves {
 		for _, name := range s.state.Pools() {
 			if name != move.Pool && slices.Contains(s.state.Owners(name), move.Owner) {
-				s.courses[name].Leaving = append(s.courses[name].Leaving, move.Owner)
+				s.pools[name].Leaving = append(s.pools[name].Leaving, move.Owner)
 			}
 		}
 		s.apply(events.Event{Type: events.MoveDrained, Pool: move.Pool, Object: &events.Object{Ref: move.Owner}})
@@ -206,28 +208,28 @@ func (s *simulation) drain() bool {
 }
 
 func (s *simulation) result() (*Result, error) {
-	problems := s.doubts
-	var courses []*course
+	problems := s.uncompared
+	var pools []*simulatedPool
 	var existing []string
-	for name, c := range s.courses {
+	for name, c := range s.pools {
 		if c.live != nil {
 			existing = append(existing, name)
 		}
 		if c.Name != "" {
-			courses = append(courses, c)
+			pools = append(pools, c)
 			problems = append(problems, c.problems...)
 		}
 	}
-	slices.SortFunc(courses, func(a, b *course) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(pools, func(a, b *simulatedPool) int { return strings.Compare(a.Name, b.Name) })
 
-	for _, c := range courses {
+	for _, c := range pools {
 		if c.live == nil && c.last != nil {
 			desired := s.state.Desired(c.Name)
 			problems = append(problems, plan.LookalikeProblems(desired, plan.Lookalike(desired, existing))...)
 		}
 	}
 	r := s.judge(s.Files, problems)
-	for _, c := range courses {
+	for _, c := range pools {
 		switch {
 		case c.last == nil && c.live == nil:
 			continue

@@ -33,7 +33,7 @@ func ingress(class, path, more string) string {
 func TestOverlayKeepsWhatTheServerSet(t *testing.T) {
 	live := read(t, service("name: a, uid: live, creationTimestamp: '2040-01-01T00:00:00Z'",
 		"type: NodePort, ports: [{name: x, port: 1, nodePort: 30001}, {name: z, port: 2, nodePort: 30002}]"))
-	laid, err := overlay(live, read(t,
+	applied, err := overlay(live, read(t,
 		service("name: a, uid: stale", "type: LoadBalancer, ports: [{name: renamed, port: 1}, {name: z, port: 3}, {name: added, port: 4}]"),
 		service("name: b, creationTimestamp: '2001-01-01T00:00:00Z'", "ports: [{port: 1}]"),
 	), time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
@@ -41,7 +41,7 @@ func TestOverlayKeepsWhatTheServerSet(t *testing.T) {
 		t.Fatal(err)
 	}
 	var nodePorts []int
-	for _, obj := range laid {
+	for _, obj := range applied {
 		for _, port := range obj.Service.Ports {
 			nodePorts = append(nodePorts, port.NodePort)
 		}
@@ -49,8 +49,8 @@ func TestOverlayKeepsWhatTheServerSet(t *testing.T) {
 	if diff := cmp.Diff([]int{30001, 30002, firstPlaceholder, 0}, nodePorts); diff != "" {
 		t.Errorf("node ports (-want +got):\n%s", diff)
 	}
-	if laid[0].UID != "live" || laid[0].Created != live[0].Created || !laid[1].Created.After(live[0].Created) {
-		t.Errorf("the identities are %+v", laid)
+	if applied[0].UID != "live" || applied[0].Created != live[0].Created || !applied[1].Created.After(live[0].Created) {
+		t.Errorf("the identities are %+v", applied)
 	}
 
 	_, err = overlay(live, read(t, service("name: c", "type: NodePort, ports: [{port: 1, nodePort: 30002}]")), time.Time{})

@@ -60,7 +60,7 @@ func (p *Proposal) Rollback(pool, to string) error {
 	if err := p.now.CheckPool(pool); err != nil {
 		return err
 	}
-	versions, err := readPast(p.log, pool, p.now.Seq)
+	versions, err := indexRevisions(p.log, pool, p.now.Seq)
 	if err != nil {
 		return err
 	}
@@ -198,14 +198,14 @@ func (p *Proposal) Check(needs admin.Examined) error {
 // Preview returns the effect on each pool that the decisions bear on, given the
 // Services that have a pin's node ports. It is called once.
 func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
-	suppose := func(e events.Event) {
+	assume := func(e events.Event) {
 		e.Seq = p.state.Seq() + 1
 		e.Time = time.Now()
 		p.state.Apply(&e)
 	}
 	for i := range holders {
 		if p.state.Object(holders[i].Ref) == nil {
-			suppose(events.Event{Type: events.ObjectAdded, Object: &holders[i]})
+			assume(events.Event{Type: events.ObjectAdded, Object: &holders[i]})
 		}
 	}
 	var pools []string
@@ -217,7 +217,7 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 			}
 		}
 		pools = append(pools, d.Pool)
-		suppose(events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
+		assume(events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
 	}
 	slices.Sort(pools)
 

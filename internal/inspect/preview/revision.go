@@ -15,12 +15,12 @@ import (
 const (
 	// minPrefix keeps a small sequence from being read as the start of a revision.
 	minPrefix = 4
-	// seqMark settles it for digits that could be either.
+	// seqMark is the prefix that marks digits as a sequence.
 	seqMark = "seq:"
 )
 
-// past is what a log has of one pool's revisions, up to head.
-type past struct {
+// revisionIndex is what a log has of one pool's revisions, up to head.
+type revisionIndex struct {
 	log  *store.Reader
 	pool string
 	head events.Seq
@@ -33,8 +33,8 @@ func tookEffect(e *events.Event) bool {
 	return e.Live != nil && (e.Outcome == nil || e.Outcome.Result == events.Applied)
 }
 
-func readPast(log *store.Reader, pool string, head events.Seq) (*past, error) {
-	p := &past{log: log, pool: pool, head: head, live: map[string]events.Seq{}}
+func indexRevisions(log *store.Reader, pool string, head events.Seq) (*revisionIndex, error) {
+	p := &revisionIndex{log: log, pool: pool, head: head, live: map[string]events.Seq{}}
 	for record, err := range log.Versions(pool, 1, head) {
 		switch {
 		case err != nil:
@@ -49,12 +49,12 @@ func readPast(log *store.Reader, pool string, head events.Seq) (*past, error) {
 	return p, nil
 }
 
-func (p *past) refuse(format string, args ...any) error {
+func (p *revisionIndex) refuse(format string, args ...any) error {
 	return fmt.Errorf("pool %q: %s; choose a revision from \"edgesync history %s\"", p.pool, fmt.Sprintf(format, args...), p.pool)
 }
 
 // find returns the live version that a revision's prefix, or a sequence, names.
-func (p *past) find(text string) (store.PoolVersion, error) {
+func (p *revisionIndex) find(text string) (store.PoolVersion, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	matches := slices.DeleteFunc(slices.Sorted(maps.Keys(p.live)), func(revision string) bool {
 		return len(text) < minPrefix || !strings.HasPrefix(revision, text)
@@ -79,7 +79,7 @@ func (p *past) find(text string) (store.PoolVersion, error) {
 
 // at takes the sequence of a write for what that write sent, and any other for
 // what was live then.
-func (p *past) at(seq events.Seq) (store.PoolVersion, error) {
+func (p *revisionIndex) at(seq events.Seq) (store.PoolVersion, error) {
 	record, err := p.log.Record(seq)
 	if err == nil && record.Pool == p.pool && record.Outcome != nil && !tookEffect(&record.Event) {
 		record, err = p.log.Record(record.Outcome.Intent)
@@ -100,9 +100,9 @@ func (p *past) at(seq events.Seq) (store.PoolVersion, error) {
 	return version, err
 }
 
-// checkUntainted refuses a revision of which the last word was that the
-// instances do not run it.
-func (p *past) checkUntainted(revision string) error {
+// checkUntainted refuses a revision whose last verdict is that the instances do
+// not run it.
+func (p *revisionIndex) checkUntainted(revision string) error {
 	from := p.live[revision]
 	if from == 0 { // it is the version that compaction has carried over
 		first, err := p.log.First()

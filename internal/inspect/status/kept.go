@@ -23,7 +23,7 @@ const (
 	KeptOrphan   KeptKind = "orphan"
 )
 
-// String returns the kind with a capital, as it stands among Event reasons in text.
+// String returns the kind with a capital, to match the Event reasons beside it.
 func (k KeptKind) String() string {
 	first := min(1, len(k))
 	return strings.ToUpper(string(k[:first])) + string(k[first:])
@@ -40,10 +40,10 @@ type Kept struct {
 }
 
 // Detail gives the cause and the next step.
-func (s Kept) Detail() string { return fmt.Sprintf("%s; %s, or run %q", s.Reason, s.Advice, s.Command) }
+func (k Kept) Detail() string { return fmt.Sprintf("%s; %s, or run %q", k.Reason, k.Advice, k.Command) }
 
 // String says it all in one sentence.
-func (s Kept) String() string { return fmt.Sprintf("%s: %s: %s", s.Owner, s.Kind, s.Detail()) }
+func (k Kept) String() string { return fmt.Sprintf("%s: %s: %s", k.Owner, k.Kind, k.Detail()) }
 
 // Kept returns the pool's taints, and then its leftovers.
 func (p *Pool) Kept() (kept []Kept) {
@@ -54,20 +54,20 @@ func (p *Pool) Kept() (kept []Kept) {
 		kept = append(kept, Kept{t.Ref, KeptTainted, t.Reason, "edit it", command(events.Retry, t.Ref)})
 	}
 	for _, l := range p.Leftovers {
-		s := Kept{Owner: l.Ref, Advice: "create it again", Command: command(events.Prune, l.Ref)}
+		k := Kept{Owner: l.Ref, Advice: "create it again", Command: command(events.Prune, l.Ref)}
 		switch l.Fate {
 		case projector.Held:
-			s.Kind = KeptHeld
-			s.Reason = "it vanished with too many others, and pool " + p.Name + " still serves it"
-			s.Command = "edgesync approve"
+			k.Kind = KeptHeld
+			k.Reason = "it vanished with too many others, and pool " + p.Name + " still serves it"
+			k.Command = "edgesync approve"
 		case projector.Retained:
-			s.Kind = KeptRetained
-			s.Reason = "it was deleted, and pool " + p.Name + " keeps its entries as it asked"
+			k.Kind = KeptRetained
+			k.Reason = "it was deleted, and pool " + p.Name + " keeps its entries as it asked"
 		case projector.Orphaned:
-			s.Kind = KeptOrphan
-			s.Reason = "pool " + p.Name + " has its entries, but edgesync never saw it"
+			k.Kind = KeptOrphan
+			k.Reason = "pool " + p.Name + " has its entries, but edgesync never saw it"
 		}
-		kept = append(kept, s)
+		kept = append(kept, k)
 	}
 	return kept
 }
@@ -88,7 +88,7 @@ func (p *Pool) OtherProblems() []events.Problem {
 }
 
 // Safeguards returns a pool's status with only its pin, taints and leftovers,
-// which take no plan to find.
+// which need no plan and so are cheap.
 func Safeguards(m *moment.Moment, name string) Pool {
 	pool := Pool{Name: name, Taints: []history.Taint{}, Leftovers: append([]projector.Leftover{}, m.State().Leftovers(name)...)}
 	if d := m.State().Pin(name); d != nil {

@@ -74,7 +74,7 @@ type Object struct {
 
 // Of returns the status of the named pools, or of all.
 func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
-	status := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.State().Settings().Cluster, Daemon: m.State().Daemon(), Pools: []Pool{}}
+	st := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.State().Settings().Cluster, Daemon: m.State().Daemon(), Pools: []Pool{}}
 	if len(pools) == 0 {
 		pools = m.State().Pools()
 	}
@@ -83,9 +83,9 @@ func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 		if err != nil {
 			return nil, err
 		}
-		status.Pools = append(status.Pools, pool)
+		st.Pools = append(st.Pools, pool)
 	}
-	return status, nil
+	return st, nil
 }
 
 func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
@@ -111,14 +111,15 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 		if o.State == model.Gone || !m.State().Owns(o.Ref) {
 			continue
 		}
-		status, _ := m.State().StatusAt(o.Ref, now)
-		pool.Objects = append(pool.Objects, Object{Ref: o.Ref, State: o.State, Addresses: status.Addresses, Progress: status.Progress})
-		pool.Problems = append(pool.Problems, status.Problems...)
+		st, _ := m.State().StatusAt(o.Ref, now)
+		pool.Objects = append(pool.Objects, Object{Ref: o.Ref, State: o.State, Addresses: st.Addresses, Progress: st.Progress})
+		pool.Problems = append(pool.Problems, st.Problems...)
 	}
 	slices.SortFunc(pool.Objects, func(a, b Object) int { return a.Compare(b.Ref) })
 	slices.SortFunc(pool.Problems, model.CompareProblems)
 	pool.Problems = slices.DeleteFunc(slices.Compact(pool.Problems), func(p events.Problem) bool {
-		return model.IsNotice(p) || pool.Failing != "" && p == projector.PoolFailure(p.Owner, name, pool.Failing)
+		repeatsFailure := pool.Failing != "" && p == projector.PoolFailure(p.Owner, name, pool.Failing)
+		return model.IsNotice(p) || repeatsFailure
 	})
 	return pool, nil
 }

@@ -29,11 +29,11 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 		c.AtLeast = "edgesync first read the pool then"
 		return c, nil
 	}
-	b := blame{tracer: t, want: now}
-	if b.before, err = t.poolAt(seq - 1); err != nil {
+	s := causeSearch{tracer: t, want: now}
+	if s.before, err = t.poolAt(seq - 1); err != nil {
 		return nil, err
 	}
-	c.Before = new(t.destination(t.decide(b.before.Redacted())))
+	c.Before = new(t.destination(t.decide(s.before.Redacted())))
 	if r.Sent() == nil {
 		return c, nil
 	}
@@ -49,8 +49,8 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 	if err != nil {
 		return nil, err
 	}
-	b.owners = []events.Ref{t.destination(t.decide(excerpt)).Owner, c.Before.Owner}
-	cause, err := b.find(ctx, r.Sent())
+	s.owners = []events.Ref{t.destination(t.decide(excerpt)).Owner, c.Before.Owner}
+	cause, err := s.find(ctx, r.Sent())
 	if err != nil || cause.Seq == 0 {
 		return c, err
 	}
@@ -84,7 +84,8 @@ func (t *tracer) carriedCause(version store.PoolVersion) (*history.Cause, error)
 // went to the same place until then as it does after the write.
 func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
 	for record, err := range t.log.VersionsBack(t.pool, 1, intent) {
-		if err != nil || record.Outcome != nil && record.Outcome.Result == events.Applied {
+		written := record.Outcome != nil && record.Outcome.Result == events.Applied
+		if err != nil || written {
 			return 0, err
 		}
 		if record.Type != events.PoolObserved {
@@ -102,11 +103,11 @@ func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
 	return 0, nil
 }
 
-// blame finds which event made a write send a request elsewhere. An intent only
+// causeSearch finds which event made a write send a request elsewhere. An intent only
 // names the last event of each owner that it touches, and one write carries out
 // a whole burst. So the suspects are tried: the cause is the event before which
 // the plan would not have sent the request there.
-type blame struct {
+type causeSearch struct {
 	*tracer
 	// before is the pool before the write, and want the fingerprint after it.
 	before redact.Logged
@@ -118,63 +119,64 @@ type blame struct {
 // maxSuspects bounds the events that are tried one by one.
 const maxSuspects = 8
 
-func (b *blame) find(ctx context.Context, intent *events.Intent) (events.Cause, error) {
+func (s *causeSearch) find(ctx context.Context, intent *events.Intent) (events.Cause, error) {
 	var suspect events.Cause
 	for _, c := range intent.Causes {
-		if slices.Contains(b.owners, c.Owner) && c.BackedOut {
+		if slices.Contains(s.owners, c.Owner) && c.BackedOut {
 			return c, nil // no plan asked for that, so there is none to try
 		}
-		if slices.Contains(b.owners, c.Owner) && c.Seq > suspect.Seq {
+		if slices.Contains(s.owners, c.Owner) && c.Seq > suspect.Seq {
 			suspect = c
 		}
 	}
-	first, err := b.log.First()
+	first, err := s.log.First()
 	if err != nil {
 		return suspect, err
 	}
-	found, err := b.try(ctx, suspect, first.Seq-1, intent.Basis)
+	found, err := s.try(ctx, suspect, first.Seq-1, intent.Basis)
 	if errors.Is(err, store.ErrCompacted) {
 		return suspect, nil
 	}
 	return found, err
 }
 
-// try starts from a suspect. The plan is as wanted at basis, and the log can be
-// folded from floor on.
-func (b *blame) try(ctx context.Context, suspect events.Cause, floor, basis events.Seq) (events.Cause, error) {
+// try tests suspects one by one, starting with the given one. At basis the plan
+// is known to send the request where the write did. floor is the earliest
+// sequence that can be folded.
+func (s *causeSearch) try(ctx context.Context, suspect events.Cause, floor, basis events.Seq) (events.Cause, error) {
 	known := basis
 	for range maxSuspects {
 		if suspect.Seq <= floor {
 			break
 		}
-		state, _, err := journal.State(b.log, suspect.Seq-1)
+		state, _, err := journal.State(s.log, suspect.Seq-1)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return suspect, err
 		}
-		if b.wanted(state) {
+		if s.wanted(state) {
 			known = suspect.Seq - 1
-			suspect = b.lastCause(state)
+			suspect = s.lastCause(state)
 			continue
 		}
-		record, err := b.log.Record(suspect.Seq)
+		record, err := s.log.Record(suspect.Seq)
 		if err != nil {
 			return suspect, err
 		}
 		state.Apply(&record.Event)
-		if b.wanted(state) {
+		if s.wanted(state) {
 			return suspect, nil
 		}
 		floor = suspect.Seq
 	}
-	return b.bisect(ctx, suspect, floor, known)
+	return s.bisect(ctx, suspect, floor, known)
 }
 
 // bisect is for an event that is no owner's cause, such as a change to the
 // default backend's Service, and for a burst with too many suspects.
-func (b *blame) bisect(ctx context.Context, fallback events.Cause, low, high events.Seq) (events.Cause, error) {
+func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, high events.Seq) (events.Cause, error) {
 	wanted := func(seq events.Seq) (bool, error) {
-		state, _, err := journal.State(b.log, seq)
-		return err == nil && b.wanted(state), cmp.Or(err, ctx.Err())
+		state, _, err := journal.State(s.log, seq)
+		return err == nil && s.wanted(state), cmp.Or(err, ctx.Err())
 	}
 	// Today's projector may not come to what an older one wrote.
 	for seq, expected := range map[events.Seq]bool{low: false, high: true} {
@@ -194,17 +196,18 @@ func (b *blame) bisect(ctx context.Context, fallback events.Cause, low, high eve
 			low = middle
 		}
 	}
-	return events.Cause{Owner: cmp.Or(b.owners...), Seq: high}, nil
+	return events.Cause{Owner: cmp.Or(s.owners...), Seq: high}, nil
 }
 
-func (b *blame) wanted(state *projector.State) bool {
-	desired := state.Desired(b.pool)
-	_, d := b.decide(plan.Make(desired, plan.AsLive(desired, b.before), nil).Next)
-	return fingerprint(d) == b.want
+// wanted reports whether a state's plan sends the request where the write did.
+func (s *causeSearch) wanted(state *projector.State) bool {
+	desired := state.Desired(s.pool)
+	_, d := s.decide(plan.Make(desired, plan.AsLive(desired, s.before), nil).Next)
+	return fingerprint(d) == s.want
 }
 
-func (b *blame) lastCause(state *projector.State) (last events.Cause) {
-	for _, owner := range b.owners {
+func (s *causeSearch) lastCause(state *projector.State) (last events.Cause) {
+	for _, owner := range s.owners {
 		if seq := state.Cause(owner); seq > last.Seq {
 			last = events.Cause{Owner: owner, Seq: seq}
 		}

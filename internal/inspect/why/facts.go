@@ -43,8 +43,9 @@ func (d Destination) Verdict() string {
 	return text
 }
 
-// inBrief is Verdict with what tells it from a like one.
-func (d Destination) inBrief() string {
+// withDetails is Verdict with the node port and the owner, which tell apart two
+// destinations with the same Service.
+func (d Destination) withDetails() string {
 	if d.Outcome != routing.Forwarded {
 		return d.Verdict()
 	}
@@ -61,10 +62,10 @@ func (d Destination) inBrief() string {
 	return fmt.Sprintf("%s (%s)", d.Verdict(), details)
 }
 
-// Fact is one line of an answer, for people. It may hold users' text.
+// Fact is one line of an answer, for people. It may contain users' text.
 type Fact struct {
 	Label, Text string
-	// Event and Revision are sequences to read on at, or 0.
+	// Event and Revision are the sequences that the page links to, or 0.
 	Event, Revision events.Seq
 	// Warning marks what qualifies the verdict.
 	Warning bool
@@ -72,7 +73,7 @@ type Fact struct {
 
 // Facts spells an answer out. The command and the page both print these.
 func (a *Answer) Facts() []Fact {
-	facts := slices.Concat(a.pathFacts(), a.trafficFacts(), a.safetyFacts())
+	facts := slices.Concat(a.pathFacts(), a.trafficFacts(), a.keptFacts())
 	for _, doubt := range a.Doubts {
 		facts = append(facts, Fact{Label: "cannot tell", Text: doubt + " is unmanaged, and may act first", Warning: true})
 	}
@@ -83,10 +84,10 @@ func (a *Answer) Facts() []Fact {
 		facts = append(facts, a.Since.facts()...)
 	}
 	if a.Pending != nil {
-		facts = append(facts, Fact{Label: "not yet live", Text: fmt.Sprintf("as desired it %s; %s", a.Pending.inBrief(), a.Delay), Warning: true})
+		facts = append(facts, Fact{Label: "not yet live", Text: fmt.Sprintf("as desired it %s; %s", a.Pending.withDetails(), a.Delay), Warning: true})
 	}
 	if next := a.Unsure; next != nil {
-		text := fmt.Sprintf("the pool changed %s, perhaps before this moment; after that it %s", next.When, next.To.inBrief())
+		text := fmt.Sprintf("the pool changed %s, perhaps before this moment; after that it %s", next.When, next.To.withDetails())
 		facts = append(facts, Fact{Label: "unsure", Text: text, Revision: next.Seq, Warning: true})
 	}
 	for _, l := range a.Losers {
@@ -167,7 +168,8 @@ func (c *Change) facts() []Fact {
 	if c.AtLeast != "" && c.Cause != nil {
 		text := c.Cause.String() + "; that is its last change before the compaction, and the route may be older"
 		return []Fact{{Label: "cause", Text: text}, live}
-	} else if c.AtLeast != "" {
+	}
+	if c.AtLeast != "" {
 		return []Fact{live}
 	}
 	var facts []Fact
@@ -185,7 +187,7 @@ func (c *Change) facts() []Fact {
 	if c.Repairs != 0 {
 		facts = append(facts, Fact{Label: "repair", Text: fmt.Sprintf("of someone else's change, observed at sequence %d", c.Repairs), Revision: c.Repairs})
 	}
-	return append(facts, live, Fact{Label: "before", Text: c.Before.inBrief()})
+	return append(facts, live, Fact{Label: "before", Text: c.Before.withDetails()})
 }
 
 // Note says that the answer depends on the pool, if it does.

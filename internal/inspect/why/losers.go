@@ -8,7 +8,6 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 	"github.com/edgesync/edgesync/internal/core/plan"
@@ -55,107 +54,13 @@ func (l Loser) String() string {
 
 const maxLosers = 10
 
-// claim is a part of an object's spec that asks for the request. It is read
-// from the object, since an invalid one has no desired state.
-type claim struct {
-	owner events.Ref
-	pool  string
-	rule  string
-	// host and path are an Ingress rule's.
-	host string
-	path events.Path
-	// backend is the name that its backend would have.
-	backend string
-	// specific says that it names the host or, for a Service, the port.
-	specific bool
-	// lastResort marks a default backend, and refused a path that cannot be used.
-	lastResort, refused bool
-	// miss says why a path that comes near the request does not match it.
-	miss string
-}
-
-func (in *inquiry) findClaims() {
-	names := model.NamesFor(in.state.Settings())
-	for _, ref := range in.state.AllOwners() {
-		if !in.state.Owns(ref) {
-			continue
-		}
-		var claims []claim
-		if obj := in.state.Object(ref); obj.Ingress == nil {
-			claims = in.serviceClaims(names, obj)
-		} else if in.URL.Scheme != routing.TCP {
-			claims = in.ingressClaims(names, obj)
-		}
-		for _, c := range claims {
-			st, _ := in.state.Status(ref)
-			c.owner, c.pool = ref, st.Pool
-			// An object whose annotation cannot be read has only a made-up pool.
-			if sync := in.state.Sync(c.pool); !sync.Exists && sync.Failing == "" {
-				if loss, _ := in.kept(ref); loss != Absent {
-					c.pool = ""
-				}
-			}
-			if c.miss != "" {
-				in.misses = append(in.misses, c)
-			} else {
-				in.claims = append(in.claims, c)
-			}
-		}
-	}
-}
-
-func (in *inquiry) serviceClaims(names model.Names, obj *events.Object) (claims []claim) {
-	// Where the annotation is invalid, the Service's own ports are the best guess.
-	config, _ := annotation.Parse(obj)
-	for _, port := range obj.Service.Ports {
-		if bound, mapped := config.Ports[port.Port]; mapped && bound == in.URL.Port || !mapped && port.Port == in.URL.Port {
-			claims = append(claims, claim{rule: fmt.Sprintf("port %d", port.Port), backend: names.ServicePort(obj.Ref, port.Port), specific: true})
-		}
-	}
-	return claims
-}
-
-func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims []claim) {
-	host := strings.TrimSuffix(in.URL.Host, ".")
-	_, parent, _ := strings.Cut(host, ".")
-	style := in.state.PathStyle(obj.Ref)
-	covered := len(obj.Ingress.Rules) == 0
-	named := false
-	for _, rule := range obj.Ingress.Rules {
-		if rule.Host != "" && !strings.EqualFold(rule.Host, host) && rule.Host != "*."+parent {
-			continue
-		}
-		covered = true
-		named = named || rule.Host != ""
-		for _, typed := range rule.Paths {
-			path := style.Read(obj.Ingress, typed)
-			text, err := pattern.Path(path.Type, path.Path)
-			c := claim{host: rule.Host, path: path, backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
-			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
-				c.miss = style.NearMiss(obj.Ingress, typed, in.URL.Path)
-				if c.miss == "" {
-					continue
-				}
-			}
-			c.rule = fmt.Sprintf("%s %s to %s", cmp.Or(rule.Host, "any host"), cmp.Or(model.Clip(typed.Path), "/"), cmp.Or(path.Backend.Service, path.Backend.Resource))
-			if path.Backend.Resource != "" {
-				c.backend = names.Fallback(obj.Ref)
-			}
-			claims = append(claims, c)
-		}
-	}
-	if to := obj.Ingress.Default; to != nil && covered {
-		claims = append(claims, claim{rule: "default backend " + to.Service, backend: names.IngressBackend(obj.Ref, *to), specific: named, lastResort: true})
-	}
-	return claims
-}
-
 // problemsOf returns an owner's problems with one of those reasons, or with any,
 // whether the log has them yet or only the plan.
 func (in *inquiry) problemsOf(owner events.Ref, planned []events.Problem, reasons ...model.Reason) []events.Problem {
 	st, _ := in.state.Status(owner)
 	problems := slices.DeleteFunc(slices.Concat(st.Problems, planned), func(p events.Problem) bool {
-		return p.Owner != owner || model.IsNotice(p) || len(reasons) > 0 && !slices.Contains(reasons, model.Reason(p.Reason))
+		selected := len(reasons) == 0 || slices.Contains(reasons, model.Reason(p.Reason))
+		return p.Owner != owner || model.IsNotice(p) || !selected
 	})
 	slices.SortFunc(problems, model.CompareProblems)
 	return slices.Compact(problems)
@@ -186,12 +91,12 @@ func (in *inquiry) routeProblems(a *Answer, planned []events.Problem) []events.P
 	return in.problemsOf(a.Owner, planned, reasons...)
 }
 
-// kept returns the loss of an owner whose spec is not acted on.
-func (in *inquiry) kept(owner events.Ref) (Loss, string) {
+// whyKept returns the loss of an owner whose spec is not acted on.
+func (in *inquiry) whyKept(owner events.Ref) (Loss, string) {
 	st, _ := in.state.Status(owner)
-	guards := in.guardsOf(st.Pool)
-	if snag := guards.snag(owner); snag != nil && snag.Kind == status.KeptTainted {
-		return Tainted, snag.Detail()
+	overrides := in.overridesOf(st.Pool)
+	if kept := overrides.keptOwner(owner); kept != nil && kept.Kind == status.KeptTainted {
+		return Tainted, kept.Detail()
 	}
 	if paused := in.problemsOf(owner, nil, model.TranslationPaused); len(paused) > 0 {
 		return Paused, messages(paused)
@@ -202,8 +107,8 @@ func (in *inquiry) kept(owner events.Ref) (Loss, string) {
 	if breaches := in.problemsOf(owner, nil, model.PolicyBreach); len(breaches) > 0 {
 		return Forbidden, messages(breaches)
 	}
-	if guards.pin != nil {
-		return Pinned, guards.pin.Explain(st.Pool)
+	if overrides.pin != nil {
+		return Pinned, overrides.pin.Explain(st.Pool)
 	}
 	return Absent, cmp.Or(messages(in.problemsOf(owner, nil)), "its entries are kept as they are")
 }
@@ -211,7 +116,7 @@ func (in *inquiry) kept(owner events.Ref) (Loss, string) {
 func (in *inquiry) unplaced() (losers []Loser) {
 	for _, c := range in.claims {
 		if c.pool == "" && c.specific && len(losers) < maxLosers {
-			loss, detail := in.kept(c.owner)
+			loss, detail := in.whyKept(c.owner)
 			losers = append(losers, Loser{c.owner, c.rule, loss, detail})
 		}
 	}
@@ -221,7 +126,9 @@ func (in *inquiry) unplaced() (losers []Loser) {
 func (t *tracer) addLosers(a *Answer, next plan.Plan) {
 	for _, c := range t.claims {
 		o := t.legend.Owner(c.owner)
-		if o == nil || c.pool != t.pool || c.backend == a.Backend && !c.refused || c.lastResort && a.Step == routing.ByRule {
+		won := c.backend == a.Backend && !c.refused
+		defaultNotReached := c.isDefault && a.Step == routing.ByRule
+		if o == nil || c.pool != t.pool || won || defaultNotReached {
 			continue
 		}
 		if loss, detail := t.loss(c, o, a, next); loss != "" {
@@ -251,7 +158,8 @@ func (t *tracer) takenByLonger(c claim, a *Answer) bool {
 	})
 }
 
-// loss returns "" for a claim that is not worth a word.
+// loss says why a claim does not get the request. It returns "" if that is not
+// worth reporting.
 func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss, string) {
 	if t.offers(t.frontend, c) && !c.refused {
 		switch {
@@ -267,7 +175,7 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		return Outranked, t.advantage(c, a)
 	}
 	if o.State == model.Kept {
-		return t.kept(c.owner)
+		return t.whyKept(c.owner)
 	}
 	if f, _ := t.decide(next.Next); t.offers(f, c) {
 		return NotYetLive, t.delay()
@@ -280,11 +188,14 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 	listens := o.Kind == events.KindService
 	for _, l := range o.Listeners {
 		ports = append(ports, fmt.Sprintf("%s on port %d", l.Protocol, l.Port))
-		listens = listens || l.Port == t.url.Port && routing.Understands(edgelbclient.Protocol(l.Protocol), t.url.Scheme)
+		if l.Port == t.url.Port && routing.Understands(edgelbclient.Protocol(l.Protocol), t.url.Scheme) {
+			listens = true
+		}
 	}
 	if !listens && !c.specific {
 		return "", ""
-	} else if !listens {
+	}
+	if !listens {
 		return OtherPort, "it asks for " + cmp.Or(strings.Join(ports, " and "), "no port")
 	}
 
@@ -319,7 +230,7 @@ func (t *tracer) advantage(c claim, a *Answer) string {
 	length := func(c claim) int { return pattern.Length(c.path.Type, c.path.Path) }
 	for _, w := range t.claims {
 		switch {
-		case w.backend != a.Backend || w.lastResort || precision(w) < precision(c):
+		case w.backend != a.Backend || w.isDefault || precision(w) < precision(c):
 		case precision(w) > precision(c):
 			return fmt.Sprintf("rule %d has the more precise host", a.Rule)
 		case length(w) > length(c):
@@ -333,7 +244,7 @@ func (t *tracer) advantage(c claim, a *Answer) string {
 
 // rival names who has the route that a claim lost.
 func (t *tracer) rival(c claim, a *Answer) string {
-	if c.lastResort && a.Backend != "" {
+	if c.isDefault && a.Backend != "" {
 		return "the frontend's default is " + a.Target()
 	}
 	for _, w := range t.claims {
@@ -349,7 +260,8 @@ func (t *tracer) offers(f *edgelbclient.Frontend, c claim) bool {
 	if f == nil {
 		return false
 	}
-	isDefault := f.LinkBackend.DefaultBackend == c.backend && (c.lastResort || c.owner.Kind == events.KindService)
+	asksForDefault := c.isDefault || c.owner.Kind == events.KindService
+	isDefault := asksForDefault && f.LinkBackend.DefaultBackend == c.backend
 	return isDefault || slices.ContainsFunc(f.LinkBackend.Map, func(r edgelbclient.Rule) bool {
 		return r.Backend == c.backend && t.matcher.MayTake(f.Protocol, &r, t.url)
 	})

@@ -67,12 +67,12 @@ func TestARefusalByTheInstancesIsToldFromStartToEnd(t *testing.T) {
 	s.expect(cart, "the instances refuse it and still run revision", "by which the request goes to Service/ns/a")
 	s.expect("shop.example/other", "!refuse")
 
-	probe := s.Send("web", good, events.Intent{Probe: true, Causes: []events.Cause{{Owner: front.Ref, Seq: edit, BackedOut: true}}})(s.applied())
-	s.expect(cart, "cause: Ingress/ns/front backed out", "not-yet-live: changes are held back")
+	trial := s.Send("web", good, events.Intent{Probe: true, Causes: []events.Cause{{Owner: front.Ref, Seq: edit, BackedOut: true}}})(s.applied())
+	s.expect(cart, "cause: Ingress/ns/front backed out", "not-yet-live: changes are left out")
 	s.Check("web", events.InSync, "")
 	s.Taint("web", front.Ref, s.revision(bad, events.Tainted, "!was tainted").ID, "HAProxy said no")
-	s.revision(bad, events.Tainted, "tainted at", "all refuse", "Ingress/ns/front was tainted for it: HAProxy said no", "!probe")
-	s.revision(probe, events.InSync, "a probe", "Ingress/ns/front backed out", "in sync at", "!changed", "!tainted")
+	s.revision(bad, events.Tainted, "tainted at", "all refuse", "Ingress/ns/front was tainted for it: HAProxy said no", "!trial")
+	s.revision(trial, events.InSync, "a trial", "Ingress/ns/front backed out", "in sync at", "!changed", "!tainted")
 	s.expect(cart, "to b: tainted: HAProxy said no", "kept: Ingress/ns/front: Tainted", "edgesync retry web --object ingress/ns/front")
 
 	s.Decide(events.Decision{Verb: events.Retry, Pool: "web", By: "root", Reason: "new HAProxy", Owners: []events.Ref{front.Ref}})

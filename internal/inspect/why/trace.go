@@ -5,10 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -28,10 +25,11 @@ type Change struct {
 	When moment.When `json:"live"`
 	// Observed says that edgesync did not write it.
 	Observed bool `json:"observed,omitempty"`
-	// AfterRestore says that it may have, in the part of the log that a restore lost.
+	// AfterRestore says that edgesync may have written it, in the part of the log
+	// that a restore lost.
 	AfterRestore bool `json:"afterRestore,omitempty"`
-	// AtLeast says why there is no telling what came before, if there is none.
-	// The request may then have gone there for longer.
+	// AtLeast, if set, says why earlier versions are unknown. The request may then
+	// have gone there for longer.
 	AtLeast string `json:"atLeast,omitempty"`
 	// Before is where the request went until then.
 	Before *Destination `json:"before,omitempty"`
@@ -50,11 +48,12 @@ type tracer struct {
 	pool   string
 	legend *routes.Legend
 	url    routing.URL
-	// frontend is the one that takes it at the inquiry's moment, or nil.
+	// frontend is the one that takes the request at the inquiry's moment, or nil.
 	frontend *edgelbclient.Frontend
-	// probing says that the pool's last write was a probe.
-	probing bool
-	// mayTake remembers that for each protocol and JSON of a rule.
+	// inTrial says that the pool's last write was a trial.
+	inTrial bool
+	// mayTake caches, by protocol and by a rule's JSON, whether the rule may take
+	// the request.
 	mayTake map[edgelbclient.Protocol]map[string]bool
 }
 
@@ -68,7 +67,9 @@ func fingerprint(d routing.Decision) string {
 }
 
 func (t *tracer) reaches(name string, port int) bool {
-	return port == t.url.Port || t.frontend != nil && t.frontend.Port() != t.url.Port && name == t.frontend.Name
+	// Behind a cloud load balancer or a port from Mesos, only the name identifies it.
+	indirect := t.frontend != nil && t.frontend.Port() != t.url.Port
+	return port == t.url.Port || (indirect && name == t.frontend.Name)
 }
 
 // decide follows the request through any version of the pool, which may be nil.
@@ -76,7 +77,11 @@ func (t *tracer) decide(pool *edgelbclient.Pool) (frontend *edgelbclient.Fronten
 	address := func(f *edgelbclient.Frontend) string { return cmp.Or(f.BindAddress, "0.0.0.0") }
 	for i := 0; pool != nil && i < len(pool.HAProxy.Frontends); i++ {
 		f := &pool.HAProxy.Frontends[i]
-		if t.reaches(f.Name, f.Port()) && (frontend == nil || t.frontend != nil && address(f) == address(t.frontend)) {
+		if !t.reaches(f.Name, f.Port()) {
+			continue
+		}
+		sameAddress := t.frontend != nil && address(f) == address(t.frontend)
+		if frontend == nil || sameAddress {
 			frontend = f
 		}
 	}
@@ -175,7 +180,7 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 		}
 		if record.Live != nil {
 			from = record.Seq
-			n = n - 1
+			n--
 			if n == 0 {
 				break
 			}
@@ -186,14 +191,15 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 	}
 
 	var traces []trace
-	var last events.Seq // the event whose document text is
+	var last events.Seq // the event whose document is in text
 	var text events.Expansion
 	for record, err := range t.log.Versions(t.pool, from, until) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
 		doc := record.Document()
-		if doc == nil || doc.Base != 0 && doc.Base != last {
+		appliesToText := doc != nil && (doc.Base == 0 || doc.Base == last)
+		if !appliesToText {
 			version, err := t.log.Latest(t.pool, record.Seq)
 			if err != nil {
 				return nil, err
@@ -231,58 +237,6 @@ func (t *tracer) fingerprintOf(text string) (string, error) {
 	}
 	_, d := t.decide(pool)
 	return fingerprint(d), nil
-}
-
-// excerpt cuts a document down to what can bear on the request. Decoding all of
-// a large pool for each of its versions would take minutes.
-func (t *tracer) excerpt(text string) string {
-	var frontends, backends []string
-	named := map[string]bool{}
-	gjson.Get(text, "haproxy.frontends").ForEach(func(_, f gjson.Result) bool {
-		if t.reaches(f.Get("name").Str, int(f.Get("bindPort").Int())) {
-			frontends = append(frontends, t.excerptFrontend(f.Raw, named))
-		}
-		return true
-	})
-	gjson.Get(text, "haproxy.backends").ForEach(func(_, b gjson.Result) bool {
-		if name := b.Get("name").Str; named[name] {
-			backends = append(backends, b.Raw)
-			delete(named, name)
-		}
-		return len(named) > 0
-	})
-	return `{"haproxy":{"frontends":[` + strings.Join(frontends, ",") + `],"backends":[` + strings.Join(backends, ",") + `]}}`
-}
-
-func (t *tracer) excerptFrontend(text string, named map[string]bool) string {
-	if name := gjson.Get(text, "linkBackend.defaultBackend").Str; name != "" {
-		named[name] = true
-	}
-	rules := gjson.Get(text, "linkBackend.map")
-	if !rules.IsArray() {
-		return text
-	}
-	protocol := edgelbclient.Protocol(gjson.Get(text, "protocol").Str)
-	if t.mayTake[protocol] == nil {
-		t.mayTake = map[edgelbclient.Protocol]map[string]bool{protocol: {}}
-	}
-	var kept []string
-	rules.ForEach(func(_, r gjson.Result) bool {
-		takes, known := t.mayTake[protocol][r.Raw]
-		if !known {
-			takes = t.matcher.MayTake(protocol, &edgelbclient.Rule{
-				HostEq: r.Get("hostEq").Str, HostReg: r.Get("hostReg").Str,
-				PathBeg: r.Get("pathBeg").Str, PathEnd: r.Get("pathEnd").Str, PathReg: r.Get("pathReg").Str,
-			}, t.url)
-			t.mayTake[protocol][strings.Clone(r.Raw)] = takes
-		}
-		if takes {
-			kept = append(kept, r.Raw)
-			named[r.Get("backend").Str] = true
-		}
-		return true
-	})
-	return text[:rules.Index] + "[" + strings.Join(kept, ",") + "]" + text[rules.Index+len(rules.Raw):]
 }
 
 // successor returns nil unless the next version may have been live already, and

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
-	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
 // Uptake is what a pool's instances had been seen to do with a change.
@@ -40,7 +38,7 @@ func (u *Uptake) String() string {
 	case u.State == events.InSync:
 		return "every instance was seen to run it " + moment.Exactly(u.InSyncAt).String()
 	case u.Running != nil:
-		return fmt.Sprintf("the instances refuse it and still run revision %s, by which the request %s", u.Running.Revision, u.Running.To.inBrief())
+		return fmt.Sprintf("the instances refuse it and still run revision %s, by which the request %s", u.Running.Revision, u.Running.To.withDetails())
 	case u.State == events.Tainted:
 		return "the instances refuse it and still run an earlier revision"
 	case u.State == events.Published:
@@ -96,48 +94,4 @@ func (t *tracer) uptake(ctx context.Context, since events.Seq) (*Uptake, error) 
 		u.Running = &Running{Seq: stuck, Revision: v.Revision, To: t.destination(t.decide(v.Pool.Redacted()))}
 	}
 	return u, nil
-}
-
-// guards is what holds a pool's entries apart from what its objects ask for.
-type guards struct {
-	pin   *status.Pin
-	snags []status.Kept
-}
-
-func (in *inquiry) guardsOf(pool string) guards {
-	g, known := in.guards[pool]
-	if !known {
-		st := status.Safeguards(in.Moment, pool)
-		g = guards{st.Pin, st.Kept()}
-		in.guards[pool] = g
-	}
-	return g
-}
-
-// snag returns nil for an owner that has none.
-func (g guards) snag(owner events.Ref) *status.Kept {
-	if i := slices.IndexFunc(g.snags, func(s status.Kept) bool { return s.Owner == owner }); i >= 0 {
-		return &g.snags[i]
-	}
-	return nil
-}
-
-// lostToLeftover is for a claim in conflict with the route's owner. It returns
-// "" unless that owner is gone.
-func (t *tracer) lostToLeftover(a *Answer) (Loss, string) {
-	if a.Kept == nil {
-		return "", ""
-	}
-	loss := map[status.KeptKind]Loss{status.KeptHeld: Held, status.KeptRetained: Retained}[a.Kept.Kind]
-	return loss, fmt.Sprintf("%s is gone, but has the route until %q", a.Owner, a.Kept.Command)
-}
-
-func (a *Answer) safetyFacts() (facts []Fact) {
-	if a.Pin != nil {
-		facts = append(facts, Fact{Label: "pinned", Text: a.Pin.Explain(a.Pool), Warning: true})
-	}
-	if a.Kept != nil {
-		facts = append(facts, Fact{Label: "kept", Text: a.Kept.String(), Warning: true})
-	}
-	return facts
 }

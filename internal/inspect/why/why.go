@@ -3,7 +3,6 @@
 package why
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +27,8 @@ type Question struct {
 	Pool string
 	// Asked is the instant within the moment, or zero for its event's.
 	Asked time.Time
-	// Patience, if set, ends the search for the last change after that long.
-	Patience time.Duration
+	// Timeout, if set, ends the search for the last change after that long.
+	Timeout time.Duration
 }
 
 // Explanation answers a Question.
@@ -52,7 +51,7 @@ type Destination struct {
 	Frontend routes.Frontend `json:"frontend,omitzero"`
 	routes.Route
 	// Doubts name what may route the request otherwise. If there are any, the
-	// rest holds only where none of them applies.
+	// rest is true only where none of them applies.
 	Doubts []string `json:"doubts,omitempty"`
 }
 
@@ -65,7 +64,7 @@ type Answer struct {
 	Destination
 	// Problems are those of the route's owner that bear on where requests go.
 	Problems []events.Problem `json:"problems,omitempty"`
-	// Pin is the pool's, and Kept that of the route's owner.
+	// Pin is the pool's, and Kept says why the route's owner is kept, if it is.
 	Pin  *status.Pin  `json:"pin,omitempty"`
 	Kept *status.Kept `json:"snag,omitempty"`
 	// Since is the last change to where the request goes, if the log has one.
@@ -90,22 +89,7 @@ type Successor struct {
 // maxPools bounds the pools that one question explains.
 const maxPools = 5
 
-// interest says how likely a pool is the one that a question is about.
-type interest int
-
-const (
-	deaf interest = iota
-	listens
-	serves
-)
-
-// candidate is a pool that a request may reach.
-type candidate struct {
-	moment.Version
-	name     string
-	interest interest
-}
-
+// inquiry is the work on one Question.
 type inquiry struct {
 	*moment.Moment
 	Question
@@ -114,17 +98,17 @@ type inquiry struct {
 	matcher routing.Matcher
 	claims  []claim
 	// misses are the claims whose paths only come near the request.
-	misses   []claim
-	deadline time.Time
-	guards   map[string]guards
+	misses    []claim
+	deadline  time.Time
+	overrides map[string]overrides
 }
 
 // Explain says where a request went at a moment, by the pools as Edge-LB had
 // them. Whether a backend's servers were up is not in the log.
 func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, error) {
-	in := &inquiry{Moment: m, Question: q, log: m.Log(), state: m.State(), guards: map[string]guards{}}
-	if q.Patience > 0 {
-		in.deadline = time.Now().Add(q.Patience)
+	in := &inquiry{Moment: m, Question: q, log: m.Log(), state: m.State(), overrides: map[string]overrides{}}
+	if q.Timeout > 0 {
+		in.deadline = time.Now().Add(q.Timeout)
 	}
 	in.findClaims()
 	pools, err := in.candidates(ctx)
@@ -133,7 +117,7 @@ func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, e
 	}
 	x := &Explanation{URL: q.URL.String(), Seq: m.Seq, Time: m.Time, Unplaced: in.unplaced()}
 	for i, c := range pools {
-		if i >= maxPools || c.interest < pools[0].interest {
+		if i >= maxPools || c.relevance < pools[0].relevance {
 			x.OtherPools = append(x.OtherPools, c.name)
 			continue
 		}
@@ -150,116 +134,8 @@ func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, e
 	return x, nil
 }
 
-// candidates returns the pools that are not deaf, the likeliest first.
-func (in *inquiry) candidates(ctx context.Context) ([]candidate, error) {
-	if in.Pool != "" {
-		c, err := in.candidate(in.Pool, in.Seq)
-		return []candidate{c}, cmp.Or(in.CheckPool(in.Pool), err)
-	}
-	var pools []candidate
-	for _, name := range in.state.Pools() {
-		c, err := in.candidate(name, in.Seq)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		if c.interest > deaf {
-			pools = append(pools, c)
-		}
-	}
-	if !slices.ContainsFunc(pools, func(c candidate) bool { return c.interest == serves }) {
-		// A pool goes with its last object, and that may be the very answer.
-		deleted, err := in.Deleted(20)
-		if err != nil {
-			return nil, err
-		}
-		for _, gone := range deleted {
-			if c, err := in.candidate(gone.Name, gone.Seq-1); err != nil {
-				return nil, err
-			} else if c.interest == serves {
-				pools = append(pools, candidate{name: gone.Name, Version: moment.Version{Seq: gone.Seq}, interest: listens})
-				break
-			}
-		}
-	}
-	slices.SortFunc(pools, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(b.interest, a.interest), cmp.Compare(b.Seq, a.Seq))
-	})
-	return pools, nil
-}
-
-func (in *inquiry) candidate(name string, seq events.Seq) (c candidate, err error) {
-	c.name = name
-	if seq == in.Seq {
-		c.Version, err = in.Version(name)
-	} else {
-		c.Version, err = moment.ReadVersion(in.log, name, seq)
-	}
-	if err != nil {
-		return c, err
-	}
-	for _, u := range in.URL.Readings() {
-		for _, f := range in.frontends(&c, u) {
-			c.interest = max(c.interest, listens)
-			if in.isFor(name, f, u) {
-				c.interest = serves
-			}
-		}
-	}
-	if slices.ContainsFunc(in.claims, func(cl claim) bool { return cl.pool == name && cl.specific }) {
-		c.interest = serves
-	}
-	return c, nil
-}
-
-// isFor reports whether a frontend was set up with this request in mind.
-func (in *inquiry) isFor(pool string, f *edgelbclient.Frontend, u routing.URL) bool {
-	for _, a := range in.state.Addresses(pool) {
-		if slices.Contains(slices.Concat(a.Hostnames, a.Private, a.Public), u.Host) {
-			return true
-		}
-	}
-	if f.Protocol == edgelbclient.TCP || u.Scheme == routing.TCP {
-		return in.URL.Port != 0 && routing.Understands(f.Protocol, u.Scheme)
-	}
-	return slices.ContainsFunc(f.LinkBackend.Map, func(r edgelbclient.Rule) bool { return in.matcher.NamesHost(f.Protocol, &r, u) })
-}
-
-// frontends returns those that a port leads to: by their own, by the one that
-// Mesos gave them, or by a cloud load balancer's.
-func (in *inquiry) frontends(c *candidate, u routing.URL) []*edgelbclient.Frontend {
-	pool := c.Pool.Redacted()
-	if pool == nil {
-		return nil
-	}
-	var names []string
-	for _, a := range in.state.Addresses(c.name) {
-		if slices.Contains(a.Ports, u.Port) {
-			names = append(names, a.Name)
-		}
-	}
-	var bound, behind []*edgelbclient.Frontend
-	for i := range pool.HAProxy.Frontends {
-		f := &pool.HAProxy.Frontends[i]
-		if f.Port() == u.Port || f.Port() == 0 && slices.Contains(names, f.EffectiveName()) {
-			bound = append(bound, f)
-		}
-		for _, elb := range pool.CloudProvider.AWS.ELBs {
-			if slices.ContainsFunc(elb.Listeners, func(l edgelbclient.CloudListener) bool {
-				return l.Port == u.Port && l.LinkFrontend == f.EffectiveName() && l.Protocol != edgelbclient.TLS
-			}) {
-				behind = append(behind, f)
-				break
-			}
-		}
-	}
-	if len(bound) == 0 {
-		return behind
-	}
-	return bound
-}
-
 // tracers returns one for each way in which the URL reaches the pool. If there
-// is none, one is left to say why.
+// is none, it returns a single tracer, whose answer says why.
 func (in *inquiry) tracers(c *candidate) []*tracer {
 	var fitting, others []*tracer
 	l := routes.NewLegend(in.Moment, c.name)
@@ -297,15 +173,15 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	if err != nil {
 		return nil, err
 	}
-	guards := in.guardsOf(c.name)
+	overrides := in.overridesOf(c.name)
 	for _, t := range tracers {
-		t.probing = last.Probe
+		t.inTrial = last.Trial
 		live := in.matcher.Decide(c.Pool.Redacted(), t.frontend, t.url)
 		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.destination(t.frontend, live)}
 		if t.frontend != nil {
 			a.Route = t.legend.LiveRoute(t.frontend, live)
 		}
-		a.Pin, a.Kept = guards.pin, guards.snag(a.Owner)
+		a.Pin, a.Kept = overrides.pin, overrides.keptOwner(a.Owner)
 		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(live) {
 			a.Pending = new(t.destination(f, wanted))
 			a.Delay = t.delay()
@@ -332,7 +208,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 func (t *tracer) delay() string {
 	sync := t.state.Sync(t.pool)
 	daemon := t.state.Daemon()
-	pin := t.guardsOf(t.pool).pin
+	pin := t.overridesOf(t.pool).pin
 	switch {
 	case sync.Failing != "":
 		return "the pool is failing: " + sync.Failing
@@ -346,8 +222,8 @@ func (t *tracer) delay() string {
 		return "this standby has not seen the leader's write: " + daemon.Standby
 	case pin != nil:
 		return fmt.Sprintf("the write for the rollback to revision %s by %s is due", pin.Revision, pin.By)
-	case t.probing:
-		return "changes are held back while edgesync finds the one that the pool refuses"
+	case t.inTrial:
+		return "changes are left out while edgesync finds the one that the pool refuses"
 	case sync.Rollout.State == events.Tainted:
 		return "the pool's instances refuse revision " + sync.Rollout.Revision
 	}

@@ -37,7 +37,7 @@ func (w *Webhook) judge(obj events.Object, old *events.Object) (v verdict) {
 		// dklb would leave the old pool's entries behind.
 		mayMove := !dklb && w.moves(*old, before, next)
 		if len(v.faults) == 0 && !mayMove {
-			v.faults = transitions(before, next, err == nil)
+			v.faults = forbiddenChanges(before, next, err == nil)
 		}
 	}
 	if len(v.faults) > 0 {
@@ -84,8 +84,8 @@ func dklbView(obj events.Object) annotation.Config {
 	return config
 }
 
-// police adds the tenant policy's word to a verdict that admits an object.
-func (w *Webhook) police(v verdict, obj events.Object, old *events.Object, named bool) verdict {
+// applyPolicy adds the tenant policy's findings to a verdict that admits an object.
+func (w *Webhook) applyPolicy(v verdict, obj events.Object, old *events.Object, named bool) verdict {
 	unchanged := old != nil && sameForRouting(&obj, old)
 	if !named {
 		// A pool that is generated from a stand-in for the object's name would not
@@ -125,9 +125,10 @@ func poolOf(c annotation.Config) string {
 
 const moveAdvice = "name another pool once dklb no longer runs"
 
-// transitions returns the changes that an object cannot make within its pool. Of a
-// configuration that was invalid, an absent value may be one that could not be read.
-func transitions(before, next annotation.Config, wasValid bool) (faults []string) {
+// forbiddenChanges returns the changes that an object cannot make within its
+// pool. If the earlier configuration was invalid, its role and network may only
+// have been unreadable, so they are not compared.
+func forbiddenChanges(before, next annotation.Config, wasValid bool) (faults []string) {
 	switch {
 	case before.Spec.Cloud == "" && next.Spec.Cloud != "":
 		return nil // the object moves to a new pool

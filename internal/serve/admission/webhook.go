@@ -46,7 +46,7 @@ type Webhook struct {
 	Log    zerolog.Logger
 }
 
-// Handler returns the routes that dklb's registration and probes call.
+// Handler returns the routes that dklb's registration and health checks call.
 func (w *Webhook) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") })
@@ -66,7 +66,8 @@ func (w *Webhook) serve(out http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		err = json.Unmarshal(body, &review)
 	}
-	if err != nil || review.Request == nil || review.APIVersion != "admission.k8s.io/v1" && review.APIVersion != "admission.k8s.io/v1beta1" {
+	knownVersion := review.APIVersion == "admission.k8s.io/v1" || review.APIVersion == "admission.k8s.io/v1beta1"
+	if err != nil || review.Request == nil || !knownVersion {
 		http.Error(out, "send the JSON of an AdmissionReview request, in admission.k8s.io/v1 or v1beta1", http.StatusBadRequest)
 		return
 	}
@@ -83,7 +84,7 @@ func (w *Webhook) answer(req *admissionv1.AdmissionRequest) *admissionv1.Admissi
 	}
 	v := w.judge(obj, old)
 	if w.Breaches != nil && len(v.faults) == 0 {
-		v = w.police(v, obj, old, gjson.GetBytes(req.Object.Raw, "metadata.name").Str != "")
+		v = w.applyPolicy(v, obj, old, gjson.GetBytes(req.Object.Raw, "metadata.name").Str != "")
 	}
 	if w.DryRun {
 		v = verdict{warnings: append(v.warnings, v.faults...)}
@@ -108,10 +109,11 @@ func (w *Webhook) answer(req *admissionv1.AdmissionRequest) *admissionv1.Admissi
 }
 
 // objects returns a request's object and, if that was ours too, its last
-// version. What is not ours, is on its way out or cannot be read is let through.
+// version. What is not ours, is being deleted or cannot be read is let through.
 func (w *Webhook) objects(req *admissionv1.AdmissionRequest) (obj events.Object, old *events.Object, concerned bool) {
-	if req.Operation != admissionv1.Create && req.Operation != admissionv1.Update || req.SubResource != "" ||
-		req.Operation == admissionv1.Update && gjson.GetBytes(req.OldObject.Raw, "metadata.deletionTimestamp").Str != "" {
+	isWrite := req.Operation == admissionv1.Create || req.Operation == admissionv1.Update
+	terminating := req.Operation == admissionv1.Update && gjson.GetBytes(req.OldObject.Raw, "metadata.deletionTimestamp").Str != ""
+	if !isWrite || req.SubResource != "" || terminating {
 		return obj, nil, false
 	}
 	obj, err := kube.Decode(req.Object.Raw)

@@ -21,7 +21,8 @@ func newLatency() *prometheus.HistogramVec {
 	return latency
 }
 
-// monotonic returns a moment just past in a form that no step of the clock moves.
+// monotonic gives a recent time a monotonic reading, so that a step of the wall
+// clock does not distort durations from it.
 func monotonic(t time.Time) time.Time {
 	now := time.Now()
 	return now.Add(-max(0, now.Sub(t)))
@@ -36,7 +37,7 @@ type backlog struct {
 	unconfirmed []written
 }
 
-// change stands for all the events that an owner waits with.
+// change is the first and the last of an owner's events that are not written.
 type change struct {
 	firstSeq, lastSeq events.Seq
 	first, last       time.Time
@@ -49,12 +50,12 @@ type written struct {
 
 // Instances may never be seen to run a change, so its wait has bounds.
 const (
-	mostUnconfirmed = 4096
-	confirmWithin   = time.Hour
+	maxUnconfirmed = 4096
+	confirmWithin  = time.Hour
 )
 
 func (b *backlog) add(ref events.Ref, seq events.Seq, at time.Time) {
-	if seq <= b.done { // a plan can overtake the news of its events
+	if seq <= b.done { // a plan can cover an event before we are told of it
 		return
 	}
 	c, waiting := b.unwritten[ref]
@@ -77,8 +78,8 @@ func (b *backlog) advance(basis events.Seq) {
 	}
 }
 
-// publish takes in a write that took effect, and that the event at version
-// recorded. It returns the start of each wait that the write ends.
+// publish records a write that took effect, whose outcome is the event at
+// version. It returns the start of each wait that the write ends.
 func (b *backlog) publish(intent *events.Intent, version events.Seq) (ended []time.Time) {
 	for _, cause := range intent.Causes {
 		c, waiting := b.unwritten[cause.Owner]
@@ -97,13 +98,13 @@ func (b *backlog) publish(intent *events.Intent, version events.Seq) (ended []ti
 		b.advance(intent.Basis)
 	}
 	b.unconfirmed = slices.DeleteFunc(b.unconfirmed, func(w written) bool { return time.Since(w.since) > confirmWithin })
-	for _, since := range ended[:min(len(ended), mostUnconfirmed-len(b.unconfirmed))] {
+	for _, since := range ended[:min(len(ended), maxUnconfirmed-len(b.unconfirmed))] {
 		b.unconfirmed = append(b.unconfirmed, written{version, since})
 	}
 	return ended
 }
 
-// confirm takes in that every instance runs a version, and returns the start of
+// confirm records that every instance runs a version, and returns the start of
 // each wait that this ends.
 func (b *backlog) confirm(version events.Seq) (ended []time.Time) {
 	for _, w := range b.unconfirmed {

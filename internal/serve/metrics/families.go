@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// family is a metric whose series are made at each scrape.
+// family is a Prometheus metric family whose series are made at each scrape.
 type family struct {
 	desc *prometheus.Desc
 	kind prometheus.ValueType
@@ -70,10 +70,10 @@ var (
 
 // Of objects.
 var (
-	objects        = gauge("edgesync_objects", "Objects that are edgesync's to serve.", "kind")
-	troubled       = gauge("edgesync_objects_with_problems", "Objects that have a problem, by the reason of its Events.", "reason")
-	objectProblems = gauge("edgesync_object_problems", "Problems of an object, by the reason of their Events.", "kind", "namespace", "name", "reason")
-	expiry         = gauge("edgesync_certificate_expiry_timestamp_seconds", "When a certificate that an Ingress names expires.", "namespace", "secret")
+	objects             = gauge("edgesync_objects", "Objects that are edgesync's to serve.", "kind")
+	objectsWithProblems = gauge("edgesync_objects_with_problems", "Objects that have a problem, by the reason of its Events.", "reason")
+	objectProblems      = gauge("edgesync_object_problems", "Problems of an object, by the reason of their Events.", "kind", "namespace", "name", "reason")
+	expiry              = gauge("edgesync_certificate_expiry_timestamp_seconds", "When a certificate that an Ingress names expires.", "namespace", "secret")
 
 	dklbSyncs    = counter("dklb_total_syncs", "Times that the object's pool was worked on.", "controller_name", "resource_key")
 	dklbLastSync = gauge("dklb_last_sync_timestamp", "When the object's pool was last worked on, in Unix nanoseconds.", "controller_name", "resource_key")
@@ -89,15 +89,15 @@ func (s sink) put(f family, value float64, labels ...string) {
 	s <- prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...)
 }
 
-// most bounds each kind of thing that has series of its own, since tenants
+// maxSeries bounds each kind of thing that has series of its own, since tenants
 // decide how many there are.
-const most = 1000
+const maxSeries = 1000
 
 // first returns the start of a list that is ordered by importance, and reports
 // how much of it is left out.
 func first[T any](out sink, what string, list []T) []T {
-	out.put(omitted, float64(max(0, len(list)-most)), what)
-	return list[:min(len(list), most)]
+	out.put(omitted, float64(max(0, len(list)-maxSeries)), what)
+	return list[:min(len(list), maxSeries)]
 }
 
 func number(b bool) float64 {

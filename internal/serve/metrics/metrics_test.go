@@ -175,7 +175,7 @@ func crowd(n, pools int) (objects []scene.Object) {
 }
 
 func TestSeriesAreBoundedAndTotalsStayExact(t *testing.T) {
-	const n = most + 5
+	const n = maxSeries + 5
 	r := newRig(t)
 	last := fmt.Sprintf("pool-%05d", n-1)
 	r.Apply(crowd(n, n)...)
@@ -185,8 +185,8 @@ func TestSeriesAreBoundedAndTotalsStayExact(t *testing.T) {
 	}
 	series := r.scrape()
 	for _, name := range []string{"edgesync_pool_failing{", "dklb_total_syncs{", "edgesync_object_problems{"} {
-		if got := count(series, name); got != most {
-			t.Errorf("there are %d series of %s, want %d", got, name, most)
+		if got := count(series, name); got != maxSeries {
+			t.Errorf("there are %d series of %s, want %d", got, name, maxSeries)
 		}
 	}
 	for name, want := range map[string]float64{

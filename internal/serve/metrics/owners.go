@@ -17,12 +17,12 @@ type owner struct {
 	// target names the pool that it belongs in.
 	target string
 	pool   *pool
-	// syncs are those in earlier pools, and joined is how many attempts its pool
-	// had had without it.
+	// syncs counts the attempts on its earlier pools while it was in them. joined
+	// is its pool's count of attempts when it joined.
 	syncs, joined float64
 
-	// health is a copy from the fold, made at read. That is zero once the fold
-	// has moved on.
+	// health was copied from the fold at the time read, which is zero if the owner
+	// has changed since.
 	health
 	read time.Time
 }
@@ -53,7 +53,7 @@ func (m *Metrics) place(ref events.Ref, target string) {
 	if o == nil {
 		o = new(owner)
 	}
-	o.read = (time.Time{})
+	o.read = time.Time{}
 	if o.target == target {
 		return
 	}
@@ -78,7 +78,8 @@ func (m *Metrics) refreshOwners() {
 	var stale []events.Ref
 	m.mu.Lock()
 	for ref, o := range m.owners {
-		if o.read.IsZero() || len(o.certificates) > 0 && now.Sub(o.read) > certificateReview {
+		certificatesDue := len(o.certificates) > 0 && now.Sub(o.read) > certificateReview
+		if o.read.IsZero() || certificatesDue {
 			stale = append(stale, ref)
 		}
 	}
@@ -136,7 +137,7 @@ func (m *Metrics) viewOwners() []ownerView {
 func (c collector) collectOwners(out sink) (tainted map[string]int) {
 	kinds := map[events.Kind]float64{events.KindIngress: 0, events.KindService: 0}
 	reasons, expiries, tainted := map[string]float64{}, map[events.Ref]time.Time{}, map[string]int{}
-	var synced, unwell []*ownerView
+	var synced, withProblems []*ownerView
 	views := c.viewOwners()
 	for i := range views {
 		o := &views[i]
@@ -149,7 +150,7 @@ func (c collector) collectOwners(out sink) (tainted map[string]int) {
 		}
 		tainted[o.target] += o.reasons[string(model.Tainted)]
 		if len(o.reasons) > 0 {
-			unwell = append(unwell, o)
+			withProblems = append(withProblems, o)
 		}
 		if o.syncs > 0 && !o.lastSync.IsZero() {
 			synced = append(synced, o)
@@ -160,9 +161,9 @@ func (c collector) collectOwners(out sink) (tainted map[string]int) {
 		out.put(objects, n, string(kind))
 	}
 	for reason, n := range reasons {
-		out.put(troubled, n, reason)
+		out.put(objectsWithProblems, n, reason)
 	}
-	for _, o := range first(out, "objects-with-problems", byName(unwell)) {
+	for _, o := range first(out, "objects-with-problems", byName(withProblems)) {
 		for reason, n := range o.reasons {
 			out.put(objectProblems, float64(n), string(o.Kind), o.Namespace, o.Name, reason)
 		}

@@ -14,17 +14,17 @@ import (
 
 // pool is what has happened to a pool since the daemon started.
 type pool struct {
-	tally
+	counters
 	backlog backlog
 	// members counts the owners that belong in it.
 	members map[events.Kind]int
-	// intent is the open one.
+	// intent is that of the write which is not settled yet, or nil.
 	intent *events.Intent
 	// drifted says that someone else has changed it since it was last in step.
 	drifted bool
 }
 
-type tally struct {
+type counters struct {
 	succeeded, failed            float64
 	applied, refused, notApplied float64
 	observed, repairs            float64
@@ -32,7 +32,7 @@ type tally struct {
 	backOff                      time.Duration
 }
 
-func (t *tally) attempts() float64 { return t.succeeded + t.failed }
+func (t *counters) attempts() float64 { return t.succeeded + t.failed }
 
 func (m *Metrics) pool(name string) *pool {
 	if m.pools[name] == nil {
@@ -124,7 +124,7 @@ func (p *pool) record(e *events.Event, latency *prometheus.HistogramVec) {
 // poolView is a pool at one scrape.
 type poolView struct {
 	name string
-	tally
+	counters
 	sync      projector.Sync
 	lag       time.Duration
 	pinned    bool
@@ -133,11 +133,12 @@ type poolView struct {
 	problems  map[string]int
 }
 
-// concern is high for a pool that an alert is likely to be about.
-func (v *poolView) concern() float64 {
+// priority is high for a pool that an alert is likely to be about.
+func (v *poolView) priority() float64 {
 	rolledOut := v.sync.Rollout.State == events.InSync
-	return 4*number(v.sync.Failing != "" || v.lag > time.Minute) +
-		2*number(v.pinned || v.tainted+len(v.leftovers)+len(v.problems) > 0) + number(!rolledOut)
+	behind := v.sync.Failing != "" || v.lag > time.Minute
+	needsAttention := v.pinned || v.tainted+len(v.leftovers)+len(v.problems) > 0
+	return 4*number(behind) + 2*number(needsAttention) + number(!rolledOut)
 }
 
 func (c collector) collectPools(out sink, tainted map[string]int) {
@@ -149,7 +150,7 @@ func (c collector) collectPools(out sink, tainted map[string]int) {
 			}
 			p := c.pool(name)
 			v := &poolView{
-				name: name, tally: p.tally, sync: s.Sync(name), lag: p.backlog.lag(time.Now()), pinned: s.Pin(name) != nil,
+				name: name, counters: p.counters, sync: s.Sync(name), lag: p.backlog.lag(time.Now()), pinned: s.Pin(name) != nil,
 				tainted: tainted[name], leftovers: map[projector.Fate]float64{}, problems: s.PoolReasons(name),
 			}
 			for _, l := range s.Leftovers(name) {
@@ -158,7 +159,7 @@ func (c collector) collectPools(out sink, tainted map[string]int) {
 			views = append(views, v)
 		})
 	}
-	slices.SortStableFunc(views, func(a, b *poolView) int { return cmp.Compare(b.concern(), a.concern()) })
+	slices.SortStableFunc(views, func(a, b *poolView) int { return cmp.Compare(b.priority(), a.priority()) })
 	for _, v := range first(out, "pools", views) {
 		v.collect(out)
 	}

@@ -34,7 +34,8 @@ func Hosts(listen string, names []string) ([]string, error) {
 	}
 	for _, name := range names {
 		host := hostOf(name)
-		if strings.Contains(name, "/") || !hostName.MatchString(host) && !isAddress(host) {
+		valid := hostName.MatchString(host) || isAddress(host)
+		if strings.Contains(name, "/") || !valid {
 			return nil, fmt.Errorf("%q is not a host name; write one such as edgesync.example.com, with no scheme, path or star", name)
 		}
 		hosts = append(hosts, host)
@@ -42,8 +43,9 @@ func Hosts(listen string, names []string) ([]string, error) {
 	return hosts, nil
 }
 
-// answersTo keeps out a foreign site that points a name of its own at us to
-// have its visitor's browser read the page. It cannot do that with an address.
+// answersTo guards against DNS rebinding, in which a foreign site points a name
+// of its own at us so that its visitor's browser reads the page. That does not
+// work with an address.
 func (p *page) answersTo(authority string) bool {
 	host := hostOf(authority)
 	return host == "localhost" || isAddress(host) || slices.Contains(p.hosts, host)

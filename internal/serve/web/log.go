@@ -18,7 +18,7 @@ import (
 
 const (
 	eventsPerPage = 100
-	// maxSearched bounds the events that one request holds against a filter.
+	// maxSearched bounds the events that one request tests against a filter.
 	maxSearched = 5000
 	// maxEventText bounds what is shown of one event, which may hold a whole pool.
 	maxEventText = 64 << 10
@@ -50,21 +50,21 @@ type logView struct {
 }
 
 // rows returns the last page of the selected events in a stretch, oldest first.
-func (d *desk) rows(r *request, from, to events.Seq) (rows []logRow, err error) {
+func (vw *viewer) rows(r *request, from, to events.Seq) (rows []logRow, err error) {
 	filter := history.Filter{Pool: strings.TrimSpace(r.Get("pool"))}
 	if object := strings.TrimSpace(r.Get("object")); object != "" {
 		if filter.Object, err = history.ParseRef(object); err != nil {
-			return nil, refusal{http.StatusBadRequest, err.Error()}
+			return nil, httpError{http.StatusBadRequest, err.Error()}
 		}
 	}
 	if filter == (history.Filter{}) {
 		from = max(from, to-min(to, eventsPerPage)+1)
 	}
-	if d.follower == nil || d.filter != filter {
-		d.filter, d.follower = filter, filter.Follow(d.log)
+	if vw.follower == nil || vw.filter != filter {
+		vw.filter, vw.follower = filter, filter.Follow(vw.log)
 	}
 	rows = []logRow{}
-	for record, err := range d.follower.Records(r.ctx, from, to) {
+	for record, err := range vw.follower.Records(r.ctx, from, to) {
 		if err != nil {
 			return nil, err
 		}
@@ -73,9 +73,9 @@ func (d *desk) rows(r *request, from, to events.Seq) (rows []logRow, err error) 
 	return rows[max(0, len(rows)-eventsPerPage):], nil
 }
 
-func (d *desk) logView(r *request) (*view, error) {
-	first, errFirst := d.log.First()
-	head, errHead := d.log.Head()
+func (vw *viewer) logView(r *request) (*view, error) {
+	first, errFirst := vw.log.First()
+	head, errHead := vw.log.Head()
 	err := cmp.Or(errFirst, errHead)
 	body := &logView{Pool: r.Get("pool"), Object: r.Get("object"), To: head.Seq}
 	v := &view{template: logTemplate, Title: "Log", Section: "log", Body: body}
@@ -83,7 +83,7 @@ func (d *desk) logView(r *request) (*view, error) {
 		body.Feed = r.link("log.json", "after", sequence(head.Seq))
 	} else if err == nil {
 		var point moment.Point
-		point, err = moment.Resolve(d.log, text, time.Now())
+		point, err = moment.Resolve(vw.log, text, time.Now())
 		body.To = point.Seq
 		body.Latest = r.link("log", "at", "")
 		v.Notes = point.Notes
@@ -93,7 +93,7 @@ func (d *desk) logView(r *request) (*view, error) {
 	}
 
 	body.From = max(first.Seq, body.To-min(body.To, maxSearched)+1)
-	body.Rows, err = d.rows(r, body.From, body.To)
+	body.Rows, err = vw.rows(r, body.From, body.To)
 	if len(body.Rows) == eventsPerPage {
 		body.From = body.Rows[0].Seq
 	}
@@ -104,7 +104,7 @@ func (d *desk) logView(r *request) (*view, error) {
 	return v, err
 }
 
-// newEvents feeds the script of the live log. It is no promise.
+// newEvents feeds the script of the live log. It is not a stable API.
 func (p *page) newEvents(w http.ResponseWriter, r *http.Request) {
 	var feed struct {
 		Rows []logRow `json:"rows"`
@@ -112,16 +112,16 @@ func (p *page) newEvents(w http.ResponseWriter, r *http.Request) {
 		// Gap says that events between the last answer and these were left out.
 		Gap bool `json:"gap"`
 	}
-	err := p.desk.work(r, func(r *request) error {
+	err := p.viewer.work(r, func(r *request) error {
 		after, errAfter := r.number("after")
-		first, errFirst := p.desk.log.First()
-		head, errHead := p.desk.log.Head()
+		first, errFirst := p.viewer.log.First()
+		head, errHead := p.viewer.log.Head()
 		err := cmp.Or(errAfter, errFirst, errHead)
 		if err != nil {
 			return err
 		}
 		from := max(events.Seq(after)+1, first.Seq, head.Seq-min(head.Seq, maxSearched)+1)
-		feed.Rows, err = p.desk.rows(r, from, head.Seq)
+		feed.Rows, err = p.viewer.rows(r, from, head.Seq)
 		feed.Next = r.link("log.json", "after", sequence(head.Seq))
 		feed.Gap = from > events.Seq(after)+1 || events.Seq(after) > head.Seq || len(feed.Rows) == eventsPerPage
 		return err
@@ -141,18 +141,18 @@ type eventView struct {
 	Older, Newer             events.Seq
 }
 
-func (d *desk) event(r *request) (*view, error) {
+func (vw *viewer) event(r *request) (*view, error) {
 	n, errSeq := r.number("seq")
-	first, errFirst := d.log.First()
-	head, errHead := d.log.Head()
+	first, errFirst := vw.log.First()
+	head, errHead := vw.log.Head()
 	if err := cmp.Or(errSeq, errFirst, errHead); err != nil {
 		return nil, err
 	}
 	seq := events.Seq(n)
 	if seq < max(first.Seq, 1) || seq > head.Seq {
-		return nil, refusal{http.StatusNotFound, fmt.Sprintf("there is no event %d; the log runs from %d to %d", seq, first.Seq, head.Seq)}
+		return nil, httpError{http.StatusNotFound, fmt.Sprintf("there is no event %d; the log runs from %d to %d", seq, first.Seq, head.Seq)}
 	}
-	record, err := d.log.Record(seq)
+	record, err := vw.log.Record(seq)
 	if err != nil {
 		return nil, err
 	}

@@ -34,8 +34,8 @@ const (
 // page serves the views. Each has a path of one segment and links to the others
 // relatively, so a proxy can mount them under any prefix.
 type page struct {
-	hosts []string
-	desk  *desk
+	hosts  []string
+	viewer *viewer
 }
 
 // view is what a route wants shown: a template and its data.
@@ -54,15 +54,15 @@ type view struct {
 func (p *page) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
-	mux.Handle("GET /{$}", p.html((*desk).pools))
-	mux.Handle("GET /pool", p.html((*desk).pool))
-	mux.Handle("GET /changes", p.html((*desk).changes))
-	mux.Handle("GET /why", p.html((*desk).why))
-	mux.Handle("GET /log", p.html((*desk).logView))
-	mux.Handle("GET /event", p.html((*desk).event))
+	mux.Handle("GET /{$}", p.html((*viewer).pools))
+	mux.Handle("GET /pool", p.html((*viewer).pool))
+	mux.Handle("GET /changes", p.html((*viewer).changes))
+	mux.Handle("GET /why", p.html((*viewer).why))
+	mux.Handle("GET /log", p.html((*viewer).logView))
+	mux.Handle("GET /event", p.html((*viewer).event))
 	mux.HandleFunc("GET /log.json", p.newEvents)
-	mux.Handle("GET /", p.html(func(*desk, *request) (*view, error) {
-		return nil, refusal{http.StatusNotFound, "there is no such page"}
+	mux.Handle("GET /", p.html(func(*viewer, *request) (*view, error) {
+		return nil, httpError{http.StatusNotFound, "there is no such page"}
 	}))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -84,16 +84,16 @@ func (p *page) routes() http.Handler {
 	})
 }
 
-// refusal is an error with a status of its own.
-type refusal struct {
+// httpError is an error with a status of its own.
+type httpError struct {
 	status int
 	reason string
 }
 
-func (r refusal) Error() string { return r.reason }
+func (r httpError) Error() string { return r.reason }
 
 func statusOf(err error) int {
-	var refused refusal
+	var refused httpError
 	switch {
 	case errors.As(err, &refused):
 		return refused.status
@@ -109,12 +109,12 @@ func statusOf(err error) int {
 
 // html builds a view whole before any of it is sent, so a slow client holds
 // nothing but its own copy.
-func (p *page) html(build func(*desk, *request) (*view, error)) http.Handler {
+func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var v *view
 		status := http.StatusOK
-		err := p.desk.work(r, func(req *request) (err error) {
-			v, err = build(p.desk, req)
+		err := p.viewer.work(r, func(req *request) (err error) {
+			v, err = build(p.viewer, req)
 			return err
 		})
 		if err != nil {

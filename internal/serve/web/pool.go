@@ -40,7 +40,7 @@ type poolView struct {
 	Past bool
 	Now  string
 
-	Timeline     []milestone
+	Timeline     []timelineEntry
 	Older, Newer string
 	Step         *step
 	Preview      []changeGroup
@@ -52,21 +52,21 @@ type poolView struct {
 	Pager     pager
 }
 
-// milestone is a revision on the timeline.
-type milestone struct {
+// timelineEntry is a revision on the timeline.
+type timelineEntry struct {
 	*history.Revision
 	Link     string
 	Selected bool
 }
 
-func (d *desk) pool(r *request) (*view, error) {
+func (vw *viewer) pool(r *request) (*view, error) {
 	name := r.Get("pool")
 	v := &view{template: poolTemplate, Title: "Pool " + name, Section: "pools"}
 	skip, err := r.skip(routesPerPage)
 	if err != nil {
 		return nil, err
 	}
-	m, asked, err := d.at(r, v)
+	m, asked, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +83,14 @@ func (d *desk) pool(r *request) (*view, error) {
 	case !errors.Is(err, moment.ErrNoPool):
 		return nil, err
 	}
-	if next, err := history.Unsure(m, name, asked); err != nil {
+	next, err := history.Unsure(m, name, asked)
+	if err != nil {
 		return nil, err
-	} else if next != nil {
+	}
+	if next != nil {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When))
 	}
-	if err := d.timeline(r, body, m.Seq); err != nil {
+	if err := vw.timeline(r, body, m.Seq); err != nil {
 		return nil, err
 	}
 
@@ -99,9 +101,9 @@ func (d *desk) pool(r *request) (*view, error) {
 }
 
 // timeline fills in the revisions around a sequence, newest first.
-func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
+func (vw *viewer) timeline(r *request, body *poolView, seq events.Seq) error {
 	until, newer := seq, 0
-	for record, err := range d.log.Versions(body.Name, seq+1, math.MaxUint64) {
+	for record, err := range vw.log.Versions(body.Name, seq+1, math.MaxUint64) {
 		if err != nil {
 			return err
 		}
@@ -113,7 +115,7 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 			}
 		}
 	}
-	revisions, err := history.Revisions(r.ctx, d.log, history.Query{
+	revisions, err := history.Revisions(r.ctx, vw.log, history.Query{
 		Pool: body.Name, Until: until, Limit: newerRevisions + 1 + olderRevisions, Causes: shownCauses, Reach: historyReach,
 	})
 	if err != nil {
@@ -121,7 +123,7 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 	}
 	var selected *history.Revision
 	for i, revision := range slices.Backward(revisions) {
-		m := milestone{Revision: &revisions[i], Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
+		m := timelineEntry{Revision: &revisions[i], Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
 		switch {
 		case revision.Seq > seq:
 			body.Newer = m.Link
@@ -135,7 +137,7 @@ func (d *desk) timeline(r *request, body *poolView, seq events.Seq) error {
 	if selected == nil {
 		return nil
 	}
-	if body.Step, err = d.stepOf(body.Name, selected); err != nil {
+	if body.Step, err = vw.stepOf(body.Name, selected); err != nil {
 		return err
 	}
 	body.Preview = group(pageOf(body.Step.changes, 0, previewChanges))
@@ -151,18 +153,18 @@ type step struct {
 	changes []diff.Change
 }
 
-func (d *desk) stepOf(pool string, revision *history.Revision) (*step, error) {
-	if s := d.step; s != nil && s.Pool == pool && s.Seq == revision.Seq {
+func (vw *viewer) stepOf(pool string, revision *history.Revision) (*step, error) {
+	if s := vw.step; s != nil && s.Pool == pool && s.Seq == revision.Seq {
 		// The diff is settled, but a verdict may have come since.
 		return &step{Revision: revision, Pool: pool, Summary: s.Summary, changes: s.changes}, nil
 	}
-	before, after, err := revision.Step(d.log, pool)
+	before, after, err := revision.Step(vw.log, pool)
 	if err != nil {
 		return nil, err
 	}
 	changes := diff.Pools(before, after)
-	d.step = &step{Revision: revision, Pool: pool, Summary: diff.Summary(changes), changes: changes}
-	return d.step, nil
+	vw.step = &step{Revision: revision, Pool: pool, Summary: diff.Summary(changes), changes: changes}
+	return vw.step, nil
 }
 
 // changeGroup is the changes to one frontend or backend, or to the pool itself.
@@ -189,7 +191,7 @@ type changesView struct {
 }
 
 // changes shows the whole diff of one revision.
-func (d *desk) changes(r *request) (*view, error) {
+func (vw *viewer) changes(r *request) (*view, error) {
 	seq, err := r.number("seq")
 	if err != nil {
 		return nil, err
@@ -199,14 +201,14 @@ func (d *desk) changes(r *request) (*view, error) {
 		return nil, err
 	}
 	pool := r.Get("pool")
-	revisions, err := history.Revisions(r.ctx, d.log, history.Query{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
+	revisions, err := history.Revisions(r.ctx, vw.log, history.Query{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
 	if err != nil {
 		return nil, err
 	}
 	if len(revisions) == 0 {
-		return nil, refusal{http.StatusNotFound, fmt.Sprintf("the log keeps no such revision of pool %q", pool)}
+		return nil, httpError{http.StatusNotFound, fmt.Sprintf("the log keeps no such revision of pool %q", pool)}
 	}
-	s, err := d.stepOf(pool, &revisions[0])
+	s, err := vw.stepOf(pool, &revisions[0])
 	if err != nil {
 		return nil, err
 	}

@@ -43,13 +43,13 @@ func poolRowOf(r *request, pool *status.Pool) poolRow {
 	return row
 }
 
-func (d *desk) pools(r *request) (*view, error) {
+func (vw *viewer) pools(r *request) (*view, error) {
 	v := &view{template: poolsTemplate, Title: "Pools", Section: "pools"}
 	skip, err := r.skip(poolsPerPage)
 	if err != nil {
 		return nil, err
 	}
-	m, asked, err := d.at(r, v)
+	m, asked, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
 	}

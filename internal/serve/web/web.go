@@ -22,11 +22,11 @@ type Config struct {
 	Hosts []string
 }
 
-// Handler returns the routes of --listen: the page, and the probes, which answer
-// to any host name.
+// Handler returns the routes of --listen: the page, and those of [Probes],
+// which answer to any host name.
 func Handler(c Config) http.Handler {
 	mux := Probes(c)
-	mux.Handle("GET /", (&page{hosts: c.Hosts, desk: newDesk(c.Log)}).routes())
+	mux.Handle("GET /", (&page{hosts: c.Hosts, viewer: newViewer(c.Log)}).routes())
 	return mux
 }
 

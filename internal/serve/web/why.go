@@ -8,25 +8,25 @@ import (
 	"github.com/edgesync/edgesync/internal/inspect/why"
 )
 
-// whyPatience bounds the search back through a pool's versions.
-const whyPatience = 2 * time.Second
+// whyTimeout bounds the search back through a pool's versions.
+const whyTimeout = 2 * time.Second
 
 var whyTemplate = parse("why")
 
-func (d *desk) why(r *request) (*view, error) {
+func (vw *viewer) why(r *request) (*view, error) {
 	v := &view{template: whyTemplate, Title: "Why", Section: "why"}
 	if r.Get("url") == "" {
 		return v, nil
 	}
 	url, err := routing.ParseURL(r.Get("url"))
 	if err != nil {
-		return nil, refusal{http.StatusBadRequest, err.Error()}
+		return nil, httpError{http.StatusBadRequest, err.Error()}
 	}
-	m, asked, err := d.at(r, v)
+	m, asked, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
 	}
-	x, err := why.Explain(r.ctx, m, why.Question{URL: url, Pool: r.Get("pool"), Asked: asked, Patience: whyPatience})
+	x, err := why.Explain(r.ctx, m, why.Question{URL: url, Pool: r.Get("pool"), Asked: asked, Timeout: whyTimeout})
 	if err != nil {
 		return nil, err
 	}

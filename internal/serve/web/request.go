@@ -1,0 +1,78 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// request is what a view needs of an HTTP request.
+type request struct {
+	ctx context.Context
+	url.Values
+}
+
+// number returns a parameter that counts something, or 0 if it is absent.
+func (r *request) number(name string) (uint64, error) {
+	if r.Get(name) == "" {
+		return 0, nil
+	}
+	n, err := strconv.ParseUint(r.Get(name), 10, 48)
+	if err != nil {
+		return 0, httpError{http.StatusBadRequest, fmt.Sprintf("%s is %q; it must be a number", name, r.Get(name))}
+	}
+	return n, nil
+}
+
+// link returns a view's relative URL with the request's parameters, less or plus
+// the given pairs of name and value.
+func (r *request) link(path string, pairs ...string) string {
+	values := url.Values{}
+	for name := range r.Values {
+		if r.Get(name) != "" {
+			values.Set(name, r.Get(name))
+		}
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		values.Del(pairs[i])
+		if pairs[i+1] != "" {
+			values.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return strings.TrimSuffix(path+"?"+values.Encode(), "?")
+}
+
+// pager is one page of a long list.
+type pager struct {
+	First, Last, Total int
+	Previous, Next     string
+}
+
+// skip returns how many items come before the page that is asked for.
+func (r *request) skip(size int) (int, error) {
+	n, err := r.number("page")
+	return int(min(max(n, 1), math.MaxInt32/uint64(size))-1) * size, err
+}
+
+func (r *request) pager(path string, skip, size, total int) pager {
+	p := pager{First: min(skip+1, total), Last: min(skip+size, total), Total: total}
+	if skip > 0 {
+		p.Previous = r.link(path, "page", strconv.Itoa(min(skip/size, (total+size-1)/size)))
+	}
+	if p.Last < total {
+		p.Next = r.link(path, "page", strconv.Itoa(skip/size+2))
+	}
+	return p
+}
+
+func pageOf[T any](items []T, skip, size int) []T {
+	return items[min(skip, len(items)):min(skip+size, len(items))]
+}
+
+func sequence(seq events.Seq) string { return strconv.FormatUint(uint64(seq), 10) }
