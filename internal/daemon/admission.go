@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/serve/admission"
@@ -50,7 +51,7 @@ func (d *daemon) ours(obj events.Object) bool {
 	if cluster, ok := d.source.(*watch.Cluster); ok {
 		return cluster.Ours(obj)
 	}
-	return obj.Class == nil && len(watch.Select([]events.Object{obj}, d.options.Settings.Scope, events.Ref{}, nil)) > 0
+	return obj.Class == nil && len(kinds.Select([]events.Object{obj}, d.options.Settings.Scope, events.Ref{}, nil)) > 0
 }
 
 func (d *daemon) poolFor(obj events.Object) (name string, certain bool) {

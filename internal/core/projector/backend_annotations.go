@@ -5,6 +5,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -41,7 +42,7 @@ func (s *State) servicesOf(obj *events.Object, c annotation.Config) (used []used
 		return nil
 	}
 	index := map[string]int{}
-	for to := range backendsOf(obj.Ingress) {
+	for to := range kinds.Backends(obj.Ingress) {
 		for _, share := range sharesOf(c, to.Service) {
 			service := s.objects[sibling(obj.Ref, events.KindService, share.Service)]
 			if service == nil {
@@ -54,7 +55,7 @@ func (s *State) servicesOf(obj *events.Object, c annotation.Config) (used []used
 				used = append(used, usedService{service: service})
 			}
 			for _, port := range service.Service.Ports {
-				if isPort(port, to.Port) && !slices.Contains(used[i].ports, port) {
+				if kinds.IsPort(port, to.Port) && !slices.Contains(used[i].ports, port) {
 					used[i].ports = append(used[i].ports, port)
 				}
 			}

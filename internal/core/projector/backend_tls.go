@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -62,7 +63,7 @@ func (s *State) ProbeTargets() []ProbeTarget {
 		if o.config.BackendTLS != model.TLSAsLive || o.config.Traffic.Proxy != "" {
 			continue
 		}
-		for to := range backendsOf(o.object.Ingress) {
+		for to := range kinds.Backends(o.object.Ingress) {
 			for _, share := range sharesOf(*o.config, to.Service) {
 				service := sibling(o.Ref, events.KindService, share.Service)
 				if port, fault := s.servicePort(service, to.Port); fault == "" && statedTLS(port) == model.TLSAsLive {

@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
@@ -179,10 +180,6 @@ func (t *ingressTranslator) meanwhile() string {
 
 const noSuchPort = "the Service has no such port (correct the port)"
 
-func isPort(port events.ServicePort, want events.PortRef) bool {
-	return want.Name != "" && port.Name == want.Name || want.Name == "" && port.Port == want.Number
-}
-
 // servicePort finds a port that Edge-LB can reach, or says why there is none.
 func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.ServicePort, fault string) {
 	obj := s.objects[ref]
@@ -195,7 +192,7 @@ func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.Servi
 	fault = noSuchPort
 	for _, port := range obj.Service.Ports {
 		switch {
-		case !isPort(port, want):
+		case !kinds.IsPort(port, want):
 		case port.Protocol != tcp:
 			fault = "it is not a TCP port (name one that is)"
 		case port.NodePort == 0:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 )
 
 // setObject replaces an object with its next version, which is nil if it has
@@ -25,7 +26,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		s.index(next)
 	}
 
-	ours := s.isOurs(next)
+	ours := kinds.IsOwner(s.settings.Scope, next)
 	switch o := s.owners[ref]; {
 	case ours && !next.Terminating:
 		s.setOwner(next)
@@ -61,15 +62,15 @@ func (s *State) touchUsers(ref events.Ref) {
 // that names the same objects in both.
 func indexedAlike(old, next *events.Object) bool {
 	onlyNames := func(obj *events.Object) bool { return obj != nil && obj.Service == nil && !isCompanionOrParent(obj) }
-	return onlyNames(old) && onlyNames(next) && slices.Equal(named(old), named(next))
+	return onlyNames(old) && onlyNames(next) && slices.Equal(kinds.References(old), kinds.References(next))
 }
 
 func (s *State) index(obj *events.Object) {
 	if isCompanionOrParent(obj) {
 		s.companionsAndParents.add(obj.Namespace, obj.Ref)
 	}
-	for _, ref := range named(obj) {
-		s.users.add(ref, obj.Ref)
+	for _, to := range kinds.References(obj) {
+		s.users.add(to.Ref, obj.Ref)
 	}
 	for port := range nodePortsOf(obj) {
 		s.nodePorts.add(port, obj.Ref)
@@ -79,8 +80,8 @@ func (s *State) index(obj *events.Object) {
 
 func (s *State) unindex(obj *events.Object) {
 	s.companionsAndParents.remove(obj.Namespace, obj.Ref)
-	for _, ref := range named(obj) {
-		s.users.remove(ref, obj.Ref)
+	for _, to := range kinds.References(obj) {
+		s.users.remove(to.Ref, obj.Ref)
 	}
 	for port := range nodePortsOf(obj) {
 		s.nodePorts.remove(port, obj.Ref)
@@ -123,36 +124,6 @@ func nodePortsOf(obj *events.Object) iter.Seq[int] {
 }
 
 const tcp = "TCP"
-
-// named returns the Services and Secrets that an object names, with repeats.
-func named(obj *events.Object) []events.Ref {
-	refs := canaries(obj)
-	if obj.Ingress == nil {
-		return refs
-	}
-	for to := range backendsOf(obj.Ingress) {
-		refs = append(refs, sibling(obj.Ref, events.KindService, to.Service))
-	}
-	for _, tls := range obj.Ingress.TLS {
-		refs = append(refs, sibling(obj.Ref, events.KindSecret, tls.Secret))
-	}
-	return refs
-}
-
-func backendsOf(ing *events.Ingress) iter.Seq[events.Backend] {
-	return func(yield func(events.Backend) bool) {
-		if ing.Default != nil && !yield(*ing.Default) {
-			return
-		}
-		for _, rule := range ing.Rules {
-			for _, path := range rule.Paths {
-				if !yield(path.Backend) {
-					return
-				}
-			}
-		}
-	}
-}
 
 func sibling(of events.Ref, kind events.Kind, name string) events.Ref {
 	return events.Ref{Kind: kind, Namespace: of.Namespace, Name: name}

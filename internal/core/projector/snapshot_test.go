@@ -21,7 +21,7 @@ import (
 
 // notFacts are the fields that a snapshot need not bring back.
 var notFacts = []string{
-	"State.changedPools", "State.changedOwners", "State.judged", "State.quotas", "State.alike", "State.worklist", "owner.translation", "owner.buried",
+	"State.changedPools", "State.changedOwners", "State.checkedPools", "State.quotas", "State.alike", "State.worklist", "owner.translation", "owner.buried",
 	"hostIndex.due", "hostIndex.changed",
 }
 
@@ -168,7 +168,7 @@ func mustMarshal(t *testing.T, snapshot *Snapshot) []byte {
 // checkpointFields are in stores that cannot be made again. Lines are only ever
 // added.
 const checkpointFields = `
-Projector Seq Settings Daemon.version Daemon.stale Daemon.poolsOf Objects
+Projector Seq Settings Daemon.version Daemon.stale Daemon.held Objects
 Owners.UIDs Owners.UsedPorts Owners.Cause Owners.Served Owners.Target Owners.Arrived Owners.Drained Owners.Left
 Owners.Withdraw.hostname Owners.Withdraw.ip Owners.Fate Owners.Taint Owners.Tombstone
 Owners.Home Owners.Written.BackedOut Pools.Sync.unconfirmed

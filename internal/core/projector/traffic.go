@@ -8,6 +8,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/feature"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -213,7 +214,7 @@ func (t *translation) reviewTraffic(obj *events.Object, c annotation.Config) {
 	if obj.Ingress != nil {
 		copies = len(t.Backends) - 1 // the fallback is everyone's
 		unused := maps.Clone(c.Splits)
-		for to := range backendsOf(obj.Ingress) {
+		for to := range kinds.Backends(obj.Ingress) {
 			delete(unused, to.Service)
 		}
 		for _, main := range slices.Sorted(maps.Keys(unused)) {
@@ -224,14 +225,4 @@ func (t *translation) reviewTraffic(obj *events.Object, c annotation.Config) {
 		t.refuse("its %d source ranges would be written %d times, which is more than the %d entries that one object may add to a pool; merge some",
 			len(t.Sources), copies, maxRangeCopies)
 	}
-}
-
-// canaries returns the Services that an object's splits add, in no order.
-func canaries(obj *events.Object) (refs []events.Ref) {
-	for _, shares := range annotation.SplitsOf(obj) {
-		for _, share := range shares[1:] {
-			refs = append(refs, sibling(obj.Ref, events.KindService, share.Service))
-		}
-	}
-	return refs
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -69,14 +70,14 @@ func (o *owner) portsNamed(service *events.Object) (numbers []int) {
 			return
 		}
 		for _, want := range wanted {
-			if at := slices.IndexFunc(service.Service.Ports, func(p events.ServicePort) bool { return isPort(p, want) }); at >= 0 {
+			if at := slices.IndexFunc(service.Service.Ports, func(p events.ServicePort) bool { return kinds.IsPort(p, want) }); at >= 0 {
 				numbers = append(numbers, service.Service.Ports[at].Port)
 				return
 			}
 		}
 	}
 	if o.object.Ingress != nil {
-		for to := range backendsOf(o.object.Ingress) {
+		for to := range kinds.Backends(o.object.Ingress) {
 			note(to.Service, to.Port)
 		}
 	} else if o.object.Service.Ours() {

@@ -4,6 +4,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 )
 
 // CompanionWork is [State.Companions] without the twins that are as they should
@@ -33,7 +34,10 @@ func (s *State) noteWork(obj *events.Object) {
 	if s.worklist == nil || obj == nil {
 		return
 	}
-	refs := append(named(obj), obj.Ref)
+	refs := []events.Ref{obj.Ref}
+	for _, to := range kinds.References(obj) {
+		refs = append(refs, to.Ref)
+	}
 	if c := companion.Of(obj); c != nil {
 		refs = append(refs, companion.Parent(obj.Namespace, *c))
 	}

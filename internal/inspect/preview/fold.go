@@ -8,10 +8,10 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
-	"github.com/edgesync/edgesync/internal/source/watch"
 )
 
 // fold stands in for a daemon's log.
@@ -50,7 +50,7 @@ func (f *fold) inherit(data map[string]string) {
 
 // logList logs what a list of these objects would.
 func (f *fold) logList(all []events.Object) {
-	selected := watch.Select(all, f.state.Settings().Scope, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse)
+	selected := kinds.Select(all, f.state.Settings().Scope, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse)
 	stays := make(map[events.Ref]bool, len(selected))
 	for i := range selected {
 		stays[selected[i].Ref] = true

@@ -9,7 +9,6 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/model"
-	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 // Validate judges the files by themselves. Whatever they name but do not hold is
@@ -51,14 +50,14 @@ type assumptions struct {
 // class takes an Ingress for ours if only the cluster could tell, and it has
 // our class's name or an annotation of ours.
 func (a *assumptions) class(obj *events.Object) {
-	_, annotated := obj.Annotations[kube.ClassAnnotation]
+	_, annotated := obj.Annotations[annotation.ClassKey]
 	name := obj.Ingress.ClassName
 	decided := annotated || a.given[events.Ref{Kind: events.KindIngressClass, Name: name}]
 	meantForUs := name == a.ours || annotation.HasOwn(obj.Annotations)
 	if decided || !meantForUs {
 		return
 	}
-	annotations := map[string]string{kube.ClassAnnotation: a.ours}
+	annotations := map[string]string{annotation.ClassKey: a.ours}
 	maps.Copy(annotations, obj.Annotations)
 	obj.Annotations = annotations
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/source/kube"
-	"github.com/edgesync/edgesync/internal/source/watch"
 )
 
 func quoted(text string) []byte {
@@ -39,14 +39,14 @@ func ingress(api, config, host, path string) string {
 	}
 	return fmt.Sprintf(`{"apiVersion":%q,"kind":"Ingress","metadata":{"name":"web","annotations":{%q:"edgelb",%q:%s}},
 		"spec":{"rules":[{"host":%q,"http":{"paths":[{"path":%q,"backend":%s}]}}]}}`,
-		api, kube.ClassAnnotation, annotation.ConfigKey, quoted(config), host, path, backend)
+		api, annotation.ClassKey, annotation.ConfigKey, quoted(config), host, path, backend)
 }
 
 // newWebhook returns one beside which dklb runs.
 func newWebhook() *Webhook {
 	return &Webhook{
 		Ours: func(obj events.Object) bool {
-			return len(watch.Select([]events.Object{obj}, events.Scope{}, events.Ref{}, nil)) > 0
+			return len(kinds.Select([]events.Object{obj}, events.Scope{}, events.Ref{}, nil)) > 0
 		},
 		PoolFor:  func(obj events.Object) (string, bool) { return "cloud--" + obj.Name, true },
 		DklbRuns: func() bool { return true },

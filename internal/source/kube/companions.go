@@ -4,10 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +43,34 @@ func (c *Client) PutService(ctx context.Context, want *events.Object) (wrote boo
 	next := live.DeepCopy()
 	shapeService(next, want)
 	return true, c.replace(ctx, want.Ref, next)
+}
+
+// companionOf returns nil for an object that edgesync did not make, and for a
+// headless Service that somebody has since made their own.
+func companionOf(meta *metav1.ObjectMeta) *events.Companion {
+	c := companion.Recognise(meta.Name, meta.Labels)
+	if c != nil && c.Role == events.CompanionHeadless && claimed(meta) {
+		return nil
+	}
+	if owner := metav1.GetControllerOfNoCopy(meta); c != nil && owner != nil {
+		c.OwnerUID = text(string(owner.UID))
+	}
+	return c
+}
+
+// companionManager is the field manager of what edgesync writes in a companion.
+const companionManager = "edgesync"
+
+// claimed reports whether somebody else has applied an object or written its
+// spec. Applying merges, so our labels are still there.
+func claimed(meta *metav1.ObjectMeta) bool {
+	// The server names this manager for fields written before it tracked any.
+	const untracked = "before-first-apply"
+	return metav1.HasAnnotation(*meta, corev1.LastAppliedConfigAnnotation) ||
+		slices.ContainsFunc(meta.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
+			byOthers := e.Manager != companionManager && e.Manager != untracked
+			return byOthers && e.FieldsV1 != nil && gjson.GetBytes(e.FieldsV1.GetRawBytes(), "f:spec").Exists()
+		})
 }
 
 func sameCompanion(meta *metav1.ObjectMeta, want events.Companion) bool {
@@ -84,10 +111,13 @@ func shapeService(s *corev1.Service, want *events.Object) {
 	default:
 		spec.SessionAffinity, spec.SessionAffinityConfig = corev1.ServiceAffinityNone, nil
 	}
+	shapePorts(spec, w.Ports)
+}
 
+func shapePorts(spec *corev1.ServiceSpec, want []events.ServicePort) {
 	old := spec.Ports
-	spec.Ports = make([]corev1.ServicePort, len(w.Ports))
-	for i, p := range w.Ports {
+	spec.Ports = make([]corev1.ServicePort, len(want))
+	for i, p := range want {
 		target := intstr.FromInt32(int32(p.Target.Number))
 		if p.Target.Name != "" {
 			target = intstr.FromString(p.Target.Name)
@@ -120,75 +150,19 @@ func shapeMeta(meta *metav1.ObjectMeta, ref events.Ref, c events.Companion) {
 	})
 }
 
-// LiveBook is an address book as the cluster has it.
-type LiveBook struct {
-	events.Companion
-	UID, Version string
-	Data         map[string]string
-}
-
-func liveBook(m *corev1.ConfigMap) (LiveBook, bool) {
-	if c := companionOf(&m.ObjectMeta); c != nil && c.Role == companion.AddressesRole {
-		return LiveBook{*c, string(m.UID), m.ResourceVersion, m.Data}, true
-	}
-	return LiveBook{}, false
-}
-
-// Books returns the address books in all namespaces. It reads no other ConfigMap.
-func (c *Client) Books(ctx context.Context) (map[events.Ref]LiveBook, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var list corev1.ConfigMapList
-	selector := companion.RoleLabel + "=" + string(companion.AddressesRole)
-	if err := c.rest.Get().Resource("configmaps").Param("labelSelector", selector).Do(ctx).Into(&list); err != nil {
-		return nil, explain("list configmaps", err)
-	}
-	books := map[events.Ref]LiveBook{}
-	for i := range list.Items {
-		m := &list.Items[i]
-		if book, ours := liveBook(m); ours {
-			books[events.Ref{Kind: companion.KindConfigMap, Namespace: m.Namespace, Name: m.Name}] = book
-		}
-	}
-	return books, nil
-}
-
-// PutBook creates an address book, or changes what differs in it.
-func (c *Client) PutBook(ctx context.Context, want *companion.Book) (LiveBook, error) {
-	live, _, err := c.ConfigMap(want.Namespace, want.Name).read(ctx)
-	if err != nil {
-		return LiveBook{}, err
-	}
-	exists := live.ResourceVersion != ""
-	if exists && !sameCompanion(&live.ObjectMeta, want.Companion) {
-		return LiveBook{}, ErrTaken
-	}
-	next := live.DeepCopy()
-	shapeMeta(&next.ObjectMeta, want.Ref, want.Companion)
-	next.Data = want.Data(live.Data)
-	switch {
-	case !exists:
-		err = c.create(ctx, want.Ref, next)
-	case !maps.Equal(next.Data, live.Data) || !reflect.DeepEqual(next.OwnerReferences, live.OwnerReferences):
-		err = c.replace(ctx, want.Ref, next)
-	}
-	book, _ := liveBook(next)
-	return book, err
-}
-
 func collection(ref events.Ref) string { return APIs{}.Resource(ref.Kind).path(ref.Namespace) }
 
 // create and replace leave in object what the server has stored.
 func (c *Client) create(ctx context.Context, ref events.Ref, object runtime.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return outcome("create", ref, c.rest.Post().AbsPath(collection(ref)).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
+	return writeError("create", ref, c.rest.Post().AbsPath(collection(ref)).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
 }
 
 func (c *Client) replace(ctx context.Context, ref events.Ref, object runtime.Object) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return outcome("update", ref, c.rest.Put().AbsPath(collection(ref), ref.Name).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
+	return writeError("update", ref, c.rest.Put().AbsPath(collection(ref), ref.Name).Param("fieldManager", companionManager).Body(object).Do(ctx).Into(object))
 }
 
 // DeleteCompanion deletes an object if it is still the one with that UID and
@@ -202,7 +176,7 @@ func (c *Client) DeleteCompanion(ctx context.Context, ref events.Ref, uid, versi
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	return outcome("delete", ref, err)
+	return writeError("delete", ref, err)
 }
 
 // RemoveService deletes a companion, unless somebody has made it their own since
@@ -215,13 +189,13 @@ func (c *Client) RemoveService(ctx context.Context, seen *events.Object) error {
 	return c.DeleteCompanion(ctx, seen.Ref, item.UID, item.Version)
 }
 
-func outcome(verb string, ref events.Ref, err error) error {
+func writeError(verb string, ref events.Ref, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return ErrOutdated
 	}
-	// Not explain: a quota is also "forbidden", and no ClusterRole mends that.
+	// An exceeded quota is also "forbidden", so explain's advice could mislead.
 	return fmt.Errorf("%s %s: %w", verb, ref, err)
 }

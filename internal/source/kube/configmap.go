@@ -60,7 +60,7 @@ func (m *ConfigMap) read(ctx context.Context) (current *corev1.ConfigMap, cursor
 	if err = m.selected().Do(ctx).Into(&list); err == nil && list.ResourceVersion == "" {
 		err = errNotKubernetes
 	}
-	current = (&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: m.name}})
+	current = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Name: m.name}}
 	if len(list.Items) > 0 {
 		current = &list.Items[0]
 	}
@@ -73,7 +73,7 @@ func (m *ConfigMap) Read(ctx context.Context) (map[string]string, error) {
 	return current.Data, err
 }
 
-// Follow hands see the data as it is now, and then as it changes for at most
+// Follow calls see with the data as it is now, and after each change, for at most
 // that term. The data is empty while the ConfigMap is absent. It returns nil
 // when the watch ends.
 func (m *ConfigMap) Follow(ctx context.Context, term time.Duration, see func(data map[string]string) error) error {
@@ -107,7 +107,7 @@ func (m *ConfigMap) Follow(ctx context.Context, term time.Duration, see func(dat
 	return nil
 }
 
-// Edit has change modify the data, and stores the result. If somebody else
+// Edit calls change to modify the data, and stores the result. If somebody else
 // writes first, it starts again from theirs.
 func (m *ConfigMap) Edit(ctx context.Context, change func(data map[string]string) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -130,7 +130,7 @@ func (m *ConfigMap) Edit(ctx context.Context, change func(data map[string]string
 			request = m.in(m.client.rest.Put()).Name(m.name)
 		}
 		err = request.Body(next).Do(ctx).Error()
-		if overtaken := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || verb == "update" && apierrors.IsNotFound(err); !overtaken {
+		if !lostRace(verb, err) {
 			return m.explain(verb, err)
 		}
 	}

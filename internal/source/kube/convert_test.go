@@ -41,7 +41,7 @@ func TestEveryIngressAPIGivesTheSameObject(t *testing.T) {
 		UID:         "u1",
 		Created:     time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC),
 		Addressed:   true,
-		Annotations: map[string]string{ClassAnnotation: "edgelb", "edgesync.dcos.io/x": "y"},
+		Annotations: map[string]string{annotation.ClassKey: "edgelb", "edgesync.dcos.io/x": "y"},
 		Ingress: &events.Ingress{
 			Default: &events.Backend{Service: "rest", Port: events.PortRef{Name: "http"}},
 			Rules: []events.Rule{{Host: "a.example", Paths: []events.Path{
@@ -170,9 +170,9 @@ func TestSecretBecomesPublicFactsAlone(t *testing.T) {
 		{"no key", &corev1.Secret{Data: map[string][]byte{"tls.crt": []byte(crt)}}, &events.Secret{Invalid: errNoKey.Error()}},
 	} {
 		memo := pairMemo{}
-		item, err := convert(c.secret, memo.reusing(last))
-		if diff := cmp.Diff(c.want, item.Object.Secret); err != nil || diff != "" || item.Object.Annotations != nil {
-			t.Errorf("%s: error %v, annotations %v (-want +got):\n%s", c.name, err, item.Object.Annotations, diff)
+		item := secretItem(c.secret, memo.reusing(last)(c.secret))
+		if diff := cmp.Diff(c.want, item.Object.Secret); diff != "" || item.Object.Annotations != nil {
+			t.Errorf("%s: annotations %v (-want +got):\n%s", c.name, item.Object.Annotations, diff)
 		}
 		last = &memo
 	}

@@ -6,10 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
-	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,9 +19,10 @@ const (
 	NetworkingV1      = "networking.k8s.io/v1"
 	NetworkingV1beta1 = "networking.k8s.io/v1beta1"
 	ExtensionsV1beta1 = "extensions/v1beta1"
+	AppsV1            = "apps/v1"
 )
 
-// APIs holds the API versions that differ between releases.
+// APIs has the API versions that differ between releases.
 type APIs struct {
 	Ingress string
 	// IngressClass is empty before Kubernetes 1.18.
@@ -37,19 +34,6 @@ type Resource struct {
 	Kind events.Kind
 	// APIVersion is empty if the server does not have the kind.
 	APIVersion string
-}
-
-// Resource returns the version in which the server has a kind.
-func (a APIs) Resource(kind events.Kind) Resource {
-	switch kind {
-	case events.KindIngress:
-		return Resource{kind, a.Ingress}
-	case events.KindIngressClass:
-		return Resource{kind, a.IngressClass}
-	case events.KindStatefulSet:
-		return Resource{kind, AppsV1}
-	}
-	return Resource{kind, CoreV1}
 }
 
 // Discover asks the server which versions it has now. It looks for resources,
@@ -132,27 +116,6 @@ type list interface {
 func (r Resource) New() runtime.Object {
 	object, _ := r.types()
 	return object
-}
-
-func (r Resource) types() (runtime.Object, list) {
-	switch r {
-	case Resource{events.KindIngress, NetworkingV1}:
-		return &networkingv1.Ingress{}, &networkingv1.IngressList{}
-	// The two beta APIs have the same fields.
-	case Resource{events.KindIngress, NetworkingV1beta1}, Resource{events.KindIngress, ExtensionsV1beta1}:
-		return &networkingv1beta1.Ingress{}, &networkingv1beta1.IngressList{}
-	case Resource{events.KindIngressClass, NetworkingV1}:
-		return &networkingv1.IngressClass{}, &networkingv1.IngressClassList{}
-	case Resource{events.KindIngressClass, NetworkingV1beta1}:
-		return &networkingv1beta1.IngressClass{}, &networkingv1beta1.IngressClassList{}
-	case Resource{events.KindService, CoreV1}:
-		return &corev1.Service{}, &corev1.ServiceList{}
-	case Resource{events.KindSecret, CoreV1}:
-		return &corev1.Secret{}, &corev1.SecretList{}
-	case Resource{events.KindStatefulSet, AppsV1}:
-		return &appsv1.StatefulSet{}, &appsv1.StatefulSetList{}
-	}
-	return nil, nil
 }
 
 // Misspelt reports whether r is in an API version whose kinds are all known,

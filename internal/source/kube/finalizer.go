@@ -46,7 +46,7 @@ func (c *Client) SetFinalizer(ctx context.Context, ref events.Ref, seen Status, 
 // Finalized returns the Ingresses and Services that have [Finalizer], in order.
 func (c *Client) Finalized(ctx context.Context) ([]Item, error) {
 	var found []Item
-	for _, kind := range []events.Kind{events.KindIngress, events.KindService} {
+	for _, kind := range finalizedKinds {
 		r, err := c.Resource(ctx, kind)
 		if err != nil {
 			return nil, err

@@ -6,9 +6,27 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/annotation"
 )
+
+func ingressItem(meta *metav1.ObjectMeta, spec *events.Ingress) Item {
+	item := newItem(events.KindIngress, meta)
+	item.Object.Annotations = loggedAnnotations(meta.Annotations, annotation.AsIngress)
+	item.Object.Ingress = spec
+	item.addDeletion(meta)
+	return item
+}
+
+func ingressItemV1(o *networkingv1.Ingress) Item {
+	item := ingressItem(&o.ObjectMeta, ingressV1(&o.Spec))
+	for _, a := range o.Status.LoadBalancer.Ingress {
+		item.addAddress(a.Hostname, a.IP)
+	}
+	return item
+}
 
 func ingressV1(spec *networkingv1.IngressSpec) *events.Ingress {
 	ingress := &events.Ingress{ClassName: optional(spec.IngressClassName)}
@@ -37,6 +55,14 @@ func backendV1(b *networkingv1.IngressBackend) events.Backend {
 		backend.Port = events.PortRef{Name: text(s.Port.Name), Number: int(s.Port.Number)}
 	}
 	return backend
+}
+
+func ingressItemV1beta1(o *networkingv1beta1.Ingress) Item {
+	item := ingressItem(&o.ObjectMeta, ingressV1beta1(&o.Spec))
+	for _, a := range o.Status.LoadBalancer.Ingress {
+		item.addAddress(a.Hostname, a.IP)
+	}
+	return item
 }
 
 func ingressV1beta1(spec *networkingv1beta1.IngressSpec) *events.Ingress {

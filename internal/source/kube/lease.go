@@ -69,7 +69,7 @@ func (l *Lease) Write(ctx context.Context, next *coordinationv1.Lease) (*coordin
 	var stored coordinationv1.Lease
 	err := request.Body(next).Do(ctx).Into(&stored)
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), verb == "update" && apierrors.IsNotFound(err):
+	case lostRace(verb, err):
 		return nil, l.explain(verb, ErrOvertaken)
 	case err != nil:
 		return nil, l.explain(verb, err)

@@ -3,13 +3,11 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,11 +20,8 @@ import (
 	"github.com/edgesync/edgesync/internal/core/recent"
 )
 
-// Page sizes. A page is held whole, and one Secret can take a megabyte.
-const (
-	pageSize       = 500
-	secretPageSize = 200
-)
+// pageSize is how many objects a list asks for at once.
+const pageSize = 500
 
 // Snapshot is every object of a kind at one moment.
 type Snapshot struct {
@@ -40,24 +35,25 @@ type Snapshot struct {
 // version unset, so a lagging cache cannot answer. Any page's failure is the
 // whole list's.
 func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
+	switch {
+	case r.APIVersion == "":
+		return Snapshot{}, nil
+	case r.Kind == events.KindSecret:
+		return c.listSecrets(ctx, r)
+	}
+	return c.listPages(ctx, r, pageSize, Convert)
+}
+
+func (c *Client) listPages(ctx context.Context, r Resource, limit int, convert func(runtime.Object) (Item, error)) (Snapshot, error) {
 	var snapshot Snapshot
-	if r.APIVersion == "" {
-		return snapshot, nil
-	}
-	limit, describe := pageSize, describeSecret
-	pairs := pairMemo{}
 	var annotations recent.Map[string, map[string]string]
-	if r.Kind == events.KindSecret {
-		limit = secretPageSize
-		describe = pairs.reusing(c.pairs.Load())
-	}
 	for next := ""; ; {
 		request := c.rest.Get().AbsPath(r.path("")).Param("limit", strconv.Itoa(limit))
 		if next != "" {
 			request.Param("continue", next)
 		}
 		page, err := readList(ctx, request, r, func(object runtime.Object) error {
-			item, err := convert(object, describe)
+			item, err := convert(object)
 			shareAnnotations(&annotations, item.Object)
 			snapshot.Items = append(snapshot.Items, item)
 			return err
@@ -70,13 +66,9 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 		}
 		next = page.GetContinue()
 		if next == "" {
-			break
+			return snapshot, nil
 		}
 	}
-	if r.Kind == events.KindSecret {
-		c.pairs.Store(&pairs)
-	}
-	return snapshot, nil
 }
 
 // shareAnnotations gives an object, which may be nil, the map of an earlier one
@@ -120,22 +112,9 @@ func (c *Client) Fetch(ctx context.Context, ref events.Ref) (Item, bool, error) 
 	return item, err == nil, err
 }
 
-// KeyPair reads a Secret afresh and returns its [Bundle].
-func (c *Client) KeyPair(ctx context.Context, ref events.Ref, digest string) ([]byte, error) {
-	object, err := c.fetch(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	secret, ok := object.(*corev1.Secret)
-	if !ok {
-		return nil, fmt.Errorf("read %s: it no longer exists: %w", ref, ErrPairChanged)
-	}
-	return Bundle(secret, digest)
-}
-
 // fetch returns nil for an object that does not exist. It lists by name, which
 // costs the server the same as a get, needs no further right, and cannot
-// mistake a 404 for the resource for one for the object.
+// mistake a missing API for a missing object: a get answers 404 to both.
 func (c *Client) fetch(ctx context.Context, ref events.Ref) (runtime.Object, error) {
 	// Old servers let an Ingress name things that no object can be called.
 	if len(validation.IsDNS1123Subdomain(ref.Name)) > 0 {
@@ -198,8 +177,8 @@ func (c *Client) Watch(ctx context.Context, r Resource, cursor string, term time
 	return w, nil
 }
 
-// accepted is for the results of client-go's Watch, which gives an empty stream
-// and no error for a request that timed out or was hung up on.
+// accepted returns the error of a watch request. client-go gives an empty stream
+// and no error for one that timed out or was hung up on.
 func accepted(stream watch.Interface, err error) error {
 	if err == nil && reflect.TypeOf(stream) == reflect.TypeOf(watch.NewEmptyWatch()) {
 		return errors.New("the request got no answer; check that any proxy before the server lets watches through")

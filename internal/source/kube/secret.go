@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"context"
 	"crypto/md5"
 	"crypto/sha256"
 	"encoding/asn1"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/source/keypair"
@@ -20,14 +22,27 @@ var commonName = asn1.ObjectIdentifier{2, 5, 4, 3}
 // dklbHashAnnotation is dklb's note of the value that it last uploaded.
 const dklbHashAnnotation = "kubernetes.dcos.io/dklb-hash"
 
-// ErrPairChanged says that a Secret no longer holds the key pair that was
-// asked for. The watch will bring what it holds now.
+// ErrPairChanged says that a Secret no longer has the key pair that was
+// asked for. The watch will bring the new one.
 var ErrPairChanged = errors.New("the key pair has changed since it was logged")
 
 var (
 	errNoCertificate = errors.New("the Secret has no tls.crt; store the certificate chain under that key")
 	errNoKey         = errors.New("the Secret has no tls.key; store the private key under that key")
 )
+
+// KeyPair reads a Secret afresh and returns its [Bundle].
+func (c *Client) KeyPair(ctx context.Context, ref events.Ref, digest string) ([]byte, error) {
+	object, err := c.fetch(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	secret, ok := object.(*corev1.Secret)
+	if !ok {
+		return nil, fmt.Errorf("read %s: it no longer exists: %w", ref, ErrPairChanged)
+	}
+	return Bundle(secret, digest)
+}
 
 // Bundle returns a Secret's chain and key as PEM, provided that they have the
 // given [events.Secret.Digest].
@@ -51,6 +66,12 @@ func parsePair(secret *corev1.Secret) (*keypair.Pair, error) {
 	return keypair.Parse(crt, key)
 }
 
+func secretItem(o *corev1.Secret, description *events.Secret) Item {
+	item := newItem(events.KindSecret, &o.ObjectMeta)
+	item.Object.Secret = description
+	return item
+}
+
 func describeSecret(secret *corev1.Secret) *events.Secret {
 	pair, err := parsePair(secret)
 	if err != nil {
@@ -68,7 +89,9 @@ func describeSecret(secret *corev1.Secret) *events.Secret {
 		NotAfter:    pair.Leaf.NotAfter.UTC(),
 	}
 	for _, attribute := range pair.Leaf.Subject.Names { // a subject can have several
-		if name, ok := attribute.Value.(string); ok && attribute.Type.Equal(commonName) && !slices.Contains(pair.Leaf.DNSNames, name) {
+		name, isText := attribute.Value.(string)
+		isCommonName := isText && attribute.Type.Equal(commonName)
+		if isCommonName && !slices.Contains(pair.Leaf.DNSNames, name) {
 			facts.CommonNames = append(facts.CommonNames, text(name))
 		}
 	}
@@ -78,7 +101,24 @@ func describeSecret(secret *corev1.Secret) *events.Secret {
 	return facts
 }
 
-// pairMemo holds the descriptions from one list, by a hash of what they were
+// secretPageSize is smaller than pageSize, since a page is in memory as a whole
+// and one Secret can take a megabyte.
+const secretPageSize = 200
+
+func (c *Client) listSecrets(ctx context.Context, r Resource) (Snapshot, error) {
+	pairs := pairMemo{}
+	describe := pairs.reusing(c.pairs.Load())
+	snapshot, err := c.listPages(ctx, r, secretPageSize, func(object runtime.Object) (Item, error) {
+		secret := object.(*corev1.Secret) // the page is a SecretList
+		return secretItem(secret, describe(secret)), nil
+	})
+	if err == nil {
+		c.pairs.Store(&pairs)
+	}
+	return snapshot, err
+}
+
+// pairMemo has the descriptions from one list, by a hash of what they were
 // made from. Checking every RSA key would be most of the next list's cost.
 type pairMemo map[[sha256.Size]byte]*events.Secret
 

@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -39,16 +38,9 @@ func (item *Item) addAddress(hostname, ip string) {
 	item.Object.Addressed = true
 }
 
-func (item *Item) addServiceStatus(status *corev1.ServiceStatus) {
-	item.Conditions = status.Conditions
-	for _, a := range status.LoadBalancer.Ingress {
-		item.addAddress(a.Hostname, a.IP)
-		switch {
-		case a.IP == "":
-		case a.IPMode == nil:
-			item.NoIPMode = true
-		case *a.IPMode == corev1.LoadBalancerIPModeVIP:
-			item.VIP = true
-		}
-	}
+// addDeletion records the finalizers of a kind that may get ours.
+func (item *Item) addDeletion(meta *metav1.ObjectMeta) {
+	item.Finalizers = meta.Finalizers
+	item.Terminating = meta.DeletionTimestamp != nil
+	item.Object.Terminating = item.Terminating
 }

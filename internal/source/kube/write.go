@@ -36,16 +36,10 @@ type loadBalancerEntry struct {
 	IPMode corev1.LoadBalancerIPMode `json:"ipMode,omitempty"`
 }
 
-// loadBalancerOf marks a Service's IP addresses as a proxy's, or kube-proxy would
-// take them for its own. A server that lacks the field drops it.
 func loadBalancerOf(kind events.Kind, addrs []model.Address) loadBalancer {
 	var lb loadBalancer
 	for _, addr := range addrs {
-		entry := loadBalancerEntry{Address: addr}
-		if kind == events.KindService && addr.IP != "" {
-			entry.IPMode = corev1.LoadBalancerIPModeProxy
-		}
-		lb.Ingress = append(lb.Ingress, entry)
+		lb.Ingress = append(lb.Ingress, loadBalancerEntry{Address: addr, IPMode: ipModeOf(kind, addr)})
 	}
 	return lb
 }
@@ -119,4 +113,11 @@ func (c *Client) patch(ctx context.Context, ref events.Ref, format types.PatchTy
 		return ErrOutdated
 	}
 	return err
+}
+
+// lostRace reports whether a create or an update failed because somebody else
+// created, changed or deleted the object first.
+func lostRace(verb string, err error) bool {
+	deleted := verb == "update" && apierrors.IsNotFound(err)
+	return deleted || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 }

@@ -71,7 +71,7 @@ func For(f Features) []Right {
 		on("", "services/status", "patch"))
 	grant(!f.DryRun, "report problems and progress",
 		on("", "events", "list", "create", "patch", "delete"))
-	// The API server takes a namespace to be inside itself.
+	// To RBAC a Namespace object is in the namespace of its own name.
 	grant(true, "tell this cluster from another",
 		on("", "namespaces", "get").only(system, system))
 	grant(true, "see whether dklb is running",

@@ -8,17 +8,18 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 )
 
-// visit is a look at the ledger for another goroutine. Run's goroutine calls it
-// while the view is fresh, once the log has all that is relevant by then.
-type visit func()
+// query is another goroutine's read of the cache. Run's goroutine calls it while
+// the view is fresh, once the log has all that is selected by then.
+type query func()
 
-func (s *source) visit(ctx context.Context, look func()) error {
+// query has read called as a query, and waits for that.
+func (s *source) query(ctx context.Context, read func()) error {
 	done := make(chan struct{})
 	select {
-	case s.visits <- func() { look(); close(done) }:
+	case s.queries <- func() { read(); close(done) }:
 		select {
 		case <-done:
 			return nil
@@ -32,32 +33,32 @@ func (s *source) visit(ctx context.Context, look func()) error {
 	return ctx.Err()
 }
 
-func (s *source) endVisits() {
-	for _, v := range s.visiting {
-		v()
+func (s *source) answerQueries() {
+	for _, answer := range s.waiting {
+		answer()
 	}
-	s.visiting = nil
+	s.waiting = nil
 }
 
-// Flush is Recheck, and a wait for a fresh view with its result in the log.
-func (s *source) Flush(ctx context.Context) error { return s.visit(ctx, func() {}) }
+// Flush does what Recheck does, and waits until the view is fresh and the result
+// is in the log.
+func (s *source) Flush(ctx context.Context) error { return s.query(ctx, func() {}) }
 
 // ServicesWithNodePorts returns the Services, logged or not, that have any of these
 // node ports.
 func (s *source) ServicesWithNodePorts(ctx context.Context, ports []int) ([]events.Object, error) {
-	var holders []events.Object
-	if err := s.visit(ctx, func() {
-		for _, object := range s.ledger.objects {
-			if object.Service != nil && slices.ContainsFunc(object.Service.Ports, func(p events.ServicePort) bool {
-				return slices.Contains(ports, p.NodePort)
-			}) {
-				holders = append(holders, *object)
+	listed := func(p events.ServicePort) bool { return slices.Contains(ports, p.NodePort) }
+	var services []events.Object
+	if err := s.query(ctx, func() {
+		for _, object := range s.cache.objects {
+			if kinds.HasNodePort(object, listed) {
+				services = append(services, *object)
 			}
 		}
 	}); err != nil {
 		return nil, err
 	}
-	return holders, nil
+	return services, nil
 }
 
 // catchUpPoll is how long the watches get before they are checked again.
@@ -67,7 +68,7 @@ const catchUpPoll = 50 * time.Millisecond
 // version no older than the call. The zero Ref stands for every object. It
 // reports whether the object exists.
 func (c *Cluster) CatchUp(ctx context.Context, ref events.Ref) (exists bool, err error) {
-	// current holds nil for an object that does not exist.
+	// current has nil for an object that does not exist.
 	var current map[events.Ref]*events.Object
 	whole := ref == events.Ref{}
 	if whole {
@@ -77,11 +78,11 @@ func (c *Cluster) CatchUp(ctx context.Context, ref events.Ref) (exists bool, err
 	}
 	exists = current[ref] != nil
 
-	// An object that has agreed once is done, so a busy cluster cannot keep
-	// this from ending.
+	// Only the objects that differed are fetched again, so a busy cluster cannot
+	// keep this from ending.
 	for ; err == nil; whole = false {
 		var behind []events.Ref
-		if err := c.visit(ctx, func() { behind = c.ledger.differences(current, whole) }); err != nil {
+		if err := c.query(ctx, func() { behind = c.cache.differences(current, whole) }); err != nil {
 			return false, err
 		}
 		if len(behind) == 0 {
@@ -113,17 +114,17 @@ func (c *Cluster) listByRef(ctx context.Context) (map[events.Ref]*events.Object,
 
 func (c *Cluster) fetchWithNamed(ctx context.Context, ref events.Ref) (map[events.Ref]*events.Object, error) {
 	object, err := c.fetch(ctx, ref)
-	if err != nil || object == nil || object.Ingress == nil {
+	if err != nil || object == nil {
 		return map[events.Ref]*events.Object{ref: object}, err
 	}
 	named := map[events.Ref]bool{}
-	for dependency := range dependencies(object) {
-		if slices.Contains(c.kinds(), dependency.Kind) {
-			named[dependency] = true
+	for _, to := range kinds.References(object) {
+		if slices.Contains(c.watchedKinds(), to.Kind) {
+			named[to.Ref] = true
 		}
 	}
-	if _, annotated := object.Annotations[kube.ClassAnnotation]; !annotated {
-		named[events.Ref{Kind: events.KindIngressClass, Name: object.Ingress.ClassName}] = true
+	if class, ok := kinds.ClassOf(object); ok {
+		named[class] = true
 	}
 	objects, err := gather(ctx, slices.Collect(maps.Keys(named)), c.fetch)
 	if err == nil {
@@ -132,35 +133,19 @@ func (c *Cluster) fetchWithNamed(ctx context.Context, ref events.Ref) (map[event
 	return objects, err
 }
 
-// differences returns the objects that the ledger has otherwise than current.
-// If that is whole, what it lacks does not exist.
-func (l *ledger) differences(current map[events.Ref]*events.Object, whole bool) (refs []events.Ref) {
-	for ref, object := range current {
-		if !same(l.objects[ref], object) {
-			refs = append(refs, ref)
-		}
-	}
-	if whole {
-		for ref := range l.objects {
-			if current[ref] == nil {
-				refs = append(refs, ref)
-			}
-		}
-	}
-	return refs
-}
-
 // CatchUp returns once the log has the files as they were at the call, or later.
 // It reports whether an object exists, and gives a *manifest.Error if its file
 // cannot be used. The zero Ref stands for every object.
 func (f *Folder) CatchUp(ctx context.Context, ref events.Ref) (bool, error) {
 	var object *events.Object
 	var fault error
-	if err := f.visit(ctx, func() {
-		object = f.ledger.objects[ref]
+	if err := f.query(ctx, func() {
+		object = f.cache.objects[ref]
 		for _, e := range f.Errors() {
-			file := f.shelf.files[e.File]
-			if ref == (events.Ref{}) || object != nil && object.File == e.File || file != nil && file.Mentions(ref) {
+			file := f.files.byName[e.File]
+			isItsFile := object != nil && object.File == e.File
+			mentionsIt := file != nil && file.Mentions(ref)
+			if ref == (events.Ref{}) || isItsFile || mentionsIt {
 				fault = &e
 			}
 		}

@@ -13,16 +13,17 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/companion"
-	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
-// timing holds the durations that tests shorten.
+// timing has the durations that tests shorten.
 type timing struct {
 	// watchTerm is the longest that one watch request lasts. It stays under the
 	// minute after which proxies tend to cut a silent connection.
 	watchTerm time.Duration
-	// replayQuiet and replayLimit end the replay of a kind.
+	// The replay of a kind ends after replayQuiet without a change, or after
+	// replayLimit in all.
 	replayQuiet, replayLimit time.Duration
 	// lag is how far a healthy watch may be behind a list.
 	lag time.Duration
@@ -35,18 +36,19 @@ type Cluster struct {
 	statuses
 	client *kube.Client
 	timing timing
-	// classes is the ledger's, for other goroutines.
-	classes atomic.Pointer[classes]
-	// watchesSets is the ledger's statefulSets, likewise.
-	watchesSets atomic.Bool
-	relist      chan struct{}
+	// These two are copied from the cache's selector for other goroutines.
+	classes             atomic.Pointer[kinds.Classes]
+	watchesStatefulSets atomic.Bool
+	relist              chan struct{}
 
 	// The rest belongs to the goroutine that calls Run.
 
-	// cursors stands for the changes that the ledger has been given.
-	cursors  events.Cursors
+	// cursors covers the changes that the cache has been given.
+	cursors events.Cursors
+	// replayed says that the changes since the stored cursors have been read.
 	replayed bool
-	// suspect has the kinds whose watches may bring what a restore of etcd has undone.
+	// suspect has the kinds whose watches may bring changes that a restore of
+	// etcd has undone.
 	suspect map[events.Kind]bool
 	// failing is the kind that failed the last attempt to list, if one did.
 	failing events.Kind
@@ -68,11 +70,8 @@ func NewCluster(client *kube.Client, config Config) *Cluster {
 	}
 	c.init(config)
 	maps.Copy(c.cursors, config.Cursors)
-	c.watchesSets.Store(config.StatefulSets)
-	// Until a list shows that no class has our name, one may be another controller's.
-	known := classes{ourClassName(config.Scope): {}}
-	maps.Copy(known, c.ledger.classes)
-	c.classes.Store(&known)
+	c.watchesStatefulSets.Store(config.StatefulSets)
+	c.classes.Store(new(c.cache.selector.Classes().BeforeList(config.Scope)))
 	return c
 }
 
@@ -89,7 +88,7 @@ func (c *Cluster) Run(ctx context.Context) error {
 	return nil
 }
 
-// errRelist ends a view that is to be replaced at once, and so is not lost.
+// errRelist ends a session that is to be replaced at once. The view stays fresh.
 var errRelist = errors.New("a fresh list was asked for")
 
 // Relist returns once a list of every kind that began after the call is in the
@@ -106,11 +105,8 @@ func (c *Cluster) Relist(ctx context.Context) error {
 // Ours reports whether an Ingress, by the classes last seen, or a Service is
 // edgesync's to serve.
 func (c *Cluster) Ours(object events.Object) bool {
-	if object.Service != nil {
-		// What a webhook changed in a companion would only be changed back.
-		return companion.Served(&object) && object.Service.Companion == nil && model.MayOwn(c.config.Scope, object.Ref)
-	}
-	return c.classes.Load().admit(c.config.Scope, &object)
+	// What a webhook changed in a companion would only be changed back.
+	return companion.Of(&object) == nil && c.classes.Load().Ours(c.config.Scope, &object)
 }
 
 // KeyPair reads a Secret afresh and returns its chain and key as PEM. The
@@ -136,7 +132,7 @@ func (c *Cluster) List(ctx context.Context) ([]events.Object, error) {
 			all = append(all, *item.Object)
 		}
 	}
-	slices.SortFunc(all, func(a, b events.Object) int { return compareRefs(a.Ref, b.Ref) })
+	slices.SortFunc(all, func(a, b events.Object) int { return kinds.Compare(a.Ref, b.Ref) })
 	return all, nil
 }
 
@@ -148,21 +144,21 @@ func (c *Cluster) review(ctx context.Context) Access {
 	return c.config.Review(ctx)
 }
 
-// kinds returns the watched kinds, in the order of a batch.
-func (c *Cluster) kinds() []events.Kind {
-	return slices.DeleteFunc(slices.Clone(kinds), func(kind events.Kind) bool {
+// watchedKinds returns the kinds to list and watch, in the order of a batch.
+func (c *Cluster) watchedKinds() []events.Kind {
+	return slices.DeleteFunc(kinds.All(), func(kind events.Kind) bool {
 		switch kind {
 		case events.KindSecret:
 			return !c.config.Secrets
 		case events.KindStatefulSet:
-			return !c.watchesSets.Load()
+			return !c.watchesStatefulSets.Load()
 		}
 		return false
 	})
 }
 
 func (c *Cluster) listAll(ctx context.Context, apis kube.APIs) (map[events.Kind]kube.Snapshot, error) {
-	return gather(ctx, c.kinds(), func(ctx context.Context, kind events.Kind) (kube.Snapshot, error) {
+	return gather(ctx, c.watchedKinds(), func(ctx context.Context, kind events.Kind) (kube.Snapshot, error) {
 		return c.client.List(ctx, apis.Resource(kind))
 	})
 }

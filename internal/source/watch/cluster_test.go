@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/sandbox/cluster"
 	"github.com/edgesync/edgesync/internal/sandbox/cluster/clustertest"
@@ -39,7 +40,7 @@ func TestCluster(t *testing.T) {
 		{"an Ingress waits for its late Service", testLateService},
 		{"an expired cursor leads to a list", testExpiredCursor},
 		{"a stalled watch is noticed", testStall},
-		{"a periodic list finds what a watch missed", testSurvey},
+		{"a periodic list finds what a watch missed", testResync},
 		{"a failed append loses nothing", testFailedAppend},
 		{"a refused list is not an empty one", testForbidden},
 		{"a start follows no history that etcd has lost", testLostHistory},
@@ -69,7 +70,7 @@ func testSelection(t *testing.T, r *rig) {
 	r.startWithWeb()
 	all, err := r.source.List(t.Context())
 	must(t, err)
-	if selected := Select(all, events.Scope{}, events.Ref{}, nil); len(all) < 4 || len(selected) != 2 || !same(&selected[1], new(r.object(events.KindIngress, "web"))) {
+	if selected := kinds.Select(all, events.Scope{}, events.Ref{}, nil); len(all) < 4 || len(selected) != 2 || !same(&selected[1], new(r.object(events.KindIngress, "web"))) {
 		t.Errorf("of %d listed objects, Select gives %+v", len(all), selected)
 	}
 
@@ -304,7 +305,7 @@ func testStall(_ *testing.T, r *rig) {
 	r.expectReason("stalled")
 }
 
-func testSurvey(_ *testing.T, r *rig) {
+func testResync(_ *testing.T, r *rig) {
 	r.tune = func(c *Cluster) { c.config.Resync, c.timing.lag = 100*time.Millisecond, 500*time.Millisecond }
 	r.startWithWeb()
 	r.wire.stall("services")

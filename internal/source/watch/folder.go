@@ -18,8 +18,8 @@ const (
 	// deleted. It covers an editor's rename-and-replace, and a move between
 	// files.
 	absenceGrace = time.Second
-	// patience bounds the wait for files that keep changing.
-	patience = 3 * time.Second
+	// maxSettleTime bounds the wait for files that keep changing.
+	maxSettleTime = 3 * time.Second
 )
 
 // Folder is the source that follows the manifests in and below a folder. A
@@ -27,14 +27,14 @@ const (
 // concurrent use.
 type Folder struct {
 	source
-	// faults and secrets are the shelf's, for other goroutines.
+	// faults and secrets are copied from files for other goroutines.
 	faults  atomic.Pointer[[]manifest.Error]
 	secrets atomic.Pointer[map[events.Ref]manifest.File]
 
 	// The rest belongs to the goroutine that calls Run.
 
-	shelf *shelf
-	// absent holds since when each object has been in no file.
+	files *fileSet
+	// absent has, for each object that is in no file, when that began.
 	absent map[events.Ref]time.Time
 }
 
@@ -42,7 +42,7 @@ type Folder struct {
 func NewFolder(dir string, config Config) *Folder {
 	f := &Folder{absent: map[events.Ref]time.Time{}}
 	f.init(config)
-	f.shelf = newShelf(dir, f.ledger.logged)
+	f.files = newFileSet(dir, f.cache.logged)
 	f.faults.Store(new([]manifest.Error))
 	f.secrets.Store(new(map[events.Ref]manifest.File))
 	return f
@@ -68,7 +68,7 @@ func (f *Folder) KeyPair(_ context.Context, ref events.Ref, digest string) ([]by
 	return file.KeyPair(ref, digest)
 }
 
-// follow returns why the view was lost.
+// follow polls the folder and logs its changes. It returns why the view was lost.
 func (f *Folder) follow(ctx context.Context) error {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
@@ -80,18 +80,19 @@ func (f *Folder) follow(ctx context.Context) error {
 	via := events.ViaList
 	first := true
 	for {
-		changed, err := f.shelf.scan()
+		changed, err := f.files.scan()
 		if err != nil {
 			return err
 		}
 		if changed || first {
-			f.take(via)
+			f.updateCache(via)
 			first = false
 		}
 		f.expire(via)
-		listed := via == events.ViaList && (!f.shelf.unsettled && len(f.absent) == 0 || time.Since(began) > patience)
-		if listed {
-			f.ledger.reconsider(via)
+		settled := !f.files.unsettled && len(f.absent) == 0
+		if via == events.ViaList && (settled || time.Since(began) > maxSettleTime) {
+			// The first list is complete.
+			f.cache.reselectAll(via)
 			via = events.ViaWatch
 		}
 		if via == events.ViaWatch {
@@ -100,8 +101,8 @@ func (f *Folder) follow(ctx context.Context) error {
 				return err
 			}
 			f.turnFresh()
-			if !f.shelf.unsettled && len(f.absent) == 0 {
-				f.endVisits()
+			if settled {
+				f.answerQueries()
 			}
 		}
 		select {
@@ -109,19 +110,19 @@ func (f *Folder) follow(ctx context.Context) error {
 			return ctx.Err()
 		case <-poll.C:
 		case <-resync.C:
-			f.shelf.distrust()
-		case v := <-f.visits:
-			f.visiting = append(f.visiting, v)
-			f.ledger.reconsider(via)
+			f.files.forceReread()
+		case q := <-f.queries:
+			f.waiting = append(f.waiting, q)
+			f.cache.reselectAll(via)
 		case <-f.recheck:
-			f.ledger.reconsider(via)
+			f.cache.reselectAll(via)
 		}
 	}
 }
 
-// take gives the ledger the objects that are in force.
-func (f *Folder) take(via events.Via) {
-	faults := f.shelf.resolve()
+// updateCache gives the cache the objects that are in force.
+func (f *Folder) updateCache(via events.Via) {
+	faults := f.files.resolve()
 	for _, fault := range faults {
 		if !slices.Contains(*f.faults.Load(), fault) {
 			f.config.Log.Warn().Str("file", fault.File).Int("line", fault.Line).Str("error", fault.Message).
@@ -130,18 +131,18 @@ func (f *Folder) take(via events.Via) {
 	}
 	present := map[events.Ref]bool{}
 	secrets := map[events.Ref]manifest.File{}
-	for _, file := range f.shelf.files {
+	for _, file := range f.files.byName {
 		for _, d := range file.accepted {
 			ref := d.Object.Ref
 			present[ref] = true
 			delete(f.absent, ref)
-			f.ledger.set(ref, d.Object, via)
+			f.cache.set(ref, d.Object, via)
 			if ref.Kind == events.KindSecret {
 				secrets[ref] = file.File
 			}
 		}
 	}
-	for ref := range f.ledger.objects {
+	for ref := range f.cache.objects {
 		if _, known := f.absent[ref]; !known && !present[ref] {
 			f.absent[ref] = time.Now()
 		}
@@ -155,16 +156,16 @@ func (f *Folder) take(via events.Via) {
 func (f *Folder) expire(via events.Via) {
 	grace := absenceGrace
 	now := time.Now()
-	if f.shelf.unsettled {
-		grace = patience
+	if f.files.unsettled {
+		grace = maxSettleTime
 	}
 	for ref, since := range f.absent {
 		if now.Sub(since) < grace {
 			continue
 		}
 		delete(f.absent, ref)
-		if !f.shelf.shelter(f.ledger.objects[ref]) {
-			f.ledger.set(ref, nil, via)
+		if !f.files.keepInUnusableFile(f.cache.objects[ref]) {
+			f.cache.set(ref, nil, via)
 		}
 	}
 }

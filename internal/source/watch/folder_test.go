@@ -70,7 +70,7 @@ func pass(duration time.Duration) {
 // settle lets every grace run out, and expects exactly these lines.
 func (d *desk) settle(want ...string) {
 	d.t.Helper()
-	pass(3 * patience)
+	pass(3 * maxSettleTime)
 	d.expect(want...)
 }
 

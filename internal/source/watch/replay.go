@@ -5,35 +5,36 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 // readReplay returns what the server still remembers since the stored cursors,
 // kind by kind. A replay only adds the steps between the log and the list that
-// follows, so it may end anywhere, and its failure is none of ours.
-func (f *follower) readReplay(ctx context.Context) []kube.Change {
-	byKind, _ := gather(ctx, f.kinds(), func(ctx context.Context, kind events.Kind) ([]kube.Change, error) {
-		return f.replayKind(ctx, f.apis.Resource(kind), f.cursors[kind]), nil
+// follows, so it may end anywhere, and its errors are ignored.
+func (s *session) readReplay(ctx context.Context) []kube.Change {
+	byKind, _ := gather(ctx, s.watchedKinds(), func(ctx context.Context, kind events.Kind) ([]kube.Change, error) {
+		return s.replayKind(ctx, s.apis.Resource(kind), s.cursors[kind]), nil
 	})
 	var changes []kube.Change
-	for _, kind := range kinds {
+	for _, kind := range kinds.All() {
 		changes = append(changes, byKind[kind]...)
 	}
 	return changes
 }
 
-func (f *follower) replayKind(ctx context.Context, r kube.Resource, cursor string) []kube.Change {
+func (s *session) replayKind(ctx context.Context, r kube.Resource, cursor string) []kube.Change {
 	if r.APIVersion == "" || cursor == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, f.timing.replayLimit)
+	ctx, cancel := context.WithTimeout(ctx, s.timing.replayLimit)
 	defer cancel()
-	w, err := f.client.Watch(ctx, r, cursor, f.timing.watchTerm)
+	w, err := s.client.Watch(ctx, r, cursor, s.timing.watchTerm)
 	if err != nil {
 		return nil
 	}
 	defer w.Close()
-	quiet := time.AfterFunc(f.timing.replayQuiet, cancel)
+	quiet := time.AfterFunc(s.timing.replayQuiet, cancel)
 	defer quiet.Stop()
 	var changes []kube.Change
 	for {
@@ -41,17 +42,17 @@ func (f *follower) replayKind(ctx context.Context, r kube.Resource, cursor strin
 		if err != nil {
 			return changes
 		}
-		quiet.Reset(f.timing.replayQuiet)
+		quiet.Reset(s.timing.replayQuiet)
 		if change.Object != nil {
 			changes = append(changes, change)
 		}
 	}
 }
 
-// applyReplay stages the events of a replay. So far the ledger knows only what
-// was logged, so it first takes from the list whatever else a replayed Ingress
-// may be judged by.
-func (f *follower) applyReplay(changes []kube.Change, snapshots map[events.Kind]kube.Snapshot) {
+// applyReplay stages the events of a replay. So far the cache knows only what
+// was logged, so it first takes from the list the other objects that a replayed
+// Ingress may depend on.
+func (s *session) applyReplay(changes []kube.Change, snapshots map[events.Kind]kube.Snapshot) {
 	if len(changes) == 0 {
 		return
 	}
@@ -61,19 +62,21 @@ func (f *follower) applyReplay(changes []kube.Change, snapshots map[events.Kind]
 	}
 	for kind, snapshot := range snapshots {
 		for _, item := range snapshot.Items {
-			if ref := item.Object.Ref; kind != events.KindIngress && !replayed[ref] && f.ledger.objects[ref] == nil {
-				f.ledger.set(ref, item.Object, events.ViaList)
+			ref := item.Object.Ref
+			known := replayed[ref] || s.cache.objects[ref] != nil
+			if kind != events.KindIngress && !known {
+				s.cache.set(ref, item.Object, events.ViaList)
 			}
 		}
 	}
 	for _, change := range changes {
 		ref := change.Object.Ref
-		object := outcome(change)
-		if f.ledger.overwrites(ref, object) {
-			f.stage(f.cursors)
+		object := versionAfter(change)
+		if s.cache.overwrites(ref, object) {
+			s.stage(s.cursors)
 		}
-		f.ledger.set(ref, object, events.ViaReplay)
-		f.cursors[change.Kind] = change.Version
+		s.cache.set(ref, object, events.ViaReplay)
+		s.cursors[change.Kind] = change.Version
 	}
-	f.stage(f.cursors)
+	s.stage(s.cursors)
 }

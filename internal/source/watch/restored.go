@@ -14,29 +14,29 @@ import (
 
 // noteRestore reports whether the lists are older than the cursors or the replay
 // that came before them. Nothing tells how far the lost history reaches, or in
-// which kinds, so every watch is suspect until it brings something of the present.
-func (f *follower) noteRestore(replay []kube.Change, snapshots map[events.Kind]kube.Snapshot) bool {
+// which kinds, so every watch is suspect until it brings a current version.
+func (s *session) noteRestore(replay []kube.Change, snapshots map[events.Kind]kube.Snapshot) bool {
 	restored := slices.ContainsFunc(replay, func(c kube.Change) bool { return wentBack(c.Version, snapshots[c.Kind].Cursor) })
 	for kind, snapshot := range snapshots {
-		restored = restored || wentBack(f.cursors[kind], snapshot.Cursor)
+		restored = restored || wentBack(s.cursors[kind], snapshot.Cursor)
 	}
 	for kind := range snapshots {
-		f.suspect[kind] = f.suspect[kind] || restored
+		s.suspect[kind] = s.suspect[kind] || restored
 	}
 	return restored
 }
 
 // verify puts the object as it is now in place of a change that may be from the
 // lost history.
-func (f *follower) verify(ctx context.Context, change kube.Change) (kube.Change, error) {
-	if !f.suspect[change.Kind] {
+func (s *session) verify(ctx context.Context, change kube.Change) (kube.Change, error) {
+	if !s.suspect[change.Kind] {
 		return change, nil
 	}
-	now, exists, err := f.client.Fetch(ctx, change.Object.Ref)
+	now, exists, err := s.client.Fetch(ctx, change.Object.Ref)
 	change.Deleted = !exists
 	if exists {
 		if now.Version == change.Version && same(now.Object, change.Object) {
-			delete(f.suspect, change.Kind) // the watch is of the present
+			delete(s.suspect, change.Kind) // the watch is past the lost history
 		}
 		change.Item = now
 	}

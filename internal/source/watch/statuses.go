@@ -9,13 +9,14 @@ import (
 	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
-// statuses holds the status of every Ingress and Service, ours or not. One
+// statuses has the status of every object that has one, ours or not. One
 // goroutine writes it, and any may read.
 type statuses struct {
 	mu        sync.RWMutex
 	byRef     map[events.Ref]kube.Status
 	listeners []*func(events.Ref)
-	// unannounced belongs to the writer.
+	// unannounced has the changes that listeners have not been told of. Only the
+	// writer uses it.
 	unannounced []events.Ref
 }
 
@@ -60,12 +61,8 @@ func (s *statuses) OnStatus(listener func(events.Ref)) (stop func()) {
 	}
 }
 
-func hasStatus(kind events.Kind) bool {
-	return kind == events.KindIngress || kind == events.KindService || kind == events.KindStatefulSet
-}
-
 func (s *statuses) setStatus(ref events.Ref, status kube.Status) {
-	if !hasStatus(ref.Kind) {
+	if !kube.HasStatus(ref.Kind) {
 		return
 	}
 	s.mu.Lock()

@@ -2,7 +2,7 @@
 // events.
 //
 // A source keeps a compact copy of every object, decides which of them bear on
-// routing, and appends the difference between those and what the log holds. It
+// routing, and appends the difference between those and what is in the log. It
 // also says when its view is fresh, that is, when the log can be trusted to
 // mirror the world.
 package watch
@@ -27,7 +27,7 @@ const defaultResync = 2 * time.Minute
 // one at a time, from the goroutine that calls Run, and may call any method of
 // the source but Run.
 type Config struct {
-	// Logged holds the objects that the log has now, and Cursors the cursors
+	// Logged has the objects that the log has now, and Cursors the cursors
 	// that were stored with them.
 	Logged  []events.Object
 	Cursors events.Cursors
@@ -57,7 +57,7 @@ type Config struct {
 	Log    zerolog.Logger
 }
 
-// Access is what a Review has found.
+// Access is what Config.Review has found of the daemon's rights.
 type Access struct {
 	StatefulSets bool
 	// Record logs the settings that follow from it. If they rely on StatefulSets
@@ -65,16 +65,17 @@ type Access struct {
 	Record func() error
 }
 
-// source is what a cluster and a folder have in common: the ledger, the way
-// from it into the log, and the state of the view.
+// source is what a cluster and a folder have in common: the cache, the batch
+// that is on its way into the log, and the state of the view.
 type source struct {
 	config  Config
-	ledger  *ledger
+	cache   *cache
 	recheck chan struct{}
-	// visiting holds the visits that wait for the next flush.
-	visits   chan visit
-	visiting []visit
-	// stale holds the reason, and is nil while the view is fresh.
+	// queries brings other goroutines' reads of the cache. They are kept in
+	// waiting until the next flush.
+	queries chan query
+	waiting []query
+	// stale says why the view is stale, and is nil while the view is fresh.
 	stale atomic.Pointer[string]
 
 	// staged is the batch that is not yet durable.
@@ -83,14 +84,14 @@ type source struct {
 }
 
 func (s *source) init(config Config) {
-	s.ledger = newLedger(config)
+	s.cache = newCache(config)
 	config.Logged = nil
 	if config.Resync <= 0 {
 		config.Resync = defaultResync
 	}
 	s.config = config
 	s.recheck = make(chan struct{}, 1)
-	s.visits = make(chan visit)
+	s.queries = make(chan query)
 	s.stale.Store(new("the first list is not yet in the log"))
 }
 
@@ -106,10 +107,10 @@ func (s *source) View() (fresh bool, reason string) {
 	return true, ""
 }
 
-// stage adds the ledger's differences to the next batch. The cursors must
-// stand for exactly the changes that the ledger has been given.
+// stage adds the cache's differences to the next batch. The cursors must
+// cover exactly the changes that the cache has been given.
 func (s *source) stage(cursors events.Cursors) {
-	s.staged = append(s.staged, s.ledger.diff()...)
+	s.staged = append(s.staged, s.cache.diff()...)
 	if len(s.staged) > 0 {
 		s.stagedCursors = maps.Clone(cursors)
 	}
@@ -147,7 +148,7 @@ func (s *source) turnStale(cause error) {
 // run calls follow, which lists and then follows changes until it fails, again
 // and again until ctx ends.
 func (s *source) run(ctx context.Context, follow func(context.Context) error) {
-	// An attempt that lasted this long has ended the last outage.
+	// After an attempt that lasted this long, the back-off starts over.
 	const steady = 10 * time.Second
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond),

@@ -12,17 +12,17 @@ import (
 	"github.com/edgesync/edgesync/internal/source/manifest"
 )
 
-// shelf tracks the files of a folder, and which objects each of them has in
+// fileSet tracks the files of a folder, and which objects each of them has in
 // force. One goroutine uses it.
-type shelf struct {
-	dir   string
-	files map[string]*shelved
+type fileSet struct {
+	dir    string
+	byName map[string]*trackedFile
 	// unsettled says that the last scan found a file that may still be being
 	// written.
 	unsettled bool
 }
 
-type shelved struct {
+type trackedFile struct {
 	manifest.File
 	// since is when Info was first seen as it is.
 	since time.Time
@@ -37,9 +37,9 @@ type shelved struct {
 	refused bool
 }
 
-// newShelf takes the logged objects as their files' last content.
-func newShelf(dir string, logged map[events.Ref]*events.Object) *shelf {
-	s := &shelf{dir: dir, files: map[string]*shelved{}}
+// newFileSet takes the logged objects as their files' last content.
+func newFileSet(dir string, logged map[events.Ref]*events.Object) *fileSet {
+	s := &fileSet{dir: dir, byName: map[string]*trackedFile{}}
 	for _, object := range logged {
 		file := s.file(object.File)
 		file.accepted = append(file.accepted, manifest.Definition{Object: object})
@@ -48,16 +48,16 @@ func newShelf(dir string, logged map[events.Ref]*events.Object) *shelf {
 	return s
 }
 
-func (s *shelf) file(name string) *shelved {
-	if s.files[name] == nil {
-		s.files[name] = &shelved{File: manifest.File{Name: name}}
+func (s *fileSet) file(name string) *trackedFile {
+	if s.byName[name] == nil {
+		s.byName[name] = &trackedFile{File: manifest.File{Name: name}}
 	}
-	return s.files[name]
+	return s.byName[name]
 }
 
-// scan reads the files that have changed and come to rest, and reports whether
-// there is anything new to resolve.
-func (s *shelf) scan() (changed bool, err error) {
+// scan reads the files that have changed and are no longer being written. It
+// reports whether there is anything new to resolve.
+func (s *fileSet) scan() (changed bool, err error) {
 	found, err := manifest.Find(s.dir)
 	if err != nil {
 		return false, err
@@ -68,18 +68,18 @@ func (s *shelf) scan() (changed bool, err error) {
 		present[file.Name] = file
 		changed = s.refresh(s.file(file.Name), file) || changed
 	}
-	for name := range s.files {
-		if _, ok := present[name]; !ok && !obscured(name, present) {
-			delete(s.files, name)
+	for name := range s.byName {
+		if _, ok := present[name]; !ok && !belowUnreadableFolder(name, present) {
+			delete(s.byName, name)
 			changed = true
 		}
 	}
 	return changed, nil
 }
 
-// obscured reports whether a file lies below a subfolder that could not be
+// belowUnreadableFolder reports whether a file lies below a subfolder that could not be
 // looked into.
-func obscured(name string, present map[string]manifest.File) bool {
+func belowUnreadableFolder(name string, present map[string]manifest.File) bool {
 	for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if present[dir].Err != nil {
 			return true
@@ -88,7 +88,7 @@ func obscured(name string, present map[string]manifest.File) bool {
 	return false
 }
 
-func (s *shelf) refresh(file *shelved, found manifest.File) (changed bool) {
+func (s *fileSet) refresh(file *trackedFile, found manifest.File) (changed bool) {
 	if found.Err == nil && !sameStat(file.Info, found.Info) {
 		file.since = time.Now()
 		file.read = false
@@ -98,8 +98,11 @@ func (s *shelf) refresh(file *shelved, found manifest.File) (changed bool) {
 		if file.read {
 			return false
 		}
-		// A file that was last written long ago need not be watched for rest.
-		if time.Since(file.since) < pollInterval*3/4 && time.Since(found.Info.ModTime()) < patience {
+		// A file is read once two scans find it the same, or at once if it was
+		// last written long ago.
+		firstScan := time.Since(file.since) < pollInterval*3/4
+		recentlyWritten := time.Since(found.Info.ModTime()) < maxSettleTime
+		if firstScan && recentlyWritten {
 			s.unsettled = true
 			return false
 		}
@@ -118,23 +121,26 @@ func (s *shelf) refresh(file *shelved, found manifest.File) (changed bool) {
 }
 
 func sameStat(a, b fs.FileInfo) bool {
-	return a != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
+	if a == nil || !os.SameFile(a, b) {
+		return false
+	}
+	return a.Size() == b.Size() && a.Mode() == b.Mode() && a.ModTime().Equal(b.ModTime())
 }
 
-// distrust has every file read again, for a change that left no trace in its
+// forceReread has every file read again, for a change that left no trace in its
 // size or time.
-func (s *shelf) distrust() {
-	for _, file := range s.files {
+func (s *fileSet) forceReread() {
+	for _, file := range s.byName {
 		file.read = false
 	}
 }
 
 // resolve accepts the content of each valid file that clashes with no other,
 // and returns the faults of the rest, by name.
-func (s *shelf) resolve() []manifest.Error {
-	names := slices.Sorted(maps.Keys(s.files))
+func (s *fileSet) resolve() []manifest.Error {
+	names := slices.Sorted(maps.Keys(s.byName))
 	refused := map[string]*manifest.Error{}
-	for name, file := range s.files {
+	for name, file := range s.byName {
 		if file.fault != nil {
 			refused[name] = file.fault
 		}
@@ -145,7 +151,7 @@ func (s *shelf) resolve() []manifest.Error {
 	}
 	var faults []manifest.Error
 	for _, name := range names {
-		file, fault := s.files[name], refused[name]
+		file, fault := s.byName[name], refused[name]
 		file.refused = fault != nil
 		if file.refused {
 			faults = append(faults, *fault)
@@ -156,13 +162,16 @@ func (s *shelf) resolve() []manifest.Error {
 	return faults
 }
 
-// shelter looks for a file that may hold an object which is in no other, but
-// that cannot be used yet: a replacement of the object's own, or one that it
-// seems to have moved to. If there is one, the object joins its last content.
-func (s *shelf) shelter(object *events.Object) bool {
-	for _, name := range slices.Sorted(maps.Keys(s.files)) {
-		file := s.files[name]
-		if name == object.File && (file.refused || !file.read) || file.refused && file.Mentions(object.Ref) {
+// keepInUnusableFile is for an object that is in no usable file. It looks for an
+// unusable one that may have it: a replacement of the object's own file, or one
+// that it seems to have moved to. If there is one, the object joins that file's
+// last content, and the result is true.
+func (s *fileSet) keepInUnusableFile(object *events.Object) bool {
+	for _, name := range slices.Sorted(maps.Keys(s.byName)) {
+		file := s.byName[name]
+		replacesItsFile := name == object.File && (file.refused || !file.read)
+		movedHere := file.refused && file.Mentions(object.Ref)
+		if replacesItsFile || movedHere {
 			file.accepted = append(slices.Clip(file.accepted), manifest.Definition{Object: object})
 			if !file.refused {
 				file.parsed = file.accepted
@@ -175,7 +184,7 @@ func (s *shelf) shelter(object *events.Object) bool {
 
 // clash returns the fault of the first file, not yet refused, that wants a
 // name or node port which is taken. A file that has it already keeps it.
-func (s *shelf) clash(names []string, refused map[string]*manifest.Error) *manifest.Error {
+func (s *fileSet) clash(names []string, refused map[string]*manifest.Error) *manifest.Error {
 	type want struct {
 		claim manifest.Claim
 		by    manifest.Definition
@@ -183,7 +192,7 @@ func (s *shelf) clash(names []string, refused map[string]*manifest.Error) *manif
 	claims := manifest.Claims{}
 	var wants []want
 	for _, name := range names {
-		file := s.files[name]
+		file := s.byName[name]
 		had := map[manifest.Claim]bool{}
 		for _, d := range file.accepted {
 			for _, claim := range manifest.ClaimsOf(d.Object) {

@@ -10,7 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 )
 
 func refTo(kind events.Kind, name string) events.Ref {
@@ -21,14 +22,14 @@ func refTo(kind events.Kind, name string) events.Ref {
 }
 
 // ingress takes "-" for no class annotation.
-func ingress(name, annotation, class, service, secret string) events.Object {
+func ingress(name, annotated, class, service, secret string) events.Object {
 	object := events.Object{Ref: refTo(events.KindIngress, name), Ingress: &events.Ingress{
 		ClassName: class,
 		Rules:     []events.Rule{{Paths: []events.Path{{Backend: events.Backend{Service: service, Port: events.PortRef{Number: 80}}}}}},
 		TLS:       []events.TLS{{Secret: secret}},
 	}}
-	if annotation != "-" {
-		object.Annotations = map[string]string{kube.ClassAnnotation: annotation}
+	if annotated != "-" {
+		object.Annotations = map[string]string{annotation.ClassKey: annotated}
 	}
 	return object
 }
@@ -47,62 +48,15 @@ func secret(name, digest string) events.Object {
 	return events.Object{Ref: refTo(events.KindSecret, name), Secret: &events.Secret{Digest: digest}}
 }
 
-func TestSelect(t *testing.T) {
-	const ours, theirs = events.Controller, "example.com/other"
-	foreignBalancer := service("foreign", "LoadBalancer", "TCP", 3)
-	foreignBalancer.Service.LoadBalancerClass = theirs
-	elsewhere := service("a", "NodePort", "TCP", 4)
-	elsewhere.Namespace = "elsewhere"
-	for _, c := range []struct {
-		name string
-		all  []events.Object
-		want []string
-	}{
-		{"the annotation must be exact",
-			[]events.Object{ingress("yes", "edgelb", "", "", ""), ingress("no", "EdgeLB", "", "", ""), ingress("none", "-", "", "", "")},
-			[]string{"yes"}},
-		{"the annotation wins over the class name, even when empty",
-			[]events.Object{class("c", ours, true), class("d", theirs, false),
-				ingress("yes", "edgelb", "d", "", ""), ingress("no", "nginx", "c", "", ""), ingress("empty", "", "c", "", "")},
-			[]string{"c", "yes"}},
-		{"a class name counts by its controller",
-			[]events.Object{class("c", ours, false), class("edgelb", theirs, false),
-				ingress("yes", "-", "c", "", ""), ingress("no", "-", "edgelb", "", ""), ingress("none", "-", "", "", "")},
-			[]string{"c", "edgelb", "yes"}},
-		{"our class's name needs no IngressClass, but is no default",
-			[]events.Object{ingress("yes", "-", "edgelb", "", ""), ingress("no", "nginx", "edgelb", "", ""),
-				ingress("other", "-", "nginx", "", ""), ingress("none", "-", "", "", "")},
-			[]string{"yes"}},
-		{"our default class takes those with no class, not with a missing one",
-			[]events.Object{class("c", ours, true), ingress("yes", "-", "", "", ""), ingress("no", "-", "gone", "", "")},
-			[]string{"c", "yes"}},
-		{"a contested default takes none",
-			[]events.Object{class("c", ours, true), class("d", theirs, true), ingress("no", "-", "", "", "")},
-			[]string{"c"}},
-		{"what our Ingresses name comes first, from their namespace",
-			[]events.Object{ingress("i", "edgelb", "", "a", "s"), ingress("j", "nginx", "", "b", "t"), elsewhere,
-				service("a", "ClusterIP", "TCP", 0), service("b", "NodePort", "TCP", 2), secret("s", ""), secret("t", "")},
-			[]string{"s", "a", "i"}},
-		{"balancers, the default backend and holders of used TCP ports",
-			[]events.Object{service("balancer", "LoadBalancer", "TCP", 2), foreignBalancer, service("fallback", "NodePort", "TCP", 4),
-				service("tcp", "NodePort", "TCP", 1), service("udp", "NodePort", "UDP", 1)},
-			[]string{"balancer", "fallback", "tcp"}},
-		{"a later version replaces an earlier",
-			[]events.Object{ingress("i", "edgelb", "", "a", ""), service("a", "NodePort", "TCP", 2), ingress("i", "nginx", "", "a", "")},
-			nil},
-	} {
-		var got []string
-		for _, object := range Select(c.all, events.Scope{}, refTo(events.KindService, "fallback"), func(port int) bool { return port <= 1 }) {
-			got = append(got, object.Name)
-		}
-		if !slices.Equal(got, c.want) {
-			t.Errorf("%s: got %v, want %v", c.name, got, c.want)
-		}
-	}
+func withSplit(object events.Object, split string) events.Object {
+	annotations := map[string]string{annotation.SplitKey: split}
+	maps.Copy(annotations, object.Annotations)
+	object.Annotations = annotations
+	return object
 }
 
 func TestBatchesAreOrdered(t *testing.T) {
-	l := newLedger(Config{Secrets: true})
+	l := newCache(Config{Secrets: true})
 	step := func(objects []events.Object, want ...string) []events.Event {
 		t.Helper()
 		for _, object := range objects {
@@ -141,8 +95,8 @@ func TestBatchesAreOrdered(t *testing.T) {
 }
 
 func TestSecretsAreReleasedWhenNoLongerWatched(t *testing.T) {
-	l := newLedger(Config{Logged: []events.Object{ingress("i", "edgelb", "", "", "s"), secret("s", "")}})
-	l.reconsider(events.ViaList)
+	l := newCache(Config{Logged: []events.Object{ingress("i", "edgelb", "", "", "s"), secret("s", "")}})
+	l.reselectAll(events.ViaList)
 	if batch := l.diff(); len(batch) != 1 || describe(batch[0]) != "released Secret/s list" {
 		t.Errorf("got %+v", batch)
 	}
@@ -163,12 +117,12 @@ func TestOnlyWhatALoggedIngressNewlyLacksIsDoubted(t *testing.T) {
 		{"a Service with no node port yet", ingress("i", "edgelb", "", "inner", ""), []string{"inner"}},
 		{"a class, and with it the rest", ingress("i", "-", "c", "new", ""), []string{"c", "new"}},
 	} {
-		l := newLedger(Config{Secrets: true, Logged: []events.Object{
+		l := newCache(Config{Secrets: true, Logged: []events.Object{
 			ingress("i", "edgelb", "", "missing", ""), service("ready", "NodePort", "TCP", 1), service("inner", "ClusterIP", "TCP", 0),
 		}})
 		l.set(c.next.Ref, &c.next, events.ViaWatch)
 		var got []string
-		for _, ref := range slices.SortedFunc(maps.Keys(l.doubts()), compareRefs) {
+		for _, ref := range slices.SortedFunc(maps.Keys(l.unconfirmed()), kinds.Compare) {
 			got = append(got, ref.Name)
 		}
 		if !slices.Equal(got, c.want) {
@@ -181,7 +135,7 @@ func drawObject(t *rapid.T) events.Object {
 	pick := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
 	name := pick("name", "a", "b", "c")
 	var object events.Object
-	switch rapid.SampledFrom(kinds).Draw(t, "kind") {
+	switch rapid.SampledFrom(kinds.All()).Draw(t, "kind") {
 	case events.KindIngress:
 		object = ingress(name, pick("annotation", "-", "-", "edgelb", "nginx"), pick("class", "", "a", "b", "edgelb"), pick("service", "a", "b", "c"), pick("secret", "", "a", "b"))
 	case events.KindIngressClass:
@@ -204,7 +158,7 @@ func TestIncrementalSelectionEqualsSelectionFromNothing(t *testing.T) {
 		world, log := map[events.Ref]events.Object{}, map[events.Ref]events.Object{}
 		usedPort := 0
 		config := Config{Secrets: true, NodePortInUse: func(port int) bool { return port == usedPort }}
-		l := newLedger(config)
+		l := newCache(config)
 		commit := func(t *rapid.T) {
 			for _, event := range l.diff() {
 				if err := foldEvent(log, event); err != nil {
@@ -215,8 +169,8 @@ func TestIncrementalSelectionEqualsSelectionFromNothing(t *testing.T) {
 					t.Fatalf("%s, but gone is %t", describe(event), gone)
 				}
 			}
-			want := Select(slices.Collect(maps.Values(world)), events.Scope{}, config.DefaultBackend, config.NodePortInUse)
-			got := slices.SortedFunc(maps.Values(log), func(a, b events.Object) int { return compareRefs(a.Ref, b.Ref) })
+			want := kinds.Select(slices.Collect(maps.Values(world)), events.Scope{}, config.DefaultBackend, config.NodePortInUse)
+			got := slices.SortedFunc(maps.Values(log), func(a, b events.Object) int { return kinds.Compare(a.Ref, b.Ref) })
 			if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(events.Object{}, "Manager")); diff != "" {
 				t.Fatalf("(-from nothing +incremental):\n%s", diff)
 			}
@@ -235,20 +189,20 @@ func TestIncrementalSelectionEqualsSelectionFromNothing(t *testing.T) {
 			},
 			"recheck": func(t *rapid.T) {
 				usedPort = rapid.IntRange(0, 3).Draw(t, "used port")
-				l.recheckPorts()
+				l.reselectByPorts()
 			},
 			"crash": func(t *rapid.T) {
 				config.Logged = slices.Collect(maps.Values(log))
 				config.DefaultBackend = refTo(events.KindService, rapid.SampledFrom([]string{"", "a"}).Draw(t, "default backend"))
-				l = newLedger(config)
+				l = newCache(config)
 				listed := map[events.Kind][]*events.Object{}
 				for _, object := range world {
 					listed[object.Kind] = append(listed[object.Kind], &object)
 				}
-				for _, kind := range kinds {
+				for _, kind := range kinds.All() {
 					l.replace(kind, listed[kind], events.ViaList)
 				}
-				l.reconsider(events.ViaList)
+				l.reselectAll(events.ViaList)
 			},
 		})
 		commit(t)

@@ -1,11 +1,11 @@
-package watch
+package kinds
 
 import (
 	"slices"
 	"testing"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/source/kube"
+	"github.com/edgesync/edgesync/internal/core/annotation"
 )
 
 func TestScopesShareNoObject(t *testing.T) {
@@ -15,7 +15,7 @@ func TestScopesShareNoObject(t *testing.T) {
 	ingress := func(namespace, name, className, annotated string) events.Object {
 		o := events.Object{Ref: events.Ref{Kind: events.KindIngress, Namespace: namespace, Name: name}, Ingress: &events.Ingress{ClassName: className}}
 		if annotated != "" {
-			o.Annotations = map[string]string{kube.ClassAnnotation: annotated}
+			o.Annotations = map[string]string{annotation.ClassKey: annotated}
 		}
 		return o
 	}
