@@ -16,7 +16,8 @@ type Desired struct {
 	// to delete. Otherwise Books are all that should exist.
 	ManagesBooks bool
 	Books        []Book
-	// KeptParents are the invalid or paused parents, whose companions stay as they are.
+	// KeptParents are the invalid or paused parents, whose companions stay as
+	// they are.
 	KeptParents []events.Ref
 	// Problems are those of StatefulSets.
 	Problems []events.Problem
@@ -33,7 +34,8 @@ type DesiredService struct {
 	Narrows bool
 }
 
-// Clash is an object's problem when somebody else's has its companion's name.
+// Clash is the problem of an object whose companion's name is taken by an object
+// that edgesync did not make.
 func Clash(of, taken events.Ref) events.Problem {
 	return model.CompanionConflict.Problem(of, "edgesync needs the name %q, but a %s that it did not make for this has it, "+
 		"and is left alone; delete or rename that one", taken.Name, taken.Kind)
@@ -42,7 +44,8 @@ func Clash(of, taken events.Ref) events.Problem {
 // Optional reports whether anybody's Service of that name will do in its place.
 func (w *DesiredService) Optional() bool { return w.Service.Companion.Role == events.CompanionHeadless }
 
-// Book is a ConfigMap that tells where each pod of a Service is reached.
+// Book is an address book: a ConfigMap that tells where each pod of a Service
+// is reached.
 type Book struct {
 	events.Ref
 	events.Companion
@@ -50,7 +53,7 @@ type Book struct {
 	Entries map[string]string
 }
 
-// Data returns what the ConfigMap should hold, given what it holds. An address
+// Data returns what the ConfigMap should have, given what it has. An address
 // is not forgotten just because a pool is being relaunched.
 func (b *Book) Data(old map[string]string) map[string]string {
 	data := make(map[string]string, len(b.Entries))

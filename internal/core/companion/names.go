@@ -50,7 +50,8 @@ func Labels(name string, c events.Companion) map[string]string {
 	return labels
 }
 
-// Recognise undoes Labels. It returns nil for an object that is not ours.
+// Recognise is the inverse of Labels. It returns nil for an object that is
+// not ours.
 func Recognise(name string, labels map[string]string) *events.Companion {
 	c := &events.Companion{Role: events.CompanionRole(labels[RoleLabel]), Parent: labels[ParentLabel]}
 	if c.Role == classTwin && labels[ClassLabel] != "" {
@@ -97,7 +98,8 @@ func ManagedBy(scope events.Scope, obj *events.Object) bool {
 
 // Served reports whether an object is a Service that has entries in a pool.
 func Served(obj *events.Object) bool {
-	return obj.Service != nil && obj.Service.Ours() || annotation.HasPodPorts(obj)
+	isBalancer := obj.Service != nil && obj.Service.Ours()
+	return isBalancer || annotation.HasPodPorts(obj)
 }
 
 // TwinRef names the twin of a Service. Each class has its own, since a daemon
@@ -130,9 +132,9 @@ func AddressesRef(parent events.Ref) events.Ref {
 // serviceName is what every release takes as the name of a Service.
 var serviceName = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
-// named puts a suffix on the parent's name. No suffix is the end of another, so
-// two such names never meet, unless a class is called like a suffix. One that has
-// to be altered ends in a digest instead, which no suffix looks like.
+// named appends a suffix to the parent's name. No suffix is the end of another,
+// so two such names never collide, unless a class is called like a suffix. A name
+// that would not be valid is shortened and ends in a digest, as no suffix does.
 func named(parent events.Ref, suffix string) events.Ref {
 	name := parent.Name + "-" + suffix
 	if !serviceName.MatchString(name) {

@@ -67,8 +67,10 @@ func Twin(parent *events.Object, class string, chosen func(port int) bool) (even
 // Selects reports whether a Service sends to a StatefulSet's pods. Either may be
 // nil, or of another kind.
 func Selects(service, set *events.Object) bool {
-	if service == nil || service.Service == nil || set == nil || set.StatefulSet == nil ||
-		service.Namespace != set.Namespace || SelectorFault(service.Service) != "" {
+	if service == nil || service.Service == nil || set == nil || set.StatefulSet == nil {
+		return false
+	}
+	if service.Namespace != set.Namespace || SelectorFault(service.Service) != "" {
 		return false
 	}
 	for key, want := range service.Service.Pods.Selector {
@@ -197,7 +199,8 @@ func InStep(live, want *events.Object) bool {
 	samePort := func(a, b events.ServicePort) bool {
 		return a.Name == b.Name && a.Protocol == b.Protocol && a.Port == b.Port && a.Target == b.Target
 	}
-	return l.Type == w.Type && l.Local == w.Local && *l.Companion == *w.Companion && reflect.DeepEqual(l.Pods, w.Pods) &&
-		slices.EqualFunc(l.Ports, w.Ports, samePort) && slices.Equal(l.SourceRanges, w.SourceRanges) &&
-		!slices.ContainsFunc(ManagedAnnotations, func(key string) bool { return live.Annotations[key] != want.Annotations[key] })
+	sameTraffic := l.Type == w.Type && l.Local == w.Local && slices.Equal(l.SourceRanges, w.SourceRanges)
+	samePods := reflect.DeepEqual(l.Pods, w.Pods) && slices.EqualFunc(l.Ports, w.Ports, samePort)
+	sameAnnotations := !slices.ContainsFunc(ManagedAnnotations, func(key string) bool { return live.Annotations[key] != want.Annotations[key] })
+	return *l.Companion == *w.Companion && sameTraffic && samePods && sameAnnotations
 }

@@ -22,7 +22,7 @@ func chooseAddresses(choice events.AddressChoice, frontends ...events.FrontendAd
 			choice = choiceForRole(f.PoolRole)
 		}
 	}
-	// Auto is still auto, and takes all, if the log does not have the pool's role.
+	// If the log lacks the pool's role, the choice stays auto and takes both kinds.
 	oneKind := choice == events.PublicAddresses || choice == events.PrivateAddresses
 	switch {
 	case oneKind && (cloud || len(hostnames) > 0):
@@ -93,31 +93,6 @@ func (s *State) StatusAddresses(name string) []string {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
-}
-
-// CapturedPorts returns the problems of a Service that has these addresses in
-// its status, in a cluster without ipMode. There kube-proxy takes each of them
-// for the Service on the Service's own ports, whatever a pool serves there.
-func (s *State) CapturedPorts(ref events.Ref, status []model.Address) []events.Problem {
-	o := s.owners[ref]
-	if o == nil || !o.present() || o.object.Service == nil || !o.object.Service.Ours() {
-		return nil
-	}
-	var problems []events.Problem
-	for _, port := range o.object.Service.Ports {
-		if port.Protocol != tcp || s.listensOn(ref, port.Port) {
-			continue
-		}
-		for name, p := range s.pools {
-			if p.listensAt(status, port.Port) {
-				problems = append(problems, model.PortCaptured.Problem(ref, "pool %q serves something else on port %d of this Service's address, "+
-					"but this cluster has no ipMode, so kube-proxy sends connections from pods and nodes to this Service instead; "+
-					"change the Service's own port %[2]d to one that no pool uses for anything else", name, port.Port))
-			}
-		}
-	}
-	slices.SortFunc(problems, model.CompareProblems)
-	return problems
 }
 
 // listensOn reports whether a pool serves an owner on that port.

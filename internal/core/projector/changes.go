@@ -7,8 +7,8 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// HoldingsChange returns what an event must say for the log to show a pool as
-// holding just these entries and secrets.
+// HoldingsChange returns what an event must say for the log to show a pool
+// with just these entries and secrets.
 func (s *State) HoldingsChange(name string, holdings []events.Holding, secrets []string) events.Holdings {
 	p := s.pools[name]
 	if p == nil {

@@ -1,8 +1,6 @@
 package projector
 
 import (
-	"slices"
-
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
@@ -14,26 +12,15 @@ func Check(obj events.Object) (faults, warnings []string) {
 	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
 	o.read(withNodePorts(obj))
 	s := New()
-	s.settings.CompanionServices = true // that is not the object's to tell
+	s.settings.CompanionServices = true // only the object is judged, not the daemon's settings
 	t := s.translate(o)
 	for _, p := range t.problems {
-		if reason := model.Reason(p.Reason); reason == model.AnnotationWarning || reason == model.PathWarning || reason == model.UnsupportedProtocol {
+		switch model.Reason(p.Reason) {
+		case model.AnnotationWarning, model.PathWarning, model.UnsupportedProtocol:
 			warnings = append(warnings, p.Message)
 		}
 	}
 	return t.faults, warnings
-}
-
-// withNodePorts stands in for the API server, which allocates them after admission.
-func withNodePorts(obj events.Object) *events.Object {
-	if obj.Service != nil {
-		obj.Service = new(*obj.Service)
-		obj.Service.Ports = slices.Clone(obj.Service.Ports)
-		for i := range obj.Service.Ports {
-			obj.Service.Ports[i].NodePort = i + 1
-		}
-	}
-	return &obj
 }
 
 // PoolFor returns the pool in which dklb is to serve an Ingress or a LoadBalancer
@@ -47,12 +34,4 @@ func (s *State) PoolFor(obj events.Object) string {
 		return model.GeneratePoolName(s.settings, o.Ref, false)
 	}
 	return target
-}
-
-// LackedBy returns the companions that an owner is waiting for.
-func (s *State) LackedBy(ref events.Ref) []events.Ref {
-	if !s.Owns(ref) {
-		return nil
-	}
-	return s.translate(s.owners[ref]).lacking
 }

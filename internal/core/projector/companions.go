@@ -13,11 +13,12 @@ import (
 
 // isCompanionOrParent reports whether an object is a companion, or can have some.
 func isCompanionOrParent(obj *events.Object) bool {
-	return obj.StatefulSet != nil || obj.Service != nil && obj.Service.Pods != nil
+	selectsPods := obj.Service != nil && obj.Service.Pods != nil
+	return selectsPods || obj.StatefulSet != nil
 }
 
-// touchThroughCompanions records that a version of an object, which may be nil, has come or
-// gone, for the owners that depend on it through companions.
+// touchThroughCompanions touches the owners that depend on an object by way of a
+// companion. obj is a version that has come or gone, and may be nil.
 func (s *State) touchThroughCompanions(obj *events.Object) {
 	s.noteWork(obj)
 	touch := func(ref events.Ref) {
@@ -33,15 +34,16 @@ func (s *State) touchThroughCompanions(obj *events.Object) {
 	case obj != nil && obj.StatefulSet != nil:
 		for ref := range s.companionsAndParents[obj.Namespace] {
 			other := s.objects[ref]
-			if annotation.HasPodPorts(other) && companion.Selects(other, obj) || companion.Is(other, events.CompanionClient, obj.Ref) {
+			publishesItsPods := annotation.HasPodPorts(other) && companion.Selects(other, obj)
+			if publishesItsPods || companion.Is(other, events.CompanionClient, obj.Ref) {
 				touch(ref)
 			}
 		}
 	}
 }
 
-// parentOrSelf returns the Service whose traffic a Service takes. That is its parent
-// if it only lends it node ports.
+// parentOrSelf returns the Service whose traffic a Service takes: the parent of a
+// twin or of a pod's Service, and otherwise the Service itself.
 func (s *State) parentOrSelf(ref events.Ref) events.Ref {
 	if c := companion.Of(s.objects[ref]); c != nil && (c.Role == events.CompanionTwin || c.Role == events.CompanionPod) {
 		return companion.Parent(ref.Namespace, *c)
@@ -49,7 +51,8 @@ func (s *State) parentOrSelf(ref events.Ref) events.Ref {
 	return ref
 }
 
-// companionNodePort returns the node port that a companion has for its parent's port, or 0.
+// companionNodePort returns the node port that a companion has for its
+// parent's port, or 0.
 func (s *State) companionNodePort(ref events.Ref, role events.CompanionRole, parent events.Ref, port events.ServicePort) int {
 	obj := s.objects[ref]
 	if !companion.Is(obj, role, parent) {
@@ -65,30 +68,6 @@ func (s *State) companionNodePort(ref events.Ref, role events.CompanionRole, par
 		}
 	}
 	return cmp.Or(byNumber, byName)
-}
-
-// twinPending is the fault of a port whose twin is about to be made. It is not
-// worth an Event; what keeps the twin from being made is.
-const twinPending = "its NodePort twin is not there yet"
-
-// throughTwin gives a port that has no node port its twin's, or says why it cannot.
-// A twin that exists is used even where none would be made now.
-func (s *State) throughTwin(obj *events.Object, port events.ServicePort) (_ events.ServicePort, fault string) {
-	const none = "it has no node port"
-	port.NodePort = s.companionNodePort(s.twinRef(obj.Ref), events.CompanionTwin, obj.Ref, port)
-	switch selectorFault := companion.SelectorFault(obj.Service); {
-	case obj.Service.Type != "ClusterIP":
-		fault = none + " (give it one, or make the Service's type NodePort)"
-	case selectorFault == "" && port.NodePort != 0:
-		return port, ""
-	case selectorFault != "":
-		fault = none + " and can have no NodePort twin, since " + selectorFault + " (make the Service's type NodePort)"
-	case !s.settings.CompanionServices:
-		fault = none + " (make the Service's type NodePort or, for a NodePort twin, " + s.companionsFix() + ")"
-	default:
-		fault = twinPending
-	}
-	return events.ServicePort{}, fault
 }
 
 // companionsFix says how to have companions made, for a problem's next step.
@@ -112,93 +91,100 @@ func (s *State) allCompanionsAndParents() set[events.Ref] {
 	return all
 }
 
-// companions returns the wishes that follow from some objects, each of which the
-// log must hold. checked says that rollouts get a verdict.
-func (s *State) companions(refs set[events.Ref], checked bool) companion.Desired {
-	w := companionBuilder{State: s, checked: checked, wished: map[events.Ref]int{}}
-	w.desired.Scope = s.settings.Scope
+// companions returns the companions that follow from some objects, all of which
+// must be in the log. rolloutsChecked says that the pools' instances are asked
+// which revision they run.
+func (s *State) companions(refs set[events.Ref], rolloutsChecked bool) companion.Desired {
+	b := companionBuilder{State: s, rolloutsChecked: rolloutsChecked, position: map[events.Ref]int{}}
+	b.desired.Scope = s.settings.Scope
 	if !s.settings.CompanionServices {
-		return w.desired
+		return b.desired
 	}
-	w.desired.ManagesBooks = w.desired.Scope.IngressClass == ""
-	var kin []*events.Object
+	b.desired.ManagesBooks = b.desired.Scope.IngressClass == ""
+	var objects []*events.Object
 	for ref := range refs {
-		if model.InScope(w.desired.Scope, ref.Namespace) {
-			kin = append(kin, s.objects[ref])
+		if model.InScope(b.desired.Scope, ref.Namespace) {
+			objects = append(objects, s.objects[ref])
 		}
 	}
-	slices.SortFunc(kin, func(a, b *events.Object) int { return a.Compare(b.Ref) })
-	for _, obj := range kin {
+	slices.SortFunc(objects, func(a, b *events.Object) int { return a.Compare(b.Ref) })
+	for _, obj := range objects {
 		switch {
 		case obj.Terminating:
 		case obj.StatefulSet != nil:
-			w.expose(obj)
+			b.addExposure(obj)
 		default:
-			w.twin(obj)
-			w.pods(obj)
+			b.addTwin(obj)
+			b.addPodServices(obj)
 		}
 	}
-	for _, obj := range kin {
-		if w.isUnused(obj) {
-			w.desired.Unused = append(w.desired.Unused, obj)
+	for _, obj := range objects {
+		if b.isUnused(obj) {
+			b.desired.Unused = append(b.desired.Unused, obj)
 		}
 	}
-	return w.desired
+	return b.desired
 }
 
-// companionBuilder collects Wishes.
+// companionBuilder collects the desired companions.
 type companionBuilder struct {
 	*State
-	desired companion.Desired
-	// checked says that rollouts get a verdict.
-	checked bool
-	// wished gives the place of each in Services.
-	wished map[events.Ref]int
+	desired         companion.Desired
+	rolloutsChecked bool
+	// position has the index of each Service in desired.Services.
+	position map[events.Ref]int
 }
 
-// wish adds a Service. StatefulSets can share a serviceName, or have one that is
-// another companion's name; that companion, or else the one that exists, wins.
-func (w *companionBuilder) wish(obj events.Object, concerned ...events.Ref) {
-	next := companion.DesiredService{Object: obj, Live: w.objects[obj.Ref], Concerned: concerned}
-	at, twice := w.wished[obj.Ref]
-	switch {
-	case !twice:
-		w.wished[obj.Ref], w.desired.Services = len(w.desired.Services), append(w.desired.Services, next)
-	case w.desired.Services[at].Optional() && (!next.Optional() || companion.Is(next.Live, events.CompanionHeadless, concerned[0])):
-		w.desired.Services[at] = next
+// addService adds a desired Service. Its name can come up twice, since
+// StatefulSets can share a serviceName, or have one that is another companion's
+// name. A headless Service then gives way to any other companion, and to a
+// headless one that already exists.
+func (b *companionBuilder) addService(obj events.Object, concerned ...events.Ref) {
+	next := companion.DesiredService{Object: obj, Live: b.objects[obj.Ref], Concerned: concerned}
+	at, taken := b.position[obj.Ref]
+	if !taken {
+		b.position[obj.Ref] = len(b.desired.Services)
+		b.desired.Services = append(b.desired.Services, next)
+		return
+	}
+	nextWins := !next.Optional() || companion.Is(next.Live, events.CompanionHeadless, concerned[0])
+	if b.desired.Services[at].Optional() && nextWins {
+		b.desired.Services[at] = next
 	}
 }
 
-func (w *companionBuilder) isUnused(obj *events.Object) bool {
-	if !companion.ManagedBy(w.desired.Scope, obj) || obj.Terminating || w.outlivesSet(obj) {
+// isUnused reports whether an object is a companion that can be deleted.
+func (b *companionBuilder) isUnused(obj *events.Object) bool {
+	if !companion.ManagedBy(b.desired.Scope, obj) || obj.Terminating || b.outlivesStatefulSet(obj) {
 		return false
 	}
 	c := companion.Of(obj)
 	parent := companion.Parent(obj.Namespace, *c)
-	if at, wished := w.wished[obj.Ref]; wished && companion.Is(&w.desired.Services[at].Object, c.Role, parent) {
+	if at, desired := b.position[obj.Ref]; desired && companion.Is(&b.desired.Services[at].Object, c.Role, parent) {
 		return false
 	}
-	if c.Role != events.CompanionTwin && slices.Contains(w.desired.KeptParents, parent) {
+	if c.Role != events.CompanionTwin && slices.Contains(b.desired.KeptParents, parent) {
 		return false
 	}
 	for port := range nodePortsOf(obj) {
-		if w.reached(port) {
+		if b.mayBeSentTo(port) {
 			return false
 		}
 	}
 	return true
 }
 
-// reached reports whether a pool sends to a node port, or instances that have
-// not taken its latest version may.
-func (w *companionBuilder) reached(nodePort int) bool {
-	for _, name := range w.sentTo[nodePort] {
-		p := w.pools[name]
-		if onlyEarlier := p.nodePorts[nodePort] == 1 && slices.Contains(p.Earlier, nodePort); !onlyEarlier {
+// mayBeSentTo reports whether a pool sends to a node port, or may have instances
+// that still run an earlier version which did.
+func (b *companionBuilder) mayBeSentTo(nodePort int) bool {
+	for _, name := range b.sentTo[nodePort] {
+		p := b.pools[name]
+		onlyEarlier := p.nodePorts[nodePort] == 1 && slices.Contains(p.Earlier, nodePort)
+		if !onlyEarlier {
 			return true
 		}
-		// Without a verdict to come, the wait would never end.
-		if w.checked && p.Rollout.State != events.Unreachable {
+		// If the instances cannot be asked, waiting for them would never end.
+		if b.rolloutsChecked && p.Rollout.State != events.Unreachable {
 			return true
 		}
 	}
@@ -219,18 +205,17 @@ func (s *State) Lacking(pool string) (lacking []events.Ref) {
 	return slices.Compact(lacking)
 }
 
-// awaitsTwin reports whether all that keeps a target from being reached is a twin
-// that is about to be made, and notes that.
-func (t *translation) awaitsTwin(x target) bool {
-	if x.fault == twinPending {
-		t.lacking = append(t.lacking, x.twin)
-	}
-	return x.fault == twinPending
+// CompanionWithNodePort returns the companion through which a node port leads
+// to a Service, or false if the port is no companion's.
+func (s *State) CompanionWithNodePort(service events.Ref, nodePort int) (events.Ref, bool) {
+	ref, found := s.serviceWithNodePort(nodePort)
+	return ref, found && ref != service && s.parentOrSelf(ref) == service
 }
 
-// CompanionWithNodePort returns the companion through which a node port leads to a Service, or
-// false if it is not one of those.
-func (s *State) CompanionWithNodePort(service events.Ref, nodePort int) (events.Ref, bool) {
-	holder, taken := s.serviceWithNodePort(nodePort)
-	return holder, taken && holder != service && s.parentOrSelf(holder) == service
+// LackedBy returns the companions that an owner is waiting for.
+func (s *State) LackedBy(ref events.Ref) []events.Ref {
+	if !s.Owns(ref) {
+		return nil
+	}
+	return s.translate(s.owners[ref]).lacking
 }

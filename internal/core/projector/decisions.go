@@ -7,27 +7,6 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// Fate says why an owner that is gone still has its entries.
-type Fate string
-
-const (
-	// Retained is an owner that asked for its entries to outlive it.
-	Retained Fate = "retained"
-	// Held is an owner that vanished among too many others.
-	Held Fate = "held"
-	// Orphaned is an owner that the log never knew.
-	Orphaned Fate = "orphan"
-)
-
-func (s *State) applyHeldRemovals(e *events.Event) {
-	for _, ref := range e.Owners {
-		if o := s.owners[ref]; o != nil && !o.present() && o.Fate == "" {
-			o.Fate = Held
-			s.touch(o)
-		}
-	}
-}
-
 func (s *State) applyDecision(e *events.Event) {
 	d := e.Decision
 	s.remember(d)
@@ -60,79 +39,7 @@ func (s *State) applyDecision(e *events.Event) {
 	}
 }
 
-func (s *State) setPin(name string, d *events.Decision) {
-	p := s.pool(name)
-	if p.Pin != nil {
-		s.countPorts(name, p.Pin.Pin.NodePorts, -1)
-	}
-	p.Pin, p.PinInDoubt = d, false
-	if d != nil {
-		s.countPorts(name, d.Pin.NodePorts, 1)
-	}
-	for _, ref := range s.Owners(name) {
-		s.owners[ref].Cause = s.seq
-	}
-	s.touchMembers(name)
-	s.forgetIfBare(name)
-}
-
-// Pin returns the rollback that is in force for a pool, or nil.
-func (s *State) Pin(name string) *events.Decision {
-	if p := s.pools[name]; p != nil {
-		return p.Pin
-	}
-	return nil
-}
-
-func (s *State) doubtPins() {
-	for name, p := range s.pools {
-		if p.Pin != nil {
-			p.PinInDoubt = true
-			s.changedPools.add(name)
-			s.touchMembers(name)
-		}
-	}
-}
-
-// PinInDoubt reports whether a pool's pin came with a backup, and has not been
-// confirmed since. It is then not carried out, and the pool's entries stay.
-func (s *State) PinInDoubt(name string) bool {
-	p := s.pools[name]
-	return p != nil && p.PinInDoubt
-}
-
-// Leftover is an owner that has entries in a pool, but no object.
-type Leftover struct {
-	events.Ref
-	Fate Fate `json:"fate"`
-}
-
-// Leftovers returns the owners whose entries wait in a pool for an operator's
-// word, in order. A frontend that only bears an orphan's name is no such entry.
-// One with a retained or held owner's is, since it stays even when it is empty.
-func (s *State) Leftovers(name string) (leftovers []Leftover) {
-	p := s.pools[name]
-	if p == nil {
-		return nil
-	}
-	for ref := range p.entries {
-		switch o := s.owners[ref]; {
-		case o == nil && (p.serves(ref) || len(p.findings[ref]) > 0):
-			leftovers = append(leftovers, Leftover{ref, Orphaned})
-		case o != nil && (o.Fate == Retained || o.Fate == Held):
-			leftovers = append(leftovers, Leftover{ref, o.Fate})
-		}
-	}
-	slices.SortFunc(leftovers, func(a, b Leftover) int { return a.Compare(b.Ref) })
-	return leftovers
-}
-
-// hasRoutesToRemove reports whether a pool has routes of the owner that go when it does.
-func (s *State) hasRoutesToRemove(o *owner) bool {
-	return o.Fate != Retained && s.served(o.Ref)
-}
-
-// decisionMark is enough of a decision to know it again.
+// decisionMark is enough of a decision to recognise it.
 type decisionMark struct {
 	ID   string
 	Made time.Time
@@ -152,10 +59,15 @@ func markOf(d *events.Decision) decisionMark {
 	return m
 }
 
+// samePin reports whether both decisions set or lift the pin of one pool.
+func (m decisionMark) samePin(other decisionMark) bool { return m.Pool != "" && m.Pool == other.Pool }
+
 func (s *State) remember(d *events.Decision) {
 	mark := markOf(d)
 	s.decided = append(slices.DeleteFunc(s.decided, func(m decisionMark) bool {
-		return m.Pool == mark.Pool && (m.Pool != "" || d.Made.Sub(m.Made) > 24*DecisionLife)
+		superseded := m.samePin(mark)
+		expired := m.Pool == "" && mark.Pool == "" && d.Made.Sub(m.Made) > 24*DecisionLife
+		return superseded || expired
 	}), mark)
 }
 
@@ -167,7 +79,8 @@ func (s *State) Decided(d *events.Decision) bool {
 	}
 	mark := markOf(d)
 	return slices.ContainsFunc(s.decided, func(m decisionMark) bool {
-		return m.ID == d.ID || m.Pool != "" && m.Pool == mark.Pool && m.Made.After(d.Made)
+		superseded := m.samePin(mark) && m.Made.After(d.Made)
+		return m.ID == d.ID || superseded
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // /admin to everyone. So the open Ingress gets those routes too, with a backend
 // that has no server.
 
-// blockGuardedRoutes adds them to a pool's owners.
+// blockGuardedRoutes adds such routes to a pool's owners.
 func (s *State) blockGuardedRoutes(desired *model.Pool) {
 	names := model.NamesFor(s.settings)
 	for i := range desired.Owners {
@@ -31,8 +31,8 @@ func (s *State) blockGuardedRoutes(desired *model.Pool) {
 	}
 }
 
-// awaitsGuard reports whether an owner restricts its routes, may have them by the
-// tenant policy, and is not published.
+// awaitsGuard reports whether an owner restricts its routes and is not published,
+// although the tenant policy allows them.
 func (s *State) awaitsGuard(pool string, o *model.Owner) bool {
 	restricts := len(o.Guards) > 0 || o.Restricted
 	if !restricts || o.State != model.Kept || s.pools[pool].serves(o.Ref) {

@@ -10,34 +10,35 @@ import (
 	"github.com/edgesync/edgesync/internal/core/policy"
 )
 
-// A follower is an Ingress that names no pool, shapes none and has no entries
-// yet. DNS already points its hosts somewhere if its namespace uses them, so it
-// goes to that pool, and otherwise to the default one.
+// An Ingress that names no pool, states no pool settings and has no entries yet is
+// placed by host. If its namespace already uses one of its hosts, DNS points that
+// at some pool, and the Ingress goes there. Otherwise it goes to the default pool.
 
 // hostKey is a host in a namespace.
 type hostKey struct{ namespace, host string }
 
 // hostIndex finds Ingresses by their hosts.
 type hostIndex struct {
-	// settled has those with a pool of their own choice, or with entries.
-	fixed     refIndex[hostKey]
+	// fixed has those with a pool of their own choice, or with entries.
+	fixed refIndex[hostKey]
+	// automatic has those that are placed by host.
 	automatic refIndex[hostKey]
-	// due has the followers to place at the end of the event. By then every other
-	// owner is in place, so the order does not matter.
+	// due has the automatic ones to place at the end of the event. By then every
+	// other owner is in place, so the order does not matter.
 	due set[events.Ref]
-	// changed has the hosts whose followers are due too.
+	// changed has the hosts whose automatic Ingresses are due too.
 	changed set[hostKey]
 }
 
 // hostEntry is what the index has of one Ingress. It is zero for any other owner.
 type hostEntry struct {
 	spec *events.Ingress
-	// pool is empty for a follower.
+	// pool is empty if it is placed by host.
 	pool   string
 	served bool
 }
 
-// keys returns the hosts that a settled Ingress offers, or that a follower
+// keys returns the hosts that a fixed Ingress offers, or that an automatic one
 // looks for.
 func (e hostEntry) keys(namespace string) (keys []hostKey) {
 	if e.spec == nil {
@@ -68,12 +69,13 @@ func (x *hostIndex) of(e hostEntry) refIndex[hostKey] {
 	return x.fixed
 }
 
-// indexHosts records an owner's pool, which is "" for a follower.
+// indexHosts records an owner's pool, which is "" if it is placed by host.
 func (s *State) indexHosts(o *owner, pool string) {
 	var next hostEntry
 	if o.present() && o.object.Ingress != nil {
 		next = hostEntry{o.object.Ingress, pool, s.pools[pool].serves(o.Ref)}
-		if next.pool != "" && !next.served && (o.configErr != nil || o.config.Paused) {
+		invalidOrPaused := o.configErr != nil || o.config.Paused
+		if next.pool != "" && !next.served && invalidOrPaused {
 			next = hostEntry{} // it is not on its way to that pool
 		}
 	}
@@ -96,7 +98,7 @@ func (s *State) updateHosts(o *owner, update func(refIndex[hostKey], hostKey, ev
 
 func (o *owner) placedByHost() bool { return o.hosts.spec != nil && o.hosts.pool == "" }
 
-// placeByHost places those that the event bore on.
+// placeByHost places the automatic Ingresses that the event has affected.
 func (s *State) placeByHost() {
 	if len(s.hosts.due)+len(s.hosts.changed) == 0 {
 		return
@@ -113,7 +115,7 @@ func (s *State) placeByHost() {
 	s.hosts.changed = set[hostKey]{}
 }
 
-// poolByHost returns the pool of a follower.
+// poolByHost returns the pool of an Ingress that is placed by host.
 func (s *State) poolByHost(o *owner) string {
 	var others []*owner
 	for _, key := range (hostEntry{spec: o.object.Ingress}).keys(o.Namespace) {
@@ -131,9 +133,10 @@ func (s *State) poolByHost(o *owner) string {
 	}).Target
 }
 
-// hostMatch is lowest for the Ingress that has a follower's host most precisely.
-// A wildcard in a public pool must not draw away a host of a private one.
-func hostMatch(follower, other *owner) int {
+// hostMatch is lowest for the other Ingress that matches a host of o most
+// precisely. A wildcard in a public pool must not draw away a host of a
+// private one.
+func hostMatch(o, other *owner) int {
 	const (
 		sameRule = iota
 		sameCertificate
@@ -141,7 +144,7 @@ func hostMatch(follower, other *owner) int {
 		wildcardCertificate
 	)
 	match := wildcardCertificate
-	for _, own := range follower.object.Ingress.Rules {
+	for _, own := range o.object.Ingress.Rules {
 		if own.Host == "" {
 			continue
 		}

@@ -99,7 +99,7 @@ func TestServedIngressesStayWhereTheyAre(t *testing.T) {
 	}
 }
 
-func TestFollowerNeverShapesThePoolThatItJoins(t *testing.T) {
+func TestIngressPlacedByHostNeverShapesThePoolThatItJoins(t *testing.T) {
 	s := scene.New(t)
 	follower := stock("follower", "h.test /x a")
 	private := scene.Ingress("site", "h.test / a").Config("name: web", `role: "*"`)

@@ -18,6 +18,29 @@ import (
 // name, and some API servers take any text there.
 var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
+type ingressKind struct{}
+
+func (ingressKind) translate(s *State, t *translation, o *owner) {
+	translator := ingressTranslator{translation: t, state: s, names: model.NamesFor(s.settings), config: *o.config}
+	translator.run(o.object)
+	// What an unreadable annotation asked for is unknown, and a redirect that is
+	// dropped by mistake serves the site in the clear.
+	t.Redirect = t.Redirect || o.configErr != nil
+}
+
+func (ingressKind) eachBackend(obj *events.Object, visit func(string, ...events.PortRef)) {
+	for to := range kinds.Backends(obj.Ingress) {
+		visit(to.Service, to.Port)
+	}
+}
+
+func (ingressKind) usesDefaults() bool { return true }
+
+func (ingressKind) ownsStatus(*events.Object) bool { return true }
+
+// quotaPorts is 0 because Ingresses share their ports.
+func (ingressKind) quotaPorts(events.Holding) int { return 0 }
+
 type ingressTranslator struct {
 	*translation
 	state  *State
@@ -68,8 +91,8 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	}
 }
 
-// maxEntries bounds the work on one Ingress, during which no other is folded. So
-// many routes take about all the room that Edge-LB has.
+// maxEntries bounds the time spent on one Ingress, during which no other is
+// folded. That many routes would take about all the room that Edge-LB has.
 const maxEntries = 5000
 
 // oversize says what an Ingress has too many of, or returns "".
@@ -121,7 +144,7 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	case !label.MatchString(to.Service):
 		t.refuse("%q cannot be the name of a Service; correct it", model.Clip(to.Service))
 		return t.names.Fallback(t.Ref)
-	case to.Port.Name == "" && (to.Port.Number < 1 || to.Port.Number > 65535), to.Port.Name != "" && !label.MatchString(to.Port.Name):
+	case !isValidPort(to.Port):
 		t.refuse("%q cannot be a port of Service %q; give its name, or a number from 1 to 65535", model.Clip(to.Port.String()), to.Service)
 		return t.names.Fallback(t.Ref)
 	}
@@ -149,8 +172,15 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	return name
 }
 
+func isValidPort(port events.PortRef) bool {
+	if port.Name != "" {
+		return label.MatchString(port.Name)
+	}
+	return port.Number >= 1 && port.Number <= 65535
+}
+
 // reviewRanges warns of source ranges on a Service, which may be nil, that has no
-// entries of its own for them to guard.
+// entries of its own for them to restrict.
 func (t *ingressTranslator) reviewRanges(service *events.Object) {
 	if service == nil || companion.Served(service) {
 		return
@@ -171,37 +201,12 @@ func (t *ingressTranslator) substitute(name string) model.Backend {
 	return model.Backend{Name: name, NodePort: port.NodePort, Substitute: true}
 }
 
+// meanwhile says where the requests for an unreachable backend go.
 func (t *ingressTranslator) meanwhile() string {
 	if t.substitute("").NodePort == 0 {
 		return "meanwhile its requests get 503"
 	}
 	return "meanwhile its requests go to the default backend"
-}
-
-const noSuchPort = "the Service has no such port (correct the port)"
-
-// servicePort finds a port that Edge-LB can reach, or says why there is none.
-func (s *State) servicePort(ref events.Ref, want events.PortRef) (_ events.ServicePort, fault string) {
-	obj := s.objects[ref]
-	if obj == nil {
-		return events.ServicePort{}, "the Service does not exist (create it, or correct the name)"
-	}
-	if obj.Service.Type == "ExternalName" {
-		return events.ServicePort{}, companion.SelectorFault(obj.Service) + " (name a Service that has some)"
-	}
-	fault = noSuchPort
-	for _, port := range obj.Service.Ports {
-		switch {
-		case !kinds.IsPort(port, want):
-		case port.Protocol != tcp:
-			fault = "it is not a TCP port (name one that is)"
-		case port.NodePort == 0:
-			return s.throughTwin(obj, port)
-		default:
-			return port, ""
-		}
-	}
-	return events.ServicePort{}, fault
 }
 
 func (t *ingressTranslator) certificate(name string) {
@@ -227,4 +232,24 @@ func (t *ingressTranslator) certificate(name string) {
 		t.warn(model.SecretReflectionError, "Secret %q cannot be served: %s; a certificate that is being served stays", model.Clip(name), fault)
 	}
 	t.Certificates = append(t.Certificates, c)
+}
+
+// Certificates returns the usable certificates that each Ingress wants served.
+func (s *State) Certificates() map[events.Ref][]model.Certificate {
+	all := map[events.Ref][]model.Certificate{}
+	for ref, o := range s.owners {
+		if o.present() && o.object.Ingress != nil && len(o.object.Ingress.TLS) > 0 {
+			all[ref] = s.CertificatesOf(ref)
+		}
+	}
+	return all
+}
+
+// CertificatesOf is Certificates for one owner.
+func (s *State) CertificatesOf(ref events.Ref) []model.Certificate {
+	o := s.owners[ref]
+	if o == nil || !o.present() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.translate(o).Certificates), func(c model.Certificate) bool { return c.Digest == "" })
 }

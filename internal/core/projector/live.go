@@ -14,14 +14,14 @@ type pool struct {
 	Sync
 	safety
 	entries   map[events.Ref]events.Holding
-	nodePorts map[int]int // how many holdings, pins and earlier versions use each
+	nodePorts map[int]int // how many entries, pins and earlier versions use each
 	addresses map[string]events.FrontendAddresses
 	findings  index[events.Ref, events.Problem]
 	secrets   set[string]
 	compared  map[string]events.StoredSecret
 }
 
-// Sync says how the work on one pool stands.
+// Sync is the state of the work on one pool.
 type Sync struct {
 	// Exists says whether the pool was there when it was last read.
 	Exists bool `json:"exists"`
@@ -42,9 +42,10 @@ type Sync struct {
 	Good events.Seq `json:"good,omitempty"`
 	// Relaunched is when the instances were last told to start afresh.
 	Relaunched time.Time `json:"relaunched,omitzero"`
-	// Unconfirmed is when Edge-LB stored our last write but reported a failure,
-	// perhaps of passing it on to the pool's scheduler; or when a deletion failed,
-	// which uninstalls the pool before it removes the document.
+	// Unconfirmed is set while the instances may not match the stored document. It
+	// is when Edge-LB stored our last write but reported a failure, which may have
+	// been in passing it on to the pool's scheduler. Or it is when a deletion
+	// failed: Edge-LB uninstalls a pool before it removes the document.
 	Unconfirmed time.Time `json:"unconfirmed,omitzero"`
 }
 
@@ -113,8 +114,13 @@ func (s *State) applyPool(e *events.Event) {
 	s.forgetIfBare(e.Pool)
 }
 
+// forgetIfBare drops a pool that does not exist, once nothing is left to
+// remember of it.
 func (s *State) forgetIfBare(name string) {
-	if p := s.pools[name]; !p.Exists && p.OpenIntent == 0 && p.Failing == "" && len(p.findings) == 0 && len(p.entries) == 0 && p.Pin == nil {
+	p := s.pools[name]
+	hasWork := p.OpenIntent != 0 || p.Failing != "" || p.Pin != nil
+	hasRecords := len(p.findings) > 0 || len(p.entries) > 0
+	if !p.Exists && !hasWork && !hasRecords {
 		s.dropEarlierPorts(name)
 		delete(s.pools, name)
 	}
@@ -145,7 +151,8 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 		case !o.present():
 			o.Left = e.Time
 		case !p.Exists && e.Type == events.PoolObserved:
-			// Its status is about to lose the addresses that tell it so.
+			// Someone else has deleted the pool. The addresses in the status are about
+			// to go, and they were the only sign that the owner has been served.
 			o.Served, o.translation = true, nil
 		}
 		s.entriesChanged(e.Pool, ref)
@@ -229,7 +236,7 @@ func (p *pool) refuses(ref events.Ref) bool {
 	return false
 }
 
-// Sync returns how the work on a pool stands.
+// Sync returns the state of the work on a pool.
 func (s *State) Sync(name string) Sync {
 	if p := s.pools[name]; p != nil {
 		return p.Sync
@@ -254,4 +261,17 @@ func (s *State) Findings(name string) []events.Problem {
 	}
 	slices.SortFunc(problems, model.CompareProblems)
 	return problems
+}
+
+// PoolReasons counts, by reason, the problems of a pool that are no owner's.
+func (s *State) PoolReasons(name string) map[string]int {
+	p := s.pools[name]
+	if p == nil || len(p.findings[events.Ref{}]) == 0 {
+		return nil
+	}
+	reasons := map[string]int{}
+	for problem := range p.findings[events.Ref{}] {
+		reasons[problem.Reason]++
+	}
+	return reasons
 }

@@ -1,7 +1,6 @@
 package projector
 
 import (
-	"iter"
 	"maps"
 	"slices"
 
@@ -22,7 +21,10 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		if old != nil && old.Service != nil {
 			maps.DeleteFunc(s.probes, func(key probeKey, _ bool) bool { return key.Service == ref })
 		}
-	} else if s.objects[ref] = next; reindex {
+	} else {
+		s.objects[ref] = next
+	}
+	if next != nil && reindex {
 		s.index(next)
 	}
 
@@ -32,7 +34,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 		s.setOwner(next)
 	case ours && old == nil:
 		// It was being deleted before the log first saw it, as after the loss of a
-		// store. That is evidence too: its entries are no orphans.
+		// store. The tombstone shows that its entries are not orphans.
 		s.setOwner(next)
 		s.markGone(s.owners[ref], e)
 	case o != nil && o.present():
@@ -51,15 +53,15 @@ func (s *State) touchUsers(ref events.Ref) {
 		return
 	}
 	for _, o := range s.owners {
-		if o.present() && o.Kind == events.KindIngress {
-			// Only few of them use it, so it is not their Cause.
+		if o.present() && kindOf(o.Ref).usesDefaults() {
+			// Few owners use the default backend, so their Cause stays as it is.
 			s.invalidate(o)
 		}
 	}
 }
 
-// indexedAlike reports whether two versions, which may be nil, are of an Ingress
-// that names the same objects in both.
+// indexedAlike reports whether two versions, which may be nil, have the same
+// index entries. It only tries for objects that are indexed by references alone.
 func indexedAlike(old, next *events.Object) bool {
 	onlyNames := func(obj *events.Object) bool { return obj != nil && obj.Service == nil && !isCompanionOrParent(obj) }
 	return onlyNames(old) && onlyNames(next) && slices.Equal(kinds.References(old), kinds.References(next))
@@ -88,42 +90,6 @@ func (s *State) unindex(obj *events.Object) {
 		s.touchNodePort(port)
 	}
 }
-
-func (s *State) touchNodePort(port int) { s.changedPools.add(s.sentTo[port]...) }
-
-// NodePortInUse reports whether a backend of ours in some live pool sends to
-// the port.
-func (s *State) NodePortInUse(port int) bool { return len(s.sentTo[port]) > 0 }
-
-// serviceWithNodePort returns the Service that has a node port. Between two lists
-// the log can show two; the newer then has it.
-func (s *State) serviceWithNodePort(port int) (holder events.Ref, found bool) {
-	for _, ref := range s.nodePorts[port] {
-		if found {
-			age := s.objects[ref].Created.Compare(s.objects[holder].Created)
-			if age < 0 || age == 0 && ref.Compare(holder) < 0 {
-				continue
-			}
-		}
-		holder, found = ref, true
-	}
-	return holder, found
-}
-
-func nodePortsOf(obj *events.Object) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		if obj.Service == nil {
-			return
-		}
-		for _, port := range obj.Service.Ports {
-			if port.Protocol == tcp && port.NodePort != 0 && !yield(port.NodePort) {
-				return
-			}
-		}
-	}
-}
-
-const tcp = "TCP"
 
 func sibling(of events.Ref, kind events.Kind, name string) events.Ref {
 	return events.Ref{Kind: kind, Namespace: of.Namespace, Name: name}

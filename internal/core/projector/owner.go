@@ -31,7 +31,7 @@ type owner struct {
 type ownerFacts struct {
 	events.Ref
 	UIDs []string `json:",omitempty"`
-	// UsedPorts holds, by pool, the ports that an Ingress has asked for.
+	// UsedPorts has, by pool, the ports that an Ingress has asked for.
 	UsedPorts map[string][]int `json:",omitempty"`
 	// Cause is the last event that bore on its spec.
 	Cause events.Seq
@@ -48,9 +48,9 @@ type ownerFacts struct {
 	// even if someone removes its entries.
 	Home string `json:",omitempty"`
 
-	// Left is when it became a tombstone, or when a pool last let go of it.
+	// Left is when it became a tombstone, or when a pool last dropped its entries.
 	Left time.Time `json:",omitzero"`
-	// Withdraw holds the addresses of an object that lives on without us.
+	// Withdraw has the addresses to take off an object that is no longer ours.
 	Withdraw []model.Address `json:",omitempty"`
 	// Fate says why a tombstone's entries are not simply removed.
 	Fate Fate `json:",omitempty"`
@@ -75,7 +75,7 @@ const (
 	// maxUIDs bounds the memory of an object that is recreated all day. UIDs
 	// only matter for the secrets that dklb named after them.
 	maxUIDs = 4
-	// A tombstone that no pool holds anything of is kept for a while, since a
+	// A tombstone without entries in any pool is kept for a while, since a
 	// write that was in flight, or another replica's, may yet show up.
 	tombstoneLife = 7 * 24 * time.Hour
 	sweepEvery    = 4096
@@ -90,11 +90,14 @@ func (s *State) setOwner(obj *events.Object) {
 	if !o.present() || o.object.UID != obj.UID {
 		o.Served = false
 	}
-	if n := len(o.UIDs); obj.UID != "" && (n == 0 || o.UIDs[n-1] != obj.UID) {
+	n := len(o.UIDs)
+	isLastUID := n > 0 && o.UIDs[n-1] == obj.UID
+	if obj.UID != "" && !isLastUID {
 		o.UIDs = append(slices.Clone(o.UIDs[max(0, n-maxUIDs+1):]), obj.UID)
 	}
 	o.Served = o.Served || obj.Addressed
-	if old := o.object; old == nil || (o.Taint != nil || o.Written.BackedOut) && !sameSpec(old, obj) {
+	suspected := o.Taint != nil || o.Written.BackedOut
+	if suspected && (!o.present() || !sameSpec(o.object, obj)) {
 		o.Taint, o.Written.BackedOut = nil, false
 	}
 	o.Left = time.Time{}
@@ -104,6 +107,7 @@ func (s *State) setOwner(obj *events.Object) {
 	s.touch(o)
 }
 
+// markGone makes an owner a tombstone.
 func (s *State) markGone(o *owner, e *events.Event) {
 	deleted := e.Type == events.ObjectDeleted || e.Object.Terminating
 	o.Taint = nil

@@ -1,7 +1,6 @@
 package projector
 
 import (
-	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -15,21 +14,8 @@ import (
 
 const needsCompanions = "%s needs Services that edgesync makes; remove the annotation, or %s"
 
-// translateKin translates a Service: its own ports if we are its load balancer,
-// and then those of its pods.
-func (s *State) translateKin(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
-	if s.followExposure(t, obj) {
-		return
-	}
-	if obj.Service.Ours() {
-		s.translateService(t, names, obj, c)
-	} else if len(c.Splits) > 0 {
-		t.warn(model.AnnotationWarning, "%s has no effect: only the ports of a LoadBalancer that edgesync serves are split, "+
-			"never those of single pods; remove it", annotation.SplitKey)
-	}
-	if !annotation.HasPodPorts(obj) {
-		return
-	}
+// translatePodPorts translates a Service's annotation for per-pod ports.
+func (s *State) translatePodPorts(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
 	switch fault := companion.SelectorFault(obj.Service); {
 	case !s.settings.CompanionServices:
 		t.refuse(needsCompanions, annotation.PerPodPortsKey, s.companionsFix())
@@ -38,12 +24,12 @@ func (s *State) translateKin(t *translation, names model.Names, obj *events.Obje
 	case c.Spec.Cloud != "":
 		t.refuse("%s needs fixed ports, and a pool behind a cloud load balancer has none; remove one of the two", annotation.PerPodPortsKey)
 	case len(c.PodPorts) > 0:
-		s.translatePods(t, names, obj, c)
+		s.addPodPorts(t, names, obj, c)
 	}
 }
 
-func (s *State) translatePods(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
-	set := s.setBehind(t, obj)
+func (s *State) addPodPorts(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
+	set := s.statefulSetBehind(t, obj)
 	if set == nil {
 		return
 	}
@@ -83,9 +69,10 @@ func (s *State) translatePods(t *translation, names model.Names, obj *events.Obj
 	}
 }
 
-// setBehind returns the StatefulSet that a Service is in front of, or says why
-// there is none. Of several, it is the one that is tied to the Service by name.
-func (s *State) setBehind(t *translation, service *events.Object) *events.Object {
+// statefulSetBehind returns the StatefulSet that a Service is in front of, or
+// says why there is none. Of several, it picks the one whose serviceName or
+// Service for clients that is.
+func (s *State) statefulSetBehind(t *translation, service *events.Object) *events.Object {
 	var all, tied []*events.Object
 	for _, ref := range sortedRefs(s.companionsAndParents[service.Namespace]) {
 		if set := s.objects[ref]; companion.Selects(service, set) && !set.Terminating {
@@ -124,114 +111,16 @@ func (s *State) hasPodServices(service *events.Object) bool {
 	return false
 }
 
-// outlivesSet reports whether a companion belongs to a StatefulSet that was, or
-// may yet be, deleted without its dependents. Only the owner reference tells the
-// two kinds of deletion apart, and it is taken off while the StatefulSet terminates.
-func (s *State) outlivesSet(obj *events.Object) bool {
-	c := obj.Service.Companion
-	parent := companion.Parent(obj.Namespace, *c)
-	if set := s.objects[parent]; set != nil {
-		return set.StatefulSet != nil && set.Terminating
-	}
-	return parent.Kind == events.KindStatefulSet && c.OwnerUID == ""
-}
-
-// exposureOf returns what a StatefulSet, which may be nil, asks for. A problem
-// means that its companions stay as they are.
-func (s *State) exposureOf(set *events.Object) (annotation.Exposure, *events.Problem) {
-	if set == nil || set.Terminating || !annotation.Exposes(set) {
-		return annotation.Exposure{}, nil
-	}
-	refuse := func(format string, args ...any) *events.Problem {
-		meanwhile := "nothing is published"
-		if client := s.objects[companion.ClientRef(set.Ref)]; companion.Is(client, events.CompanionClient, set.Ref) {
-			meanwhile = "its Services stay as they are, with their last source ranges"
-			if len(client.Service.SourceRanges) == 0 {
-				meanwhile = "its Services stay as they are, and are still open to all"
-			}
-		}
-		return new(model.TranslationError.Problem(set.Ref, format+" (meanwhile "+meanwhile+")", args...))
-	}
-	e, err := annotation.ParseExposure(set)
-	switch fault := companion.ExposeFault(set, e); {
-	case err != nil:
-		return e, refuse("%v", err)
-	case e.Paused:
-		return e, new(model.TranslationPaused.Problem(set.Ref, "its Services and their entries in Edge-LB stay as they are; "+
-			"remove the annotation %s to go on", annotation.PausedKey))
-	case !e.Wanted:
-	case !s.settings.CompanionServices:
-		return e, refuse(needsCompanions, annotation.ExposeKey, s.companionsFix())
-	case fault != "":
-		return e, refuse("%s cannot be honoured: %s", annotation.ExposeKey, fault)
-	}
-	return e, nil
-}
-
-// followExposure has a StatefulSet's Service for clients share its fate, and
-// reports whether it is to leave its pool. It is deleted only after that.
-func (s *State) followExposure(t *translation, obj *events.Object) (leaves bool) {
-	c := companion.Of(obj)
-	if c == nil || c.Role != events.CompanionClient || !s.settings.CompanionServices {
-		return false
-	}
-	if s.outlivesSet(obj) {
-		t.State = model.Kept
-		t.warn(model.NoStatefulSet, "StatefulSet %q is gone or going, and its pods may live on, so its Services and their entries in "+
-			"Edge-LB stay as they are; create it again with %s, or delete its Services", c.Parent, annotation.ExposeKey)
-		return false
-	}
-	e, problem := s.exposureOf(s.objects[companion.Parent(obj.Namespace, *c)])
-	if problem != nil {
-		t.State = model.Kept
-		t.warn(model.Reason(problem.Reason), "StatefulSet %q: %s", c.Parent, problem.Message)
-		return false
-	}
-	return !e.Wanted
-}
-
-// ExposureProblems returns what is wrong with the StatefulSets' annotations.
-func (s *State) ExposureProblems() (problems []events.Problem) {
-	for _, namespace := range slices.Sorted(maps.Keys(s.companionsAndParents)) {
-		for _, ref := range sortedRefs(s.companionsAndParents[namespace]) {
-			if _, problem := s.exposureOf(s.objects[ref]); problem != nil {
-				problems = append(problems, *problem)
-			}
-		}
-	}
-	return problems
-}
-
-func (w *companionBuilder) expose(set *events.Object) {
-	e, problem := w.exposureOf(set)
-	if problem != nil {
-		w.desired.KeptParents = append(w.desired.KeptParents, set.Ref)
-		w.desired.Problems = append(w.desired.Problems, *problem)
+// addPodServices adds a Service for each pod behind a Service with per-pod ports,
+// and the address book.
+func (b *companionBuilder) addPodServices(parent *events.Object) {
+	if !annotation.HasPodPorts(parent) || !b.Owns(parent.Ref) {
 		return
 	}
-	if !e.Wanted {
-		return
-	}
-	for _, obj := range companion.Exposed(set, e) {
-		w.wish(obj, set.Ref)
-	}
-	// Its author has written no Service, and will not look at one.
-	if client := companion.ClientRef(set.Ref); companion.Is(w.objects[client], events.CompanionClient, set.Ref) {
-		status, _ := w.Status(client)
-		for _, p := range status.Problems {
-			w.desired.Problems = append(w.desired.Problems, model.Reason(p.Reason).Problem(set.Ref, "Service %q: %s", client.Name, p.Message))
-		}
-	}
-}
-
-func (w *companionBuilder) pods(parent *events.Object) {
-	if !annotation.HasPodPorts(parent) || !w.Owns(parent.Ref) {
-		return
-	}
-	o := w.owners[parent.Ref]
-	t := w.translate(o)
+	o := b.owners[parent.Ref]
+	t := b.translate(o)
 	if t.State != model.Active {
-		w.desired.KeptParents = append(w.desired.KeptParents, parent.Ref)
+		b.desired.KeptParents = append(b.desired.KeptParents, parent.Ref)
 		return
 	}
 	if t.set == nil {
@@ -246,17 +135,17 @@ func (w *companionBuilder) pods(parent *events.Object) {
 		Companion: events.Companion{Role: companion.AddressesRole, Parent: parent.Name, OwnerUID: parent.UID},
 		Entries:   map[string]string{},
 	}
-	names := model.NamesFor(w.settings)
+	names := model.NamesFor(b.settings)
 	spec := t.set.StatefulSet
 	for ordinal := spec.Start; ordinal < spec.Start+spec.Replicas; ordinal++ {
-		w.wish(companion.Pod(parent, t.set.Ref, ordinal, o.config.PodPorts), concerned...)
+		b.addService(companion.Pod(parent, t.set.Ref, ordinal, o.config.PodPorts), concerned...)
 		for port := range o.config.PodPorts {
-			if where, served := w.endpoints(o, names.PodPort(parent.Ref, port, ordinal)); served {
+			if where, served := b.endpoints(o, names.PodPort(parent.Ref, port, ordinal)); served {
 				book.Entries[companion.PodName(t.set.Ref, ordinal)+"."+strconv.Itoa(port)] = where
 			}
 		}
 	}
-	w.desired.Books = append(w.desired.Books, book)
+	b.desired.Books = append(b.desired.Books, book)
 }
 
 // endpoints returns a frontend's HOST:PORT pairs, with commas between them, and

@@ -29,8 +29,8 @@ func (s *State) applyShared(e *events.Event) {
 	}
 }
 
-// Safeguards is what a log knows that no list of the cluster or of the pools
-// would tell a replica which has missed it.
+// Safeguards is what a replica has to be told if it has missed it, since neither
+// the cluster nor the pools show it.
 type Safeguards struct {
 	// Taints are those in force.
 	Taints []OwnerTaint
@@ -52,7 +52,7 @@ type Departure struct {
 	Since time.Time
 }
 
-// Safeguards returns them in the order of their owners.
+// Safeguards returns the taints and departures, in the order of their owners.
 func (s *State) Safeguards() (all Safeguards) {
 	for ref, o := range s.owners {
 		if taint := s.taint(o); taint != nil {

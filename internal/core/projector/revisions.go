@@ -20,7 +20,7 @@ type safety struct {
 	Pin          *events.Decision `json:",omitempty"`
 	PruneIfEmpty bool             `json:",omitempty"`
 	// Earlier are the node ports of versions that a back-out may return to. They
-	// count as used, so that the log goes on saying who has them.
+	// count as used, so that the Services which have them stay in the log.
 	Earlier []int `json:",omitempty"`
 	// PinInDoubt says that Pin came with a backup, and may have been lifted since.
 	PinInDoubt bool `json:",omitempty"`
@@ -41,7 +41,7 @@ func (s *State) applyWrite(p *pool, e *events.Event) {
 	if p.Relaunching || !p.Unconfirmed.IsZero() {
 		p.Relaunched = at
 	}
-	p.Unconfirmed = (time.Time{})
+	p.Unconfirmed = time.Time{}
 	if e.Outcome.Error != "" && e.Live.Document != nil {
 		p.Unconfirmed = at
 	}
@@ -53,8 +53,8 @@ func (s *State) applyWrite(p *pool, e *events.Event) {
 	}
 }
 
-// forgetBackOuts leaves this replica's searches to the next leader. Its writes
-// are only observed, and so would never end a back-out.
+// forgetBackOuts leaves the search for a refused change to the next leader. This
+// replica only observes that leader's writes, and those never end a back-out.
 func (s *State) forgetBackOuts() {
 	for ref, o := range s.owners {
 		if o.Written.BackedOut {
@@ -64,7 +64,8 @@ func (s *State) forgetBackOuts() {
 	}
 }
 
-// rememberEarlierPorts adds a holding that is about to be replaced to the earlier ones.
+// rememberEarlierPorts adds to Earlier the node ports of an owner's entries that
+// are about to be replaced.
 func (s *State) rememberEarlierPorts(name string, ref events.Ref) {
 	p := s.pools[name]
 	if p.Good == 0 {
@@ -106,9 +107,9 @@ func (s *State) applyRevision(p *pool, e *events.Event) {
 	}
 }
 
-// creditObserved takes a version that was only observed for the write of each
-// change that had none. It may be a late one of ours, or another replica's, and
-// the last good version says nothing of it.
+// creditObserved records an observed version as the write of each change that
+// has had none. It may be a late write of ours, or another replica's. Without
+// this, the last good version would seem to include those changes.
 func (s *State) creditObserved(p *pool, e *events.Event) {
 	for ref := range s.members[e.Pool] {
 		if o := s.owners[ref]; o.Cause > max(o.Written.Seq, p.Good) {
@@ -141,8 +142,9 @@ func (s *State) applyRollout(p *pool, e *events.Event) {
 	}
 }
 
-// markRolloutChanges marks the owners that new verdicts bear on. That takes a look at each
-// member, which a replay is spared since it never asks.
+// markRolloutChanges marks the owners whose status a rollout check has changed.
+// That looks at every member of the pool, so it is put off until TakeChanges,
+// which a replay never calls.
 func (s *State) markRolloutChanges() {
 	for name, good := range s.checkedPools {
 		for ref := range s.members[name] {
@@ -178,7 +180,7 @@ func (s *State) progress(o *owner, t *translation) model.Progress {
 	case p.Good != 0 && p.Good >= o.Written.Seq:
 		progress.State = events.InSync
 	case p.Rollout.State == events.Tainted:
-		progress.State = events.Published // who is to blame is not known yet
+		progress.State = events.Published // it is not yet known whose change is refused
 	default:
 		progress.State = p.Rollout.State
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 // applyScope follows a change of the scope. An owner that falls outside is
-// forgotten, not buried: its entries are now somebody else's, and stay.
+// forgotten and leaves no tombstone: its entries are now somebody else's, and stay.
 func (s *State) applyScope() {
 	for ref, o := range s.owners {
 		if !model.MayOwn(s.settings.Scope, ref) {

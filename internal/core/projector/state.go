@@ -17,7 +17,7 @@ import (
 const Version = 2
 
 // State is the fold of the log up to some sequence. It is not safe for
-// concurrent use, since even questions fill its caches.
+// concurrent use, since even its queries fill caches.
 type State struct {
 	facts
 
@@ -25,19 +25,20 @@ type State struct {
 	users                refIndex[events.Ref]      // Service or Secret to the objects that name it
 	nodePorts            refIndex[int]             // node port to the Services that have it
 	members              index[string, events.Ref] // pool to the owners that belong in it
-	poolsOf              nameIndex[events.Ref]     // owner to the pools that hold something of it
+	poolsOf              nameIndex[events.Ref]     // owner to the pools that have entries of it
 	sentTo               nameIndex[int]            // node port to the pools that send to it
 	companionsAndParents index[string, events.Ref] // namespace to companions and the objects that can have some
 	moving               set[events.Ref]
 	hosts                hostIndex
 	quotas               quotas
 	alike                alike
-	// worklist holds what CompanionWork has to look at. It is nil if that is everything.
+	// worklist has what CompanionWork has to look at. It is nil if that is everything.
 	worklist set[events.Ref]
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]
-	// checkedPools has the pools with a new verdict, and the last good version before it.
+	// checkedPools has the pools whose rollout has been checked since the last
+	// TakeChanges, each with its last good version before that.
 	checkedPools map[string]events.Seq
 }
 
@@ -52,7 +53,7 @@ type facts struct {
 	secrets  map[string]Secret
 	probes   map[probeKey]bool
 	decided  []decisionMark
-	// deleted has when each pool that has gone of late was first missed.
+	// deleted has, for each pool that went recently, when it was first missed.
 	deleted map[string]time.Time
 }
 
@@ -86,8 +87,8 @@ func New() *State {
 	}
 }
 
-// Apply folds in the next event. It costs what the event touches, not what the
-// state holds; pools are put together only when asked for.
+// Apply folds in the next event. It costs what the event touches, whatever the
+// size of the state. Pools are put together only when asked for.
 func (s *State) Apply(e *events.Event) {
 	s.seq = e.Seq
 	switch e.Type {
@@ -142,7 +143,7 @@ func (s *State) Seq() events.Seq { return s.seq }
 // Settings returns the settings that the log last recorded.
 func (s *State) Settings() events.Settings { return s.settings }
 
-// Objects returns the objects that the log holds, in order.
+// Objects returns the objects that are in the log, in order.
 func (s *State) Objects() []events.Object {
 	objects := make([]events.Object, 0, len(s.objects))
 	for _, ref := range sortedRefs(s.objects) {

@@ -25,7 +25,7 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 			status.Write, status.Addresses = model.WithdrawAddresses, o.Withdraw
 		}
 		if status.Holds && s.objects[ref] != nil {
-			status.Problems = s.problems(o, new(translation)) // they say why its deletion waits
+			status.Problems = s.problems(o, new(translation)) // these say why its deletion waits
 		}
 		return status, true
 	}
@@ -35,10 +35,9 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	status.Progress = s.progress(o, t)
 	status.Addresses, status.Write = s.addresses(o)
 	if s.moveIsStuck(o) {
-		status.Write = model.LeaveAddresses // DNS would follow them
+		status.Write = model.LeaveAddresses // DNS must not point at the new pool yet
 	}
-	if service := o.object.Service; service != nil && !service.Ours() {
-		// Only its pods have ports, and its status is not ours to fill.
+	if !kindOf(ref).ownsStatus(o.object) {
 		status.Write = model.WithdrawAddresses
 	}
 	if o.config.Paused {
@@ -106,31 +105,11 @@ func (s *State) addresses(o *owner) ([]model.Address, model.AddressWrite) {
 	return nil, write
 }
 
-// Certificates returns the usable certificates that each Ingress wants served.
-func (s *State) Certificates() map[events.Ref][]model.Certificate {
-	all := map[events.Ref][]model.Certificate{}
-	for ref, o := range s.owners {
-		if o.present() && o.object.Ingress != nil && len(o.object.Ingress.TLS) > 0 {
-			all[ref] = s.CertificatesOf(ref)
-		}
-	}
-	return all
-}
-
-// CertificatesOf is Certificates for one owner.
-func (s *State) CertificatesOf(ref events.Ref) []model.Certificate {
-	o := s.owners[ref]
-	if o == nil || !o.present() {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(s.translate(o).Certificates), func(c model.Certificate) bool { return c.Digest == "" })
-}
-
 // AllOwners returns every owner, tombstones included, in order.
 func (s *State) AllOwners() []events.Ref { return sortedRefs(s.owners) }
 
 // Owns reports whether an object exists and is ours to serve.
 func (s *State) Owns(ref events.Ref) bool { return s.owners[ref] != nil && s.owners[ref].present() }
 
-// Object returns an object that the log holds, or nil.
+// Object returns an object that is in the log, or nil.
 func (s *State) Object(ref events.Ref) *events.Object { return s.objects[ref] }

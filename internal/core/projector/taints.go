@@ -27,7 +27,8 @@ func (s *State) OwnerVersion(ref events.Ref) string {
 	t := s.translate(o)
 	if t.version == "" {
 		asked := t.Owner
-		// Replicas share taints, so nothing counts that only one log's past knows.
+		// Replicas share taints, so the digest leaves out what depends on one log's
+		// history.
 		asked.NoCreate = ""
 		asked.UsedPorts = nil
 		asked.UIDs = []string{o.object.UID}

@@ -15,9 +15,9 @@ type translation struct {
 	problems []events.Problem
 	// version is empty until it is asked for.
 	version string
-	// faults are why it is invalid, without what follows from that.
+	// faults say why it is invalid. Unlike problems, they omit the consequences.
 	faults []string
-	// breaches are the same for the tenant policy.
+	// breaches say what the tenant policy refuses.
 	breaches []string
 	// set is the StatefulSet whose pods have ports of their own, if any have.
 	set *events.Object
@@ -46,8 +46,10 @@ func (t *translation) warn(reason model.Reason, format string, args ...any) {
 // refuse makes the owner invalid. Translation goes on, so that every fault is
 // told at once.
 func (t *translation) refuse(format string, args ...any) {
-	t.State, t.faults = model.Kept, append(t.faults, fmt.Sprintf(format, args...))
-	t.warn(model.TranslationError, "%s (meanwhile its entries in Edge-LB stay as they are)", t.faults[len(t.faults)-1])
+	fault := fmt.Sprintf(format, args...)
+	t.faults = append(t.faults, fault)
+	t.State = model.Kept
+	t.warn(model.TranslationError, "%s (meanwhile its entries in Edge-LB stay as they are)", fault)
 }
 
 // translate returns the translation of an owner that is present.
@@ -63,10 +65,12 @@ func (s *State) request(o *owner) *translation {
 	t.Traffic, t.Guards = c.Traffic, c.Guards
 	t.Traffic.Balance = "" // each backend has its own
 	t.Restricted, t.Sources = c.Restricted, c.Sources
-	if c.Creation == model.Never || c.Creation == model.Once && o.Served {
+	createdOnce := c.Creation == model.Once && o.Served
+	if c.Creation == model.Never || createdOnce {
 		t.NoCreate = c.Creation
 	}
-	if imports := len(c.Import.Frontends)+len(c.Import.Backends) > 0; imports && s.settings.AllowImport {
+	imports := len(c.Import.Frontends)+len(c.Import.Backends) > 0
+	if imports && s.settings.AllowImport {
 		t.Import = c.Import
 	} else if imports {
 		t.refuse("%s needs the operator's consent; have edgesync run with --allow-import, or remove the annotation", annotation.ImportKey)
@@ -82,15 +86,7 @@ func (s *State) request(o *owner) *translation {
 			"so edgesync chooses the pool", c.Pool, model.CloudPrefix)
 	}
 
-	names := model.NamesFor(s.settings)
-	if o.object.Ingress != nil {
-		(&ingressTranslator{translation: t, state: s, names: names, config: c}).run(o.object)
-		// What an unreadable annotation asked for is unknown, and a redirect
-		// that is dropped by mistake serves the site in the clear.
-		t.Redirect = t.Redirect || o.configErr != nil
-	} else {
-		s.translateKin(t, names, o.object, c)
-	}
+	kindOf(o.Ref).translate(s, t, o)
 	s.reviewAnnotations(t, o.object, c)
 	t.reviewTraffic(o.object, c)
 	s.applyPolicy(t, o)
@@ -102,28 +98,4 @@ func (s *State) request(o *owner) *translation {
 	}
 	o.translation = t
 	return t
-}
-
-func (s *State) translateService(t *translation, names model.Names, obj *events.Object, c annotation.Config) {
-	for _, port := range obj.Service.Ports {
-		if port.Protocol != tcp {
-			t.warn(model.UnsupportedProtocol, "port %d/%s is not published: Edge-LB carries only TCP; "+
-				"reach it through its node port instead", port.Port, port.Protocol)
-			continue
-		}
-		if port.NodePort == 0 {
-			t.refuse("port %d has no node port, and Edge-LB reaches a Service through those alone; "+
-				"give it a nodePort, or set allocateLoadBalancerNodePorts to true", port.Port)
-			continue
-		}
-		listener := model.Listener{Name: names.ServicePort(obj.Ref, port.Port), Protocol: model.TCP, Port: port.Port}
-		if mapped, stated := c.Ports[port.Port]; stated {
-			listener.Port = mapped
-		}
-		if c.Spec.Cloud != "" {
-			listener.Port = 0 // the cloud load balancer finds it by name
-		}
-		t.Listeners = append(t.Listeners, listener)
-		t.Backends = append(t.Backends, s.serviceBackend(t, listener.Name, obj, port, c))
-	}
 }

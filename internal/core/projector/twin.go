@@ -20,52 +20,52 @@ func (s *State) ownersNaming(service events.Ref) []events.Ref {
 	return slices.DeleteFunc(slices.Clone(s.users[service]), func(ref events.Ref) bool { return !s.Owns(ref) })
 }
 
-// twin wishes for a Service's twin. A node port is open to whoever can reach a
+// addTwin adds a Service's twin. A node port is open to whoever can reach a
 // node, so only an owner that is published opens one. It stays open while any
 // owner names it, or a pool still sends to it.
-func (w *companionBuilder) twin(parent *events.Object) {
-	users := w.ownersNaming(parent.Ref)
+func (b *companionBuilder) addTwin(parent *events.Object) {
+	users := b.ownersNaming(parent.Ref)
 	if len(users) == 0 {
 		return
 	}
-	ref := w.twinRef(parent.Ref)
+	ref := b.twinRef(parent.Ref)
 	needed := map[int]bool{}
-	lent := map[int]bool{}
+	opened := map[int]bool{}
 	for _, port := range parent.Service.Ports {
-		if nodePort := w.companionNodePort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
-			lent[port.Port] = true
-			needed[port.Port] = w.reached(nodePort)
+		if nodePort := b.companionNodePort(ref, events.CompanionTwin, parent.Ref, port); nodePort != 0 {
+			opened[port.Port] = true
+			needed[port.Port] = b.mayBeSentTo(nodePort)
 		}
 	}
 	for _, user := range users {
-		o := w.owners[user]
-		published := w.translate(o).State == model.Active
+		o := b.owners[user]
+		published := b.translate(o).State == model.Active
 		for _, number := range o.portsNamed(parent) {
-			if published || lent[number] {
+			if published || opened[number] {
 				needed[number] = true
 			}
 		}
 	}
-	class := w.desired.Scope.IngressClass
+	class := b.desired.Scope.IngressClass
 	twin, wanted := companion.Twin(parent, class, func(port int) bool { return needed[port] })
 	if !wanted {
 		return
 	}
-	// Taking a port away has to wait, and no other change should wait with it.
-	wide, _ := companion.Twin(parent, class, func(port int) bool { return needed[port] || lent[port] })
-	narrows := companion.InStep(w.objects[ref], &wide) && len(twin.Service.Ports) < len(wide.Service.Ports)
+	// The removal of a port is delayed, and must not delay other changes. So unused
+	// ports stay until their removal is all that is left to do.
+	wide, _ := companion.Twin(parent, class, func(port int) bool { return needed[port] || opened[port] })
+	narrows := companion.InStep(b.objects[ref], &wide) && len(twin.Service.Ports) < len(wide.Service.Ports)
 	if !narrows {
 		twin = wide
 	}
-	w.wish(twin, append([]events.Ref{parent.Ref}, users...)...)
-	w.desired.Services[w.wished[ref]].Narrows = narrows
+	b.addService(twin, append([]events.Ref{parent.Ref}, users...)...)
+	b.desired.Services[b.position[ref]].Narrows = narrows
 }
 
 // portsNamed returns the numbers of a Service's ports that an owner asks to send
 // to, with repeats.
 func (o *owner) portsNamed(service *events.Object) (numbers []int) {
-	// As in reach, the first of the wanted ports that the Service has counts.
-	note := func(main string, wanted ...events.PortRef) {
+	kindOf(o.Ref).eachBackend(o.object, func(main string, wanted ...events.PortRef) {
 		if !slices.ContainsFunc(sharesOf(*o.config, main), func(s annotation.Share) bool { return s.Service == service.Name }) {
 			return
 		}
@@ -75,17 +75,39 @@ func (o *owner) portsNamed(service *events.Object) (numbers []int) {
 				return
 			}
 		}
-	}
-	if o.object.Ingress != nil {
-		for to := range kinds.Backends(o.object.Ingress) {
-			note(to.Service, to.Port)
-		}
-	} else if o.object.Service.Ours() {
-		for _, port := range o.object.Service.Ports {
-			if port.Protocol == tcp {
-				note(o.Name, events.PortRef{Number: port.Port}, events.PortRef{Name: port.Name, Number: port.Port})
-			}
-		}
-	}
+	})
 	return numbers
+}
+
+// twinPending is the fault of a port whose twin is about to be made. It gets no
+// Event. If the twin cannot be made, that failure gets one.
+const twinPending = "its NodePort twin is not there yet"
+
+// throughTwin gives a port that has no node port its twin's, or says why it cannot.
+// A twin that exists is used even where none would be made now.
+func (s *State) throughTwin(obj *events.Object, port events.ServicePort) (_ events.ServicePort, fault string) {
+	const none = "it has no node port"
+	port.NodePort = s.companionNodePort(s.twinRef(obj.Ref), events.CompanionTwin, obj.Ref, port)
+	switch selectorFault := companion.SelectorFault(obj.Service); {
+	case obj.Service.Type != "ClusterIP":
+		fault = none + " (give it one, or make the Service's type NodePort)"
+	case selectorFault == "" && port.NodePort != 0:
+		return port, ""
+	case selectorFault != "":
+		fault = none + " and can have no NodePort twin, since " + selectorFault + " (make the Service's type NodePort)"
+	case !s.settings.CompanionServices:
+		fault = none + " (make the Service's type NodePort or, for a NodePort twin, " + s.companionsFix() + ")"
+	default:
+		fault = twinPending
+	}
+	return events.ServicePort{}, fault
+}
+
+// awaitsTwin reports whether all that keeps a target from being reached is a twin
+// that is about to be made, and notes that.
+func (t *translation) awaitsTwin(x target) bool {
+	if x.fault == twinPending {
+		t.lacking = append(t.lacking, x.twin)
+	}
+	return x.fault == twinPending
 }

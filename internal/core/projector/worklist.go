@@ -8,11 +8,12 @@ import (
 )
 
 // CompanionWork is [State.Companions] without the twins that are as they should
-// be, and costs nothing for each of those. checked says that rollouts get a verdict.
-func (s *State) CompanionWork(checked bool) companion.Desired {
+// be, and costs nothing for each of those. rolloutsChecked says that the
+// pools' instances are asked which revision they run.
+func (s *State) CompanionWork(rolloutsChecked bool) companion.Desired {
 	if !s.settings.CompanionServices {
 		s.worklist = nil
-		return s.companions(nil, checked)
+		return s.companions(nil, rolloutsChecked)
 	}
 	if s.worklist == nil {
 		s.worklist = s.allCompanionsAndParents()
@@ -25,11 +26,11 @@ func (s *State) CompanionWork(checked bool) companion.Desired {
 		}
 	}
 	s.worklist = rest
-	return s.companions(rest, checked)
+	return s.companions(rest, rolloutsChecked)
 }
 
-// noteWork puts on the worklist what a version of an object, which may be nil,
-// bears on, so that whatever is not on it is settled.
+// noteWork puts on the worklist all that a version of an object, which may be
+// nil, bears on. So whatever is not on the list needs no work.
 func (s *State) noteWork(obj *events.Object) {
 	if s.worklist == nil || obj == nil {
 		return
@@ -55,7 +56,8 @@ func (s *State) twinIsCurrent(obj *events.Object) bool {
 	}
 	hasOtherWork := companion.Of(parent) != nil || annotation.HasPodPorts(parent)
 	twin := s.objects[s.twinRef(parent.Ref)]
-	if hasOtherWork || (obj != parent && obj != twin) {
+	isParentOrTwin := obj == parent || obj == twin
+	if hasOtherWork || !isParentOrTwin {
 		return false
 	}
 

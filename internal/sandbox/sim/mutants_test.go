@@ -50,7 +50,7 @@ var mutants = []struct {
 	},
 	{
 		"an invalid object is carried out in part", checker.BadObjectAlone, "internal/core/projector/translate.go",
-		"t.State, t.faults = model.Kept,", "t.State, t.faults = model.Active,",
+		"fault)\n\tt.State = model.Kept", "fault)\n\tt.State = model.Active",
 	},
 	{
 		"quotes in a path are not escaped", checker.TextStaysText, "internal/core/pattern/path.go",

@@ -77,8 +77,8 @@ func (s *fileSet) scan() (changed bool, err error) {
 	return changed, nil
 }
 
-// belowUnreadableFolder reports whether a file lies below a subfolder that could not be
-// looked into.
+// belowUnreadableFolder reports whether a file lies below a subfolder that
+// could not be looked into.
 func belowUnreadableFolder(name string, present map[string]manifest.File) bool {
 	for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if present[dir].Err != nil {

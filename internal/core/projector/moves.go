@@ -1,0 +1,80 @@
+package projector
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+func (s *State) applyMove(e *events.Event) {
+	o := s.owners[e.Object.Ref]
+	if o == nil || o.Target != e.Pool {
+		return
+	}
+	if e.Type == events.MoveArrived {
+		o.Arrived = e.Time
+		return
+	}
+	o.Drained = true
+	s.touch(o)
+}
+
+// Move is an owner that is served in its new pool and still in an old one.
+type Move struct {
+	Owner     events.Ref
+	Pool      string
+	Addresses []model.Address
+	// Arrived is zero until the log says that the status has the addresses.
+	Arrived time.Time
+}
+
+// stalls reports whether the pool, which may be nil, was once in sync, but has
+// refused or cannot be asked about the write with the owner's entries.
+func (p *pool) stalls(o *owner) bool {
+	if p == nil || p.Good == 0 || p.Good >= o.Written.Seq {
+		return false
+	}
+	return p.Rollout.State == events.Tainted || p.Rollout.State == events.Unreachable
+}
+
+// Moves returns the moves that wait only for the status or for the drain.
+func (s *State) Moves() []Move {
+	var moves []Move
+	for _, ref := range sortedRefs(s.moving) {
+		o := s.owners[ref]
+		kept := s.translate(o).State != model.Active || s.taint(o) != nil
+		if kept || s.moveIsStuck(o) || s.pools[o.Target].stalls(o) {
+			continue
+		}
+		if addresses := s.pools[o.Target].addressesOf(ref, s.settings.StatusAddresses); len(addresses) > 0 {
+			moves = append(moves, Move{Owner: ref, Pool: o.Target, Addresses: addresses, Arrived: o.Arrived})
+		}
+	}
+	return moves
+}
+
+// moveIsStuck reports whether an owner is on its way to a pool that cannot serve
+// it in full yet.
+func (s *State) moveIsStuck(o *owner) bool {
+	if _, moving := s.moving[o.Ref]; !moving {
+		return false
+	}
+	names := model.NamesFor(s.settings)
+	has := func(pool string, secret events.Ref) bool {
+		p := s.pools[pool]
+		return p != nil && slices.ContainsFunc(slices.Collect(maps.Keys(p.secrets)), func(at string) bool { return names.IsVersionOf(path.Base(at), secret) })
+	}
+	// The certificate of a Secret that has gone bad cannot follow its Ingress.
+	for _, c := range s.translate(o).Certificates {
+		for _, old := range s.poolsOf[o.Ref] {
+			if has(old, c.Secret) && !has(o.Target, c.Secret) {
+				return true
+			}
+		}
+	}
+	return s.pools[o.Target].refuses(o.Ref)
+}
