@@ -134,9 +134,9 @@ func (r *Reader) toCarry(at events.Seq, versions []events.Seq) (carried []events
 	}
 }
 
-// Compact is [Store.Compact] for a process that does not hold the store in dir.
-// If a daemon does, it has the daemon do the work.
-func Compact(ctx context.Context, dir string, cut Cut) (c Compaction, err error) {
+// CompactDir is [Store.Compact] for a process that has not opened the store in
+// dir. If a daemon has it open, the daemon does the work.
+func CompactDir(ctx context.Context, dir string, cut Cut) (c Compaction, err error) {
 	path := filepath.Join(dir, fileName)
 	err = fileOrDaemon(func() error {
 		if hasWriter(path) {

@@ -87,12 +87,12 @@ func TestCompactionGivesTheDiskBack(t *testing.T) {
 	preview := must(s.PreviewCompaction(t.Context(), 790))(t)
 	ok(t, s.Close())
 
-	done := must(Compact(t.Context(), dirOf(s), cut))(t)
+	done := must(CompactDir(t.Context(), dirOf(s), cut))(t)
 	size := must(os.Stat(s.path))(t).Size()
 	if done.SizeAfter != size || size > done.SizeBefore/10 || preview.Removed != done.Removed || preview.SizeAfter > 2*size || preview.SizeAfter < size/2 {
 		t.Errorf("the preview was %+v, the result is %+v, and the file has %d bytes", preview, done, size)
 	}
-	if again := must(Compact(t.Context(), dirOf(s), cut))(t); again.Removed != 0 || !slices.Equal(namesIn(t, dirOf(s)), []string{fileName}) {
+	if again := must(CompactDir(t.Context(), dirOf(s), cut))(t); again.Removed != 0 || !slices.Equal(namesIn(t, dirOf(s)), []string{fileName}) {
 		t.Errorf("a second time gives %+v and leaves %q", again, namesIn(t, dirOf(s)))
 	}
 }
@@ -144,7 +144,7 @@ func TestCompactionBesideAppendsAndReadersLosesNothing(t *testing.T) {
 	repeat(func() error { _, err := r.Live("web", theEnd); return err })
 	repeat(func() error { _, err := r.BackupTo(ctx, io.Discard); return err })
 	for before := events.Seq(10); before <= 100; before += 15 {
-		if _, err := Compact(t.Context(), dirOf(s), cutBefore(t, r, before)); err != nil {
+		if _, err := CompactDir(t.Context(), dirOf(s), cutBefore(t, r, before)); err != nil {
 			t.Error(err)
 		}
 	}

@@ -105,8 +105,8 @@ func tryRoom(path string, size int) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// Usage returns the size of the store's file and the room on its disk, in bytes.
-func (s *Store) Usage() (size, free int64, err error) {
+// DiskUsage returns the size of the store's file and the room on its disk, in bytes.
+func (s *Store) DiskUsage() (size, free int64, err error) {
 	info, err := os.Stat(s.path)
 	if err != nil {
 		return 0, 0, s.wrap(err)

@@ -87,17 +87,17 @@ func (r *Reader) LastReroute(pool string, hosts []string, seq events.Seq) (event
 	return 0, nil
 }
 
-// Story yields what [Reader.Versions] does and, in their places, the pool's
+// Timeline yields what [Reader.Versions] does and, in their places, the pool's
 // verdicts, taints and decisions, and the decisions that are about no one pool.
-func (r *Reader) Story(pool string, from, to events.Seq) iter.Seq2[Record, error] {
+func (r *Reader) Timeline(pool string, from, to events.Seq) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		if err := r.walkStory(pool, from, to, func(record Record) bool { return yield(record, nil) }); err != nil {
+		if err := r.walkTimeline(pool, from, to, func(record Record) bool { return yield(record, nil) }); err != nil {
 			yield(Record{}, r.wrap(err))
 		}
 	}
 }
 
-func (r *Reader) walkStory(pool string, from, to events.Seq, visit func(Record) bool) error {
+func (r *Reader) walkTimeline(pool string, from, to events.Seq, visit func(Record) bool) error {
 	const batch = 32
 	c, err := r.checkpoint()
 	if err != nil {

@@ -63,7 +63,7 @@ func TestIndexedSearchesFindWhatAScanFinds(t *testing.T) {
 				want = append(want, e.Seq)
 			}
 		}
-		for _, record := range collect(t, s.Story("web", 20, 580)) {
+		for _, record := range collect(t, s.Timeline("web", 20, 580)) {
 			got = append(got, record.Seq)
 		}
 		if !slices.Equal(got, want) {

@@ -169,7 +169,7 @@ func TestVersionsAreWalkedBothWays(t *testing.T) {
 	all := collect(t, s.Records(1, 2600))
 	for _, span := range [][2]events.Seq{{0, theEnd}, {100, 200}, {7, 7}, {9, 3}, {2590, 5000}} {
 		want := slices.DeleteFunc(slices.Clone(all), func(r Record) bool { return r.Pool != "web" || r.Seq < span[0] || r.Seq > span[1] })
-		back := collect(t, s.VersionsBack("web", span[0], span[1]))
+		back := collect(t, s.VersionsBackward("web", span[0], span[1]))
 		slices.Reverse(back)
 		for _, got := range [][]Record{collect(t, s.Versions("web", span[0], span[1])), back} {
 			if !slices.EqualFunc(got, want, func(a, b Record) bool { return a.Hash == b.Hash }) {

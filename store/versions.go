@@ -102,8 +102,8 @@ func (r *Reader) Versions(pool string, from, to events.Seq) iter.Seq2[Record, er
 	return r.versions(pool, from, to, false)
 }
 
-// VersionsBack yields what [Reader.Versions] does, newest first.
-func (r *Reader) VersionsBack(pool string, from, to events.Seq) iter.Seq2[Record, error] {
+// VersionsBackward yields what [Reader.Versions] does, newest first.
+func (r *Reader) VersionsBackward(pool string, from, to events.Seq) iter.Seq2[Record, error] {
 	return r.versions(pool, from, to, true)
 }
 

@@ -34,7 +34,7 @@ type recorder struct {
 	// outline is that of live, or nil if it is yet to be made.
 	outline *routing.Outline
 	// chain ends in the last version of any kind.
-	chain store.Chain
+	chain store.DocumentChain
 	// open is the intent that is not yet settled.
 	open *openIntent
 	// doubtful is when a write was last found not to have taken effect although
@@ -63,7 +63,7 @@ func (r *recorder) load() error {
 	if err != nil {
 		return err
 	}
-	r.chain = store.ChainOf(latest)
+	r.chain = latest.Chain()
 	r.live = latest.Text
 	if intent := latest.Event.Intent; intent != nil {
 		live, err := r.store.Live(r.name, math.MaxUint64)
@@ -86,7 +86,7 @@ func (r *recorder) intend(step Step) error {
 		return err
 	}
 	intent := step.Intent
-	var next store.Chain
+	var next store.DocumentChain
 	intent.Document, next = r.chain.Next(text)
 	intent.Revision = revision
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})

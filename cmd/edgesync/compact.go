@@ -63,7 +63,7 @@ The store is written to a new file, so there must be room for what stays.
 			if report.DryRun {
 				report.Compaction, err = log.PreviewCompaction(cmd.Context(), before)
 			} else if cut, err = journal.Cut(cmd.Context(), log, before); err == nil {
-				report.Compaction, err = store.Compact(cmd.Context(), dir, cut)
+				report.Compaction, err = store.CompactDir(cmd.Context(), dir, cut)
 			}
 			if err != nil {
 				return err

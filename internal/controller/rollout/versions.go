@@ -88,7 +88,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 		seqs = append(seqs, sync.Good)
 	}
 	var ready store.PoolVersion
-	for record, err := range r.VersionsBack(name, sync.Good+1, live) {
+	for record, err := range r.VersionsBackward(name, sync.Good+1, live) {
 		if err != nil {
 			return vs, fmt.Errorf("list the pool's versions: %w", err)
 		}

@@ -72,7 +72,7 @@ func readRevisions(ctx context.Context, log *store.Reader, q Query) ([]Revision,
 	const lookBack = 2
 	var versions []events.Event
 	var ended int
-	for record, err := range log.VersionsBack(q.Pool, 1, cmp.Or(q.Until, math.MaxUint64)) {
+	for record, err := range log.VersionsBackward(q.Pool, 1, cmp.Or(q.Until, math.MaxUint64)) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}

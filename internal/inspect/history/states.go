@@ -94,7 +94,7 @@ func annotate(ctx context.Context, log *store.Reader, q Query, revisions []Revis
 		if from > to {
 			continue
 		}
-		for record, err := range log.Story(q.Pool, from, to) {
+		for record, err := range log.Timeline(q.Pool, from, to) {
 			if err = cmp.Or(err, ctx.Err()); err != nil || a.done {
 				return err
 			}
@@ -115,7 +115,7 @@ func firstUnwritten(log *store.Reader, pool string, seq events.Seq) (events.Seq,
 		return 0, err
 	}
 	var applied events.Seq
-	for record, err := range log.VersionsBack(pool, 1, seq-1) {
+	for record, err := range log.VersionsBackward(pool, 1, seq-1) {
 		switch {
 		case err != nil:
 			return 0, err

@@ -158,7 +158,7 @@ func (m *Moment) Document(name string, applied bool) (*edgelbclient.Pool, error)
 // CheckPool returns ErrNoPool unless the pool is known at this moment, or has a
 // version anywhere in the log.
 func (m *Moment) CheckPool(name string) error {
-	for _, err := range m.log.VersionsBack(name, 1, math.MaxUint64) {
+	for _, err := range m.log.VersionsBackward(name, 1, math.MaxUint64) {
 		return err
 	}
 	return m.checkPool(name)

@@ -83,7 +83,7 @@ func (t *tracer) carriedCause(version store.PoolVersion) (*history.Cause, error)
 // repaired returns the observed change just before an intent, if the request
 // went to the same place until then as it does after the write.
 func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
-	for record, err := range t.log.VersionsBack(t.pool, 1, intent) {
+	for record, err := range t.log.VersionsBackward(t.pool, 1, intent) {
 		written := record.Outcome != nil && record.Outcome.Result == events.Applied
 		if err != nil || written {
 			return 0, err

@@ -174,7 +174,7 @@ func (t *tracer) atLeast(seq events.Seq, why string) (*Change, error) {
 // oldest first. A difference only applies forwards, so they come in batches.
 func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]trace, error) {
 	var from events.Seq
-	for record, err := range t.log.VersionsBack(t.pool, 1, until) {
+	for record, err := range t.log.VersionsBackward(t.pool, 1, until) {
 		if err != nil {
 			return nil, err
 		}

@@ -148,7 +148,7 @@ func (c collector) collectDaemon(out sink) {
 	out.put(logSeq, float64(journal.Ask(j, (*projector.State).Seq)))
 	out.put(storeFailing, number(j.Store.Fault() != nil))
 	out.put(storeFailures, float64(j.Store.FailedAppends()))
-	if size, free, err := j.Store.Usage(); err == nil { // a broken disk must not fail the scrape
+	if size, free, err := j.Store.DiskUsage(); err == nil { // a broken disk must not fail the scrape
 		out.put(storeSize, float64(size))
 		out.put(storeFree, float64(free))
 	}

@@ -67,7 +67,7 @@ type author struct {
 	batch   []events.Event
 
 	document  *document
-	chain     store.Chain
+	chain     store.DocumentChain
 	frontends []string
 	freePorts []int
 	// written has each site's last outcome.

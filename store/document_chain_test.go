@@ -16,7 +16,7 @@ func TestWholeCopiesCostAChangeTheSameInAPoolOfAnySize(t *testing.T) {
 			fmt.Fprintf(&pool, `{"name":"service-%d","rest":%q},`, i, strings.Repeat("x", 120))
 		}
 		text := pool.String()
-		_, chain := store.Chain{}.Next(text)
+		_, chain := store.DocumentChain{}.Next(text)
 		// An outcome that repeats its intent is the least that a link can be.
 		links := 0
 		for doc := (&events.Document{Base: 1}); doc.Base != 0; links++ {

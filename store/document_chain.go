@@ -1,14 +1,12 @@
-// Package store decides how a pool's next document goes into the log: as a
-// difference from the last, or whole.
 package store
 
 import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// Chain is a whole document and the differences that follow it. The zero Chain
+// DocumentChain is a whole document and the differences that follow it. The zero DocumentChain
 // is that of an absent pool.
-type Chain struct {
+type DocumentChain struct {
 	// Seq is the event that holds the last document.
 	Seq events.Seq
 
@@ -16,9 +14,9 @@ type Chain struct {
 	differences, size int
 }
 
-// ChainOf returns the chain that ends in a version.
-func ChainOf(v PoolVersion) Chain {
-	return Chain{v.Event.Seq, v.Text, v.Differences, v.DifferenceSize}
+// Chain returns the chain that ends in this version.
+func (v PoolVersion) Chain() DocumentChain {
+	return DocumentChain{v.Event.Seq, v.Text, v.Differences, v.DifferenceSize}
 }
 
 // Next returns text as the next document, and the chain after it, whose Seq is
@@ -28,16 +26,16 @@ func ChainOf(v PoolVersion) Chain {
 // one for every bytesPerLink of the text. So the copies cost each change the
 // same in a pool of any size, and putting a version together costs about what
 // parsing it does.
-func (c Chain) Next(text string) (*events.Document, Chain) {
+func (c DocumentChain) Next(text string) (*events.Document, DocumentChain) {
 	const leastLinks, bytesPerLink = 1024, 256
 	switch {
 	case text == "":
-		return nil, Chain{}
+		return nil, DocumentChain{}
 	case c.text != "" && c.differences < max(leastLinks, len(text)/bytesPerLink):
 		doc := events.Difference(c.Seq, c.text, text)
 		if size := c.size + doc.Size(); size < len(text) {
-			return doc, Chain{text: text, differences: c.differences + 1, size: size}
+			return doc, DocumentChain{text: text, differences: c.differences + 1, size: size}
 		}
 	}
-	return events.Whole(text), Chain{text: text}
+	return events.Whole(text), DocumentChain{text: text}
 }
