@@ -22,7 +22,7 @@ const (
 	AsBalancer = Use(onBalancer | onBackend)
 )
 
-// isRead reports whether a key is one of ours, or a slip for one.
+// isRead reports whether a key is one of ours, or a typo for one.
 func isRead(key string) bool {
 	return key == ClassKey || key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || IsOwn(key)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/edgesync/edgesync/internal/text/spelling"
 )
 
-// Lookalike returns the existing pool whose name is one slip from that of a pool
+// Lookalike returns the existing pool whose name is one typo away from that of a pool
 // which is about to be created, or "".
 func Lookalike(desired *model.Pool, existing []string) string {
 	if model.IsGeneratedPoolName(desired.Settings, desired.Name) {

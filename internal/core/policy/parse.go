@@ -255,7 +255,9 @@ func (r *reader) count(key string, into *int) field {
 func (r *reader) cpus(into *float64) field {
 	return field{"cpus", func(n *yaml.Node) {
 		var err error
-		if *into, err = strconv.ParseFloat(n.Value, 64); err != nil || !(*into > 0 && *into <= math.MaxInt32) {
+		*into, err = strconv.ParseFloat(n.Value, 64)
+		inRange := *into > 0 && *into <= math.MaxInt32 // false for NaN
+		if err != nil || !inRange {
 			r.fail(n, "cpus is %q; write a number above 0, such as 0.5, or remove the key", model.Clip(n.Value))
 		}
 	}}

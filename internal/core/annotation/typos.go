@@ -8,9 +8,9 @@ import (
 	"github.com/edgesync/edgesync/internal/text/spelling"
 )
 
-// IsOwn reports whether a key is under Prefix, or is a slip for one of ours.
+// IsOwn reports whether a key is under Prefix, or is a typo for one of ours.
 func IsOwn(key string) bool {
-	return hasPrefix(key) || isSlip(key)
+	return hasPrefix(key) || isTypo(key)
 }
 
 // hasPrefix ignores letter case, as the API server does when it validates a key.
@@ -18,8 +18,8 @@ func hasPrefix(key string) bool {
 	return len(key) >= len(Prefix) && strings.EqualFold(key[:len(Prefix)], Prefix)
 }
 
-// isSlip reports whether a key outside Prefix was likely meant as one of ours.
-func isSlip(key string) bool {
+// isTypo reports whether a key outside Prefix was likely meant as one of ours.
+func isTypo(key string) bool {
 	if key == ConfigKey || key == PausedKey || key == ClassKey {
 		return false
 	}
@@ -37,31 +37,32 @@ func isSlip(key string) bool {
 	return resembles(key, PerPodPortsKey) || resembles(key, ExposeKey)
 }
 
-// isNear allows two slips of the finger, or one in a short word.
+// isNear allows two edits, or one in a short word.
 func isNear(word, known string) bool {
 	const shortWord = 6
-	slips := 2
+	edits := 2
 	if len(known) <= shortWord {
-		slips = 1
+		edits = 1
 	}
-	return max(len(word)-len(known), len(known)-len(word)) <= slips && spelling.Distance(word, known) <= slips
+	return max(len(word)-len(known), len(known)-len(word)) <= edits && spelling.Distance(word, known) <= edits
 }
 
-// resembles reports whether a key is the known one, or likely a slip for it.
+// resembles reports whether a key is the known one, or likely a typo for it.
 // Outside Prefix it has to be very near, since other tools use the same words.
 func resembles(key, known string) bool {
-	const maxSlips = 3
+	const maxEdits = 3
 	name := known[len(Prefix):]
 	if hasPrefix(key) {
 		_, likely := spelling.Nearest(key[len(Prefix):], []string{name})
 		return likely
 	}
 	domain, rest := splitKey(key)
-	if rest == name && (domain == "kubernetes.dcos.io" || strings.Contains(domain, "edgesync")) {
+	relatedDomain := domain == "kubernetes.dcos.io" || strings.Contains(domain, "edgesync")
+	if relatedDomain && rest == name {
 		return true
 	}
-	nearInLength := max(len(key)-len(known), len(known)-len(key)) <= maxSlips
-	return domain != "kubernetes.io" && nearInLength && spelling.Distance(strings.ToLower(key), known) <= maxSlips
+	nearInLength := max(len(key)-len(known), len(known)-len(key)) <= maxEdits
+	return domain != "kubernetes.io" && nearInLength && spelling.Distance(strings.ToLower(key), known) <= maxEdits
 }
 
 // nearestKey returns the key of ours that an unknown one comes closest to.
