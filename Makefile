@@ -18,7 +18,7 @@ LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build dist dist-check docs promises test soak soak-mutants faults fuzz lint demo bench tools clean help
+.PHONY: build dist dist-check docs promises test test-quick soak soak-mutants faults fuzz lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -44,6 +44,10 @@ TEST := -count=1 -vet=off -timeout 30m $(TEST_FLAGS)
 test: tools lint ## Run everything: lint, then all tests, with -race (PACKAGES, TEST_FLAGS narrow it)
 	go list $(PACKAGES) | grep -E '$(PURE)' | CGO_ENABLED=0 xargs -r go test -trimpath $(TEST)
 	go list $(PACKAGES) | grep -Ev '$(PURE)' | xargs -r go test -race $(TEST)
+
+# With no -count=1, Go skips the packages that have not changed since they passed.
+test-quick: ## Run the packages' own tests, without lint, -race, e2e and the sandbox (PACKAGES, TEST_FLAGS narrow it)
+	go list $(PACKAGES) | grep -Ev '/(e2e|internal/sandbox)(/|$$)' | CGO_ENABLED=0 xargs -r go test -trimpath -vet=off $(TEST_FLAGS)
 
 soak: ## Simulate SEEDS scenarios from seed START on, each REPEAT times, on all cores
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 0 -v ./internal/sandbox/sim -run '^TestSimulation$$' -seeds $(SEEDS) -start $(START) -repeat $(REPEAT)
@@ -90,4 +94,4 @@ clean: ## Remove what was built, and .tools
 	rm -rf bin dist .tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
