@@ -153,6 +153,15 @@ func TestDaemonsShareAClusterAndAPool(t *testing.T) {
 		e.waitAnswer("web", "http://"+host+"/", by.label())
 	}
 	e.waitAddresses(inner.ref(), addresses...)
+	// On frontends that they now share with another class, each backend gets its own header line.
+	e.eventually("the header lines to move to the backends", func(context.Context) error {
+		for _, b := range e.livePool("web").HAProxy.Backends {
+			if strings.HasSuffix(b.Name, ":app:80") && !strings.Contains(strings.Join(b.MiscStrs, "\n"), "X-Forwarded-Proto") {
+				return fmt.Errorf("backend %s has none", b.Name)
+			}
+		}
+		return nil
+	})
 	e.waitResyncs()
 	unwritten = e.noWrites()
 	e.waitRequests(9, "GET", "/v2/pools")

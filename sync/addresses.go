@@ -40,8 +40,8 @@ type addresses struct {
 	// balancer listens for.
 	frontends map[string]bool
 	role      string
-	// Until eager it asks even if nothing is missing; until patient, if
-	// something is.
+	// Until eager, it keeps asking even if no address is missing. Until patient,
+	// it keeps asking if one is.
 	eager, patient time.Time
 }
 
@@ -111,7 +111,9 @@ func (a *addresses) run(ctx context.Context) {
 		if err != nil && ctx.Err() == nil && !errors.Is(err, edgelbclient.ErrNotReady) {
 			a.log.Debug().Err(err).Msg("no addresses for the pool")
 		}
-		if now := time.Now(); now.Before(eager) || !complete && now.Before(patient) {
+		now := time.Now()
+		stillMissing := !complete && now.Before(patient)
+		if stillMissing || now.Before(eager) {
 			timer.Reset(retry.NextBackOff())
 		}
 	}
@@ -129,7 +131,7 @@ func (a *addresses) update(ctx context.Context, frontends map[string]bool, role 
 		found[i].Cloud = frontends[found[i].Name]
 		found[i].PoolRole = role
 	}
-	if _, recorded := a.config.Planner.Recorded(a.name); !reflect.DeepEqual(found, recorded) {
+	if !reflect.DeepEqual(found, a.config.Planner.Recorded(a.name).Addresses) {
 		e := events.Event{Type: events.PoolAddressed, Pool: a.name, Addresses: &events.Addresses{Frontends: found}}
 		if _, err := a.config.Store.Append(nil, e); err != nil {
 			return false, err

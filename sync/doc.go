@@ -2,18 +2,18 @@
 // the log everything that it reads and writes.
 //
 // A [Planner] says what the pools should be, and a [Syncer] does the rest. Each
-// pool has a loop of its own: read the pool, plan, record the intent, write, read
-// again, record the outcome. A failure is retried with a growing pause, and holds
-// up no other pool. Call [Syncer.Wake] when the desired state changes; drift is
-// found by a listing every [Config.Resync].
+// pool has a loop of its own, whose cycle is: read the pool, plan, record the
+// intent, write, read again, record the outcome. A failure is retried with a
+// growing pause, and holds up no other pool. Call [Syncer.Wake] when the desired
+// state changes. Drift is found by a listing of all pools every [Config.Resync].
 //
 // Edge-LB has no compare-and-set, so every write, a retry too, follows a read of
-// its own; what someone else writes between the two is lost.
+// its own. What someone else writes between the two is lost.
 //
 // # Compatibility
 //
-// What this package exports keeps working in every later release. Structs may
-// gain fields, so name the fields in a literal, and do not compare them with ==.
-// [Planner] never gains a method. Pauses, the number of concurrent writes and the
-// texts of errors and log lines may change.
+// What this package exports keeps working in later releases, unless the changelog
+// says otherwise. Structs may gain fields, so name the fields in a literal, and do
+// not compare them with ==. Pauses, the number of concurrent writes and the texts
+// of errors and log lines may change.
 package sync

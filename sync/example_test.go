@@ -19,21 +19,27 @@ import (
 // sizes is a Planner that wants each pool to have a number of instances.
 type sizes map[string]int
 
-func (s sizes) Permit() sync.Permit    { return sync.Write }
-func (s sizes) Pools() []string        { return slices.Collect(maps.Keys(s)) }
-func (s sizes) Knows(pool string) bool { return s[pool] > 0 }
+func (s sizes) Pools([]*edgelbclient.Pool) []string  { return slices.Collect(maps.Keys(s)) }
+func (s sizes) ForPool(pool string) sync.PoolPlanner { return size{pool, s[pool]} }
 
 // It owns nothing inside a pool, and remembers nothing of the log.
-func (s sizes) Claims(*edgelbclient.Pool) bool                       { return false }
-func (s sizes) Holdings(string, *edgelbclient.Pool) events.Holdings  { return events.Holdings{} }
-func (s sizes) Recorded(string) (string, []events.FrontendAddresses) { return "", nil }
+func (s sizes) Holdings(string, *edgelbclient.Pool) events.Holdings { return events.Holdings{} }
+func (s sizes) Recorded(pool string) sync.Recorded                  { return sync.Recorded{Needed: s[pool] > 0} }
 
-func (s sizes) Plan(pool string, live *edgelbclient.Pool) sync.Step {
-	action, next := events.Create, edgelbclient.Pool{Name: pool}
+// size is the PoolPlanner of one of those pools.
+type size struct {
+	pool  string
+	count int
+}
+
+func (s size) Settled(sync.Outcome) bool { return false }
+
+func (s size) Plan(live *edgelbclient.Pool) sync.Step {
+	action, next := events.Create, edgelbclient.Pool{Name: s.pool}
 	if live != nil {
 		action, next = events.Update, *live // a copy keeps what others have put there
 	}
-	next.Count = new(s[pool])
+	next.Count = new(s.count)
 	if live != nil && next.Equal(live) {
 		return sync.Step{}
 	}

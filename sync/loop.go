@@ -13,90 +13,64 @@ import (
 	"github.com/edgesync/edgesync/store"
 )
 
-// loop decides when one pool is worked on.
+// loop is the state of one pool, and decides when its cycle runs.
 type loop struct {
 	syncer *Syncer
+	config *Config
 	name   string
 	log    zerolog.Logger
 	// wake asks for a fresh read; resync is content with a listing.
 	wake, resync chan struct{}
 	addresses    *addresses
-	// lookout belongs to the goroutine of run.
-	lookout lookout
 
-	// mu is held for an attempt, and guards the rest.
-	mu       gosync.Mutex
-	recorder recorder
-	// listed is the pool as a survey saw it, until an attempt uses it.
-	listed *reading
-	// busyUntil is when the last attempt ended. A listing begun before that may
-	// be older than what the log has.
-	busyUntil time.Time
-	// era is the Syncer's when the attempt began.
-	era       context.Context
+	// These belong to the goroutine of run.
+
+	planner PoolPlanner
+	// epoch is the Syncer's when the planner was made.
+	epoch     context.Context
 	attempted bool
-	retired   bool
+	// began is when the cycle began, not counting the wait for its turn.
+	began     time.Time
 	lastWrite time.Time
 	// hadNoEffect says that the last write was accepted but did not show.
 	hadNoEffect bool
 	// withheld is the last write that was not permitted, to log it only once.
 	withheld string
+	rereads  rereads
+
+	// mu is held for a cycle, and while a listing is recorded. It guards the rest.
+	mu       gosync.Mutex
+	recorder recorder
+	// listed is the pool as the last listing had it, until a cycle uses it.
+	listed *listedPool
+	// lastCycle is when the last cycle ended. A listing that began before that
+	// may be older than what the log has.
+	lastCycle time.Time
+	retired   bool
 }
 
-// reading is the result of reading a pool, which is nil if it is absent.
-type reading struct{ pool *edgelbclient.Pool }
+// listedPool is a pool in a listing, which is nil if the listing lacks it.
+type listedPool struct{ pool *edgelbclient.Pool }
 
 // newLoop is called with s.mu held.
 func newLoop(s *Syncer, name string) *loop {
 	log := s.config.Log.With().Str("pool", name).Logger()
 	return &loop{
-		syncer: s, name: name, log: log,
-		wake: make(chan struct{}, 1), resync: make(chan struct{}, 1),
+		syncer:    s,
+		config:    &s.config,
+		name:      name,
+		log:       log,
+		wake:      make(chan struct{}, 1),
+		resync:    make(chan struct{}, 1),
 		addresses: newAddresses(&s.config, name, log),
-		recorder:  recorder{store: s.config.Store, planner: s.config.Planner, name: name, log: log, onLive: s.hooks.OnLive},
+		recorder:  recorder{config: &s.config, name: name, log: log},
 		// A loop of this name may just have deleted its pool and retired.
-		busyUntil: s.lastRetirement,
+		lastCycle: s.lastRetirement,
 	}
 }
 
-// offer records the pool as a listing that began at that time shows it, unless
-// the loop knows better.
-func (l *loop) offer(pool *edgelbclient.Pool, began time.Time) error {
-	if !l.mu.TryLock() {
-		return nil
-	}
-	defer l.mu.Unlock()
-	if began.Before(l.busyUntil) {
-		return nil
-	}
-	return l.takeLocked(pool)
-}
-
-// awaitAttempt returns once an attempt that is under way has ended.
-func (l *loop) awaitAttempt() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.listed = nil
-}
-
-// take records the pool as a listing shows it that is newer than every attempt.
-func (l *loop) take(pool *edgelbclient.Pool) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.takeLocked(pool)
-}
-
-func (l *loop) takeLocked(pool *edgelbclient.Pool) error {
-	if l.retired {
-		return nil
-	}
-	if _, err := l.recorder.observe(pool); err != nil {
-		return err
-	}
-	l.listed = &reading{pool}
-	return nil
-}
-
+// run starts a cycle whenever one is due, until ctx ends or the pool is no longer
+// needed.
 func (l *loop) run(ctx context.Context, fail func(error)) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running gosync.WaitGroup
@@ -106,34 +80,33 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 
 	retry := newBackOff()
 	failures := 0
-	var lastPause time.Duration
-	timer := time.NewTimer(time.Hour)
-	echo := time.NewTimer(time.Hour)
-	stopTimers := func() { timer.Stop(); echo.Stop() }
-	stopTimers()
-	defer stopTimers()
-	wake, resync := l.wake, l.resync
+	var backOff time.Duration
+	var due, reread <-chan time.Time
 	for {
-		listingWillDo := false
+		wake, resync := l.wake, l.resync
+		if backOff > 0 {
+			wake, resync = nil, nil // churn must not cut the pause short
+		}
+		mayUseListing := false
 		select {
 		case <-ctx.Done():
 			return
 		case <-wake:
-		case <-timer.C:
-		case <-echo.C:
-			if pause := l.reread(ctx); pause > 0 {
-				echo.Reset(pause)
+		case <-due:
+		case <-resync:
+			mayUseListing = len(l.wake) == 0
+			l.addresses.refresh()
+		case <-reread:
+			if l.isUnchanged(ctx) {
+				reread = time.After(l.rereads.pause())
 				continue
 			}
-		case <-resync:
-			listingWillDo = len(l.wake) == 0
-			l.addresses.refresh()
 		}
 
-		again, err := l.attempt(ctx, listingWillDo)
-		stopTimers()
-		wake, resync = l.wake, l.resync
-		var pause time.Duration
+		again, err := l.attempt(ctx, mayUseListing)
+		due, reread = nil, nil
+		lastBackOff := backOff
+		backOff = 0
 		switch {
 		case ctx.Err() != nil:
 			return
@@ -146,56 +119,86 @@ func (l *loop) run(ctx context.Context, fail func(error)) {
 			l.log.Error().Err(err).Msg("pool is out of step")
 			l.setFailing(err, true)
 		case err != nil:
-			pause = retry.NextBackOff()
-			l.log.Warn().Err(err).Dur("retry", pause).Msg("pool is out of step")
+			backOff = retry.NextBackOff()
+			due = time.After(backOff)
+			l.log.Warn().Err(err).Dur("retry", backOff).Msg("pool is out of step")
 			failures++
 			if failures >= failuresBeforeAlarm {
 				l.setFailing(err, false)
 			}
-			timer.Reset(pause)
-			wake, resync = nil, nil // churn must not cut the pause short
 		default:
 			retry.Reset()
 			failures = 0
 			l.setFailing(nil, true)
-			reread := l.lookout.pause()
-			if reread > 0 {
-				echo.Reset(reread)
-			}
 			if again > 0 {
-				timer.Reset(again)
-			} else if reread == 0 && l.retire() {
+				due = time.After(again)
+			}
+			if pause := l.rereads.pause(); pause > 0 {
+				reread = time.After(pause)
+			}
+			if due == nil && reread == nil && l.retire() {
 				return
 			}
 		}
-		if tell := l.syncer.hooks.OnBackOff; tell != nil && pause != lastPause {
-			tell(l.name, pause)
+		if backOff != lastBackOff && l.config.OnBackOff != nil {
+			l.config.OnBackOff(l.name, backOff)
 		}
-		lastPause = pause
 	}
 }
 
+// attempt runs one cycle if that is permitted, and reports how it went.
+func (l *loop) attempt(ctx context.Context, mayUseListing bool) (again time.Duration, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	listed := l.listed
+	l.listed = nil
+	l.rereads = rereads{}
+	if epoch := l.syncer.currentEpoch(); epoch != l.epoch {
+		l.epoch = epoch
+		l.planner = l.config.Planner.ForPool(l.name)
+	}
+	if !l.syncer.listed.Load() || l.config.Permit() == Nothing {
+		return 0, errNotPermitted
+	}
+	// A pool that is absent at first sight is about to be created, and planning
+	// that twice would hold up a cold start.
+	isNew := !l.attempted && listed != nil && listed.pool == nil
+	l.attempted = true
+	if isNew || !mayUseListing {
+		listed = nil
+	}
+
+	l.began = time.Now()
+	again, err = l.cycle(ctx, listed)
+	l.lastCycle = time.Now()
+	if l.config.OnAttempt != nil && ctx.Err() == nil && !errors.Is(err, errNotPermitted) {
+		l.config.OnAttempt(l.name, time.Since(l.began), err)
+	}
+	return again, err
+}
+
 // setFailing records that the pool fails, or no longer does. The wording of a
-// passing fault changes all the time, so only some errors replace an earlier.
+// passing fault changes all the time, so only some errors replace an earlier one.
 func (l *loop) setFailing(cause error, replace bool) {
 	e := events.Event{Type: events.PoolRecovered, Pool: l.name}
 	if cause != nil {
 		e.Type = events.PoolFailing
 		e.Reason = cause.Error()
 	}
-	if failing, _ := l.syncer.config.Planner.Recorded(l.name); failing == e.Reason || failing != "" && !replace {
+	recorded := l.config.Planner.Recorded(l.name).Failing
+	if recorded == e.Reason || (recorded != "" && !replace) {
 		return
 	}
-	if _, err := l.syncer.config.Store.Append(nil, e); err != nil {
+	if _, err := l.config.Store.Append(nil, e); err != nil {
 		l.log.Error().Err(err).Msg("cannot record the pool's health")
 	}
 }
 
-// retire ends the loop of a pool that nobody has any use for.
+// retire ends the loop of a pool that is no longer needed.
 func (l *loop) retire() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.syncer.config.Planner.Knows(l.name) {
+	if l.config.Planner.Recorded(l.name).Needed {
 		return false
 	}
 	s := l.syncer

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -18,15 +19,12 @@ import (
 // recorder writes one pool's versions to the log. Its texts are redacted, and
 // empty for an absent pool.
 type recorder struct {
-	store   *store.Store
-	planner Planner
-	name    string
-	log     zerolog.Logger
-	// onLive, if set, is told each live version.
-	onLive func(pool string, seq events.Seq, text string)
+	config *Config
+	name   string
+	log    zerolog.Logger
 
 	loaded bool
-	// agreed says that the log has been seen to have the live pool's holdings.
+	// agreed says that the log has been seen to have the live pool's entries.
 	agreed bool
 	// live is the last version that was read.
 	live  string
@@ -37,16 +35,14 @@ type recorder struct {
 	chain store.DocumentChain
 	// open is the intent that is not yet settled.
 	open *openIntent
-	// doubtful is when a write was last found not to have taken effect although
-	// Edge-LB had not said so.
-	doubtful time.Time
+	// lastSettled is when the last write was settled that took effect, or may yet.
+	lastSettled time.Time
 }
 
 type openIntent struct {
 	seq      events.Seq
 	action   events.Action
 	relaunch bool
-	revision string
 	text     string
 	// sent is nil for a deletion, or if the daemon has restarted since.
 	sent *edgelbclient.Pool
@@ -59,14 +55,14 @@ func (r *recorder) load() error {
 	if r.loaded {
 		return nil
 	}
-	latest, err := r.store.Latest(r.name, math.MaxUint64)
+	latest, err := r.config.Store.Latest(r.name, math.MaxUint64)
 	if err != nil {
 		return err
 	}
 	r.chain = latest.Chain()
 	r.live = latest.Text
 	if intent := latest.Event.Intent; intent != nil {
-		live, err := r.store.Live(r.name, math.MaxUint64)
+		live, err := r.config.Store.Live(r.name, math.MaxUint64)
 		if err != nil {
 			return err
 		}
@@ -77,26 +73,27 @@ func (r *recorder) load() error {
 	return nil
 }
 
-func (r *recorder) isOpen() bool { return r.open != nil }
-
-// intend records a write before it is sent.
-func (r *recorder) intend(step Step) error {
-	text, revision, err := redact.TextAndRevision(step.Next)
+// intend records a write before it is sent, and returns its revision.
+func (r *recorder) intend(step Step) (revision string, err error) {
+	text, err := redact.Text(step.Next)
 	if err != nil {
-		return err
+		return "", err
 	}
 	intent := step.Intent
+	intent.Revision = redact.Revision(step.Next, text)
 	var next store.DocumentChain
 	intent.Document, next = r.chain.Next(text)
-	intent.Revision = revision
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})
-	if next.Seq, err = r.store.Append(nil, batch...); err != nil {
-		return fmt.Errorf("record the intent: %w", err)
+	if next.Seq, err = r.config.Store.Append(nil, batch...); err != nil {
+		return "", fmt.Errorf("record the intent: %w", err)
 	}
 	r.chain = next
-	r.open = &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, revision: intent.Revision, text: text, sent: step.Next}
-	return nil
+	r.open = &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, text: text, sent: step.Next}
+	return intent.Revision, nil
 }
+
+// intentHasMarker is false for most pools, which have nothing to redact.
+func (r *recorder) intentHasMarker() bool { return strings.Contains(r.open.text, redact.Marker) }
 
 // answered keeps Edge-LB's answer to the open intent for its outcome.
 func (r *recorder) answered(err error) {
@@ -113,8 +110,8 @@ func (r *recorder) findings(change *events.Findings) []events.Event {
 	return []events.Event{{Type: events.PoolChecked, Pool: r.name, Findings: change}}
 }
 
-func (r *recorder) note(change *events.Findings) error {
-	if _, err := r.store.Append(nil, r.findings(change)...); err != nil {
+func (r *recorder) recordFindings(change *events.Findings) error {
+	if _, err := r.config.Store.Append(nil, r.findings(change)...); err != nil {
 		return fmt.Errorf("record the pool's problems: %w", err)
 	}
 	return nil
@@ -134,7 +131,7 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 			return "", err
 		}
 	}
-	if text == r.live && !r.holdsOtherwise(live) {
+	if text == r.live && !r.entriesDiffer(live) {
 		return result, nil
 	}
 	if err := r.appendVersion(events.Event{Type: events.PoolObserved}, live, text); err != nil {
@@ -144,11 +141,11 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 	return result, nil
 }
 
-// holdsOtherwise reports whether an unchanged pool has other entries of ours than
+// entriesDiffer reports whether an unchanged pool has other entries of ours than
 // the log says, as it does when a start has widened what is ours.
-func (r *recorder) holdsOtherwise(live *edgelbclient.Pool) bool {
+func (r *recorder) entriesDiffer(live *edgelbclient.Pool) bool {
 	if !r.agreed {
-		r.agreed = live == nil || len(r.planner.Holdings(r.name, live).Set) == 0
+		r.agreed = live == nil || len(r.config.Planner.Holdings(r.name, live).Set) == 0
 	}
 	return !r.agreed
 }
@@ -177,8 +174,9 @@ func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, 
 		outcome.Result, left = events.Applied, text
 	case !open.acknowledged.IsZero():
 		outcome.Result, left = events.Applied, open.text
-	default:
-		r.doubtful = time.Now()
+	}
+	if outcome.Result != events.Refused && !turnedDown {
+		r.lastSettled = time.Now()
 	}
 	if left != text {
 		if live, err = redact.Parse(left); err != nil {
@@ -208,20 +206,20 @@ func (o *openIntent) showsIn(live *edgelbclient.Pool, text string) (bool, error)
 func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {
 	doc, next := r.chain.Next(text)
 	e.Pool = r.name
-	e.Live = &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.planner.Holdings(r.name, pool)}
+	e.Live = &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.config.Planner.Holdings(r.name, pool)}
 	if r.outline == nil {
 		r.outline = new(routing.OutlineOf(r.live))
 	}
 	outline := routing.OutlineOf(text)
 	e.Live.Reroutes = r.outline.Reroutes(outline)
-	if next.Seq, err = r.store.Append(nil, e); err != nil {
+	if next.Seq, err = r.config.Store.Append(nil, e); err != nil {
 		return fmt.Errorf("record the pool: %w", err)
 	}
 	r.chain = next
 	r.live = text
 	r.outline = &outline
-	if r.onLive != nil {
-		r.onLive(r.name, next.Seq, text)
+	if r.config.OnLive != nil {
+		r.config.OnLive(r.name, next.Seq, text)
 	}
 	return nil
 }

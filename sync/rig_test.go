@@ -12,7 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/backstage/synchooks"
+	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/store"
 	"github.com/edgesync/edgesync/sync"
@@ -21,16 +21,16 @@ import (
 // rig is a Syncer between a real store and the stand-in. As its Planner, it
 // wants each pool to have some number of instances, and 0 for no pool.
 type rig struct {
-	synchooks.Hooks
 	t      *testing.T
 	store  *store.Store
 	edgeLB *standin.Server
 	syncer *sync.Syncer
 	stop   func()
 	// onPlan, if set, is called between a read and its plan.
-	onPlan func()
-	// reread goes into each step.
-	reread func() time.Duration
+	onPlan   func()
+	onListed func()
+	// redacts makes the mistake of planning from the pool as the log has it.
+	redacts bool
 
 	mu     gosync.Mutex
 	permit sync.Permit
@@ -71,7 +71,7 @@ func (r *rig) start() {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.syncer = sync.New(sync.Config{Store: r.store, Client: client, Planner: r, Resync: time.Hour})
+	r.syncer = sync.New(sync.Config{Store: r.store, Client: client, Planner: r, Permit: r.Permit, OnListed: r.onListed, Resync: time.Hour})
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- r.syncer.Run(ctx) }()
@@ -141,33 +141,45 @@ func (r *rig) Permit() (permit sync.Permit) {
 	return permit
 }
 
-func (r *rig) Pools() (pools []string) {
+func (r *rig) Pools([]*edgelbclient.Pool) (pools []string) {
 	r.locked(func() { pools = slices.Sorted(maps.Keys(r.counts)) })
 	return pools
 }
 
-func (r *rig) Knows(pool string) bool                              { return slices.Contains(r.Pools(), pool) }
-func (r *rig) Claims(*edgelbclient.Pool) bool                      { return false }
 func (r *rig) Holdings(string, *edgelbclient.Pool) events.Holdings { return events.Holdings{} }
 
-func (r *rig) Recorded(pool string) (failing string, addresses []events.FrontendAddresses) {
+func (r *rig) Recorded(pool string) (recorded sync.Recorded) {
+	recorded.Needed = slices.Contains(r.Pools(nil), pool)
 	r.locked(func() {
 		for _, e := range r.log {
 			if e.Pool == pool && (e.Type == events.PoolFailing || e.Type == events.PoolRecovered) {
-				failing = e.Reason
+				recorded.Failing = e.Reason
 			}
 		}
 	})
-	return failing, nil
+	return recorded
 }
 
-func (r *rig) Plan(pool string, live *edgelbclient.Pool) (step sync.Step) {
+func (r *rig) ForPool(pool string) sync.PoolPlanner { return poolRig{r, pool} }
+
+type poolRig struct {
+	*rig
+	pool string
+}
+
+func (poolRig) Settled(sync.Outcome) bool { return false }
+
+func (r poolRig) Plan(live *edgelbclient.Pool) (step sync.Step) {
+	pool := r.pool
 	if r.onPlan != nil {
 		r.onPlan()
 	}
+	if r.redacts {
+		text, _ := redact.Text(live)
+		live, _ = redact.Parse(text)
+	}
 	var count int
 	r.locked(func() { count = r.counts[pool] })
-	step.Reread = r.reread
 	switch {
 	case live == nil && count > 0:
 		step.Intent.Action, step.Next = events.Create, &edgelbclient.Pool{Name: pool, Namespace: new("p"), Count: &count}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -204,13 +203,13 @@ func TestListingThatFailsHoldsNoKnownPoolUp(t *testing.T) {
 	r.awaitHistory("web", "create applied update applied")
 }
 
-func TestResurveyRecordsAPoolWhoseLoopIsBusy(t *testing.T) {
+func TestResetRecordsAPoolWhoseLoopIsBusy(t *testing.T) {
 	r := newRig(t)
 	r.put(`{"name":"web","haproxy":{}}`)
 	r.permit = sync.Observe
 	r.want("web", 5)
 	histories := make(chan string, 2)
-	r.OnSurvey = func() { histories <- r.history("web") }
+	r.onListed = func() { histories <- r.history("web") }
 	defer r.edgeLB.Inject(standin.Fault{Method: http.MethodGet, Path: "/v2/pools/web", Hang: true})()
 	r.start()
 	<-histories
@@ -219,16 +218,16 @@ func TestResurveyRecordsAPoolWhoseLoopIsBusy(t *testing.T) {
 	})
 
 	r.put(`{"name":"web","cpus":7,"haproxy":{}}`)
-	r.syncer.Resurvey()
+	r.syncer.Reset()
 	if got := <-histories; got != "observed observed" {
-		t.Errorf("the survey ends with the history %q, which lacks the last leader's write", got)
+		t.Errorf("the listing ends with the history %q, which lacks the last leader's write", got)
 	}
 	r.locked(func() { r.permit = sync.Write })
 	r.syncer.Refresh()
 	r.awaitHistory("web", "observed observed update applied")
 }
 
-func TestReadFromBeforeAResurveyIsNeverWrittenOver(t *testing.T) {
+func TestReadFromBeforeAResetIsNeverWrittenOver(t *testing.T) {
 	r := newRig(t)
 	r.put(`{"name":"web","haproxy":{}}`)
 	r.permit = sync.Observe
@@ -240,7 +239,7 @@ func TestReadFromBeforeAResurveyIsNeverWrittenOver(t *testing.T) {
 		read := slices.ContainsFunc(r.edgeLB.Requests(), func(req standin.Request) bool { return req.Path == "/v2/pools/web" })
 		if read && !tookOver.Swap(true) {
 			r.put(`{"name":"web","cpus":7,"haproxy":{}}`)
-			r.syncer.Resurvey()
+			r.syncer.Reset()
 			r.locked(func() { r.permit = sync.Write })
 		}
 	}
@@ -251,22 +250,35 @@ func TestReadFromBeforeAResurveyIsNeverWrittenOver(t *testing.T) {
 	}
 }
 
-func TestRereadPlansOnlyAPoolThatHasChanged(t *testing.T) {
+func TestWriteIsFollowedByRereadsThatPlanOnlyAChangedPool(t *testing.T) {
 	r := newRig(t)
-	var plans, rereads atomic.Int32
+	var plans, reads atomic.Int32
 	r.onPlan = func() { plans.Add(1) }
-	r.reread = func() time.Duration { rereads.Add(1); return time.Millisecond }
+	r.edgeLB.OnRequest(func(req standin.Request) {
+		if req.Path == "/v2/pools/web" && req.Method == http.MethodGet {
+			reads.Add(1)
+		}
+	})
 	r.want("web", 2)
 	r.start()
 	r.awaitHistory("web", "create applied")
-	rereadsFrom := func(n int32) { r.await("rereads", func() bool { return rereads.Load() > n+50 }) }
-	rereadsFrom(rereads.Load())
-
-	before := plans.Load()
-	rereadsFrom(rereads.Load())
-	if plans.Load() != before {
-		t.Errorf("an unchanged pool was planned %d times", plans.Load()-before)
+	// The write has a read before and after it, and a plan for each.
+	r.await("two rereads", func() bool { return reads.Load() >= 4 })
+	if plans.Load() != 2 {
+		t.Errorf("the pool was planned %d times, want 2", plans.Load())
 	}
 	r.put(`{"apiVersion":"V2","name":"web","namespace":"p","count":5,"haproxy":{}}`)
 	r.awaitHistory("web", "create applied observed update applied")
+}
+
+func TestRedactionMarkerIsNeverSent(t *testing.T) {
+	r := newRig(t)
+	r.put(`{"name":"web","haproxy":{},"environmentVariables":{"KEY":"secret"}}`)
+	r.redacts = true
+	r.want("web", 2)
+	r.start()
+	r.awaitHistory("web", "observed update refused failing")
+	if writes := r.edgeLB.Writes(); len(writes) > 0 {
+		t.Errorf("Edge-LB was sent %s", writes[0].Body)
+	}
 }

@@ -20,8 +20,8 @@ type Harness struct {
 	Cluster *rest.Config
 	// Instances carries the requests to pools' stats ports.
 	Instances http.RoundTripper
-	// Serve stands for the Unix socket. It is handed what commands reach through
-	// that, which is theirs to use until it returns.
+	// Serve stands for the Unix sockets. It is handed what commands reach through
+	// those, which is theirs to use until it returns.
 	Serve func(context.Context, *store.Store, admin.Daemon) error
 	// Appended is told of each batch once that is durable, and before any other
 	// can be. It must neither block nor append.
@@ -35,13 +35,13 @@ func (d *daemon) connect() (*kube.Client, error) {
 	return kube.ConnectReloading(d.options.Kubeconfig, "edgesync/"+d.options.Version, d.log)
 }
 
-// serve answers commands until ctx ends.
-func (d *daemon) serve(ctx context.Context) error {
+// serveCommands answers commands until ctx ends.
+func (d *daemon) serveCommands(ctx context.Context) error {
 	if serve := d.harness.Serve; serve != nil {
-		return serve(ctx, d.journal.Store, d)
+		return serve(ctx, d.journal.Store, d.admin)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.journal.Serve(ctx) })
-	group.Go(func() error { return admin.Serve(ctx, d.options.DataDir, d) })
+	group.Go(func() error { return admin.Serve(ctx, d.options.DataDir, d.admin) })
 	return group.Wait()
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -11,41 +12,85 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/edgesync/edgesync/internal/serve/admission"
 	"github.com/edgesync/edgesync/internal/serve/web"
 )
 
-// listen opens the daemon's ports.
-func (d *daemon) listen(start func(func(context.Context) error)) error {
+// listen opens the daemon's ports, and starts their servers.
+func (d *daemon) listen(start func(...part)) error {
 	o := &d.options
+	health := web.Config{NotReady: d.source.NotReady, Held: d.whyNotWriting, Metrics: d.metrics.Handler()}
+	page := health
+	page.Log = d.journal.Reader
+	page.Hosts = o.PageHosts
+	webhook := admission.New(admission.Config{
+		Journal: d.journal, Gate: d.gate, Source: d.source, Settings: o.Settings, DryRun: o.DryRun, Log: d.log,
+	})
+	registers := o.Admission.Registration != nil && d.cluster != nil
+
 	for _, l := range []struct {
 		name, flag, address string
 		handler             http.Handler
+		tls                 *tls.Config
+		// isDefault says that nobody chose the address. If it is taken, the daemon
+		// warns with ifTaken and does without.
+		isDefault bool
+		ifTaken   string
 	}{
-		{"status", "--listen", o.Listen, web.Handler(web.Config{
-			NotReady: d.notReady, Held: d.notWriting, Metrics: d.metrics.Handler(), Log: d.journal.Reader, Hosts: o.PageHosts,
-		})},
-		{"metrics", "--metrics-listen", o.MetricsListen, web.Probes(web.Config{NotReady: d.notReady, Held: d.notWriting, Metrics: d.metrics.Handler()})},
-		{"default-backend", "--default-backend-listen", o.DefaultBackendListen, web.DefaultBackend()},
-		{"pprof", "--pprof-listen", o.PprofListen, d.profiler()},
+		{
+			name: "status", flag: "--listen", address: o.Listen, handler: web.Handler(page),
+			isDefault: o.ListenIsDefault, ifTaken: "health, metrics and the page stay off",
+		},
+		{name: "metrics", flag: "--metrics-listen", address: o.MetricsListen, handler: web.Probes(health)},
+		{name: "default-backend", flag: "--default-backend-listen", address: o.DefaultBackendListen, handler: web.DefaultBackend()},
+		{name: "pprof", flag: "--pprof-listen", address: o.PprofListen, handler: d.profiler()},
+		{
+			name: "admission", flag: "--admission-listen", address: o.Admission.Listen, handler: webhook.Handler(), tls: o.Admission.TLS,
+			isDefault: o.Admission.ListenIsDefault, ifTaken: "the admission webhook stays off",
+		},
 	} {
 		if l.address == "" {
 			continue
 		}
 		listener, err := net.Listen("tcp", l.address)
-		if errors.Is(err, syscall.EADDRINUSE) && l.flag == "--listen" && o.ListenIsDefault {
-			d.log.Warn().Err(err).Msg("health, metrics and the page stay off; give --listen a free address")
+		if errors.Is(err, syscall.EADDRINUSE) && l.isDefault {
+			d.log.Warn().Err(err).Msg(l.ifTaken + "; give " + l.flag + " a free address")
+			if l.name == "admission" {
+				registers = false
+			}
 			continue
 		}
 		if err != nil {
 			return fmt.Errorf("%w; give %s another address", err, l.flag)
 		}
+		if l.tls != nil {
+			listener = tls.NewListener(listener, l.tls)
+		}
 		start(d.server(l.name, listener, l.handler))
 	}
-	return d.startAdmission(start)
+	if registers {
+		start(func(ctx context.Context) error {
+			return o.Admission.Registration.Keep(ctx, d.gate, d.cluster.Core(), d.log)
+		})
+	}
+	return nil
+}
+
+func (d *daemon) whyNotWriting() string { return d.gate.State().WhyNotWriting() }
+
+// summary is the line that "systemctl status" shows.
+func (d *daemon) summary() string {
+	if reason := d.source.NotReady(); reason != "" {
+		return "not ready: " + reason
+	}
+	if reason := d.whyNotWriting(); reason != "" {
+		return "ready, not writing: " + reason
+	}
+	return "ready, writing"
 }
 
 // server returns a part that serves on listener until its context ends.
-func (d *daemon) server(name string, listener net.Listener, handler http.Handler) func(context.Context) error {
+func (d *daemon) server(name string, listener net.Listener, handler http.Handler) part {
 	d.log.Info().Str("name", name).Stringer("address", listener.Addr()).Msg("listening")
 	return func(ctx context.Context) error {
 		server := &http.Server{

@@ -7,6 +7,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/serve/admission"
 )
 
@@ -57,7 +58,7 @@ type Options struct {
 	SecretGrace      time.Duration
 	ReloadGrace      time.Duration
 	Retention        time.Duration
-	RemovalLimit     RemovalLimit
+	RemovalLimit     projector.RemovalLimit
 	// PoolsSizeLimit is how many bytes ZooKeeper allows all pools, or 0.
 	PoolsSizeLimit int64
 	DryRun         bool

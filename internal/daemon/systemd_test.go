@@ -3,90 +3,57 @@ package daemon
 import (
 	"context"
 	"errors"
-	"runtime"
+	"net"
+	"os"
+	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
+	"time"
 
-	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/projector"
-	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/store"
+	"github.com/google/go-cmp/cmp"
 )
 
-func TestAliveNeedsTheFoldTheAppendsAndTheFile(t *testing.T) {
-	s, err := store.Open(t.TempDir())
+func TestWatchdogIsFedOnlyByADaemonThatWorks(t *testing.T) {
+	dir, err := os.MkdirTemp("", "notify") // a socket's path has to be short
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
-	d := &daemon{}
-	if d.journal, err = journal.Open(s); err != nil {
+	defer os.RemoveAll(dir)
+	socket, err := net.ListenPacket("unixgram", filepath.Join(dir, "s"))
+	if err != nil {
 		t.Fatal(err)
 	}
+	defer socket.Close()
+	t.Setenv("NOTIFY_SOCKET", socket.LocalAddr().String())
+	t.Setenv("WATCHDOG_USEC", "4000")
 
-	// hang stands for a part that is stuck, until alive is seen to wait for it.
-	answers := make(chan error, 2)
-	hang := func(part string) {
-		go func() { answers <- d.alive() }()
-		for !waitsForLock("(*daemon).alive") {
-			if len(answers) > 0 {
-				t.Errorf("alive does not wait for %s", part)
-				return
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	broken := errors.New("broken")
+	answers, status := []error{nil, broken, broken, nil}, "starting"
+	_ = systemdService{
+		Status: func() string { return status },
+		Alive: func() (err error) {
+			if len(answers) == 0 {
+				cancel()
+				return broken
 			}
-			runtime.Gosched()
+			err, answers, status = answers[0], answers[1:], "a server says\nMAINPID=1"
+			return err
+		},
+	}.Run(ctx)
+
+	want := []string{"READY=1\nSTATUS=starting", "WATCHDOG=1", "STATUS=a server says MAINPID=1", "WATCHDOG=1", "STOPPING=1\nSTATUS=stopping"}
+	var got []string
+	_ = socket.SetDeadline(time.Now().Add(time.Minute))
+	for message := make([]byte, 4096); !strings.HasPrefix(string(message), "STOPPING"); {
+		n, _, err := socket.ReadFrom(message)
+		if err != nil {
+			t.Fatal(err)
 		}
+		got = append(got, string(message[:n]))
 	}
-	d.journal.Read(func(*projector.State) { hang("the fold") })
-	if err := <-answers; err != nil {
-		t.Error(err)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
-	d.journal.OnChange(func([]events.Event, projector.Changes) { hang("an append") })
-	if _, err := d.journal.Append(nil, events.Event{Type: events.DaemonStopped}); err != nil {
-		t.Fatal(err)
-	}
-	if err := <-answers; err != nil {
-		t.Error(err)
-	}
-
-	// A compaction asks its context as it reads, and alive must not wait for that.
-	d.journal.OnChange(nil)
-	last, err := d.journal.Append(nil, events.Event{Type: events.DaemonStopped})
-	if err != nil {
-		t.Fatal(err)
-	}
-	cut, err := journal.Cut(t.Context(), s.Reader, last)
-	if err != nil {
-		t.Fatal(err)
-	}
-	during := errors.New("the compaction never asked")
-	if _, err := s.Compact(watched{t.Context(), sync.OnceFunc(func() { during = d.alive() })}, cut); err != nil || during != nil {
-		t.Errorf("the compaction gives %v, and alive meanwhile %v", err, during)
-	}
-
-	s.Close()
-	if d.alive() == nil {
-		t.Error("alive does without the file")
-	}
-}
-
-// watched is a context that tells when it is asked whether it has ended.
-type watched struct {
-	context.Context
-	asked func()
-}
-
-func (w watched) Err() error {
-	w.asked()
-	return w.Context.Err()
-}
-
-func waitsForLock(function string) bool {
-	stacks := make([]byte, 1<<20)
-	for stack := range strings.SplitSeq(string(stacks[:runtime.Stack(stacks, true)]), "\n\n") {
-		if strings.Contains(stack, "[sync.Mutex.Lock") && strings.Contains(stack, function) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,6 +1,7 @@
-// Package journal keeps the fold of a running daemon's log: it follows the
-// store, guards the fold with a lock, says what has changed, stores what has
-// been derived, and compacts what has grown old.
+// Package journal is the fold of a log. A [Journal] keeps that of a running
+// daemon: it follows the store, guards the fold with a lock, tells subscribers
+// what has changed, stores what has been derived, and compacts what has grown old.
+// The package's functions fold any log to a past moment, and check what was stored.
 package journal
 
 import (
@@ -19,10 +20,10 @@ import (
 type Journal struct {
 	*store.Store
 
-	mu       sync.Mutex
-	state    *projector.State
-	head     store.Head
-	onChange func([]events.Event, projector.Changes)
+	mu          sync.Mutex
+	state       *projector.State
+	head        store.Head
+	subscribers []func([]events.Event, projector.Changes)
 	// unsaved has the pools whose stored desired state may be behind.
 	unsaved map[string]bool
 	// sinceSnapshot is how many bytes the log has grown by since the last
@@ -110,12 +111,24 @@ func (j *Journal) restore() error {
 	return err
 }
 
-// OnChange has f told of each batch once it is folded, as part of its Append. f
-// must neither block nor append. It is set once, before anything is appended.
-func (j *Journal) OnChange(f func([]events.Event, projector.Changes)) {
+// Subscribe has f told of each batch once it is folded, as part of its Append, and
+// so one batch at a time. f may read the fold, but must neither block nor append.
+func (j *Journal) Subscribe(f func([]events.Event, projector.Changes)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.onChange = f
+	j.subscribers = append(j.subscribers, f)
+}
+
+// Alive goes through what every event has to: the queue of appends, the file and
+// the fold. It writes nothing, so a full disk passes. A compaction holds these
+// only for its last few records.
+func (j *Journal) Alive() error {
+	if _, err := j.Append(nil); err != nil {
+		return err
+	}
+	j.Read(func(*projector.State) {})
+	_, err := j.Head()
+	return err
 }
 
 func (j *Journal) apply(records []store.Record) {
@@ -135,11 +148,11 @@ func (j *Journal) apply(records []store.Record) {
 	for _, name := range changes.Pools {
 		j.unsaved[name] = true
 	}
-	notify := j.onChange
+	subscribers := j.subscribers
 	j.mu.Unlock()
 
 	j.markDirty()
-	if notify != nil {
+	for _, notify := range subscribers {
 		notify(batch, changes)
 	}
 }

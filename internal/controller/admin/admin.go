@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/pools"
 )
 
 // Daemon is implemented by [Service], and by [Client] on its behalf.
@@ -49,23 +50,5 @@ type Health struct {
 	// StoreFailing says why the store cannot be written, if it cannot.
 	StoreFailing string `json:"storeFailing,omitempty"`
 	// Pools is nil until Edge-LB's pools have been listed.
-	Pools *PoolsSize `json:"poolsSize,omitempty"`
+	Pools *pools.Size `json:"poolsSize,omitempty"`
 }
-
-// PoolsSize says how much of their one ZooKeeper node all of Edge-LB's pools take.
-type PoolsSize struct {
-	Bytes int64 `json:"bytes"`
-	// Limit is 0 if there is none.
-	Limit int64 `json:"limit,omitempty"`
-}
-
-// Percent is the share of the limit that is taken, or 0 without one.
-func (r PoolsSize) Percent() int64 {
-	if r.Limit <= 0 {
-		return 0
-	}
-	return 100 * r.Bytes / r.Limit
-}
-
-// Tight reports whether an operator should be warned.
-func (r PoolsSize) Tight() bool { return r.Percent() >= 80 }

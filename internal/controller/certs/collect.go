@@ -14,11 +14,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
-	"github.com/edgesync/edgesync/internal/system/wait"
 )
-
-// Wake says that a secret may have fallen out of use. It never blocks.
-func (k *Keeper) Wake() { wait.Signal(k.wake) }
 
 // Run deletes unused secrets when they are due, until ctx ends.
 func (k *Keeper) Run(ctx context.Context) error {
@@ -34,7 +30,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 		case <-timer.C:
 		}
 		wake = k.wake
-		if !k.config.MayWrite() {
+		if !k.config.Gate.State().MayAct() {
 			continue
 		}
 		next, err := k.collect(ctx)
@@ -124,7 +120,7 @@ func (k *Keeper) forget(ctx context.Context, s projector.Secret, namedBy string)
 	k.mu.Lock()
 	delete(k.uploaded, s.Path)
 	k.mu.Unlock()
-	if k.awaited(s) || !k.config.MayWrite() || !slices.Contains(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), s) {
+	if k.awaited(s) || !k.config.Gate.State().MayAct() || !slices.Contains(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), s) {
 		return nil
 	}
 

@@ -42,7 +42,7 @@ func (k *Keeper) compare(ctx context.Context, pool string, c plan.StoredCertific
 		return nil // the next plan has the new version
 	}
 	matches, err := Matches(ctx, k.config.Secrets, c.Path, now.Secret)
-	if errors.Is(err, errCannotTell) && k.config.MayWrite() {
+	if errors.Is(err, errCannotTell) && k.config.Gate.State().MayAct() {
 		matches, err = k.rewrite(ctx, c)
 	}
 	if err != nil {

@@ -22,7 +22,7 @@ const (
 // Follow has a standby forget the secrets that the leader has deleted, until ctx
 // ends. Those that remain are deleted if this replica comes to lead. It changes
 // nothing in the secret store.
-func (k *Keeper) Follow(ctx context.Context, leads func() bool) error {
+func (k *Keeper) Follow(ctx context.Context) error {
 	ticker := time.NewTicker(followEvery)
 	defer ticker.Stop()
 	for {
@@ -32,7 +32,7 @@ func (k *Keeper) Follow(ctx context.Context, leads func() bool) error {
 		case <-ticker.C:
 		}
 		for _, s := range journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets) {
-			if err := k.follow(ctx, s, leads); err != nil {
+			if err := k.follow(ctx, s); err != nil {
 				if ctx.Err() == nil {
 					k.config.Log.Warn().Err(err).Str("secret", s.Path).Msg("cannot tell whether an unused secret is deleted")
 				}
@@ -42,9 +42,9 @@ func (k *Keeper) Follow(ctx context.Context, leads func() bool) error {
 	}
 }
 
-func (k *Keeper) follow(ctx context.Context, s projector.Secret, leads func() bool) error {
+func (k *Keeper) follow(ctx context.Context, s projector.Secret) error {
 	overdue := time.Since(s.Since) - k.config.Grace
-	if overdue < 0 || leads() {
+	if overdue < 0 || k.config.Gate.State().Leads {
 		return nil
 	}
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -59,7 +59,7 @@ func (k *Keeper) follow(ctx context.Context, s projector.Secret, leads func() bo
 	default:
 		e.Reason = "the service account may not read it, so it is left to the leader"
 	}
-	if leads() || !slices.Contains(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), s) {
+	if k.config.Gate.State().Leads || !slices.Contains(journal.Ask(k.config.Journal, (*projector.State).UnusedSecrets), s) {
 		return nil
 	}
 	_, err := k.config.Journal.Append(nil, e)

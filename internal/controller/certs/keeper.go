@@ -16,6 +16,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/gate"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
@@ -26,12 +27,11 @@ import (
 // Config holds a Keeper's parts.
 type Config struct {
 	Journal *journal.Journal
+	Gate    *gate.Gate
 	Secrets *edgelbclient.Secrets
 	EdgeLB  *edgelbclient.Client
 	// KeyPair fetches a Secret's PEM bundle, provided that it has that digest.
 	KeyPair func(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
-	// MayWrite says whether the secret store may be changed now.
-	MayWrite func() bool
 	// Grace is how long a secret outlives its last use. Instances that have not
 	// been relaunched yet may be started again with it.
 	Grace time.Duration
@@ -72,10 +72,13 @@ const (
 
 // New returns a Keeper that deletes nothing until Run.
 func New(config Config) *Keeper {
-	return &Keeper{
+	k := &Keeper{
 		config: config, wake: make(chan struct{}, 1), changing: semaphore.NewWeighted(1),
 		uploaded: map[string]time.Time{}, failures: map[string]failure{},
 	}
+	config.Journal.Subscribe(func([]events.Event, projector.Changes) { wait.Signal(k.wake) })
+	config.Gate.Subscribe(func() { wait.Signal(k.wake) })
+	return k
 }
 
 // Forget has every certificate uploaded again before a write relies on it. Call it

@@ -8,7 +8,7 @@ import (
 )
 
 func TestUploadOfAnEarlierTermIsNotReliedOn(t *testing.T) {
-	k := New(Config{})
+	k := &Keeper{failures: map[string]failure{}}
 	next := &plan.Plan{Action: events.Update, Uploads: []plan.StoredCertificate{{Path: "pools/edge/shop"}}}
 	k.remember("pools/edge/shop", nil)
 	if k.Prepare("edge", next, nil, true) != nil {

@@ -11,11 +11,11 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-func (r *Reconciler) serviceJobs(wishes *companion.Desired, surveyed bool) (jobs []job) {
+func (r *Reconciler) serviceJobs(desired *companion.Desired, mayAct bool) (jobs []job) {
 	spare := map[events.Ref]bool{}
-	for _, seen := range wishes.Unused {
+	for _, seen := range desired.Unused {
 		spare[seen.Ref] = true
-		if !surveyed {
+		if !mayAct {
 			continue // that no pool is known to send to it proves nothing yet
 		}
 		jobs = append(jobs, job{
@@ -26,9 +26,9 @@ func (r *Reconciler) serviceJobs(wishes *companion.Desired, surveyed bool) (jobs
 			},
 		})
 	}
-	for _, want := range wishes.Services {
+	for _, want := range desired.Services {
 		// Another parent's companion of that name has to go first.
-		if spare[want.Ref] || companion.InStep(want.Live, &want.Object) || want.Narrows && !surveyed {
+		if spare[want.Ref] || companion.InStep(want.Live, &want.Object) || want.Narrows && !mayAct {
 			continue
 		}
 		var delay time.Duration
@@ -59,20 +59,20 @@ func (r *Reconciler) logged(ref events.Ref, what string, err error) error {
 // everyBook stands for all address books, in the job that lists them.
 var everyBook = events.Ref{Kind: companion.KindConfigMap, Name: "*"}
 
-func (r *Reconciler) bookJobs(wishes *companion.Desired) (jobs []job) {
+func (r *Reconciler) bookJobs(desired *companion.Desired) (jobs []job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	parent := func(ref events.Ref, c events.Companion) events.Ref { return companion.Parent(ref.Namespace, c) }
 	if r.books == nil || time.Since(r.listed) >= r.config.Resync {
 		list := job{ref: everyBook, goal: r.listed, do: r.listBooks}
-		for _, want := range wishes.Books {
+		for _, want := range desired.Books {
 			list.concerned = append(list.concerned, parent(want.Ref, want.Companion))
 		}
 		return []job{list}
 	}
 
 	rest := maps.Clone(r.books)
-	for _, want := range wishes.Books {
+	for _, want := range desired.Books {
 		live := rest[want.Ref]
 		delete(rest, want.Ref)
 		if live.Companion == want.Companion && maps.Equal(live.Data, want.Data(live.Data)) {
@@ -90,7 +90,7 @@ func (r *Reconciler) bookJobs(wishes *companion.Desired) (jobs []job) {
 		})
 	}
 	for ref, live := range rest {
-		if slices.Contains(wishes.KeptParents, parent(ref, live.Companion)) || !model.InScope(wishes.Scope, ref.Namespace) {
+		if slices.Contains(desired.KeptParents, parent(ref, live.Companion)) || !model.InScope(desired.Scope, ref.Namespace) {
 			continue
 		}
 		jobs = append(jobs, job{ref: ref, goal: live.Version, do: func(ctx context.Context) error {
@@ -119,13 +119,13 @@ func (r *Reconciler) editBooks(edit func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	edit()
-	r.Wake()
+	r.wake()
 }
 
 // Published reports whether a Service's address book is as it should be.
 func (r *Reconciler) Published(parent events.Ref) bool {
 	ref := companion.AddressesRef(parent)
-	books := r.config.Wishes().Books
+	books := r.config.Desired().Books
 	at := slices.IndexFunc(books, func(b companion.Book) bool { return b.Ref == ref })
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -1,4 +1,3 @@
-// Package companions makes a cluster's companions what the log wants them to be.
 package companions
 
 import (
@@ -41,13 +40,13 @@ type Client interface {
 	DeleteCompanion(ctx context.Context, ref events.Ref, uid, version string) error
 }
 
-// Config connects a Reconciler to the daemon.
-type Config struct {
-	Client Client
-	Wishes func() companion.Desired
-	// MayWrite is asked before each write. Surveyed also says that what the log
-	// has of live pools is current. Call Wake when either turns true.
-	MayWrite, Surveyed func() bool
+// parts are what a Reconciler works with.
+type parts struct {
+	Client  Client
+	Desired func() companion.Desired
+	// MayWrite is asked before each write. MayAct also says that what the log
+	// has of live pools is current.
+	MayWrite, MayAct func() bool
 	// OnProblems is told of the objects whose Problems have changed.
 	OnProblems func(...events.Ref)
 	// Resync is the time between two looks at the ConfigMaps, which are not watched.
@@ -57,7 +56,7 @@ type Config struct {
 
 // Reconciler keeps companions. Its methods are safe for concurrent use.
 type Reconciler struct {
-	config Config
+	config parts
 	poke   chan struct{}
 
 	mu       sync.Mutex
@@ -70,7 +69,7 @@ type Reconciler struct {
 	listed time.Time
 }
 
-// job is one difference between the cluster and the wishes.
+// job is one difference between the cluster and the desired.
 type job struct {
 	ref events.Ref
 	// goal tells it from the last job for the same object, whose backoff it does
@@ -93,21 +92,20 @@ type attempt struct {
 	err   error
 }
 
-// New returns a Reconciler that does nothing until Run.
-func New(config Config) *Reconciler {
+func newReconciler(config parts) *Reconciler {
 	return &Reconciler{config: config, poke: make(chan struct{}, 1), waiting: map[string]time.Time{}}
 }
 
-// Wake says that the wishes may have changed. It never blocks.
-func (r *Reconciler) Wake() { wait.Signal(r.poke) }
+// wake says that the desired may have changed. It never blocks.
+func (r *Reconciler) wake() { wait.Signal(r.poke) }
 
-// Seen says that a Service has come, gone or changed, which may free its name.
-func (r *Reconciler) Seen(ref events.Ref) {
+// seen says that a Service has come, gone or changed, which may free its name.
+func (r *Reconciler) seen(ref events.Ref) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if a := r.attempts[ref]; a != nil && errors.Is(a.err, kube.ErrTaken) {
 		a.due = time.Time{}
-		r.Wake()
+		r.wake()
 	}
 }
 
@@ -152,12 +150,12 @@ func (r *Reconciler) Run(ctx context.Context) error {
 
 // pass does the jobs that are due, and returns when to come back.
 func (r *Reconciler) pass(ctx context.Context) time.Duration {
-	// What is asked first cannot be newer than the wishes.
-	surveyed := r.config.Surveyed()
-	wishes := r.config.Wishes()
-	jobs := r.serviceJobs(&wishes, surveyed)
-	if surveyed && wishes.ManagesBooks {
-		jobs = append(jobs, r.bookJobs(&wishes)...)
+	// What is asked first cannot be newer than the desired.
+	mayAct := r.config.MayAct()
+	desired := r.config.Desired()
+	jobs := r.serviceJobs(&desired, mayAct)
+	if mayAct && desired.ManagesBooks {
+		jobs = append(jobs, r.bookJobs(&desired)...)
 	}
 
 	var group errgroup.Group
@@ -171,7 +169,7 @@ func (r *Reconciler) pass(ctx context.Context) time.Duration {
 		})
 	}
 	_ = group.Wait() // each job has noted its own
-	return r.conclude(jobs, wishes.Problems)
+	return r.conclude(jobs, desired.Problems)
 }
 
 // schedule forgets the jobs that are over, and returns those that are due.
@@ -219,7 +217,7 @@ func (r *Reconciler) conclude(jobs []job, known []events.Problem) time.Duration 
 	r.mu.Lock()
 	next := time.Until(r.listed.Add(r.config.Resync))
 	if next <= 0 {
-		next = min(r.config.Resync, lastRetry) // the list has failed, waits for the survey, or is not needed
+		next = min(r.config.Resync, lastRetry) // the list has failed, waits for the listing of the pools, or is not needed
 	}
 	for _, j := range jobs {
 		a := r.attempts[j.ref]

@@ -18,11 +18,11 @@ import (
 type rig struct {
 	*Reconciler
 	sync.Mutex
-	wishes             companion.Desired
-	mayWrite, surveyed bool
-	refusal            error
-	puts, removals     int
-	stored             map[events.Ref]kube.LiveBook
+	desired          companion.Desired
+	mayWrite, mayAct bool
+	refusal          error
+	puts, removals   int
+	stored           map[events.Ref]kube.LiveBook
 }
 
 var (
@@ -43,7 +43,7 @@ func (r *rig) PutService(context.Context, *events.Object) (bool, error) {
 }
 
 func (r *rig) RemoveService(context.Context, *events.Object) error {
-	return locked(r, func() error { r.removals++; r.wishes.Unused = nil; return nil })()
+	return locked(r, func() error { r.removals++; r.desired.Unused = nil; return nil })()
 }
 
 func (r *rig) Books(context.Context) (map[events.Ref]kube.LiveBook, error) {
@@ -64,11 +64,11 @@ func (r *rig) DeleteCompanion(_ context.Context, ref events.Ref, _, _ string) er
 
 func start(t *testing.T) *rig {
 	r := &rig{stored: map[events.Ref]kube.LiveBook{}}
-	r.Reconciler = New(Config{
+	r.Reconciler = newReconciler(parts{
 		Client: r, Resync: time.Minute, OnProblems: func(...events.Ref) {},
-		Wishes:   locked(r, func() companion.Desired { return r.wishes }),
+		Desired:  locked(r, func() companion.Desired { return r.desired }),
 		MayWrite: locked(r, func() bool { return r.mayWrite }),
-		Surveyed: locked(r, func() bool { return r.mayWrite && r.surveyed }),
+		MayAct:   locked(r, func() bool { return r.mayWrite && r.mayAct }),
 	})
 	go r.Run(t.Context()) //nolint:errcheck // it returns nil, and the bubble waits for it
 	return r
@@ -79,7 +79,7 @@ func (r *rig) after(d time.Duration, change func()) {
 	r.Lock()
 	change()
 	r.Unlock()
-	r.Wake()
+	r.wake()
 	time.Sleep(d)
 	synctest.Wait()
 }
@@ -88,7 +88,7 @@ func TestWritesWaitForTheGateAndDeletionsForThePools(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, old := start(t), &events.Object{Ref: companion.PodRef(web, 4)}
 		r.after(time.Hour, func() {
-			r.wishes = companion.Desired{Services: []companion.DesiredService{{Object: twin}}, Unused: []*events.Object{old}}
+			r.desired = companion.Desired{Services: []companion.DesiredService{{Object: twin}}, Unused: []*events.Object{old}}
 		})
 		if r.puts+r.removals > 0 {
 			t.Fatal("it wrote while the gate was shut")
@@ -97,9 +97,9 @@ func TestWritesWaitForTheGateAndDeletionsForThePools(t *testing.T) {
 		if r.puts == 0 || r.removals > 0 {
 			t.Fatalf("%d writes and %d deletions before the pools were read", r.puts, r.removals)
 		}
-		r.after(linger-time.Second, func() { r.surveyed = true })
-		r.after(0, func() { r.wishes.Unused = nil })
-		r.after(linger-time.Second, func() { r.wishes.Unused = []*events.Object{old} })
+		r.after(linger-time.Second, func() { r.mayAct = true })
+		r.after(0, func() { r.desired.Unused = nil })
+		r.after(linger-time.Second, func() { r.desired.Unused = []*events.Object{old} })
 		if r.removals > 0 {
 			t.Fatal("it deleted a Service that was in use a moment ago")
 		}
@@ -114,9 +114,9 @@ func TestATwinsPortLingersLikeAService(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t)
 		r.after(time.Hour, func() {
-			r.mayWrite, r.wishes.Services = true, []companion.DesiredService{{Object: twin, Narrows: true}}
+			r.mayWrite, r.desired.Services = true, []companion.DesiredService{{Object: twin, Narrows: true}}
 		})
-		r.after(linger-time.Second, func() { r.surveyed = true })
+		r.after(linger-time.Second, func() { r.mayAct = true })
 		if r.puts > 0 {
 			t.Fatal("it took away a port that may have been in use a moment ago")
 		}
@@ -135,7 +135,7 @@ func TestARefusalBacksOffIsToldAndHoldsNoPoolUp(t *testing.T) {
 		}
 		r.after(0, func() {
 			r.mayWrite, r.refusal = true, errors.New("exceeded quota")
-			r.wishes.Services = []companion.DesiredService{{Object: twin, Concerned: []events.Ref{web}}}
+			r.desired.Services = []companion.DesiredService{{Object: twin, Concerned: []events.Ref{web}}}
 		})
 		if p := r.Problems(web); len(p) != 1 || p[0].Reason != "CompanionFailed" || r.Awaits("edge", lacking) {
 			t.Errorf("the problems are %v, or the pool still waits", p)
@@ -170,18 +170,18 @@ func TestAnAddressBookIsRepairedAndOutlastsARelaunchAndAPause(t *testing.T) {
 				t.Errorf("%s it has %q after %d writes, want %d", when, got, r.puts, puts)
 			}
 		}
-		r.after(0, func() { r.wishes.ManagesBooks = true })
-		r.after(time.Hour, func() { r.mayWrite, r.surveyed, r.wishes.Books = true, true, book("10.0.0.1:8000") })
+		r.after(0, func() { r.desired.ManagesBooks = true })
+		r.after(time.Hour, func() { r.mayWrite, r.mayAct, r.desired.Books = true, true, book("10.0.0.1:8000") })
 		check("at first", 1)
 		r.after(2*time.Minute, func() { delete(r.stored, ref) })
 		check("after a deletion by hand", 2)
-		r.after(time.Hour, func() { r.wishes.Books = book("") })
+		r.after(time.Hour, func() { r.desired.Books = book("") })
 		check("during a relaunch", 2)
-		r.after(time.Hour, func() { r.wishes = companion.Desired{} })
+		r.after(time.Hour, func() { r.desired = companion.Desired{} })
 		check("while companions are off", 2)
-		r.after(time.Hour, func() { r.wishes = companion.Desired{ManagesBooks: true, KeptParents: []events.Ref{web}} })
+		r.after(time.Hour, func() { r.desired = companion.Desired{ManagesBooks: true, KeptParents: []events.Ref{web}} })
 		check("while paused", 2)
-		r.after(0, func() { r.wishes.KeptParents = nil })
+		r.after(0, func() { r.desired.KeptParents = nil })
 		if len(r.stored) > 0 {
 			t.Error("it stays when it is no longer wanted")
 		}

@@ -20,9 +20,10 @@ func confirm(step *sync.Step, live *edgelbclient.Pool, unconfirmed, now time.Tim
 		return
 	}
 	if wait := unconfirmed.Add(confirmAfter).Sub(now); wait > 0 {
-		step.Again = sooner(step.Again, wait)
+		if step.Again == 0 || wait < step.Again {
+			step.Again = wait
+		}
 		return
 	}
 	step.Intent.Action, step.Next = events.Update, live
-	step.Settled = func(result events.Result, _ string, _ error) bool { return result == events.Applied }
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/sync"
 )
 
 // A pool that does not exist offers no write that is known to be good, so a
@@ -19,27 +20,27 @@ func uninstalling(in *Input, cause error) bool {
 	return in.Sync.Exists || in.Now.Sub(in.Deleted) < uninstallTime || strings.Contains(strings.ToLower(cause.Error()), "uninstall")
 }
 
-func (p *pool) forgetFounders() {
-	p.founders = 0
+func (p *Isolator) forgetCreations() {
+	p.creations = 0
 	clear(p.refusedAlone)
 }
 
 // creationRefused reports whether there is something new to try at once.
-func (p *pool) creationRefused(in *Input, owners []events.Ref, sent map[events.Ref]string, revision string, cause error) bool {
+func (p *Isolator) creationRefused(in *Input, owners []events.Ref, sent map[events.Ref]string, outcome sync.Outcome) bool {
 	switch {
-	case uninstalling(in, cause):
+	case uninstalling(in, outcome.Err):
 		return false
 	case len(owners) == 1:
-		p.verdict = taints(in.Desired.Name, owners, sent, revision, refusal(cause))
+		p.verdict = taints(in.Desired.Name, owners, sent, outcome.Revision, refusal(outcome.Err))
 	default:
-		p.founders++
+		p.creations++
 	}
 	return true
 }
 
-// found plans the pool with one owner. Role and network can never be changed
+// createAlone plans the pool with one owner. Role and network can never be changed
 // afterwards, so that owner has to agree on them with the oldest.
-func (p *pool) found(in *Input) (Output, bool) {
+func (p *Isolator) createAlone(in *Input) (Output, bool) {
 	candidates := slices.DeleteFunc(slices.Clone(in.Desired.Owners), func(o model.Owner) bool {
 		return o.State != model.Active || o.NoCreate != "" || len(o.Listeners) == 0
 	})
@@ -51,31 +52,32 @@ func (p *pool) found(in *Input) (Output, bool) {
 		r, n := o.Spec.Placement()
 		return r != role || n != network
 	})
-	founder := candidates[(p.founders-1)%len(candidates)].Ref
+	creator := candidates[(p.creations-1)%len(candidates)].Ref
 
-	out := Output{Probe: true, Touched: []events.Ref{founder}}
-	out.Plan = plan.Try(in.Desired, nil, in.Failed, plan.Trial{Through: map[events.Ref]bool{founder: true}})
-	out.Settled = func(result events.Result, revision string, cause error) bool {
-		sent := versions(in, out.Touched)
-		p.remember(result, sent)
-		if result != events.Refused {
-			return false
-		}
-		if uninstalling(in, cause) {
-			p.forgetFounders()
-			return false
-		}
-		p.founders++
-		p.refusedAlone[founder] = taints(in.Desired.Name, out.Touched, sent, revision, refusal(cause))
-		if !slices.ContainsFunc(candidates, func(o model.Owner) bool { return p.refusedAlone[o.Ref] == nil }) {
-			for _, o := range candidates {
-				p.verdict = append(p.verdict, p.refusedAlone[o.Ref]...)
-			}
-			p.forgetFounders()
-			return true
-		}
-		// Once everyone has had a turn, the turns are spaced by the back-off.
-		return p.founders <= len(candidates)
-	}
+	out := Output{IsTrial: true, Touched: []events.Ref{creator}, in: in, creators: candidates}
+	out.Plan = plan.Try(in.Desired, nil, in.Failed, plan.Trial{Through: map[events.Ref]bool{creator: true}})
 	return out, out.Action != ""
+}
+
+func (p *Isolator) creationSettled(out *Output, outcome sync.Outcome) bool {
+	sent := versions(out.in, out.Touched)
+	p.remember(outcome.Result, sent)
+	if outcome.Result != events.Refused {
+		return false
+	}
+	if uninstalling(out.in, outcome.Err) {
+		p.forgetCreations()
+		return false
+	}
+	p.creations++
+	p.refusedAlone[out.Touched[0]] = taints(out.in.Desired.Name, out.Touched, sent, outcome.Revision, refusal(outcome.Err))
+	if slices.ContainsFunc(out.creators, func(o model.Owner) bool { return p.refusedAlone[o.Ref] == nil }) {
+		// Once everyone has had a turn, the turns are spaced by the back-off.
+		return p.creations <= len(out.creators)
+	}
+	for _, o := range out.creators {
+		p.verdict = append(p.verdict, p.refusedAlone[o.Ref]...)
+	}
+	p.forgetCreations()
+	return true
 }

@@ -1,16 +1,8 @@
-// Package pools finds out whose change a pool refuses, so that everyone else's
-// can go ahead.
-//
-// Edge-LB refuses a whole pool for one fault, and so does HAProxy, later and in
-// silence. A search lets half of the changed owners through at a time while the
-// others keep what they had, until one is left, and taints that. A search lives
-// in memory: after a restart the refusal comes again, and starts another.
 package pools
 
 import (
 	"maps"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -18,7 +10,13 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/sync"
 )
+
+// Edge-LB refuses a whole pool for one fault, and so does HAProxy, later and in
+// silence. A search lets half of the changed owners through at a time while the
+// others keep what they had, until one is left, and taints that. A search lives
+// in memory: after a restart the refusal comes again, and starts another.
 
 // Input is what a pool is planned from.
 type Input struct {
@@ -44,32 +42,29 @@ type Output struct {
 	Touched []events.Ref
 	// BackedOut has the owners that get their earlier entries back.
 	BackedOut map[events.Ref]bool
-	// Probe says that the plan holds changes back, so its problems are not all.
-	Probe  bool
-	Taints []events.Event
-	// Settled is to be told how the write ended. If it returns true, the search
-	// goes on with the next plan, and a refusal is no failure of the pool.
-	Settled func(result events.Result, revision string, cause error) bool
+	// IsTrial says that the plan holds changes back, so it lacks their problems.
+	IsTrial bool
+	Taints  []events.Event
+
+	// These tell Settled what the write was for. search is set for a trial of a
+	// search, and creators for one that creates the pool.
+	in       *Input
+	search   *search
+	trying   []unit
+	creators []model.Owner
 }
 
-// Isolator is safe for concurrent use, but not for one pool.
+// Isolator plans one pool, and finds out whose change that pool refuses, so that
+// everyone else's can go ahead. The zero value is ready.
 type Isolator struct {
-	mu    sync.Mutex
-	pools map[string]*pool
-}
-
-// pool is what is remembered of one pool between plans.
-type pool struct {
 	search *search
 	// sent has the version of each owner that was last written.
 	sent map[events.Ref]string
 	// fault is set while the part that is not ours is known to be refused.
 	fault *unmanagedFault
-	// planned is when the pool was last planned.
-	planned time.Time
-	// founders counts the refused attempts to create the pool.
-	founders int
-	// refusedAlone has the taints that founders get if no other succeeds.
+	// creations counts the refused attempts to create the pool.
+	creations int
+	// refusedAlone has the taints that owners get if none can create the pool.
 	refusedAlone map[events.Ref][]events.Event
 	// verdict holds taints that the next plan has to record.
 	verdict []events.Event
@@ -78,8 +73,9 @@ type pool struct {
 	searched string
 }
 
+// unmanagedFault is a refusal that came even with none of our changes.
 type unmanagedFault struct {
-	byProxy bool
+	byInstances bool
 	// version is the live one that was found at fault.
 	version events.Seq
 	reason  string
@@ -94,58 +90,27 @@ const faultLife = 10 * time.Minute
 // any owner's.
 const uninstallTime = 10 * time.Minute
 
-func (i *Isolator) pool(in *Input) *pool {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.pools == nil {
-		i.pools = map[string]*pool{}
+// Plan returns what to do with the pool next.
+func (p *Isolator) Plan(in Input) (Output, error) {
+	if p.sent == nil {
+		p.sent = map[events.Ref]string{}
+		p.refusedAlone = map[events.Ref][]events.Event{}
 	}
-	name := in.Desired.Name
-	if i.pools[name] == nil {
-		for other, p := range i.pools {
-			if in.Now.Sub(p.planned) > 24*time.Hour {
-				delete(i.pools, other) // each resync plans every pool that is in use
-			}
-		}
-		i.pools[name] = &pool{sent: map[events.Ref]string{}, refusedAlone: map[events.Ref][]events.Event{}}
-	}
-	i.pools[name].planned = in.Now
-	return i.pools[name]
-}
-
-// Forget drops every search, as a restart would. Call it when someone else may
-// have been writing the pools.
-func (i *Isolator) Forget() {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	clear(i.pools)
-}
-
-// Plan returns what to do with a pool next.
-func (i *Isolator) Plan(in Input) (Output, error) {
-	p := i.pool(&in)
-	if in.Live == nil || in.Desired.Pin != nil {
+	maySearch := in.Live != nil && in.Desired.Pin == nil
+	if !maySearch {
 		p.search, p.fault = nil, nil
 	}
 	if in.Live != nil {
-		p.forgetFounders()
+		p.forgetCreations()
 	}
 	if verdict := p.verdict; len(verdict) > 0 {
 		p.verdict = nil
 		return Output{Taints: verdict}, nil
 	}
 	p.reviewFault(&in)
-	if rollout := in.Sync.Rollout; rollout.State == events.Tainted && rollout.Revision != p.searched && in.Sync.Unconfirmed.IsZero() &&
-		p.search == nil && p.fault == nil && in.Live != nil && in.Desired.Pin == nil {
-		base, err := in.Recorded(rollout.StuckAt)
-		if err != nil {
+	if maySearch {
+		if err := p.searchIfInstancesRefuse(&in); err != nil {
 			return Output{}, err
-		}
-		if base != nil {
-			p.begin(&in, base, in.Live, &search{
-				base: base, dirty: true, mark: rollout.Version, sent: maps.Clone(p.sent),
-				revision: rollout.Revision, reason: "every instance of the pool refused the HAProxy config that came with it",
-			})
 		}
 	}
 	if p.search != nil {
@@ -154,28 +119,83 @@ func (i *Isolator) Plan(in Input) (Output, error) {
 		}
 		p.search = nil
 		if len(p.verdict) > 0 {
-			return i.Plan(in)
+			return p.Plan(in)
 		}
 	}
 	return p.whole(&in), nil
 }
 
+// searchIfInstancesRefuse begins a search if Edge-LB took the live revision and
+// HAProxy did not.
+func (p *Isolator) searchIfInstancesRefuse(in *Input) error {
+	rollout := in.Sync.Rollout
+	newlyRefused := rollout.State == events.Tainted && rollout.Revision != p.searched
+	// After an unconfirmed write, the instances may not have heard of the revision.
+	if !newlyRefused || !in.Sync.Unconfirmed.IsZero() || p.search != nil || p.fault != nil {
+		return nil
+	}
+	base, err := in.Recorded(rollout.StuckAt)
+	if err != nil || base == nil {
+		return err
+	}
+	p.begin(in, base, in.Live, &search{
+		base:     base,
+		dirty:    true,
+		mark:     rollout.Version,
+		sent:     maps.Clone(p.sent),
+		revision: rollout.Revision,
+		reason:   "every instance of the pool refused the HAProxy config that came with it",
+	})
+	return nil
+}
+
+// Settled is told how the write of an Output ended. If it returns true, the search
+// goes on with the next plan, and a refusal is no failure of the pool.
+func (p *Isolator) Settled(out *Output, outcome sync.Outcome) bool {
+	switch {
+	case out.search != nil:
+		return p.trialSettled(out, outcome)
+	case out.creators != nil:
+		return p.creationSettled(out, outcome)
+	}
+	in := out.in
+	sent := versions(in, out.Touched)
+	p.remember(outcome.Result, sent)
+	knownFault := p.fault != nil && !p.fault.byInstances
+	switch {
+	case outcome.Result != events.Refused, in.Desired.Pin != nil, knownFault:
+		return false
+	case in.Live == nil:
+		return p.creationRefused(in, out.Touched, sent, outcome)
+	case out.Next == nil, outcome.Revision == p.searched:
+		return false
+	}
+	p.begin(in, in.Live, out.Next, &search{sent: sent, revision: outcome.Revision, reason: refusal(outcome.Err)})
+	return true
+}
+
 // reviewFault forgets a fault of others' once they may have mended it, or
 // once it is old.
-func (p *pool) reviewFault(in *Input) {
-	if f, rollout := p.fault, in.Sync.Rollout; f != nil &&
-		(in.Now.Sub(f.found) >= faultLife || f.byProxy && rollout.State == events.InSync ||
-			rollout.Version != f.version && rollout.Version != in.Sync.Written) {
-		p.fault, p.searched = nil, ""
+func (p *Isolator) reviewFault(in *Input) {
+	if p.fault == nil {
+		return
+	}
+	rollout := in.Sync.Rollout
+	old := in.Now.Sub(p.fault.found) >= faultLife
+	loaded := p.fault.byInstances && rollout.State == events.InSync
+	editedByOthers := rollout.Version != p.fault.version && rollout.Version != in.Sync.Written
+	if old || loaded || editedByOthers {
+		p.fault = nil
+		p.searched = ""
 	}
 }
 
 // whole plans every change at once.
-func (p *pool) whole(in *Input) Output {
-	out := Output{Plan: plan.Make(in.Desired, in.Live, in.Failed)}
-	if out.Action == events.Create && p.founders > 0 && in.Desired.Pin == nil {
-		if founding, ok := p.found(in); ok {
-			return founding
+func (p *Isolator) whole(in *Input) Output {
+	out := Output{Plan: plan.Make(in.Desired, in.Live, in.Failed), in: in}
+	if out.Action == events.Create && p.creations > 0 && in.Desired.Pin == nil {
+		if alone, ok := p.createAlone(in); ok {
+			return alone
 		}
 	}
 	if p.fault != nil {
@@ -183,33 +203,18 @@ func (p *pool) whole(in *Input) Output {
 			"pool %q is refused even with none of the new changes, so the fault is in what edgesync does not manage: %s. "+
 				"\"edgesync history %[1]s\" shows what was changed by hand", in.Desired.Name, p.fault.reason))
 	}
-	if out.Action == "" {
-		return out
-	}
-	out.Touched = plan.Touched(in.Desired, in.Live, out.Next)
-	out.Settled = func(result events.Result, revision string, cause error) bool {
-		sent := versions(in, out.Touched)
-		p.remember(result, sent)
-		switch {
-		case result != events.Refused || in.Desired.Pin != nil || p.fault != nil && !p.fault.byProxy:
-			return false
-		case in.Live == nil:
-			return p.creationRefused(in, out.Touched, sent, revision, cause)
-		case out.Next == nil || revision == p.searched:
-			return false
-		}
-		p.begin(in, in.Live, out.Next, &search{sent: sent, revision: revision, reason: refusal(cause)})
-		return true
+	if out.Action != "" {
+		out.Touched = plan.Touched(in.Desired, in.Live, out.Next)
 	}
 	return out
 }
 
-func (p *pool) remember(result events.Result, sent map[events.Ref]string) {
+func (p *Isolator) remember(result events.Result, sent map[events.Ref]string) {
 	if result != events.Applied {
 		return
 	}
-	p.forgetFounders()
-	if p.fault != nil && !p.fault.byProxy {
+	p.forgetCreations()
+	if p.fault != nil && !p.fault.byInstances {
 		p.fault = nil
 	}
 	for ref, version := range sent {

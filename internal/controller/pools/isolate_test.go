@@ -16,6 +16,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/internal/sandbox/seeded"
+	"github.com/edgesync/edgesync/sync"
 )
 
 // rig plays the syncer and the instances for pool "web". Whatever mentions
@@ -90,7 +91,7 @@ func (r *rig) resume() (writes int) {
 		revision := redact.Revision(out.Next, text)
 		if r.hiccups > 0 || !r.byProxy && strings.Contains(text, "poison") {
 			r.hiccups = max(0, r.hiccups-1)
-			if !out.Settled(events.Refused, revision, errors.New("no poison")) {
+			if !r.isolator.Settled(&out, sync.Outcome{Result: events.Refused, Revision: revision, Err: errors.New("no poison")}) {
 				return writes
 			}
 			continue
@@ -98,7 +99,7 @@ func (r *rig) resume() (writes int) {
 		r.Put(text)
 		r.observe(events.WriteSettled)
 		r.check()
-		out.Settled(events.Applied, revision, nil)
+		r.isolator.Settled(&out, sync.Outcome{Result: events.Applied, Revision: revision, Err: nil})
 	}
 	r.t.Fatalf("the search does not end")
 	return writes
@@ -171,7 +172,7 @@ func TestGuarantee6RefusedChangesHoldNobodyUp(t *testing.T) {
 	})
 }
 
-func TestRouteThatPassesBetweenOwnersIsInEveryProbe(t *testing.T) {
+func TestRouteThatPassesBetweenOwnersIsInEveryTrial(t *testing.T) {
 	r := newRig(t, false)
 	r.Apply(scene.Ingress("a", "a.test / a", "moves.test / a"), scene.Ingress("z", "z.test / a"))
 	r.sync()

@@ -1,9 +1,7 @@
 package pools
 
 import (
-	"maps"
 	"slices"
-	gosync "sync"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -19,119 +17,90 @@ const (
 	freeRepairs  = 3
 	firstDelay   = 2 * time.Second
 	longestDelay = 5 * time.Minute
+
+	// Within raceWindow of our write, a change to the pool may be another
+	// cluster's write that was planned before ours. It covers the rereads that find
+	// that. Up to freeRaces in a row do not count as a fight.
+	raceWindow = sync.LateWrite + 6*time.Second
+	freeRaces  = 2
 )
 
 // repairs slows down a fight with another writer, each round of which reloads
 // or relaunches the pool. A write for a change in Kubernetes is never delayed.
 type repairs struct {
-	mu    gosync.Mutex
-	pools map[string]*repairHistory
-}
-
-type repairHistory struct {
-	// basis is the desired state that the pool was last brought in step with, and
-	// digest the pool as it was then.
+	// These describe the last write: when it was made, the desired state that it
+	// was planned from, and the pool that it left.
+	at     time.Time
 	basis  events.Seq
 	digest [32]byte
-	at     time.Time
-	times  []time.Time
+	// times are those of the repairs that count.
+	times []time.Time
 	// streak counts the repairs since the last write that was none.
 	streak int
 }
 
-// freeRaces is how often in a row a write may be lost to another cluster's
-// before that counts as a fight.
-const freeRaces = 2
-
-func (h *repairHistory) lost(now time.Time) bool {
-	return h != nil && h.streak < freeRaces && now.Sub(h.at) < echoTime+3*time.Second
-}
-
-// lost reports whether a repair now would be of a write that met another in
+// lostRace reports whether a repair now would be of a write that met another in
 // Edge-LB's queue. That is nobody's fault, and is mended at once.
-func (r *repairs) lost(pool string, now time.Time) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.pools[pool].lost(now)
+func (r *repairs) lostRace(now time.Time) bool {
+	return r.streak < freeRaces && now.Sub(r.at) < raceWindow
 }
 
 // isRepair reports whether a write only undoes what someone has done since ours.
-func (r *repairs) isRepair(pool string, live *edgelbclient.Pool, causes []events.Cause) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := r.pools[pool]
-	return h != nil && !slices.ContainsFunc(causes, func(c events.Cause) bool { return c.Seq > h.basis }) &&
-		(live == nil || live.Digest() != h.digest)
+func (r *repairs) isRepair(live *edgelbclient.Pool, causes []events.Cause) bool {
+	if r.at.IsZero() || slices.ContainsFunc(causes, func(c events.Cause) bool { return c.Seq > r.basis }) {
+		return false
+	}
+	return live == nil || live.Digest() != r.digest
 }
 
 // written records a write that took effect.
-func (r *repairs) written(pool string, next *edgelbclient.Pool, basis events.Seq, repair bool, now time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	maps.DeleteFunc(r.pools, func(_ string, h *repairHistory) bool { return now.Sub(h.at) > repairWindow })
+func (r *repairs) written(next *edgelbclient.Pool, basis events.Seq, isRepair bool, now time.Time) {
+	if next == nil || now.Sub(r.at) > repairWindow {
+		*r = repairs{}
+	}
 	if next == nil {
-		delete(r.pools, pool)
 		return
 	}
-	if r.pools == nil {
-		r.pools = map[string]*repairHistory{}
+	if isRepair && !r.lostRace(now) {
+		r.times = append(r.times, now)
 	}
-	if r.pools[pool] == nil {
-		r.pools[pool] = new(repairHistory)
-	}
-	h := r.pools[pool]
-	if repair && !h.lost(now) {
-		h.times = append(h.times, now)
-	}
-	h.basis = basis
-	h.digest = next.Digest()
-	h.at = now
-	h.streak = h.streak + 1
-	if !repair {
-		h.streak = 0
+	r.at = now
+	r.basis = basis
+	r.digest = next.Digest()
+	r.streak++
+	if !isRepair {
+		r.streak = 0
 	}
 }
 
-// contention returns the problem of a pool that is being fought over, and how
-// long its next repair has to wait.
-func (r *repairs) contention(pool string, now time.Time) (problems []events.Problem, wait time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	h := r.pools[pool]
-	if h == nil {
-		return nil, 0
-	}
-	h.times = slices.DeleteFunc(h.times, func(t time.Time) bool { return now.Sub(t) > repairWindow })
-	excess := len(h.times) - freeRepairs
+// delay reports whether the pool is being fought over, and how long its next
+// repair has to wait.
+func (r *repairs) delay(now time.Time) (wait time.Duration, contended bool) {
+	r.times = slices.DeleteFunc(r.times, func(t time.Time) bool { return now.Sub(t) > repairWindow })
+	excess := len(r.times) - freeRepairs
 	if excess < 0 {
-		return nil, 0
+		return 0, false
 	}
 	delay := min(firstDelay<<min(excess, 10), longestDelay)
-	return []events.Problem{model.Contended.Problem(events.Ref{},
-		"something else keeps changing edgesync's entries in pool %q, so repairs are slowed down; \"edgesync history %[1]s\" shows "+
-			"what it writes. Stop it, or pause the object", pool)}, h.times[len(h.times)-1].Add(delay).Sub(now)
+	return r.times[len(r.times)-1].Add(delay).Sub(now), true
 }
 
 // pace holds back a repair that comes too soon after the last ones, and returns
 // the problem to report if there have been too many.
-func (p *Planner) pace(pool string, live *edgelbclient.Pool, step *sync.Step) []events.Problem {
-	problems, wait := p.repairs.contention(pool, time.Now())
-	if step.Intent.Action == "" {
-		return problems
-	}
-	repair := p.repairs.isRepair(pool, live, step.Intent.Causes)
-	if repair && wait > 0 && !p.repairs.lost(pool, time.Now()) {
-		step.Withhold, step.Again = true, wait
-	}
-	settled := step.Settled
-	next := step.Next
-	basis := step.Intent.Basis
-	step.Settled = func(result events.Result, revision string, cause error) bool {
-		if result == events.Applied {
-			p.repairs.written(pool, next, basis, repair, time.Now())
-			p.echoes.note(pool, "", time.Now())
+func (p *pool) pace(live *edgelbclient.Pool, step *sync.Step) []events.Problem {
+	now := time.Now()
+	wait, contended := p.repairs.delay(now)
+	if p.pending != nil && p.repairs.isRepair(live, step.Intent.Causes) {
+		p.pending.isRepair = true
+		if wait > 0 && !p.repairs.lostRace(now) {
+			step.Withhold = true
+			step.Again = wait
 		}
-		return settled(result, revision, cause)
 	}
-	return problems
+	if !contended {
+		return nil
+	}
+	return []events.Problem{model.Contended.Problem(events.Ref{},
+		"something else keeps changing edgesync's entries in pool %q, so repairs are slowed down; \"edgesync history %[1]s\" shows "+
+			"what it writes. Stop it, or pause the object", p.name)}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/sync"
 )
 
 // unit is owners whose changes go together, since a route passes between them.
@@ -21,13 +22,14 @@ type search struct {
 	unproven map[events.Ref]bool
 	// suspects has the guilty unit in it.
 	suspects []unit
-	// takers has the owners to which a route passes.
+	// takers has the owners that take a route over from another.
 	takers map[events.Ref]bool
 
 	// revision, reason and sent describe the last refusal.
 	revision, reason string
 	sent             map[events.Ref]string
-	// alone says that it was of just the suspects, at known versions.
+	// alone says that the refused write changed only the suspects, at known
+	// versions.
 	alone bool
 	// dirty says that the live pool is a refused one.
 	dirty bool
@@ -38,7 +40,7 @@ type search struct {
 }
 
 // begin starts a search among the owners that differ between two versions.
-func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
+func (p *Isolator) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 	states := map[events.Ref]model.State{}
 	for _, o := range in.Desired.Owners {
 		states[o.Ref] = o.State
@@ -56,7 +58,9 @@ func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 		// An owner that is kept now may have had its bad entries written earlier.
 		// One that has left the pool is brought back only if a route of its lives
 		// on with another, whose backing out would leave that unserved.
-		if state := states[ref]; state == model.Active || state == model.Gone || s.base != nil && (state == model.Kept || givers[ref]) {
+		state := states[ref]
+		mayBackOut := s.base != nil && (state == model.Kept || givers[ref])
+		if state == model.Active || state == model.Gone || mayBackOut {
 			changed = append(changed, ref)
 			s.unproven[ref] = true
 			s.alone = s.alone && s.sent[ref] != ""
@@ -68,16 +72,16 @@ func (p *pool) begin(in *Input, before, after *edgelbclient.Pool, s *search) {
 
 // units groups owners that handovers connect, and keeps their order.
 func units(owners []events.Ref, handovers [][2]events.Ref) []unit {
-	leader := map[events.Ref]events.Ref{}
+	root := map[events.Ref]events.Ref{}
 	find := func(ref events.Ref) events.Ref {
-		for next, led := leader[ref]; led; next, led = leader[ref] {
+		for next, linked := root[ref]; linked; next, linked = root[ref] {
 			ref = next
 		}
 		return ref
 	}
 	for _, pair := range handovers {
 		if a, b := find(pair[0]), find(pair[1]); a != b {
-			leader[a] = b
+			root[a] = b
 		}
 	}
 	var all []unit
@@ -118,7 +122,7 @@ func (s *search) accepted(trying []unit) {
 }
 
 // step returns the search's next plan, or false once it is over.
-func (p *pool) step(in *Input) (Output, bool) {
+func (p *Isolator) step(in *Input) (Output, bool) {
 	for s := p.search; p.search != nil; {
 		switch settled := s.sound && !s.dirty; {
 		case settled && len(s.suspects) == 0:
@@ -132,11 +136,11 @@ func (p *pool) step(in *Input) (Output, bool) {
 		}
 
 		trying := s.next()
-		out := p.probe(in, trying)
+		out := p.trial(in, trying)
 		if out.Action != "" {
 			return out, true
 		}
-		// The live pool is this probe.
+		// The live pool is this trial.
 		switch rollout := in.Sync.Rollout; {
 		case s.base == nil:
 			s.accepted(trying)
@@ -182,14 +186,14 @@ func (s *search) guilty(in *Input) []events.Ref {
 	})
 }
 
-func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, revision, reason string) {
+func (p *Isolator) refused(in *Input, trying []unit, sent map[events.Ref]string, revision, reason string) {
 	s := p.search
 	if len(trying) == 0 {
 		if s.base != nil {
 			reason = "its instances refuse the HAProxy config, or no longer fetch any"
 		}
 		p.search = nil
-		p.fault = &unmanagedFault{byProxy: s.base != nil, version: in.Sync.Rollout.Version, reason: reason, found: in.Now}
+		p.fault = &unmanagedFault{byInstances: s.base != nil, version: in.Sync.Rollout.Version, reason: reason, found: in.Now}
 		return
 	}
 	s.suspects = trying
@@ -205,7 +209,7 @@ func (p *pool) refused(in *Input, trying []unit, sent map[events.Ref]string, rev
 	}
 }
 
-func (p *pool) probe(in *Input, trying []unit) Output {
+func (p *Isolator) trial(in *Input, trying []unit) Output {
 	s := p.search
 	trial := plan.Trial{Through: map[events.Ref]bool{}, Back: map[events.Ref]bool{}, Base: s.base}
 	for _, ref := range slices.Concat(trying...) {
@@ -221,27 +225,27 @@ func (p *pool) probe(in *Input, trying []unit) Output {
 		}
 	}
 
-	out := Output{Plan: plan.Try(in.Desired, in.Live, in.Failed, trial), Probe: true, BackedOut: trial.Back}
+	out := Output{Plan: plan.Try(in.Desired, in.Live, in.Failed, trial), IsTrial: true, BackedOut: trial.Back, in: in, search: s, trying: trying}
 	if out.Action == "" && len(trying) == 0 && s.base == nil {
 		out.Action = events.Update // the live pool, as it is
 	}
-	if out.Action == "" {
-		return out
-	}
-	out.Touched = plan.Touched(in.Desired, in.Live, out.Next)
-	out.Settled = func(result events.Result, revision string, cause error) bool {
-		sent := versions(in, slices.Concat(trying...))
-		p.remember(result, sent)
-		switch {
-		case p.search != s:
-		case result == events.Refused:
-			p.refused(in, trying, sent, revision, refusal(cause))
-			return true
-		case result == events.Applied && s.base == nil:
-			s.sound = true
-			return true
-		}
-		return false
+	if out.Action != "" {
+		out.Touched = plan.Touched(in.Desired, in.Live, out.Next)
 	}
 	return out
+}
+
+func (p *Isolator) trialSettled(out *Output, outcome sync.Outcome) bool {
+	sent := versions(out.in, slices.Concat(out.trying...))
+	p.remember(outcome.Result, sent)
+	switch s := out.search; {
+	case p.search != s:
+	case outcome.Result == events.Refused:
+		p.refused(out.in, out.trying, sent, outcome.Revision, refusal(outcome.Err))
+		return true
+	case outcome.Result == events.Applied && s.base == nil:
+		s.sound = true
+		return true
+	}
+	return false
 }

@@ -35,7 +35,7 @@ func TestNamedPortIsProbedByNumberAndKeepsTLSWhileItsPodIsDown(t *testing.T) {
 	}
 	server := serve(t, &tls.Config{})
 	for _, up := range []bool{true, false} {
-		New(Config{Targets: state.ProbeTargets, Record: apply, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+		newProber(parts{Targets: state.ProbeTargets, Record: apply, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 			if !up || address != "app.shop:8443" {
 				return nil, errors.New("connection refused")
 			}

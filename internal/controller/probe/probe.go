@@ -16,6 +16,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
@@ -25,8 +26,8 @@ const (
 	parallel = 8
 )
 
-// Config holds a Prober's parts. Dial and Record are called concurrently.
-type Config struct {
+// parts are what a Prober works with. Dial and Record are called concurrently.
+type parts struct {
 	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
 	Targets func() []projector.ProbeTarget
 	Record  func(events.Event) error
@@ -37,15 +38,31 @@ type Config struct {
 
 // Prober probes in the background.
 type Prober struct {
-	config Config
+	config parts
 	wake   chan struct{}
 }
 
-// New returns a Prober that does nothing until Run.
-func New(config Config) *Prober { return &Prober{config, make(chan struct{}, 1)} }
+// New returns a Prober of the journal's backends, which does nothing until Run.
+func New(j *journal.Journal, resync time.Duration, log zerolog.Logger) *Prober {
+	p := newProber(parts{
+		Dial:    new(net.Dialer).DialContext,
+		Targets: func() []projector.ProbeTarget { return journal.Ask(j, (*projector.State).ProbeTargets) },
+		Record: func(e events.Event) error {
+			_, err := j.Append(nil, e)
+			return err
+		},
+		Resync: resync,
+		Log:    log,
+	})
+	j.Subscribe(func(_ []events.Event, changes projector.Changes) {
+		if len(changes.Owners) > 0 {
+			wait.Signal(p.wake)
+		}
+	})
+	return p
+}
 
-// Wake says that there may be new targets. It never blocks.
-func (p *Prober) Wake() { wait.Signal(p.wake) }
+func newProber(config parts) *Prober { return &Prober{config, make(chan struct{}, 1)} }
 
 // Run probes each target when it is new and at each resync, until ctx ends.
 func (p *Prober) Run(ctx context.Context) error {

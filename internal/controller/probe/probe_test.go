@@ -19,6 +19,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
 // rig plays the log.
@@ -30,7 +31,7 @@ type rig struct {
 
 func (r *rig) prober(dial func(context.Context, string, string) (net.Conn, error)) *Prober {
 	r.recorded = map[string]bool{}
-	return New(Config{
+	return newProber(parts{
 		Dial: dial, Resync: time.Hour,
 		Targets: func() (targets []projector.ProbeTarget) {
 			r.mu.Lock()
@@ -120,7 +121,7 @@ func TestSilentBackendsAreGivenUpOnAndTriedAgainAtTheResync(t *testing.T) {
 		r.mu.Lock()
 		r.last["new"] = nil
 		r.mu.Unlock()
-		p.Wake()
+		wait.Signal(p.wake)
 		expect(3*timeout, parallel+3, "with one new target")
 		expect(time.Hour, 2*(parallel+3), "after a resync")
 		if len(r.recorded) > 0 {

@@ -36,14 +36,15 @@ type ConfigMap interface {
 	Edit(ctx context.Context, change func(data map[string]string) error) error
 }
 
-// DecisionsConfig holds a Decisions's parts.
-type DecisionsConfig struct {
+// feedConfig holds a decisionFeed's parts.
+type feedConfig struct {
 	Journal *journal.Journal
 	// ConfigMap is nil without a cluster. Decisions then go straight to the log.
 	ConfigMap ConfigMap
 	// Flush waits for a fresh view, and until the log has every Service whose
-	// node port is in use or one that [Decisions.Expects].
-	Flush func(context.Context) error
+	// node port is in use or was last given to ExpectNodePorts.
+	Flush           func(context.Context) error
+	ExpectNodePorts func([]int)
 	// OnRead is told why the ConfigMap has not been read yet, and with nil, once,
 	// that there is nothing more to wait for.
 	OnRead func(error)
@@ -55,15 +56,12 @@ type DecisionsConfig struct {
 	Log      zerolog.Logger
 }
 
-// Decisions brings decisions into the log. It is safe for concurrent use.
-type Decisions struct {
-	config DecisionsConfig
+// decisionFeed brings decisions into the log. It is safe for concurrent use.
+type decisionFeed struct {
+	config feedConfig
 	poke   chan struct{}
 	// entering orders the calls of enter.
 	entering sync.Mutex
-
-	mu       sync.Mutex
-	expected []int
 
 	read atomic.Bool
 	// seeing is a lock that orders the calls of see, and can be waited for with a
@@ -73,27 +71,13 @@ type Decisions struct {
 	damaged map[string]string
 }
 
-// NewDecisions returns a Decisions that reads no ConfigMap until Run.
-func NewDecisions(config DecisionsConfig) *Decisions {
-	return &Decisions{config: config, poke: make(chan struct{}, 1), seeing: make(chan struct{}, 1)}
+// newDecisionFeed returns a decisionFeed that reads no ConfigMap until Run.
+func newDecisionFeed(config feedConfig) *decisionFeed {
+	return &decisionFeed{config: config, poke: make(chan struct{}, 1), seeing: make(chan struct{}, 1)}
 }
 
-// Expects reports whether a pin on its way into the log sends to a node port.
-func (b *Decisions) Expects(port int) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	_, found := slices.BinarySearch(b.expected, port)
-	return found
-}
-
-func (b *Decisions) expect(ports []int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.expected = slices.Sorted(slices.Values(ports))
-}
-
-func (b *Decisions) decided(d *events.Decision) bool {
-	return journal.Ask(b.config.Journal, func(s *projector.State) bool { return s.Decided(d) })
+func (f *decisionFeed) decided(d *events.Decision) bool {
+	return journal.Ask(f.config.Journal, func(s *projector.State) bool { return s.Decided(d) })
 }
 
 // AdoptDecisions returns the events for those decisions that are in force, and that a log
@@ -108,10 +92,10 @@ func AdoptDecisions(s *projector.State, decisions []*events.Decision, now time.T
 }
 
 // enter appends the decisions that the log lacks.
-func (b *Decisions) enter(ctx context.Context, decisions ...*events.Decision) error {
-	b.entering.Lock()
-	defer b.entering.Unlock()
-	batch := journal.Ask(b.config.Journal, func(s *projector.State) []events.Event { return AdoptDecisions(s, decisions, time.Now()) })
+func (f *decisionFeed) enter(ctx context.Context, decisions ...*events.Decision) error {
+	f.entering.Lock()
+	defer f.entering.Unlock()
+	batch := journal.Ask(f.config.Journal, func(s *projector.State) []events.Event { return AdoptDecisions(s, decisions, time.Now()) })
 	if len(batch) == 0 {
 		return nil
 	}
@@ -123,17 +107,17 @@ func (b *Decisions) enter(ctx context.Context, decisions ...*events.Decision) er
 	}
 	// A pin is planned the moment that it is in the log. Whoever has its node
 	// ports now has to be there first, or one write would send to a stranger.
-	b.expect(ports)
-	defer b.expect(nil)
-	if err := b.config.Flush(ctx); err != nil {
+	f.config.ExpectNodePorts(ports)
+	defer f.config.ExpectNodePorts(nil)
+	if err := f.config.Flush(ctx); err != nil {
 		return err
 	}
-	if _, err := b.config.Journal.Append(nil, batch...); err != nil {
+	if _, err := f.config.Journal.Append(nil, batch...); err != nil {
 		return err
 	}
 	for _, e := range batch {
 		d := e.Decision
-		b.config.Log.Info().Str("verb", string(d.Verb)).Str("pool", d.Pool).Int("objects", len(d.Owners)).
+		f.config.Log.Info().Str("verb", string(d.Verb)).Str("pool", d.Pool).Int("objects", len(d.Owners)).
 			Str("by", d.By).Str("reason", d.Reason).Msg("operator decided")
 	}
 	return nil
@@ -141,29 +125,29 @@ func (b *Decisions) enter(ctx context.Context, decisions ...*events.Decision) er
 
 // Submit returns once a decision is in the log. It moves the decision's time on
 // if a clock that was ahead made the one which it replaces.
-func (b *Decisions) Submit(ctx context.Context, d *events.Decision) error {
+func (f *decisionFeed) Submit(ctx context.Context, d *events.Decision) error {
 	if err := check(d); err != nil {
 		return fmt.Errorf("the decision is of no use: %w", err)
 	}
-	if b.config.ConfigMap == nil {
-		b.follow(d, nil)
-		return b.enter(ctx, d)
+	if f.config.ConfigMap == nil {
+		f.follow(d, nil)
+		return f.enter(ctx, d)
 	}
 
-	err := b.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
+	err := f.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
 		stored, _ := decode(keyOf(d), data[keyOf(d)]) // a damaged one is just replaced
-		b.follow(d, stored)
+		f.follow(d, stored)
 		return put(data, d, time.Now())
 	})
 	if err != nil {
 		return err
 	}
-	wait.Signal(b.poke)
-	for !b.decided(d) {
+	wait.Signal(f.poke)
+	for !f.decided(d) {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("the decision is in ConfigMap %s and will be carried out, but has not reached this daemon's log yet; "+
-				"see \"edgesync status\"", b.config.ConfigMap)
+				"see \"edgesync status\"", f.config.ConfigMap)
 		case <-time.After(logPoll):
 		}
 	}
@@ -172,11 +156,11 @@ func (b *Decisions) Submit(ctx context.Context, d *events.Decision) error {
 
 // follow dates a rollback or a resume after the pool's last one, in the log and
 // in the ConfigMap.
-func (b *Decisions) follow(d, stored *events.Decision) {
+func (f *decisionFeed) follow(d, stored *events.Decision) {
 	if !lasts(d) {
 		return
 	}
-	last := journal.Ask(b.config.Journal, func(s *projector.State) time.Time { return s.LastDecided(d.Pool) })
+	last := journal.Ask(f.config.Journal, func(s *projector.State) time.Time { return s.LastDecided(d.Pool) })
 	if stored != nil && stored.Made.After(last) {
 		last = stored.Made
 	}
@@ -186,10 +170,10 @@ func (b *Decisions) follow(d, stored *events.Decision) {
 }
 
 // Run follows the ConfigMap until ctx ends, and then returns nil.
-func (b *Decisions) Run(ctx context.Context) error {
+func (f *decisionFeed) Run(ctx context.Context) error {
 	var failure string
 	for {
-		err := b.config.ConfigMap.Follow(ctx, watchTerm, func(data map[string]string) error { return b.see(ctx, data) })
+		err := f.config.ConfigMap.Follow(ctx, watchTerm, func(data map[string]string) error { return f.see(ctx, data) })
 		next := pause
 		switch {
 		case ctx.Err() != nil:
@@ -197,88 +181,88 @@ func (b *Decisions) Run(ctx context.Context) error {
 		case err == nil:
 			failure = ""
 		case errors.Is(err, kube.ErrForbidden):
-			if b.Refresh(ctx) == nil && err.Error() == failure {
+			if f.Refresh(ctx) == nil && err.Error() == failure {
 				next = forbiddenPause
 			}
-		case !b.read.Load():
-			b.config.OnRead(err)
+		case !f.read.Load():
+			f.config.OnRead(err)
 		}
 		if err != nil && err.Error() != failure {
 			failure = err.Error()
-			b.config.Log.Warn().Err(err).Msg("cannot follow operators' decisions; the pins that the log has stay")
+			f.config.Log.Warn().Err(err).Msg("cannot follow operators' decisions; the pins that the log has stay")
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-b.poke:
+		case <-f.poke:
 		case <-time.After(next):
 		}
 	}
 }
 
-func (b *Decisions) haveRead() {
-	if !b.read.Swap(true) {
-		b.config.OnRead(nil)
+func (f *decisionFeed) haveRead() {
+	if !f.read.Swap(true) {
+		f.config.OnRead(nil)
 	}
 }
 
 // Refresh returns once the log has every decision that was made before the call,
 // as far as edgesync may read them.
-func (b *Decisions) Refresh(ctx context.Context) error {
-	data, err := b.config.ConfigMap.Read(ctx)
+func (f *decisionFeed) Refresh(ctx context.Context) error {
+	data, err := f.config.ConfigMap.Read(ctx)
 	// An API server that is starting refuses everything, so a refusal counts only
 	// once the cluster can be listed.
 	if errors.Is(err, kube.ErrForbidden) {
-		if err = b.config.Flush(ctx); err == nil {
-			data, err = b.config.ConfigMap.Read(ctx)
+		if err = f.config.Flush(ctx); err == nil {
+			data, err = f.config.ConfigMap.Read(ctx)
 		}
 	}
 	if errors.Is(err, kube.ErrForbidden) {
-		b.haveRead() // routing needs no right to it
+		f.haveRead() // routing needs no right to it
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return b.see(ctx, data)
+	return f.see(ctx, data)
 }
 
-func (b *Decisions) see(ctx context.Context, data map[string]string) error {
+func (f *decisionFeed) see(ctx context.Context, data map[string]string) error {
 	select {
-	case b.seeing <- struct{}{}:
-		defer func() { <-b.seeing }()
+	case f.seeing <- struct{}{}:
+		defer func() { <-f.seeing }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	decisions, faults := DecodeDecisions(data)
-	reported := b.damaged
-	b.damaged = map[string]string{}
+	reported := f.damaged
+	f.damaged = map[string]string{}
 	for key, err := range faults {
-		b.damaged[key] = data[key]
+		f.damaged[key] = data[key]
 		if reported[key] != data[key] || data[key] == "" {
-			b.config.Log.Error().Err(err).Stringer("configmap", b.config.ConfigMap).Str("key", key).
+			f.config.Log.Error().Err(err).Stringer("configmap", f.config.ConfigMap).Str("key", key).
 				Msg("a decision is damaged, and is skipped; make it again, or remove its key")
 		}
 	}
-	if err := b.enter(ctx, decisions...); err != nil {
+	if err := f.enter(ctx, decisions...); err != nil {
 		return err
 	}
-	if b.config.OnData != nil {
-		b.config.OnData(data, decisions)
+	if f.config.OnData != nil {
+		f.config.OnData(data, decisions)
 	}
-	b.haveRead()
-	b.restorePins(ctx, data)
+	f.haveRead()
+	f.restorePins(ctx, data)
 	return nil
 }
 
 // restorePins puts back the pins that only this log still has, as after a
 // restore of etcd, so that they do not end with this replica. One that is in
 // doubt is left out, or it would confirm itself.
-func (b *Decisions) restorePins(ctx context.Context, data map[string]string) {
-	if !b.config.MayWrite() || len(b.lostPins(data)) == 0 {
+func (f *decisionFeed) restorePins(ctx context.Context, data map[string]string) {
+	if !f.config.MayWrite() || len(f.lostPins(data)) == 0 {
 		return
 	}
-	err := b.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
-		for _, pin := range b.lostPins(data) {
+	err := f.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
+		for _, pin := range f.lostPins(data) {
 			if err := put(data, pin, time.Now()); err != nil {
 				return err
 			}
@@ -286,12 +270,12 @@ func (b *Decisions) restorePins(ctx context.Context, data map[string]string) {
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
-		b.config.Log.Warn().Err(err).Msg("cannot put a pin back into the ConfigMap; only this replica has it")
+		f.config.Log.Warn().Err(err).Msg("cannot put a pin back into the ConfigMap; only this replica has it")
 	}
 }
 
-func (b *Decisions) lostPins(data map[string]string) (lost []*events.Decision) {
-	b.config.Journal.Read(func(s *projector.State) {
+func (f *decisionFeed) lostPins(data map[string]string) (lost []*events.Decision) {
+	f.config.Journal.Read(func(s *projector.State) {
 		for _, name := range s.Pools() {
 			if pin := s.Pin(name); pin != nil && !s.PinInDoubt(name) {
 				lost = append(lost, pin)

@@ -29,7 +29,7 @@ func rollback(id, pool string, made time.Time, filler string) *events.Decision {
 	}}
 }
 
-func newTestBoard(t *testing.T, configMap ConfigMap) *Decisions {
+func newTestFeed(t *testing.T, configMap ConfigMap) *decisionFeed {
 	t.Helper()
 	s, err := store.Open(t.TempDir())
 	if err != nil {
@@ -40,14 +40,14 @@ func newTestBoard(t *testing.T, configMap ConfigMap) *Decisions {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return NewDecisions(DecisionsConfig{
+	return newDecisionFeed(feedConfig{
 		Journal: j, ConfigMap: configMap, Flush: func(context.Context) error { return nil },
-		OnRead: func(error) {}, MayWrite: func() bool { return true },
+		ExpectNodePorts: func([]int) {}, OnRead: func(error) {}, MayWrite: func() bool { return true },
 	})
 }
 
-func (b *Decisions) pin(pool string) *events.Decision {
-	return journal.Ask(b.config.Journal, func(s *projector.State) *events.Decision { return s.Pin(pool) })
+func (f *decisionFeed) pin(pool string) *events.Decision {
+	return journal.Ask(f.config.Journal, func(s *projector.State) *events.Decision { return s.Pin(pool) })
 }
 
 func TestPinsAreCompressedAndBounded(t *testing.T) {
@@ -106,9 +106,11 @@ func TestDamagedEntriesAreSkipped(t *testing.T) {
 }
 
 func TestNodePortsAreLookedUpBeforeThePinIsLogged(t *testing.T) {
-	b, flushed := newTestBoard(t, nil), false
+	b, flushed := newTestFeed(t, nil), false
+	var expected []int
+	b.config.ExpectNodePorts = func(ports []int) { expected = ports }
 	b.config.Flush = func(context.Context) error {
-		flushed = b.Expects(30001) && b.pin("web") == nil
+		flushed = slices.Contains(expected, 30001) && b.pin("web") == nil
 		return nil
 	}
 	if err := b.Submit(t.Context(), rollback("1", "web", time.Now(), "")); err != nil || !flushed || b.pin("web") == nil {
@@ -117,7 +119,7 @@ func TestNodePortsAreLookedUpBeforeThePinIsLogged(t *testing.T) {
 }
 
 func TestAnExpiredDecisionIsNotCarriedOut(t *testing.T) {
-	b := newTestBoard(t, nil)
+	b := newTestFeed(t, nil)
 	d := &events.Decision{ID: "1", Verb: events.Prune, Made: time.Now().Add(-2 * projector.DecisionLife), Owners: shop}
 	if err := b.enter(t.Context(), d); err != nil || b.decided(d) {
 		t.Errorf("error %v; in the log: %v", err, b.decided(d))
@@ -130,7 +132,7 @@ func TestReplicasShareDecisions(t *testing.T) {
 		t.Fatal(err)
 	}
 	configMap := client.ConfigMap("kube-system", "edgesync")
-	boards := []*Decisions{newTestBoard(t, configMap), newTestBoard(t, configMap)}
+	boards := []*decisionFeed{newTestFeed(t, configMap), newTestFeed(t, configMap)}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	var running, deciding sync.WaitGroup
 	defer running.Wait()
@@ -138,7 +140,7 @@ func TestReplicasShareDecisions(t *testing.T) {
 	for _, b := range boards {
 		running.Go(func() { _ = b.Run(ctx) })
 	}
-	submit := func(b *Decisions, d *events.Decision) {
+	submit := func(b *decisionFeed, d *events.Decision) {
 		if err := b.Submit(ctx, d); err != nil {
 			t.Error(err)
 		}

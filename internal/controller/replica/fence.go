@@ -5,16 +5,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"sync"
+	gosync "sync"
 	"time"
+
+	"github.com/edgesync/edgesync/sync"
 )
 
 // ErrFenced is why a write was not sent, or was broken off.
 var ErrFenced = errors.New("this replica is not sure that it still leads")
-
-// LateWrite is how long after it was sent a write can still take effect:
-// Edge-LB lets one wait 10 seconds for its lock.
-const LateWrite = 10 * time.Second
 
 // Fence lets writes through only while the Lease is certain to outlast them. It
 // goes by the clock, not by word from the election, since after a freeze a write
@@ -23,7 +21,7 @@ const LateWrite = 10 * time.Second
 // The zero Fence is always open, until it is given to [NewElector]. It is safe for
 // concurrent use.
 type Fence struct {
-	mu    sync.Mutex
+	mu    gosync.Mutex
 	armed bool
 	// term ends when the writes in flight have to. It is nil on a standby.
 	term context.Context
@@ -79,7 +77,7 @@ func (f *Fence) noteUnanswered() {
 func (f *Fence) doubt() time.Duration {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return max(0, time.Until(f.unanswered.Add(LateWrite)))
+	return max(0, time.Until(f.unanswered.Add(sync.LateWrite)))
 }
 
 // Guard returns a copy of client whose writes have to pass the fence, and are

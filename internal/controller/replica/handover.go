@@ -1,6 +1,3 @@
-// Package replica shares between replicas what only one of their logs may
-// know: taints, held and retained removals, and deletions that are not yet
-// carried out. It uses the ConfigMap of operators' decisions.
 package replica
 
 import (
@@ -27,8 +24,8 @@ const review = 2 * time.Second
 // editBurst is how many edits may follow one another before each waits a review.
 const editBurst = 10
 
-// HandoverConfig holds a Handover's parts.
-type HandoverConfig struct {
+// handoverConfig holds a handover's parts.
+type handoverConfig struct {
 	Journal *journal.Journal
 	// Edit changes the ConfigMap's data.
 	Edit func(ctx context.Context, change func(data map[string]string) error) error
@@ -42,9 +39,11 @@ type HandoverConfig struct {
 	Log   zerolog.Logger
 }
 
-// Handover is one replica's side of the handover. It is safe for concurrent use.
-type Handover struct {
-	config HandoverConfig
+// handover shares between replicas what only one of their logs may know: taints,
+// held and retained removals, and deletions that are not yet carried out. It uses
+// the ConfigMap of operators' decisions, and is safe for concurrent use.
+type handover struct {
+	config handoverConfig
 	poke   chan struct{}
 	dirty  atomic.Bool
 	past   wait.Past
@@ -61,110 +60,112 @@ type contents struct {
 	decisions []*events.Decision
 }
 
-// NewHandover returns a Handover that does nothing until it is told of the ConfigMap.
-func NewHandover(config HandoverConfig) *Handover {
-	return &Handover{config: config, poke: make(chan struct{}, 1), edits: rate.NewLimiter(rate.Every(review), editBurst)}
+// newHandover returns a handover that does nothing until it is told of the ConfigMap.
+func newHandover(config handoverConfig) *handover {
+	return &handover{config: config, poke: make(chan struct{}, 1), edits: rate.NewLimiter(rate.Every(review), editBurst)}
 }
 
 // See takes the ConfigMap's data, once its decisions are in the log.
-func (d *Handover) See(data map[string]string, decisions []*events.Decision) {
-	d.latest.Store(&contents{data, decisions})
-	d.Wake()
+func (h *handover) See(data map[string]string, decisions []*events.Decision) {
+	h.latest.Store(&contents{data, decisions})
+	h.Wake()
 }
 
-// Recorded is told of each event that is appended.
-func (d *Handover) Recorded(e *events.Event) {
-	if e.Type == events.OwnerTainted || e.Type == events.RemovalsHeld {
-		d.Wake()
+// recorded is told of each batch that is appended.
+func (h *handover) recorded(batch []events.Event, _ projector.Changes) {
+	for i := range batch {
+		if typ := batch[i].Type; typ == events.OwnerTainted || typ == events.RemovalsHeld {
+			h.Wake()
+		}
+		h.dirty.Store(true)
 	}
-	d.dirty.Store(true)
 }
 
-// Wake has the Handover look again now. It never blocks.
-func (d *Handover) Wake() { wait.Signal(d.poke) }
+// Wake has the handover look again now. It never blocks.
+func (h *handover) Wake() { wait.Signal(h.poke) }
 
 // Adopt puts into the log what the last leader left. A replica calls it before
 // it leads.
-func (d *Handover) Adopt(ctx context.Context) error {
-	seen := d.latest.Load()
+func (h *handover) Adopt(ctx context.Context) error {
+	seen := h.latest.Load()
 	if seen == nil || seen.data[leaderKey] == "" {
 		return nil
 	}
-	if err := d.config.Flush(ctx); err != nil {
+	if err := h.config.Flush(ctx); err != nil {
 		return err
 	}
-	return d.adopt()
+	return h.adopt()
 }
 
-func (d *Handover) adopt() error {
-	d.adopting.Lock()
-	defer d.adopting.Unlock()
-	seen := d.latest.Load()
-	if !d.config.Leads() {
-		batch := journal.Ask(d.config.Journal, func(s *projector.State) []events.Event {
-			return AdoptNote(s, seen.data, seen.decisions, d.config.Store)
+func (h *handover) adopt() error {
+	h.adopting.Lock()
+	defer h.adopting.Unlock()
+	seen := h.latest.Load()
+	if !h.config.Leads() {
+		batch := journal.Ask(h.config.Journal, func(s *projector.State) []events.Event {
+			return AdoptNote(s, seen.data, seen.decisions, h.config.Store)
 		})
-		if _, err := d.config.Journal.Append(nil, batch...); err != nil {
+		if _, err := h.config.Journal.Append(nil, batch...); err != nil {
 			return err
 		}
 	}
-	batch := journal.Ask(d.config.Journal, func(s *projector.State) []events.Event { return AdoptRemovals(s, seen.data, time.Now()) })
-	_, err := d.config.Journal.Append(nil, batch...)
+	batch := journal.Ask(h.config.Journal, func(s *projector.State) []events.Event { return AdoptRemovals(s, seen.data, time.Now()) })
+	_, err := h.config.Journal.Append(nil, batch...)
 	return err
 }
 
 // Run keeps the ConfigMap and the log in step until ctx ends, and then returns
 // nil.
-func (d *Handover) Run(ctx context.Context) error {
+func (h *handover) Run(ctx context.Context) error {
 	ticker := time.NewTicker(review)
 	defer ticker.Stop()
 	var failure string
-	for poke := d.poke; ; {
+	for poke := h.poke; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-poke:
 		case <-ticker.C:
-			if !d.dirty.Load() {
+			if !h.dirty.Load() {
 				continue
 			}
 		}
-		d.dirty.Store(false)
-		settled, err := d.exchange(ctx)
+		h.dirty.Store(false)
+		settled, err := h.exchange(ctx)
 		if !settled {
-			d.dirty.Store(true)
+			h.dirty.Store(true)
 		}
-		poke = d.poke
+		poke = h.poke
 		if err == nil {
 			failure = ""
 		} else if poke = nil; ctx.Err() == nil && err.Error() != failure {
 			failure = err.Error()
-			d.config.Log.Warn().Err(err).Msg("cannot share taints and removals with other replicas")
+			h.config.Log.Warn().Err(err).Msg("cannot share taints and removals with other replicas")
 		}
 	}
 }
 
 // exchange reports whether all is said until something changes.
-func (d *Handover) exchange(ctx context.Context) (settled bool, err error) {
-	seen := d.latest.Load()
-	if seen == nil || !d.config.Current() {
+func (h *handover) exchange(ctx context.Context) (settled bool, err error) {
+	seen := h.latest.Load()
+	if seen == nil || !h.config.Current() {
 		return seen == nil, nil
 	}
-	if err := d.adopt(); err != nil {
+	if err := h.adopt(); err != nil {
 		return false, err
 	}
-	own := journal.Ask(d.config.Journal, (*projector.State).Safeguards)
+	own := journal.Ask(h.config.Journal, (*projector.State).Safeguards)
 	next := maps.Clone(seen.data)
 	if next == nil {
 		next = map[string]string{}
 	}
-	d.write(next, &own, seen.decisions)
+	h.write(next, &own, seen.decisions)
 	if !maps.Equal(next, seen.data) {
-		if !d.edits.Allow() {
+		if !h.edits.Allow() {
 			return false, nil
 		}
-		err = d.config.Edit(ctx, func(data map[string]string) error {
-			d.write(data, &own, seen.decisions)
+		err = h.config.Edit(ctx, func(data map[string]string) error {
+			h.write(data, &own, seen.decisions)
 			return nil
 		})
 	}
@@ -173,12 +174,12 @@ func (d *Handover) exchange(ctx context.Context) (settled bool, err error) {
 
 // write puts this replica's part into the data. While there has never been
 // anything to say it adds nothing.
-func (d *Handover) write(data map[string]string, own *projector.Safeguards, decisions []*events.Decision) {
+func (h *handover) write(data map[string]string, own *projector.Safeguards, decisions []*events.Decision) {
 	now := time.Now()
-	key := removalsKey + d.config.Store
+	key := removalsKey + h.config.Store
 	waiting := removals{Made: now}
 	for _, gone := range own.Departures {
-		if gone.Fate == "" && now.Sub(d.past.Of(gone.Since, now)) >= overdue && len(waiting.Owners) < maxOwners {
+		if gone.Fate == "" && now.Sub(h.past.Of(gone.Since, now)) >= overdue && len(waiting.Owners) < maxOwners {
 			waiting.Owners = append(waiting.Owners, gone.Owner)
 		}
 	}
@@ -188,10 +189,10 @@ func (d *Handover) write(data map[string]string, own *projector.Safeguards, deci
 		data[key] = format(&waiting)
 	}
 
-	if !d.config.Leads() {
+	if !h.config.Leads() {
 		return
 	}
-	if n := noteOf(d.config.Store, own, decisions); !n.empty() || data[leaderKey] != "" {
+	if n := noteOf(h.config.Store, own, decisions); !n.empty() || data[leaderKey] != "" {
 		data[leaderKey] = format(n)
 	}
 	maps.DeleteFunc(data, func(key, value string) bool {

@@ -26,19 +26,19 @@ func TestNoteThatIsAlwaysReplacedIsNotRewrittenWithoutPause(t *testing.T) {
 		defer cancel()
 
 		const most = 60
-		var desk *Handover
+		var h *handover
 		edits, yes := 0, func() bool { return true }
 		theirs := map[string]string{leaderKey: format(&note{Store: "other"})}
-		desk = NewHandover(HandoverConfig{Journal: j, Store: "own", Leads: yes, Current: yes, Edit: func(context.Context, func(map[string]string) error) error {
+		h = newHandover(handoverConfig{Journal: j, Store: "own", Leads: yes, Current: yes, Edit: func(context.Context, func(map[string]string) error) error {
 			edits++
 			if edits > most {
 				cancel()
 			}
-			desk.See(theirs, nil)
+			h.See(theirs, nil)
 			return nil
 		}})
-		desk.See(theirs, nil)
-		if err := desk.Run(ctx); err != nil || edits < 2 || edits > most {
+		h.See(theirs, nil)
+		if err := h.Run(ctx); err != nil || edits < 2 || edits > most {
 			t.Errorf("%d edits in a minute, and %v; want 2 to %d", edits, err, most)
 		}
 	})

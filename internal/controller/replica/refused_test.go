@@ -39,7 +39,7 @@ func TestRefusalByAStartingServerHidesNoPin(t *testing.T) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		b, pinned := newTestBoard(t, server), false
+		b, pinned := newTestFeed(t, server), false
 		b.config.Flush = func(context.Context) error { server.up = true; return nil }
 		b.config.OnRead = func(err error) {
 			if err == nil {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestPinFromABackupIsNotPublishedUntilTheConfigMapConfirmsIt(t *testing.T) {
-	b, pin := newTestBoard(t, nil), rollback("1", "web", time.Now(), "")
+	b, pin := newTestFeed(t, nil), rollback("1", "web", time.Now(), "")
 	if err := b.Submit(t.Context(), pin); err != nil {
 		t.Fatal(err)
 	}

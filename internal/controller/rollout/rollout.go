@@ -17,6 +17,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/gate"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/system/wait"
@@ -26,9 +27,7 @@ import (
 type Config struct {
 	Journal *journal.Journal
 	EdgeLB  *edgelbclient.Client
-	// Fresh reports whether the log is up to date. WakeAll has to be called when
-	// it becomes so.
-	Fresh func() bool
+	Gate    *gate.Gate
 	// Grace, which is positive, is how long an instance may take to reload.
 	Grace time.Duration
 	// Resync is the time between two checks of a pool that has its verdict.
@@ -60,7 +59,16 @@ func New(config Config) *Checker {
 	if config.Instances != nil {
 		asker.transport = config.Instances
 	}
-	return &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}, offers: map[string]offer{}}
+	c := &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}, offers: map[string]offer{}}
+	config.Gate.Subscribe(c.wakeAll)
+	config.Journal.Subscribe(func(batch []events.Event, _ projector.Changes) {
+		for i := range batch {
+			if batch[i].Live != nil {
+				c.wake(batch[i].Pool)
+			}
+		}
+	})
+	return c
 }
 
 // Offer hands over the text of the live version that an event has recorded, which
@@ -80,8 +88,8 @@ func (c *Checker) offered(pool string) offer {
 	return c.offers[pool]
 }
 
-// Wake says that a pool has a new version. It never blocks.
-func (c *Checker) Wake(pool string) {
+// wake says that a pool has a new version. It never blocks.
+func (c *Checker) wake(pool string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pools[pool] == nil && c.spawn != nil {
@@ -91,10 +99,10 @@ func (c *Checker) Wake(pool string) {
 	wait.Signal(c.pools[pool])
 }
 
-// WakeAll has every pool checked.
-func (c *Checker) WakeAll() {
+// wakeAll has every pool checked.
+func (c *Checker) wakeAll() {
 	for _, name := range journal.Ask(c.config.Journal, (*projector.State).Pools) {
-		c.Wake(name)
+		c.wake(name)
 	}
 }
 
@@ -107,7 +115,7 @@ func (c *Checker) Run(ctx context.Context) error {
 		running.Go(func() { p.run(ctx, wake) })
 	}
 	c.mu.Unlock()
-	c.WakeAll()
+	c.wakeAll()
 	<-ctx.Done()
 
 	c.mu.Lock()
@@ -197,7 +205,7 @@ func (p *pool) check(ctx context.Context) pace {
 		p.judge = judge{grace: p.config.Grace}
 		return never
 	}
-	if !p.config.Fresh() {
+	if !p.config.Gate.State().Current() {
 		p.judge.lookAway()
 		return atResync
 	}
@@ -205,7 +213,7 @@ func (p *pool) check(ctx context.Context) pace {
 
 	// The log is read second, so that it has the versions which the sample shows.
 	sync := p.sync()
-	if ctx.Err() != nil || !sync.Exists || !p.config.Fresh() {
+	if ctx.Err() != nil || !sync.Exists || !p.config.Gate.State().Current() {
 		return soon
 	}
 	var err error

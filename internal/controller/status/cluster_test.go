@@ -99,7 +99,7 @@ func newRig(t *testing.T, server *cluster.Cluster, client *kube.Client, namespac
 }
 
 func (r *rig) startReporter() (stop func()) {
-	r.reporter = New(r.client, r.cache, Config{Component: "edgesync", Host: "master-1", Status: func(ref events.Ref) (model.Status, bool) {
+	r.reporter = newReporter(r.client, r.cache, reporterConfig{Component: "edgesync", Host: "master-1", Status: func(ref events.Ref) (model.Status, bool) {
 		value, _ := r.wants.Load(ref)
 		want, ok := value.(model.Status)
 		return want, ok

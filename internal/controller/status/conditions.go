@@ -70,7 +70,7 @@ func conditionsOf(s *model.Status) []metav1.Condition {
 // whether that differs from what it has.
 func (r *Reporter) nextConditions(t task) (next []metav1.Condition, differs bool) {
 	paused := slices.ContainsFunc(t.want.Problems, func(p events.Problem) bool { return p.Reason == string(model.TranslationPaused) })
-	if t.ref.Kind != events.KindService || !t.want.Surveyed || paused || t.seen.Terminating || !r.client.KeepsConditions() {
+	if t.ref.Kind != events.KindService || !t.want.PoolsListed || paused || t.seen.Terminating || !r.client.KeepsConditions() {
 		return nil, false
 	}
 	next = slices.Clone(t.seen.Conditions)

@@ -8,7 +8,7 @@ import (
 // syncFinalizer keeps the finalizer on just the objects whose deletion leaves
 // work in a pool.
 func (r *Reporter) syncFinalizer(ctx context.Context, t task, m *lastWrite) (time.Duration, error) {
-	if !t.want.Surveyed {
+	if !t.want.PoolsListed {
 		return 0, nil // that no pool is known to hold it proves nothing yet
 	}
 	has := t.seen.HasFinalizer()

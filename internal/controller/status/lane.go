@@ -47,7 +47,7 @@ func (r *Reporter) taskFor(ref events.Ref) (t task, exists, due bool) {
 	if want.UID != "" && want.UID != seen.UID {
 		// That is about another object of its name. This one may still have been
 		// made from a copy, finalizer and all.
-		want = model.Status{Owner: ref, Surveyed: want.Surveyed}
+		want = model.Status{Owner: ref, PoolsListed: want.PoolsListed}
 	}
 	due = want.UID != "" || want.Owned || want.Write != model.LeaveAddresses || len(want.Problems) > 0 || seen.Marked() || hasEvents
 	return task{ref, want, seen}, true, due

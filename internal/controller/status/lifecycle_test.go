@@ -70,7 +70,7 @@ func (b *bench) expectConditions(want string) {
 
 func progressing(state events.RolloutState, at time.Time) *model.Status {
 	s := setting(ours)
-	s.Owned, s.Surveyed, s.Progress = true, true, model.Progress{State: state, Revision: "abc", Published: at}
+	s.Owned, s.PoolsListed, s.Progress = true, true, model.Progress{State: state, Revision: "abc", Published: at}
 	return s
 }
 
@@ -94,7 +94,7 @@ func TestConditionsFollowProgressAndLeaveOthers(t *testing.T) {
 		b.do(time.Hour, func() { b.want.Progress.State, b.want.Progress.Behind = events.Tainted, "refused" })
 		b.expectConditions("[Mesh=True Published=False InSync=False Tainted=True]")
 
-		b.do(time.Hour, func() { b.want = &model.Status{Surveyed: true, Write: model.WithdrawAddresses, Addresses: ours} })
+		b.do(time.Hour, func() { b.want = &model.Status{PoolsListed: true, Write: model.WithdrawAddresses, Addresses: ours} })
 		b.expectConditions("[Mesh=True]")
 		b.expect(nil, 5)
 	})
@@ -145,16 +145,16 @@ func TestWhoHasTheFinalizer(t *testing.T) {
 		status                   model.Status
 		want                     bool
 	}{
-		"one with entries gets it":             {option: true, status: model.Status{Surveyed: true, Owned: true, Holds: true}, want: true},
-		"not without the option":               {status: model.Status{Surveyed: true, Owned: true, Holds: true}},
-		"not one without entries":              {option: true, status: model.Status{Surveyed: true, Owned: true}},
-		"not one that is going":                {option: true, terminating: true, status: model.Status{Surveyed: true, Owned: true, Holds: true}},
-		"it goes with the entries":             {option: true, had: true, status: model.Status{Surveyed: true, Owned: true}},
+		"one with entries gets it":             {option: true, status: model.Status{PoolsListed: true, Owned: true, Holds: true}, want: true},
+		"not without the option":               {status: model.Status{PoolsListed: true, Owned: true, Holds: true}},
+		"not one without entries":              {option: true, status: model.Status{PoolsListed: true, Owned: true}},
+		"not one that is going":                {option: true, terminating: true, status: model.Status{PoolsListed: true, Owned: true, Holds: true}},
+		"it goes with the entries":             {option: true, had: true, status: model.Status{PoolsListed: true, Owned: true}},
 		"it stays while the pools are unknown": {option: true, had: true, terminating: true, want: true},
-		"it stays while entries do":            {had: true, terminating: true, status: model.Status{Surveyed: true, Holds: true}, want: true},
-		"without the option, ours keep it":     {had: true, status: model.Status{Surveyed: true, Owned: true}, want: true},
-		"without the option, others lose it":   {had: true, status: model.Status{Surveyed: true}},
-		"a copy under an old name loses it":    {had: true, status: model.Status{UID: "u0", Surveyed: true, Holds: true}},
+		"it stays while entries do":            {had: true, terminating: true, status: model.Status{PoolsListed: true, Holds: true}, want: true},
+		"without the option, ours keep it":     {had: true, status: model.Status{PoolsListed: true, Owned: true}, want: true},
+		"without the option, others lose it":   {had: true, status: model.Status{PoolsListed: true}},
+		"a copy under an old name loses it":    {had: true, status: model.Status{UID: "u0", PoolsListed: true, Holds: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBench(t, func(b *bench) {

@@ -53,7 +53,7 @@ func (b *bench) expectStanding(want ...string) {
 
 // inherit adds the Warning that another process wrote for a class. It needs the lock.
 func (b *bench) inherit(class string, problem events.Problem) {
-	other := &Reporter{config: Config{Class: class}}
+	other := &Reporter{config: reporterConfig{Class: class}}
 	event := other.newEvent(task{ref: b.ref, seen: b.cached}, corev1.EventTypeWarning, problem)
 	event.Name = other.problemEventName(event)
 	b.standing[event.Name] = event

@@ -19,9 +19,9 @@ type Status struct {
 	Progress  Progress         `json:"progress,omitzero"`
 	// Holds says that some pool has entries which go when the object does.
 	Holds bool `json:"-"`
-	// Owned says that the object is ours to serve, and Surveyed that the live
+	// Owned says that the object is ours to serve, and PoolsListed that the live
 	// pools have been read since the daemon started. The daemon sets both.
-	Owned, Surveyed bool `json:"-"`
+	Owned, PoolsListed bool `json:"-"`
 }
 
 // Progress says how far the last change to an object's entries is.

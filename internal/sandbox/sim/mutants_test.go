@@ -24,17 +24,17 @@ var mutants = []struct {
 	file, old, new string
 }{
 	{
-		"a write goes ahead of its intent", checker.LogFirst, "sync/attempt.go",
-		"if err := l.recorder.intend(step); err != nil {",
-		"if step.Intent.Action == events.Update { _ = l.syncer.config.Client.UpdatePool(ctx, step.Next) }; if err := l.recorder.intend(step); err != nil {",
+		"a write goes ahead of its intent", checker.LogFirst, "sync/cycle.go",
+		"revision, err := l.recorder.intend(step)",
+		"if step.Intent.Action == events.Update { _ = l.config.Client.UpdatePool(ctx, step.Next) }; revision, err := l.recorder.intend(step)",
 	},
 	{
 		"the fold reads the clock", checker.PureFold, "internal/core/projector/owner.go",
 		"maxUIDs+1):]), obj.UID)", "maxUIDs+1):]), obj.UID+time.Now().String())",
 	},
 	{
-		"a lost watch does not stop writes", checker.FreshView, "internal/daemon/source.go",
-		"d.gate.setFresh(false)", "",
+		"a lost watch does not stop writes", checker.FreshView, "internal/controller/gate/gate.go",
+		"g.state.Fresh = false", "",
 	},
 	{
 		"a failed list is an empty one", checker.FreshView, "internal/source/kube/read.go",
@@ -81,8 +81,8 @@ var mutants = []struct {
 		"guards = append(guards, e)", "",
 	},
 	{
-		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/leader.go",
-		"wait > 0 {", "wait > 0 && e.standing.Holder == \"\" {",
+		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/elector.go",
+		"wait > 0 {", "wait > 0 && e.role.Holder == \"\" {",
 	},
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/admin"
 	election "github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/daemon"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
 	"github.com/edgesync/edgesync/store"
@@ -159,7 +160,7 @@ func (p *process) options() (daemon.Options, error) {
 		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
 		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
-		ReloadGrace: time.Second, RemovalLimit: daemon.RemovalLimit{Percent: 50, Count: 2},
+		ReloadGrace: time.Second, RemovalLimit: projector.RemovalLimit{Percent: 50, Count: 2},
 	}
 	o.Fence = new(election.Fence)
 	if len(p.replicas) > 1 {

@@ -15,6 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/gate"
+	"github.com/edgesync/edgesync/internal/controller/pools"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 )
@@ -23,15 +25,10 @@ import (
 type Config struct {
 	Journal *journal.Journal
 	Version string
-	// Fresh says whether the log is known to mirror the cluster.
-	Fresh func() bool
-	// Leader says whether this replica is the one that writes.
-	Leader func() bool
-	// Holds says, for each possible reason not to write, whether it applies.
-	Holds func() map[string]bool
-	// PoolsSize returns the bytes that all of Edge-LB's pools take, if they have
-	// been listed. PoolsLimit is how many they may take, or 0.
-	PoolsSize  func() (bytes int64, known bool)
+	Gate    *gate.Gate
+	// PoolsSize returns the bytes that all of Edge-LB's pools take, or nil if they
+	// have not been listed. PoolsLimit is how many they may take, or 0.
+	PoolsSize  func() *pools.Size
 	PoolsLimit int64
 }
 
@@ -48,8 +45,7 @@ type Metrics struct {
 	pools  map[string]*pool
 }
 
-// New returns the metrics of a daemon. [Metrics.Recorded] must be told of every
-// batch that is appended afterwards.
+// New returns the metrics of a daemon, which follow its journal.
 func New(config Config) *Metrics {
 	m := &Metrics{
 		config: config, registry: prometheus.NewRegistry(),
@@ -65,6 +61,7 @@ func New(config Config) *Metrics {
 			m.place(ref, target)
 		}
 	})
+	config.Journal.Subscribe(m.recorded)
 	m.registry.MustRegister(collector{m}, m.duration, m.latency,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
@@ -84,8 +81,8 @@ func (m *Metrics) read(f func(*projector.State)) {
 	})
 }
 
-// Recorded takes in a batch that has just been folded, before the next is.
-func (m *Metrics) Recorded(batch []events.Event, changes projector.Changes) {
+// recorded takes in a batch that has just been folded, before the next is.
+func (m *Metrics) recorded(batch []events.Event, changes projector.Changes) {
 	if len(batch) == 0 {
 		return
 	}
@@ -132,13 +129,14 @@ func (c collector) Collect(channel chan<- prometheus.Metric) {
 
 func (c collector) collectDaemon(out sink) {
 	out.put(buildInfo, 1, c.config.Version, runtime.Version())
-	out.put(leader, number(c.config.Leader()))
-	out.put(viewFresh, number(c.config.Fresh()))
-	for reason, held := range c.config.Holds() {
-		out.put(writesHeld, number(held), reason)
+	state := c.config.Gate.State()
+	out.put(leader, number(state.Leads && state.Holds[gate.DryRun] == ""))
+	out.put(viewFresh, number(state.Fresh))
+	for hold, reason := range state.Holds {
+		out.put(writesHeld, number(reason != ""), gate.Hold(hold).String())
 	}
-	if size, known := c.config.PoolsSize(); known {
-		out.put(poolsSize, float64(size))
+	if size := c.config.PoolsSize(); size != nil {
+		out.put(poolsSize, float64(size.Bytes))
 	}
 	if limit := c.config.PoolsLimit; limit > 0 {
 		out.put(poolsLimit, float64(limit))

@@ -7,7 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/gate"
+	"github.com/edgesync/edgesync/internal/controller/pools"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/store"
@@ -29,13 +33,11 @@ func newRig(t testing.TB) *rig {
 	t.Cleanup(func() { r.must(s.Close()) })
 	j, err := journal.Open(s)
 	r.must(err)
-	yes := func() bool { return true }
+	g := gate.New(j, zerolog.Nop())
 	r.Metrics = New(Config{
-		Journal: j, Version: "v1.2.3", Fresh: yes, Leader: yes, PoolsLimit: 1000,
-		Holds:     func() map[string]bool { return map[string]bool{"dry-run": false, "store": false} },
-		PoolsSize: func() (int64, bool) { return 700, true },
+		Journal: j, Gate: g, Version: "v1.2.3", PoolsLimit: 1000,
+		PoolsSize: func() *pools.Size { return &pools.Size{Bytes: 700} },
 	})
-	j.OnChange(r.Recorded)
 	return r
 }
 

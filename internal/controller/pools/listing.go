@@ -1,0 +1,75 @@
+package pools
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/journal"
+)
+
+// listing is what is kept of a listing of all pools. The log lacks the hand-made ones.
+type listing struct {
+	names []string
+	size  Size
+}
+
+// Size says how much of their one ZooKeeper node all of Edge-LB's pools take.
+type Size struct {
+	Bytes int64 `json:"bytes"`
+	// Limit is 0 if there is none.
+	Limit int64 `json:"limit,omitempty"`
+}
+
+// Percent is the share of the limit that is taken, or 0 without one.
+func (r Size) Percent() int64 {
+	if r.Limit <= 0 {
+		return 0
+	}
+	return 100 * r.Bytes / r.Limit
+}
+
+// Tight reports whether an operator should be warned.
+func (r Size) Tight() bool { return r.Percent() >= 80 }
+
+// Size returns the size of all pools, or nil if they have not been listed yet.
+func (c *Controller) Size() *Size {
+	if last := c.listing.Load(); last != nil {
+		return &last.size
+	}
+	return nil
+}
+
+// noteListing warns when the pools come near their limit, and again for each
+// further 5% of it. The limit is a guess about a server that we cannot ask, so no
+// write is refused for it.
+func (c *Controller) noteListing(pools []*edgelbclient.Pool) {
+	size := Size{Limit: c.config.SizeLimit}
+	names := make([]string, len(pools))
+	for i, pool := range pools {
+		names[i] = strings.Clone(pool.Name) // or it would keep the whole listing in memory
+		text, _ := pool.MarshalJSON()       // it has just been decoded
+		size.Bytes += int64(len(text))
+	}
+	before := c.listing.Swap(&listing{names, size})
+	wasTight := before != nil && before.size.Tight()
+	switch {
+	case size.Tight() && (!wasTight || size.Percent()/5 > before.size.Percent()/5):
+		c.config.Log.Warn().Int64("bytes", size.Bytes).Int64("limit", size.Limit).
+			Msg("Edge-LB's pools are near ZooKeeper's limit, past which no pool can grow")
+	case !size.Tight() && wasTight:
+		c.config.Log.Info().Int64("bytes", size.Bytes).Int64("limit", size.Limit).Msg("Edge-LB's pools have room again")
+	}
+}
+
+// existingPools returns the names of the pools in the log and in the last listing.
+func (c *Controller) existingPools() []string {
+	names := journal.Ask(c.config.Journal, func(s *projector.State) []string {
+		return slices.DeleteFunc(s.Pools(), func(name string) bool { return !s.Sync(name).Exists })
+	})
+	if last := c.listing.Load(); last != nil {
+		names = append(names, last.names...)
+	}
+	return names
+}

@@ -1,0 +1,236 @@
+package pools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/system/wait"
+	"github.com/edgesync/edgesync/store"
+	"github.com/edgesync/edgesync/sync"
+)
+
+// pool is all that is remembered of one pool between its plans. Only that pool's
+// loop uses it.
+type pool struct {
+	*Controller
+	name string
+
+	isolator Isolator
+	repairs  repairs
+	past     wait.Past
+	// pin is the last one whose node ports have been looked up.
+	pin *events.Pin
+	// lookalike is the pool whose name this one's was one slip from when it was
+	// created.
+	lookalike string
+	created   time.Time
+	// leaderWrite is what a standby last expected the leader to write for.
+	leaderWrite   occasion
+	leaderWriteAt time.Time
+	// pending is the write of the last Step, until it is settled.
+	pending *write
+}
+
+// write is what Settled needs to know of a Step.
+type write struct {
+	Output
+	basis    events.Seq
+	isRepair bool
+}
+
+// snapshot is what the fold said of a pool at one sequence.
+type snapshot struct {
+	Input
+	basis events.Seq
+	// causes has the last event that changed each owner.
+	causes map[events.Ref]events.Seq
+}
+
+// trialRecheck covers a verdict on a trial that came while it was being planned.
+const trialRecheck = 2 * time.Second
+
+// Plan implements [sync.PoolPlanner].
+func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
+	p.pending = nil
+	in := p.snapshot(live)
+	if pin := in.Desired.Pin; pin != nil && pin != p.pin {
+		return sync.Step{Prepare: func(ctx context.Context) error { return p.lookUpNodePorts(ctx, pin) }}
+	}
+
+	// The gate can open at any moment, but a plan made before that has had no
+	// uploads.
+	open := p.config.Gate.State()
+	step.Withhold = !open.MayWrite()
+	var uploadRetry time.Duration
+	if p.config.Certs != nil {
+		in.Failed, uploadRetry = p.config.Certs.Failed()
+	}
+
+	out, err := p.next(in.Input, open.Leads)
+	if err != nil || len(out.Taints) > 0 {
+		return sync.Step{Prepare: func(context.Context) error { return cmp.Or(err, p.taint(out.Taints)) }}
+	}
+	if p.config.Certs != nil {
+		if upload := p.config.Certs.Prepare(p.name, &out.Plan, in.Failed, !step.Withhold); upload != nil {
+			return sync.Step{Prepare: upload}
+		}
+	}
+	if out.Incomplete || len(out.Compare) > 0 {
+		step.Again = uploadRetry
+	}
+
+	step.Next = out.Next
+	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Relaunch: out.Relaunch, Probe: out.IsTrial}
+	for _, ref := range out.Touched {
+		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: in.causes[ref], BackedOut: out.BackedOut[ref]})
+	}
+	if out.Action != "" {
+		p.pending = &write{Output: out, basis: in.basis}
+	}
+	if out.IsTrial {
+		if out.Action == "" {
+			step.Again = trialRecheck
+		}
+		return step
+	}
+
+	problems := out.Problems
+	if open.Leads {
+		problems = slices.Concat(problems, p.doubtName(&in, out.Action), p.pace(live, &step))
+		confirm(&step, live, p.past.Of(in.Sync.Unconfirmed, in.Now), time.Now())
+		p.awaitCompanions(&step)
+	} else {
+		step.Again = p.followLeader(&in, out.Action != "")
+	}
+	if step.Withhold {
+		p.pending = nil
+	}
+	if step.Intent.Action == "" {
+		p.config.Observer.InStep(p.name, in.basis)
+	}
+	step.Findings = journal.Ask(p.config.Journal, func(s *projector.State) *events.Findings { return s.FindingsChange(p.name, problems) })
+	return step
+}
+
+// Settled implements [sync.PoolPlanner].
+func (p *pool) Settled(outcome sync.Outcome) bool {
+	w := p.pending
+	p.pending = nil
+	if w == nil {
+		return outcome.Result == events.Applied // it was a confirmation
+	}
+	if outcome.Result == events.Applied && !w.IsTrial {
+		p.repairs.written(w.Next, w.basis, w.isRepair, time.Now())
+	}
+	return p.isolator.Settled(&w.Output, outcome)
+}
+
+// snapshot locks the fold only to copy from it, so pools are planned side by side.
+func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
+	var causes map[events.Ref]events.Seq
+	p.config.Journal.Read(func(s *projector.State) {
+		in.Desired = s.Desired(p.name)
+		in.Sync = s.Sync(p.name)
+		in.Deleted = s.Deleted(p.name)
+		in.basis = s.Seq()
+		causes = make(map[events.Ref]events.Seq, len(in.Desired.Owners))
+		for i := range in.Desired.Owners {
+			ref := in.Desired.Owners[i].Ref
+			causes[ref] = s.Cause(ref)
+		}
+	})
+	in.causes = causes
+	in.Live = live
+	in.Now = time.Now()
+	in.Deleted = p.past.Of(in.Deleted, in.Now)
+	in.Recorded = p.recorded
+	in.Version = func(ref events.Ref) string {
+		return journal.Ask(p.config.Journal, func(s *projector.State) string {
+			if s.Cause(ref) != causes[ref] {
+				return ""
+			}
+			return s.OwnerVersion(ref)
+		})
+	}
+	return in
+}
+
+// recorded returns the pool as the log had it live, or nil if that is compacted.
+func (p *pool) recorded(seq events.Seq) (*edgelbclient.Pool, error) {
+	version, err := p.config.Journal.Live(p.name, seq)
+	if errors.Is(err, store.ErrCompacted) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return redact.Parse(version.Text)
+}
+
+// lookUpNodePorts has the log show who has a pin's node ports, before anything is
+// sent to them.
+func (p *pool) lookUpNodePorts(ctx context.Context, pin *events.Pin) error {
+	if err := p.config.Flush(ctx); err != nil {
+		return err
+	}
+	p.pin = pin
+	return nil
+}
+
+// next leaves it to the leader to find out whose change a pool refuses.
+func (p *pool) next(in Input, leads bool) (Output, error) {
+	if leads {
+		return p.isolator.Plan(in)
+	}
+	return Output{Plan: plan.Make(in.Desired, in.Live, in.Failed)}, nil
+}
+
+func (p *pool) taint(batch []events.Event) error {
+	if _, err := p.config.Journal.Append(nil, batch...); err != nil {
+		return err
+	}
+	for _, e := range batch {
+		p.config.Log.Warn().Str("pool", e.Pool).Stringer("object", e.Object.Ref).Str("reason", e.Taint.Reason).Msg("object tainted")
+	}
+	return nil
+}
+
+// newPoolAge is how long a pool's name is doubted. One that nobody has corrected
+// by then is meant.
+const newPoolAge = time.Hour
+
+// doubtName returns the warnings about a new pool whose name is almost another's.
+func (p *pool) doubtName(in *snapshot, action events.Action) []events.Problem {
+	if action == events.Create {
+		p.lookalike = plan.Lookalike(in.Desired, p.existingPools())
+		p.created = in.Now
+	}
+	if action == events.Delete || in.Now.Sub(p.created) > newPoolAge {
+		p.lookalike = ""
+	}
+	return plan.LookalikeProblems(in.Desired, p.lookalike)
+}
+
+// companionRecheck is how soon a write that waits for a companion is looked at
+// again, should no event bring that about.
+const companionRecheck = 500 * time.Millisecond
+
+// awaitCompanions holds a write back while node ports that it needs are on their way.
+func (p *pool) awaitCompanions(step *sync.Step) {
+	if p.config.Companions == nil {
+		return
+	}
+	lacking := journal.Ask(p.config.Journal, func(s *projector.State) []events.Ref { return s.Lacking(p.name) })
+	if p.config.Companions.Awaits(p.name, lacking) && step.Intent.Action != "" && !step.Withhold {
+		step.Withhold, step.Again = true, companionRecheck
+	}
+}
