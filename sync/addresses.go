@@ -33,7 +33,7 @@ type addresses struct {
 	config *Config
 	name   string
 	log    zerolog.Logger
-	poke   chan struct{}
+	wakeUp chan struct{}
 
 	mu gosync.Mutex
 	// frontends has the pool's frontends, true for one that a cloud load
@@ -46,7 +46,7 @@ type addresses struct {
 }
 
 func newAddresses(config *Config, name string, log zerolog.Logger) *addresses {
-	return &addresses{config: config, name: name, log: log, poke: make(chan struct{}, 1)}
+	return &addresses{config: config, name: name, log: log, wakeUp: make(chan struct{}, 1)}
 }
 
 // watch says what the pool, which may be nil, looks like now.
@@ -70,18 +70,18 @@ func (a *addresses) watch(live *edgelbclient.Pool) {
 		a.frontends = frontends
 		a.role = role
 		a.patient = time.Now().Add(patience)
-		wait.Signal(a.poke)
+		wait.Signal(a.wakeUp)
 	}
 }
 
-func (a *addresses) refresh() { wait.Signal(a.poke) }
+func (a *addresses) refresh() { wait.Signal(a.wakeUp) }
 
 func (a *addresses) expectChange() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.eager = time.Now().Add(settling)
 	a.patient = time.Now().Add(patience)
-	wait.Signal(a.poke)
+	wait.Signal(a.wakeUp)
 }
 
 func (a *addresses) run(ctx context.Context) {
@@ -94,7 +94,7 @@ func (a *addresses) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.poke:
+		case <-a.wakeUp:
 			retry.Reset()
 		case <-timer.C:
 		}

@@ -195,7 +195,7 @@ func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, 
 // showsIn reports whether a pool, whose redacted text is given, means what the
 // intent does.
 func (o *openIntent) showsIn(live *edgelbclient.Pool, text string) (bool, error) {
-	if o.text == text || o.sent != nil && o.sent.Equal(live) {
+	if o.text == text || (o.sent != nil && o.sent.Equal(live)) {
 		return true, nil
 	}
 	first, errA := redact.Parse(o.text)

@@ -31,7 +31,7 @@ func TestStopBeforeTheClusterAnswersLeavesNoGoroutine(t *testing.T) {
 			Cluster: &rest.Config{Host: "http://127.0.0.1:1", Transport: unreachable{}},
 			Serve:   func(context.Context, *store.Store, admin.Daemon) error { return nil },
 		}
-		if err := RunIn(ctx, harness, Options{DataDir: dir}, zerolog.Nop()); err != nil {
+		if err := RunIn(ctx, harness, Options{DataDir: dir, Resync: time.Minute}, zerolog.Nop()); err != nil {
 			t.Error(err)
 		}
 	})

@@ -100,8 +100,10 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 		sync := s.Sync(secret.Pool)
 		pin := s.Pin(secret.Pool)
 		// A revision that the instances refuse is backed out to the one before.
-		mayGoBack := sync.Good != 0 && (k.config.Checked && sync.Rollout.State == events.Published || sync.Rollout.State == events.Tainted)
-		if mayGoBack || pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path) {
+		unproven := k.config.Checked && sync.Rollout.State == events.Published
+		mayGoBack := sync.Good != 0 && (unproven || sync.Rollout.State == events.Tainted)
+		pinned := pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path)
+		if mayGoBack || pinned {
 			return true
 		}
 		return sync.OpenIntent != 0 || slices.ContainsFunc(s.Desired(secret.Pool).Owners, func(o model.Owner) bool {

@@ -12,14 +12,14 @@ import (
 )
 
 func (r *Reconciler) serviceJobs(desired *companion.Desired, mayAct bool) (jobs []job) {
-	spare := map[events.Ref]bool{}
+	unused := map[events.Ref]bool{}
 	for _, seen := range desired.Unused {
-		spare[seen.Ref] = true
+		unused[seen.Ref] = true
 		if !mayAct {
-			continue // that no pool is known to send to it proves nothing yet
+			continue // a pool that has not been read yet may send to it
 		}
 		jobs = append(jobs, job{
-			ref: seen.Ref, goal: seen.UID, delay: linger,
+			ref: seen.Ref, goal: seen.UID, delay: deleteDelay,
 			concerned: []events.Ref{seen.Ref},
 			do: func(ctx context.Context) error {
 				return r.logged(seen.Ref, "companion deleted", r.config.Client.RemoveService(ctx, seen))
@@ -28,12 +28,13 @@ func (r *Reconciler) serviceJobs(desired *companion.Desired, mayAct bool) (jobs 
 	}
 	for _, want := range desired.Services {
 		// Another parent's companion of that name has to go first.
-		if spare[want.Ref] || companion.InStep(want.Live, &want.Object) || want.Narrows && !mayAct {
+		mustWait := unused[want.Ref] || (want.Narrows && !mayAct)
+		if mustWait || companion.InStep(want.Live, &want.Object) {
 			continue
 		}
 		var delay time.Duration
 		if want.Narrows {
-			delay = linger
+			delay = deleteDelay
 		}
 		jobs = append(jobs, job{
 			ref: want.Ref, goal: want, delay: delay, optional: want.Optional(), concerned: want.Concerned,

@@ -24,11 +24,11 @@ const (
 	// The pause before a write is tried again doubles between these.
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 30 * time.Second
-	// linger is how long a Service outlasts its last use. Instances reload at most
+	// deleteDelay is how long a Service outlasts its last use. Instances reload at most
 	// every 3 s, and send to it until they have.
-	linger = 5 * time.Second
-	// patience bounds how long a pool's write waits for a companion.
-	patience = 3 * time.Second
+	deleteDelay = 5 * time.Second
+	// maxWait bounds how long a pool's write waits for a companion.
+	maxWait = 3 * time.Second
 )
 
 // Client writes to the API server. A [*kube.Client] is one.
@@ -57,7 +57,7 @@ type parts struct {
 // Reconciler keeps companions. Its methods are safe for concurrent use.
 type Reconciler struct {
 	config parts
-	poke   chan struct{}
+	wakeUp chan struct{}
 
 	mu       sync.Mutex
 	problems map[events.Ref][]events.Problem
@@ -93,11 +93,11 @@ type attempt struct {
 }
 
 func newReconciler(config parts) *Reconciler {
-	return &Reconciler{config: config, poke: make(chan struct{}, 1), waiting: map[string]time.Time{}}
+	return &Reconciler{config: config, wakeUp: make(chan struct{}, 1), waiting: map[string]time.Time{}}
 }
 
 // wake says that the desired may have changed. It never blocks.
-func (r *Reconciler) wake() { wait.Signal(r.poke) }
+func (r *Reconciler) wake() { wait.Signal(r.wakeUp) }
 
 // seen says that a Service has come, gone or changed, which may free its name.
 func (r *Reconciler) seen(ref events.Ref) {
@@ -129,7 +129,7 @@ func (r *Reconciler) Awaits(pool string, lacking []events.Ref) bool {
 	if r.waiting[pool].IsZero() {
 		r.waiting[pool] = time.Now()
 	}
-	return time.Since(r.waiting[pool]) < patience
+	return time.Since(r.waiting[pool]) < maxWait
 }
 
 // Run works until ctx ends, and then returns nil.
@@ -142,7 +142,7 @@ func (r *Reconciler) Run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-r.poke:
+		case <-r.wakeUp:
 		case <-due:
 		}
 	}

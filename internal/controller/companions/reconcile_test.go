@@ -97,9 +97,9 @@ func TestWritesWaitForTheGateAndDeletionsForThePools(t *testing.T) {
 		if r.puts == 0 || r.removals > 0 {
 			t.Fatalf("%d writes and %d deletions before the pools were read", r.puts, r.removals)
 		}
-		r.after(linger-time.Second, func() { r.mayAct = true })
+		r.after(deleteDelay-time.Second, func() { r.mayAct = true })
 		r.after(0, func() { r.desired.Unused = nil })
-		r.after(linger-time.Second, func() { r.desired.Unused = []*events.Object{old} })
+		r.after(deleteDelay-time.Second, func() { r.desired.Unused = []*events.Object{old} })
 		if r.removals > 0 {
 			t.Fatal("it deleted a Service that was in use a moment ago")
 		}
@@ -116,7 +116,7 @@ func TestATwinsPortLingersLikeAService(t *testing.T) {
 		r.after(time.Hour, func() {
 			r.mayWrite, r.desired.Services = true, []companion.DesiredService{{Object: twin, Narrows: true}}
 		})
-		r.after(linger-time.Second, func() { r.mayAct = true })
+		r.after(deleteDelay-time.Second, func() { r.mayAct = true })
 		if r.puts > 0 {
 			t.Fatal("it took away a port that may have been in use a moment ago")
 		}
@@ -151,7 +151,7 @@ func TestARefusalBacksOffIsToldAndHoldsNoPoolUp(t *testing.T) {
 			t.Errorf("the problems are still %v", r.Problems(web))
 		}
 		r.Awaits("edge", lacking)
-		r.after(patience, func() {})
+		r.after(maxWait, func() {})
 		if r.Awaits("edge", lacking) {
 			t.Error("a pool waits without end")
 		}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/gate"
+	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/source/kube"

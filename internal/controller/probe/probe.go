@@ -91,7 +91,8 @@ func (p *Prober) round(ctx context.Context, all bool, wasSilent map[string]bool)
 	unanswered := make([]bool, len(targets))
 	for i, t := range targets {
 		unanswered[i] = wasSilent[address(t)]
-		if all || t.Last == nil && !unanswered[i] {
+		isNew := t.Last == nil && !unanswered[i]
+		if all || isNew {
 			group.Go(func() error {
 				unanswered[i] = !p.probe(ctx, t)
 				return nil

@@ -59,7 +59,7 @@ type feedConfig struct {
 // decisionFeed brings decisions into the log. It is safe for concurrent use.
 type decisionFeed struct {
 	config feedConfig
-	poke   chan struct{}
+	wakeUp chan struct{}
 	// entering orders the calls of enter.
 	entering sync.Mutex
 
@@ -73,7 +73,7 @@ type decisionFeed struct {
 
 // newDecisionFeed returns a decisionFeed that reads no ConfigMap until Run.
 func newDecisionFeed(config feedConfig) *decisionFeed {
-	return &decisionFeed{config: config, poke: make(chan struct{}, 1), seeing: make(chan struct{}, 1)}
+	return &decisionFeed{config: config, wakeUp: make(chan struct{}, 1), seeing: make(chan struct{}, 1)}
 }
 
 func (f *decisionFeed) decided(d *events.Decision) bool {
@@ -142,7 +142,7 @@ func (f *decisionFeed) Submit(ctx context.Context, d *events.Decision) error {
 	if err != nil {
 		return err
 	}
-	wait.Signal(f.poke)
+	wait.Signal(f.wakeUp)
 	for !f.decided(d) {
 		select {
 		case <-ctx.Done():
@@ -194,7 +194,7 @@ func (f *decisionFeed) Run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-f.poke:
+		case <-f.wakeUp:
 		case <-time.After(next):
 		}
 	}

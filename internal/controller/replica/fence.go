@@ -53,7 +53,10 @@ func (f *Fence) Open() bool {
 func (f *Fence) pass() (term context.Context, open bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.term, !f.armed || f.term != nil && !passed(f.until)
+	if !f.armed {
+		return nil, true
+	}
+	return f.term, f.term != nil && !passed(f.until)
 }
 
 // passed asks both clocks. The monotonic one may stand still while a virtual
@@ -99,7 +102,7 @@ type fencedTransport struct {
 func (t fencedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	term, open := t.fence.pass()
 	switch {
-	case req.Method == http.MethodGet || open && term == nil:
+	case req.Method == http.MethodGet, open && term == nil:
 		return t.next.RoundTrip(req)
 	case !open:
 		if req.Body != nil {

@@ -44,7 +44,7 @@ type handoverConfig struct {
 // the ConfigMap of operators' decisions, and is safe for concurrent use.
 type handover struct {
 	config handoverConfig
-	poke   chan struct{}
+	wakeUp chan struct{}
 	dirty  atomic.Bool
 	past   wait.Past
 	// edits slows a quarrel with a daemon that was given the same ConfigMap.
@@ -62,7 +62,7 @@ type contents struct {
 
 // newHandover returns a handover that does nothing until it is told of the ConfigMap.
 func newHandover(config handoverConfig) *handover {
-	return &handover{config: config, poke: make(chan struct{}, 1), edits: rate.NewLimiter(rate.Every(review), editBurst)}
+	return &handover{config: config, wakeUp: make(chan struct{}, 1), edits: rate.NewLimiter(rate.Every(review), editBurst)}
 }
 
 // See takes the ConfigMap's data, once its decisions are in the log.
@@ -82,7 +82,7 @@ func (h *handover) recorded(batch []events.Event, _ projector.Changes) {
 }
 
 // Wake has the handover look again now. It never blocks.
-func (h *handover) Wake() { wait.Signal(h.poke) }
+func (h *handover) Wake() { wait.Signal(h.wakeUp) }
 
 // Adopt puts into the log what the last leader left. A replica calls it before
 // it leads.
@@ -120,11 +120,11 @@ func (h *handover) Run(ctx context.Context) error {
 	ticker := time.NewTicker(review)
 	defer ticker.Stop()
 	var failure string
-	for poke := h.poke; ; {
+	for wakeUp := h.wakeUp; ; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-poke:
+		case <-wakeUp:
 		case <-ticker.C:
 			if !h.dirty.Load() {
 				continue
@@ -135,10 +135,10 @@ func (h *handover) Run(ctx context.Context) error {
 		if !settled {
 			h.dirty.Store(true)
 		}
-		poke = h.poke
+		wakeUp = h.wakeUp
 		if err == nil {
 			failure = ""
-		} else if poke = nil; ctx.Err() == nil && err.Error() != failure {
+		} else if wakeUp = nil; ctx.Err() == nil && err.Error() != failure {
 			failure = err.Error()
 			h.config.Log.Warn().Err(err).Msg("cannot share taints and removals with other replicas")
 		}

@@ -75,8 +75,8 @@ type tally struct {
 	reason string
 }
 
-// lookAway forgets how long things have lasted, since nobody has been watching.
-func (j *judge) lookAway() {
+// forgetDurations forgets how long things have lasted, since nobody has been watching.
+func (j *judge) forgetDurations() {
 	j.behind = nil
 	j.rendered = lasting{}
 	j.shortSince = time.Time{}
@@ -85,7 +85,7 @@ func (j *judge) lookAway() {
 func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample) verdict {
 	live := vs.live()
 	j.noteRelaunches(now, sync, vs)
-	calm := now.Sub(j.relaunched) >= relaunchFactor*j.grace
+	relaunchOver := now.Sub(j.relaunched) >= relaunchFactor*j.grace
 	r := events.Rollout{Revision: live.revision, Version: live.seq, Instances: max(live.count(), len(s.instances))}
 	conclude := func(state events.RolloutState, reason string, args ...any) verdict {
 		r.State = state
@@ -96,11 +96,11 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 		return conclude(events.Unreachable, "the pool's count is 0, so it has no instances")
 	}
 
-	if j.lasts(&j.blindSince, s.failure != "", now) && calm {
-		j.lookAway()
+	if j.lasts(&j.blindSince, s.failure != "", now) && relaunchOver {
+		j.forgetDurations()
 		return conclude(events.Unreachable, "%s", s.failure)
 	} else if s.failure != "" {
-		j.lookAway() // the instances get their config from Edge-LB too
+		j.forgetDurations() // the instances get their config from Edge-LB too
 		return verdict{}
 	}
 
@@ -121,14 +121,16 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 	switch {
 	case complete && t.running == len(s.instances) && shown == live.seq:
 		return conclude(events.InSync, "")
-	case !calm:
+	case !relaunchOver:
+		// Instances are expected to lag.
 	case shown != live.seq && min(steady, now.Sub(j.past.Of(live.at, now))) >= j.grace:
 		r.Running, r.Refusing = 0, 0
 		return conclude(events.Partial, "Edge-LB has not rendered this revision into a HAProxy config; see the log of its API server")
 	case complete && t.stuck == len(s.instances):
 		// The newest config may be the cure, so it gets time for a reload, unless
 		// they come too fast for that.
-		if (shown != live.seq || steady < j.grace/3) && t.stuckFor < 2*j.grace {
+		mayStillLoad := shown != live.seq || steady < j.grace/3
+		if mayStillLoad && t.stuckFor < 2*j.grace {
 			break
 		}
 		if sync.Good == 0 {
@@ -143,7 +145,8 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 		}
 		r.StuckAt = max(sync.Good, newest)
 		return conclude(events.Tainted, "every instance refuses the HAProxy config and keeps an older one")
-	case t.moving > 0 || shown != live.seq || !complete && !short:
+	case t.moving > 0, shown != live.seq, !complete && !short:
+		// It is too early to say.
 	case t.running+t.stuck == 0:
 		return conclude(events.Unreachable, "%s", cmp.Or(t.reason, "Edge-LB lists no usable address of an instance"))
 	default:

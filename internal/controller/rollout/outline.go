@@ -138,7 +138,8 @@ func (m *match) findsLines(s *section, lines string) (rules int, found bool) {
 
 func (m *match) frontend(s *section, f *frontendSketch) bool {
 	own, found := m.findsLines(s, f.lines)
-	if !found || len(s.rules) != own+len(f.rules) || f.fallback != "" && s.fallback != f.fallback {
+	otherFallback := f.fallback != "" && s.fallback != f.fallback
+	if !found || otherFallback || len(s.rules) != own+len(f.rules) {
 		return false
 	}
 	m.weight += len(f.name) + len(f.fallback)

@@ -206,7 +206,7 @@ func (p *pool) check(ctx context.Context) pace {
 		return never
 	}
 	if !p.config.Gate.State().Current() {
-		p.judge.lookAway()
+		p.judge.forgetDurations()
 		return atResync
 	}
 	s := p.sample(ctx)

@@ -34,8 +34,8 @@ type backendSketch struct {
 }
 
 func sketchOf(pool *edgelbclient.Pool, before *sketch) sketch {
-	rules := make(stock[ruleSketch], len(before.backends))
-	backends := make(stock[backendSketch], len(before.backends))
+	rules := make(interned[ruleSketch], len(before.backends))
+	backends := make(interned[backendSketch], len(before.backends))
 	for i := range before.frontends {
 		rules.add(before.frontends[i].rules)
 	}
@@ -51,17 +51,17 @@ func sketchOf(pool *edgelbclient.Pool, before *sketch) sketch {
 	return s
 }
 
-// stock has the parts that can be shared.
-type stock[T comparable] map[T]*T
+// interned has the parts that can be shared.
+type interned[T comparable] map[T]*T
 
-func (s stock[T]) add(parts []*T) {
+func (s interned[T]) add(parts []*T) {
 	for _, p := range parts {
 		s[*p] = p
 	}
 }
 
-// take has detach put a part that is not in stock into memory of its own.
-func (s stock[T]) take(want T, detach func(T) *T) *T {
+// take has detach put a part that is not there yet into memory of its own.
+func (s interned[T]) take(want T, detach func(T) *T) *T {
 	if p := s[want]; p != nil {
 		return p
 	}
@@ -82,7 +82,7 @@ func (b backendSketch) detached() *backendSketch {
 
 func portText(port int) string { return ":" + strconv.Itoa(port) + " " }
 
-func sketchFrontend(f *edgelbclient.Frontend, rules stock[ruleSketch]) frontendSketch {
+func sketchFrontend(f *edgelbclient.Frontend, rules interned[ruleSketch]) frontendSketch {
 	s := frontendSketch{
 		name:     strings.Clone(f.EffectiveName()),
 		lines:    strings.Clone(strings.Join(f.MiscStrs, "\n")),

@@ -92,7 +92,8 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 		if err != nil {
 			return vs, fmt.Errorf("list the pool's versions: %w", err)
 		}
-		if record.Live == nil || record.Outcome != nil && record.Outcome.Result != events.Applied {
+		failed := record.Outcome != nil && record.Outcome.Result != events.Applied
+		if record.Live == nil || failed {
 			continue
 		}
 		if record.Live.Document == nil || len(seqs) > maxVersions {

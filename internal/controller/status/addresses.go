@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// echoTimeout ends the wait for a version that may never come, as when
+	// watchTimeout ends the wait for a version that may never come, as when
 	// etcd has been restored to before our write.
-	echoTimeout = time.Minute
+	watchTimeout = time.Minute
 	// The first repair of an overwritten status is made at once. The pause
 	// before each later one doubles between these.
 	firstRepairPause = time.Second
 	lastRepairPause  = 2 * time.Minute
-	// truce is the time without a write after which a fight is over.
-	truce = 10 * time.Minute
+	// fightMemory is the time without a write after which a fight is over.
+	fightMemory = 10 * time.Minute
 	// fightRepairs is how many repairs make a fight worth a warning.
 	fightRepairs = 3
 )
@@ -27,13 +27,13 @@ const (
 // lastWrite is the version against which the last write was sent, and when.
 // Writes are conditional, so another against it could only fail.
 type lastWrite struct {
-	spent  string
-	sentAt time.Time
+	version string
+	sentAt  time.Time
 }
 
-// awaitsEcho reports whether the cache is known not to show the object as it is.
-func (w *lastWrite) awaitsEcho(t task) bool {
-	return w.spent == t.seen.Version && time.Since(w.sentAt) < echoTimeout
+// awaitsWatch reports whether the cache is known not to show the object as it is.
+func (w *lastWrite) awaitsWatch(t task) bool {
+	return w.version == t.seen.Version && time.Since(w.sentAt) < watchTimeout
 }
 
 // sent notes the answer to a write. Whether it took effect or found the object
@@ -42,7 +42,7 @@ func (w *lastWrite) sent(t task, err error) error {
 	if err != nil && !errors.Is(err, kube.ErrOutdated) {
 		return err
 	}
-	w.spent = t.seen.Version
+	w.version = t.seen.Version
 	w.sentAt = time.Now()
 	return errWaiting
 }
@@ -67,7 +67,7 @@ func (r *Reporter) syncStatus(ctx context.Context, t task, m *addressMemory) (ti
 	if t.want.Write == model.LeaveAddresses && !newConditions {
 		return 0, nil
 	}
-	if m.awaitsEcho(t) {
+	if m.awaitsWatch(t) {
 		return 0, errWaiting
 	}
 	var addrs *[]model.Address
@@ -86,7 +86,8 @@ func (r *Reporter) syncStatus(ctx context.Context, t task, m *addressMemory) (ti
 		return 0, nil
 	}
 
-	repair := slices.Equal(m.written, t.want.Addresses) && (!newConditions || m.progress == t.want.Progress) && time.Since(m.writtenAt) < truce
+	sameProgress := !newConditions || m.progress == t.want.Progress
+	repair := sameProgress && slices.Equal(m.written, t.want.Addresses) && time.Since(m.writtenAt) < fightMemory
 	if wait := time.Until(m.writtenAt.Add(repairPause(m.repairs))); repair && wait > 0 {
 		return wait, nil
 	}
@@ -100,7 +101,9 @@ func (r *Reporter) syncStatus(ctx context.Context, t task, m *addressMemory) (ti
 		}
 	}
 	if err == nil {
-		m.written, m.progress, m.writtenAt = slices.Clone(t.want.Addresses), t.want.Progress, time.Now()
+		m.written = slices.Clone(t.want.Addresses)
+		m.progress = t.want.Progress
+		m.writtenAt = time.Now()
 		m.repairs++
 		if !repair {
 			m.repairs = 0

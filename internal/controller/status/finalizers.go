@@ -9,7 +9,7 @@ import (
 // work in a pool.
 func (r *Reporter) syncFinalizer(ctx context.Context, t task, m *lastWrite) (time.Duration, error) {
 	if !t.want.PoolsListed {
-		return 0, nil // that no pool is known to hold it proves nothing yet
+		return 0, nil // a pool that has not been read yet may have its entries
 	}
 	has := t.seen.HasFinalizer()
 	served := t.want.Owned && !t.seen.Terminating
@@ -20,7 +20,7 @@ func (r *Reporter) syncFinalizer(ctx context.Context, t task, m *lastWrite) (tim
 	switch {
 	case !add && !remove:
 		return 0, nil
-	case m.awaitsEcho(t):
+	case m.awaitsWatch(t):
 		return 0, errWaiting
 	}
 	return 0, m.sent(t, r.client.SetFinalizer(ctx, t.ref, t.seen, add))

@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// A crowd of objects comes from a list or a large change, whose pools are being
+	// A burst of objects comes from a list or a large change, whose pools are being
 	// planned at that moment. It waits, and leaves them the CPU and the fold's lock.
-	crowd      = 100
-	crowdPause = 150 * time.Millisecond
+	burst      = 100
+	burstPause = 150 * time.Millisecond
 )
 
-// inbox collects objects on their way to the lanes, so that whoever enqueues them
+// inbox collects objects on their way to the queues, so that whoever enqueues them
 // pays little, and each goes on once however often it comes.
 type inbox struct {
 	filled chan struct{}
@@ -34,16 +34,17 @@ func (in *inbox) add(refs []events.Ref) {
 	}
 	for _, ref := range refs {
 		if !in.has[ref] {
-			in.has[ref], in.order = true, append(in.order, ref)
+			in.has[ref] = true
+			in.order = append(in.order, ref)
 		}
 	}
 	wait.Signal(in.filled)
 }
 
-func (in *inbox) crowded() bool {
+func (in *inbox) hasBurst() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return len(in.order) >= crowd
+	return len(in.order) >= burst
 }
 
 func (in *inbox) take() (refs []events.Ref) {
@@ -63,8 +64,8 @@ func (in *inbox) run(ctx context.Context, deliver func(events.Ref)) {
 			return
 		case <-in.filled:
 		}
-		if in.crowded() {
-			time.Sleep(crowdPause)
+		if in.hasBurst() {
+			time.Sleep(burstPause)
 		}
 		for _, ref := range in.take() {
 			deliver(ref)

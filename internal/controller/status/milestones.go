@@ -59,7 +59,7 @@ func (r *Reporter) syncMilestones(ctx context.Context, t task, m *milestoneMemor
 
 // yield waits until no status and no warning waits for a worker.
 func (r *Reporter) yield(ctx context.Context) {
-	for r.addresses.queue.Len()+r.problems.queue.Len() > 0 && ctx.Err() == nil {
+	for r.addresses.items.Len()+r.problems.items.Len() > 0 && ctx.Err() == nil {
 		time.Sleep(yieldPause)
 	}
 }

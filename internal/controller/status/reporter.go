@@ -69,10 +69,10 @@ type Reporter struct {
 	inbox   inbox
 	// Each has a queue and workers of its own, so that addresses never wait
 	// behind Events.
-	addresses  *lane[addressMemory]
-	problems   *lane[struct{}]
-	finalizers *lane[lastWrite]
-	milestones *lane[milestoneMemory]
+	addresses  *queue[addressMemory]
+	problems   *queue[struct{}]
+	finalizers *queue[lastWrite]
+	milestones *queue[milestoneMemory]
 
 	problemEvents problemEvents
 	sweepDue      chan struct{}
@@ -85,10 +85,10 @@ func newReporter(client Client, cache Cache, config reporterConfig) *Reporter {
 	r := &Reporter{client: client, cache: cache, config: config, started: time.Now(), inbox: inbox{filled: make(chan struct{}, 1)}}
 	r.problemEvents.written = map[events.Ref]map[string]time.Time{}
 	r.sweepDue = make(chan struct{}, 1)
-	r.addresses = newLane(r, r.syncStatus)
-	r.problems = newLane(r, r.syncProblems)
-	r.finalizers = newLane(r, r.syncFinalizer)
-	r.milestones = newLane(r, r.syncMilestones)
+	r.addresses = newQueue(r, r.syncStatus)
+	r.problems = newQueue(r, r.syncProblems)
+	r.finalizers = newQueue(r, r.syncFinalizer)
+	r.milestones = newQueue(r, r.syncMilestones)
 	r.milestones.yield = r.yield
 	return r
 }
@@ -96,14 +96,14 @@ func newReporter(client Client, cache Cache, config reporterConfig) *Reporter {
 // Run reports until ctx ends, and then returns nil.
 func (r *Reporter) Run(ctx context.Context) error {
 	defer r.cache.OnStatus(func(ref events.Ref) { r.Enqueue(ref) })()
-	var lanes sync.WaitGroup
-	lanes.Go(func() { r.addresses.run(ctx, addressWorkers) })
-	lanes.Go(func() { r.problems.run(ctx, problemWorkers) })
-	lanes.Go(func() { r.finalizers.run(ctx, finalizerWorkers) })
-	lanes.Go(func() { r.milestones.run(ctx, milestoneWorkers) })
-	lanes.Go(func() { r.inbox.run(ctx, r.deliver) })
-	lanes.Go(func() { r.runSweeps(ctx) })
-	lanes.Wait()
+	var queues sync.WaitGroup
+	queues.Go(func() { r.addresses.run(ctx, addressWorkers) })
+	queues.Go(func() { r.problems.run(ctx, problemWorkers) })
+	queues.Go(func() { r.finalizers.run(ctx, finalizerWorkers) })
+	queues.Go(func() { r.milestones.run(ctx, milestoneWorkers) })
+	queues.Go(func() { r.inbox.run(ctx, r.deliver) })
+	queues.Go(func() { r.runSweeps(ctx) })
+	queues.Wait()
 	return nil
 }
 
@@ -115,10 +115,10 @@ func (r *Reporter) deliver(ref events.Ref) {
 	if _, exists, due := r.taskFor(ref); exists && !due {
 		return // most objects are none of our business
 	}
-	r.addresses.queue.Add(ref)
-	r.problems.queue.Add(ref)
-	r.finalizers.queue.Add(ref)
-	r.milestones.queue.Add(ref)
+	r.addresses.items.Add(ref)
+	r.problems.items.Add(ref)
+	r.finalizers.items.Add(ref)
+	r.milestones.items.Add(ref)
 }
 
 // EnqueueMarked is Enqueue for the objects that have a finalizer or a condition

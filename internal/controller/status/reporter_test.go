@@ -206,7 +206,7 @@ func TestNothingIsWrittenWithoutCause(t *testing.T) {
 func TestNoSecondWriteWhileTheFirstIsOnItsWayBack(t *testing.T) {
 	onBench(t, func(b *bench) {
 		b.do(time.Second, func() { b.lagging, b.want = true, setting(ours) })
-		b.do(echoTimeout/2, func() {})
+		b.do(watchTimeout/2, func() {})
 		b.expect(ours, 1)
 		if b.reporter.Carries(web, ours) {
 			t.Error("Carries is true before the watch has seen the write")
@@ -302,7 +302,7 @@ func TestAddressesNeverWaitBehindEvents(t *testing.T) {
 		for i := range 100 {
 			b.reporter.Enqueue(events.Ref{Kind: events.KindService, Name: strconv.Itoa(i)})
 		}
-		b.do(crowdPause, func() {})
+		b.do(burstPause, func() {})
 		b.do(0, func() { b.want = setting(ours) })
 		b.expect(ours, 1)
 	})
@@ -310,7 +310,7 @@ func TestAddressesNeverWaitBehindEvents(t *testing.T) {
 
 func TestCrowdWaitsForItsPoolsToBePlanned(t *testing.T) {
 	onBench(t, func(b *bench) {
-		refs := make([]events.Ref, crowd)
+		refs := make([]events.Ref, burst)
 		for i := range refs {
 			refs[i] = events.Ref{Kind: events.KindService, Name: strconv.Itoa(i)}
 		}
@@ -318,7 +318,7 @@ func TestCrowdWaitsForItsPoolsToBePlanned(t *testing.T) {
 		synctest.Wait()
 		b.do(0, func() { b.want = setting(ours) })
 		b.expect(nil, 0)
-		b.do(crowdPause, func() {})
+		b.do(burstPause, func() {})
 		b.expect(ours, 1)
 	})
 }

@@ -21,7 +21,7 @@ const sweepDelay = 5 * time.Second
 
 // problemEvents holds the Events of problems that are in the cluster: by object
 // and name, when this process last wrote each, or zero if it has not. Unlike a
-// lane's memory it outlasts the object, whose Events have to be deleted.
+// queue's memory it outlasts the object, whose Events have to be deleted.
 type problemEvents struct {
 	mu      sync.Mutex
 	written map[events.Ref]map[string]time.Time

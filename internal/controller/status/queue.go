@@ -57,11 +57,11 @@ func (r *Reporter) taskFor(ref events.Ref) (t task, exists, due bool) {
 // returns when to come back, 0 for no need.
 type step[M any] func(ctx context.Context, t task, memory *M) (time.Duration, error)
 
-// lane is a queue of objects with a memory of type M for each. The queue gives
+// queue is a work queue of objects with a memory of type M for each. The queue gives
 // an object to one worker at a time, so a memory needs no lock.
-type lane[M any] struct {
+type queue[M any] struct {
 	reporter *Reporter
-	queue    workqueue.TypedRateLimitingInterface[events.Ref]
+	items    workqueue.TypedRateLimitingInterface[events.Ref]
 	step     step[M]
 	// yield, if set, is called before each task.
 	yield func(context.Context)
@@ -77,79 +77,79 @@ type record[M any] struct {
 	failure string
 }
 
-func newLane[M any](r *Reporter, s step[M]) *lane[M] {
+func newQueue[M any](r *Reporter, s step[M]) *queue[M] {
 	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[events.Ref](firstRetry, lastRetry)
-	return &lane[M]{reporter: r, queue: workqueue.NewTypedRateLimitingQueue(limiter), step: s, records: map[events.Ref]*record[M]{}}
+	return &queue[M]{reporter: r, items: workqueue.NewTypedRateLimitingQueue(limiter), step: s, records: map[events.Ref]*record[M]{}}
 }
 
 // run works with that many goroutines until ctx ends.
-func (l *lane[M]) run(ctx context.Context, workers int) {
+func (q *queue[M]) run(ctx context.Context, workers int) {
 	var group sync.WaitGroup
 	for range workers {
-		group.Go(func() { l.work(ctx) })
+		group.Go(func() { q.work(ctx) })
 	}
 	<-ctx.Done()
-	l.queue.ShutDown()
+	q.items.ShutDown()
 	group.Wait()
 }
 
-func (l *lane[M]) work(ctx context.Context) {
+func (q *queue[M]) work(ctx context.Context) {
 	for {
-		ref, closed := l.queue.Get()
-		if l.yield != nil {
-			l.yield(ctx)
+		ref, closed := q.items.Get()
+		if q.yield != nil {
+			q.yield(ctx)
 		}
 		if closed || ctx.Err() != nil {
 			return
 		}
-		if l.handle(ctx, ref) {
-			l.queue.Forget(ref)
+		if q.handle(ctx, ref) {
+			q.items.Forget(ref)
 		} else {
-			l.queue.AddRateLimited(ref)
+			q.items.AddRateLimited(ref)
 		}
-		l.queue.Done(ref)
+		q.items.Done(ref)
 	}
 }
 
 // handle reports whether the object needs no retry.
-func (l *lane[M]) handle(ctx context.Context, ref events.Ref) bool {
-	t, exists, due := l.reporter.taskFor(ref)
+func (q *queue[M]) handle(ctx context.Context, ref events.Ref) bool {
+	t, exists, due := q.reporter.taskFor(ref)
 	if !exists {
-		l.forget(ref)
+		q.forget(ref)
 	}
 	if !due {
 		return true
 	}
-	rec := l.record(ref, t.seen.UID)
-	again, err := l.step(ctx, t, &rec.memory)
+	rec := q.record(ref, t.seen.UID)
+	again, err := q.step(ctx, t, &rec.memory)
 	switch {
 	case err == nil:
 		rec.failure = ""
 		if again > 0 {
-			l.queue.AddAfter(ref, again)
+			q.items.AddAfter(ref, again)
 		}
 	case !errors.Is(err, errWaiting) && ctx.Err() == nil && err.Error() != rec.failure:
 		rec.failure = err.Error()
-		l.reporter.config.Log.Warn().Err(err).Stringer("object", ref).Msg("report to Kubernetes failed; retrying")
+		q.reporter.config.Log.Warn().Err(err).Stringer("object", ref).Msg("report to Kubernetes failed; retrying")
 	}
 	if rec.failure == "" && reflect.ValueOf(&rec.memory).Elem().IsZero() {
-		l.forget(ref) // most objects leave most lanes nothing to remember
+		q.forget(ref) // most objects leave most queues nothing to remember
 	}
 	return err == nil
 }
 
-func (l *lane[M]) forget(ref events.Ref) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.records, ref)
+func (q *queue[M]) forget(ref events.Ref) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.records, ref)
 }
 
 // record returns a new one for an object that has been made anew.
-func (l *lane[M]) record(ref events.Ref, uid string) *record[M] {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if rec := l.records[ref]; rec == nil || rec.uid != uid {
-		l.records[ref] = &record[M]{uid: uid}
+func (q *queue[M]) record(ref events.Ref, uid string) *record[M] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if rec := q.records[ref]; rec == nil || rec.uid != uid {
+		q.records[ref] = &record[M]{uid: uid}
 	}
-	return l.records[ref]
+	return q.records[ref]
 }
