@@ -35,6 +35,122 @@ linters:
               desc: the sandbox is never linked into edgesync
             - pkg: github.com/edgesync/edgesync/internal/sandbox/bench
               desc: the benchmark is never linked into edgesync
+        # Each layer imports only from those above it. docs/architecture.md has the order.
+        leaves:
+          list-mode: lax
+          files: ["${base-path}/internal/text/**", "${base-path}/internal/system/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/internal/system
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+        vocabulary:
+          list-mode: lax
+          files: ["${base-path}/events/**", "${base-path}/migrations/**", "${base-path}/edgelbclient/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/internal/system
+            - github.com/edgesync/edgesync/events
+            - github.com/edgesync/edgesync/migrations
+            - github.com/edgesync/edgesync/edgelbclient
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+        core:
+          list-mode: lax
+          files: ["${base-path}/internal/core/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/events
+            - github.com/edgesync/edgesync/migrations
+            - github.com/edgesync/edgesync/edgelbclient
+            - github.com/edgesync/edgesync/internal/core
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+            - {pkg: os, desc: the core is pure}
+            - {pkg: net/http, desc: the core is pure}
+            - {pkg: context, desc: the core is pure}
+            - {pkg: sync, desc: the core is pure}
+            - {pkg: math/rand, desc: the core is pure}
+            - {pkg: crypto/rand, desc: the core is pure}
+            - {pkg: k8s.io/client-go, desc: the core is pure}
+            - {pkg: github.com/edgesync/edgesync/internal/system, desc: the core is pure}
+        store:
+          list-mode: lax
+          files: ["${base-path}/store/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/internal/system
+            - github.com/edgesync/edgesync/events
+            - github.com/edgesync/edgesync/migrations
+            - github.com/edgesync/edgesync/edgelbclient
+            - github.com/edgesync/edgesync/internal/core
+            - github.com/edgesync/edgesync/store
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+        sync:
+          list-mode: lax
+          files: ["${base-path}/sync/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/internal/system
+            - github.com/edgesync/edgesync/events
+            - github.com/edgesync/edgesync/migrations
+            - github.com/edgesync/edgesync/edgelbclient
+            - github.com/edgesync/edgesync/internal/core
+            - github.com/edgesync/edgesync/store
+            - github.com/edgesync/edgesync/sync
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+        journal:
+          list-mode: lax
+          files: ["${base-path}/internal/journal/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/internal/system
+            - github.com/edgesync/edgesync/events
+            - github.com/edgesync/edgesync/migrations
+            - github.com/edgesync/edgesync/edgelbclient
+            - github.com/edgesync/edgesync/internal/core
+            - github.com/edgesync/edgesync/store
+            - github.com/edgesync/edgesync/sync
+            - github.com/edgesync/edgesync/internal/journal
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+        source:
+          list-mode: lax
+          files: ["${base-path}/internal/source/**", "!$test"]
+          deny:
+            - {pkg: github.com/edgesync/edgesync/internal/controller, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/inspect, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/serve, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/install, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/daemon, desc: it is in a later layer}
+        controller:
+          list-mode: lax
+          files: ["${base-path}/internal/controller/**", "!$test"]
+          deny:
+            - {pkg: github.com/edgesync/edgesync/internal/inspect, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/serve, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/install, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/daemon, desc: it is in a later layer}
+        inspect:
+          list-mode: lax
+          files: ["${base-path}/internal/inspect/**", "!$test"]
+          deny:
+            - {pkg: github.com/edgesync/edgesync/internal/serve, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/install, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/daemon, desc: it is in a later layer}
+        serve:
+          list-mode: lax
+          files: ["${base-path}/internal/serve/**", "!$test"]
+          deny:
+            - {pkg: github.com/edgesync/edgesync/internal/install, desc: it is in a later layer}
+            - {pkg: github.com/edgesync/edgesync/internal/daemon, desc: it is in a later layer}
+        install:
+          list-mode: lax
+          files: ["${base-path}/internal/install/**", "!$test"]
+          deny:
+            - {pkg: github.com/edgesync/edgesync/internal/daemon, desc: it is in a later layer}
         stand-ins:
           list-mode: lax
           files:
