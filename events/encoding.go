@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/edgesync/edgesync/internal/text/quickjson"
+	fastjson "github.com/go-json-experiment/json/v1"
 )
 
 // Encode returns the event as one line of JSON, without the line's end.
@@ -21,12 +21,12 @@ func Encode(e *Event) ([]byte, error) {
 		return nil, fmt.Errorf("encode %s event: %w", e.Type, err)
 	}
 	text := bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
-	if isASCII(text) || !bytes.ContainsFunc(text, hidden) {
+	if isASCII(text) || !bytes.ContainsFunc(text, unprintable) {
 		return text, nil
 	}
 	var escaped []byte
 	for _, r := range string(text) {
-		if !hidden(r) {
+		if !unprintable(r) {
 			escaped = utf8.AppendRune(escaped, r)
 			continue
 		}
@@ -47,14 +47,16 @@ func isASCII(text []byte) bool {
 	return true
 }
 
-// hidden reports whether a character does not print, although JSON allows it.
-func hidden(r rune) bool { return r > '~' && (r == utf8.RuneError || !unicode.IsGraphic(r)) }
+// unprintable reports whether JSON allows a character that does not print.
+func unprintable(r rune) bool { return r > '~' && (r == utf8.RuneError || !unicode.IsGraphic(r)) }
 
 // Decode reads what [Encode] wrote. An event of a known type comes back with
 // the fields that its type promises, or not at all.
 func Decode(data []byte) (Event, error) {
 	var e Event
-	if err := quickjson.Unmarshal(data, &e); err != nil {
+	// This is the encoding/json of Go 1.27, which decodes a record in under half
+	// the time of Go 1.26's. Once go.mod asks for 1.27, use the standard library.
+	if err := fastjson.Unmarshal(data, &e); err != nil {
 		return Event{}, fmt.Errorf("decode event: %w", err)
 	}
 	return e, e.Validate()
@@ -62,38 +64,38 @@ func Decode(data []byte) (Event, error) {
 
 // Validate checks that the event has the fields that its type promises.
 func (e *Event) Validate() error {
-	whole := e.Type != ""
+	complete := e.Type != ""
 	switch e.Type {
 	case SettingsChanged:
-		whole = e.Settings != nil
+		complete = e.Settings != nil
 	case ObjectAdded, ObjectChanged:
-		whole = e.Object != nil && e.Object.hasSpec()
+		complete = e.Object != nil && e.Object.hasSpec()
 	case ObjectDeleted, ObjectReleased, MoveArrived, MoveDrained, TaintLifted:
-		whole = e.Object != nil
+		complete = e.Object != nil
 	case PoolObserved:
-		whole = e.Pool != "" && e.Live != nil
+		complete = e.Pool != "" && e.Live != nil
 	case WriteIntended:
-		whole = e.Pool != "" && e.Intent != nil
+		complete = e.Pool != "" && e.Intent != nil
 	case WriteSettled:
-		whole = e.Pool != "" && e.Outcome != nil && e.Live != nil
+		complete = e.Pool != "" && e.Outcome != nil && e.Live != nil
 	case PoolAddressed:
-		whole = e.Pool != "" && e.Addresses != nil
+		complete = e.Pool != "" && e.Addresses != nil
 	case PoolChecked:
-		whole = e.Pool != "" && e.Findings != nil
+		complete = e.Pool != "" && e.Findings != nil
 	case SecretUploading, SecretCompared, SecretForgotten:
-		whole = e.Pool != "" && e.Stored != nil
+		complete = e.Pool != "" && e.Stored != nil
 	case RolloutChecked:
-		whole = e.Pool != "" && e.Rollout != nil
+		complete = e.Pool != "" && e.Rollout != nil
 	case OwnerTainted:
-		whole = e.Object != nil && e.Taint != nil
+		complete = e.Object != nil && e.Taint != nil
 	case OperatorDecided:
-		whole = e.Decision != nil && (e.Decision.Verb != Rollback || e.Decision.Pin != nil)
+		complete = e.Decision != nil && (e.Decision.Verb != Rollback || e.Decision.Pin != nil)
 	case LogCompacted:
-		whole = e.Checkpoint != nil
+		complete = e.Checkpoint != nil
 	case BackendProbed:
-		whole = e.Object != nil && e.Probe != nil
+		complete = e.Object != nil && e.Probe != nil
 	}
-	if !whole {
+	if !complete {
 		return fmt.Errorf("event of type %q lacks a field that it needs", e.Type)
 	}
 	return nil

@@ -9,8 +9,7 @@ import (
 // what deserves a warning, as far as the object alone tells. It is for one that
 // is not stored yet, and so has no node ports.
 func Check(obj events.Object) (faults, warnings []string) {
-	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
-	o.read(withNodePorts(obj))
+	o := candidateOwner(withNodePorts(obj))
 	s := New()
 	s.settings.CompanionServices = true // only the object is judged, not the daemon's settings
 	t := s.translate(o)
@@ -27,8 +26,7 @@ func Check(obj events.Object) (faults, warnings []string) {
 // Service that names none. That is not the default pool unless it is there already,
 // since under dklb the Ingresses of one pool harm each other.
 func (s *State) PoolFor(obj events.Object) string {
-	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
-	o.read(&obj)
+	o := candidateOwner(&obj)
 	target, home := s.target(o)
 	if target == s.settings.DefaultPool && home == "" && o.config.Pool == "" {
 		return model.GeneratePoolName(s.settings, o.Ref, false)

@@ -23,18 +23,14 @@ func (s *State) Knows(name string) bool { return s.pools[name] != nil || s.membe
 func (s *State) Desired(name string) *model.Pool {
 	desired := &model.Pool{Name: name, Settings: s.settings}
 	refs := s.unsortedOwners(name)
-	owners := slices.Grow(desired.Owners, len(refs))
-	order := make([]int, len(refs))
-	for i, ref := range refs {
-		owners = append(owners, s.ownerIn(name, s.owners[ref]))
-		order[i] = i
+	desired.Owners = slices.Grow(desired.Owners, len(refs))
+	for _, ref := range refs {
+		desired.Owners = append(desired.Owners, s.ownerIn(name, s.owners[ref]))
 	}
-	slices.SortFunc(order, func(a, b int) int { return model.CompareAge(&owners[a], &owners[b]) })
-	permute(owners, order)
-	desired.Owners = owners
-	for i := range owners {
-		if s.joins(s.owners[owners[i].Ref]) {
-			desired.Joining = append(desired.Joining, owners[i].Ref)
+	slices.SortFunc(desired.Owners, func(a, b model.Owner) int { return model.CompareAge(&a, &b) })
+	for i := range desired.Owners {
+		if ref := desired.Owners[i].Ref; s.joins(s.owners[ref]) {
+			desired.Joining = append(desired.Joining, ref)
 		}
 	}
 
@@ -43,8 +39,8 @@ func (s *State) Desired(name string) *model.Pool {
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
 		for port := range p.nodePorts {
-			if holder, taken := s.serviceWithNodePort(port); taken {
-				desired.NodePorts[port] = s.parentOrSelf(holder)
+			if service, taken := s.serviceWithNodePort(port); taken {
+				desired.NodePorts[port] = s.parentOrSelf(service)
 			}
 		}
 		desired.Compared = maps.Clone(p.compared)
@@ -54,22 +50,6 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 	}
 	return desired
-}
-
-// permute puts items[order[i]] at i, and uses order up. Owners are large, and a
-// sort would move each a dozen times.
-func permute[T any](items []T, order []int) {
-	for start := range order {
-		if order[start] == start {
-			continue
-		}
-		first, at := items[start], start
-		for from := order[at]; from != start; from = order[at] {
-			items[at], order[at] = items[from], at
-			at = from
-		}
-		items[at], order[at] = first, at
-	}
 }
 
 // Owners returns the known owners that belong in a pool or have something in
@@ -92,17 +72,19 @@ func (s *State) unsortedOwners(name string) []events.Ref {
 	return refs
 }
 
+// ownerIn returns what an owner asks of the named pool.
 func (s *State) ownerIn(name string, o *owner) model.Owner {
 	in := model.Owner{Ref: o.Ref, State: model.Gone}
 	if o.Fate == Retained || o.Fate == Held {
-		in.State, in.Redirect = model.Kept, true // it may have asked for one
+		// The object is gone, so assume that it asked for a redirect.
+		in.State, in.Redirect = model.Kept, true
 	}
 	if o.present() {
 		switch t := s.translate(o); {
 		case t.State == model.Kept || name == o.Target:
 			in = t.Owner
 		case !o.Drained && len(t.Listeners) > 0 && s.pools[name].serves(o.Ref):
-			// What it states now is meant for its new pool.
+			// The owner is moving out. Its pool settings are for the new pool.
 			in = t.Owner
 			in.State = model.Kept
 			in.Spec = model.PoolSpec{}
@@ -112,7 +94,9 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 		in.State = model.Kept
 	}
 	if s.settings.Policy != nil && in.State == model.Kept && !s.pools[name].serves(o.Ref) {
-		in.Spec = model.PoolSpec{} // by stating the live size, a stranger could block a resize
+		// Otherwise an owner that the pool does not serve could block a resize,
+		// by stating the live size.
+		in.Spec = model.PoolSpec{}
 	}
 	in.UIDs, in.UsedPorts = o.UIDs, o.UsedPorts[name]
 	return in

@@ -20,8 +20,6 @@ type owner struct {
 	// is kept out of a tombstone, which has noConfig.
 	config    *annotation.Config
 	configErr error
-	// buried is what a tombstone's object was last read as. Many come back the same.
-	buried *reading
 	// translation is nil until it is asked for.
 	translation *translation
 	hosts       hostEntry
@@ -69,6 +67,13 @@ var noConfig annotation.Config
 // newOwner returns a tombstone, until it reads an object.
 func newOwner(facts ownerFacts) *owner { return &owner{ownerFacts: facts, config: &noConfig} }
 
+// candidateOwner returns an owner for an object that is not in the log. It is
+// part of no State.
+func candidateOwner(obj *events.Object) *owner {
+	config, err := annotation.Parse(obj)
+	return &owner{ownerFacts: ownerFacts{Ref: obj.Ref}, object: obj, config: &config, configErr: err}
+}
+
 func (o *owner) present() bool { return o.object != nil }
 
 const (
@@ -103,7 +108,7 @@ func (s *State) setOwner(obj *events.Object) {
 	o.Left = time.Time{}
 	o.Withdraw = nil
 	o.Fate = ""
-	s.alike.read(o, obj)
+	s.setOwnerObject(o, obj)
 	s.touch(o)
 }
 
@@ -119,14 +124,12 @@ func (s *State) markGone(o *owner, e *events.Event) {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref, events.AllAddresses)...)
 		}
 	}
-	o.buried = o.reading()
 	o.object, o.config, o.configErr, o.Left = nil, &noConfig, nil, e.Time
 	s.touch(o)
 }
 
 func (s *State) sweep(now time.Time) {
 	maps.DeleteFunc(s.owners, func(ref events.Ref, o *owner) bool {
-		o.buried = nil // few come back this late
 		expired := !o.present() && len(s.poolsOf[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
 		if expired {
 			delete(s.changedOwners, ref)

@@ -1,6 +1,7 @@
 package projector
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +40,7 @@ func (s *State) assign(o *owner, target string) {
 		s.members.add(o.Target, o.Ref)
 		s.changedPools.add(o.Target)
 		s.invalidateQuotas(o.Target)
-		s.alike.notePorts(o)
+		o.recordPorts()
 	}
 	delete(s.moving, o.Ref)
 	for _, name := range s.poolsOf[o.Ref] {
@@ -116,4 +117,21 @@ func (s *State) Placement(ref events.Ref) (target string, others []string) {
 	}
 	slices.Sort(others)
 	return target, others
+}
+
+// recordPorts adds the ports that an Ingress asks of its pool to UsedPorts. An
+// invalid annotation yields default ports, which it never meant to use.
+func (o *owner) recordPorts() {
+	if !o.present() || o.object.Ingress == nil || o.configErr != nil {
+		return
+	}
+	for _, l := range ingressListeners(model.Names{}, o.object, *o.config) {
+		if at, known := slices.BinarySearch(o.UsedPorts[o.Target], l.Port); !known {
+			// Snapshots and desired pools share the old map and its lists.
+			used := map[string][]int{}
+			maps.Copy(used, o.UsedPorts)
+			used[o.Target] = slices.Insert(slices.Clone(used[o.Target]), at, l.Port)
+			o.UsedPorts = used
+		}
+	}
 }

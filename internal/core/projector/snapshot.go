@@ -1,27 +1,23 @@
 package projector
 
 import (
-	"bytes"
-	"compress/flate"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/text/quickjson"
 )
 
 // Snapshot is the facts of a State, and nothing that can be derived from them.
-// It shares with its State only what is never modified, so it may be encoded
-// while that goes on.
+// It shares only immutable data with its State, so it may be encoded while the
+// State folds more events.
 //
 // A checkpoint is a Snapshot whose events are gone, so every later projector
-// has to start from it. Hence the rule for this type and all that it holds:
+// has to start from it. Hence the rule for this type and the types in it:
 // fields are only ever added, never renamed, removed or given another meaning,
-// and the zero value of a new field is right for a log that never told of it.
+// and the zero value of a new field must be right for a log that predates it.
 type Snapshot struct {
 	// Projector is the Version that made it, for a Restore that has to convert.
 	Projector int
@@ -87,16 +83,12 @@ func (s *State) Snapshot() *Snapshot {
 	return snap
 }
 
-// Restore returns the State of an encoded Snapshot, with all that it holds
-// marked as changed. From one of this Version, that is exactly the State that
-// was copied. From one of another, it is what this projector makes of those
+// Restore returns the State of an encoded Snapshot, with every pool and owner
+// marked as changed. A snapshot of this Version gives exactly the State that
+// was copied. One of another Version gives what this projector derives from its
 // facts.
 func Restore(data []byte) (*State, error) {
-	var snap Snapshot
-	text, err := io.ReadAll(flate.NewReader(bytes.NewReader(data)))
-	if err == nil {
-		err = quickjson.Unmarshal(text, &snap)
-	}
+	snap, err := decodeSnapshot(data)
 	if err != nil {
 		return nil, fmt.Errorf("decode the fold: %w", err)
 	}
@@ -129,10 +121,11 @@ func Restore(data []byte) (*State, error) {
 		o := newOwner(saved.ownerFacts)
 		if !saved.Tombstone {
 			obj := s.objects[o.Ref]
-			if obj == nil || obj.Ingress == nil && obj.Service == nil {
+			canOwn := obj != nil && (obj.Ingress != nil || obj.Service != nil)
+			if !canOwn {
 				return nil, fmt.Errorf("the fold has no object for %s", o.Ref)
 			}
-			s.alike.read(o, obj)
+			s.setOwnerObject(o, obj)
 		}
 		s.owners[o.Ref] = o
 		s.place(o)

@@ -21,7 +21,7 @@ import (
 
 // notFacts are the fields that a snapshot need not bring back.
 var notFacts = []string{
-	"State.changedPools", "State.changedOwners", "State.checkedPools", "State.quotas", "State.alike", "State.worklist", "owner.translation", "owner.buried",
+	"State.changedPools", "State.changedOwners", "State.checkedPools", "State.quotas", "State.parsed", "State.worklist", "owner.translation",
 	"hostIndex.due", "hostIndex.changed",
 }
 
@@ -54,7 +54,7 @@ func TestRestoredSnapshotIsTheFoldFromNothing(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 			if text, _ := snapshot.text(); !bytes.Equal(text, mustMarshal(t, snapshot)) {
-				t.Fatalf("seed %d: the text is not what encoding/json makes, so it is read slowly or in part: %s", seed, text)
+				t.Fatalf("seed %d: the text is not what encoding/json makes: %s", seed, text)
 			}
 			noteSetFields(reflect.ValueOf(whole), set)
 			if diff := cmp.Diff(whole, resumed, sameFold); diff != "" {

@@ -31,7 +31,7 @@ type State struct {
 	moving               set[events.Ref]
 	hosts                hostIndex
 	quotas               quotas
-	alike                alike
+	parsed               parseCache
 	// worklist has what CompanionWork has to look at. It is nil if that is everything.
 	worklist set[events.Ref]
 
@@ -65,6 +65,7 @@ type probeKey struct {
 // New returns the fold of an empty log.
 func New() *State {
 	return &State{
+		parsed: parseCache{},
 		facts: facts{
 			objects: map[events.Ref]*events.Object{},
 			owners:  map[events.Ref]*owner{},

@@ -77,14 +77,15 @@ func (s *State) Breaches(obj events.Object) (faults, warnings []string) {
 	if s.settings.Policy == nil {
 		return nil, nil
 	}
-	o := &owner{ownerFacts: ownerFacts{Ref: obj.Ref}}
+	var home string
 	var stated model.PoolSpec
 	obj.Created = time.Unix(1<<40, 0) // younger than all
 	old := s.owners[obj.Ref]
 	if old != nil && old.present() {
-		o.Home, obj.Created = old.Home, old.object.Created
+		home, obj.Created = old.Home, old.object.Created
 	}
-	o.read(withNodePorts(obj))
+	o := candidateOwner(withNodePorts(obj))
+	o.Home = home
 	o.Target, o.Home = s.target(o)
 	if old != nil && old.Target == o.Target {
 		stated = old.config.Spec

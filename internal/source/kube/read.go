@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"maps"
 	"reflect"
 	"strconv"
 	"time"
@@ -16,8 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/annotation"
-	"github.com/edgesync/edgesync/internal/core/recent"
 )
 
 // pageSize is how many objects a list asks for at once.
@@ -46,7 +43,6 @@ func (c *Client) List(ctx context.Context, r Resource) (Snapshot, error) {
 
 func (c *Client) listPages(ctx context.Context, r Resource, limit int, convert func(runtime.Object) (Item, error)) (Snapshot, error) {
 	var snapshot Snapshot
-	var annotations recent.Map[string, map[string]string]
 	for next := ""; ; {
 		request := c.rest.Get().AbsPath(r.path("")).Param("limit", strconv.Itoa(limit))
 		if next != "" {
@@ -54,7 +50,6 @@ func (c *Client) listPages(ctx context.Context, r Resource, limit int, convert f
 		}
 		page, err := readList(ctx, request, r, func(object runtime.Object) error {
 			item, err := convert(object)
-			shareAnnotations(&annotations, item.Object)
 			snapshot.Items = append(snapshot.Items, item)
 			return err
 		})
@@ -68,20 +63,6 @@ func (c *Client) listPages(ctx context.Context, r Resource, limit int, convert f
 		if next == "" {
 			return snapshot, nil
 		}
-	}
-}
-
-// shareAnnotations gives an object, which may be nil, the map of an earlier one
-// that has the same. The map is a third of an Ingress's memory.
-func shareAnnotations(seen *recent.Map[string, map[string]string], object *events.Object) {
-	if object == nil || object.Annotations == nil {
-		return
-	}
-	key := object.Annotations[annotation.ConfigKey]
-	if earlier := seen.Get(key); maps.Equal(earlier, object.Annotations) {
-		object.Annotations = earlier
-	} else {
-		seen.Put(key, object.Annotations)
 	}
 }
 
