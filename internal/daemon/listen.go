@@ -41,7 +41,7 @@ func (d *daemon) listen(start func(...part)) error {
 			name: "status", flag: "--listen", address: o.Listen, handler: web.Handler(page),
 			isDefault: o.ListenIsDefault, ifTaken: "health, metrics and the page stay off",
 		},
-		{name: "metrics", flag: "--metrics-listen", address: o.MetricsListen, handler: web.Probes(health)},
+		{name: "metrics", flag: "--metrics-listen", address: o.MetricsListen, handler: web.Health(health)},
 		{name: "default-backend", flag: "--default-backend-listen", address: o.DefaultBackendListen, handler: web.DefaultBackend()},
 		{name: "pprof", flag: "--pprof-listen", address: o.PprofListen, handler: d.profiler()},
 		{

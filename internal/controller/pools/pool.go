@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
@@ -148,11 +149,12 @@ func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
 			causes[ref] = s.Cause(ref)
 		}
 	})
+	desired := in.Desired
 	in.causes = causes
 	in.Live = live
 	in.Now = time.Now()
 	in.Deleted = p.past.Of(in.Deleted, in.Now)
-	in.Recorded = p.recorded
+	in.Recorded = func(seq events.Seq) (*edgelbclient.Pool, error) { return p.recorded(desired, seq) }
 	in.Version = func(ref events.Ref) string {
 		return journal.Ask(p.config.Journal, func(s *projector.State) string {
 			if s.Cause(ref) != causes[ref] {
@@ -165,7 +167,7 @@ func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
 }
 
 // recorded returns the pool as the log had it live, or nil if that is compacted.
-func (p *pool) recorded(seq events.Seq) (*edgelbclient.Pool, error) {
+func (p *pool) recorded(desired *model.Pool, seq events.Seq) (*edgelbclient.Pool, error) {
 	version, err := p.config.Journal.Live(p.name, seq)
 	if errors.Is(err, store.ErrCompacted) {
 		return nil, nil
@@ -173,7 +175,11 @@ func (p *pool) recorded(seq events.Seq) (*edgelbclient.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return redact.Parse(version.Text)
+	logged, err := redact.Read(version.Text)
+	if err != nil {
+		return nil, err
+	}
+	return plan.AsLive(desired, logged), nil
 }
 
 // lookUpNodePorts has the log show who has a pin's node ports, before anything is

@@ -13,10 +13,10 @@ func (r *Reporter) syncFinalizer(ctx context.Context, t task, m *lastWrite) (tim
 	}
 	has := t.seen.HasFinalizer()
 	served := t.want.Owned && !t.seen.Terminating
-	add := !has && t.want.Holds && served && r.config.Finalizers
+	add := !has && t.want.HasEntries && served && r.config.Finalizers
 	// Without the option one that is in use stays, so that a replica which is
 	// started without it does not undo the others' work.
-	remove := has && !t.want.Holds && (r.config.Finalizers || !served)
+	remove := has && !t.want.HasEntries && (r.config.Finalizers || !served)
 	switch {
 	case !add && !remove:
 		return 0, nil

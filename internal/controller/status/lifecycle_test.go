@@ -145,16 +145,16 @@ func TestWhoHasTheFinalizer(t *testing.T) {
 		status                   model.Status
 		want                     bool
 	}{
-		"one with entries gets it":             {option: true, status: model.Status{PoolsListed: true, Owned: true, Holds: true}, want: true},
-		"not without the option":               {status: model.Status{PoolsListed: true, Owned: true, Holds: true}},
+		"one with entries gets it":             {option: true, status: model.Status{PoolsListed: true, Owned: true, HasEntries: true}, want: true},
+		"not without the option":               {status: model.Status{PoolsListed: true, Owned: true, HasEntries: true}},
 		"not one without entries":              {option: true, status: model.Status{PoolsListed: true, Owned: true}},
-		"not one that is going":                {option: true, terminating: true, status: model.Status{PoolsListed: true, Owned: true, Holds: true}},
+		"not one that is going":                {option: true, terminating: true, status: model.Status{PoolsListed: true, Owned: true, HasEntries: true}},
 		"it goes with the entries":             {option: true, had: true, status: model.Status{PoolsListed: true, Owned: true}},
 		"it stays while the pools are unknown": {option: true, had: true, terminating: true, want: true},
-		"it stays while entries do":            {had: true, terminating: true, status: model.Status{PoolsListed: true, Holds: true}, want: true},
+		"it stays while entries do":            {had: true, terminating: true, status: model.Status{PoolsListed: true, HasEntries: true}, want: true},
 		"without the option, ours keep it":     {had: true, status: model.Status{PoolsListed: true, Owned: true}, want: true},
 		"without the option, others lose it":   {had: true, status: model.Status{PoolsListed: true}},
-		"a copy under an old name loses it":    {had: true, status: model.Status{UID: "u0", PoolsListed: true, Holds: true}},
+		"a copy under an old name loses it":    {had: true, status: model.Status{UID: "u0", PoolsListed: true, HasEntries: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBench(t, func(b *bench) {

@@ -17,8 +17,8 @@ type Status struct {
 	Addresses []Address        `json:"addresses,omitempty"`
 	Problems  []events.Problem `json:"problems,omitempty"`
 	Progress  Progress         `json:"progress,omitzero"`
-	// Holds says that some pool has entries which go when the object does.
-	Holds bool `json:"-"`
+	// HasEntries says that some pool has entries which go when the object does.
+	HasEntries bool `json:"-"`
 	// Owned says that the object is ours to serve, and PoolsListed that the live
 	// pools have been read since the daemon started. The daemon sets both.
 	Owned, PoolsListed bool `json:"-"`

@@ -19,7 +19,8 @@ import (
 
 // AsLive returns a logged pool as Edge-LB had it, as far as the desired state
 // tells. A plan against it has the action that the daemon's plan against the
-// real pool has. The plan may still hold markers, so it is only for showing.
+// real pool has. It may still hold markers, so it is never planned against for a
+// write.
 func AsLive(desired *model.Pool, logged redact.Logged) *edgelbclient.Pool {
 	pool := logged.Redacted()
 	if !logged.HasMarkers() || !hasMarkers(pool) {

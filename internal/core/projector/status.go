@@ -16,7 +16,7 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	if o == nil {
 		return model.Status{}, false
 	}
-	status := model.Status{Owner: ref, Pool: o.Target, Holds: s.hasRoutesToRemove(o)}
+	status := model.Status{Owner: ref, Pool: o.Target, HasEntries: s.hasRoutesToRemove(o)}
 	if len(o.UIDs) > 0 {
 		status.UID = o.UIDs[len(o.UIDs)-1]
 	}
@@ -24,7 +24,7 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 		if len(o.Withdraw) > 0 && o.Fate != Held {
 			status.Write, status.Addresses = model.WithdrawAddresses, o.Withdraw
 		}
-		if status.Holds && s.objects[ref] != nil {
+		if status.HasEntries && s.objects[ref] != nil {
 			status.Problems = s.problems(o, new(translation)) // these say why its deletion waits
 		}
 		return status, true

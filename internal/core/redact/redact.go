@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -100,18 +99,6 @@ func revisionOf(clean *edgelbclient.Pool) string {
 	}
 	digest := clean.Digest()
 	return hex.EncodeToString(digest[:6])
-}
-
-// TextAndRevision makes both side by side, since a write waits for them.
-func TextAndRevision(pool *edgelbclient.Pool) (text, revision string, err error) {
-	var digesting sync.WaitGroup
-	digesting.Go(func() { revision = revisionOf(pool) })
-	text, err = Text(pool)
-	digesting.Wait()
-	if strings.Contains(text, Marker) {
-		revision = Revision(pool, text)
-	}
-	return text, revision, err
 }
 
 // Parse decodes what Text returned, for comparing or showing. Code that goes

@@ -31,9 +31,6 @@ func TestCredentialsAreReplacedAndThePoolStaysAPool(t *testing.T) {
 		if err != nil || strings.Contains(text, "s3cr3t") || !strings.Contains(text, redact.Marker) || !json.Valid([]byte(text)) {
 			t.Errorf("redacted, a pool is %s, %v", text, err)
 		}
-		if same, revision, _ := redact.TextAndRevision(pool); same != text || revision != redact.Revision(pool, text) {
-			t.Errorf("made together, the text and revision of %s are %s and %s", text, same, revision)
-		}
 		clean, _ := redact.Parse(text)
 		if again, _ := redact.Text(clean); again != text || redact.Revision(pool, text) != redact.Revision(clean, again) {
 			t.Errorf("redacting %s again gives %s", text, again)

@@ -177,7 +177,7 @@ func (pp *poolProgress) removal(ref events.Ref) Verdict {
 	case slices.Contains(pp.unwritten, ref) || pp.state.Pin(pp.name) != nil:
 		return pp.unsent(v)
 	}
-	if st, _ := pp.state.Status(ref); st.Holds {
+	if st, _ := pp.state.Status(ref); st.HasEntries {
 		if i := slices.IndexFunc(pp.next.Problems, func(p events.Problem) bool { return p.Owner == ref }); i >= 0 {
 			return v.at(Stuck, "%s: %s", pp.next.Problems[i].Reason, pp.next.Problems[i].Message)
 		}

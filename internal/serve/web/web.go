@@ -22,17 +22,17 @@ type Config struct {
 	Hosts []string
 }
 
-// Handler returns the routes of --listen: the page, and those of [Probes],
+// Handler returns the routes of --listen: the page, and those of [Health],
 // which answer to any host name.
 func Handler(c Config) http.Handler {
-	mux := Probes(c)
+	mux := Health(c)
 	mux.Handle("GET /", (&page{hosts: c.Hosts, viewer: newViewer(c.Log)}).routes())
 	return mux
 }
 
-// Probes returns the routes that are safe on a pod's address: health,
+// Health returns the routes that are safe on a pod's address: health,
 // readiness and metrics.
-func Probes(c Config) *http.ServeMux {
+func Health(c Config) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", c.Metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { text(w, http.StatusOK, "ok") })
