@@ -1,13 +1,13 @@
 package edgelbclient
 
 import (
+	"bytes"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -18,8 +18,6 @@ import (
 
 const (
 	maxAccount = 256 << 10
-	// maxWrappers allows for base64 in a Secret's base64, in quotes.
-	maxWrappers = 3
 	// loginTokenLife is half of what DC/OS allows, so that its clock may be
 	// five minutes ahead or behind.
 	loginTokenLife = 5 * time.Minute
@@ -36,45 +34,33 @@ type ServiceAccount struct {
 func (a ServiceAccount) String() string { return a.UID }
 
 // ParseServiceAccount reads the JSON of a DC/OS service account secret, with an
-// RSA key in PKCS#8 or PKCS#1. Its login_endpoint is not used.
+// RSA key as PEM, in PKCS#8 or PKCS#1. Its login_endpoint is not used.
 //
-// The text may be UTF-8, or UTF-16 with a byte-order mark, and be wrapped in
-// base64, in a JSON string or in the secret store's {"value": ...}. The key's
-// line breaks may be raw, escaped twice or lost. An error never quotes data.
+// The text may be UTF-8, or UTF-16 with a byte-order mark. An error never
+// quotes data.
 func ParseServiceAccount(data []byte) (*ServiceAccount, error) {
-	account, err := readAccount(data, maxWrappers)
+	account, err := readAccount(data)
 	if err != nil {
 		return nil, fmt.Errorf("read the service account: %w", err)
 	}
 	return account, nil
 }
 
-var errNoAccount = errors.New(`it is not a JSON object, nor one in base64; give JSON with "uid" and "private_key", and no comment or Markdown around it`)
-
-func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
+func readAccount(data []byte) (*ServiceAccount, error) {
 	if len(data) > maxAccount {
 		return nil, fmt.Errorf("it is larger than %d KiB, so it must be something else", maxAccount>>10)
 	}
 	data, err := textfile.Decode(data)
-	if fault, ok := errors.AsType[*textfile.Error](err); ok {
-		if wrappers < maxWrappers {
-			return nil, errNoAccount // it only looked like base64
-		}
-		return nil, errors.New("it " + fault.Reason)
+	if err != nil {
+		return nil, err
 	}
-	// A shell's echo turns the key's \n into line breaks, which JSON forbids in
-	// a string. Nothing here depends on them.
-	text := strings.Join(strings.Fields(string(data)), " ")
-	inner, wrapped := unwrapAccount(text)
-	switch {
-	case text == "":
+	switch data = bytes.TrimSpace(data); {
+	case len(data) == 0:
 		return nil, errors.New("it is empty")
-	case strings.HasPrefix(text, "-----BEGIN"):
+	case bytes.HasPrefix(data, []byte("-----BEGIN")):
 		return nil, errors.New(`it is a bare key; give JSON with "uid" and "private_key"`)
-	case wrapped && wrappers > 0:
-		return readAccount(inner, wrappers-1)
-	case text[0] != '{':
-		return nil, errNoAccount
+	case data[0] != '{':
+		return nil, errors.New(`it is not a JSON object; give JSON with "uid" and "private_key", not in base64 or in quotes`)
 	}
 
 	var secret struct {
@@ -83,15 +69,15 @@ func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 		PrivateKey string `json:"private_key"`
 	}
 	// The decoder's errors can quote the text.
-	switch err := json.Unmarshal([]byte(text), &secret); {
-	case err != nil && json.Valid([]byte(text)):
+	switch err := json.Unmarshal(data, &secret); {
+	case err != nil && json.Valid(data):
 		return nil, errors.New(`"scheme", "uid" and "private_key" must be strings`)
 	case err != nil:
-		return nil, errors.New("its JSON is malformed or cut short; JSON has no comments or trailing commas")
+		return nil, errors.New("its JSON is malformed or cut short; JSON has no comments, trailing commas or raw line breaks in a string")
 	case secret.Scheme != "" && !strings.EqualFold(secret.Scheme, "RS256"):
 		return nil, errors.New(`its "scheme" is not RS256`)
 	case strings.TrimSpace(secret.UID) == "":
-		return nil, errors.New(`it has no "uid"`)
+		return nil, errors.New(`it has no "uid"; if the account is inside {"value": ...}, give that value`)
 	case secret.PrivateKey == "":
 		return nil, errors.New(`it has no "private_key"`)
 	}
@@ -102,44 +88,20 @@ func readAccount(data []byte, wrappers int) (*ServiceAccount, error) {
 	return &ServiceAccount{UID: strings.TrimSpace(secret.UID), key: hide(key)}, nil
 }
 
-// unwrapAccount takes off one layer of quotes, base64 or {"value": ...}.
-func unwrapAccount(text string) ([]byte, bool) {
-	var stored struct{ Value, UID string }
-	if json.Unmarshal([]byte(text), &stored.Value) == nil || json.Unmarshal([]byte(text), &stored) == nil {
-		return []byte(stored.Value), stored.Value != "" && stored.UID == ""
-	}
-	data, err := fromBase64(text)
-	return data, err == nil
-}
-
-var base64Noise = strings.NewReplacer(" ", "", "\t", "", "=", "", `\n`, "", `\r`, "", "-", "+", "_", "/")
-
-// fromBase64 takes either alphabet, and ignores padding and line breaks.
-func fromBase64(text string) ([]byte, error) {
-	return base64.RawStdEncoding.DecodeString(base64Noise.Replace(text))
-}
-
-// privateKeyBlock stands in for encoding/pem, which needs the line breaks.
-var privateKeyBlock = regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----([^-]*)-----END `)
-
-// readKey's errors complete a sentence about the key.
+// readKey parses an RSA key. Its errors complete a sentence about the key.
 func readKey(text string) (*rsa.PrivateKey, error) {
-	block := privateKeyBlock.FindStringSubmatch(text)
+	block, _ := pem.Decode([]byte(text))
 	switch {
 	case strings.Contains(text, "BEGIN ENCRYPTED") || strings.Contains(text, ",ENCRYPTED"):
 		return nil, errors.New("is encrypted; remove its passphrase")
-	case block == nil && strings.Contains(text, "PUBLIC KEY-----"):
+	case block != nil && strings.HasSuffix(block.Type, "PUBLIC KEY"):
 		return nil, errors.New("is a public key; give the private one")
 	case block == nil:
-		return nil, errors.New("is not a complete PEM private key")
+		return nil, errors.New("is not a complete PEM private key: it is cut short, is not base64, or has lost its line breaks")
 	}
-	der, err := fromBase64(block[1])
+	key, err := x509.ParsePKCS1PrivateKey(block.Bytes)
 	if err != nil {
-		return nil, errors.New("is damaged: it is not base64")
-	}
-	key, err := x509.ParsePKCS1PrivateKey(der)
-	if err != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(der)
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		key, _ = parsed.(*rsa.PrivateKey)
 	}
 	if key == nil {

@@ -46,27 +46,17 @@ func testAccount() (*edgelbclient.ServiceAccount, error) {
 
 func TestAccountAsPeopleSaveIt(t *testing.T) {
 	clean := accountJSON(accountPEM())
-	inBase64 := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy, text string) string {
 		return must(unicode.UTF16(order, mark).NewEncoder().String(text))
 	}
-	quoted := string(must(json.Marshal(clean)))
 	for name, text := range map[string]string{
-		"PKCS#8":                    clean,
-		"PKCS#1":                    accountJSON(pemOf("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(accountKey()))),
-		"no scheme":                 strings.Replace(clean, `"scheme": "RS256",`, "", 1),
-		"a byte order mark":         "\ufeff" + clean,
-		"CRLF":                      strings.ReplaceAll(accountJSON(strings.ReplaceAll(accountPEM(), "\n", "\r\n")), "\n", "\r\n"),
-		"UTF-16":                    utf16(unicode.LittleEndian, unicode.UseBOM, clean),
-		"UTF-16, big-endian":        utf16(unicode.BigEndian, unicode.UseBOM, clean),
-		"base64 in lines":           inBase64(clean)[:76] + "\r\n" + inBase64(clean)[76:] + "\n",
-		"base64 twice":              inBase64(inBase64(clean)),
-		"base64 of UTF-16":          inBase64(utf16(unicode.LittleEndian, unicode.UseBOM, clean)),
-		"a JSON string":             quoted,
-		"the secret store's answer": `{"value": ` + quoted + `}`,
-		"line breaks escaped twice": strings.ReplaceAll(clean, `\n`, `\\n`),
-		"line breaks left raw":      strings.ReplaceAll(clean, `\n`, "\n"),
-		"line breaks lost":          strings.ReplaceAll(clean, `\n`, ""),
+		"PKCS#8":             clean,
+		"PKCS#1":             accountJSON(pemOf("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(accountKey()))),
+		"no scheme":          strings.Replace(clean, `"scheme": "RS256",`, "", 1),
+		"a byte order mark":  "\ufeff" + clean,
+		"CRLF":               strings.ReplaceAll(accountJSON(strings.ReplaceAll(accountPEM(), "\n", "\r\n")), "\n", "\r\n"),
+		"UTF-16":             utf16(unicode.LittleEndian, unicode.UseBOM, clean),
+		"UTF-16, big-endian": utf16(unicode.BigEndian, unicode.UseBOM, clean),
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The cluster checks the signature, so this shows that the key is whole.
@@ -79,25 +69,33 @@ func TestAccountAsPeopleSaveIt(t *testing.T) {
 func TestBadAccountIsExplainedWithoutBeingQuoted(t *testing.T) {
 	key := accountPEM()
 	clean, lines := accountJSON(key), strings.Split(key, "\n")
+	inBase64 := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	quoted := string(must(json.Marshal(clean)))
 	_, other, _ := ed25519.GenerateKey(nil)
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":           {" \n", "it is empty"},
-		"huge":            {strings.Repeat(clean, 1000), "larger than"},
-		"a file's name":   {"/etc/edgesync/hunter2.json", "not a JSON object"},
-		"unmarked UTF-16": {"{\x00}\x00", "no byte-order mark"},
-		"a bare key":      {key, "a bare key"},
-		"cut short":       {clean[:900], "malformed or cut short"},
-		"a numeric uid":   {`{"uid": 31337}`, "must be strings"},
-		"no uid":          {strings.Replace(clean, `"uid"`, `"id"`, 1), `no "uid"`},
-		"no key":          {`{"uid": "hunter2"}`, `no "private_key"`},
-		"another scheme":  {strings.Replace(clean, "RS256", "hunter2", 1), "not RS256"},
-		"not PEM":         {accountJSON("hunter2"), "not a complete PEM"},
-		"half a key":      {accountJSON(key[:500]), "not a complete PEM"},
-		"a line missing":  {accountJSON(strings.Replace(key, lines[3], "", 1)), "is damaged"},
-		"not base64":      {accountJSON(strings.Replace(key, lines[3], "!", 1)), "not base64"},
-		"encrypted":       {accountJSON(strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE")), "passphrase"},
-		"a public key":    {accountJSON(pemOf("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(accountKey().Public())))), "a public key"},
-		"not RSA":         {accountJSON(pemOf("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(other)))), "not an RSA key"},
+		"empty":                     {" \n", "it is empty"},
+		"huge":                      {strings.Repeat(clean, 1000), "larger than"},
+		"a file's name":             {"/etc/edgesync/hunter2.json", "not a JSON object"},
+		"unmarked UTF-16":           {"{\x00}\x00", "no byte-order mark"},
+		"a bare key":                {key, "a bare key"},
+		"cut short":                 {clean[:900], "malformed or cut short"},
+		"a numeric uid":             {`{"uid": 31337}`, "must be strings"},
+		"no uid":                    {strings.Replace(clean, `"uid"`, `"id"`, 1), `no "uid"`},
+		"no key":                    {`{"uid": "hunter2"}`, `no "private_key"`},
+		"another scheme":            {strings.Replace(clean, "RS256", "hunter2", 1), "not RS256"},
+		"not PEM":                   {accountJSON("hunter2"), "not a complete PEM"},
+		"half a key":                {accountJSON(key[:500]), "not a complete PEM"},
+		"a line missing":            {accountJSON(strings.Replace(key, lines[3], "", 1)), "is damaged"},
+		"not base64":                {accountJSON(strings.Replace(key, lines[3], "!", 1)), "not base64"},
+		"encrypted":                 {accountJSON(strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE")), "passphrase"},
+		"a public key":              {accountJSON(pemOf("PUBLIC KEY", must(x509.MarshalPKIXPublicKey(accountKey().Public())))), "a public key"},
+		"in base64":                 {inBase64(clean), "not in base64"},
+		"a JSON string":             {quoted, "or in quotes"},
+		"the secret store's answer": {`{"value": ` + quoted + `}`, "give that value"},
+		"line breaks escaped twice": {strings.ReplaceAll(clean, `\n`, `\\n`), "lost its line breaks"},
+		"line breaks left raw":      {strings.ReplaceAll(clean, `\n`, "\n"), "raw line breaks"},
+		"line breaks lost":          {strings.ReplaceAll(clean, `\n`, ""), "lost its line breaks"},
+		"not RSA":                   {accountJSON(pemOf("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(other)))), "not an RSA key"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := edgelbclient.ParseServiceAccount([]byte(c.text))
