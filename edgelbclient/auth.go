@@ -10,10 +10,10 @@ import (
 // [BearerToken], [NewLogin] or [Latest], is safe for concurrent use, and may be
 // shared by a [Client] and [Secrets]. Printing it reveals no token.
 type Authenticator interface {
-	// authorization returns the value of the Authorization header. Unless the
-	// caller is patient, it must not wait to replace one that is still valid.
-	authorization(ctx context.Context, patient bool) (string, error)
-	// refused notes a 401, and reports whether another header may be had.
+	// authorization returns the value of the Authorization header. Unless
+	// mayWait is set, it must not wait to replace one that is still valid.
+	authorization(ctx context.Context, mayWait bool) (string, error)
+	// refused notes a 401, and reports whether a retry may get another header.
 	refused(header string) bool
 	// accepted notes any other reply.
 	accepted(header string)
@@ -62,8 +62,8 @@ func Latest(current func() Authenticator) Authenticator { return latest(current)
 
 type latest func() Authenticator
 
-func (l latest) authorization(ctx context.Context, patient bool) (string, error) {
-	return l().authorization(ctx, patient)
+func (l latest) authorization(ctx context.Context, mayWait bool) (string, error) {
+	return l().authorization(ctx, mayWait)
 }
 
 func (l latest) refused(header string) bool { return l().refused(header) }

@@ -209,7 +209,7 @@ func (c *Client) document(ctx context.Context, req request, name string) (string
 	if err != nil {
 		return "", err
 	}
-	if _, err := compacted(body); err != nil {
+	if _, err := compactJSON(body); err != nil {
 		return "", c.remote.failure(req, errors.New("the reply is not complete JSON"))
 	}
 	if err := checkName(gjson.Get(body, "name").Str, name); err != nil {

@@ -30,6 +30,7 @@ func originOf(v reflect.Value) string {
 	return v.Field(0).Field(0).String()
 }
 
+// longList is the length from which decode counts a list's items in advance.
 const longList = 8
 
 // decode sets v from the next value. A null leaves v as it is.
@@ -90,7 +91,7 @@ func (s *shape) decodeNumber(r gjson.Result, v reflect.Value) error {
 	case s.kind == reflect.Float64 && r.Type == gjson.Number:
 		v.SetFloat(r.Num)
 	default:
-		// The value itself may be a secret, so only its type is told.
+		// The value itself may be a secret, so only its type is reported.
 		return fmt.Errorf("a JSON value of type %s where a %s belongs", r.Type, s.kind)
 	}
 	return nil
@@ -161,9 +162,10 @@ func (s *shape) unchanged(v reflect.Value, old string) bool {
 	return false
 }
 
-// pass is [scanner.value] for what v may have been decoded from. The structs that
-// still are as they came spare it most of the reading.
-func (s *shape) pass(in *scanner, v reflect.Value) string {
+// oldValue consumes and returns the next value, which v may have been decoded
+// from. It is [scanner.value], but faster: where the text is the origin of one
+// of v's structs, a comparison replaces the scan.
+func (s *shape) oldValue(in *scanner, v reflect.Value) string {
 	if s.kind != reflect.Slice || s.elem.kind != reflect.Struct || in.peek() != '[' {
 		return in.valueLike(originOf(v))
 	}
@@ -204,7 +206,8 @@ func (s *shape) encodeStruct(out []byte, v reflect.Value) (_ []byte, err error) 
 		value := v.Field(f.index)
 		// A null goes back only for a list: for anything else it crashes
 		// Edge-LB's handler.
-		if old := f.pass(&in, value); f.kind == reflect.Slice || !value.IsZero() || f.unchanged(value, old) {
+		old := f.oldValue(&in, value)
+		if f.kind == reflect.Slice || !value.IsZero() || f.unchanged(value, old) {
 			separate()
 			out, err = f.encode(append(append(out, key...), ':'), value, old)
 		}
@@ -214,7 +217,9 @@ func (s *shape) encodeStruct(out []byte, v reflect.Value) (_ []byte, err error) 
 		if err != nil || seen&(1<<i) != 0 {
 			continue
 		}
-		if value := v.Field(f.index); !value.IsZero() && (f.kind != reflect.Slice || value.Len() > 0) {
+		value := v.Field(f.index)
+		emptyList := f.kind == reflect.Slice && value.Len() == 0
+		if !value.IsZero() && !emptyList {
 			separate()
 			out, err = f.encode(append(append(append(out, '"'), f.key...), `":`...), value, "")
 		}

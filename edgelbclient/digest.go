@@ -7,12 +7,13 @@ import (
 	"strconv"
 )
 
-// digester hashes a form of a value that is the same for values that are equal. It
-// leaves out fields at their default, so that it stays the same when the types
-// gain a field.
+// digester hashes a canonical form of a value, so that equal values have the
+// same digest. It leaves out fields at their default, so that a digest stays
+// the same when the types gain a field.
 type digester struct {
 	sum hash.Hash
-	// out is what follows the bytes that have been hashed.
+	// out buffers what is yet to be hashed, and hashed counts the bytes that
+	// have been.
 	out    []byte
 	hashed int
 }
@@ -67,7 +68,7 @@ func (d *digester) add(s *shape, v reflect.Value) {
 	}
 }
 
-// addField takes the name back if the value adds nothing.
+// addField adds a field's name and value, or nothing if the value is empty.
 func (d *digester) addField(f *field, value reflect.Value) {
 	start := len(d.out)
 	d.out = append(append(d.out, f.key...), '(')

@@ -1,6 +1,7 @@
 package edgelbclient
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,9 +16,9 @@ import (
 // proxy, which knows nothing of pools or secrets, so it can match only
 // ErrDenied and ErrNoSecretStore.
 var (
-	// ErrNotFound is the word of Edge-LB or of the secret store that the pool
-	// or the secret does not exist. A 404 that may mean something else, such as
-	// a wrong base URL or an Edge-LB that is not running, does not match.
+	// ErrNotFound means that Edge-LB or the secret store says that the pool or
+	// the secret does not exist. A 404 that may mean something else, such as a
+	// wrong base URL or an Edge-LB that is not running, does not match.
 	ErrNotFound = errors.New("not found")
 	// ErrExists is a 409: the name is taken.
 	ErrExists = errors.New("already exists")
@@ -89,8 +90,8 @@ func classifyStatus(rep *reply) error {
 // the shape of Edge-LB's own but reads "path /... was not found".
 var unknownRoute = regexp.MustCompile(`(?i)\bpath "?/`)
 
-// classifyPool takes a 404 at its word only if it has just the shape of
-// Edge-LB's errors, since a caller answers ErrNotFound by creating a pool or by
+// classifyPool trusts a 404 only if it has exactly the shape of Edge-LB's
+// errors, since a caller responds to ErrNotFound by creating a pool or by
 // forgetting one.
 func classifyPool(rep *reply) error {
 	if rep.status != http.StatusNotFound {
@@ -139,15 +140,7 @@ func (rep *reply) message(req request, authorization string) string {
 		text = strings.ReplaceAll(text, authorization[i+1:], hiddenText)
 	}
 	text = keyText.ReplaceAllString(webToken.ReplaceAllString(text, hiddenText), hiddenText)
-	text = oneLine(text)
-	if text != "" {
-		return text
-	}
-	text = http.StatusText(rep.status)
-	if text != "" {
-		return text
-	}
-	return "no explanation"
+	return cmp.Or(oneLine(text), http.StatusText(rep.status), "no explanation")
 }
 
 // keyText matches a private key in PEM, also one that is cut short, and a long run

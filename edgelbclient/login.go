@@ -52,11 +52,11 @@ type login struct {
 	mu      sync.Mutex
 	session *session      // nil without a token
 	running chan struct{} // closed when the login in progress ends; nil if none is
-	// strikes counts the tokens in a row that were refused on their first use.
-	strikes int
-	pauses  backoff.BackOff
-	retryAt time.Time
-	failure error // why there is no login before retryAt
+	// refusals counts the tokens in a row that were refused on their first use.
+	refusals int
+	pauses   backoff.BackOff
+	retryAt  time.Time
+	failure  error // why there is no login before retryAt
 }
 
 // session is one token that DC/OS has issued.
@@ -68,7 +68,7 @@ type session struct {
 
 func (l *login) String() string { return "DC/OS login at " + l.remote.site }
 
-func (l *login) authorization(ctx context.Context, patient bool) (string, error) {
+func (l *login) authorization(ctx context.Context, mayWait bool) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
@@ -76,8 +76,10 @@ func (l *login) authorization(ctx context.Context, patient bool) (string, error)
 		s := l.session
 		valid := s != nil && now.Before(s.expiresAt)
 		paused := now.Before(l.retryAt)
+		due := valid && !now.Before(s.renewAt)
+		renewNow := due && mayWait && !paused && l.running == nil
 		switch {
-		case valid && (now.Before(s.renewAt) || !patient || paused || l.running != nil):
+		case valid && !renewNow:
 			return s.header(), nil
 		case ctx.Err() != nil:
 			return "", ctx.Err()
@@ -140,9 +142,9 @@ func (l *login) refused(header string) bool {
 	}
 	l.session = nil
 	if !s.accepted {
-		l.strikes++
+		l.refusals++
 	}
-	if l.strikes < 2 {
+	if l.refusals < 2 {
 		return true
 	}
 	l.pause(fmt.Errorf("%w: the server refuses fresh tokens from %s; check that both belong to one cluster", ErrDenied, l.remote.site))
@@ -153,7 +155,7 @@ func (l *login) accepted(header string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s := l.session; s != nil && !s.accepted && s.header() == header {
-		s.accepted, l.strikes = true, 0
+		s.accepted, l.refusals = true, 0
 		l.pauses.Reset()
 	}
 }
@@ -192,7 +194,8 @@ func (l *login) logIn(ctx context.Context) (*session, error) {
 
 func newSession(token string, now time.Time) *session {
 	life := unknownLife
-	// The token is ours to present, not to trust, so its signature is no concern.
+	// Only the expiry is read, to schedule a renewal, so the signature does not
+	// need checking.
 	var claims jwt.RegisteredClaims
 	_, _, err := jwt.NewParser().ParseUnverified(token, &claims)
 	// One that seems expired on arrival means that the clocks differ.

@@ -1,6 +1,7 @@
 package edgelbclient
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 // Edge-LB replaces a whole pool on every write, so each struct of a decoded
 // pool remembers the JSON that it came from. Encoding gives back every member
 // that was not changed, in its place and with its spelling, whether or not
-// these types have a field for it. A copy of a struct keeps that memory.
+// these types have a field for it. A copy of a struct remembers the same.
 //
 // A zero field is left out, and Edge-LB then fills in its default. Pointers
 // are for the fields whose zero differs from their default.
@@ -112,10 +113,7 @@ func (f *Frontend) EffectiveName() string {
 	if f.Name != "" {
 		return f.Name
 	}
-	address := f.BindAddress
-	if address == "" {
-		address = "0.0.0.0"
-	}
+	address := cmp.Or(f.BindAddress, "0.0.0.0")
 	return "frontend_" + address + "_" + strconv.Itoa(f.Port())
 }
 
@@ -152,6 +150,16 @@ type Rule struct {
 	PathReg string `json:"pathReg"`
 }
 
+// Source returns the compact JSON that the pool was decoded from, without any
+// later changes, or "" if the pool is nil or was not decoded. It copies
+// nothing, so it is a cheap way to tell whether two reads gave the same.
+func (p *Pool) Source() string {
+	if p == nil {
+		return ""
+	}
+	return p.text
+}
+
 // MarshalJSON encodes the pool compactly.
 func (p *Pool) MarshalJSON() ([]byte, error) {
 	return shapeOf(reflect.TypeFor[Pool]()).encode(p.buffer(), reflect.ValueOf(p).Elem(), "")
@@ -181,7 +189,7 @@ func ParsePool(text string) (*Pool, error) {
 }
 
 func (p *Pool) parse(data string) error {
-	text, err := compacted(data)
+	text, err := compactJSON(data)
 	if err != nil {
 		return err
 	}
@@ -205,7 +213,7 @@ func (p *Pool) decode(in *scanner) error {
 
 // parsePools decodes a JSON array of pools.
 func parsePools(data string) ([]*Pool, error) {
-	text, err := compacted(data)
+	text, err := compactJSON(data)
 	if err != nil {
 		return nil, err
 	}

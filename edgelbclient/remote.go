@@ -44,8 +44,9 @@ type remote struct {
 func newRemote(cfg Config) (*remote, error) {
 	// These errors leave the URL out, in case it holds a password.
 	u, err := url.Parse(strings.TrimSpace(cfg.BaseURL))
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https")
 	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+	case !isHTTP || u.Hostname() == "":
 		return nil, errors.New("the URL must have the form http[s]://HOST[:PORT][/PATH]")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
 		return nil, errors.New("the URL must have no user, password, query or fragment")

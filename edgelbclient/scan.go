@@ -9,10 +9,10 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// compacted validates JSON, and returns it without space between its tokens.
-func compacted(data string) (string, error) {
+// compactJSON validates JSON, and returns it without space between its tokens.
+func compactJSON(data string) (string, error) {
 	// Edge-LB's replies are compact already, and checking that is much quicker.
-	if text := strings.TrimSuffix(data, "\n"); isTight(text) && gjson.Valid(text) {
+	if text := strings.TrimSuffix(data, "\n"); isCompact(text) && gjson.Valid(text) {
 		return text, nil
 	}
 	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
@@ -22,9 +22,9 @@ func compacted(data string) (string, error) {
 	return compact.String(), nil
 }
 
-// isTight reports whether text, which need not be valid, has no space outside its
+// isCompact reports whether text, which need not be valid, has no space outside its
 // strings, and is shallow enough for gjson's recursion.
-func isTight(text string) bool {
+func isCompact(text string) bool {
 	const maxDepth = 100
 	for at, depth := 0, 0; at < len(text); at++ {
 		switch c := text[at]; {
@@ -58,7 +58,7 @@ func closingQuote(text string, at int) int {
 	return len(text)
 }
 
-// scanner walks text that compacted has returned. gjson's own iterators find the
+// scanner walks text that compactJSON has returned. gjson's own iterators find the
 // end of a value before they enter it, and so read a pool once for each level.
 type scanner struct {
 	text string
@@ -81,26 +81,27 @@ func (s *scanner) count(items int) error {
 
 func (s *scanner) peek() byte { return s.text[s.at] }
 
-// next enters an object or an array, or passes a comma, and reports whether an
+// next enters an object or an array, or consumes a comma, and reports whether an
 // item follows. If none does, the container has been left.
 func (s *scanner) next() bool {
 	c := s.peek()
 	s.at++
-	if (c == '{' || c == '[') && (s.peek() == '}' || s.peek() == ']') {
+	opens := c == '{' || c == '['
+	if opens && (s.peek() == '}' || s.peek() == ']') {
 		s.at++
 		return false
 	}
 	return c != '}' && c != ']'
 }
 
-// key passes a member's name and its colon, and returns the name with its quotes.
+// key consumes a member's name and its colon, and returns the name with its quotes.
 func (s *scanner) key() string {
 	raw := s.text[s.at : closingQuote(s.text, s.at)+1]
 	s.at += len(raw) + len(":")
 	return raw
 }
 
-// value passes a value and returns it.
+// value consumes a value and returns it.
 func (s *scanner) value() string {
 	text, at := s.text, s.at
 	switch text[at] {
@@ -145,7 +146,7 @@ func (s *scanner) valueLike(object string) string {
 	return s.value()
 }
 
-// skip passes an object if it comes next, and reports whether it did.
+// skip consumes an object if it comes next, and reports whether it did.
 func (s *scanner) skip(object string) bool {
 	found := strings.HasPrefix(s.text[s.at:], object)
 	if found {

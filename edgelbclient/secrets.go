@@ -84,7 +84,7 @@ func (s *Secrets) Delete(ctx context.Context, path string) error {
 }
 
 func (s *Secrets) write(ctx context.Context, req request, value []byte) (err error) {
-	// JSON would replace the bytes that are not UTF-8, without a word.
+	// JSON would silently replace the bytes that are not UTF-8.
 	if !utf8.Valid(value) {
 		return s.remote.failure(req, fmt.Errorf("a value that is not UTF-8 is %w", ErrInvalid))
 	}

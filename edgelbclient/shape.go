@@ -101,7 +101,8 @@ func (s *shape) equal(a, b reflect.Value) bool {
 		}
 		return true
 	case reflect.Map:
-		return a.Len() == 0 && b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
+		bothEmpty := a.Len() == 0 && b.Len() == 0
+		return bothEmpty || reflect.DeepEqual(a.Interface(), b.Interface())
 	case reflect.String:
 		return a.String() == b.String()
 	case reflect.Bool:

@@ -10,7 +10,7 @@ type StatefulSet struct {
 	Replicas int `json:"replicas"`
 	Start    int `json:"start,omitempty"`
 	// Labels are those of its pod template, and Selector those of them that its
-	// selector goes by.
+	// selector uses.
 	Labels      map[string]string `json:"labels,omitempty"`
 	Selector    map[string]string `json:"selector,omitempty"`
 	ServiceName string            `json:"serviceName,omitempty"`

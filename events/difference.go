@@ -9,8 +9,9 @@ import (
 const (
 	// minCopy is about what a piece costs: a shorter chunk is cheaper as text.
 	minCopy = 24
-	// nearby is how far the base is searched at first for where the texts agree
-	// again, and how much new text a difference may have before all is searched.
+	// nearby bounds the first, local search for where the texts agree again:
+	// how far it looks in the base, and how much new text it accepts. Beyond
+	// that, the whole base is indexed.
 	nearby = 1024
 )
 
@@ -19,7 +20,7 @@ const (
 // are. Both texts must be valid UTF-8.
 func Difference(seq Seq, base, text string) *Document {
 	doc := &Document{Digest: digest(xxh3.HashString(text)), Base: seq}
-	var everywhere map[string]int
+	var fullIndex map[string]int
 	for from, at, allowed := 0, 0, nearby; ; {
 		same := sharedChunks(base[from:], text[at:])
 		left := from + same
@@ -28,15 +29,15 @@ func Difference(seq Seq, base, text string) *Document {
 		// Most changes are small, and are found without an index of all the base.
 		var found bool
 		var next int
-		if start < len(text) && everywhere == nil {
+		if start < len(text) && fullIndex == nil {
 			behind := strings.LastIndexByte(base[:max(0, left-nearby)], '{')
-			next, at, found = rejoin(indexChunks(base, max(0, behind), left+nearby), text, start, start+allowed)
+			next, at, found = findIndexed(indexChunks(base, max(0, behind), left+nearby), text, start, start+allowed)
 		}
 		if start < len(text) && !found {
-			if everywhere == nil {
-				everywhere = indexChunks(base, 0, len(base))
+			if fullIndex == nil {
+				fullIndex = indexChunks(base, 0, len(base))
 			}
-			next, at, found = rejoin(everywhere, text, start, len(text))
+			next, at, found = findIndexed(fullIndex, text, start, len(text))
 		}
 		if !found {
 			at = len(text)
@@ -51,7 +52,7 @@ func Difference(seq Seq, base, text string) *Document {
 			doc.Pieces = append(doc.Pieces, piece)
 		}
 		from = next
-		allowed = allowed - len(piece.Text)
+		allowed -= len(piece.Text)
 		if !found {
 			return doc
 		}
@@ -67,8 +68,8 @@ func chunkEnd(text string, at int) int {
 	return len(text)
 }
 
-// sharedChunks returns the length of the first chunks of text with which base
-// starts too.
+// sharedChunks returns the length of the common prefix of base and text, cut
+// back to whole chunks of text.
 func sharedChunks(base, text string) int {
 	n := 0
 	most := min(len(base), len(text))
@@ -83,7 +84,8 @@ func sharedChunks(base, text string) int {
 	return max(0, strings.LastIndexByte(text[:n+1], '{'))
 }
 
-// indexChunks returns where each chunk that starts between two offsets first is.
+// indexChunks maps each chunk that starts between two offsets to its first
+// offset.
 func indexChunks(base string, at, until int) map[string]int {
 	first := map[string]int{}
 	for at < min(until, len(base)) {
@@ -96,9 +98,9 @@ func indexChunks(base string, at, until int) map[string]int {
 	return first
 }
 
-// rejoin finds the first chunk of text, between two offsets, that is indexed. It
+// findIndexed finds the first chunk of text, between two offsets, that is indexed. It
 // returns its place in the base and in text.
-func rejoin(index map[string]int, text string, at, until int) (inBase, inText int, found bool) {
+func findIndexed(index map[string]int, text string, at, until int) (inBase, inText int, found bool) {
 	for at < min(until, len(text)) {
 		end := chunkEnd(text, at)
 		if from, found := index[text[at:end]]; found {

@@ -76,15 +76,18 @@ type Expansion struct {
 	size              int
 	// joined has the text as it was when the parts were last joined.
 	joined, spareJoined []byte
-	// passed is the text's digest, once that has been checked.
-	passed string
+	// verified is the text's digest, once that has been checked.
+	verified string
 }
 
 // Next moves on to a document whose base is the present text, or that needs
 // none, and checks its digest. After an error the Expansion is of no use.
 func (x *Expansion) Next(d *Document) error {
-	if err := x.apply(d); err != nil || x.passed != "" && x.passed == d.Digest {
+	if err := x.apply(d); err != nil {
 		return err
+	}
+	if x.verified != "" && x.verified == d.Digest {
+		return nil
 	}
 	sum := xxh3.New()
 	for _, part := range x.parts {
@@ -93,7 +96,7 @@ func (x *Expansion) Next(d *Document) error {
 	if digest(sum.Sum64()) != d.Digest {
 		return fmt.Errorf("document %s does not match its digest", d.Digest)
 	}
-	x.passed = d.Digest
+	x.verified = d.Digest
 	return nil
 }
 
@@ -111,7 +114,7 @@ func (x *Expansion) apply(d *Document) error {
 	if d.Base == 0 {
 		x.parts = x.parts[:0]
 		x.size = 0
-		x.passed = ""
+		x.verified = ""
 	}
 	if len(d.Pieces) == 1 && d.Pieces[0] == (Piece{Len: x.size}) {
 		return nil // most outcomes repeat their intent
@@ -120,20 +123,21 @@ func (x *Expansion) apply(d *Document) error {
 	if err != nil {
 		return err
 	}
-	// Each piece looks through the parts, and each part slows the digest.
-	const leastParts, bytesPerPart, maxSteps = 32, 16 << 10, 8192
-	if n := len(x.parts); n > max(leastParts, x.size/bytesPerPart) || n*len(d.Pieces) > maxSteps {
+	// Join the parts once there are too many: each piece searches them, and each
+	// part slows the digest.
+	const minParts, bytesPerPart, maxSteps = 32, 16 << 10, 8192
+	if n := len(x.parts); n > max(minParts, x.size/bytesPerPart) || n*len(d.Pieces) > maxSteps {
 		x.join()
 	}
 	parts := x.spareParts[:0]
 	for _, p := range d.Pieces {
-		parts = appendStretch(parts, x.parts, p.At, p.Len)
+		parts = appendRange(parts, x.parts, p.At, p.Len)
 		if p.Text != "" {
 			parts = append(parts, []byte(p.Text))
 		}
 	}
 	clear(x.parts[:cap(x.parts)]) // they may keep an earlier text alive
-	x.parts, x.spareParts, x.size, x.passed = parts, x.parts, size, ""
+	x.parts, x.spareParts, x.size, x.verified = parts, x.parts, size, ""
 	return nil
 }
 
@@ -145,8 +149,8 @@ func (x *Expansion) join() {
 	x.parts, x.joined, x.spareJoined = [][]byte{text}, text, x.joined
 }
 
-// appendStretch appends n bytes, from an offset on, of the text that parts make.
-func appendStretch(to, parts [][]byte, at, n int) [][]byte {
+// appendRange appends n bytes, from an offset on, of the text that parts make.
+func appendRange(to, parts [][]byte, at, n int) [][]byte {
 	for i := 0; n > 0; i++ {
 		part := parts[i]
 		if at >= len(part) {
@@ -156,7 +160,7 @@ func appendStretch(to, parts [][]byte, at, n int) [][]byte {
 		part = part[at:min(at+n, len(part))]
 		to = append(to, part)
 		at = 0
-		n = n - len(part)
+		n -= len(part)
 	}
 	return to
 }

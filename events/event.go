@@ -12,8 +12,8 @@ type Type string
 
 // Events about the daemon and its view of the cluster.
 const (
-	// DaemonStarted sets Version. What happened since the event before it was
-	// not seen as it happened.
+	// DaemonStarted sets Version. The daemon was not watching between the
+	// previous event and this one.
 	DaemonStarted Type = "daemon.started"
 	// DaemonStopped marks a clean stop.
 	DaemonStopped Type = "daemon.stopped"
@@ -23,8 +23,8 @@ const (
 	ViewLost Type = "view.lost"
 	// ViewSynced says that every kind has been listed afresh into the log.
 	ViewSynced Type = "view.synced"
-	// WritesHeld sets Reason to why the daemon only looks on, until it stops or
-	// until WritesResumed.
+	// WritesHeld sets Reason to why the daemon writes nothing, until it stops
+	// or until WritesResumed.
 	WritesHeld Type = "writes.held"
 	// WritesResumed ends a WritesHeld.
 	WritesResumed Type = "writes.resumed"
@@ -74,7 +74,7 @@ const (
 	// PoolChecked sets Findings: how the problems that only show beside the
 	// live pool have changed.
 	PoolChecked Type = "pool.checked"
-	// PoolFailing sets Reason to why the pool cannot be brought in step.
+	// PoolFailing sets Reason to why the pool cannot be synced.
 	PoolFailing Type = "pool.failing"
 	// PoolRecovered ends a PoolFailing.
 	PoolRecovered Type = "pool.recovered"

@@ -156,7 +156,7 @@ type Service struct {
 	ClientIPAffinity bool `json:"clientIPAffinity,omitempty"`
 
 	// The next three are set only where edgesync is the load balancer, and only
-	// draw a warning.
+	// cause a warning.
 	LoadBalancerIP string `json:"loadBalancerIP,omitempty"`
 	// NeedsIPv6 says that IPv6 is its first family, or that it requires both.
 	NeedsIPv6 bool `json:"needsIPv6,omitempty"`
@@ -169,7 +169,8 @@ type Service struct {
 
 // Ours reports whether edgesync is the Service's load balancer.
 func (s *Service) Ours() bool {
-	return s.Type == "LoadBalancer" && (s.LoadBalancerClass == "" || s.LoadBalancerClass == Controller)
+	ourClass := s.LoadBalancerClass == "" || s.LoadBalancerClass == Controller
+	return s.Type == "LoadBalancer" && ourClass
 }
 
 // ServicePort is one port of a Service. Protocol is never empty.

@@ -1,7 +1,7 @@
 package events
 
-// Scope says which of a cluster's objects are this daemon's. With the zero
-// value, that is all which dklb would serve.
+// Scope says which of a cluster's objects are this daemon's. The zero value
+// selects all that dklb would serve.
 type Scope struct {
 	// Namespaces, unless it is empty, and Excluded are names and globs.
 	Namespaces []string `json:"namespaces,omitempty"`
@@ -11,7 +11,7 @@ type Scope struct {
 }
 
 // Policy says what namespaces may do in pools. The first rule that matches both
-// counts, and what it does not grant is refused.
+// the namespace and the pool applies, and what it does not grant is refused.
 type Policy struct {
 	Rules []PolicyRule `json:"rules,omitempty"`
 }

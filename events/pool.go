@@ -2,7 +2,8 @@ package events
 
 import "time"
 
-// Version is one version of a pool's document, with what it holds of ours.
+// Version is one version of a pool's document, with a summary of edgesync's
+// entries in it.
 type Version struct {
 	// Document is nil if the pool does not exist.
 	Document *Document `json:"document,omitempty"`
@@ -10,19 +11,20 @@ type Version struct {
 	// empty if the pool does not exist.
 	Revision string   `json:"revision,omitempty"`
 	Holdings Holdings `json:"holdings,omitzero"`
-	// Reroutes is nil if any request may fare otherwise than by the last live
-	// version.
+	// Reroutes is nil if the routing of any request may have changed since the
+	// last live version.
 	Reroutes *Reroutes `json:"reroutes,omitempty"`
 }
 
-// Reroutes bounds the requests that fare otherwise by a version than by the last
-// live one. It lets a route's last change be found without reading every version.
+// Reroutes lists the hosts whose routing may have changed since the last live
+// version. It lets a route's last change be found without reading every
+// version.
 type Reroutes struct {
 	// Hosts are in lower case. A star stands for one label.
 	Hosts []string `json:"hosts,omitempty"`
 }
 
-// Holdings says how a version differs, in what it holds of ours, from the
+// Holdings says how edgesync's entries in a version differ from those in the
 // last live one. It lets the log be folded without parsing pool documents.
 type Holdings struct {
 	Set     []Holding `json:"set,omitempty"`
@@ -32,7 +34,7 @@ type Holdings struct {
 	SecretsDropped []string `json:"secretsDropped,omitempty"`
 }
 
-// Holding is what a pool holds under one owner's name. A frontend that has
+// Holding summarises one owner's entries in a pool. A frontend that has
 // outlived its creator's routes gives a Holding with nothing but Owner.
 type Holding struct {
 	Owner Ref `json:"owner"`
@@ -62,15 +64,15 @@ type Intent struct {
 	Causes []Cause `json:"causes,omitempty"`
 	// Relaunch says that the write restarts the pool's instances.
 	Relaunch bool `json:"relaunch,omitempty"`
-	// Probe says that the write holds some changes back, to find out which of
-	// them is being refused.
+	// Probe says that the write is a trial: it leaves some changes out, to find
+	// which of them is being refused.
 	Probe bool `json:"probe,omitempty"`
 	// Document is nil, and Revision empty, for a deletion.
 	Revision string    `json:"revision,omitempty"`
 	Document *Document `json:"document,omitempty"`
 }
 
-// Cause is an owner, and the last event that bore on it. Seq is 0 for an owner
+// Cause is an owner, and the last event that affected it. Seq is 0 for an owner
 // that the log never knew.
 type Cause struct {
 	Owner Ref `json:"owner"`
@@ -130,7 +132,7 @@ type Findings struct {
 	Cleared []Problem `json:"cleared,omitempty"`
 }
 
-// Problem is something that a person should know or mend.
+// Problem is something that a person should know or fix.
 type Problem struct {
 	// Owner is zero for a problem of the pool itself.
 	Owner Ref `json:"owner,omitzero"`

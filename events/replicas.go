@@ -10,10 +10,10 @@ const (
 	// TaintLifted sets Object, to the identity of an owner whose taint the leader
 	// no longer has.
 	TaintLifted Type = "taint.lifted"
-	// RemovalsSeen sets Owners, which this log never knew and another replica's
-	// saw go.
+	// RemovalsSeen sets Owners, which this log never knew and whose removal
+	// another replica logged.
 	RemovalsSeen Type = "removals.seen"
-	// RemovalsRetained sets Owners, which are gone and which the leader saw ask
-	// for their entries to stay.
+	// RemovalsRetained sets Owners, which are gone and which, by the leader's
+	// log, had asked for their entries to stay.
 	RemovalsRetained Type = "removals.retained"
 )

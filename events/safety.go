@@ -92,17 +92,18 @@ type Decision struct {
 	Pin    *Pin   `json:"pin,omitempty"`
 }
 
-// Pin is the managed part of a revision. It stands alone, since the replica
-// that carries it out may never have seen that revision.
+// Pin is the managed part of a revision. It is self-contained, since the
+// replica that applies it may never have seen that revision.
 type Pin struct {
 	Revision string `json:"revision"`
-	// Entries is a pool document with our entries, and the unmanaged rules that
-	// stood behind ours, to mark their places.
+	// Entries is a pool document with our entries, and with the unmanaged rules
+	// that came after ours, to mark their places.
 	Entries string `json:"entries"`
 	// NodePorts are those that the entries send to, and Secrets the paths of
 	// their certificates.
 	NodePorts []int    `json:"nodePorts,omitempty"`
 	Secrets   []string `json:"secrets,omitempty"`
-	// Scope is what was ours when the pin was made. It says nothing of the rest.
+	// Scope is the daemon's scope when the pin was made. The pin does not apply
+	// to entries outside it.
 	Scope Scope `json:"scope,omitzero"`
 }

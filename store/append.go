@@ -19,14 +19,14 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 		return s.head.Seq, nil
 	}
 
-	records, err := s.seal(batch)
+	records, err := s.makeRecords(batch)
 	if err != nil {
 		return 0, s.wrap(err)
 	}
 	var head Head
 	err = s.update(func(tx *bolt.Tx) (err error) {
 		if last, _ := tx.Bucket([]byte(logBucket)).Cursor().Last(); keySeq(last) != s.head.Seq {
-			return s.strayEnd(keySeq(last))
+			return s.unexpectedEnd(keySeq(last))
 		}
 		for kind, version := range cursors {
 			if err := tx.Bucket([]byte(cursorBucket)).Put([]byte(kind), []byte(version)); err != nil {
@@ -51,17 +51,17 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 	return head.Seq, nil
 }
 
-// strayEnd explains a log that does not end where the last append did. The
+// unexpectedEnd explains a log that does not end where the last append did. The
 // caller holds mu.
-func (s *Store) strayEnd(end events.Seq) error {
+func (s *Store) unexpectedEnd(end events.Seq) error {
 	if end > s.head.Seq && s.FailedAppends() > 0 {
 		return ErrInDoubt
 	}
 	return damaged("the log ends at %d, but the last append ended at %d", end, s.head.Seq)
 }
 
-// seal makes events the records that follow the head. The caller holds mu.
-func (s *Store) seal(batch []events.Event) ([]Record, error) {
+// makeRecords makes events the records that follow the head. The caller holds mu.
+func (s *Store) makeRecords(batch []events.Event) ([]Record, error) {
 	records := make([]Record, len(batch))
 	faults := make([]error, len(batch))
 	now := s.now().UTC()
@@ -131,19 +131,6 @@ func putRecord(tx *bolt.Tx, bucket *bolt.Bucket, record *Record, value []byte) e
 	}
 	bucket.FillPercent = 1 // keys only ever go at the end
 	return bucket.Put(seqKey(record.Seq), value)
-}
-
-func indexEntry(e *events.Event) (kind versionKind, indexed bool) {
-	if e.Live != nil {
-		kind |= liveVersion
-	}
-	switch doc := e.Document(); {
-	case doc == nil:
-		kind |= noDocument
-	case doc.Base == 0:
-		kind |= wholeVersion
-	}
-	return kind, e.Live != nil || e.Intent != nil
 }
 
 // Follow hands f every record after seq, in order and exactly once: at first

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -17,7 +16,7 @@ import (
 
 // Backup writes the store, as of one commit, to a file of mode 0600 that
 // appears whole or not at all, and returns the head of the copy. It checks the
-// chain on its way, and holds up no append. The copy has the store's format.
+// chain on its way, and blocks no append. The copy has the store's format.
 //
 // Unless replace is set, a file that exists gives [fs.ErrExist]. A store that
 // is in use is never replaced.
@@ -32,7 +31,8 @@ func (r *Reader) Backup(ctx context.Context, path string, replace bool) (Head, e
 		return Head{}, fmt.Errorf("back up %s to %s: %w", r.path, path, err)
 	}
 	defer func() { _ = os.Remove(file.Name()) }()
-	// Not every file system has links, so the name is checked once more instead.
+	// A hard link would never replace a file, but not every file system has
+	// links. So check the target again just before the rename.
 	if err = errors.Join(file.Sync(), file.Close(), r.checkTarget(path, replace)); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
@@ -64,10 +64,10 @@ func (r *Reader) checkTarget(path string, replace bool) error {
 // slow as it likes.
 func (r *Reader) BackupTo(ctx context.Context, w io.Writer) (Head, error) {
 	dir := os.TempDir()
-	if probe, err := os.CreateTemp(dir, partialPattern); err != nil {
+	if scratch, err := os.CreateTemp(dir, partialPattern); err != nil {
 		dir = filepath.Dir(r.path)
 	} else {
-		_, _ = probe.Close(), os.Remove(probe.Name())
+		_, _ = scratch.Close(), os.Remove(scratch.Name())
 	}
 	removeLeftovers(dir, partialPattern, partialLife)
 	file, head, err := r.copyInto(ctx, dir)
@@ -124,9 +124,9 @@ func (r *Reader) tryCopy(ctx context.Context, dir string) (file *os.File, head H
 	if err != nil {
 		return nil, head, err
 	}
-	weight, err := r.weigh(ctx, checkpoint.Seq+1, carried)
+	estimate, err := r.estimateCopySize(ctx, checkpoint.Seq+1, carried)
 	if err == nil {
-		err = needRoom(dir, weight, freeSpace)
+		err = requireSpace(dir, estimate, freeSpace)
 	}
 	if err != nil {
 		return nil, head, err
@@ -141,7 +141,7 @@ func (r *Reader) tryCopy(ctx context.Context, dir string) (file *os.File, head H
 			_ = os.Remove(db.file.Name())
 		}
 	}()
-	db.NoSync, db.NoGrowSync = true, true // until it is whole, it is nobody's
+	db.NoSync, db.NoGrowSync = true, true // Backup syncs the finished file
 	c := &copier{from: r, to: db}
 	copied, err := c.begin(checkpoint.Head, fold, carried)
 	if err == nil && copied.Digest != checkpoint.Digest {
@@ -162,75 +162,4 @@ func (r *Reader) tryCopy(ctx context.Context, dir string) (file *os.File, head H
 	}
 	file, err = os.OpenFile(db.file.Name(), os.O_RDWR, 0)
 	return file, c.head, err
-}
-
-// Restore makes a backup the store in dir, once accept has passed a copy of it
-// in the current format. A crash leaves either the old store or the new one.
-//
-// It gives [ErrInUse] while a daemon runs there. A store that exists, sound or
-// not, gives [fs.ErrExist] unless replace is set; it is then kept under the
-// name that is returned.
-func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, accept func(*Store) error) (aside string, err error) {
-	path := filepath.Join(dir, fileName)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	old, err := lockFile(path, true)
-	if err == nil {
-		defer unlock(old)
-		if !replace {
-			err = fs.ErrExist
-		}
-	}
-	if err != nil && !errors.Is(err, ErrNoStore) {
-		return "", fmt.Errorf("store %s: %w", path, err)
-	}
-	tidy(dir)
-
-	temp, err := os.CreateTemp(dir, scratchPattern)
-	if err != nil {
-		return "", err
-	}
-	defer func() {
-		_ = os.Remove(temp.Name())
-		removeLeftovers(dir, filepath.Base(temp.Name())+".*", 0) // a migration's copy
-	}()
-	keepOwner(temp, dir)
-	if old != nil {
-		keepOwner(temp, path)
-	}
-	_, err = io.Copy(temp, interruptible{ctx, backup})
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return "", fmt.Errorf("copy the backup: %w", err)
-	}
-	s, err := openStore(temp.Name())
-	if err == nil {
-		s.nameless = true
-		err = errors.Join(accept(s), s.Close())
-	}
-	if err != nil {
-		return "", fmt.Errorf("the backup: %w", err)
-	}
-
-	if old == nil {
-		err = os.Link(temp.Name(), path) // fails if a daemon has made one meanwhile
-	} else if aside, err = setAside(path); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		return "", err
-	}
-	return aside, syncDir(dir)
-}
-
-// setAside gives a file a second name, which no other has.
-func setAside(path string) (string, error) {
-	name := path + replacedMark + time.Now().UTC().Format("20060102T150405Z")
-	for n, aside := 2, name; ; n, aside = n+1, fmt.Sprintf("%s-%d", name, n) {
-		if err := os.Link(path, aside); err == nil {
-			return aside, syncDir(filepath.Dir(path))
-		} else if !errors.Is(err, fs.ErrExist) {
-			return "", err
-		}
-	}
 }

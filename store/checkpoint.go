@@ -74,7 +74,8 @@ func (r *Reader) readCheckpoint() (Checkpoint, []byte, error) {
 	}
 	c, err := decodeCheckpoint(pick(entries, metaBucket, checkpointKey))
 	fold := pick(entries, checkpointBucket, foldKey)
-	if err == nil && (c.Seq != 0 || fold != nil) && sha256.Sum256(fold) != c.foldDigest {
+	compacted := c.Seq != 0 || fold != nil
+	if err == nil && compacted && sha256.Sum256(fold) != c.foldDigest {
 		return Checkpoint{}, nil, damaged("the checkpoint at %d does not match its digest", c.Seq)
 	}
 	return c, fold, err

@@ -44,8 +44,10 @@ func (r *Reader) passes(t time.Time) (passes []events.Seq, err error) {
 		if err != nil {
 			return nil, err
 		}
-		// A run that ends at or before t is followed by an older event still.
-		if after > start && (after < end || end > head.Seq) {
+		// If a whole run is not after t, then neither is the first event of the
+		// next run, which is older still. Such a run counts only if it is the last.
+		crosses, isLast := after < end, end > head.Seq
+		if after > start && (crosses || isLast) {
 			passes = append(passes, after-1)
 		}
 		start = end

@@ -14,22 +14,22 @@ import (
 
 // Cut says where to compact the log, and what to keep in place of its start.
 type Cut struct {
-	// Last is the last record to remove. It is not the last of the log.
+	// Last is the last record to remove. At least one record must follow it.
 	Last Head
 	// Fold is the fold of the log up to Last.
 	Fold []byte
 	// Versions are records up to Last whose pool documents are to stay readable.
 	// Each pool's last live version and open intent always do.
 	Versions []events.Seq
-	// Records are others up to Last that are to stay readable. Those that hold a
-	// pool's version, or are gone already, are passed over.
+	// Records are further records up to Last that are to stay readable. Any
+	// that carries a pool's version, or was removed earlier, is ignored.
 	Records []events.Seq
-	// Logged has an [events.LogCompacted] appended as part of the compaction, by
-	// which the chain covers the checkpoint.
+	// Logged appends an [events.LogCompacted] as part of the compaction, so
+	// that the hash chain covers the checkpoint.
 	Logged bool
 }
 
-// Compaction says what a compaction does.
+// Compaction is the result, or the preview, of a compaction.
 type Compaction struct {
 	// Removed is how many records go, and First is the oldest that stays.
 	Removed int64      `json:"removed"`
@@ -73,11 +73,12 @@ func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep Cut
 		return c, nil, err
 	}
 	carried = slices.Compact(slices.Sorted(slices.Values(append(carried, others...))))
-	c.SizeAfter, err = r.weigh(ctx, before, carried)
+	c.SizeAfter, err = r.estimateCopySize(ctx, before, carried)
 	return c, carried, err
 }
 
-// carriable returns those of the records that can be carried by themselves.
+// carriable returns those of seqs that are up to at, still exist, and carry no
+// version of a pool. They need no other record to be readable.
 func (r *Reader) carriable(at events.Seq, seqs []events.Seq) (carried []events.Seq, err error) {
 	for _, seq := range seqs {
 		records, err := r.fetch(seq)
@@ -86,7 +87,7 @@ func (r *Reader) carriable(at events.Seq, seqs []events.Seq) (carried []events.S
 		} else if err != nil {
 			return nil, err
 		}
-		if _, indexed := indexEntry(&records[0].Event); !indexed {
+		if _, isVersion := versionKindOf(&records[0].Event); !isVersion {
 			carried = append(carried, seq)
 		}
 	}
@@ -165,8 +166,8 @@ func (s *Store) Compact(ctx context.Context, cut Cut) (Compaction, error) {
 }
 
 func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	result, carried, err := s.planCompaction(ctx, cut.Last.Seq+1, cut)
 	if err != nil || result.Removed == 0 {
 		return result, err
@@ -174,7 +175,7 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 	if len(cut.Fold) == 0 {
 		return Compaction{}, errors.New("compact: the checkpoint needs a fold")
 	}
-	// The new checkpoint must not vouch for what the old one no longer does.
+	// A new checkpoint would hide any damage to the old one.
 	if _, err := s.verifyCheckpoint(ctx, func(*Record) error { return nil }); err != nil {
 		return Compaction{}, err
 	}
@@ -182,7 +183,7 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 		return Compaction{}, err
 	}
 	dir := filepath.Dir(s.path)
-	if err := needRoom(dir, result.SizeAfter+int64(len(cut.Fold)), s.freeSpace); err != nil {
+	if err := requireSpace(dir, result.SizeAfter+int64(len(cut.Fold)), s.freeSpace); err != nil {
 		return Compaction{}, err
 	}
 
@@ -192,10 +193,10 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 	}
 	keepOwner(db.file, s.path)
 	c := &copier{from: s.Reader, to: db}
-	// spare is the file that is left over: the new one until it is in place.
-	spare := db
+	// unused is the file to close: the new one, or after the swap the old.
+	unused := db
 	defer func() {
-		_ = spare.Close()
+		_ = unused.Close()
 		_ = os.Remove(db.file.Name())
 	}()
 	checkpoint, err := c.begin(cut.Last, cut.Fold, carried)
@@ -213,7 +214,7 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 	if err != nil {
 		return Compaction{}, err
 	}
-	spare = old
+	unused = old
 	info, err := db.file.Stat()
 	if err != nil {
 		return Compaction{}, err
@@ -238,12 +239,12 @@ func (s *Store) catchUp(ctx context.Context, c *copier) error {
 	return nil
 }
 
-// swapAndAppend is swap with events that only the new file gets, so that a crash
-// keeps both or neither.
+// swapAndAppend is swap with a batch of events that only the new file gets, so
+// that a crash keeps both the compaction and the batch, or neither.
 func (s *Store) swapAndAppend(ctx context.Context, c *copier, batch []events.Event) (old *database, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	records, err := s.seal(batch)
+	records, err := s.makeRecords(batch)
 	if err == nil {
 		old, err = s.swap(ctx, c, records)
 	}
@@ -262,7 +263,7 @@ func (s *Store) swap(ctx context.Context, c *copier, records []Record) (old *dat
 		return nil, err
 	}
 	if c.head.Hash != s.head.Hash {
-		return nil, s.strayEnd(c.head.Seq)
+		return nil, s.unexpectedEnd(c.head.Seq)
 	}
 	if err := c.put(records); err != nil {
 		return nil, err

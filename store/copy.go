@@ -113,7 +113,11 @@ func (c *copier) finish(ctx context.Context) error {
 	}
 	return c.to.update(func(tx *bolt.Tx) error {
 		for _, e := range entries {
-			if key := string(e.Key); e.Bucket == "" || e.Bucket == metaBucket && key != clusterKey && key != desiredKey {
+			// The copy already has the last record, and its own format, head and
+			// checkpoint.
+			key := string(e.Key)
+			ownMeta := e.Bucket == metaBucket && key != clusterKey && key != desiredKey
+			if e.Bucket == "" || ownMeta {
 				continue
 			}
 			if err := tx.Bucket([]byte(e.Bucket)).Put(e.Key, e.Value); err != nil {
@@ -124,8 +128,8 @@ func (c *copier) finish(ctx context.Context) error {
 	})
 }
 
-// weigh estimates the size of a copy that starts at a sequence.
-func (r *Reader) weigh(ctx context.Context, from events.Seq, carried []events.Seq) (int64, error) {
+// estimateCopySize estimates the size of a copy that starts at a sequence.
+func (r *Reader) estimateCopySize(ctx context.Context, from events.Seq, carried []events.Seq) (int64, error) {
 	var size int64
 	add := func(entries []entry) error {
 		for _, e := range entries {

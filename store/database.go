@@ -17,8 +17,8 @@ type database struct {
 	*bolt.DB
 	file   *os.File
 	unread unreadLeaves
-	// lost is why bbolt must not be called any more, if that is so.
-	lost atomic.Pointer[error]
+	// broken is set, to the cause, once bbolt must not be called any more.
+	broken atomic.Pointer[error]
 }
 
 // guard turns bbolt's panics, and faults in its memory map, into errors. Both
@@ -39,7 +39,7 @@ func (db *database) update(f func(*bolt.Tx) error) error {
 	err := db.transact(db.Update, f)
 	// bbolt drops its map before it asks for a larger one, and asks only once.
 	if err != nil && errors.Is(db.view(func(*bolt.Tx) error { return nil }), bolterrors.ErrInvalidMapping) {
-		return db.lose(fmt.Errorf("%w: %w", ErrUnmapped, err))
+		return db.markBroken(fmt.Errorf("%w: %w", ErrUnmapped, err))
 	}
 	return err
 }
@@ -47,8 +47,8 @@ func (db *database) update(f func(*bolt.Tx) error) error {
 // transact guards a transaction. bbolt keeps its locks if it panics while it
 // begins or reverts one, so that every later call would hang.
 func (db *database) transact(run func(func(*bolt.Tx) error) error, f func(*bolt.Tx) error) error {
-	if lost := db.lost.Load(); lost != nil {
-		return *lost
+	if broken := db.broken.Load(); broken != nil {
+		return *broken
 	}
 	var begun *bolt.Tx
 	panicked := true
@@ -60,20 +60,21 @@ func (db *database) transact(run func(func(*bolt.Tx) error) error, f func(*bolt.
 		panicked = false
 		return err
 	})
-	if panicked && (begun == nil || begun.DB() != nil) {
-		return db.lose(err)
+	closed := begun != nil && begun.DB() == nil
+	if panicked && !closed {
+		return db.markBroken(err)
 	}
 	return err
 }
 
-func (db *database) lose(cause error) error {
-	db.lost.CompareAndSwap(nil, &cause)
+func (db *database) markBroken(cause error) error {
+	db.broken.CompareAndSwap(nil, &cause)
 	return cause
 }
 
 // Close releases the lock first: bbolt does so itself only for a writer.
 func (db *database) Close() error {
-	if db.lost.Load() != nil {
+	if db.broken.Load() != nil {
 		unlock(db.file)
 		return nil
 	}

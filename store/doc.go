@@ -1,7 +1,7 @@
 // Package store keeps edgesync's log in one bbolt file.
 //
 // The log is a chain of records, each an [events.Event] with a hash that covers
-// all before it. One process holds a [Store] and appends to it. Any number of
+// all before it. One process opens a [Store] and appends to it. Any number of
 // others read it through a [Reader], whether or not that process is running.
 //
 // # Reading
@@ -9,7 +9,8 @@
 // [OpenReader] takes a data folder or a backup file. [Reader.Records] walks the
 // log, [Reader.SeqAt] finds a moment in it, [Reader.Live] gives a pool as it was
 // then, and [Reader.Verify] checks it all. Compaction removes the start of a log,
-// so begin at [Reader.First].
+// so begin at [Reader.First]. [Reader.Versions], [Reader.Timeline] and
+// [Reader.LastReroute] find one pool's records through an index.
 //
 // To follow another process's log, ask for [Reader.Head] now and then and read
 // up to it. [Reader.Holds] tells whether a restore has replaced what you read.
@@ -20,6 +21,26 @@
 // durable. [Store.Follow] hands them to the same process, and [Store.Serve] lets
 // others read meanwhile. The daemon acts on whatever its log says, so append
 // only to a folder of your own.
+//
+// A [DocumentChain] turns a pool's next text into the [events.Document] to log.
+//
+// # Derived state
+//
+// Beside the log, the store caches what was computed from it: snapshots of the
+// fold ([Store.PutSnapshots], [Reader.Snapshots]) and each pool's desired state
+// ([Store.PutDesired], [Reader.Desired]). The store does not interpret either,
+// and the hash chain does not cover them.
+//
+// # Maintenance
+//
+// [Reader.Backup] copies a store, even one in use, and [Restore] puts a copy
+// back. [Store.Compact] replaces the start of the log by a [Checkpoint];
+// [CompactDir] does so from another process.
+//
+// # Disk faults
+//
+// After an append has failed, [Store.Fault] returns the cause until
+// [Store.TryWrite] succeeds. [DiskAdvice] tells the operator what to do about it.
 //
 // # Compatibility
 //

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	// ErrInUse is returned when another process holds the store.
+	// ErrInUse is returned when another process has locked the store.
 	ErrInUse = errors.New("in use by another process")
 	// ErrNoStore is returned by a reader of a folder that holds no store.
 	ErrNoStore = errors.New("no edgesync store")

@@ -18,18 +18,19 @@ const stuckAfter = 30 * time.Second
 // faults remembers the appends that the disk did not take.
 type faults struct {
 	mu sync.Mutex
-	// last is nil once a probe has passed. size is that of the largest batch that
-	// has failed since it was nil.
+	// last is the error of the last failed append, or nil once TryWrite has
+	// succeeded. size is the largest batch that has failed since, in bytes.
 	last  error
 	size  int
 	count uint64
-	// lost is that of the store's database. No probe ends it.
-	lost atomic.Pointer[error]
+	// broken is a copy of the database's, which can be read without a lock.
+	// TryWrite does not clear it.
+	broken atomic.Pointer[error]
 }
 
-func (f *faults) noteLoss(db *database) {
-	if lost := db.lost.Load(); lost != nil {
-		f.lost.Store(lost)
+func (f *faults) noteBroken(db *database) {
+	if broken := db.broken.Load(); broken != nil {
+		f.broken.Store(broken)
 	}
 }
 
@@ -42,15 +43,18 @@ func (f *faults) note(err error, records []Record) {
 	defer f.mu.Unlock()
 	f.last = err
 	f.size = max(f.size, size)
-	f.count = f.count + 1
+	f.count++
 }
 
 // Fault returns why the store cannot be written, or nil. It never waits for the
-// disk. The fault of a failed append lasts until a Probe passes: a full
-// disk still takes those small appends that fit into the file's free pages.
+// disk.
+//
+// The fault of a failed append lasts until [Store.TryWrite] succeeds. A later
+// append does not end it, since a full disk still takes small appends that fit
+// into the file's free pages.
 func (s *Store) Fault() error {
-	if lost := s.faults.lost.Load(); lost != nil {
-		return s.wrap(*lost)
+	if broken := s.faults.broken.Load(); broken != nil {
+		return s.wrap(*broken)
 	}
 	if since := s.writingSince.Load(); since != nil && time.Since(*since) > stuckAfter {
 		return s.wrap(fmt.Errorf("a write has not ended after %s", stuckAfter))
@@ -60,15 +64,17 @@ func (s *Store) Fault() error {
 	return s.faults.last
 }
 
-// FailedAppends counts the appends that have given a Fault.
+// FailedAppends counts the appends whose commit has failed since [Open].
 func (s *Store) FailedAppends() uint64 {
 	s.faults.mu.Lock()
 	defer s.faults.mu.Unlock()
 	return s.faults.count
 }
 
-// TryWrite ends the Fault if the file takes a commit, and its disk has
-// room for what has failed and a step of growth. It changes nothing in the store.
+// TryWrite tests whether the store can be written again, and if so clears
+// [Store.Fault]. It makes an empty commit, and checks that the disk has room
+// for the largest batch that has failed and for one step of the file's growth.
+// The store's contents do not change.
 func (s *Store) TryWrite() error {
 	s.faults.mu.Lock()
 	size, count := s.faults.size, s.faults.count
@@ -77,7 +83,7 @@ func (s *Store) TryWrite() error {
 	if err := s.update(func(*bolt.Tx) error { return nil }); err != nil {
 		return err
 	}
-	if err := tryRoom(s.path, 2*size+growth); err != nil {
+	if err := tryGrow(s.path, 2*size+growth); err != nil {
 		return s.wrap(err)
 	}
 
@@ -89,9 +95,10 @@ func (s *Store) TryWrite() error {
 	return s.faults.last
 }
 
-// tryRoom writes to a scratch file what would make the file at path grow by
-// size. Unlike the count of free blocks, that meets quotas and limits too.
-func tryRoom(path string, size int) error {
+// tryGrow tests whether the file at path could grow by size, by writing that
+// range of a scratch file. Unlike a count of free blocks, this also detects
+// quotas and limits on a file's size.
+func tryGrow(path string, size int) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return err
@@ -100,17 +107,7 @@ func tryRoom(path string, size int) error {
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(file.Name()) // the next Open would
+	_ = os.Remove(file.Name()) // if this fails, the next Open removes it
 	_, err = file.WriteAt(make([]byte, size), info.Size())
 	return errors.Join(err, file.Sync(), file.Close())
-}
-
-// DiskUsage returns the size of the store's file and the room on its disk, in bytes.
-func (s *Store) DiskUsage() (size, free int64, err error) {
-	info, err := os.Stat(s.path)
-	if err != nil {
-		return 0, 0, s.wrap(err)
-	}
-	free, err = s.freeSpace(filepath.Dir(s.path))
-	return info.Size(), free, s.wrap(err)
 }

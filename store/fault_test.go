@@ -49,7 +49,7 @@ func TestAppendThatFailedAndShowsIsNoDamage(t *testing.T) {
 	cut := cutBefore(t, s.Reader, 2)
 
 	// bbolt has written its meta page by the last fsync, so that commit shows.
-	records := must(s.seal([]events.Event{note("third")}))(t)
+	records := must(s.makeRecords([]events.Event{note("third")}))(t)
 	ok(t, s.db.Update(func(tx *bolt.Tx) error {
 		_, err := putRecords(tx, s.head, records)
 		return err

@@ -17,7 +17,7 @@ import (
 const (
 	// writerWait is how long to wait for a writer, which may be just leaving.
 	writerWait = 500 * time.Millisecond
-	// readerWait outlasts a reader, which holds the file for one batch or for
+	// readerWait outlasts a reader, which locks the file for one batch or for
 	// one check of its pages.
 	readerWait = time.Minute
 	// growth is the step by which the file grows.
@@ -32,7 +32,9 @@ func lockFile(path string, write bool) (*os.File, error) {
 		if !write || !errors.Is(err, ErrInUse) {
 			return file, err
 		}
-		if waited := time.Since(start); waited > readerWait || waited > writerWait && hasWriter(path) {
+		waited := time.Since(start)
+		writerStays := waited > writerWait && hasWriter(path)
+		if writerStays || waited > readerWait {
 			return nil, err
 		}
 	}
@@ -71,8 +73,8 @@ func tryLock(path string, write bool) (*os.File, error) {
 	}
 }
 
-// unlock closes a locked file. Closing alone would leave the lock to a memory
-// map, or to a child that is just starting.
+// unlock closes a locked file. Closing alone would not release the lock while a
+// memory map, or a child process that is just starting, shares the file.
 func unlock(file *os.File) {
 	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
 	_ = file.Close()
@@ -86,9 +88,9 @@ func hasWriter(path string) bool {
 	return errors.Is(err, ErrInUse)
 }
 
-// openFile opens an existing bbolt file once vet has passed it, and checks that
+// openFile opens an existing bbolt file once checkFile has passed it, and checks that
 // it is a store which this release can read.
-func openFile(path string, write bool, vet func(*pageFile) (unreadLeaves, error)) (*database, error) {
+func openFile(path string, write bool, checkFile func(*pageFile) (unreadLeaves, error)) (*database, error) {
 	file, err := lockFile(path, write)
 	if err != nil {
 		return nil, err
@@ -99,7 +101,7 @@ func openFile(path string, write bool, vet func(*pageFile) (unreadLeaves, error)
 		if err != nil {
 			return err
 		}
-		if db.unread, err = vet(pages); err != nil {
+		if db.unread, err = checkFile(pages); err != nil {
 			return err
 		}
 		db.DB, err = bolt.Open(path, 0o600, &bolt.Options{
@@ -169,7 +171,7 @@ func createFile(path string) error {
 		return err
 	}
 	// Unlike a rename, a link never replaces what another daemon has just made.
-	// That daemon may also have swept the scratch file away.
+	// That daemon may also have removed the scratch file.
 	if err := os.Link(db.file.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -178,7 +180,7 @@ func createFile(path string) error {
 
 // copyFile writes the database in tx to path, whole or not at all.
 func copyFile(tx *bolt.Tx, path string) error {
-	if err := needRoom(filepath.Dir(path), tx.Size(), freeSpace); err != nil {
+	if err := requireSpace(filepath.Dir(path), tx.Size(), freeSpace); err != nil {
 		return err
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), scratchPattern)

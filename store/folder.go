@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,10 +11,10 @@ import (
 
 // Names of files that are still being written.
 const (
-	// Whoever holds the store removes those that a crash has left.
+	// The process that locks the store removes those that a crash has left.
 	scratchPattern = ".scratch-*"
-	// A backup holds nothing, and may be written to any folder. The next one
-	// removes those that nothing has touched for partialLife.
+	// A backup takes no lock, and may be written to any folder. The next one
+	// removes those that have not been modified for partialLife.
 	partialPattern = ".edgesync-partial-*"
 	partialLife    = time.Hour
 )
@@ -23,9 +22,9 @@ const (
 // replacedMark follows the name of a store that a restore has set aside.
 const replacedMark = ".replaced-"
 
-// tidy removes what a crash has left in a data folder that no other process
-// holds.
-func tidy(dir string) {
+// cleanUp removes what a crash has left in a data folder. The caller has locked
+// the store, if there is one.
+func cleanUp(dir string) {
 	removeLeftovers(dir, scratchPattern, 0)
 	// A restore that is killed between its last two steps has only given the store
 	// a second name, which would pass for an old copy.
@@ -45,7 +44,9 @@ func removeLeftovers(dir, pattern string, age time.Duration) {
 		if match, _ := filepath.Match(pattern, entry.Name()); !match {
 			continue
 		}
-		if info, err := entry.Info(); age == 0 || err == nil && time.Since(info.ModTime()) > age {
+		info, err := entry.Info()
+		expired := err == nil && time.Since(info.ModTime()) > age
+		if age == 0 || expired {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
@@ -67,23 +68,4 @@ func keepOwner(file *os.File, path string) {
 			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // only root may, and only root needs to
 		}
 	}
-}
-
-// spareRoom is what a copy leaves free, for the daemon's appends.
-const spareRoom = 8 << 20
-
-func freeSpace(dir string) (int64, error) {
-	var stat syscall.Statfs_t
-	if err := syscall.Statfs(dir, &stat); err != nil {
-		return 0, &os.PathError{Op: "measure the free space in", Path: dir, Err: err}
-	}
-	return int64(stat.Bavail * uint64(stat.Bsize)), nil
-}
-
-func needRoom(dir string, size int64, free func(string) (int64, error)) error {
-	room, err := free(dir)
-	if need := size + spareRoom; err == nil && room < need {
-		return fmt.Errorf("%w: the new file needs about %d MiB in %s, which has %d MiB free", syscall.ENOSPC, need>>20+1, dir, room>>20)
-	}
-	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -13,15 +14,30 @@ import (
 // anyHost stands for all hosts, in a version that has no Reroutes.
 const anyHost = ""
 
-// appendHostMark appends what stands for a host in poolBucket. With a key for
-// each host, a batch would rewrite a page for each.
+// appendHostMark appends a host's mark, its CRC-32, to a value of poolBucket.
+// The index has no key for each host, since an append would then rewrite a page
+// for each.
 func appendHostMark(to []byte, host string) []byte {
 	return binary.BigEndian.AppendUint32(to, crc32.ChecksumIEEE([]byte(host)))
 }
 
+// versionKindOf says which version of a pool an event carries, if any.
+func versionKindOf(e *events.Event) (kind versionKind, isVersion bool) {
+	if e.Live != nil {
+		kind |= liveVersion
+	}
+	switch doc := e.Document(); {
+	case doc == nil:
+		kind |= noDocument
+	case doc.Base == 0:
+		kind |= wholeVersion
+	}
+	return kind, e.Live != nil || e.Intent != nil
+}
+
 // indexEntryOf returns an event's entry in poolBucket or rulingBucket.
 func indexEntryOf(e *events.Event) (_ entry, indexed bool) {
-	kind, isVersion := indexEntry(e)
+	kind, isVersion := versionKindOf(e)
 	if !isVersion {
 		if e.Rollout == nil && e.Taint == nil && e.Decision == nil {
 			return entry{}, false
@@ -53,19 +69,21 @@ func hasMark(value []byte, marks [][]byte) bool {
 	return false
 }
 
-// rerouteReach is how many index entries one query looks through.
-const rerouteReach = 4 * batchEntries
+// rerouteBatch is how many index entries one query looks through.
+const rerouteBatch = 4 * batchEntries
 
-// LastReroute returns a kept live version of a pool, up to seq, after which none
-// has reroutes for the hosts: each has [events.Reroutes] that names none of them.
-// It returns 0 if that is so for all. Only by a rare chance is it so for the
-// version itself.
+// LastReroute returns the last live version of a pool, up to seq, that may have
+// changed the routing of one of the hosts: its [events.Reroutes] is nil or
+// names the host. It returns 0 if no version after the checkpoint did.
+//
+// The index stores checksums of hosts, so in rare cases the result is a later
+// version that names none of them. No matching version is ever skipped.
 func (r *Reader) LastReroute(pool string, hosts []string, seq events.Seq) (events.Seq, error) {
 	c, err := r.checkpoint()
 	if err != nil {
 		return 0, r.wrap(err)
 	}
-	q := query{Bucket: poolBucket, Prefix: append([]byte(pool), 0), Reverse: true, Limit: rerouteReach}
+	q := query{Bucket: poolBucket, Prefix: append([]byte(pool), 0), Reverse: true, Limit: rerouteBatch}
 	for _, host := range append([]string{anyHost}, hosts...) {
 		q.Marks = append(q.Marks, appendHostMark(nil, host))
 	}
@@ -87,8 +105,9 @@ func (r *Reader) LastReroute(pool string, hosts []string, seq events.Seq) (event
 	return 0, nil
 }
 
-// Timeline yields what [Reader.Versions] does and, in their places, the pool's
-// verdicts, taints and decisions, and the decisions that are about no one pool.
+// Timeline yields what [Reader.Versions] does, merged in order with the pool's
+// rollout checks, taints and decisions, and with the decisions that name no
+// pool.
 func (r *Reader) Timeline(pool string, from, to events.Seq) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		if err := r.walkTimeline(pool, from, to, func(record Record) bool { return yield(record, nil) }); err != nil {
@@ -105,7 +124,7 @@ func (r *Reader) walkTimeline(pool string, from, to events.Seq, visit func(Recor
 	}
 	lists := []struct{ bucket, name string }{{poolBucket, pool}, {rulingBucket, pool}, {rulingBucket, ""}}
 	for from = max(from, c.Seq+1); ; {
-		// The next few of all are among the next few of each.
+		// Merge the lists: the next batch is among the next batch of each.
 		var seqs []events.Seq
 		for _, list := range lists {
 			enough := len(seqs) + batch
@@ -122,9 +141,50 @@ func (r *Reader) walkTimeline(pool string, from, to events.Seq, visit func(Recor
 		slices.Sort(seqs)
 		seqs = slices.Compact(seqs)
 		records, err := r.fetch(seqs[:min(len(seqs), batch)]...)
-		if err != nil || len(records) == 0 || slices.ContainsFunc(records, func(record Record) bool { return !visit(record) }) {
+		if err != nil || len(records) == 0 || !visitAll(records, visit) {
 			return err
 		}
 		from = records[len(records)-1].Seq + 1
+	}
+}
+
+type indexedVersion struct {
+	seq  events.Seq
+	kind versionKind
+}
+
+// index yields the entries that an index has under a name, from one sequence,
+// which is not 0, to another.
+func (r *Reader) index(bucket, name string, from, to events.Seq, back bool) iter.Seq2[indexedVersion, error] {
+	return func(yield func(indexedVersion, error) bool) {
+		for limit := 32; from <= to; limit = min(8*limit, batchEntries) {
+			q := query{Bucket: bucket, Prefix: append([]byte(name), 0), From: poolKey(name, from), Reverse: back, Limit: limit}
+			if back {
+				q.From = poolKey(name, to)
+			}
+			entries, err := r.query(q)
+			if err != nil {
+				yield(indexedVersion{}, err)
+				return
+			}
+			for _, e := range entries {
+				seq := keySeq(e.Key)
+				if len(e.Value) == 0 || seq == 0 || seq == math.MaxUint64 {
+					yield(indexedVersion{}, damaged("the index %s is unreadable at %q", bucket, name))
+					return
+				}
+				if seq < from || seq > to || !yield(indexedVersion{seq, versionKind(e.Value[0])}, nil) {
+					return
+				}
+				if back {
+					to = seq - 1
+				} else {
+					from = seq + 1
+				}
+			}
+			if len(entries) == 0 {
+				return
+			}
+		}
 	}
 }

@@ -77,12 +77,12 @@ func TestRerouteIsFoundBeyondOneQuerysReach(t *testing.T) {
 	s := openIn(t, t.TempDir())
 	must(s.Append(nil, rerouting("web", "a.test"), rerouting("web", "b.test")))(t)
 	ok(t, s.update(func(tx *bolt.Tx) error {
-		for seq := range events.Seq(rerouteReach) {
+		for seq := range events.Seq(rerouteBatch) {
 			ok(t, tx.Bucket([]byte(poolBucket)).Put(poolKey("web", seq+3), []byte{0}))
 		}
 		return nil
 	}))
-	for _, from := range []events.Seq{rerouteReach, rerouteReach + 1, rerouteReach + 2} {
+	for _, from := range []events.Seq{rerouteBatch, rerouteBatch + 1, rerouteBatch + 2} {
 		if found := must(s.LastReroute("web", []string{"a.test"}, from))(t); found != 1 {
 			t.Errorf("from %d, the last reroute is given as %d, want 1", from, found)
 		}

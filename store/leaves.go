@@ -7,18 +7,19 @@ import (
 	"sync/atomic"
 )
 
-// unreadLeaves are those that a check has skipped, so that opening a file does
-// not read all of it. They are by bucket, in the order of their keys. One that
-// is no leaf could lead bbolt round a loop, so a read looks before it gets
-// there.
+// unreadLeaves are the leaves that a check has skipped, so that opening a file
+// does not read all of it. They are listed by bucket, in the order of their
+// keys. If such a page is not in fact a leaf, bbolt could loop for ever, so a
+// query checks it before bbolt reaches it.
 type unreadLeaves struct {
 	// pages is the check that skipped them.
 	pages *pageFile
 	runs  map[string][]*leafRun
 }
 
-// leafRun is the leaves of one branch, but for its first and last. A cursor
-// that enters the branch gets to those two first, and they have been read.
+// leafRun is the leaves of one branch, except its first and last. Those two
+// have been checked already, and a cursor that enters the branch reaches one of
+// them first.
 type leafRun struct {
 	low    []byte
 	ids    []uint64
@@ -28,7 +29,8 @@ type leafRun struct {
 	bounds [][]byte
 }
 
-// runAt returns the run that a key leads to, or nil, and all the keys that do.
+// runAt returns the run that a key belongs to, or nil, and the range of all
+// keys that belong to it.
 func (u unreadLeaves) runAt(bucket string, key []byte) (_ *leafRun, keys span) {
 	runs := u.runs[bucket]
 	if len(runs) == 0 {
@@ -44,8 +46,8 @@ func (u unreadLeaves) runAt(bucket string, key []byte) (_ *leafRun, keys span) {
 	return runs[i], keys
 }
 
-// beforePut checks in full the leaves that a new key can go into: to rewrite a
-// damaged one could free pages of the log. Only the writer calls it.
+// beforePut fully checks the leaves that a new key can go into, since rewriting
+// a damaged one could free pages of the log. Only the writer calls it.
 func (u unreadLeaves) beforePut(bucket string, key []byte) error {
 	run, _ := u.runAt(bucket, key)
 	if run == nil || run.bounds == nil {
@@ -64,9 +66,9 @@ func (u unreadLeaves) beforePut(bucket string, key []byte) error {
 	return nil
 }
 
-// approacher returns a function that checks the leaves which a cursor at a key,
-// or on its way there, can get to next.
-func (u unreadLeaves) approacher(file *os.File, bucket string) func(key []byte) error {
+// leafChecker returns a function to call before a cursor seeks a key or moves
+// on from it. The function checks the leaves that the cursor can reach next.
+func (u unreadLeaves) leafChecker(file *os.File, bucket string) func(key []byte) error {
 	var passed *span
 	return func(key []byte) error {
 		if passed != nil && passed.has(key) {
@@ -74,11 +76,11 @@ func (u unreadLeaves) approacher(file *os.File, bucket string) func(key []byte) 
 		}
 		run, keys := u.runAt(bucket, key)
 		passed = &keys
-		return u.approach(file, run)
+		return u.checkRun(file, run)
 	}
 }
 
-func (u unreadLeaves) approach(file *os.File, run *leafRun) error {
+func (u unreadLeaves) checkRun(file *os.File, run *leafRun) error {
 	if run == nil || run.passed.Load() {
 		return nil
 	}
@@ -87,7 +89,7 @@ func (u unreadLeaves) approach(file *os.File, run *leafRun) error {
 		if _, err := file.ReadAt(p.start, int64(id*u.pages.pageSize)); err != nil {
 			return err
 		}
-		// bbolt notices a wrong id by itself, and just where it matters.
+		// A wrong id is left to bbolt, which reports it only if that page is read.
 		if native.Uint64(p.start) == id && p.kind() != leafPage {
 			return damaged("page %d should be a leaf", id)
 		}

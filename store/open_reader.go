@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// handover is how long a reader waits for a daemon that holds the file but
-// does not answer yet, or not any more.
-const handover = 10 * time.Second
+// daemonWait is how long a reader waits for a daemon that has locked the file
+// but does not answer, because it is starting or stopping.
+const daemonWait = 10 * time.Second
 
 // OpenReader returns a Reader of the store at path, which is a data folder or
 // a store file such as a backup.
@@ -23,20 +23,19 @@ func OpenReader(path string) (*Reader, error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		path = filepath.Join(path, fileName)
 	}
-	r := &Reader{path: path, source: &visitor{path: path, daemon: dial(filepath.Dir(path))}}
+	r := &Reader{path: path, source: &externalSource{path: path, daemon: dial(filepath.Dir(path))}}
 	if _, err := r.query(query{Bucket: metaBucket}); err != nil {
 		return nil, r.wrap(err)
 	}
 	return r, nil
 }
 
-// InUse reports whether a process holds the store for writing now.
+// InUse reports whether a process has the store open for writing now.
 func (r *Reader) InUse() bool { return hasWriter(r.path) }
 
-// fileOrDaemon does a job on the file or, if a daemon holds that, through the
-// daemon.
+// fileOrDaemon calls onFile or, if a daemon has locked the file, throughDaemon.
 func fileOrDaemon(onFile, throughDaemon func() error) error {
-	for deadline := time.Now().Add(handover); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(daemonWait); ; time.Sleep(20 * time.Millisecond) {
 		err := onFile()
 		if !errors.Is(err, ErrInUse) {
 			return err
@@ -50,54 +49,58 @@ func fileOrDaemon(onFile, throughDaemon func() error) error {
 	}
 }
 
-// visitor is the source of a process that does not hold the store.
-type visitor struct {
+// externalSource is the source of a process that has not opened the store for
+// writing.
+type externalSource struct {
 	path   string
 	daemon remote
 
 	mu sync.Mutex
-	// These describe the file as it was when its pages last passed.
-	vetted os.FileInfo
-	commit uint64
-	unread unreadLeaves
+	// These describe the file as it was when its pages were last checked.
+	checked os.FileInfo
+	commit  uint64
+	unread  unreadLeaves
 }
 
-func (v *visitor) answer(q query) (entries []entry, err error) {
+func (s *externalSource) answer(q query) (entries []entry, err error) {
 	err = fileOrDaemon(func() error {
-		db, err := openFile(v.path, false, v.vet)
+		db, err := openFile(s.path, false, s.checkFile)
 		if err != nil {
 			return err
 		}
 		entries, err = q.run(db)
 		return errors.Join(err, db.Close())
 	}, func() (err error) {
-		entries, err = v.daemon.query(q)
+		entries, err = s.daemon.query(q)
 		return err
 	})
 	return entries, err
 }
 
-func (v *visitor) vet(pages *pageFile) (unreadLeaves, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+// checkFile checks the pages, unless the file is unchanged since the last
+// check.
+func (s *externalSource) checkFile(pages *pageFile) (unreadLeaves, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	info, err := pages.file.Stat()
 	if err != nil {
 		return unreadLeaves{}, err
 	}
-	if !os.SameFile(info, v.vetted) || !info.ModTime().Equal(v.vetted.ModTime()) || pages.txid != v.commit {
+	unchanged := os.SameFile(info, s.checked) && info.ModTime().Equal(s.checked.ModTime()) && pages.txid == s.commit
+	if !unchanged {
 		if err := pages.check(forReading); err != nil {
 			return unreadLeaves{}, err
 		}
-		v.vetted = info
-		v.commit = pages.txid
-		v.unread = pages.unread
+		s.checked = info
+		s.commit = pages.txid
+		s.unread = pages.unread
 	}
-	return v.unread, nil
+	return s.unread, nil
 }
 
-func (v *visitor) checkPages(ctx context.Context) error {
+func (s *externalSource) checkPages(ctx context.Context) error {
 	return fileOrDaemon(func() error {
-		file, err := lockFile(v.path, false)
+		file, err := lockFile(s.path, false)
 		if err != nil {
 			return err
 		}
@@ -108,5 +111,5 @@ func (v *visitor) checkPages(ctx context.Context) error {
 		}
 		pages.pause = ctx.Err
 		return pages.check(everyPage)
-	}, func() error { return v.daemon.call(ctx, checkRoute, true, new(bool)) })
+	}, func() error { return s.daemon.call(ctx, checkRoute, true, new(bool)) })
 }

@@ -21,7 +21,7 @@ const (
 	boltMagic   = 0xED0CDAED
 	boltVersion = 2
 	// A page starts with its id (8 bytes), its type (2), its number of
-	// elements (2) and the number of pages that it runs on into (4).
+	// elements (2) and the number of overflow pages (4).
 	pageHeader  = 16
 	elementSize = 16
 	// A bucket's value is its root page (8), a counter (8) and, if that page is
@@ -40,14 +40,14 @@ const (
 
 var native = binary.NativeEndian
 
-// thoroughness says which pages a check reads.
-type thoroughness int
+// checkLevel says which pages a check reads.
+type checkLevel int
 
 const (
-	// forReading leaves most leaves for later.
-	forReading thoroughness = iota
-	// forWriting skips the log's leaves that are never written again, and leaves
-	// those of the indexes until they are.
+	// forReading skips most leaves. A query checks them when it reaches them.
+	forReading checkLevel = iota
+	// forWriting skips the log's leaves that are never written again. It defers
+	// those of the indexes until a write reaches them.
 	forWriting
 	// everyPage also accounts for each page, and for both headers.
 	everyPage
@@ -62,7 +62,7 @@ type pageFile struct {
 	// newer, bbolt has gone back by a commit.
 	badHeader bool
 
-	level thoroughness
+	level checkLevel
 	// pause, if set, is called between pages, and ends the check by an error.
 	pause func() error
 	seen  []bool
@@ -90,7 +90,7 @@ func readHeader(file *os.File) (*pageFile, error) {
 		}
 	}
 	f := first
-	if first == nil || second != nil && second.txid > first.txid {
+	if second != nil && (first == nil || second.txid > first.txid) {
 		f = second
 	}
 	switch {
@@ -123,15 +123,16 @@ func readMeta(file *os.File, at uint64) *pageFile {
 		file: file, pageSize: uint64(native.Uint32(m[8:])),
 		root: native.Uint64(m[16:]), freelist: native.Uint64(m[32:]), pages: native.Uint64(m[40:]), txid: native.Uint64(m[48:]),
 	}
-	if native.Uint32(m) != boltMagic || native.Uint32(m[4:]) != boltVersion || native.Uint64(m[metaSize-8:]) != sum.Sum64() ||
-		f.pageSize < 1024 || f.pageSize > 1<<16 {
+	isBolt := native.Uint32(m) == boltMagic && native.Uint32(m[4:]) == boltVersion
+	intact := native.Uint64(m[metaSize-8:]) == sum.Sum64()
+	if !isBolt || !intact || f.pageSize < 1024 || f.pageSize > 1<<16 {
 		return nil
 	}
 	return f
 }
 
 // check walks the commit's pages, which nothing may overwrite meanwhile.
-func (f *pageFile) check(level thoroughness) error {
+func (f *pageFile) check(level checkLevel) error {
 	f.level, f.seen = level, make([]bool, f.pages)
 	f.unread = unreadLeaves{f, map[string][]*leafRun{}}
 	if level == everyPage && f.badHeader {
@@ -151,6 +152,7 @@ func (f *pageFile) check(level thoroughness) error {
 	return nil
 }
 
+// claim marks count pages from id on as seen. Each may be seen only once.
 func (f *pageFile) claim(id, count uint64) error {
 	if id < 2 || id >= f.pages || count > f.pages-id {
 		return damaged("page %d is outside the file", id)
@@ -164,7 +166,7 @@ func (f *pageFile) claim(id, count uint64) error {
 	return nil
 }
 
-// page is a page with those that it runs on into, or a leaf within a value.
+// page is a page with its overflow pages, or a leaf that is inline in a value.
 type page struct {
 	id, at, size uint64
 	// start has its first bytes.
@@ -228,7 +230,8 @@ type element struct {
 }
 
 func (f *pageFile) elements(p page, keys span) ([]element, error) {
-	if p.kind() != leafPage && (p.kind() != branchPage || p.count() == 0) {
+	isBranch := p.kind() == branchPage && p.count() > 0
+	if p.kind() != leafPage && !isBranch {
 		return nil, damaged("page %d is neither a branch nor a leaf", p.id)
 	}
 	table, err := f.slice(p, pageHeader, p.count()*elementSize)
@@ -255,7 +258,8 @@ func (f *pageFile) elements(p page, keys span) ([]element, error) {
 		if e.key, err = f.slice(p, at, size); err != nil {
 			return nil, err
 		}
-		if !keys.has(e.key) || i > 0 && bytes.Compare(e.key, elements[i-1].key) <= 0 {
+		ascending := i == 0 || bytes.Compare(e.key, elements[i-1].key) > 0
+		if !keys.has(e.key) || !ascending {
 			return nil, damaged("the keys of page %d are out of order", p.id)
 		}
 	}
@@ -315,7 +319,9 @@ func (f *pageFile) bucket(p page, e element, depth int) error {
 	}
 	if len(value) >= bucketHeader && native.Uint64(value) != 0 {
 		f.inBucket = string(e.key)
-		allLeaves := f.level == everyPage || f.level == forWriting && !slices.Contains([]string{logBucket, poolBucket, rulingBucket}, f.inBucket)
+		growsWithLog := slices.Contains([]string{logBucket, poolBucket, rulingBucket}, f.inBucket)
+		rewritten := f.level == forWriting && !growsWithLog
+		allLeaves := f.level == everyPage || rewritten
 		_, err := f.tree(native.Uint64(value), span{}, depth+1, allLeaves)
 		return err
 	}

@@ -34,7 +34,7 @@ func FuzzPages(f *testing.F) {
 		file := must(os.Open(path))(t)
 		defer file.Close()
 		var err error
-		for _, level := range []thoroughness{forReading, forWriting, everyPage} {
+		for _, level := range []checkLevel{forReading, forWriting, everyPage} {
 			var pages *pageFile
 			if pages, err = readHeader(file); err == nil {
 				err = pages.check(level)

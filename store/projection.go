@@ -15,9 +15,9 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// Projection is something derived from the log, which the store does not look
-// into. It can always be made again. One that fails its checksum is read with
-// no Projector and no Data.
+// Projection is data derived from the log, which the store does not interpret.
+// It can always be computed again. One that fails its checksum is read with a
+// zero Projector and no Data.
 type Projection struct {
 	// Seq is the last event that it reflects.
 	Seq events.Seq
@@ -59,8 +59,9 @@ func decodeProjection(value []byte) Projection {
 	}
 }
 
-// PutDesired brings the stored desired state to d.Seq in one transaction. It
-// removes the pools that have no data, and leaves those that d does not name.
+// PutDesired updates the stored desired state to d.Seq in one transaction. It
+// removes the pools whose data is empty, and leaves alone those that d does not
+// name.
 func (s *Store) PutDesired(d Desired) error {
 	packed, err := pack(d.Pools)
 	if err != nil {
@@ -107,7 +108,7 @@ func pack(pools map[string][]byte) (map[string][]byte, error) {
 	return packed, nil
 }
 
-// unpack returns nil for what pack did not make.
+// unpack decompresses one pool. It returns nil if the data is invalid.
 func unpack(packed []byte) []byte {
 	data, err := io.ReadAll(flate.NewReader(bytes.NewReader(packed)))
 	if err != nil {
@@ -130,8 +131,8 @@ func (r *Reader) Desired() (Desired, error) {
 	return d, r.wrap(err)
 }
 
-// PutSnapshots stores folds of the whole log, each under its sequence, in one
-// transaction. One with no Data removes what is stored there.
+// PutSnapshots stores snapshots of the fold, each under its sequence, in one
+// transaction. One with no Data removes the snapshot at its sequence.
 func (s *Store) PutSnapshots(snapshots ...Projection) error {
 	return s.update(func(tx *bolt.Tx) (err error) {
 		bucket := tx.Bucket([]byte(snapshotBucket))
@@ -155,13 +156,15 @@ func (r *Reader) Snapshots(from, to events.Seq) iter.Seq2[Projection, error] {
 	return func(yield func(Projection, error) bool) {
 		for to >= max(from, 1) {
 			entries, err := r.query(query{Bucket: snapshotBucket, From: seqKey(to), Reverse: true, Limit: 1})
-			if err == nil && len(entries) > 0 && (len(entries[0].Key) != 8 || keySeq(entries[0].Key) > to) {
-				err = damaged("the keys of the snapshots are broken")
-			}
 			if err != nil {
 				yield(Projection{}, r.wrap(err))
+				return
 			}
-			if err != nil || len(entries) == 0 {
+			if len(entries) == 0 {
+				return
+			}
+			if key := entries[0].Key; len(key) != 8 || keySeq(key) > to {
+				yield(Projection{}, r.wrap(damaged("the keys of the snapshots are broken")))
 				return
 			}
 			p := decodeSnapshot(entries[0])

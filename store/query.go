@@ -9,13 +9,13 @@ import (
 )
 
 // A query is answered in one short transaction, and its answer is a copy. So
-// no reader, however slow, holds up the writer when the file has to grow.
+// no reader, however slow, blocks the writer when the file has to grow.
 const (
 	batchEntries = 4096
 	batchBytes   = 1 << 20
 )
 
-// source is a Reader's way to the file.
+// source answers a Reader's queries, from the file or through the daemon.
 type source interface {
 	answer(query) ([]entry, error)
 	checkPages(context.Context) error
@@ -34,8 +34,8 @@ type query struct {
 	// Limit, if positive, ends the answer after that many entries or after
 	// batchBytes, whichever comes first.
 	Limit int
-	// Marks, if there are any, cut the answer down to one entry: the first that has
-	// one of them, or else the one at which Limit ends the walk.
+	// Marks are host marks. If there are any, the answer is a single entry: the
+	// first that has one of them, or else the one at which Limit ends the walk.
 	Marks [][]byte
 
 	// Also names buckets whose entries are added, all from the same commit.
@@ -72,26 +72,26 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	if bucket == nil {
 		return nil, damaged("bucket %s is missing", q.Bucket)
 	}
-	approach := db.unread.approacher(db.file, q.Bucket)
+	checkLeaves := db.unread.leafChecker(db.file, q.Bucket)
 	var size int64
-	var room []byte // one allocation serves many small entries
+	var buffer []byte // one allocation serves many small entries
 	add := func(key, value []byte) error {
 		size += int64(len(key) + len(value))
 		if size > tx.Size() {
 			return damaged("bucket %s claims more bytes than the file has", q.Bucket)
 		}
 		n := len(key) + len(value)
-		if n > len(room) {
-			room = make([]byte, max(n, min(int(size), 16<<10)))
+		if n > len(buffer) {
+			buffer = make([]byte, max(n, min(int(size), 16<<10)))
 		}
-		both := room[:n:n]
-		room = room[copy(both, key)+copy(both[len(key):], value):]
+		both := buffer[:n:n]
+		buffer = buffer[copy(both, key)+copy(both[len(key):], value):]
 		entries = append(entries, entry{Key: both[:len(key):len(key)], Value: both[len(key):]})
 		return nil
 	}
 
 	for _, key := range q.Keys {
-		if err := approach(key); err != nil {
+		if err := checkLeaves(key); err != nil {
 			return nil, err
 		}
 		if value := bucket.Get(key); value != nil {
@@ -104,7 +104,7 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 		return entries, nil
 	}
 
-	if err := approach(q.From); err != nil {
+	if err := checkLeaves(q.From); err != nil {
 		return nil, err
 	}
 	if len(q.Marks) == 0 {
@@ -112,20 +112,26 @@ func (q query) read(db *database, tx *bolt.Tx) (entries []entry, err error) {
 	}
 	key, value, step := q.seek(bucket.Cursor())
 	for n := 1; key != nil && bytes.HasPrefix(key, q.Prefix); key, value = step() {
-		if len(q.Marks) == 0 || n == q.Limit || hasMark(value, q.Marks) {
-			if err := add(key, value); err != nil || len(q.Marks) > 0 || q.Limit > 0 && (n == q.Limit || size >= batchBytes) {
+		searching := len(q.Marks) > 0
+		atLimit := n == q.Limit
+		if !searching || atLimit || hasMark(value, q.Marks) {
+			if err := add(key, value); err != nil {
 				return entries, err
+			}
+			full := q.Limit > 0 && size >= batchBytes
+			if searching || atLimit || full {
+				return entries, nil
 			}
 		}
 		n++
-		if err := approach(key); err != nil {
+		if err := checkLeaves(key); err != nil {
 			return nil, err
 		}
 	}
 	return entries, nil
 }
 
-// seek returns the walk's first entry, and the way to the next.
+// seek returns the walk's first entry, and the function that gives the next.
 func (q query) seek(cursor *bolt.Cursor) (key, value []byte, step func() ([]byte, []byte)) {
 	key, value = cursor.Seek(q.From)
 	if !q.Reverse {

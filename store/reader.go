@@ -8,20 +8,21 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// Reader reads a store. It is safe for concurrent use, and holds nothing open
+// Reader reads a store. It is safe for concurrent use, and keeps nothing open
 // between calls.
 type Reader struct {
 	path   string
 	source source
-	// nameless keeps a path that means nothing to the user out of errors.
-	nameless bool
+	// omitPath leaves the path out of errors. It is set for a scratch file,
+	// whose name means nothing to the user.
+	omitPath bool
 }
 
 // Path returns the path of the store file.
 func (r *Reader) Path() string { return r.path }
 
 func (r *Reader) wrap(err error) error {
-	if err == nil || r.nameless {
+	if err == nil || r.omitPath {
 		return err
 	}
 	return fmt.Errorf("store %s: %w", r.path, err)
@@ -94,31 +95,6 @@ func decodeHead(value []byte) (Head, error) {
 	return Head{}, damaged("the note of the log's end is unreadable")
 }
 
-// Record is an event as the log holds it.
-type Record struct {
-	events.Event
-	Hash Hash
-	// JSON is the text that was hashed.
-	JSON []byte
-}
-
-func (r *Record) head() Head { return Head{Seq: r.Seq, Time: r.Time, Hash: r.Hash} }
-
-func decodeRecord(e entry) (record Record, err error) {
-	seq := keySeq(e.Key)
-	if len(e.Value) < len(record.Hash) {
-		return Record{}, badRecord(seq, "is cut short")
-	}
-	record.JSON = e.Value[copy(record.Hash[:], e.Value):]
-	if record.Event, err = events.Decode(record.JSON); err != nil {
-		return Record{}, badRecord(seq, "is unreadable: %v", err)
-	}
-	if record.Seq != seq {
-		return Record{}, badRecord(seq, "is out of place: it says that it is %d", record.Seq)
-	}
-	return record, nil
-}
-
 // hashAt returns the hash that the record after seq follows.
 func (r *Reader) hashAt(seq events.Seq) (hash Hash, err error) {
 	value, err := r.get(logBucket, seqKey(seq))
@@ -169,7 +145,8 @@ func (r *Reader) fetch(seqs ...events.Seq) ([]Record, error) {
 	for _, seq := range seqs {
 		wanted = append(wanted, seq-1, seq)
 	}
-	// The checkpoint is of the same commit, since the first record follows it.
+	// The first record's hash builds on the checkpoint's, so read both from the
+	// same commit.
 	logged, meta, err := r.entriesAt(logBucket, wanted, metaBucket)
 	if err != nil {
 		return nil, err
@@ -224,20 +201,4 @@ func (r *Reader) entriesAt(bucket string, seqs []events.Seq, also ...string) (fo
 		}
 	}
 	return found, others, err
-}
-
-// encodeCarried ends the value with a sum of its own, since the hash that the
-// record follows is gone.
-func encodeCarried(record *Record) []byte {
-	sum := record.Hash.next(record.JSON)
-	return slices.Concat(record.Hash[:], record.JSON, sum[:])
-}
-
-func decodeCarried(e entry) (Record, error) {
-	end := max(0, len(e.Value)-len(Hash{}))
-	record, err := decodeRecord(entry{Key: e.Key, Value: e.Value[:end]})
-	if err == nil && record.Hash.next(record.JSON) != Hash(e.Value[end:]) {
-		return Record{}, badRecord(record.Seq, "does not match its hash")
-	}
-	return record, err
 }

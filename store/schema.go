@@ -17,8 +17,8 @@ const (
 
 // Buckets. A sequence in a key or a value is 8 bytes, big-endian.
 const (
-	// metaBucket holds the format, which package migrations owns, and the keys
-	// below but for foldKey.
+	// metaBucket holds the format, which package migrations owns, and all the
+	// keys below except foldKey.
 	metaBucket = "meta"
 	// logBucket maps a sequence to the record's hash and then its JSON.
 	logBucket = "log"
@@ -26,7 +26,7 @@ const (
 	cursorBucket = "cursors"
 	// poolBucket indexes the events that carry or end a pool's document. It
 	// maps the pool's name, a zero byte and a sequence to a versionKind and,
-	// for a live version, the hostMark of each host that it reroutes.
+	// for a live version, the host mark of each host that it reroutes.
 	poolBucket = "pool-index"
 	// rulingBucket indexes verdicts, taints and decisions, with keys like those of
 	// poolBucket. A decision that is about no one pool is under the empty name.
@@ -58,7 +58,8 @@ const (
 	clusterKey = "cluster"
 	// headKey holds the last record's sequence and hash, so that its loss shows.
 	headKey = "head"
-	// desiredKey holds a Projection with no data: desiredBucket is as of that.
+	// desiredKey holds a Projection with no data, which gives the sequence and
+	// the projector that desiredBucket reflects.
 	desiredKey = "desired"
 	// checkpointKey holds an encoded Checkpoint.
 	checkpointKey = "checkpoint"
@@ -71,7 +72,7 @@ type versionKind byte
 
 const (
 	wholeVersion versionKind = 1 << iota // its document needs no base
-	liveVersion                          // it is no intent
+	liveVersion                          // it was read from Edge-LB, not intended
 	noDocument                           // the pool is, or is to be, absent
 )
 

@@ -47,7 +47,8 @@ func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(co
 				http.StatusRequestEntityTooLarge)
 			return
 		}
-		// Only once the body has been read does a caller who leaves end the context.
+		// net/http cancels the context on a disconnect only after the whole body
+		// has been read.
 		var request Request
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
 		if err == nil {
@@ -58,7 +59,7 @@ func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(co
 			return
 		}
 		answer, err := serve(r.Context(), request)
-		// An answer that cannot be sent has nobody left to read it.
+		// An error in sending means that the caller has gone, so it is ignored.
 		if damage := new(DamageError); errors.As(err, &damage) {
 			w.WriteHeader(http.StatusUnprocessableEntity)
 			_ = gob.NewEncoder(w).Encode(damage)
@@ -88,7 +89,7 @@ func (c remote) call(ctx context.Context, route string, request, answer any) err
 	if err != nil {
 		return err
 	}
-	gone := func(err error) error {
+	noAnswer := func(err error) error {
 		if ctx.Err() != nil || errors.Is(err, fs.ErrPermission) {
 			return cmp.Or(context.Cause(ctx), err)
 		}
@@ -96,7 +97,7 @@ func (c remote) call(ctx context.Context, route string, request, answer any) err
 	}
 	resp, err := c.client.Do(req)
 	if err != nil {
-		return gone(err)
+		return noAnswer(err)
 	}
 	defer func() { _ = resp.Body.Close() }()
 
@@ -113,7 +114,7 @@ func (c remote) call(ctx context.Context, route string, request, answer any) err
 		return fmt.Errorf("the daemon says: %s", bytes.TrimSpace(message))
 	}
 	if err := gob.NewDecoder(resp.Body).Decode(answer); err != nil {
-		return gone(err) // it died in mid-answer
+		return noAnswer(err) // it died in mid-answer
 	}
 	return damage
 }

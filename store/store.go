@@ -1,7 +1,6 @@
 package store
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,21 +24,22 @@ type Store struct {
 
 	// The locks are taken in this order.
 
-	// upkeep admits one compaction or check of the pages at a time.
-	upkeep sync.Mutex
+	// maintenance admits one compaction or check of the pages at a time.
+	maintenance sync.Mutex
 
 	// mu orders appends, and the calls to the follower with them.
 	mu       sync.Mutex
 	head     Head
 	follower func([]Record)
 
-	// writing is held for each write, and to replace db.
+	// writing is locked for each write, and to replace db.
 	writing      sync.Mutex
 	writingSince atomic.Pointer[time.Time]
-	// renamed says that the file's name is not yet known to be durable.
+	// renamed says that compaction has renamed the file, and that the folder
+	// has not been synced since.
 	renamed bool
 
-	// swapping is shared by reads, and held to replace db.
+	// swapping is read-locked by queries, and locked to replace db.
 	swapping sync.RWMutex
 	db       *database
 }
@@ -57,7 +57,7 @@ func Open(dir string) (s *Store, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", path, err)
 	}
-	tidy(dir)
+	cleanUp(dir)
 	return s, nil
 }
 
@@ -79,7 +79,8 @@ func openStore(path string) (*Store, error) {
 		})
 	})
 	if err == nil && migrated {
-		// The pages that the check left for later may be in other use by now.
+		// The migration may have reused pages that the check left unread, so
+		// the check has to start again.
 		if err := db.Close(); err != nil {
 			return nil, err
 		}
@@ -103,15 +104,15 @@ func openStore(path string) (*Store, error) {
 // Close releases the file, once a compaction that is under way has ended.
 // Everything appended is durable already.
 func (s *Store) Close() error {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
+	s.maintenance.Lock()
+	defer s.maintenance.Unlock()
 	return s.db.Close()
 }
 
 func (s *Store) answer(q query) ([]entry, error) {
 	s.swapping.RLock()
 	defer s.swapping.RUnlock()
-	defer s.faults.noteLoss(s.db)
+	defer s.faults.noteBroken(s.db)
 	return q.run(s.db)
 }
 
@@ -121,59 +122,15 @@ func (s *Store) update(f func(*bolt.Tx) error) error {
 	s.writingSince.Store(new(time.Now()))
 	defer s.writingSince.Store(nil)
 	if s.renamed {
-		// A loss of power could bring the old file back, without this write.
+		// Until the rename is durable, a power cut could bring back the old
+		// file, which would lack this write.
 		if err := syncDir(filepath.Dir(s.path)); err != nil {
 			return s.wrap(err)
 		}
 		s.renamed = false
 	}
-	defer s.faults.noteLoss(s.db)
+	defer s.faults.noteBroken(s.db)
 	return s.wrap(s.db.update(f))
-}
-
-// Cluster identifies the source of a store's objects.
-type Cluster struct {
-	// Name is the Mesos framework name.
-	Name string `json:"name"`
-	// UID is that of the namespace kube-system, or empty for a folder of
-	// manifests.
-	UID string `json:"uid,omitempty"`
-}
-
-// String describes the cluster for an error message.
-func (c Cluster) String() string {
-	if c.UID == "" {
-		return fmt.Sprintf("%q (a folder of manifests)", c.Name)
-	}
-	return fmt.Sprintf("%q (kube-system has UID %s)", c.Name, c.UID)
-}
-
-// Bind ties a new store to a cluster, and checks that an old one is tied to
-// the same. Against another cluster, every logged object would look deleted.
-func (s *Store) Bind(c Cluster) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	entries, err := s.query(query{Bucket: metaBucket, Keys: [][]byte{[]byte(clusterKey)}})
-	if err != nil {
-		return s.wrap(err)
-	}
-	if len(entries) == 0 {
-		return s.update(func(tx *bolt.Tx) error {
-			text, err := json.Marshal(c)
-			if err != nil {
-				return err
-			}
-			return tx.Bucket([]byte(metaBucket)).Put([]byte(clusterKey), text)
-		})
-	}
-	var bound Cluster
-	if err := json.Unmarshal(entries[0].Value, &bound); err != nil {
-		return s.wrap(damaged("its cluster is unreadable: %v", err))
-	}
-	if bound != c {
-		return s.wrap(fmt.Errorf("%w: it records %s, but this is %s", ErrOtherCluster, bound, c))
-	}
-	return nil
 }
 
 // Cursors returns the watch positions that the last appends stored.

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -21,22 +18,25 @@ import (
 // Damage gives a [DamageError], which names the first bad record if there is
 // one. A compaction that runs meanwhile can make it fail too.
 func (r *Reader) Verify(ctx context.Context, visit func(*Record) error) (Head, error) {
-	pages := r.source.checkPages(ctx)
-	if pages != nil && !errors.Is(pages, ErrDamaged) {
-		return Head{}, r.wrap(pages)
+	pagesErr := r.source.checkPages(ctx)
+	if pagesErr != nil && !errors.Is(pagesErr, ErrDamaged) {
+		return Head{}, r.wrap(pagesErr)
 	}
 	v := newVerifier(r)
 	err := v.run(ctx, visit)
 	if errors.Is(err, ErrDamaged) {
-		// Only a look at each index entry tells whether an earlier record lacks one.
+		// The sums cannot tell which record lacks its index entry, and it may be
+		// an earlier one. Run again, and look up each entry.
 		exact := newVerifier(r)
 		exact.due = map[string][]entry{}
 		if found := exact.run(ctx, func(*Record) error { return nil }); errors.Is(found, ErrDamaged) && exact.lacking {
 			v, err = exact, found
 		}
 	}
-	if damage := new(DamageError); pages != nil && (!errors.As(err, &damage) || damage.Seq == 0) {
-		err = pages
+	damage, isDamage := errors.AsType[*DamageError](err)
+	namesRecord := isDamage && damage.Seq != 0
+	if pagesErr != nil && !namesRecord {
+		err = pagesErr
 	}
 	return v.head, r.wrap(err)
 }
@@ -46,9 +46,11 @@ type verifier struct {
 	log       *Reader
 	head      Head
 	documents map[string]*lastDocument
-	// tallies sum up, by bucket, the index entries that the records call for.
-	tallies map[string]*tally
-	// due, if it is set, has those that are yet to be looked up one by one.
+	// sums has, for each index, the sum of the entries that the records
+	// require.
+	sums map[string]*indexSum
+	// due, if it is not nil, has the entries that are yet to be looked up one
+	// by one.
 	due map[string][]entry
 	// lacking says that one of them was not found.
 	lacking bool
@@ -62,9 +64,9 @@ type lastDocument struct {
 var indexBuckets = []string{poolBucket, rulingBucket, clockBucket}
 
 func newVerifier(log *Reader) *verifier {
-	v := &verifier{log: log, documents: map[string]*lastDocument{}, tallies: map[string]*tally{}}
+	v := &verifier{log: log, documents: map[string]*lastDocument{}, sums: map[string]*indexSum{}}
 	for _, bucket := range indexBuckets {
-		v.tallies[bucket] = new(tally)
+		v.sums[bucket] = new(indexSum)
 	}
 	return v
 }
@@ -77,7 +79,8 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 	if err := v.checkStart(checkpoint); err != nil {
 		return err
 	}
-	// The last record may be the bad one, and is not the first to look at.
+	// Take the end of the log from headKey. Reading the last record now could
+	// report it as damaged ahead of an earlier one.
 	tail, err := v.log.get(metaBucket, []byte(headKey))
 	if err != nil {
 		return err
@@ -90,7 +93,7 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 	v.head = checkpoint.Head
 	err = v.log.walk(checkpoint.Seq+1, marked.Seq, func(records []Record) error {
 		err := v.checkBatch(records, visit)
-		// A record that its index lacks comes before any that ended the batch.
+		// A missing index entry belongs to an earlier record than err does.
 		if earlier := v.lookUp(); earlier != nil {
 			return earlier
 		}
@@ -108,8 +111,8 @@ func (v *verifier) run(ctx context.Context, visit func(*Record) error) error {
 	return v.checkIndexes(ctx)
 }
 
-// checkStart looks for records that the walk would not reach. Readers would take
-// one for the carried record of that sequence, or for one that was removed.
+// checkStart looks for records before the checkpoint, which the walk would not
+// reach. A reader could mistake one for a carried or a removed record.
 func (v *verifier) checkStart(checkpoint Checkpoint) error {
 	entries, err := v.log.query(query{Bucket: logBucket, Limit: 1})
 	if errors.Is(err, ErrDamaged) {
@@ -235,43 +238,4 @@ func (r *Reader) holds(want Head) error {
 		return fmt.Errorf("%w: record %d has hash %s, not %s", ErrReplaced, want.Seq, hash, want.Hash)
 	}
 	return err
-}
-
-var errWriterWaits = errors.New("a write is waiting")
-
-// checkPages keeps one commit's pages from being reused by a read transaction.
-// That blocks a write which has to map a larger file, so it gives way to one
-// that seems stuck, and starts again.
-func (s *Store) checkPages(ctx context.Context) error {
-	s.upkeep.Lock()
-	defer s.upkeep.Unlock()
-	for patience := 100 * time.Millisecond; ; patience *= 2 {
-		tx, pages, err := s.pin()
-		if err != nil {
-			return err
-		}
-		pages.pause = func() error {
-			if since := s.writingSince.Load(); since != nil && time.Since(*since) > patience {
-				return errWriterWaits
-			}
-			return ctx.Err()
-		}
-		if err := errors.Join(pages.check(everyPage), tx.Rollback()); !errors.Is(err, errWriterWaits) {
-			return err
-		}
-	}
-}
-
-func (s *Store) pin() (*bolt.Tx, *pageFile, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if lost := s.db.lost.Load(); lost != nil {
-		return nil, nil, *lost
-	}
-	pages, err := readHeader(s.db.file)
-	if err != nil {
-		return nil, nil, err
-	}
-	tx, err := s.db.Begin(false)
-	return tx, pages, err
 }

@@ -8,22 +8,22 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// tally sums up a set of entries, in any order. Each run hashes them with a
-// seed of its own, so nobody can choose two sets that have the same tally.
-type tally struct {
+// indexSum is a checksum of a set of entries, in any order. Its seed is random,
+// so nobody can choose two sets that have the same sum.
+type indexSum struct {
 	count int
 	sum   uint64
 }
 
-var tallySeed = maphash.MakeSeed()
+var indexSumSeed = maphash.MakeSeed()
 
-func (t *tally) add(e entry) {
+func (t *indexSum) add(e entry) {
 	t.count++
-	t.sum += maphash.Comparable(tallySeed, [2]uint64{maphash.Bytes(tallySeed, e.Key), maphash.Bytes(tallySeed, e.Value)})
+	t.sum += maphash.Comparable(indexSumSeed, [2]uint64{maphash.Bytes(indexSumSeed, e.Key), maphash.Bytes(indexSumSeed, e.Value)})
 }
 
 func (v *verifier) expect(bucket string, e entry) {
-	v.tallies[bucket].add(e)
+	v.sums[bucket].add(e)
 	if v.due != nil {
 		v.due[bucket] = append(v.due[bucket], e)
 	}
@@ -60,7 +60,7 @@ func (v *verifier) lookUp() error {
 // records that have been appended since the start do not count.
 func (v *verifier) checkIndexes(ctx context.Context) error {
 	for _, bucket := range indexBuckets {
-		var found tally
+		var found indexSum
 		var newest events.Seq
 		err := v.log.scan(ctx, bucket, nil, func(entries []entry) error {
 			for _, e := range entries {
@@ -78,7 +78,7 @@ func (v *verifier) checkIndexes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if found != *v.tallies[bucket] || newest > head.Seq {
+		if found != *v.sums[bucket] || newest > head.Seq {
 			return damaged("the index %s has entries that no record calls for", bucket)
 		}
 	}

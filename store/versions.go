@@ -2,7 +2,6 @@ package store
 
 import (
 	"iter"
-	"math"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -42,9 +41,11 @@ func (r *Reader) chain(pool string, seq events.Seq, wanted versionKind) (seqs []
 		if err != nil {
 			return nil, err
 		}
-		first := len(seqs) == 0
-		if first && v.kind&wanted != wanted || !first && v.kind&noDocument != 0 {
-			continue
+		if len(seqs) == 0 && v.kind&wanted != wanted {
+			continue // newer than the wanted version
+		}
+		if len(seqs) > 0 && v.kind&noDocument != 0 {
+			continue // no difference builds on it
 		}
 		seqs = append(seqs, v.seq)
 		if v.kind&(wholeVersion|noDocument) != 0 {
@@ -60,7 +61,8 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 	if err != nil {
 		return PoolVersion{}, err
 	}
-	// This comes second, so that it shows a compaction that has cut the index.
+	// Read the checkpoint after the index, to notice a compaction that has
+	// removed entries from it.
 	if c, err := r.checkpoint(); err != nil {
 		return PoolVersion{}, err
 	} else if seq < c.Seq {
@@ -69,7 +71,11 @@ func (r *Reader) version(pool string, seq events.Seq, wanted versionKind) (PoolV
 		if err != nil {
 			return PoolVersion{}, err
 		}
-		if len(seqs) == 0 || seqs[len(seqs)-1] != seq && !slices.Equal(seqs, last) {
+		if len(seqs) == 0 {
+			return PoolVersion{}, c.removed(seq)
+		}
+		certain := seqs[len(seqs)-1] == seq || slices.Equal(seqs, last)
+		if !certain {
 			return PoolVersion{}, c.removed(seq)
 		}
 	}
@@ -124,7 +130,10 @@ func (r *Reader) walkVersions(pool string, from, to events.Seq, back bool, visit
 	flush := func() (more bool, err error) {
 		records, err := r.fetch(seqs...)
 		seqs = seqs[:0]
-		return err == nil && !slices.ContainsFunc(records, func(record Record) bool { return !visit(record) }), err
+		if err != nil {
+			return false, err
+		}
+		return visitAll(records, visit), nil
 	}
 	for v, err := range r.index(poolBucket, pool, max(from, c.Seq+1), to, back) {
 		if err != nil {
@@ -132,7 +141,11 @@ func (r *Reader) walkVersions(pool string, from, to events.Seq, back bool, visit
 		}
 		// A whole document may be large, so a batch has few of them.
 		seqs = append(seqs, v.seq)
-		if len(seqs) >= 64 || len(seqs) >= 8 && v.kind&wholeVersion != 0 {
+		batch := 64
+		if v.kind&wholeVersion != 0 {
+			batch = 8
+		}
+		if len(seqs) >= batch {
 			if more, err := flush(); !more {
 				return err
 			}
@@ -142,43 +155,13 @@ func (r *Reader) walkVersions(pool string, from, to events.Seq, back bool, visit
 	return err
 }
 
-type indexedVersion struct {
-	seq  events.Seq
-	kind versionKind
-}
-
-// index yields the entries that an index has under a name, from one sequence,
-// which is not 0, to another.
-func (r *Reader) index(bucket, name string, from, to events.Seq, back bool) iter.Seq2[indexedVersion, error] {
-	return func(yield func(indexedVersion, error) bool) {
-		for limit := 32; from <= to; limit = min(8*limit, batchEntries) {
-			q := query{Bucket: bucket, Prefix: append([]byte(name), 0), From: poolKey(name, from), Reverse: back, Limit: limit}
-			if back {
-				q.From = poolKey(name, to)
-			}
-			entries, err := r.query(q)
-			if err != nil {
-				yield(indexedVersion{}, err)
-				return
-			}
-			for _, e := range entries {
-				seq := keySeq(e.Key)
-				if len(e.Value) == 0 || seq == 0 || seq == math.MaxUint64 {
-					yield(indexedVersion{}, damaged("the index %s is unreadable at %q", bucket, name))
-					return
-				}
-				if seq < from || seq > to || !yield(indexedVersion{seq, versionKind(e.Value[0])}, nil) {
-					return
-				}
-				if back {
-					to = seq - 1
-				} else {
-					from = seq + 1
-				}
-			}
-			if len(entries) == 0 {
-				return
-			}
+// visitAll calls visit for each record, and reports whether it always returned
+// true. It stops at the first false.
+func visitAll(records []Record, visit func(Record) bool) bool {
+	for _, record := range records {
+		if !visit(record) {
+			return false
 		}
 	}
+	return true
 }

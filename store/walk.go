@@ -21,18 +21,18 @@ func (r *Reader) Records(from, to events.Seq) iter.Seq2[Record, error] {
 		err := r.walk(max(from, 1), to, func(records []Record) error {
 			for i := range records {
 				if !yield(records[i], nil) {
-					return errEnough
+					return errStopped
 				}
 			}
 			return nil
 		})
-		if err != nil && !errors.Is(err, errEnough) {
+		if err != nil && !errors.Is(err, errStopped) {
 			yield(Record{}, r.wrap(err))
 		}
 	}
 }
 
-var errEnough = errors.New("the caller has had enough")
+var errStopped = errors.New("the caller has stopped iterating")
 
 // walk visits records in batches, and reads the next while one is visited.
 // Every record before the first bad one is visited.
@@ -49,7 +49,7 @@ func (r *Reader) walk(next, to events.Seq, visit func([]Record) error) error {
 	read := func() {
 		ahead, err = r.readBatch(next, int(min(events.Seq(limit), to-next+1)), last)
 		if len(ahead) > 0 {
-			next = next + events.Seq(len(ahead))
+			next += events.Seq(len(ahead))
 			last = ahead[len(ahead)-1].Hash
 			limit = min(2*limit, batchEntries)
 		}
@@ -73,7 +73,7 @@ func (r *Reader) walk(next, to events.Seq, visit func([]Record) error) error {
 func (r *Reader) readBatch(from events.Seq, limit int, last Hash) ([]Record, error) {
 	entries, err := r.query(query{Bucket: logBucket, From: seqKey(from), Limit: limit})
 	if damage := new(DamageError); errors.As(err, &damage) {
-		if limit > 1 { // close in on the first record that cannot be read
+		if limit > 1 { // bisect to the first record that cannot be read
 			return r.readBatch(from, limit/2, last)
 		}
 		return nil, badRecord(from, "cannot be read: %s", damage.Reason)
@@ -81,7 +81,7 @@ func (r *Reader) readBatch(from events.Seq, limit int, last Hash) ([]Record, err
 		return nil, err
 	}
 
-	// Each record holds its own hash, so the parts can be checked side by side.
+	// Each record holds its own hash, so the parts can be checked in parallel.
 	records := make([]Record, len(entries))
 	faults := make([]error, len(entries))
 	inParts(len(entries), func(start, end int) {
@@ -107,7 +107,8 @@ func (r *Reader) readBatch(from events.Seq, limit int, last Hash) ([]Record, err
 	}
 }
 
-// inParts shares n records out among the cores, if they are enough to be worth it.
+// inParts divides n records among the cores, if there are enough of them to be
+// worth it, and waits for all the work.
 func inParts(n int, work func(start, end int)) {
 	const least = 32
 	part := max(least, n/runtime.GOMAXPROCS(0)+1)
@@ -117,17 +118,4 @@ func inParts(n int, work func(start, end int)) {
 		others.Go(func() { work(start, min(start+part, n)) })
 	}
 	work(0, min(part, n))
-}
-
-var errOtherKey = errors.New("another key is in the record's place")
-
-func checkRecord(e entry, seq events.Seq, before Hash) (Record, error) {
-	if len(e.Key) != 8 || keySeq(e.Key) != seq {
-		return Record{}, errOtherKey
-	}
-	record, err := decodeRecord(e)
-	if err == nil && before.next(record.JSON) != record.Hash {
-		return Record{}, badRecord(seq, "does not match its hash")
-	}
-	return record, err
 }

@@ -11,17 +11,17 @@ import (
 	"sync/atomic"
 )
 
-// ErrTooLarge is returned for a reply that was given up.
+// ErrTooLarge is returned for a reply that is over its limit or the budget.
 var ErrTooLarge = errors.New("the reply is too large")
 
-// ErrSpent is the ErrTooLarge of a reply that may pass once others have ended.
+// ErrSpent is the ErrTooLarge of a reply that may fit once others have ended.
 var ErrSpent = fmt.Errorf("%w (over %d MiB, with the others that are being read)", ErrTooLarge, total>>20)
 
 const (
 	// free is how much of each reply is not counted, so that a small one passes
 	// whatever the others do.
 	free = 256 << 10
-	// total is shared by the rest of them.
+	// total is what all replies may take together beyond that.
 	total = 64 << 20
 )
 
@@ -35,41 +35,41 @@ type chunk [64 << 10]byte
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
-// Read reads at most limit bytes. With an error it returns the first of them. A
-// reply that finds the budget spent fails instead of waiting, since those that
-// hold it may never end.
+// Read reads a reply of at most limit bytes. With an error it also returns the
+// start of the reply. If the budget is spent, Read fails instead of waiting,
+// since the replies that use it may never end.
 func (b *Budget) Read(r io.Reader, limit int) (_ string, err error) {
 	m := &meter{Reader: io.LimitReader(r, int64(limit)+1), budget: b}
-	var held []*chunk
+	var parts []*chunk
 	defer func() {
 		b.used.Add(-m.charged)
-		for _, c := range held {
+		for _, c := range parts {
 			chunks.Put(c)
 		}
 	}()
 	size := 0
 	for err == nil {
-		if size == len(held)*len(chunk{}) {
-			held = append(held, chunks.Get().(*chunk))
+		if size == len(parts)*len(chunk{}) {
+			parts = append(parts, chunks.Get().(*chunk))
 		}
 		var n int
-		n, err = m.Read(held[len(held)-1][size%len(chunk{}):])
+		n, err = m.Read(parts[len(parts)-1][size%len(chunk{}):])
 		size += n
 	}
 	switch {
 	case size > limit:
 		err = fmt.Errorf("%w (over %d KiB)", ErrTooLarge, limit>>10)
-	case err == io.EOF: //nolint:errorlint // one that is wrapped is no clean end
-		return join(held, size), nil
+	case err == io.EOF: //nolint:errorlint // a wrapped EOF is not a clean end
+		return join(parts, size), nil
 	}
-	return join(held, min(size, free)), err
+	return join(parts, min(size, free)), err
 }
 
 // join returns the first bytes of some chunks.
-func join(held []*chunk, size int) string {
+func join(parts []*chunk, size int) string {
 	var text strings.Builder
 	text.Grow(size)
-	for _, c := range held {
+	for _, c := range parts {
 		text.Write(c[:min(len(c), size-text.Len())])
 	}
 	return text.String()

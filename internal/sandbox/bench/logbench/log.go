@@ -59,8 +59,8 @@ const (
 	commitEvents = 4000
 )
 
-// author writes a Log.
-type author struct {
+// generator writes a Log.
+type generator struct {
 	Log
 	journal *journal.Journal
 	random  *rand.Rand
@@ -81,108 +81,108 @@ func Write(ctx context.Context, dir string, sites int, length events.Seq) (_ *Lo
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	a := &author{random: rand.New(rand.NewPCG(1, 2)), written: make([]events.Seq, sites)}
-	if a.journal, err = journal.Open(s); err != nil {
+	g := &generator{random: rand.New(rand.NewPCG(1, 2)), written: make([]events.Seq, sites)}
+	if g.journal, err = journal.Open(s); err != nil {
 		return nil, err
 	}
-	if err := a.list(sites); err != nil {
+	if err := g.list(sites); err != nil {
 		return nil, err
 	}
-	for a.Head < length && err == nil {
-		a.change()
-		if a.Head >= length/2+length/2*events.Seq(len(a.Moments)+1)/moments {
-			a.noteMoment()
+	for g.Head < length && err == nil {
+		g.change()
+		if g.Head >= length/2+length/2*events.Seq(len(g.Moments)+1)/moments {
+			g.noteMoment()
 		}
-		if len(a.batch) >= commitEvents {
-			err = cmp.Or(ctx.Err(), a.commit())
+		if len(g.batch) >= commitEvents {
+			err = cmp.Or(ctx.Err(), g.commit())
 		}
 	}
-	if err = cmp.Or(err, a.commit()); err != nil {
+	if err = cmp.Or(err, g.commit()); err != nil {
 		return nil, err
 	}
-	a.Document = string(a.document.text)
-	return &a.Log, a.checkDocument()
+	g.Document = string(g.document.text)
+	return &g.Log, g.checkDocument()
 }
 
-func (a *author) add(e events.Event) events.Seq {
-	a.batch = append(a.batch, e)
-	a.Head++
-	return a.Head
+func (g *generator) add(e events.Event) events.Seq {
+	g.batch = append(g.batch, e)
+	g.Head++
+	return g.Head
 }
 
-func (a *author) commit() error {
-	_, err := a.journal.Append(nil, a.batch...)
-	a.batch = nil
-	return cmp.Or(err, a.journal.Save())
+func (g *generator) commit() error {
+	_, err := g.journal.Append(nil, g.batch...)
+	g.batch = nil
+	return cmp.Or(err, g.journal.Save())
 }
 
-func (a *author) newUID() string {
-	r := a.random
+func (g *generator) newUID() string {
+	r := g.random
 	return fmt.Sprintf("%08x-%04x-4%03x-8%03x-%012x", r.Uint32(), r.IntN(1<<16), r.IntN(1<<12), r.IntN(1<<12), r.Uint64()>>16)
 }
 
-func (a *author) desired() *model.Pool {
-	return journal.Ask(a.journal, func(s *projector.State) *model.Pool { return s.Desired(Pool) })
+func (g *generator) desired() *model.Pool {
+	return journal.Ask(g.journal, func(s *projector.State) *model.Pool { return s.Desired(Pool) })
 }
 
 // list logs a first start, up to the write that creates the pool.
-func (a *author) list(sites int) error {
-	a.add(events.Event{Type: events.DaemonStarted, Version: "v1.0.0"})
-	a.add(events.Event{Type: events.SettingsChanged, Settings: &events.Settings{Cluster: cluster, PoolGroup: "dcos-edgelb/pools", PoolSize: 1}})
+func (g *generator) list(sites int) error {
+	g.add(events.Event{Type: events.DaemonStarted, Version: "v1.0.0"})
+	g.add(events.Event{Type: events.SettingsChanged, Settings: &events.Settings{Cluster: cluster, PoolGroup: "dcos-edgelb/pools", PoolSize: 1}})
 	var causes []events.Cause
 	for n := range sites {
-		s := site{number: n, uid: a.newUID(), nodePort: firstNodePort + n}
-		a.sites = append(a.sites, s)
-		a.freePorts = append(a.freePorts, firstNodePort+sites+n)
-		a.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.service()})
-		seq := a.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.ingress()})
+		s := site{number: n, uid: g.newUID(), nodePort: firstNodePort + n}
+		g.sites = append(g.sites, s)
+		g.freePorts = append(g.freePorts, firstNodePort+sites+n)
+		g.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.service()})
+		seq := g.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.ingress()})
 		causes = append(causes, events.Cause{Owner: s.ingress().Ref, Seq: seq})
 	}
-	a.add(events.Event{Type: events.ViewSynced})
-	if err := a.commit(); err != nil {
+	g.add(events.Event{Type: events.ViewSynced})
+	if err := g.commit(); err != nil {
 		return err
 	}
 
-	pool := plan.Make(a.desired(), nil, nil).Next
+	pool := plan.Make(g.desired(), nil, nil).Next
 	text, err := redact.Text(pool)
 	if err != nil {
 		return err
 	}
-	if a.document, err = newDocument(text, a.sites); err != nil {
+	if g.document, err = newDocument(text, g.sites); err != nil {
 		return err
 	}
 	holdings, _ := plan.Holdings(model.NamesOf(cluster), pool, func(events.Ref) []string { return nil })
-	a.frontends = holdings[0].Frontends
-	outcome := a.write(events.Create, text, causes, events.Version{Holdings: events.Holdings{Set: holdings}})
-	for n := range a.written {
-		a.written[n] = outcome
+	g.frontends = holdings[0].Frontends
+	outcome := g.write(events.Create, text, causes, events.Version{Holdings: events.Holdings{Set: holdings}})
+	for n := range g.written {
+		g.written[n] = outcome
 	}
-	a.Listed = a.add(events.Event{Type: events.PoolAddressed, Pool: Pool, Addresses: &events.Addresses{Frontends: []events.FrontendAddresses{
-		{Name: a.frontends[0], Ports: []int{80}, Private: []string{"10.0.0.7"}, Public: []string{"192.0.2.7"}},
+	g.Listed = g.add(events.Event{Type: events.PoolAddressed, Pool: Pool, Addresses: &events.Addresses{Frontends: []events.FrontendAddresses{
+		{Name: g.frontends[0], Ports: []int{80}, Private: []string{"10.0.0.7"}, Public: []string{"192.0.2.7"}},
 	}}})
 	return nil
 }
 
 // write logs an intent, its outcome and a verdict, and returns the outcome.
-func (a *author) write(action events.Action, text string, causes []events.Cause, live events.Version) events.Seq {
-	intent := &events.Intent{Action: action, Basis: a.Head, Causes: causes}
-	intent.Document = a.next(text)
+func (g *generator) write(action events.Action, text string, causes []events.Cause, live events.Version) events.Seq {
+	intent := &events.Intent{Action: action, Basis: g.Head, Causes: causes}
+	intent.Document = g.next(text)
 	intent.Revision = intent.Document.Digest[:12]
-	a.chain.Seq = a.add(events.Event{Type: events.WriteIntended, Pool: Pool, Intent: intent})
+	g.chain.Seq = g.add(events.Event{Type: events.WriteIntended, Pool: Pool, Intent: intent})
 
-	outcome := &events.Outcome{Intent: a.Head, Result: events.Applied, Acknowledged: time.Now().UTC()}
-	live.Document = a.next(text)
+	outcome := &events.Outcome{Intent: g.Head, Result: events.Applied, Acknowledged: time.Now().UTC()}
+	live.Document = g.next(text)
 	live.Revision = intent.Revision
-	a.chain.Seq = a.add(events.Event{Type: events.WriteSettled, Pool: Pool, Outcome: outcome, Live: &live})
+	g.chain.Seq = g.add(events.Event{Type: events.WriteSettled, Pool: Pool, Outcome: outcome, Live: &live})
 
-	a.add(events.Event{Type: events.RolloutChecked, Pool: Pool, Rollout: &events.Rollout{
-		Revision: live.Revision, Version: a.chain.Seq, State: events.InSync, Instances: 2, Running: 2,
+	g.add(events.Event{Type: events.RolloutChecked, Pool: Pool, Rollout: &events.Rollout{
+		Revision: live.Revision, Version: g.chain.Seq, State: events.InSync, Instances: 2, Running: 2,
 	}})
-	return a.chain.Seq
+	return g.chain.Seq
 }
 
-func (a *author) next(text string) (doc *events.Document) {
-	doc, a.chain = a.chain.Next(text)
+func (g *generator) next(text string) (doc *events.Document) {
+	doc, g.chain = g.chain.Next(text)
 	if doc.Base == 0 {
 		return events.Whole(strings.Clone(text)) // it has to last until the commit
 	}
@@ -196,98 +196,98 @@ type burst struct {
 	live   events.Version
 }
 
-func (a *author) note(b *burst, s *site, what events.Type, o *events.Object) {
-	a.Changes++
-	seq := a.add(events.Event{Type: what, Via: events.ViaWatch, Object: o})
+func (g *generator) note(b *burst, s *site, what events.Type, o *events.Object) {
+	g.Changes++
+	seq := g.add(events.Event{Type: what, Via: events.ViaWatch, Object: o})
 	b.sites, b.causes = append(b.sites, s), append(b.causes, events.Cause{Owner: s.object(events.KindIngress).Ref, Seq: seq})
 }
 
-func (a *author) carryOut(b *burst, text string) {
+func (g *generator) carryOut(b *burst, text string) {
 	b.live.Reroutes = new(events.Reroutes)
 	for _, s := range b.sites {
 		b.live.Reroutes.Hosts = append(b.live.Reroutes.Hosts, s.host())
 	}
 	slices.Sort(b.live.Reroutes.Hosts)
-	outcome := a.write(events.Update, text, b.causes, b.live)
+	outcome := g.write(events.Update, text, b.causes, b.live)
 	for _, s := range b.sites {
-		a.written[s.number] = outcome
+		g.written[s.number] = outcome
 	}
 }
 
-func (a *author) hold(b *burst, s *site) {
-	holding := events.Holding{Owner: s.object(events.KindIngress).Ref, Frontends: a.frontends, NodePorts: []int{s.nodePort}}
+func (g *generator) addEntries(b *burst, s *site) {
+	holding := events.Holding{Owner: s.object(events.KindIngress).Ref, Frontends: g.frontends, NodePorts: []int{s.nodePort}}
 	b.live.Holdings.Set = append(b.live.Holdings.Set, holding)
 }
 
 // busySite returns one of the sites that change.
-func (a *author) busySite() *site {
+func (g *generator) busySite() *site {
 	for {
-		if s := &a.sites[a.random.IntN(len(a.sites))]; s.number%10 != 0 {
+		if s := &g.sites[g.random.IntN(len(g.sites))]; s.number%10 != 0 {
 			return s
 		}
 	}
 }
 
-func (a *author) change() {
-	kind := a.random.IntN(9)
+func (g *generator) change() {
+	kind := g.random.IntN(9)
 	size := 1
 	if kind == 0 {
-		a.recreate(a.busySite())
+		g.recreate(g.busySite())
 		return
 	}
-	if a.random.IntN(8) == 0 {
-		size = 2 + a.random.IntN(4)
+	if g.random.IntN(8) == 0 {
+		size = 2 + g.random.IntN(4)
 	}
 	b := new(burst)
 	for range size {
-		switch s := a.busySite(); {
+		switch s := g.busySite(); {
 		case slices.Contains(b.sites, s):
 		case kind <= 2:
 			old := s.nodePort
-			s.nodePort = a.freePorts[0]
-			a.freePorts = append(a.freePorts[1:], old)
-			a.document.replace(a.document.backends[s.number], ":"+strconv.Itoa(old), ":"+strconv.Itoa(s.nodePort))
-			a.note(b, s, events.ObjectChanged, s.service())
-			a.hold(b, s)
+			s.nodePort = g.freePorts[0]
+			g.freePorts = append(g.freePorts[1:], old)
+			g.document.replace(g.document.backends[s.number], ":"+strconv.Itoa(old), ":"+strconv.Itoa(s.nodePort))
+			g.note(b, s, events.ObjectChanged, s.service())
+			g.addEntries(b, s)
 		default:
 			old := s.path()
 			s.release++
-			a.document.replace(a.document.rules[s.number], old, s.path())
-			a.note(b, s, events.ObjectChanged, s.ingress())
+			g.document.replace(g.document.rules[s.number], old, s.path())
+			g.note(b, s, events.ObjectChanged, s.ingress())
 		}
 	}
-	a.carryOut(b, a.document.version())
+	g.carryOut(b, g.document.version())
 }
 
-func (a *author) recreate(s *site) {
+func (g *generator) recreate(s *site) {
 	b := new(burst)
 	ref := s.ingress().Ref
-	a.note(b, s, events.ObjectDeleted, &events.Object{Ref: ref, UID: s.uid})
+	g.note(b, s, events.ObjectDeleted, &events.Object{Ref: ref, UID: s.uid})
 	b.live.Holdings.Dropped = []events.Ref{ref}
-	a.carryOut(b, a.document.version(s.number))
+	g.carryOut(b, g.document.version(s.number))
 
 	b = new(burst)
-	s.uid = a.newUID()
-	a.note(b, s, events.ObjectAdded, s.ingress())
-	a.hold(b, s)
-	a.carryOut(b, a.document.version())
+	s.uid = g.newUID()
+	g.note(b, s, events.ObjectAdded, s.ingress())
+	g.addEntries(b, s)
+	g.carryOut(b, g.document.version())
 }
 
-func (a *author) noteMoment() {
-	busy := a.busySite()
-	for a.written[busy.number] <= a.Listed {
-		busy = a.busySite()
+func (g *generator) noteMoment() {
+	busy := g.busySite()
+	for g.written[busy.number] <= g.Listed {
+		busy = g.busySite()
 	}
-	a.Moments = append(a.Moments, Moment{a.Head, Request{busy.url(), a.written[busy.number]}, Request{a.sites[0].url(), a.written[0]}})
+	g.Moments = append(g.Moments, Moment{g.Head, Request{busy.url(), g.written[busy.number]}, Request{g.sites[0].url(), g.written[0]}})
 }
 
 // checkDocument shows that the log's last document is what the plan wants.
-func (a *author) checkDocument() error {
-	live, err := redact.Parse(a.Document)
+func (g *generator) checkDocument() error {
+	live, err := redact.Parse(g.Document)
 	if err != nil {
 		return err
 	}
-	if next := plan.Make(a.desired(), live, nil); next.Action != "" {
+	if next := plan.Make(g.desired(), live, nil); next.Action != "" {
 		return fmt.Errorf("the benchmark's last document is not the plan's, which would %s it", next.Action)
 	}
 	return nil

@@ -18,8 +18,8 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/bench"
 )
 
-// flat is how many times as long a thing may take with the long log.
-const flat = 2
+// maxSlowdown is how many times as long a thing may take with the long log.
+const maxSlowdown = 2
 
 // compare times a job on each log in turn, so that both meet the same noise.
 func (c comparison) compare(work string, samples int, job func(s *subject, n int) (time.Duration, error)) (bench.Row, error) {
@@ -35,7 +35,7 @@ func (c comparison) compare(work string, samples int, job func(s *subject, n int
 		}
 	}
 	work = fmt.Sprintf("%s, at %s events against %s", work, c.longName, c.shortName)
-	return bench.Against(work, bench.Median(times[c.long]), bench.Median(times[c.short]), flat), nil
+	return bench.Against(work, bench.Median(times[c.long]), bench.Median(times[c.short]), maxSlowdown), nil
 }
 
 func (c comparison) queries(ctx context.Context) (rows []bench.Row, err error) {
@@ -126,7 +126,7 @@ func (c comparison) passes(ctx context.Context) (rows []bench.Row, err error) {
 }
 
 // memoryRow says whether a pass keeps its memory bounded. A pass over the short log
-// ends before its heap has settled, so the limit is above flat.
+// ends before its heap has settled, so the limit is above maxSlowdown.
 func memoryRow(shortName string, long, short int64) bench.Row {
 	const bounded = 3
 	ratio := float64(long) / float64(short)
@@ -166,7 +166,7 @@ func (s *subject) restart(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	defer d.Kill()
-	// WaitReady asks too seldom for a clock.
+	// WaitReady polls too seldom for a timing.
 	for poll := time.Tick(2 * time.Millisecond); ; {
 		if status, _, _ := d.Get(ctx, "/readyz"); status == http.StatusOK {
 			took := time.Since(start)

@@ -144,7 +144,7 @@ func (k *api) setPath(ctx context.Context, a app, path string) error {
 func hasAddress(ingress networking.Ingress) bool { return len(ingress.Status.LoadBalancer.Ingress) > 0 }
 
 // forget takes out of the cluster what would give the next daemon a head start
-// or hold it up: statuses and Leases.
+// or delay it: statuses and Leases.
 func (k *api) forget(ctx context.Context) error {
 	if err := k.client.CoordinationV1().Leases(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
 		return err

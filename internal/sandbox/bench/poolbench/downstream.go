@@ -37,7 +37,7 @@ func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error
 	// Rules are in the order of their hosts.
 	first := apps[0]
 	last := apps[n-1]
-	if err := s.shelve(apps); err != nil {
+	if err := s.writeManifests(apps); err != nil {
 		return nil, err
 	}
 	if _, err := s.clock(ctx, apps, anyPath, s.start); err != nil {
@@ -72,8 +72,8 @@ func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error
 	}, nil
 }
 
-// shelve puts the apps into the folder of manifests, in one file.
-func (s *site) shelve(apps []app) error {
+// writeManifests puts the apps into the folder of manifests, in one file.
+func (s *site) writeManifests(apps []app) error {
 	var text strings.Builder
 	for _, a := range apps {
 		service := a.service()

@@ -45,15 +45,15 @@ func serving(ctx context.Context, o bench.Options, apps []app, prepare func(*api
 	return f(k, s, start)
 }
 
-// tally is what has been done so far.
-type tally struct {
+// counts is what has been done so far.
+type counts struct {
 	usage
 	events, kubeWrites int
 }
 
 var kubeWrite = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\bresource="(\w*)".*\bverb="(?:POST|PUT|PATCH|DELETE|CREATE|UPDATE)".*\} (\S+)$`)
 
-func (s *site) tally(ctx context.Context, k *api) (t tally, err error) {
+func (s *site) counts(ctx context.Context, k *api) (t counts, err error) {
 	log, err := store.OpenReader(s.DataDir())
 	if err != nil {
 		return t, err
@@ -86,9 +86,9 @@ func idle(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err er
 			return err
 		}
 		began := time.Now()
-		before, errBefore := s.tally(ctx, k)
+		before, errBefore := s.counts(ctx, k)
 		errSleep := sleep(ctx, resyncPeriod)
-		after, errAfter := s.tally(ctx, k)
+		after, errAfter := s.counts(ctx, k)
 		if err := errors.Join(errBefore, errSleep, errAfter); err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 		if err := inParallel(ctx, clients, churned, k.churnForeign); err != nil {
 			return err
 		}
-		u, err := s.calm(ctx)
+		u, err := s.awaitIdle(ctx)
 		if err != nil {
 			return err
 		}

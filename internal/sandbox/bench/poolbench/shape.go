@@ -29,8 +29,8 @@ type shape struct {
 	proxies bool
 }
 
-// trial is the measuring of one shape.
-type trial struct {
+// measurement is the state of the benchmark of one shape.
+type measurement struct {
 	shape
 	bench.Options
 	api *api
@@ -47,94 +47,94 @@ type trial struct {
 }
 
 func (s shape) run(ctx context.Context, o bench.Options) (_ []bench.Row, err error) {
-	t := &trial{shape: s, Options: o, apps: appsOn(s.pools, 0, s.pools*s.each), spare: appsOn(s.pools, s.pools*s.each, s.changes)}
-	if t.api, err = startAPI(ctx); err != nil {
+	m := &measurement{shape: s, Options: o, apps: appsOn(s.pools, 0, s.pools*s.each), spare: appsOn(s.pools, s.pools*s.each, s.changes)}
+	if m.api, err = startAPI(ctx); err != nil {
 		return nil, err
 	}
-	defer t.api.Stop()
+	defer m.api.Stop()
 	defer func() {
-		if t.site != nil {
-			t.site.Close()
+		if m.site != nil {
+			m.site.Close()
 		}
 	}()
-	for _, step := range []func(context.Context) error{t.populate, t.coldStarts, t.singleChanges, t.bursts} {
+	for _, step := range []func(context.Context) error{m.populate, m.coldStarts, m.singleChanges, m.bursts} {
 		if err := step(ctx); err != nil {
-			return t.rows, err
+			return m.rows, err
 		}
 	}
-	u, err := t.site.calm(ctx)
-	t.peak = max(t.peak, u.peak)
-	t.add(
-		bench.Row{Work: "peak resident memory", Measured: bench.MiB(t.peak), Target: bench.MiB(s.memory), Met: t.peak <= s.memory},
+	u, err := m.site.awaitIdle(ctx)
+	m.peak = max(m.peak, u.peak)
+	m.add(
+		bench.Row{Work: "peak resident memory", Measured: bench.MiB(m.peak), Target: bench.MiB(s.memory), Met: m.peak <= s.memory},
 		bench.Row{Work: "of that, pages of the binary and the store", Measured: bench.MiB(u.files)},
 	)
-	return t.rows, err
+	return m.rows, err
 }
 
-func (t *trial) add(rows ...bench.Row) {
+func (m *measurement) add(rows ...bench.Row) {
 	for _, r := range rows {
-		if t.pools == 1 {
-			r.Work = fmt.Sprintf("%s on one pool: %s", bench.Count(t.each), r.Work)
+		if m.pools == 1 {
+			r.Work = fmt.Sprintf("%s on one pool: %s", bench.Count(m.each), r.Work)
 		} else {
-			r.Work = fmt.Sprintf("%s on %d pools: %s", bench.Count(len(t.apps)), t.pools, r.Work)
+			r.Work = fmt.Sprintf("%s on %d pools: %s", bench.Count(len(m.apps)), m.pools, r.Work)
 		}
-		t.rows = append(t.rows, r)
+		m.rows = append(m.rows, r)
 	}
 }
 
 // populate creates the objects. With many pools, the first goes ahead, to learn
 // what a change to it costs by itself.
-func (t *trial) populate(ctx context.Context) error {
-	t.Say("creating %s Ingresses and Services", bench.Count(len(t.apps)))
-	if err := t.api.createServices(ctx, t.spare); err != nil {
+func (m *measurement) populate(ctx context.Context) error {
+	m.Say("creating %s Ingresses and Services", bench.Count(len(m.apps)))
+	if err := m.api.createServices(ctx, m.spare); err != nil {
 		return err
 	}
-	if t.pools == 1 {
-		return t.api.create(ctx, t.apps)
+	if m.pools == 1 {
+		return m.api.create(ctx, m.apps)
 	}
-	pool := t.apps[0].pool
-	first := slices.DeleteFunc(slices.Clone(t.apps), func(a app) bool { return a.pool != pool })
-	extra := appsOn(1, len(t.apps), min(floorChanges, len(t.spare)))
-	if err := t.api.create(ctx, first); err != nil {
+	pool := m.apps[0].pool
+	first := slices.DeleteFunc(slices.Clone(m.apps), func(a app) bool { return a.pool != pool })
+	extra := appsOn(1, len(m.apps), min(floorChanges, len(m.spare)))
+	if err := m.api.create(ctx, first); err != nil {
 		return err
 	}
-	if _, err := t.coldStart(ctx, first); err != nil {
+	if _, err := m.coldStart(ctx, first); err != nil {
 		return err
 	}
-	_, cpu, err := t.changeEach(ctx, extra)
-	t.alone = cpu
+	_, cpu, err := m.changeEach(ctx, extra)
+	m.alone = cpu
 	if err != nil {
 		return err
 	}
-	t.site.Close()
-	if err := t.api.deleteIngresses(ctx, extra); err != nil {
+	m.site.Close()
+	if err := m.api.deleteIngresses(ctx, extra); err != nil {
 		return err
 	}
-	return t.api.create(ctx, slices.DeleteFunc(slices.Clone(t.apps), func(a app) bool { return a.pool == pool }))
+	return m.api.create(ctx, slices.DeleteFunc(slices.Clone(m.apps), func(a app) bool { return a.pool == pool }))
 }
 
 // coldStart starts a daemon with an empty store on an empty Edge-LB.
-func (t *trial) coldStart(ctx context.Context, apps []app) (_ timed, err error) {
-	if err := t.api.forget(ctx); err != nil {
+func (m *measurement) coldStart(ctx context.Context, apps []app) (_ timed, err error) {
+	if err := m.api.forget(ctx); err != nil {
 		return timed{}, err
 	}
-	site, err := newSite(t.Options, t.api, t.proxies, false)
+	site, err := newSite(m.Options, m.api, m.proxies, false)
 	if err != nil {
 		return timed{}, err
 	}
-	t.site = site
+	m.site = site
 	return site.clock(ctx, apps, anyPath, site.start)
 }
 
 // floorRun times the bare client's cold start, and then these changes.
-func (t *trial) floorRun(ctx context.Context, changes []app) (cold time.Duration, each []time.Duration, err error) {
-	site, err := newSite(t.Options, nil, false, false)
+func (m *measurement) floorRun(ctx context.Context, changes []app) (cold time.Duration, each []time.Duration, err error) {
+	site, err := newSite(m.Options, nil, false, false)
 	if err != nil {
 		return 0, nil, err
 	}
 	defer site.Close()
-	f := floor{t.api.client, site.EdgeLB.URL()}
-	run, err := site.clock(ctx, t.apps, anyPath, func() error { return f.coldStart(ctx) })
+	f := floor{m.api.client, site.EdgeLB.URL()}
+	run, err := site.clock(ctx, m.apps, anyPath, func() error { return f.coldStart(ctx) })
 	if err != nil {
 		return 0, nil, err
 	}
@@ -148,66 +148,66 @@ func (t *trial) floorRun(ctx context.Context, changes []app) (cold time.Duration
 		}
 		each = append(each, change.took)
 	}
-	return run.took, each, t.api.deleteIngresses(ctx, changes)
+	return run.took, each, m.api.deleteIngresses(ctx, changes)
 }
 
 // coldStarts has the floor and the daemon take turns, and leaves the last daemon
 // running.
-func (t *trial) coldStarts(ctx context.Context) error {
-	runs := t.Runs
-	if t.pools > 1 {
+func (m *measurement) coldStarts(ctx context.Context) error {
+	runs := m.Runs
+	if m.pools > 1 {
 		runs = min(runs, 3)
 	}
 	var floors, starts, statuses, cpu []time.Duration
 	writes := 0
 	for run := 1; run <= runs; run++ {
-		if t.site != nil {
-			t.site.Close()
+		if m.site != nil {
+			m.site.Close()
 		}
 		var changes []app
 		if run == runs {
-			changes = t.spare[:min(floorChanges, len(t.spare))]
+			changes = m.spare[:min(floorChanges, len(m.spare))]
 		}
-		cold, each, err := t.floorRun(ctx, changes)
+		cold, each, err := m.floorRun(ctx, changes)
 		if err != nil {
 			return fmt.Errorf("measure the floor: %w", err)
 		}
 		if len(each) > 0 {
-			t.changeFloor = bench.Median(each)
+			m.changeFloor = bench.Median(each)
 		}
-		start, err := t.coldStart(ctx, t.apps)
+		start, err := m.coldStart(ctx, m.apps)
 		if err != nil {
 			return fmt.Errorf("start cold: %w", err)
 		}
 		floors = append(floors, cold)
 		starts = append(starts, start.took)
-		t.Say("cold start %d of %d: %s, floor %s", run, runs, bench.Duration(start.took), bench.Duration(cold))
+		m.Say("cold start %d of %d: %s, floor %s", run, runs, bench.Duration(start.took), bench.Duration(cold))
 
 		// So many statuses take too long to wait for, and to take back, each time.
-		whole := t.pools == 1 || run == runs
+		whole := m.pools == 1 || run == runs
 		if whole {
-			waiting, cancel := context.WithTimeout(ctx, patience)
-			err = t.api.awaitStatuses(waiting)
+			waiting, cancel := context.WithTimeout(ctx, waitLimit)
+			err = m.api.awaitStatuses(waiting)
 			cancel()
 			if err != nil {
 				return err
 			}
 			statuses = append(statuses, time.Since(start.done))
 		}
-		u, err := t.site.usage()
+		u, err := m.site.usage()
 		if err != nil {
 			return err
 		}
-		t.peak = max(t.peak, u.peak)
+		m.peak = max(m.peak, u.peak)
 		if whole {
 			cpu = append(cpu, u.cpu)
 		}
-		writes = max(writes, len(t.site.EdgeLB.Writes()))
+		writes = max(writes, len(m.site.EdgeLB.Writes()))
 	}
-	allowed := statusAllowance * time.Duration(max(1, len(t.apps)/1000))
-	t.add(
+	allowed := statusAllowance * time.Duration(max(1, len(m.apps)/1000))
+	m.add(
 		bench.Against("cold start", bench.Median(starts), bench.Median(floors), 3),
-		bench.Row{Work: "writes in a cold start", Measured: bench.Count(writes), Target: "1 a pool", Met: writes == t.pools},
+		bench.Row{Work: "writes in a cold start", Measured: bench.Count(writes), Target: "1 a pool", Met: writes == m.pools},
 		bench.Row{
 			Work: "all statuses, after the last write", Measured: bench.Duration(bench.Median(statuses)),
 			Target: fmt.Sprintf("%g s", allowed.Seconds()), Met: bench.Median(statuses) <= allowed,
@@ -220,58 +220,58 @@ func (t *trial) coldStarts(ctx context.Context) error {
 // changeEach creates the apps' Ingresses one by one, each once --min-write-interval
 // has passed for its pool. It returns their times, and the CPU time of one with
 // all that follows from it.
-func (t *trial) changeEach(ctx context.Context, apps []app) (each []time.Duration, cpu time.Duration, err error) {
-	before, err := t.site.calm(ctx)
+func (m *measurement) changeEach(ctx context.Context, apps []app) (each []time.Duration, cpu time.Duration, err error) {
+	before, err := m.site.awaitIdle(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
 	written := map[string]time.Time{}
 	for _, a := range apps {
-		if err := t.site.EdgeLB.Settle(ctx); err != nil {
+		if err := m.site.EdgeLB.Settle(ctx); err != nil {
 			return nil, 0, err
 		}
 		if err := sleep(ctx, max(2*writeLatency, time.Until(written[a.pool].Add(minWriteInterval)))); err != nil {
 			return nil, 0, err
 		}
-		change, err := t.site.clock(ctx, []app{a}, anyPath, func() error { return t.api.createIngress(ctx, a) })
+		change, err := m.site.clock(ctx, []app{a}, anyPath, func() error { return m.api.createIngress(ctx, a) })
 		if err != nil {
 			return nil, 0, err
 		}
 		each = append(each, change.took)
 		written[a.pool] = change.done
 	}
-	after, err := t.site.calm(ctx)
+	after, err := m.site.awaitIdle(ctx)
 	return each, (after.cpu - before.cpu) / time.Duration(len(apps)), err
 }
 
-func (t *trial) singleChanges(ctx context.Context) error {
-	t.Say("%d changes, one at a time", len(t.spare))
-	each, cpu, err := t.changeEach(ctx, t.spare)
+func (m *measurement) singleChanges(ctx context.Context) error {
+	m.Say("%d changes, one at a time", len(m.spare))
+	each, cpu, err := m.changeEach(ctx, m.spare)
 	if err != nil {
 		return err
 	}
 	cost := bench.Row{Work: "CPU time of one change", Measured: bench.Duration(cpu)}
-	if t.alone > 0 {
-		cost = bench.Against("CPU time of one change, against its pool alone", cpu, t.alone, 1.5)
+	if m.alone > 0 {
+		cost = bench.Against("CPU time of one change, against its pool alone", cpu, m.alone, 1.5)
 	}
-	t.add(
-		bench.Against("one change, median", bench.Median(each), t.changeFloor, 1.5),
-		bench.Against("one change, 99th percentile", bench.Percentile(each, 99), t.changeFloor, 3),
+	m.add(
+		bench.Against("one change, median", bench.Median(each), m.changeFloor, 1.5),
+		bench.Against("one change, 99th percentile", bench.Percentile(each, 99), m.changeFloor, 3),
 		cost,
 	)
 	return nil
 }
 
-func (t *trial) bursts(ctx context.Context) error {
-	t.Say("a burst of %s changes", bench.Count(t.burst))
-	apps := t.apps[:t.burst]
-	burst, err := t.site.clock(ctx, apps, "^/v2$", func() error {
-		return inParallel(ctx, clients, apps, func(ctx context.Context, a app) error { return t.api.setPath(ctx, a, "/v2") })
+func (m *measurement) bursts(ctx context.Context) error {
+	m.Say("a burst of %s changes", bench.Count(m.burst))
+	apps := m.apps[:m.burst]
+	burst, err := m.site.clock(ctx, apps, "^/v2$", func() error {
+		return inParallel(ctx, clients, apps, func(ctx context.Context, a app) error { return m.api.setPath(ctx, a, "/v2") })
 	})
 	if err != nil {
 		return err
 	}
-	t.add(paceRows(t.site.EdgeLB.Requests(), burst, t.burst)...)
+	m.add(paceRows(m.site.EdgeLB.Requests(), burst, m.burst)...)
 	return nil
 }
 

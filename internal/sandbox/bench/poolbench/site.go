@@ -22,8 +22,8 @@ const (
 	// These are edgesync's defaults.
 	minWriteInterval = 500 * time.Millisecond
 	resyncPeriod     = 2 * time.Minute
-	// patience ends the wait for something that should have come long ago.
-	patience = 3 * time.Minute
+	// waitLimit ends the wait for something that should have come long ago.
+	waitLimit = 3 * time.Minute
 )
 
 // A site is an empty Edge-LB and data folder, and once started a daemon.
@@ -68,7 +68,7 @@ func (s *site) start() (err error) {
 // await returns once Edge-LB has stored a rule for each app, with this pattern
 // for its path.
 func (s *site) await(ctx context.Context, apps []app, pathReg string) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	lacking := map[string][]app{}
 	for _, a := range apps {
@@ -189,8 +189,8 @@ func (s *site) usage() (u usage, err error) {
 	return usage{time.Duration(user+system) * 10 * time.Millisecond, u.peak << 10, u.files << 10}, nil
 }
 
-// calm waits until the daemon has all but stopped working.
-func (s *site) calm(ctx context.Context) (usage, error) {
+// awaitIdle waits until the daemon has all but stopped working.
+func (s *site) awaitIdle(ctx context.Context) (usage, error) {
 	for last := (usage{cpu: -time.Hour}); ; {
 		u, err := s.usage()
 		if err != nil || u.cpu-last.cpu <= 10*time.Millisecond {
