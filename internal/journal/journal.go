@@ -65,7 +65,7 @@ func Open(s *store.Store) (*Journal, error) {
 	j.logged = j.head.Seq
 
 	// Whatever is stored may be from before a crash, or from another projector.
-	stored, err := s.Reader.Desired()
+	stored, err := s.Desired()
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (j *Journal) restore() error {
 		return err
 	}
 	var unusable []store.Projection
-	for snapshot, err := range j.Reader.Snapshots(1, math.MaxUint64) {
+	for snapshot, err := range j.Snapshots(1, math.MaxUint64) {
 		if err != nil {
 			return err
 		}
@@ -101,7 +101,7 @@ func (j *Journal) restore() error {
 	}
 	if len(unusable) > 0 {
 		// Where they cannot be removed, as on a full disk, they are only ignored.
-		if err := j.Store.PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
+		if err := j.PutSnapshots(unusable...); errors.Is(err, store.ErrDamaged) {
 			return err
 		}
 	}

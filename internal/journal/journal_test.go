@@ -52,7 +52,7 @@ func grow(t *testing.T, j *Journal, changes int) {
 
 func snapshotsOf(t *testing.T, j *Journal) (all []store.Projection) {
 	t.Helper()
-	for snapshot, err := range j.Reader.Snapshots(1, math.MaxUint64) {
+	for snapshot, err := range j.Snapshots(1, math.MaxUint64) {
 		ok(t, err)
 		all = append(all, snapshot)
 	}
@@ -109,10 +109,10 @@ func TestSnapshotsOfAnotherProjectorAreMadeAgain(t *testing.T) {
 	grow(t, j, 400)
 	empty, err := projector.New().Snapshot().Encode()
 	ok(t, err)
-	ok(t, j.Store.PutSnapshots(
+	ok(t, j.PutSnapshots(
 		store.Projection{Seq: 100, Projector: projector.Version + 1, Data: empty},
 		store.Projection{Seq: 399, Projector: projector.Version, Data: []byte("no fold")}))
-	ok(t, j.Store.PutDesired(store.Desired{Seq: 400, Projector: projector.Version + 1, Pools: map[string][]byte{"stale": []byte("{}")}}))
+	ok(t, j.PutDesired(store.Desired{Seq: 400, Projector: projector.Version + 1, Pools: map[string][]byte{"stale": []byte("{}")}}))
 	ok(t, j.Close())
 
 	j = open(t, dir)

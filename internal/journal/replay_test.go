@@ -130,7 +130,7 @@ func TestDerivedDataThatIsNotTheLogsIsFoundAndDroppedByARestore(t *testing.T) {
 		t.Fatalf("a sound store gives %+v", v)
 	}
 
-	stored, err := s.Reader.Desired()
+	stored, err := s.Desired()
 	ok(t, err)
 	stored.Pools["made-up"] = stored.Pools["pool-2"]
 	stored.Pools["pool-0"] = nil

@@ -59,7 +59,7 @@ func (j *Journal) retain(ctx context.Context, period time.Duration) (none store.
 	if err != nil {
 		return none, err
 	}
-	return j.Store.Compact(ctx, cut)
+	return j.Compact(ctx, cut)
 }
 
 // inForce returns the last event by a time. Where the clock stepped back, it

@@ -109,7 +109,7 @@ func (j *Journal) saveDesired() error {
 		j.savedBytes.Add(int64(len(desired.Pools[pool.Name])))
 	}
 	if err == nil {
-		err = j.Store.PutDesired(desired)
+		err = j.PutDesired(desired)
 	}
 	if err == nil {
 		j.saved = desired.Seq
@@ -137,11 +137,11 @@ func (j *Journal) saveSnapshot() error {
 	}
 	data, err := snapshot.Encode()
 	if err == nil {
-		err = j.Store.PutSnapshots(store.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
+		err = j.PutSnapshots(store.Projection{Seq: snapshot.Seq, Projector: projector.Version, Data: data})
 	}
 	if err == nil {
 		j.Read(func(*projector.State) {
-			j.sinceSnapshot = j.sinceSnapshot - covered
+			j.sinceSnapshot -= covered
 			j.snapshotSize = len(data)
 		})
 	}

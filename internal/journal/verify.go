@@ -239,13 +239,13 @@ func Accept(ctx context.Context, s *store.Store, expected ...store.Head) (*Verdi
 		}
 	}
 	var none []store.Projection
-	for snapshot, err := range s.Reader.Snapshots(1, math.MaxUint64) {
+	for snapshot, err := range s.Snapshots(1, math.MaxUint64) {
 		if err != nil {
 			return nil, err
 		}
 		none = append(none, store.Projection{Seq: snapshot.Seq})
 	}
-	stored, err := s.Reader.Desired()
+	stored, err := s.Desired()
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[stri
 	switch other := whole[route.Host]; {
 	case other == o:
 	case other != nil:
-		rival = other.Ref.String()
+		rival = other.String()
 	case hasWholeHost(live, o, route.Host):
 		return route // a later default or rule does not take the host from it
 	default:
@@ -49,7 +49,7 @@ func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 		hasHost := host == "" || slices.Contains(other.Hosts, host)
 		declares := other.Default != "" && hasHost
 		if declares && other.Ref != o.Ref && slices.Contains(other.UsedPorts, f.Port()) {
-			return "the default backend of " + other.Ref.String()
+			return "the default backend of " + other.String()
 		}
 	}
 	for i := range f.rules {

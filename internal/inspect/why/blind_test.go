@@ -78,7 +78,7 @@ func TestCompactionBetweenAnIntentAndItsOutcomeKeepsTheWrite(t *testing.T) {
 		restart := s.Add(events.Event{Type: events.DaemonStarted})
 		cut, err := journal.Cut(t.Context(), s.Reader, restart)
 		must(t, err)
-		_, err = s.Store.Compact(t.Context(), cut)
+		_, err = s.Compact(t.Context(), cut)
 		must(t, err)
 		holds(t, s.history(history.Query{Pool: "web"}), "update open", "Ingress/ns/front")
 

@@ -301,7 +301,7 @@ func TestWhyAfterCompaction(t *testing.T) {
 	write := s.Sync()
 	cut, err := journal.Cut(t.Context(), s.Reader, cause+1)
 	must(t, err)
-	_, err = s.Store.Compact(t.Context(), cut)
+	_, err = s.Compact(t.Context(), cut)
 	must(t, err)
 	s.expect(cart, "goes to Service/ns/a", "at least since", "compacted", "cause: Ingress/ns/front added", fmt.Sprint("sequence ", old, ";"))
 	s.expectChange("blog.example", cause, write)

@@ -105,7 +105,7 @@ func (a *apiServer) put(ref checker.Ref, o object) {
 	switch {
 	case a.objects[ref] == nil:
 		how = watch.Added
-		a.uids = a.uids + 1
+		a.uids++
 		o.SetUID(types.UID("uid-" + strconv.Itoa(a.uids)))
 		o.SetCreationTimestamp(metav1.Unix(time.Now().Unix(), 0))
 	case o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0:

@@ -59,7 +59,7 @@ func audit(dir string, log *checker.Store) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	head, errHead := s.Head()
-	stored, errDesired := s.Reader.Desired()
+	stored, errDesired := s.Desired()
 	direct, errOrigin := journal.Origin(s.Reader)
 	if err := errors.Join(errHead, errDesired, errOrigin); err != nil {
 		return err

@@ -138,10 +138,10 @@ func splitWords(line string) []string {
 		case c == '\\' && quote != '\'' && i+1 < len(line):
 			if b, err := strconv.ParseUint(line[i+2:min(i+4, len(line))], 16, 8); line[i+1] == 'x' && err == nil {
 				word = append(word, byte(b))
-				i = i + 3
+				i += 3
 			} else {
 				word = append(word, line[i+1])
-				i = i + 1
+				i++
 			}
 		case quote != 0 && c == quote:
 			quote = 0

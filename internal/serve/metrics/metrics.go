@@ -144,9 +144,9 @@ func (c collector) collectDaemon(out sink) {
 
 	j := c.config.Journal
 	out.put(logSeq, float64(journal.Ask(j, (*projector.State).Seq)))
-	out.put(storeFailing, number(j.Store.Fault() != nil))
-	out.put(storeFailures, float64(j.Store.FailedAppends()))
-	if size, free, err := j.Store.DiskUsage(); err == nil { // a broken disk must not fail the scrape
+	out.put(storeFailing, number(j.Fault() != nil))
+	out.put(storeFailures, float64(j.FailedAppends()))
+	if size, free, err := j.DiskUsage(); err == nil { // a broken disk must not fail the scrape
 		out.put(storeSize, float64(size))
 		out.put(storeFree, float64(free))
 	}

@@ -137,7 +137,7 @@ func (z sizes) runGrowth(ctx context.Context, _ bench.Options) ([]bench.Row, err
 		for _, r := range records {
 			each[i] += len(r.Hash) + len(r.JSON)
 		}
-		each[i] = each[i] / log.Changes
+		each[i] /= log.Changes
 		document[i] = len(log.Document)
 	}
 	ratio := float64(each[0]) / float64(each[1])
