@@ -32,6 +32,7 @@ type size struct {
 	count int
 }
 
+func (s size) Reset()                    {}
 func (s size) Settled(sync.Outcome) bool { return false }
 
 func (s size) Plan(live *edgelbclient.Pool) sync.Step {

@@ -118,11 +118,10 @@ func (s *Syncer) list(ctx context.Context) error {
 		}
 	}
 
-	s.mu.Lock()
-	opened := epoch.Err() == nil && !s.listed.Swap(true)
-	s.mu.Unlock()
-	if opened && s.config.OnListed != nil {
-		s.config.OnListed()
+	s.listedMu.Lock()
+	defer s.listedMu.Unlock()
+	if epoch.Err() == nil && !s.listed.Swap(true) {
+		s.config.OnListed(true)
 	}
 	return nil
 }

@@ -26,7 +26,7 @@ type loop struct {
 	// These belong to the goroutine of run.
 
 	planner PoolPlanner
-	// epoch is the Syncer's when the planner was made.
+	// epoch is the Syncer's when the last cycle began.
 	epoch     context.Context
 	attempted bool
 	// began is when the cycle began, not counting the wait for its turn.
@@ -72,6 +72,8 @@ func newLoop(s *Syncer, name string) *loop {
 // run starts a cycle whenever one is due, until ctx ends or the pool is no longer
 // needed.
 func (l *loop) run(ctx context.Context, fail func(error)) {
+	l.planner = l.config.Planner.ForPool(l.name)
+	l.epoch = l.syncer.currentEpoch()
 	ctx, cancel := context.WithCancel(ctx)
 	var running gosync.WaitGroup
 	defer running.Wait()
@@ -155,7 +157,7 @@ func (l *loop) attempt(ctx context.Context, mayUseListing bool) (again time.Dura
 	l.rereads = rereads{}
 	if epoch := l.syncer.currentEpoch(); epoch != l.epoch {
 		l.epoch = epoch
-		l.planner = l.config.Planner.ForPool(l.name)
+		l.planner.Reset()
 	}
 	if !l.syncer.listed.Load() || l.config.Permit() == Nothing {
 		return 0, errNotPermitted

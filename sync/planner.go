@@ -21,7 +21,7 @@ type Planner interface {
 	// Holdings describes a version of a pool, nil if it is absent, for the log.
 	Holdings(pool string, version *edgelbclient.Pool) events.Holdings
 	// ForPool returns a PoolPlanner that remembers nothing yet. It is called when
-	// a pool's loop starts, and again after [Syncer.Reset].
+	// a pool's loop starts.
 	ForPool(pool string) PoolPlanner
 }
 
@@ -33,6 +33,9 @@ type PoolPlanner interface {
 	// Settled is told how the write of the last Step ended, if that is known at
 	// once. If it returns true, the pool is planned again and has not failed.
 	Settled(Outcome) (planAgain bool)
+	// Reset says that someone else may have written the pool since the last Plan.
+	// It follows [Syncer.Reset].
+	Reset()
 }
 
 // Recorded is what the log says of a pool.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	gosync "sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -75,12 +76,19 @@ func (r *recorder) load() error {
 
 // intend records a write before it is sent, and returns its revision.
 func (r *recorder) intend(step Step) (revision string, err error) {
+	intent := step.Intent
+	// The write waits for both, so they are made side by side. The revision of
+	// most pools does not depend on their text.
+	var digesting gosync.WaitGroup
+	digesting.Go(func() { intent.Revision = redact.Revision(step.Next, "") })
 	text, err := redact.Text(step.Next)
+	digesting.Wait()
 	if err != nil {
 		return "", err
 	}
-	intent := step.Intent
-	intent.Revision = redact.Revision(step.Next, text)
+	if strings.Contains(text, redact.Marker) {
+		intent.Revision = redact.Revision(step.Next, text)
+	}
 	var next store.DocumentChain
 	intent.Document, next = r.chain.Next(text)
 	batch := append(r.findings(step.Findings), events.Event{Type: events.WriteIntended, Pool: r.name, Intent: &intent})

@@ -28,7 +28,7 @@ type rig struct {
 	stop   func()
 	// onPlan, if set, is called between a read and its plan.
 	onPlan   func()
-	onListed func()
+	onListed func(bool)
 	// redacts makes the mistake of planning from the pool as the log has it.
 	redacts bool
 
@@ -166,6 +166,8 @@ type poolRig struct {
 	*rig
 	pool string
 }
+
+func (poolRig) Reset() {}
 
 func (poolRig) Settled(sync.Outcome) bool { return false }
 

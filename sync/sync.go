@@ -38,9 +38,9 @@ type Config struct {
 	// OnLive is given the redacted text of each live version once the log has
 	// it. The text is empty for an absent pool.
 	OnLive func(pool string, seq events.Seq, text string)
-	// OnListed is called once every pool has been read into the log, after the
-	// start and after each Reset.
-	OnListed func()
+	// OnListed is told true once every pool has been read into the log, and false
+	// at each Reset. It must not call Reset.
+	OnListed func(listed bool)
 
 	Log zerolog.Logger
 }
@@ -52,6 +52,8 @@ type Syncer struct {
 	slots   chan struct{}
 	// listed says that the first listing of this epoch is in the log.
 	listed atomic.Bool
+	// listedMu orders the changes of listed with the calls of OnListed.
+	listedMu gosync.Mutex
 
 	mu             gosync.Mutex
 	loops          map[string]*loop
@@ -72,6 +74,9 @@ func New(config Config) *Syncer {
 	}
 	if config.Permit == nil {
 		config.Permit = func() Permit { return Write }
+	}
+	if config.OnListed == nil {
+		config.OnListed = func(bool) {}
 	}
 	s := &Syncer{
 		config:  config,
@@ -123,9 +128,12 @@ func (s *Syncer) Wake(pools ...string) {
 func (s *Syncer) Refresh() { wait.Signal(s.refresh) }
 
 // Reset says that someone else may have been writing the pools. As after a
-// start, none is planned until all have been listed afresh, and each gets a new
-// [PoolPlanner]. A cycle that is under way sends nothing more. It never blocks.
+// start, none is planned until all have been listed afresh, and each
+// [PoolPlanner] is reset. A cycle that is under way sends nothing more.
 func (s *Syncer) Reset() {
+	s.listedMu.Lock()
+	defer s.listedMu.Unlock()
+	s.config.OnListed(false)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.endEpoch()

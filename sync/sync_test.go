@@ -209,7 +209,11 @@ func TestResetRecordsAPoolWhoseLoopIsBusy(t *testing.T) {
 	r.permit = sync.Observe
 	r.want("web", 5)
 	histories := make(chan string, 2)
-	r.onListed = func() { histories <- r.history("web") }
+	r.onListed = func(listed bool) {
+		if listed {
+			histories <- r.history("web")
+		}
+	}
 	defer r.edgeLB.Inject(standin.Fault{Method: http.MethodGet, Path: "/v2/pools/web", Hang: true})()
 	r.start()
 	<-histories

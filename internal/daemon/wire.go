@@ -71,7 +71,7 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	d.add(d.source.Run)
 
 	d.metrics = metrics.New(metrics.Config{
-		Journal: j, Gate: d.gate, Version: o.Version,
+		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun,
 		PoolsSize: func() *pools.Size { return d.pools.Size() }, PoolsLimit: o.PoolsSizeLimit,
 	})
 	planning := pools.Config{

@@ -107,7 +107,7 @@ func (r *Rebuilt) Pool(name string) (*edgelbclient.Pool, error) {
 		return nil, fmt.Errorf("pool %q at record %d: %w", name, version.Event.Seq, err)
 	}
 	desired := r.state.Desired(name)
-	return plan.Make(desired, plan.AsLive(desired, logged), nil).Next, nil
+	return redact.Pool(plan.Make(desired, plan.AsLive(desired, logged), nil).Next)
 }
 
 // comparer waits for a fold to reach the stored desired pools.

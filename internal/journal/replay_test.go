@@ -11,7 +11,9 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/store"
 )
@@ -175,5 +177,21 @@ func TestStoreOfALaterProjectorIsNotCut(t *testing.T) {
 	ok(t, s.PutDesired(store.Desired{Seq: 13, Projector: projector.Version + 1}))
 	if _, err := journal.Cut(t.Context(), s.Reader, 10); err == nil || !strings.Contains(err.Error(), "later release") {
 		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func TestRebuiltPoolIsRedacted(t *testing.T) {
+	t.Parallel()
+	d := diary.New(t, t.TempDir())
+	d.Apply(scene.NodePort("a", 30001), scene.Ingress("shop", "h.test / a").Annotate("edgesync.dcos.io/health-check-path", "/health?token=abc"))
+	d.Sync()
+	rebuilt, err := journal.Rebuild(t.Context(), d.Store.Reader, 0)
+	ok(t, err)
+	pool, err := rebuilt.Pool("web")
+	ok(t, err)
+	text, err := pool.MarshalJSON()
+	ok(t, err)
+	if !strings.Contains(string(text), "token="+redact.Marker) {
+		t.Errorf("the pool is %s", text)
 	}
 }

@@ -135,6 +135,10 @@ func (p *pool) Settled(outcome sync.Outcome) bool {
 	return p.isolator.Settled(&w.Output, outcome)
 }
 
+// Reset implements [sync.PoolPlanner]. A search relies on what was last written,
+// so it starts again.
+func (p *pool) Reset() { p.isolator = Isolator{} }
+
 // snapshot locks the fold only to copy from it, so pools are planned side by side.
 func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
 	var causes map[events.Ref]events.Seq

@@ -84,7 +84,7 @@ func New(config Config) *Controller {
 		OnAttempt:        config.Observer.Attempted,
 		OnBackOff:        config.Observer.BackedOff,
 		OnLive:           config.OnLive,
-		OnListed:         func() { config.Gate.SetListed(true) },
+		OnListed:         config.Gate.SetListed,
 		Log:              config.Log,
 	})
 	config.Journal.Subscribe(c.wake)
@@ -109,7 +109,6 @@ func (c *Controller) Reset() {
 	if c.config.Certs != nil {
 		c.config.Certs.Forget()
 	}
-	c.config.Gate.SetListed(false)
 	c.syncer.Reset()
 }
 

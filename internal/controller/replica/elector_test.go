@@ -51,7 +51,7 @@ type candidate struct {
 	fence replica.Fence
 	// cut makes its requests hang, and deaf makes its writes seem to fail.
 	cut, deaf, unfit atomic.Bool
-	standing         atomic.Pointer[replica.Role]
+	role             atomic.Pointer[replica.Role]
 	reopened         atomic.Int32
 	stop             func()
 }
@@ -103,7 +103,7 @@ func (s *server) start(t *testing.T, identity, store, settings string) *candidat
 			}
 			return nil
 		},
-		OnChange: func(s replica.Role) { r.standing.Store(&s) },
+		OnChange: func(s replica.Role) { r.role.Store(&s) },
 		OnReopen: func() { r.reopened.Add(1) },
 	})
 	ctx, cancel := context.WithCancel(context.Background())
@@ -137,7 +137,7 @@ func pair(t *testing.T, test func(t *testing.T, s *server, a, b *candidate)) {
 		s := new(server)
 		a, b := s.start(t, "a", "store-a", ""), s.start(t, "b", "store-b", "")
 		time.Sleep(time.Minute + tick/2)
-		if got := *b.standing.Load(); !a.fence.Open() || b.fence.Open() || got != (replica.Role{Holder: "a"}) {
+		if got := *b.role.Load(); !a.fence.Open() || b.fence.Open() || got != (replica.Role{Holder: "a"}) {
 			t.Fatalf("open: a %t, b %t; b stands at %+v", a.fence.Open(), b.fence.Open(), got)
 		}
 		test(t, s, a, b)
@@ -146,7 +146,7 @@ func pair(t *testing.T, test func(t *testing.T, s *server, a, b *candidate)) {
 
 func TestCutOffLeaderStopsInTimeForItsLastWriteToLand(t *testing.T) {
 	pair(t, func(t *testing.T, _ *server, a, b *candidate) {
-		term := a.standing.Load().Term
+		term := a.role.Load().Term
 		a.cut.Store(true)
 		closed := a.until(t, false)
 		gap := b.until(t, true)
@@ -158,7 +158,7 @@ func TestCutOffLeaderStopsInTimeForItsLastWriteToLand(t *testing.T) {
 		}
 		a.cut.Store(false)
 		time.Sleep(time.Minute)
-		if got := *a.standing.Load(); a.fence.Open() || got != (replica.Role{Holder: "b"}) {
+		if got := *a.role.Load(); a.fence.Open() || got != (replica.Role{Holder: "b"}) {
 			t.Errorf("a stands at %+v, want b's standby", got)
 		}
 	})
@@ -166,7 +166,7 @@ func TestCutOffLeaderStopsInTimeForItsLastWriteToLand(t *testing.T) {
 
 func TestShortOutagePausesWritesAndKeepsTheTerm(t *testing.T) {
 	pair(t, func(t *testing.T, _ *server, a, _ *candidate) {
-		term := a.standing.Load().Term
+		term := a.role.Load().Term
 		a.cut.Store(true)
 		a.until(t, false)
 		a.cut.Store(false)
@@ -179,7 +179,7 @@ func TestShortOutagePausesWritesAndKeepsTheTerm(t *testing.T) {
 
 func TestRenewalThatSeemedToFailKeepsTheTerm(t *testing.T) {
 	pair(t, func(t *testing.T, _ *server, a, _ *candidate) {
-		term := a.standing.Load().Term
+		term := a.role.Load().Term
 		a.deaf.Store(true)
 		time.Sleep(time.Minute)
 		if term.Err() != nil {
@@ -313,7 +313,7 @@ func TestStandbyReportsWhatIsWrongWithTheLeader(t *testing.T) {
 			pair(t, func(t *testing.T, s *server, _, _ *candidate) {
 				other := s.start(t, c.identity, "store-c", c.settings)
 				time.Sleep(time.Minute)
-				if got := other.standing.Load(); other.fence.Open() || !strings.Contains(got.Fault, want) {
+				if got := other.role.Load(); other.fence.Open() || !strings.Contains(got.Fault, want) {
 					t.Errorf("it stands at %+v", got)
 				}
 			})
@@ -339,7 +339,7 @@ func TestDeletedOrRestoredLeaseIsNotFree(t *testing.T) {
 
 func TestLeaderPutsADeletedLeaseBack(t *testing.T) {
 	pair(t, func(t *testing.T, s *server, a, b *candidate) {
-		term := a.standing.Load().Term
+		term := a.role.Load().Term
 		s.set(nil)
 		time.Sleep(time.Minute)
 		if term.Err() != nil || b.fence.Open() {

@@ -26,6 +26,8 @@ type Config struct {
 	Journal *journal.Journal
 	Version string
 	Gate    *gate.Gate
+	// DryRun says that this replica never writes, and so is no leader.
+	DryRun bool
 	// PoolsSize returns the bytes that all of Edge-LB's pools take, or nil if they
 	// have not been listed. PoolsLimit is how many they may take, or 0.
 	PoolsSize  func() *pools.Size
@@ -130,7 +132,7 @@ func (c collector) Collect(channel chan<- prometheus.Metric) {
 func (c collector) collectDaemon(out sink) {
 	out.put(buildInfo, 1, c.config.Version, runtime.Version())
 	state := c.config.Gate.State()
-	out.put(leader, number(state.Leads && state.Holds[gate.DryRun] == ""))
+	out.put(leader, number(state.Leads && !c.config.DryRun))
 	out.put(viewFresh, number(state.Fresh))
 	for hold, reason := range state.Holds {
 		out.put(writesHeld, number(reason != ""), gate.Hold(hold).String())

@@ -214,3 +214,10 @@ func BenchmarkScrapeOf10000Objects(b *testing.B) {
 		r.scrape()
 	}
 }
+
+func TestDryRunIsNeverTheLeader(t *testing.T) {
+	r := newRig(t)
+	r.want(map[string]float64{"edgesync_leader": 1})
+	r.config.DryRun = true
+	r.want(map[string]float64{"edgesync_leader": 0})
+}
