@@ -64,6 +64,7 @@ func (f *fleet) run(ctx context.Context, next job, opts Options, quirks map[int]
 	}
 	for _, in := range f.instances[count:] {
 		in.stop()
+		in.onVolume = job{}
 	}
 
 	turnTaken := false

@@ -31,6 +31,7 @@ type instance struct {
 	parent  string
 	hosts   map[string]string
 	secrets SecretSource
+	agents  Agents
 
 	private, public *nodes.Lease
 	table           *portTable
@@ -39,6 +40,8 @@ type instance struct {
 	// downSince is when its turn in a relaunch came, and behindSince when it
 	// first put a reload off.
 	downSince, behindSince time.Time
+	// onVolume is the last config that it loaded, which outlasts a relaunch.
+	onVolume job
 
 	up       bool
 	launched int // the job's launch number, while up
@@ -75,7 +78,10 @@ func (in *instance) launch(j job) error {
 		return nil
 	}
 	in.kill()
-	err := in.reserveAddresses()
+	err := in.agents.offer(j.doc)
+	if err == nil {
+		err = in.reserveAddresses()
+	}
 	if err == nil {
 		err = in.deliverFiles(j.doc)
 	}
@@ -160,8 +166,19 @@ func (in *instance) collectFiles(doc *document) (map[string][]byte, error) {
 	return files, nil
 }
 
-// load makes the instance serve a job. On an error it serves what it did before.
+// load makes the instance serve a job. On an error it serves what it did before,
+// which after a relaunch has to load with the new files.
 func (in *instance) load(ctx context.Context, j job) (placement, error) {
+	at, err := in.bindAndReload(ctx, j)
+	if err != nil && in.ports == nil && in.onVolume.doc != nil {
+		if old, oldErr := in.bindAndReload(ctx, in.onVolume); oldErr == nil {
+			at = old
+		}
+	}
+	return at, err
+}
+
+func (in *instance) bindAndReload(ctx context.Context, j job) (placement, error) {
 	ports, err := in.table.assign(j.doc.listeners())
 	if err == nil {
 		err = in.reload(ctx, j, ports)
@@ -213,6 +230,7 @@ func (in *instance) reload(ctx context.Context, j job, ports map[string]int) err
 
 func (in *instance) runs(j job) {
 	in.loaded = j
+	in.onVolume = j
 	if in.getconfig != nil {
 		in.getconfig.text.Store(&j.rendered)
 	}

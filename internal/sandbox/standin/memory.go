@@ -6,13 +6,14 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"path/filepath"
 	"sync"
 )
 
 // InMemory returns a Server that opens no socket and starts no process, and so
 // can run under a fake clock. Each pool has one instance, which only holds a
 // config. loads stands for HAProxy's verdict on that. Of the options, those for
-// instances have no effect but Secrets.
+// instances have no effect but Secrets and Agents.
 func InMemory(opts Options, loads func(config string) error) *Server {
 	s := newServer(opts)
 	s.paper = &paperInstances{loads: loads, byPool: map[*pool]*paperInstance{}}
@@ -47,8 +48,10 @@ type paperInstance struct {
 	addr     netip.Addr
 	up       bool
 	launched int
-	// config is what it runs, which is nothing if it has refused all since its launch.
+	// config is what it runs, or "".
 	config string
+	// onVolume is the last job that it loaded, which outlasts a relaunch.
+	onVolume job
 }
 
 func (all *paperInstances) configAt(addr netip.Addr) string {
@@ -63,7 +66,7 @@ func (all *paperInstances) configAt(addr netip.Addr) string {
 }
 
 // run is what a fleet does with a job, at once.
-func (all *paperInstances) run(p *pool, j job, secrets SecretSource) outcome {
+func (all *paperInstances) run(p *pool, j job, opts Options) outcome {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	in := all.byPool[p]
@@ -79,15 +82,20 @@ func (all *paperInstances) run(p *pool, j job, secrets SecretSource) outcome {
 	}
 	if !in.up || in.launched != j.launch {
 		in.up, in.config = false, ""
-		if _, err := (&instance{secrets: secrets}).collectFiles(j.doc); err != nil {
+		files, err := (&instance{secrets: opts.Secrets}).collectFiles(j.doc)
+		if err = cmp.Or(opts.Agents.offer(j.doc), err); err != nil {
 			o.err = fmt.Errorf("start the instance: %w", err)
 			return o
 		}
 		in.up, in.launched = true, j.launch
+		if old := in.onVolume; old.doc != nil && hasSecretsOf(old.doc, files) {
+			in.config = old.rendered
+		}
 	}
 	o.err = all.loads(o.rendered)
 	if o.err == nil {
 		in.config = o.rendered
+		in.onVolume = job{doc: j.doc, rendered: o.rendered}
 	}
 	ports := map[string]int{}
 	for i, l := range j.doc.listeners() {
@@ -96,4 +104,13 @@ func (all *paperInstances) run(p *pool, j job, secrets SecretSource) outcome {
 	o.started = true
 	o.placements = []placement{{private: in.addr, public: in.addr, ports: ports}}
 	return o
+}
+
+func hasSecretsOf(doc *document, files map[string][]byte) bool {
+	for _, s := range doc.Secrets {
+		if _, has := files[filepath.Join(secretsDir, s.File)]; !has {
+			return false
+		}
+	}
+	return true
 }

@@ -48,7 +48,7 @@ func (s *Server) startScheduler(p *pool) {
 		return
 	}
 	s.schedulers[p] = struct{}{}
-	f := &fleet{model: instance{binary: s.opts.HAProxy, parent: s.dir, hosts: s.opts.Hosts, secrets: s.opts.Secrets}}
+	f := &fleet{model: instance{binary: s.opts.HAProxy, parent: s.dir, hosts: s.opts.Hosts, secrets: s.opts.Secrets, agents: s.opts.Agents}}
 	s.wg.Go(func() {
 		s.schedule(p, f)
 		f.close()
@@ -94,7 +94,7 @@ func (s *Server) schedule(p *pool, f *fleet) {
 		s.mu.Unlock()
 
 		if s.paper != nil {
-			last = s.paper.run(p, j, opts.Secrets)
+			last = s.paper.run(p, j, opts)
 		} else {
 			last = f.run(s.ctx, j, opts, quirks)
 		}
@@ -183,7 +183,7 @@ func (s *Server) Settle(ctx context.Context) error {
 // ConfigError says why a pool is not running its document as of the last Settle
 // or later: the config was refused, or the instance could not start. Edge-LB's
 // API tells of neither. After a refused reload the old config is still served;
-// after a relaunch, nothing is.
+// after a relaunch, only if it loads with the new secret files.
 func (s *Server) ConfigError(pool string) error {
 	p, _ := s.snapshot(pool)
 	if p.outcome.err != nil {

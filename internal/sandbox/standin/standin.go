@@ -48,6 +48,8 @@ type Options struct {
 	// FollowCount gives a pool as many instances as its count asks for. Without
 	// it a pool has at most one.
 	FollowCount bool
+	// Agents are what instances are launched on. One that asks for more stays away.
+	Agents Agents
 
 	// These have setters of the same names, which describe them.
 	MetadataDelay time.Duration
