@@ -11,6 +11,9 @@ type Settings struct {
 	PoolGroup string `json:"poolGroup"`
 	// PoolSize is the size of a new pool whose owners state none.
 	PoolSize int `json:"poolSize"`
+	// AgentPorts has, by role, the ports that agents offer. Role "*" stands for
+	// any other. If it is nil, no port is refused. It is never modified.
+	AgentPorts map[string][]PortRange `json:"agentPorts,omitempty"`
 	// DefaultPool takes the Ingresses that have no other. If it is empty, each
 	// gets a pool of its own.
 	DefaultPool string `json:"defaultPool,omitempty"`

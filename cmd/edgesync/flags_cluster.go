@@ -18,6 +18,7 @@ type clusterFlags struct {
 	framework             string
 	poolGroup             string
 	poolSize              int
+	agentPorts            string
 	defaultBackend        string
 	allowImport           bool
 	companions            bool
@@ -33,6 +34,8 @@ func (f *clusterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.framework, "kubernetes-cluster-framework-name", "", "Mesos framework `name` of the cluster (required)")
 	flags.StringVar(&f.poolGroup, "edgelb-pool-group", "dcos-edgelb/pools", "DC/OS `group` in which pools are created")
 	flags.IntVar(&f.poolSize, "edgelb-default-pool-size", 1, "instances of a new pool whose objects state no size")
+	flags.StringVar(&f.agentPorts, "agent-ports", "",
+		"ports that agents offer, as `ROLE=RANGES` with spaces between roles, such as slave_public=80,1025-60000 (default: DC/OS's)")
 	flags.StringVar(&f.defaultBackend, "default-backend", "kube-system/dklb:80",
 		"`NAMESPACE/NAME:PORT` of the Service for unmatched requests; if it is missing or empty, HAProxy answers 503")
 	flags.BoolVar(&f.allowImport, "allow-import", false, "let objects take over hand-made entries with the annotation edgesync.dcos.io/import")
@@ -75,6 +78,11 @@ func (f *clusterFlags) settings() (events.Settings, error) {
 	if err := f.routing.apply(&s); err != nil {
 		return s, err
 	}
+	agentPorts, err := parseAgentPorts(f.agentPorts)
+	if err != nil {
+		return s, err
+	}
+	s.AgentPorts = agentPorts
 	if f.defaultBackend == "" {
 		return s, nil
 	}

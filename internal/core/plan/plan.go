@@ -59,6 +59,7 @@ func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error)
 func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
 	known := &exclusions{kept: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
 	bare := unmarked(model.NamesFor(desired.Settings), live)
+	known.keepUndersized(desired, live)
 	known.keepResizers(desired, live)
 	for {
 		p := newPlanner(desired, failed)
@@ -80,7 +81,8 @@ func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]er
 // each with the problem to report.
 type exclusions struct {
 	// kept are owners whose entries stay as they are: an unmanaged line names a
-	// backend that would go, or they would resize the pool against the policy.
+	// backend that would go, or they would resize the pool against the policy
+	// or below what it can run on.
 	kept map[events.Ref]events.Problem
 	// noImport are owners whose import would not have served them in full.
 	noImport map[events.Ref]events.Problem

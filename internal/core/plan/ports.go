@@ -135,6 +135,8 @@ func (p *planner) portBlocker(port int, m member, live []*frontend) string {
 			return "it is the pool's stats port"
 		case len(p.live.Ports) > 0 && !slices.Contains(p.live.Ports, port):
 			return `the pool reserves only the ports in its "ports" list, which lacks it`
+		case m.recording == nil: // a recorded port has been live
+			return p.unoffered(port)
 		}
 	}
 	for _, f := range live {

@@ -143,7 +143,7 @@ func TestRefusedConfigLeavesTheOldOneRunning(t *testing.T) {
 	if err := r.try(strings.Replace(withLine("nonsense"), "{", `{"mem":64,`, 1)); err == nil {
 		t.Error("a bad config was taken on relaunch")
 	}
-	r.get(80, "/").expect(t, 0, "refused")
+	r.get(80, "/").expectFrom(t, "b")
 }
 
 func certificate(t *testing.T, name string) []byte {
