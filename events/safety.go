@@ -25,7 +25,8 @@ const (
 	Published RolloutState = "published"
 	// InSync is a revision that every instance runs.
 	InSync RolloutState = "in-sync"
-	// Tainted is a revision that Edge-LB, or every instance, refuses.
+	// Tainted is a revision that Edge-LB, or every instance, refuses, or from
+	// whose relaunch an instance has not returned.
 	Tainted RolloutState = "tainted"
 	// Partial is a revision that some instances run or refuse, but not all.
 	Partial RolloutState = "partial"
@@ -44,8 +45,11 @@ type Rollout struct {
 	Instances int `json:"instances"`
 	Running   int `json:"running"`
 	Refusing  int `json:"refusing,omitempty"`
+	// Away counts the instances that have not returned from a relaunch.
+	Away int `json:"away,omitempty"`
 	// StuckAt, for a tainted revision, is the event that recorded the version
-	// which the instances still run, or the newest if they differ.
+	// which the instances still run, or the newest if they differ. If some are
+	// Away, it is the version that they ran before.
 	StuckAt Seq    `json:"stuckAt,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 }

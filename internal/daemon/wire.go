@@ -76,7 +76,8 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	})
 	planning := pools.Config{
 		Journal: j, Gate: d.gate, EdgeLB: o.EdgeLB, Flush: d.source.Flush, Observer: d.metrics,
-		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval, MoveDrain: o.MoveDrain, SizeLimit: o.PoolsSizeLimit,
+		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval, MoveDrain: o.MoveDrain,
+		RelaunchTime: rollout.RelaunchTime(o.ReloadGrace), SizeLimit: o.PoolsSizeLimit,
 		Log: d.log,
 	}
 	if o.Settings.CompanionServices {

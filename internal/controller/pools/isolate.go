@@ -26,6 +26,8 @@ type Input struct {
 	Failed map[string]error
 	Sync   projector.Sync
 	Now    time.Time
+	// RelaunchTime is how long a relaunch may take to show that it fails.
+	RelaunchTime time.Duration
 	// Deleted is when the pool last ceased to exist, if that is known.
 	Deleted time.Time
 	// Version returns an owner's version as of Desired, or "" if it has changed
@@ -44,7 +46,9 @@ type Output struct {
 	BackedOut map[events.Ref]bool
 	// IsTrial says that the plan holds changes back, so it lacks their problems.
 	IsTrial bool
-	Taints  []events.Event
+	// Searching, if set, is the problem to show for as long as the trials last.
+	Searching *events.Problem
+	Taints    []events.Event
 
 	// These tell Settled what the write was for. search is set for a trial of a
 	// search, and creators for one that creates the pool.
@@ -129,6 +133,10 @@ func (p *Isolator) Plan(in Input) (Output, error) {
 // HAProxy did not.
 func (p *Isolator) searchIfInstancesRefuse(in *Input) error {
 	rollout := in.Sync.Rollout
+	configRefused := rollout.State == events.Tainted && rollout.Away == 0
+	if configRefused && p.search != nil && p.search.relaunch {
+		p.search = nil // the instances are back, and any change may be the one that they refuse
+	}
 	newlyRefused := rollout.State == events.Tainted && rollout.Revision != p.searched
 	// After an unconfirmed write, the instances may not have heard of the revision.
 	if !newlyRefused || !in.Sync.Unconfirmed.IsZero() || p.search != nil || p.fault != nil {
@@ -138,14 +146,22 @@ func (p *Isolator) searchIfInstancesRefuse(in *Input) error {
 	if err != nil || base == nil {
 		return err
 	}
+	reason := "every instance of the pool refused the HAProxy config that came with it"
+	if !configRefused {
+		reason = "an instance of the pool did not return from the relaunch that came with it; its agent may lack a port, CPUs or memory"
+	}
 	p.begin(in, base, in.Live, &search{
+		relaunch: !configRefused,
 		base:     base,
 		dirty:    true,
 		mark:     rollout.Version,
 		sent:     maps.Clone(p.sent),
 		revision: rollout.Revision,
-		reason:   "every instance of the pool refused the HAProxy config that came with it",
+		reason:   reason,
 	})
+	if p.search.relaunch && len(p.search.suspects) == 0 {
+		p.search = nil // it was relaunched by hand
+	}
 	return nil
 }
 

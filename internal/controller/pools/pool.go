@@ -101,6 +101,9 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 		if out.Action == "" {
 			step.Again = trialRecheck
 		}
+		if out.Searching != nil {
+			step.Findings = p.alsoFound(*out.Searching)
+		}
 		return step
 	}
 
@@ -120,6 +123,14 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	}
 	step.Findings = journal.Ask(p.config.Journal, func(s *projector.State) *events.Findings { return s.FindingsChange(p.name, problems) })
 	return step
+}
+
+// alsoFound returns the change that adds a problem to the pool's findings, or nil.
+func (p *pool) alsoFound(problem events.Problem) *events.Findings {
+	if slices.Contains(journal.Ask(p.config.Journal, func(s *projector.State) []events.Problem { return s.Findings(p.name) }), problem) {
+		return nil
+	}
+	return &events.Findings{Raised: []events.Problem{problem}}
 }
 
 // Settled implements [sync.PoolPlanner].
@@ -158,6 +169,7 @@ func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
 	in.Live = live
 	in.Now = time.Now()
 	in.Deleted = p.past.Of(in.Deleted, in.Now)
+	in.RelaunchTime = p.config.RelaunchTime
 	in.Recorded = func(seq events.Seq) (*edgelbclient.Pool, error) { return p.recorded(desired, seq) }
 	in.Version = func(ref events.Ref) string {
 		return journal.Ask(p.config.Journal, func(s *projector.State) string {

@@ -43,6 +43,8 @@ type Config struct {
 
 	Resync           time.Duration
 	MinWriteInterval time.Duration
+	// RelaunchTime is how long an instance may take to return from a relaunch.
+	RelaunchTime time.Duration
 	// MoveDrain is how long an old pool goes on serving an owner that has moved.
 	MoveDrain time.Duration
 	// SizeLimit is how many bytes ZooKeeper allows all pools, or 0.

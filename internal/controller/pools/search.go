@@ -18,6 +18,9 @@ type search struct {
 	// base is what the instances run, if it is they who refuse. The refused
 	// changes are then live, and have to be backed out.
 	base *edgelbclient.Pool
+	// relaunch says that an instance has not returned from one. Only the changes
+	// that caused it are suspect.
+	relaunch bool
 	// unproven has the changed owners whose changes have not been accepted.
 	unproven map[events.Ref]bool
 	// suspects has the guilty unit in it.
@@ -62,11 +65,19 @@ func (p *Isolator) begin(in *Input, before, after *edgelbclient.Pool, s *search)
 		mayBackOut := s.base != nil && (state == model.Kept || givers[ref])
 		if state == model.Active || state == model.Gone || mayBackOut {
 			changed = append(changed, ref)
-			s.unproven[ref] = true
-			s.alone = s.alone && s.sent[ref] != ""
 		}
 	}
 	s.suspects = units(changed, handovers)
+	if s.relaunch {
+		relaunchers := plan.Relaunchers(in.Desired, before, after)
+		s.suspects = slices.DeleteFunc(s.suspects, func(u unit) bool {
+			return !slices.ContainsFunc(u, func(ref events.Ref) bool { return relaunchers[ref] })
+		})
+	}
+	for _, ref := range slices.Concat(s.suspects...) {
+		s.unproven[ref] = true
+		s.alone = s.alone && s.sent[ref] != ""
+	}
 	p.search, p.searched = s, s.revision
 }
 
@@ -144,7 +155,9 @@ func (p *Isolator) step(in *Input) (Output, bool) {
 		switch rollout := in.Sync.Rollout; {
 		case s.base == nil:
 			s.accepted(trying)
-		case rollout.State == events.InSync, rollout.State == events.Partial && rollout.Running > 0:
+		case rollout.State == events.InSync && s.mayYetFail(in, trying):
+			return out, true
+		case rollout.State == events.InSync, s.loadedBySome(rollout):
 			// One instance that loads it clears it. To give up for the sake of the
 			// others would send the refused changes again, without end.
 			s.sound = true
@@ -160,6 +173,18 @@ func (p *Isolator) step(in *Input) (Output, bool) {
 		}
 	}
 	return Output{}, false
+}
+
+// mayYetFail reports whether a trial's relaunch may be still to come. Instances
+// are in sync before it, if it leaves their config as it was.
+func (s *search) mayYetFail(in *Input, trying []unit) bool {
+	return s.relaunch && len(trying) > 0 && in.Now.Sub(in.Sync.Relaunched) < in.RelaunchTime
+}
+
+// loadedBySome reports whether a partial rollout is enough to clear a trial.
+func (s *search) loadedBySome(r events.Rollout) bool {
+	allAreBack := r.Running+r.Refusing == r.Instances
+	return r.State == events.Partial && r.Running > 0 && (allAreBack || !s.relaunch)
 }
 
 // overtaken reports whether one of the last unit has been edited or deleted since
@@ -189,7 +214,9 @@ func (s *search) guilty(in *Input) []events.Ref {
 func (p *Isolator) refused(in *Input, trying []unit, sent map[events.Ref]string, revision, reason string) {
 	s := p.search
 	if len(trying) == 0 {
-		if s.base != nil {
+		if in.Sync.Rollout.Away > 0 {
+			reason = "an instance has not returned from a relaunch"
+		} else if s.base != nil {
 			reason = "its instances refuse the HAProxy config, or no longer fetch any"
 		}
 		p.search = nil
@@ -226,6 +253,10 @@ func (p *Isolator) trial(in *Input, trying []unit) Output {
 	}
 
 	out := Output{Plan: plan.Try(in.Desired, in.Live, in.Failed, trial), IsTrial: true, BackedOut: trial.Back, in: in, search: s, trying: trying}
+	if s.base != nil {
+		out.Searching = new(model.BackingOut.Problem(events.Ref{},
+			"the instances of pool %q did not take a change; new changes wait while edgesync finds it and backs it out", in.Desired.Name))
+	}
 	if out.Action == "" && len(trying) == 0 && s.base == nil {
 		out.Action = events.Update // the live pool, as it is
 	}

@@ -12,14 +12,13 @@ import (
 	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
-// relaunchFactor is how many graces the instances get for a relaunch. Each waits
-// its turn, and until then refuses a config that needs a new secret.
-const relaunchFactor = 12
-
 // sample is what one round of asking has shown.
 type sample struct {
 	// failure says why Edge-LB gave no config or no addresses.
-	failure   string
+	failure string
+	// unlisted says that Edge-LB gave the config, but knows of no instance. Those
+	// that it listed last have then been asked.
+	unlisted  bool
 	rendered  config
 	instances []answer
 }
@@ -37,7 +36,9 @@ type judge struct {
 	// blindSince is since when Edge-LB has failed, and shortSince since when it
 	// has listed too few instances.
 	blindSince, shortSince time.Time
-	relaunched             time.Time
+	relaunch               relaunch
+	// started says that there has been a sample.
+	started bool
 	// refused is the version that was last recorded as tainted.
 	refused events.Seq
 	past    wait.Past
@@ -85,9 +86,13 @@ func (j *judge) forgetDurations() {
 func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample) verdict {
 	live := vs.live()
 	j.noteRelaunches(now, sync, vs)
-	relaunchOver := now.Sub(j.relaunched) >= relaunchFactor*j.grace
+	relaunchOver := j.relaunchOver(now, sync, vs)
 	r := events.Rollout{Revision: live.revision, Version: live.seq, Instances: max(live.count(), len(s.instances))}
 	conclude := func(state events.RolloutState, reason string, args ...any) verdict {
+		aboutInstances := s.failure == "" || s.unlisted
+		if aboutInstances && state != events.Tainted {
+			j.relaunch.degraded = state != events.InSync
+		}
 		r.State = state
 		r.Reason = fmt.Sprintf(reason, args...)
 		return verdict{r, true}
@@ -96,6 +101,11 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 		return conclude(events.Unreachable, "the pool's count is 0, so it has no instances")
 	}
 
+	if v, away := j.judgeRelaunch(now, live, s, r); away {
+		j.forgetDurations()
+		j.blindSince = time.Time{}
+		return v
+	}
 	if j.lasts(&j.blindSince, s.failure != "", now) && relaunchOver {
 		j.forgetDurations()
 		return conclude(events.Unreachable, "%s", s.failure)
@@ -159,25 +169,11 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 		oldest, _ := j.versionsRun(vs, s, sync.Good != 0)
 		if v := vs.find(oldest); v != nil && v.seq > sync.Good {
 			n := len(s.instances)
+			j.relaunch.degraded = false
 			return verdict{Rollout: events.Rollout{Revision: v.revision, Version: v.seq, State: events.InSync, Instances: n, Running: n}}
 		}
 	}
 	return verdict{}
-}
-
-func (j *judge) noteRelaunches(now time.Time, sync projector.Sync, vs versions) {
-	note := func(logged time.Time) {
-		if at := j.past.Of(logged, now); at.After(j.relaunched) {
-			j.relaunched = at
-		}
-	}
-	j.relaunched = j.past.Of(j.relaunched, now)
-	note(sync.Relaunched)
-	for _, v := range vs { // those that were made by hand
-		if v.relaunches {
-			note(v.at)
-		}
-	}
 }
 
 // lasts reports whether something has been so for the whole grace.

@@ -27,6 +27,7 @@ type scene struct {
 	vs    versions
 	// opaque has the configs come from a template that shows no structure.
 	opaque bool
+	memory int
 }
 
 func newScene(t *testing.T) *scene {
@@ -44,7 +45,7 @@ func proven(t *testing.T) *scene {
 
 func (s *scene) write() int {
 	n := len(s.vs) + 1
-	pool := &edgelbclient.Pool{Count: new(2), HAProxy: edgelbclient.HAProxy{Backends: []edgelbclient.Backend{{
+	pool := &edgelbclient.Pool{Count: new(2), Mem: s.memory, HAProxy: edgelbclient.HAProxy{Backends: []edgelbclient.Backend{{
 		Name: "web", Services: []edgelbclient.Service{{Endpoint: edgelbclient.Endpoint{Port: 30000 + n}}},
 	}}}}
 	s.vs = append(s.vs, newVersion(&events.Event{Seq: events.Seq(n), Time: s.now, Live: &events.Version{Revision: fmt.Sprint(n)}}, pool))
@@ -136,6 +137,7 @@ func TestRelaunchGetsTwelveGraces(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := proven(t)
+			s.now = s.now.Add(time.Second)
 			s.write()
 			mark(s)
 			s.after(12*grace, events.Tainted, 2, 1, 1)

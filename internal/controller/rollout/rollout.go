@@ -7,9 +7,11 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -132,6 +134,8 @@ type pool struct {
 	log      zerolog.Logger
 	versions versions
 	judge    judge
+	// listed are the instances that Edge-LB last knew of.
+	listed []netip.AddrPort
 }
 
 // pace is how soon a pool is checked again.
@@ -202,11 +206,13 @@ func (p *pool) sync() projector.Sync {
 func (p *pool) check(ctx context.Context) pace {
 	if !p.sync().Exists {
 		p.versions = nil
+		p.listed = nil
 		p.judge = judge{grace: p.config.Grace}
 		return never
 	}
 	if !p.config.Gate.State().Current() {
 		p.judge.forgetDurations()
+		p.judge.relaunch.since = time.Time{}
 		return atResync
 	}
 	s := p.sample(ctx)
@@ -222,12 +228,14 @@ func (p *pool) check(ctx context.Context) pace {
 		return later
 	}
 	v := p.judge.judge(time.Now(), sync, p.versions, s)
+	relaunching := p.judge.relaunch.from != nil
+	mayBeDown := s.unlisted && relaunching
 	switch recorded := p.record(v.Rollout, sync); {
-	case s.failure != "":
+	case s.failure != "" && !mayBeDown:
 		return later
 	case !v.final || !recorded:
 		return soon
-	case v.State == events.InSync:
+	case v.State == events.InSync && !relaunching:
 		return atResync
 	}
 	return later
@@ -244,15 +252,25 @@ func (p *pool) sample(ctx context.Context) (s sample) {
 			s.failure = "Edge-LB does not say where the pool's instances are"
 			if !errors.Is(err, edgelbclient.ErrNotReady) {
 				p.log.Debug().Err(err).Msg("no addresses of the pool's instances")
+				return
 			}
-		} else if text, err = p.config.EdgeLB.LBConfig(ctx, p.name); err != nil || !isConfig(text) {
-			// The error is left out, as it can quote the answer.
-			s.failure = "Edge-LB does not show the pool's HAProxy config"
+			if p.listed == nil && p.sync().Good == 0 {
+				return // the pool is still starting
+			}
 		}
+		if text, err = p.config.EdgeLB.LBConfig(ctx, p.name); err != nil || !isConfig(text) {
+			// The error is left out, as it can quote the answer.
+			s.failure = cmp.Or(s.failure, "Edge-LB does not show the pool's HAProxy config")
+			return
+		}
+		s.unlisted = s.failure != ""
 		s.rendered = newConfig(text)
 	})
 	if s.failure == "" && metadata != nil {
-		s.instances = p.asker.askAll(ctx, statsAddresses(metadata))
+		p.listed = statsAddresses(metadata)
+	}
+	if s.failure == "" || s.unlisted {
+		s.instances = p.asker.askAll(ctx, p.listed)
 	}
 	return s
 }

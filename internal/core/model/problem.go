@@ -42,6 +42,7 @@ const (
 	ImportRefused       Reason = "ImportRefused"
 	UnmanagedFault      Reason = "UnmanagedFault"
 	Contended           Reason = "Contended"
+	BackingOut          Reason = "BackingOut"
 	EmptyPool           Reason = "EmptyPool"
 	PolicyBreach        Reason = "PolicyBreach"
 

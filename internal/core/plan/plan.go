@@ -137,7 +137,9 @@ type planner struct {
 	// owner has a recording.
 	pinned bool
 	// trying says that this is a trial, which never deletes the pool.
-	trying  bool
+	trying bool
+	// earlier has the sizes that a back-out or a pin returns to.
+	earlier sizes
 	matcher routing.Matcher
 
 	// live is an empty pool to start from if creating is set.
@@ -251,6 +253,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
 	next.Secrets = p.secrets(&next)
 	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
+	p.earlier.restore(&next)
 	p.resize(&next)
 	p.reportMismatches()
 	p.reviewSources(&next)

@@ -13,6 +13,7 @@ type Trial struct {
 	// live entries.
 	Through map[events.Ref]bool
 	// Back are among those others, and get the entries that Base has of them.
+	// The CPUs and memory that they set go back too.
 	Back map[events.Ref]bool
 	// Base may be read from the log: none of its markers reaches the plan.
 	Base *edgelbclient.Pool
@@ -24,11 +25,14 @@ type Trial struct {
 // Try is like Make, within the bounds of a trial.
 func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, t Trial) Plan {
 	var entries earlierEntries
+	var earlier sizes
 	if len(t.Back) > 0 {
+		earlier = t.baseSizes(desired, live)
 		entries = t.baseEntries(desired, live)
 	}
 	plan := makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
+		p.earlier = earlier
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
 				o.treatment = kept

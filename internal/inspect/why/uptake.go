@@ -79,11 +79,11 @@ func (t *tracer) uptake(ctx context.Context, since events.Seq) (*Uptake, error) 
 	}
 
 	u := &Uptake{State: sync.Rollout.State}
-	if u.State != events.Published {
+	if u.State != events.Published || sync.Rollout.Away > 0 {
 		u.Reason = history.Shortfall(&sync.Rollout)
 	}
 	switch stuck := sync.Rollout.StuckAt; {
-	case u.State != events.Tainted:
+	case u.State != events.Tainted, sync.Rollout.Away > 0:
 	case stuck >= since:
 		return &Uptake{State: events.InSync}, nil // what they refuse is a later change
 	case stuck >= first.Seq:
