@@ -27,6 +27,9 @@ const (
 	RefusedByHAProxy = "unloadable"
 )
 
+// UnofferedPort is one that no agent has, though the daemon cannot know that.
+const UnofferedPort = 25000
+
 // Ref names an object.
 type Ref struct{ Kind, Namespace, Name string }
 
@@ -159,8 +162,12 @@ func (o *Object) fault() string {
 // guarded reports whether the owner asks for a login. The log lacks the value.
 func (o *Object) guarded() bool { return o.Annotations[LoginKey] != "" }
 
-// refused reports whether Edge-LB or HAProxy would turn the owner's rules down.
+// refused reports whether Edge-LB or HAProxy would turn the owner's rules down,
+// or no agent would have its port.
 func (o *Object) refused() bool {
+	if o.owns() && o.Service != nil {
+		return slices.ContainsFunc(o.Service.Ports, func(p ServicePort) bool { return p.Port == UnofferedPort })
+	}
 	return o.owns() && o.Ingress != nil && slices.ContainsFunc(o.Ingress.Rules, func(r HostRule) bool {
 		return strings.Contains(r.Host, RefusedByEdgeLB) || strings.Contains(r.Host, RefusedByHAProxy)
 	})

@@ -57,3 +57,17 @@ func (s *survey) checkBackedOut(name string) *Violation {
 	}
 	return nil
 }
+
+// checkRelaunched finds a pool whose instance is known to stay away for the sake
+// of a Service that the daemon could back out.
+func (s *survey) checkRelaunched(name string) *Violation {
+	f := s.pools[name].frontendOn(UnofferedPort)
+	staysAway := s.log.verdicts[name] == "tainted" || s.log.verdicts[name] == "published"
+	if f == nil || !staysAway {
+		return nil
+	}
+	if t, ours := s.target(f.fallthru); ours && s.objects[t.owner].refused() {
+		return broken(BadObjectAlone, "%s keeps the instance of pool %q from returning", t.owner, name)
+	}
+	return nil
+}

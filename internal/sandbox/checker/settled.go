@@ -52,6 +52,7 @@ func (d *Daemon) Settled() *Violation {
 	found := []*Violation{s.checkLog()}
 	for _, name := range names {
 		found = append(found, s.checkLeftovers(name), s.strays(name, d.pools[name], s.objects), s.checkRoutes(name), s.checkCertificates(name), s.checkBackedOut(name))
+		found = append(found, s.checkRelaunched(name))
 	}
 	for _, o := range s.owners {
 		found = append(found, s.checkPorts(o))
@@ -104,7 +105,8 @@ func (s *survey) cannotMove(o *Object) bool {
 	to := s.targets[o.Ref]
 	return s.log.finds(to, o.Ref, "PortConflict", "RouteConflict", "RouteHidden") ||
 		o.Ingress != nil && len(o.Ingress.TLS) > 0 && s.certificate(o) == "" ||
-		s.pools[to] != nil && strings.Contains(s.pools[to].text(), RefusedByHAProxy)
+		s.pools[to] != nil && strings.Contains(s.pools[to].text(), RefusedByHAProxy) ||
+		s.pools[to].frontendOn(UnofferedPort) != nil
 }
 
 // certificate returns the PEM that an Ingress should be served with, or "".

@@ -26,6 +26,7 @@ var actions = map[Action]action{
 	"apply hostile text":         applyIngress(withHostileText),
 	"apply what Edge-LB refuses": applyIngress(withRule(checker.RefusedByEdgeLB + ".test")),
 	"apply what HAProxy refuses": applyIngress(withRule(checker.RefusedByHAProxy + ".test")),
+	"apply what no agent offers": applyUnofferedPort,
 	"unpause":                    annotate(checker.PausedKey, to("")),
 	"retain":                     annotate(checker.RetainKey, to("retain")),
 	"move":                       annotate(checker.ConfigKey, toOtherPool),

@@ -114,6 +114,15 @@ func applyBalancer(c *cluster, d dice) string {
 	return "apply " + c.summary(ref)
 }
 
+// applyUnofferedPort applies a Service with which its pool's instance cannot start.
+func applyUnofferedPort(c *cluster, d dice) string {
+	ref := subject(d, balancers)
+	service := newService(corev1.ServiceTypeLoadBalancer, checker.UnofferedPort, c.freeNodePort(d))
+	service.Annotations = map[string]string{checker.ConfigKey: fmt.Sprintf(`{"name":%q}`, d.namedPool())}
+	c.apply(ref, service)
+	return "apply " + c.summary(ref)
+}
+
 func applyBackend(c *cluster, d dice) string {
 	ref := subject(d, backends)
 	c.apply(ref, newService(corev1.ServiceTypeNodePort, 80, c.freeNodePort(d)))

@@ -72,6 +72,7 @@ var plots = [][]Action{
 	{"apply Ingress", "apply hostile text", "apply hostile text"},
 	{"apply what Edge-LB refuses", longWait, "retry", "delete Ingress"},
 	{"apply Ingress", longWait, longWait, longWait, "apply what HAProxy refuses", "apply LoadBalancer", longWait, "retry"},
+	{"apply Ingress", longWait, "apply what no agent offers", "apply Ingress with TLS", longWait, longWait, longWait, "apply Ingress"},
 	{"apply Ingress", shortWait, "retain", "delete Ingress", shortWait, "reuse node port", "prune"},
 	{"apply Ingress", shortWait, "move", shortWait, "apply Service"},
 	{"apply Ingress", "name no pool", shortWait, "change class"},

@@ -121,7 +121,8 @@ func newWorld(scenario Scenario, dir string, judge *checker.Checker) *world {
 		jitter: rand.New(rand.NewPCG(scenario.Seed, 1)), result: Result{Counts: map[string]int{}},
 	}
 	w.dcos, w.dcosAPI = dcos.InMemory(token)
-	w.edgeLB = standin.InMemory(standin.Options{KeepUnknownFields: true, Secrets: w.dcos.DeliverSecret}, refusing(checker.RefusedByHAProxy))
+	agents := standin.Agents{Ports: [][2]int{{1, checker.UnofferedPort - 1}}}
+	w.edgeLB = standin.InMemory(standin.Options{KeepUnknownFields: true, Agents: agents, Secrets: w.dcos.DeliverSecret}, refusing(checker.RefusedByHAProxy))
 	refuse := refusing(checker.RefusedByEdgeLB)
 	w.edgeLB.RefuseWrites(func(doc []byte) error { return refuse(string(doc)) })
 	if scenario.HandMade {
