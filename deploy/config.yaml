@@ -30,6 +30,10 @@
 # file with the admission webhook's key
 #admission-tls-private-key-file:
 
+# ports that agents offer, as ROLE=RANGES with spaces between roles, such as
+# slave_public=80,1025-60000 (default: DC/OS's)
+#agent-ports:
+
 # let objects take over hand-made entries with the annotation
 # edgesync.dcos.io/import
 #allow-import: false
