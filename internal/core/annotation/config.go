@@ -25,6 +25,9 @@ type Config struct {
 	// Paths says what an Ingress's ImplementationSpecific paths mean.
 	Paths pattern.Style
 
+	// ShareHosts are globs for the other namespaces that may use an Ingress's hosts.
+	ShareHosts []string
+
 	HTTPMode  HTTPMode
 	HTTPPort  int
 	HTTPSPort int

@@ -24,7 +24,7 @@ func FuzzEveryAnnotation(f *testing.F) {
 	keys := append([]string{ConfigKey, PausedKey, OldSourceRangesKey}, ownKeys...)
 	samples := map[string]string{
 		ConfigKey: "name: web", PausedKey: "Yes", OldSourceRangesKey: "10.0.0.1/8", BackendProtocolKey: "HTTPS", ReclaimPolicyKey: "retain",
-		ImportKey: "frontend/a, backend/b", PerPodPortsKey: "80: 15432", SplitKey: "web: {web: 80, next: 20}",
+		ImportKey: "frontend/a, backend/b", ShareHostsKey: "blog, shop-*", PerPodPortsKey: "80: 15432", SplitKey: "web: {web: 80, next: 20}",
 		ExposeKey:       "{pool: db, ports: {80: 81}, perPodPorts: {80: 1000}, sourceRanges: [10.0.0.0/8]}",
 		SourceRangesKey: "10.0.0.0/8, ::/0", feature.BalanceKey: "source", feature.StickyCookieKey: "route", feature.TimeoutsKey: "{connect: 5s, tunnel: 1h}",
 		feature.HealthPathKey: "/healthz?a=%20", feature.ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix", IgnoreKey: nginx + "auth-url",

@@ -25,7 +25,7 @@ const (
 // ownKeys lists the annotations under Prefix.
 var ownKeys = slices.Concat([]string{
 	PoolKey, PathsKey, BackendProtocolKey, ReclaimPolicyKey, ImportKey, PerPodPortsKey, ExposeKey,
-	SplitKey, SourceRangesKey,
+	SplitKey, SourceRangesKey, ShareHostsKey,
 }, featureKeys(), []string{IgnoreKey})
 
 // The pool ports of an Ingress that states none.
@@ -49,6 +49,7 @@ func Parse(obj *events.Object) (Config, error) {
 	p.document()
 	p.pool()
 	p.paths()
+	p.shareHosts()
 	p.backendProtocol()
 	p.reclaimPolicy()
 	p.imports()

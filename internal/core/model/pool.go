@@ -82,6 +82,13 @@ type Owner struct {
 	// Redirect sends the owner's plain HTTP requests to HTTPS.
 	Redirect     bool          `json:"redirect,omitempty"`
 	Certificates []Certificate `json:"certificates,omitempty"`
+	// ShareHosts are globs for the other namespaces that may use its hosts.
+	ShareHosts []string `json:"shareHosts,omitempty"`
+
+	// These follow from the digests and the settings, and so are not stored.
+	// CertificateNames has the host names in each certificate, by its Secret's name.
+	CertificateNames map[string][]string `json:"-"`
+	Listed           Listed              `json:"-"`
 }
 
 // Barred is what the tenant policy forbids an owner, in the cases that depend

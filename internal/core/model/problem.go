@@ -31,6 +31,8 @@ const (
 	UnsupportedProtocol Reason = "UnsupportedProtocol"
 	PortConflict        Reason = "PortConflict"
 	RouteConflict       Reason = "RouteConflict"
+	HostConflict        Reason = "HostConflict"
+	ClaimRefused        Reason = "ClaimRefused"
 	RouteHidden         Reason = "RouteHidden"
 	PoolMismatch        Reason = "PoolMismatch"
 	Pinned              Reason = "Pinned"

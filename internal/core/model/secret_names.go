@@ -12,8 +12,14 @@ import (
 // digest is in the name because instances copy a secret only when they start:
 // a renewal has to look like another secret. Neither name may have a dot.
 func (n Names) CertificateFile(c Certificate) string {
-	return n.certificateStem(c.Secret) + c.Digest[:min(len(c.Digest), 16)]
+	return n.certificateStem(c.Secret) + shortDigest(c)
 }
+
+func shortDigest(c Certificate) string { return c.Digest[:min(len(c.Digest), 16)] }
+
+// HoldsPair reports whether a file that CertificateFile named has a certificate's
+// key pair, from whichever Secret.
+func HoldsPair(file string, c Certificate) bool { return strings.HasSuffix(file, "_"+shortDigest(c)) }
 
 // IsCertificateFile reports whether CertificateFile made the name.
 func (n Names) IsCertificateFile(file string) bool {

@@ -7,7 +7,7 @@ import "github.com/edgesync/edgesync/events"
 func IsUnserved(p events.Problem) bool {
 	switch Reason(p.Reason) {
 	case InvalidBackendService, SecretReflectionError, NoCertificate, UnsupportedProtocol,
-		PortConflict, RouteConflict, RouteHidden, ImportRefused,
+		PortConflict, RouteConflict, HostConflict, RouteHidden, ImportRefused,
 		CompanionConflict, CompanionFailed, NoStatefulSet:
 		return true
 	}

@@ -24,6 +24,8 @@ type frontend struct {
 
 	// members are the active owners that are granted its port, oldest first.
 	members []member
+	// hostlessRefused has the members that may have no rule without a host.
+	hostlessRefused map[*owner]bool
 	// served has the owners with a rule or the default in the next version.
 	served map[*owner]bool
 	// lines are the miscStrs that the next version should have for our owners.

@@ -64,7 +64,7 @@ func importRefused(ref events.Ref, why string) events.Problem {
 func (p *planner) reviewImports() {
 	for _, o := range p.importers {
 		for _, problem := range p.plan.Problems {
-			conflict := problem.Reason == string(model.PortConflict) || problem.Reason == string(model.RouteConflict)
+			conflict := slices.Contains([]model.Reason{model.PortConflict, model.RouteConflict, model.HostConflict}, model.Reason(problem.Reason))
 			if conflict && problem.Owner == o.Ref {
 				p.exclusions.refuseImport(importRefused(o.Ref, problem.Message))
 			}

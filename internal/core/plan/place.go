@@ -82,7 +82,7 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 			ahead.add(r.route.Host, r.slot)
 		}
 
-		if shadow < r.slot && r.treatment() == active {
+		if shadow < r.slot && r.treatment() == active && !r.isFence() {
 			p.report(r.owner.Ref, model.RouteHidden, "%s gets no requests on port %d of pool %q: an unmanaged rule before it sends them to %q. "+
 				"Narrow or remove that rule, or move it behind this one", describe(r.route), f.Port(), p.desired.Name, others[shadow].backend)
 		}

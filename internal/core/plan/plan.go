@@ -2,8 +2,9 @@
 // its live document. It is pure, and never modifies what it is given.
 //
 // A plan takes the live frontends apart into what is ours and what is not
-// (frontend.go), hands out ports (ports.go), and rebuilds our part of each
-// frontend (rules.go, certificates.go, lines.go). From the result it derives
+// (frontend.go), hands out ports (ports.go) and hosts (hosts.go), and rebuilds
+// our part of each frontend (rules.go, certificates.go, lines.go).
+// From the result it derives
 // the backends (backends.go), the cloud load balancers (cloud.go) and the
 // pool's own fields (pool.go). The method next has these steps in order.
 package plan
@@ -148,6 +149,8 @@ type planner struct {
 	liveBackends map[string]*edgelbclient.Backend
 	frontends    []*frontend
 	certificates certificates
+	// hosts is empty if the pool has only one namespace.
+	hosts hostTable
 	// unforwarded has the backends that must correct X-Forwarded-Proto
 	// themselves.
 	unforwarded map[string]bool
@@ -238,9 +241,11 @@ func (p *planner) next() *edgelbclient.Pool {
 	p.readLive()
 	p.readCertificates()
 	p.grantPorts()
+	p.settleHosts()
 	for _, f := range p.frontends {
 		p.route(f)
 		p.rebuildCertificates(f)
+		p.noteSharedNames(f)
 		p.forward(f)
 		p.redirect(f)
 		p.restrict(f)

@@ -99,6 +99,11 @@ func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *cla
 	isTCP := slices.ContainsFunc(live, func(f *frontend) bool { return f.creator != nil && f.Protocol == edgelbclient.TCP })
 	staysTCP := isTCP && slices.ContainsFunc(wanting, func(m member) bool { return m.listener.Protocol == model.TCP })
 
+	holder := portHolder(live)
+	if holder != nil {
+		wanting = incumbentsFirst(wanting, holder.Namespace)
+	}
+
 	for _, m := range wanting {
 		var fault string
 		switch {
@@ -111,6 +116,9 @@ func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *cla
 		case len(c.members) > 0:
 			if first := c.members[0]; m.listener.Protocol == model.TCP || m.listener.Protocol != first.listener.Protocol {
 				fault = fmt.Sprintf("%s is older and uses it for %s", first.Ref, first.listener.Protocol)
+				if first.age > m.age {
+					fault = fmt.Sprintf("%s had it first, and uses it for %s", first.Ref, first.listener.Protocol)
+				}
 			}
 		case slices.ContainsFunc(live, func(f *frontend) bool { return f.creator == nil && f.defaultLink.backend == m.listener.Name }):
 			continue // an operator's frontend serves it there
@@ -123,8 +131,25 @@ func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *cla
 		}
 		p.report(m.Ref, model.PortConflict, "port %d of pool %q cannot be used for %s: %s. Choose another port or pool, or free this one",
 			port, p.desired.Name, m.listener.Protocol, fault)
+		if holder != nil && holder.Namespace != m.Namespace && keepsPort(holder, wanting) {
+			p.report(holder.Ref, model.ClaimRefused, "%s is refused port %d of pool %q, since this Service has it", m.Ref, port, p.desired.Name)
+		}
 	}
 	return c
+}
+
+// portHolder returns the Service that a port's live frontends send to, or nil.
+func portHolder(live []*frontend) *owner {
+	for _, f := range live {
+		if o := f.defaultLink.owner; o != nil && o != dangling && f.Protocol == edgelbclient.TCP {
+			return o
+		}
+	}
+	return nil
+}
+
+func keepsPort(holder *owner, wanting []member) bool {
+	return holder.treatment == kept || slices.ContainsFunc(wanting, func(m member) bool { return m.owner == holder })
 }
 
 // portBlocker says why a port cannot be given to a member, or returns "".

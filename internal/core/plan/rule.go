@@ -39,6 +39,9 @@ type tier int
 const (
 	preciseHost tier = iota
 	wildcardHost
+	// These two take the rest of a host from another namespace's rules with none.
+	fencedPreciseHost
+	fencedWildcardHost
 	anyHost
 	restOfPreciseHost
 	restOfWildcardHost

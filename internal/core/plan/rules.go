@@ -27,9 +27,12 @@ func (p *planner) route(f *frontend) {
 		}
 	}
 
-	ours := p.resolveRoutes(f, live)
-	ours = append(ours, carriedOver(live, ours)...)
+	routes := p.withoutFences(live)
+	ours := p.resolveRoutes(f, routes)
+	ours = append(ours, carriedOver(routes, ours)...)
 	slices.SortStableFunc(ours, func(a, b *rule) int { return a.rank.compare(b.rank) })
+	defaultLink := p.chooseDefault(f)
+	ours = p.fence(f, ours, defaultLink)
 	p.place(f, ours, others, live)
 
 	f.served = make(map[*owner]bool, len(f.members))
@@ -47,7 +50,6 @@ func (p *planner) route(f *frontend) {
 		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
 	}
 
-	defaultLink := p.chooseDefault(f)
 	f.LinkBackend.DefaultBackend = defaultLink.backend
 	if defaultLink.owner != nil {
 		f.served[defaultLink.owner] = true
@@ -61,13 +63,18 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 		return nil
 	}
 	winners := make(map[routeKey]*rule, len(live))
-	seen := make(map[routeKey]bool, len(live))
+	// inForce has the namespace whose rule takes each route now.
+	inForce := make(map[routeKey]string, len(live))
 	for _, r := range live {
-		// A kept rule outranks others only where it is the one in force.
-		if r.treatment() == kept && !seen[r.key()] {
-			winners[r.key()] = r
+		key := r.key()
+		if inForce[key] != "" {
+			continue
 		}
-		seen[r.key()] = true
+		inForce[key] = r.owner.Namespace
+		// A kept rule outranks others only where it is the one in force.
+		if r.treatment() == kept {
+			winners[key] = r
+		}
 	}
 
 	var granted []*rule
@@ -84,10 +91,25 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 				"remove the other", describe(r.route), winner.backend)
 		}
 	}
-	whole := wholeHosts(f.members, live)
+	// On a shared host too, a route stays with the namespace that has it.
+	var challengers []*rule
+	claimInTurn := func(r *rule) {
+		if holder := inForce[r.key()]; holder != "" && holder != r.owner.Namespace {
+			challengers = append(challengers, r)
+			return
+		}
+		claim(r)
+	}
+	claimChallenged := func() {
+		for _, r := range challengers {
+			claim(r)
+		}
+		challengers = nil
+	}
+	whole := wholeHosts(f, live)
 	for _, m := range f.members {
 		if share := m.recorded(); share != nil {
-			for _, r := range p.recordedRules(m.owner, share) {
+			for _, r := range p.withoutFences(p.recordedRules(m.owner, share)) {
 				granted = append(granted, r)
 				if winners[r.key()] == nil {
 					winners[r.key()] = r
@@ -95,8 +117,9 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 			}
 			continue
 		}
-		own := make([]*rule, len(m.Routes))
-		for i, route := range m.Routes {
+		routes := f.routesOf(m)
+		own := make([]*rule, len(routes))
+		for i, route := range routes {
 			if route.Widened {
 				route = p.widen(f, m.owner, route, whole, live)
 			}
@@ -104,16 +127,18 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 		}
 		slices.SortFunc(own, func(a, b *rule) int { return a.rank.compare(b.rank) })
 		for _, r := range own {
-			claim(r)
+			claimInTurn(r)
 		}
 	}
+	claimChallenged()
 	for _, m := range f.members {
 		for i, host := range m.Hosts {
 			if m.Default != "" && host != "" && winners[routeKey{host, pattern.AnyPath}] == nil {
-				claim(new(newRule(model.Route{Host: host, Backend: m.Default}, m.owner, i)))
+				claimInTurn(new(newRule(model.Route{Host: host, Backend: m.Default}, m.owner, i)))
 			}
 		}
 	}
+	claimChallenged()
 	return granted
 }
 
@@ -211,13 +236,13 @@ func (p *planner) chooseDefault(f *frontend) link {
 }
 
 // declaredDefault returns the oldest member's default backend that may replace
-// the live one, or else the live one.
+// the live one, or else the live one. The live one's namespace comes first.
 func (p *planner) declaredDefault(f *frontend, live link) link {
 	chosen := live
 	// A kept fallback only answers 503, so it gives way to a declared default.
 	keptDefault := live.treatment() == kept && !model.IsFallback(live.backend)
 	vacant := live.treatment() != unmanaged && !keptDefault
-	for _, m := range f.members {
+	for _, m := range incumbentsFirst(f.members, f.defaultNamespace()) {
 		if m.declared() == "" {
 			continue
 		}

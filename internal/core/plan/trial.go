@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -92,7 +95,7 @@ func Handovers(names model.Names, before, after *edgelbclient.Pool) (pairs [][2]
 			}
 			for j := range f.LinkBackend.Map {
 				r := &f.LinkBackend.Map[j]
-				if ref, _, ours := names.BackendOwner(r.Backend); ours {
+				if ref, _, ours := names.BackendOwner(r.Backend); ours && !isFence(r) {
 					host, _ := hostOf(r)
 					visit(route{f.Port(), routeKey{host, pattern.Canonical(r.PathReg)}}, ref)
 				}
@@ -106,5 +109,38 @@ func Handovers(names model.Names, before, after *edgelbclient.Pool) (pairs [][2]
 			pairs = append(pairs, [2]events.Ref{giver, ref})
 		}
 	})
+	return append(pairs, hostHandovers(names, before, after)...)
+}
+
+// hostHandovers returns the pairs between which a host passes to another
+// namespace. The second cannot have it until the first has let go.
+func hostHandovers(names model.Names, before, after *edgelbclient.Pool) (pairs [][2]events.Ref) {
+	tableOf := func(pool *edgelbclient.Pool) hostTable {
+		t := newHostTable(nil)
+		for i := range pool.HAProxy.Frontends {
+			for _, r := range pool.HAProxy.Frontends[i].LinkBackend.Map {
+				ref, _, ours := names.BackendOwner(r.Backend)
+				host, ok := hostOf(&r)
+				if ours && ok && !isFence(&r) {
+					t.add(&owner{Owner: &model.Owner{Ref: ref}}, host)
+				}
+			}
+		}
+		return t
+	}
+	was, is := tableOf(before), tableOf(after)
+	for _, host := range slices.Sorted(maps.Keys(is.holders)) {
+		taker := is.holders[host][0]
+		if was.holds(taker.Namespace, host) {
+			continue
+		}
+		for _, held := range was.overlapping(host) {
+			giver := was.holders[held][0]
+			pair := [2]events.Ref{giver.Ref, taker.Ref}
+			if giver.Namespace != taker.Namespace && !is.holds(giver.Namespace, held) {
+				pairs = append(pairs, pair)
+			}
+		}
+	}
 	return pairs
 }

@@ -46,7 +46,9 @@ func hasWholeHost(live []*rule, o *owner, host string) bool {
 func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 	for i := range p.desired.Owners {
 		other := &p.desired.Owners[i]
-		hasHost := host == "" || slices.Contains(other.Hosts, host)
+		mayHave := other.Namespace == o.Namespace || p.hosts.holds(other.Namespace, host)
+		namesHost := mayHave && slices.Contains(other.Hosts, host)
+		hasHost := host == "" || namesHost
 		declares := other.Default != "" && hasHost
 		if declares && other.Ref != o.Ref && slices.Contains(other.UsedPorts, f.Port()) {
 			return "the default backend of " + other.String()
@@ -72,10 +74,10 @@ func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 
 // wholeHosts returns, by host, the owner that has a route for every path.
 // Widened routes do not count.
-func wholeHosts(members []member, live []*rule) map[string]*owner {
+func wholeHosts(f *frontend, live []*rule) map[string]*owner {
 	whole := map[string]*owner{}
-	for _, m := range slices.Backward(members) {
-		for _, route := range m.Routes {
+	for _, m := range slices.Backward(f.members) {
+		for _, route := range f.routesOf(m) {
 			if !route.Widened && pattern.Canonical(route.Pattern) == pattern.AnyPath {
 				whole[route.Host] = m.owner
 			}

@@ -42,12 +42,7 @@ func (g Grant) certificateFaults(secret string, facts *events.Secret) []string {
 		return nil
 	}
 	var refused []string
-	for _, name := range slices.Concat(facts.DNSNames, facts.CommonNames) {
-		// No Ingress can have a host such as "Shop Ltd".
-		name = strings.TrimSuffix(strings.ToLower(name), ".")
-		if pattern.CheckHost(name) != nil {
-			continue
-		}
+	for _, name := range HostNames(facts) {
 		if !slices.Contains(g.rule.CertificateNames, name) && !g.grants(name) {
 			refused = append(refused, name)
 		}
@@ -57,6 +52,28 @@ func (g Grant) certificateFaults(secret string, facts *events.Secret) []string {
 	}
 	return []string{g.denies("serve the certificate in Secret %q in pool %q, since it is also for: %s; %s",
 		secret, g.Pool, some(slices.Compact(refused)), g.mayUse(granted))}
+}
+
+// HostNames returns the hosts for which HAProxy may present a certificate.
+func HostNames(facts *events.Secret) (hosts []string) {
+	for _, name := range slices.Concat(facts.DNSNames, facts.CommonNames) {
+		// No Ingress can have a host such as "Shop Ltd".
+		name = strings.TrimSuffix(strings.ToLower(name), ".")
+		if pattern.CheckHost(name) == nil {
+			hosts = append(hosts, name)
+		}
+	}
+	return hosts
+}
+
+// Listed returns the names that the rule spells out. To grant a whole domain, or
+// "*", to several namespaces is not to let them take each other's hosts in it.
+func (g Grant) Listed() model.Listed {
+	listed := model.Listed{Hosts: g.rule.Hosts, CertificateNames: g.rule.CertificateNames}
+	if g.everyHost() {
+		listed.Hosts = append(slices.Clip(listed.Hosts), "")
+	}
+	return listed
 }
 
 func (g Grant) mayUse(granted []string) string {

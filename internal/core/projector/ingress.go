@@ -12,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/kinds"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
+	"github.com/edgesync/edgesync/internal/core/policy"
 )
 
 // label matches the name of a Service or of a port. Both go into a backend's
@@ -62,6 +63,7 @@ func ingressListeners(names model.Names, obj *events.Object, c annotation.Config
 func (t *ingressTranslator) run(obj *events.Object) {
 	ing := obj.Ingress
 	t.Listeners = ingressListeners(t.names, obj, t.config)
+	t.ShareHosts = t.config.ShareHosts
 	t.Redirect = t.config.HTTPMode == annotation.HTTPRedirect
 	switch {
 	case len(t.Listeners) == 0:
@@ -227,6 +229,10 @@ func (t *ingressTranslator) certificate(name string) {
 		fault = obj.Secret.Invalid
 	default:
 		c.Digest, c.NotAfter = obj.Secret.Digest, obj.Secret.NotAfter
+		if t.CertificateNames == nil {
+			t.CertificateNames = map[string][]string{}
+		}
+		t.CertificateNames[name] = policy.HostNames(obj.Secret)
 	}
 	if fault != "" {
 		t.warn(model.SecretReflectionError, "Secret %q cannot be served: %s; a certificate that is being served stays", model.Clip(name), fault)

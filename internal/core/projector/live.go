@@ -229,7 +229,7 @@ func (p *pool) refuses(ref events.Ref) bool {
 	}
 	for problem := range p.findings[ref] {
 		switch model.Reason(problem.Reason) {
-		case model.PortConflict, model.RouteConflict, model.RouteHidden, model.SecretReflectionError:
+		case model.PortConflict, model.RouteConflict, model.HostConflict, model.RouteHidden, model.SecretReflectionError:
 			return true
 		}
 	}

@@ -37,6 +37,7 @@ func (s *State) applyPolicy(t *translation, o *owner) {
 		return
 	}
 	t.Barred = grant.Barred(&t.Owner)
+	t.Listed = grant.Listed()
 	t.breach(grant.Faults(&t.Owner, func(ref events.Ref) *events.Secret {
 		if obj := s.objects[ref]; obj != nil {
 			return obj.Secret

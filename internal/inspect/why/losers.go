@@ -172,6 +172,9 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		case !a.Managed:
 			return Hidden, fmt.Sprintf("unmanaged rule %d comes first", a.Rule)
 		}
+		if c.host == "" && model.IsFallback(a.Backend) {
+			return Conflict, fmt.Sprintf("the host is another namespace's, so rule %d keeps the rest of it from rules with no host", a.Rule)
+		}
 		return Outranked, t.advantage(c, a)
 	}
 	if o.State == model.Kept {
@@ -203,6 +206,13 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		return Pinned, a.Pin.Explain(t.pool)
 	}
 
+	refusals := slices.DeleteFunc(t.problemsOf(c.owner, next.Problems, model.HostConflict), func(p events.Problem) bool {
+		return !t.refuses(p, c)
+	})
+	if len(refusals) > 0 {
+		return Conflict, messages(refusals)
+	}
+
 	onThisPort := fmt.Sprintf("port %d ", t.url.Port)
 	conflicts := slices.DeleteFunc(t.problemsOf(c.owner, next.Problems, model.PortConflict), func(p events.Problem) bool {
 		return !strings.HasPrefix(p.Message, onThisPort)
@@ -217,6 +227,19 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		return Conflict, t.rival(c, a)
 	}
 	return Absent, cmp.Or(messages(t.problemsOf(c.owner, next.Problems)), "the pool has no such rule")
+}
+
+// refuses reports whether a HostConflict is about a claim.
+func (t *tracer) refuses(p events.Problem, c claim) bool {
+	if !c.isDefault && c.host == "" {
+		return strings.HasPrefix(p.Message, fmt.Sprintf("%s on port %d ", model.HostClaim(""), t.url.Port))
+	}
+	hosts := []string{c.host}
+	if c.isDefault {
+		host := strings.ToLower(strings.TrimSuffix(t.url.Host, "."))
+		hosts = []string{host, pattern.WildcardOver(host)}
+	}
+	return slices.ContainsFunc(hosts, func(host string) bool { return strings.HasPrefix(p.Message, model.HostClaim(host)) })
 }
 
 // advantage says what puts the rule that takes the request ahead of a claim.

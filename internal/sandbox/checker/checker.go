@@ -27,7 +27,8 @@ const (
 	NoNeedlessWrite
 	NoSecrets
 	PastUnchanged
-	GuardNeverDropped Rule = 12
+	NamespaceKeeps
+	GuardNeverDropped
 )
 
 // The further promises.
@@ -142,6 +143,8 @@ type Cluster struct {
 	events   map[event]bool
 	uploads  map[string]bool
 	restored time.Time
+	// sharedHost is one that the tenant policy gives to every namespace, or "".
+	sharedHost string
 	// leader holds the Lease, if elected says that there is one.
 	leader  string
 	elected bool

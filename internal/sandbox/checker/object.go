@@ -115,7 +115,7 @@ func (o *Object) wishes() string {
 	if !o.owns() {
 		return ""
 	}
-	text := fmt.Sprint(o.UID, o.Annotations[ConfigKey], o.Annotations[PausedKey], o.Annotations[RetainKey], o.guarded(), o.Service)
+	text := fmt.Sprint(o.UID, o.Annotations[ConfigKey], o.Annotations[PausedKey], o.Annotations[RetainKey], o.Annotations[ShareKey], o.guarded(), o.Service)
 	if o.Ingress != nil {
 		text += fmt.Sprint(o.Ingress.Default, o.Ingress.Rules, o.Ingress.TLS)
 	}
@@ -155,6 +155,9 @@ func (o *Object) fault() string {
 	}
 	if !valid {
 		return "TranslationError"
+	}
+	if slices.Contains(o.listeners(), listener{ForbiddenPort, "HTTP"}) {
+		return "PolicyBreach"
 	}
 	return ""
 }

@@ -106,8 +106,10 @@ func (s *survey) guests(pool string, f *frontend) (guests []*Object) {
 }
 
 // claims returns the guests' routes in the order in which they apply. Of those
-// that want one route the oldest has it, unless it is taken.
-func claims(guests []*Object, r requests, taken map[reach]bool) (all []claim) {
+// that want one route the oldest has it, unless it is taken, or held by another
+// namespace that still wants it.
+func claims(guests []*Object, r requests, taken map[reach]bool, held map[reach]string) (all []claim) {
+	var incumbents, others []claim
 	for _, o := range guests {
 		var own []claim
 		for _, rule := range o.Ingress.Rules {
@@ -122,10 +124,17 @@ func claims(guests []*Object, r requests, taken map[reach]bool) (all []claim) {
 		}
 		slices.SortStableFunc(own, byRank)
 		for _, c := range own {
-			if !taken[c.reach] {
-				all = append(all, c)
-				taken[c.reach] = true
+			if held[c.reach] == o.Namespace {
+				incumbents = append(incumbents, c)
+			} else {
+				others = append(others, c)
 			}
+		}
+	}
+	for _, c := range slices.Concat(incumbents, others) {
+		if !taken[c.reach] {
+			all = append(all, c)
+			taken[c.reach] = true
 		}
 	}
 	slices.SortStableFunc(all, byRank)
@@ -137,22 +146,24 @@ func claims(guests []*Object, r requests, taken map[reach]bool) (all []claim) {
 func (s *survey) checkRoutes(name string) *Violation {
 	r := requestsFor(s.owners)
 	for _, f := range s.pools[name].frontends {
-		guests := s.guests(name, f)
+		guests := s.granted(name, f, s.guests(name, f), r)
 		if len(guests) == 0 {
 			continue
 		}
 		entries := s.managedOn(name, f)
 		taken := map[reach]bool{}
+		held := map[reach]string{}
 		reaches := make([]reach, len(entries))
 		standings := make([]standing, len(entries))
 		for i, e := range entries {
 			reaches[i] = r.reach(e.rule.takesHost, e.rule.takesPath, e.rule.pathReg == "")
 			standings[i] = s.standing(name, e.owner)
-			if standings[i] == kept && !e.isDefault() && !slices.Contains(reaches[:i], reaches[i]) {
-				taken[reaches[i]] = true
+			if !e.isDefault() && !e.isFallback() && !slices.Contains(reaches[:i], reaches[i]) {
+				taken[reaches[i]] = standings[i] == kept
+				held[reaches[i]] = e.owner.Namespace
 			}
 		}
-		wanted := claims(guests, r, taken)
+		wanted := claims(guests, r, taken, held)
 		for h, host := range r.hosts {
 			for p, path := range r.paths {
 				got := slices.IndexFunc(reaches, func(r reach) bool { return r.takes(h, p) })
@@ -163,10 +174,15 @@ func (s *survey) checkRoutes(name string) *Violation {
 				}
 				if want >= 0 {
 					should = s.backendName(wanted[want].owner.Ref, wanted[want].path.Backend)
-				} else if i := slices.IndexFunc(guests, func(o *Object) bool { return o.Ingress.Default != nil }); i >= 0 {
+				} else if o := s.defaultGuest(f, guests); o != nil {
 					if f.fallthru == "" || slices.ContainsFunc(entries, entry.isDefault) {
-						should = s.backendName(guests[i].Ref, *guests[i].Ingress.Default)
+						should = s.backendName(o.Ref, *o.Ingress.Default)
 					}
+				}
+				isMiss := want < 0 || wanted[want].host == "" || wanted[want].rest
+				byRestOfHost := got >= 0 && reaches[got].rest && !entries[got].isDefault()
+				if isMiss && byRestOfHost && mayBeFenced(entries, host) {
+					continue
 				}
 				if backend != "" && standings[got] != active {
 					// What is only kept has lost its rank, but it is no default over a rule.

@@ -74,7 +74,7 @@ func (s *survey) poolOf(o *Object, pools []string) string {
 	var home string
 	for _, name := range pools {
 		has := slices.ContainsFunc(s.entries(s.pools[name]), func(e entry) bool { return e.owner == o.Ref })
-		if (has || s.log.finds(name, o.Ref, "PortConflict", "RouteConflict", "RouteHidden")) && (home == "" || strings.Contains(name, "--")) {
+		if (has || s.log.finds(name, o.Ref, "PortConflict", "RouteConflict", "HostConflict", "RouteHidden")) && (home == "" || strings.Contains(name, "--")) {
 			home = name
 		}
 	}
@@ -103,7 +103,7 @@ func (s *survey) standing(pool string, ref Ref) standing {
 // cannotMove reports whether an owner's pool does not serve it in full.
 func (s *survey) cannotMove(o *Object) bool {
 	to := s.targets[o.Ref]
-	return s.log.finds(to, o.Ref, "PortConflict", "RouteConflict", "RouteHidden") ||
+	return s.log.finds(to, o.Ref, "PortConflict", "RouteConflict", "HostConflict", "RouteHidden") ||
 		o.Ingress != nil && len(o.Ingress.TLS) > 0 && s.certificate(o) == "" ||
 		s.pools[to] != nil && strings.Contains(s.pools[to].text(), RefusedByHAProxy) ||
 		s.pools[to].frontendOn(UnofferedPort) != nil
@@ -111,6 +111,9 @@ func (s *survey) cannotMove(o *Object) bool {
 
 // certificate returns the PEM that an Ingress should be served with, or "".
 func (s *survey) certificate(o *Object) string {
+	if s.isTold(s.targets[o.Ref], o.Ref, "the certificate") {
+		return ""
+	}
 	for _, tls := range o.Ingress.TLS {
 		if secret := s.objects[Ref{"Secret", o.Namespace, tls.Secret}]; secret != nil {
 			return secret.Certificate
@@ -187,10 +190,10 @@ func (s *survey) checkPorts(o *Object) *Violation {
 		if _, ours := s.maker(f); !ours || len(s.strangersOn(p, f)) > 0 && !slices.ContainsFunc(holders, func(e entry) bool { return e.owner == o.Ref }) {
 			continue
 		}
-		// A live frontend's protocol wins, and among Services the oldest.
+		// A live frontend's protocol wins, and among one namespace's Services the oldest.
 		fair := slices.ContainsFunc(holders, func(e entry) bool {
 			standing := s.standing(name, e.owner)
-			return standing == kept || standing == active && (f.listener != l || byAge(s.objects[e.owner], o) <= 0)
+			return standing == kept || standing == active && (f.listener != l || e.owner.Namespace != o.Namespace || byAge(s.objects[e.owner], o) <= 0)
 		}) || f.listener != l && len(s.guests(name, f)) > 0
 		if !fair {
 			return broken(Routing, "port %d of pool %q is with %s, and not with %s", l.port, name, f.name, o.Ref)

@@ -50,7 +50,7 @@ func (d *Daemon) Sends(name string, document []byte) *Write {
 	default:
 		d.sent[open.Seq], w.intent, w.basis = w, open.Intent, d.fold(open.Intent.Basis)
 		d.note(w.checkWriter(), w.checkFresh(), w.checkRecorded(), w.checkUnmanaged(), w.checkText(),
-			d.checkSecrets("a write of pool "+name, strings.Join(w.ownText(), "\n")), w.checkOwners(), w.checkNodePorts())
+			d.checkSecrets("a write of pool "+name, strings.Join(w.ownText(), "\n")), w.checkOwners(), w.checkNodePorts(), w.checkTenants())
 	}
 	return w
 }

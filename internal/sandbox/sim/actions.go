@@ -43,6 +43,12 @@ var actions = map[Action]action{
 	"spoil Secret":               spoilSecret,
 	"delete Secret":              deleteOne(secrets),
 
+	"apply what the policy forbids": applyForbidden,
+	"claim another's host":          claimHost,
+	"claim another's port":          claimPort,
+	"apply rival LoadBalancer":      applyRivalBalancer,
+	"share hosts":                   annotate(checker.ShareKey, to("*")),
+
 	"add rule by hand":           byHand("add a rule", addHandRule),
 	"remove rule by hand":        byHand("remove a rule", removeRule),
 	"add frontend by hand":       byHand("add a frontend", addHandFrontend),

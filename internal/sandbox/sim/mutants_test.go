@@ -77,6 +77,14 @@ var mutants = []struct {
 		"if desired.PinInDoubt {", "if pin != nil {",
 	},
 	{
+		"a host goes to whoever asks", checker.NamespaceKeeps, "internal/core/plan/hosts.go",
+		"p.grantHosts(o)", "",
+	},
+	{
+		"a default backend gets the misses of every host", checker.NamespaceKeeps, "internal/core/plan/fences.go",
+		"return !takesAlready", "return takesAlready && o == nil",
+	},
+	{
 		"a login is dropped", checker.GuardNeverDropped, "internal/core/annotation/foreign.go",
 		"guards = append(guards, e)", "",
 	},

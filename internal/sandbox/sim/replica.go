@@ -162,6 +162,9 @@ func (p *process) options() (daemon.Options, error) {
 		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
 		ReloadGrace: time.Second, RemovalLimit: projector.RemovalLimit{Percent: 50, Count: 2},
 	}
+	if p.scenario.Policy {
+		o.Settings.Policy = tenantPolicy()
+	}
 	o.Fence = new(election.Fence)
 	if len(p.replicas) > 1 {
 		o.Lease = daemon.Lease{Namespace: leaseRef.Namespace, Name: leaseRef.Name, Duration: election.DefaultDuration}

@@ -15,6 +15,8 @@ type Scenario struct {
 	// Clusters share the pools. The first has so many Replicas, and the second one.
 	Clusters, Replicas int
 	Finalizers         bool
+	// Policy gives the daemons a tenant policy.
+	Policy bool
 	// HandMade has an operator's pool there from the start.
 	HandMade bool
 	// Newcomer ends the run with daemons that start on empty stores.
@@ -78,6 +80,9 @@ var plots = [][]Action{
 	{"apply Ingress", "name no pool", shortWait, "change class"},
 	{"apply LoadBalancer", "apply LoadBalancer", "delete LoadBalancer"},
 	{"apply LoadBalancer", "delete Service", "apply Service"},
+	{"apply Ingress", shortWait, "claim another's host", "apply what the policy forbids", "claim another's host", "delete Ingress"},
+	{"apply Ingress with TLS", "share hosts", "claim another's host", shortWait, "apply Ingress", "claim another's host"},
+	{"apply rival LoadBalancer", "apply LoadBalancer", shortWait, "claim another's port"},
 	{"apply Ingress with TLS", "renew Secret", "spoil Secret", "apply Ingress with TLS"},
 	{"apply Ingress with TLS", "delete Secret", "move", "renew Secret"},
 	{"apply Ingress", "add rule by hand", "add unknown fields by hand", "delete Ingress"},
@@ -116,6 +121,7 @@ func NewScenario(seed uint64) Scenario {
 	if d.oneIn(3) {
 		s.Replicas = 2
 	}
+	s.Policy = d.oneIn(3)
 	type timed struct {
 		Step
 		at time.Duration

@@ -38,6 +38,7 @@ func Shrink(t *testing.T, s Scenario, failed Result) (Scenario, Result) {
 		func(s *Scenario) { s.Replicas = 1 },
 		func(s *Scenario) { s.Clusters = 1 },
 		func(s *Scenario) { s.Finalizers = false },
+		func(s *Scenario) { s.Policy = false },
 		func(s *Scenario) { s.HandMade = false },
 	} {
 		candidate := s

@@ -103,7 +103,7 @@ func describe(t *testing.T, scenario sim.Scenario, result sim.Result) string {
 	if *shrink {
 		small, result = sim.Shrink(t, scenario, result)
 	}
-	return fmt.Sprintf("%s\n%d of its %d steps, with clusters=%d replicas=%d finalizers=%t hand-made=%t:\n%s\n%v", text,
-		len(small.Steps), len(scenario.Steps), small.Clusters, small.Replicas, small.Finalizers, small.HandMade,
+	return fmt.Sprintf("%s\n%d of its %d steps, with clusters=%d replicas=%d finalizers=%t hand-made=%t policy=%t:\n%s\n%v", text,
+		len(small.Steps), len(scenario.Steps), small.Clusters, small.Replicas, small.Finalizers, small.HandMade, small.Policy,
 		strings.Join(result.History, "\n"), result.Err)
 }

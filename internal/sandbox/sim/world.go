@@ -130,6 +130,9 @@ func newWorld(scenario Scenario, dir string, judge *checker.Checker) *world {
 	}
 	for i, name := range []string{"prod/blue", "prod/green"}[:scenario.Clusters] {
 		c := &cluster{world: w, framework: name, judge: judge.Cluster(name), traps: map[fault]*trap{}}
+		if scenario.Policy {
+			c.judge.PolicyShares(sharedHost)
+		}
 		c.api = newAPIServer(c.judge)
 		c.populate()
 		for j := range max(1, scenario.Replicas*(1-i)) {
