@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,9 +50,11 @@ type feedConfig struct {
 	// OnData, if set, is given the ConfigMap's data and its decisions, once those
 	// are in the log.
 	OnData func(data map[string]string, decisions []*events.Decision)
-	// MayWrite says whether the daemon may write to the cluster of its own accord.
-	MayWrite func() bool
-	Log      zerolog.Logger
+	// Leads says whether writing is this replica's job.
+	Leads func() bool
+	// DryRun keeps the daemon from writing to the cluster of its own accord.
+	DryRun bool
+	Log    zerolog.Logger
 }
 
 // decisionFeed brings decisions into the log. It is safe for concurrent use.
@@ -128,6 +129,9 @@ func (f *decisionFeed) enter(ctx context.Context, decisions ...*events.Decision)
 func (f *decisionFeed) Submit(ctx context.Context, d *events.Decision) error {
 	if err := check(d); err != nil {
 		return fmt.Errorf("the decision is of no use: %w", err)
+	}
+	if expired(d, time.Now()) {
+		return errors.New("nothing is recorded: the preview is over an hour old; give the command again")
 	}
 	if f.config.ConfigMap == nil {
 		f.follow(d, nil)
@@ -250,42 +254,6 @@ func (f *decisionFeed) see(ctx context.Context, data map[string]string) error {
 		f.config.OnData(data, decisions)
 	}
 	f.haveRead()
-	f.restorePins(ctx, data)
+	f.restore(ctx, data)
 	return nil
-}
-
-// restorePins puts back the pins that only this log still has, as after a
-// restore of etcd, so that they do not end with this replica. One that is in
-// doubt is left out, or it would confirm itself.
-func (f *decisionFeed) restorePins(ctx context.Context, data map[string]string) {
-	if !f.config.MayWrite() || len(f.lostPins(data)) == 0 {
-		return
-	}
-	err := f.config.ConfigMap.Edit(ctx, func(data map[string]string) error {
-		for _, pin := range f.lostPins(data) {
-			if err := put(data, pin, time.Now()); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil && ctx.Err() == nil {
-		f.config.Log.Warn().Err(err).Msg("cannot put a pin back into the ConfigMap; only this replica has it")
-	}
-}
-
-func (f *decisionFeed) lostPins(data map[string]string) (lost []*events.Decision) {
-	f.config.Journal.Read(func(s *projector.State) {
-		for _, name := range s.Pools() {
-			if pin := s.Pin(name); pin != nil && !s.PinInDoubt(name) {
-				lost = append(lost, pin)
-			}
-		}
-	})
-	return slices.DeleteFunc(lost, func(pin *events.Decision) bool {
-		value, there := data[keyOf(pin)]
-		stored, err := decode(keyOf(pin), value)
-		// What this release cannot read may be a later one's resume.
-		return there && (err != nil || !stored.Made.Before(pin.Made))
-	})
 }

@@ -42,7 +42,7 @@ func newTestFeed(t *testing.T, configMap ConfigMap) *decisionFeed {
 	}
 	return newDecisionFeed(feedConfig{
 		Journal: j, ConfigMap: configMap, Flush: func(context.Context) error { return nil },
-		ExpectNodePorts: func([]int) {}, OnRead: func(error) {}, MayWrite: func() bool { return true },
+		ExpectNodePorts: func([]int) {}, OnRead: func(error) {}, Leads: func() bool { return true },
 	})
 }
 
@@ -123,6 +123,13 @@ func TestAnExpiredDecisionIsNotCarriedOut(t *testing.T) {
 	d := &events.Decision{ID: "1", Verb: events.Prune, Made: time.Now().Add(-2 * projector.DecisionLife), Owners: shop}
 	if err := b.enter(t.Context(), d); err != nil || b.decided(d) {
 		t.Errorf("error %v; in the log: %v", err, b.decided(d))
+	}
+}
+
+func TestDecisionThatIsConfirmedAfterItsHourIsRefused(t *testing.T) {
+	d := &events.Decision{ID: "1", Verb: events.Prune, Made: time.Now().Add(-projector.DecisionLife - time.Minute), Owners: shop}
+	if err := newTestFeed(t, nil).Submit(t.Context(), d); err == nil || !strings.Contains(err.Error(), "again") {
+		t.Errorf("got %v, want a refusal", err)
 	}
 }
 

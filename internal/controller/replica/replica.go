@@ -67,7 +67,8 @@ func New(config Config) *Replica {
 		Flush:           config.Source.Flush,
 		ExpectNodePorts: config.Source.ExpectNodePorts,
 		OnRead:          r.decisionsRead,
-		MayWrite:        func() bool { return !config.DryRun && config.Gate.State().Leads },
+		Leads:           func() bool { return config.Gate.State().Leads },
+		DryRun:          config.DryRun,
 		Log:             config.Log,
 	}
 	if config.Cluster != nil {

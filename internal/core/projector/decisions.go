@@ -91,3 +91,14 @@ func (s *State) LastDecided(pool string) time.Time {
 	}
 	return time.Time{}
 }
+
+// Resumes returns the resume of each pool that has not been rolled back since.
+// They lack who made them, and why.
+func (s *State) Resumes() (resumes []*events.Decision) {
+	for _, m := range s.decided {
+		if m.Pool != "" && s.Pin(m.Pool) == nil {
+			resumes = append(resumes, &events.Decision{ID: m.ID, Verb: events.Resume, Pool: m.Pool, Made: m.Made})
+		}
+	}
+	return resumes
+}
