@@ -73,6 +73,10 @@ func readList(ctx context.Context, request *rest.Request, r Resource, each func(
 	if page == nil {
 		return nil, r.unknown()
 	}
+	if r.Kind == events.KindSecret {
+		// client-go would sit out a throttle here, and hold up the other kinds.
+		request.MaxRetries(0)
+	}
 	if err := request.Do(ctx).Into(page); err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ func TestCluster(t *testing.T) {
 		{"a periodic list finds what a watch missed", testResync},
 		{"a failed append loses nothing", testFailedAppend},
 		{"a refused list is not an empty one", testForbidden},
+		{"a throttled watch of Secrets holds up nothing else", testThrottledWatch},
+		{"a throttled list of Secrets holds up nothing else", testThrottledList},
 		{"a start follows no history that etcd has lost", testLostHistory},
 		{"a restart and a restore of etcd are followed", testRestartAndRestore},
 	}

@@ -47,7 +47,7 @@ func (s *session) startResync(ctx context.Context, result chan<- map[events.Kind
 		}
 		var snapshots map[events.Kind]kube.Snapshot
 		if err == nil {
-			snapshots, err = s.listAll(ctx, apis)
+			snapshots, err = s.listForResync(ctx)
 		}
 		if err != nil {
 			s.fail(err)
@@ -55,6 +55,22 @@ func (s *session) startResync(ctx context.Context, result chan<- map[events.Kind
 		}
 		result <- snapshots
 	})
+}
+
+// listForResync lists every kind, less the Secrets if they are throttled.
+func (s *session) listForResync(ctx context.Context) (map[events.Kind]kube.Snapshot, error) {
+	wanted := slices.DeleteFunc(s.watchedKinds(), func(kind events.Kind) bool { return kind == events.KindSecret && s.secretsUnlisted })
+	snapshots, err := gather(ctx, wanted, func(ctx context.Context, kind events.Kind) (kube.Snapshot, error) {
+		snapshot, err := s.client.List(ctx, s.apis.Resource(kind))
+		if isSecretsThrottle(kind, err) {
+			return kube.Snapshot{}, nil
+		}
+		return snapshot, err
+	})
+	if snapshots[events.KindSecret].Cursor == "" {
+		delete(snapshots, events.KindSecret)
+	}
+	return snapshots, err
 }
 
 // reviewAgain asks for a new view if the kinds to watch have changed.
@@ -106,10 +122,14 @@ func (s *session) endResync(ctx context.Context) error {
 	}
 	missed := s.resync.unexplained()
 	s.resync = nil
-	if len(missed) > 0 {
-		return fmt.Errorf("a fresh list shows a change to %s that its watch did not bring", slices.MinFunc(missed, kinds.Compare))
+	onlySecrets := !slices.ContainsFunc(missed, func(ref events.Ref) bool { return ref.Kind != events.KindSecret })
+	switch {
+	case len(missed) == 0:
+		return nil
+	case onlySecrets && s.secretsThrottled():
+		return errRelist // lists get through, and bring what the watch cannot
 	}
-	return nil
+	return fmt.Errorf("a fresh list shows a change to %s that its watch did not bring", slices.MinFunc(missed, kinds.Compare))
 }
 
 func (r *resync) unexplained() []events.Ref {

@@ -108,6 +108,8 @@ type wire struct {
 	// restoredTo, if set, is the version that every list is answered from. Watches
 	// still have what came after it, as those of a server whose etcd was restored.
 	restoredTo atomic.Pointer[string]
+	// throttle, if set, answers some requests for Secrets.
+	throttle atomic.Pointer[throttle]
 
 	mu sync.Mutex
 	// open holds a gate for the latest watch of each resource.
@@ -118,6 +120,9 @@ var inNamespace = regexp.MustCompile(`/namespaces/[^/]+/`)
 
 func (w *wire) roundTrip(next http.RoundTripper, request *http.Request) (*http.Response, error) {
 	resource, query := path.Base(request.URL.Path), request.URL.Query()
+	if t := w.throttle.Load(); t != nil && resource == "secrets" && (t.lists || query.Has("watch")) {
+		return t.refuse(), nil
+	}
 	if !query.Has("watch") {
 		if resource == "ingresses" {
 			w.lists.Add(1)

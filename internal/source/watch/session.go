@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -18,7 +19,8 @@ const backlog = 2048
 
 // session is one unbroken view of a cluster: a list of every kind, then their
 // watches. The first failure ends it as a whole, because whatever broke one
-// watch, such as a restart on a restored etcd, may have misled the others.
+// watch, such as a restart on a restored etcd, may have misled the others. The one
+// exception is in throttle.go.
 type session struct {
 	*Cluster
 	apis    kube.APIs
@@ -30,6 +32,11 @@ type session struct {
 	prefetched map[events.Ref]string
 	// resync is the periodic list that is under way, if one is.
 	resync *resync
+	// secretsUnlisted says that the list of Secrets was throttled, so that they have
+	// no watch. It is set before the view is fresh.
+	secretsUnlisted bool
+	// secretsLate is set while a throttle is being waited out.
+	secretsLate atomic.Bool
 }
 
 // follow runs one session, and returns why it ended.
@@ -78,6 +85,9 @@ func (s *session) listAndWatch(ctx context.Context) error {
 
 	clear(s.cursors)
 	for _, kind := range s.watchedKinds() {
+		if kind == events.KindSecret && s.secretsUnlisted {
+			continue
+		}
 		snapshot := snapshots[kind]
 		objects := make([]*events.Object, len(snapshot.Items))
 		for i, item := range snapshot.Items {
@@ -113,6 +123,10 @@ func (s *session) open(ctx context.Context) (map[events.Kind]kube.Snapshot, erro
 	request := func(listing context.Context, kind events.Kind) (kube.Snapshot, error) {
 		r := s.apis.Resource(kind)
 		snapshot, err := s.client.List(listing, r)
+		if isSecretsThrottle(kind, err) {
+			s.relistAfterThrottle(ctx, err)
+			return snapshot, nil
+		}
 		if err == nil && snapshot.Cursor != "" {
 			err = s.startWatch(ctx, r, snapshot.Cursor)
 		}
@@ -143,23 +157,29 @@ func (s *session) open(ctx context.Context) (map[events.Kind]kube.Snapshot, erro
 }
 
 // startWatch returns once the server has accepted the watch, so a view that
-// cannot be kept fresh is never called fresh.
+// cannot be kept fresh is never called fresh. A throttled watch of Secrets goes on
+// later from its cursor.
 func (s *session) startWatch(ctx context.Context, r kube.Resource, cursor string) error {
-	open := func() (*kube.Watch, error) {
+	var w *kube.Watch
+	open := func() (err error) {
 		term := s.timing.watchTerm
-		return s.client.Watch(ctx, r, cursor, term-rand.N(term/5))
+		w, err = s.client.Watch(ctx, r, cursor, term-rand.N(term/5))
+		return err
 	}
-	w, err := open()
-	if err != nil {
+	err := open()
+	if err != nil && !isSecretsThrottle(r.Kind, err) {
 		return err
 	}
 	s.workers.Go(func() {
 		for {
-			err := s.forward(ctx, w, &cursor)
-			if errors.Is(err, kube.ErrWatchOver) {
-				w, err = open()
-			}
-			if err != nil {
+			switch {
+			case err == nil:
+				err = s.forward(ctx, w, &cursor)
+			case errors.Is(err, kube.ErrWatchOver):
+				err = open()
+			case isSecretsThrottle(r.Kind, err):
+				err = s.outwait(ctx, err, open)
+			default:
 				s.fail(err)
 				return
 			}
@@ -302,12 +322,18 @@ func (s *session) confirm(ctx context.Context) error {
 	for {
 		// A fetched object may refer to others that have to be confirmed.
 		unconfirmed := s.cache.unconfirmed()
-		maps.DeleteFunc(unconfirmed, func(ref events.Ref, _ events.Via) bool { return asked[ref] })
+		maps.DeleteFunc(unconfirmed, func(ref events.Ref, _ events.Via) bool {
+			throttled := ref.Kind == events.KindSecret && s.secretsThrottled()
+			return asked[ref] || throttled
+		})
 		if len(unconfirmed) == 0 {
 			return nil
 		}
 		items, err := gather(ctx, slices.Collect(maps.Keys(unconfirmed)), func(ctx context.Context, ref events.Ref) (kube.Item, error) {
 			item, _, err := s.client.Fetch(ctx, ref)
+			if isSecretsThrottle(ref.Kind, err) {
+				return kube.Item{}, nil // its watch will bring it
+			}
 			return item, err
 		})
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/source/kube"
 	"github.com/edgesync/edgesync/internal/system/wait"
 )
 
@@ -172,7 +173,7 @@ func (s *source) run(ctx context.Context, follow func(context.Context) error) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pauses.NextBackOff()):
+		case <-time.After(max(pauses.NextBackOff(), kube.RetryAfter(err))):
 		}
 	}
 }
