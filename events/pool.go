@@ -42,6 +42,8 @@ type Holding struct {
 	Frontends []string `json:"frontends,omitempty"`
 	// NodePorts are those to which its backends send.
 	NodePorts []int `json:"nodePorts,omitempty"`
+	// Retain says that its backends are noted as outliving it.
+	Retain bool `json:"retain,omitempty"`
 }
 
 // Action is what a write does to a pool.

@@ -56,6 +56,9 @@ type Owner struct {
 	// UsedPorts are the ports of this pool that an Ingress asks for or ever did.
 	UsedPorts []int  `json:"usedPorts,omitempty"`
 	Import    Import `json:"import,omitzero"`
+	// Retain says that it asks for its entries to outlive it. It is not encoded, so
+	// that the versions in older logs' taints stay valid.
+	Retain bool `json:"-"`
 
 	Spec PoolSpec `json:"spec,omitzero"`
 	// NoCreate is the strategy that forbids creating the pool, if one does.

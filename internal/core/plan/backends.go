@@ -108,6 +108,9 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	if o.Redirect && !model.IsFallback(b.Name) {
 		out.MiscStrs = append(out.MiscStrs, p.backendRedirect(o))
 	}
+	if o.Retain {
+		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, retentionNote))
+	}
 	p.addServers(&out, o, b)
 	return out
 }

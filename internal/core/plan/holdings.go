@@ -67,6 +67,9 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 		if !ours {
 			continue
 		}
+		if hasRetentionNote(names, b) {
+			of(ref).Retain = true
+		}
 		for j := range b.Services {
 			h := of(ref)
 			if sendsToNodePort(&b.Services[j]) {

@@ -18,7 +18,8 @@ func (s *State) HoldingsChange(name string, holdings []events.Holding, secrets [
 	gone := maps.Clone(p.entries)
 	for _, h := range holdings {
 		old, known := gone[h.Owner]
-		if !known || !slices.Equal(old.Frontends, h.Frontends) || !slices.Equal(old.NodePorts, h.NodePorts) {
+		same := old.Retain == h.Retain && slices.Equal(old.Frontends, h.Frontends) && slices.Equal(old.NodePorts, h.NodePorts)
+		if !known || !same {
 			change.Set = append(change.Set, h)
 		}
 		delete(gone, h.Owner)

@@ -27,6 +27,28 @@ func (s *State) applyHeldRemovals(e *events.Event) {
 	}
 }
 
+// learnRetention retains an owner that is gone, if a version of a pool is the first
+// that this log hears of its asking for that. A note that the log knew already
+// counts for nothing: the owner has withdrawn it since, or has been pruned.
+func (s *State) learnRetention(p *pool, h events.Holding, e *events.Event) {
+	isNew := h.Retain && !p.entries[h.Owner].Retain
+	ownWrite := e.Outcome != nil && e.Outcome.Result == events.Applied
+	// A pin brings back the notes of its time.
+	if !isNew || ownWrite || p.Pin != nil {
+		return
+	}
+	o := s.owners[h.Owner]
+	if o == nil {
+		o = newOwner(ownerFacts{Ref: h.Owner, Left: e.Time})
+		s.owners[h.Owner] = o
+	}
+	released := len(o.Withdraw) > 0
+	if !o.present() && !released {
+		o.Fate = Retained
+		s.touch(o)
+	}
+}
+
 // Leftover is an owner that has entries in a pool, but no object.
 type Leftover struct {
 	events.Ref

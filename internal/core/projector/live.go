@@ -140,6 +140,7 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 		s.removeEntries(e.Pool, ref)
 	}
 	for _, h := range change.Set {
+		s.learnRetention(p, h, e)
 		s.rememberEarlierPorts(e.Pool, h.Owner)
 		s.removeEntries(e.Pool, h.Owner)
 		s.addEntries(e.Pool, h)

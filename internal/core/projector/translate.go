@@ -65,6 +65,7 @@ func (s *State) request(o *owner) *translation {
 	t.Traffic, t.Guards = c.Traffic, c.Guards
 	t.Traffic.Balance = "" // each backend has its own
 	t.Restricted, t.Sources = c.Restricted, c.Sources
+	t.Retain = c.Retain
 	createdOnce := c.Creation == model.Once && o.Served
 	if c.Creation == model.Never || createdOnce {
 		t.NoCreate = c.Creation

@@ -28,6 +28,13 @@ type record struct {
 	Live *struct {
 		Document *document
 		Revision string
+		Holdings struct {
+			Set []struct {
+				Owner  Ref
+				Retain bool
+			}
+			Dropped []Ref
+		}
 	}
 	Taint    struct{ Revision string }
 	Stored   *struct{ Path string }

@@ -12,6 +12,8 @@ type state struct {
 	known map[Ref]bool
 	// staying says why a deleted owner's entries stay: "retained" or "held".
 	staying map[Ref]string
+	// noted has the owners whose entries in a pool say that they are retained.
+	noted map[placement]bool
 	// tainted has the revision that each tainted owner was refused with.
 	tainted map[Ref]string
 	// asked has the ports that each owner has asked of each pool, or of "".
@@ -33,7 +35,7 @@ func (s *Store) fold(upTo int) *state {
 	st := &state{
 		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]string{},
 		pinned: map[string]string{}, pruned: map[string]bool{}, findings: map[string]map[finding]bool{},
-		verdicts: map[string]string{}, asked: map[placement][]listener{},
+		verdicts: map[string]string{}, asked: map[placement][]listener{}, noted: map[placement]bool{},
 	}
 	for _, r := range s.records[:upTo] {
 		st.apply(r)
@@ -78,6 +80,26 @@ func (st *state) apply(r *record) {
 		}
 	case "operator.decided":
 		st.applyDecision(r)
+	}
+	if r.Live != nil {
+		st.applyNotes(r)
+	}
+}
+
+// applyNotes retains a deleted owner whose note is news to the log.
+func (st *state) applyNotes(r *record) {
+	for _, ref := range r.Live.Holdings.Dropped {
+		delete(st.noted, placement{ref, r.Pool})
+	}
+	written := r.Outcome != nil && r.Outcome.Result == "applied"
+	for _, h := range r.Live.Holdings.Set {
+		at := placement{h.Owner, r.Pool}
+		news := h.Retain && !st.noted[at] && !written && st.pinned[r.Pool] == ""
+		if news && !st.objects[h.Owner].owns() {
+			st.known[h.Owner] = true
+			st.staying[h.Owner] = "retained"
+		}
+		st.noted[at] = h.Retain
 	}
 }
 
