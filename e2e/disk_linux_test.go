@@ -263,6 +263,42 @@ func TestFullDiskIsOutlasted(t *testing.T) {
 	e.checkNoRoom()
 }
 
+func TestLogLeavesAReserveThatCompactionMayUse(t *testing.T) {
+	t.Parallel()
+	if !mayMount(t) {
+		return
+	}
+	e := newEnv(t, setup{})
+	e.smallDisk()
+	leave := func(bytes int64) {
+		t.Helper()
+		var stat unix.Statfs_t
+		err := unix.Statfs(e.DataDir(), &stat)
+		taken := make([]byte, int64(stat.Bavail)*stat.Bsize-bytes)
+		if err := errors.Join(err, os.WriteFile(filepath.Join(e.DataDir(), fmt.Sprint("ballast-", bytes)), taken, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	app := service{name: "app"}
+	e.apply(app, site("web", "edge", app))
+	leave(3 << 20)
+	e.run()
+	e.waitAnswer("edge", "http://web.test/", app.label())
+	e.waitOutput(1, "disk is nearly full")
+	if out := e.command("status"); !containsAll(out.Stderr, "nearly full", "edgesync compact") {
+		t.Errorf("status says %q", out.Stderr)
+	}
+
+	leave(3 << 19) // just under a tenth
+	e.apply(site("blog", "edge", app))
+	e.waitStoreFailing("reserve", "edgesync compact")
+	if e.log()[0].Seq != 1 {
+		t.Error("the log has lost its start")
+	}
+	e.output("compact", "--before", fmt.Sprint(e.head()))
+	e.output("verify")
+}
+
 func TestStartOnAFullOrReadOnlyDiskSaysSo(t *testing.T) {
 	t.Parallel()
 	if !mayMount(t) {

@@ -28,6 +28,9 @@ func (s *Store) Append(cursors events.Cursors, batch ...events.Event) (events.Se
 		if last, _ := tx.Bucket([]byte(logBucket)).Cursor().Last(); keySeq(last) != s.head.Seq {
 			return s.unexpectedEnd(keySeq(last))
 		}
+		if err := s.keepReserve(sizeOf(records)); err != nil {
+			return err
+		}
 		for kind, version := range cursors {
 			if err := tx.Bucket([]byte(cursorBucket)).Put([]byte(kind), []byte(version)); err != nil {
 				return err

@@ -126,7 +126,7 @@ func (r *Reader) tryCopy(ctx context.Context, dir string) (file *os.File, head H
 	}
 	estimate, err := r.estimateCopySize(ctx, checkpoint.Seq+1, carried)
 	if err == nil {
-		err = requireSpace(dir, estimate, freeSpace)
+		err = requireSpace(dir, estimate, measureDisk)
 	}
 	if err != nil {
 		return nil, head, err

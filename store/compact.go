@@ -183,7 +183,7 @@ func (s *Store) compact(ctx context.Context, cut Cut) (Compaction, error) {
 		return Compaction{}, err
 	}
 	dir := filepath.Dir(s.path)
-	if err := requireSpace(dir, result.SizeAfter+int64(len(cut.Fold)), s.freeSpace); err != nil {
+	if err := requireSpace(dir, result.SizeAfter+int64(len(cut.Fold)), s.measureDisk); err != nil {
 		return Compaction{}, err
 	}
 

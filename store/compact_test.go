@@ -111,9 +111,10 @@ func TestRefusedCompactionChangesNothing(t *testing.T) {
 	wantError(t, err, nil, "last record always stays")
 	_, err = s.Compact(t.Context(), Cut{Last: Head{Seq: 9}, Fold: good.Fold})
 	wantError(t, err, ErrReplaced)
-	s.freeSpace = func(string) (int64, error) { return 1 << 20, nil }
+	s.measureDisk = func(string) (disk, error) { return disk{free: 1 << 20, total: 1 << 30}, nil }
 	_, err = s.Compact(t.Context(), good)
 	wantError(t, err, syscall.ENOSPC, "1 MiB free")
+	s.measureDisk = measureDisk
 
 	w.write(t, s, 1)
 	w.check(t, s.Reader, 1)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,29 +33,15 @@ func DiskAdvice(err error) string {
 // DiskUsage returns the size of the store's file and the free space on its
 // disk, in bytes.
 func (s *Store) DiskUsage() (size, free int64, err error) {
+	size, d, err := s.diskUsage()
+	return size, d.free, s.wrap(err)
+}
+
+func (s *Store) diskUsage() (size int64, d disk, err error) {
 	info, err := os.Stat(s.path)
 	if err != nil {
-		return 0, 0, s.wrap(err)
+		return 0, d, err
 	}
-	free, err = s.freeSpace(filepath.Dir(s.path))
-	return info.Size(), free, s.wrap(err)
-}
-
-// reservedSpace is what a copy leaves free, for the daemon's appends.
-const reservedSpace = 8 << 20
-
-func freeSpace(dir string) (int64, error) {
-	var stat syscall.Statfs_t
-	if err := syscall.Statfs(dir, &stat); err != nil {
-		return 0, &os.PathError{Op: "measure the free space in", Path: dir, Err: err}
-	}
-	return int64(stat.Bavail * uint64(stat.Bsize)), nil
-}
-
-func requireSpace(dir string, size int64, free func(string) (int64, error)) error {
-	room, err := free(dir)
-	if need := size + reservedSpace; err == nil && room < need {
-		return fmt.Errorf("%w: the new file needs about %d MiB in %s, which has %d MiB free", syscall.ENOSPC, need>>20+1, dir, room>>20)
-	}
-	return err
+	d, err = s.measureDisk(filepath.Dir(s.path))
+	return info.Size(), d, err
 }

@@ -34,15 +34,18 @@ func (f *faults) noteBroken(db *database) {
 	}
 }
 
-func (f *faults) note(err error, records []Record) {
-	size := 0
+func sizeOf(records []Record) (size int) {
 	for i := range records {
 		size += len(records[i].JSON)
 	}
+	return size
+}
+
+func (f *faults) note(err error, records []Record) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.last = err
-	f.size = max(f.size, size)
+	f.size = max(f.size, sizeOf(records))
 	f.count++
 }
 
@@ -83,7 +86,11 @@ func (s *Store) TryWrite() error {
 	if err := s.update(func(*bolt.Tx) error { return nil }); err != nil {
 		return err
 	}
-	if err := tryGrow(s.path, 2*size+growth); err != nil {
+	need := 2*size + growth
+	if err := s.keepReserve(need); err != nil {
+		return s.wrap(err)
+	}
+	if err := tryGrow(s.path, need); err != nil {
 		return s.wrap(err)
 	}
 

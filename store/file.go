@@ -180,7 +180,7 @@ func createFile(path string) error {
 
 // copyFile writes the database in tx to path, whole or not at all.
 func copyFile(tx *bolt.Tx, path string) error {
-	if err := requireSpace(filepath.Dir(path), tx.Size(), freeSpace); err != nil {
+	if err := requireSpace(filepath.Dir(path), tx.Size(), measureDisk); err != nil {
 		return err
 	}
 	temp, err := os.CreateTemp(filepath.Dir(path), scratchPattern)

@@ -17,8 +17,8 @@ import (
 // Store is the writing side of a data folder. It is safe for concurrent use.
 type Store struct {
 	*Reader
-	now       func() time.Time
-	freeSpace func(dir string) (int64, error)
+	now         func() time.Time
+	measureDisk func(dir string) (disk, error)
 
 	faults faults
 
@@ -69,7 +69,7 @@ func openStore(path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, now: time.Now, freeSpace: freeSpace}
+	s := &Store{db: db, now: time.Now, measureDisk: measureDisk}
 	s.Reader = &Reader{path: path, source: s}
 	migrated := false
 	err = guard(func() error {
@@ -121,6 +121,9 @@ func (s *Store) update(f func(*bolt.Tx) error) error {
 	defer s.writing.Unlock()
 	s.writingSince.Store(new(time.Now()))
 	defer s.writingSince.Store(nil)
+	if err := s.keepReserve(0); err != nil {
+		return s.wrap(err)
+	}
 	if s.renamed {
 		// Until the rename is durable, a power cut could bring back the old
 		// file, which would lack this write.

@@ -70,7 +70,7 @@ groups:
           runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncstorefailing
 
       - alert: EdgesyncDiskLow
-        expr: edgesync_store_disk_free_bytes < edgesync_store_size_bytes + 128 * 1024 * 1024
+        expr: edgesync_store_disk_free_bytes < edgesync_store_size_bytes + 512 * 1024 * 1024
         for: 15m
         labels: {severity: warning}
         annotations:

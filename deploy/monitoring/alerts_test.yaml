@@ -109,9 +109,9 @@ tests:
   - name: EdgesyncDiskLow
     interval: 1m
     input_series:
-      - {series: 'edgesync_store_disk_free_bytes{job="edgesync", instance="a"}', values: 600000000x30}
+      - {series: 'edgesync_store_disk_free_bytes{job="edgesync", instance="a"}', values: 1000000000x30}
       - {series: 'edgesync_store_size_bytes{job="edgesync", instance="a"}', values: 500000000x30}
-      - {series: 'edgesync_store_disk_free_bytes{job="edgesync", instance="b"}', values: 700000000x30}
+      - {series: 'edgesync_store_disk_free_bytes{job="edgesync", instance="b"}', values: 1100000000x30}
       - {series: 'edgesync_store_size_bytes{job="edgesync", instance="b"}', values: 500000000x30}
     promql_expr_test:
       - {eval_time: 14m, exp_samples: [], expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncDiskLow", alertstate="firing"})'}

@@ -49,6 +49,8 @@ type CaughtUp struct {
 type Health struct {
 	// StoreFailing says why the store cannot be written, if it cannot.
 	StoreFailing string `json:"storeFailing,omitempty"`
+	// DiskLow says that the store's disk is nearly full, if it is.
+	DiskLow string `json:"diskLow,omitempty"`
 	// Pools is nil until Edge-LB's pools have been listed.
 	Pools *pools.Size `json:"poolsSize,omitempty"`
 }

@@ -114,7 +114,7 @@ func (s *Service) awaitPools(ctx context.Context) error {
 
 // Health implements [Daemon].
 func (s *Service) Health(context.Context) (Health, error) {
-	health := Health{Pools: s.config.Pools.Size()}
+	health := Health{Pools: s.config.Pools.Size(), DiskLow: s.config.Journal.DiskWarning()}
 	if err := s.config.Gate.StoreFault(); err != nil {
 		health.StoreFailing = err.Error()
 	}

@@ -14,6 +14,10 @@ import (
 const (
 	// faultPoll is how often the store is asked for a fault, which costs nothing.
 	faultPoll = time.Second
+	// diskPoll is how often the free space is measured, and diskReminder how often
+	// a warning of it is repeated.
+	diskPoll     = 10 * time.Second
+	diskReminder = time.Hour
 	// StoreRetry is the time between two tries of a failing store's disk.
 	StoreRetry = 2 * time.Second
 )
@@ -70,4 +74,20 @@ func (g *Gate) WatchStore(ctx context.Context) error {
 		g.Hold(Store, "")
 	}
 	return nil
+}
+
+// WatchDisk warns while the store's disk is nearly full. It returns nil when ctx ends.
+func (g *Gate) WatchDisk(ctx context.Context) error {
+	for {
+		pause := diskPoll
+		if warning := g.journal.DiskWarning(); warning != "" {
+			g.log.Warn().Str("reason", warning).Msg("store needs room")
+			pause = diskReminder
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
 }
