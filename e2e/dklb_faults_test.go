@@ -119,7 +119,9 @@ func TestPoolIsNamedWithoutAskingEdgeLB(t *testing.T) {
 		t.Fatalf("while Edge-LB is down, the pools are %v, want one", pools)
 	}
 	// One request may be under way, and one may answer a change of the view.
-	if sent, pauses := len(e.EdgeLB.Requests()), strings.Count(e.daemon.Logs(), `"retry"`); sent > pauses+2 {
+	// Pings keep their own pace.
+	sent := len(slices.DeleteFunc(e.EdgeLB.Requests(), func(r standin.Request) bool { return r.Path == "/ping" }))
+	if pauses := strings.Count(e.daemon.Logs(), `"retry"`); sent > pauses+2 {
 		t.Errorf("%d requests were sent with %d pauses", sent, pauses)
 	}
 	e.EdgeLB.SetOutage(false)

@@ -47,6 +47,8 @@ type replica struct {
 	flags []string
 	// cut keeps its traffic with the API server from moving.
 	cut atomic.Bool
+	// cutFromEdgeLB has its requests to Edge-LB answered by a proxy that cannot get through.
+	cutFromEdgeLB atomic.Bool
 }
 
 // newTeam starts no replica. The test ends with a check that no two ever wrote
@@ -73,6 +75,10 @@ func (m *team) edgeLBFor(r *replica) (host string) {
 	proxy := httputil.NewSingleHostReverseProxy(orFatal(url.Parse(m.EdgeLB.URL()))(m.t))
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if r.cutFromEdgeLB.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
 		if req.Method != http.MethodGet {
 			defer func(from time.Time) {
 				m.mu.Lock()

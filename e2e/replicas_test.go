@@ -76,6 +76,28 @@ func TestReplicasNeverWriteAtOnce(t *testing.T) {
 	m.others(m.waitLeader(m.replicas...))[0].says(0, "status", "this replica is a standby")
 }
 
+func TestLeaderThatCannotReachEdgeLBHandsOver(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
+	web := service{name: "web"}
+	e.apply(web, site("store", "edge", web))
+	m := e.newTeam("m1", "m2")
+	first, second := m.replicas[0], m.replicas[1]
+	first.start()
+	e.waitAnswer("edge", "http://store.test/", web.label())
+	second.start()
+
+	first.cutFromEdgeLB.Store(true)
+	began := time.Now()
+	e.apply(site("blog", "edge", web))
+	first.waitRole("Edge-LB cannot be reached")
+	e.waitAnswer("edge", "http://blog.test/", web.label())
+	if took := time.Since(began); took > time.Minute {
+		t.Errorf("the change took %s", took)
+	}
+	first.waitRole(`"m2" leads`)
+}
+
 // firstWrite returns when another replica first wrote after some time.
 func (m *team) firstWrite(than *replica, after time.Time) (first time.Time) {
 	m.mu.Lock()

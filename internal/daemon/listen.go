@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -76,7 +77,10 @@ func (d *daemon) listen(start func(...part)) error {
 	return nil
 }
 
-func (d *daemon) whyNotWriting() string { return d.gate.State().WhyNotWriting() }
+func (d *daemon) whyNotWriting() string {
+	state := d.gate.State()
+	return cmp.Or(state.WhyNotWriting(), state.Unreachable)
+}
 
 // summary is the line that "systemctl status" shows.
 func (d *daemon) summary() string {

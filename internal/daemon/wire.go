@@ -53,7 +53,8 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 		j.Subscribe(func(batch []events.Event, _ projector.Changes) { d.harness.Appended(batch) })
 	}
 	d.gate = gate.New(j, d.log)
-	d.add(d.gate.WatchStore)
+	d.add(d.gate.WatchStore, d.gate.WatchDisk)
+	d.add(func(ctx context.Context) error { return d.gate.WatchEdgeLB(ctx, o.EdgeLB.Ping) })
 	if o.Manifests == "" {
 		if d.cluster, err = d.connect(); err != nil {
 			return err

@@ -36,6 +36,10 @@ type State struct {
 	Standby string
 	// Holds has the reason of each hold that applies.
 	Holds [holdCount]string
+	// Reach is the verdict of the last few pings of Edge-LB, and Unreachable says
+	// why the very last one failed, if it did.
+	Reach       Reach
+	Unreachable string
 }
 
 // Held returns the reason of the first hold, or "".

@@ -43,6 +43,7 @@ func newCandidate(r *Replica, configMap *kube.ConfigMap) *candidate {
 		Store:    store,
 		Settings: hex.EncodeToString(digest[:8]),
 		Unfit:    config.Gate.StoreFault,
+		Reach:    func() gate.Reach { return config.Gate.State().Reach },
 		OnChange: c.setRole,
 		OnReopen: config.Gate.LeaseRenewed,
 		Log:      config.Log,

@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/edgesync/edgesync/internal/controller/gate"
 	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
@@ -41,6 +42,8 @@ type ElectorConfig struct {
 	Fence    *Fence
 	// Unfit returns why this replica should leave the lead to another, or nil.
 	Unfit func() error
+	// Reach says whether this replica gets through to Edge-LB.
+	Reach func() gate.Reach
 	// OnChange is told each new Role.
 	OnChange func(Role)
 	// OnReopen is called when the fence opens again within a term.
@@ -125,8 +128,9 @@ func (e *Elector) contend(ctx context.Context) (pause time.Duration) {
 	lease, err := e.config.Lease.Read(call)
 	if err == nil {
 		e.sighting.see(recordOf(lease), e.self, lease.ResourceVersion != "", time.Now())
-		if wait := time.Until(e.sighting.free); wait > 0 {
+		if wait := time.Until(e.mayTakeAt()); wait > 0 {
 			e.setRole(Role{Holder: e.sighting.identity, Fault: e.judgeHolder()})
+			e.volunteer(call, lease)
 			return min(wait, e.lookEvery())
 		}
 		if err = e.config.Unfit(); err == nil {
@@ -160,6 +164,7 @@ func (e *Elector) judgeHolder() string {
 // write puts this replica on the Lease, and begins or extends its term.
 func (e *Elector) write(ctx context.Context, over *coordinationv1.Lease) error {
 	sent := time.Now()
+	e.self.cutOff = e.config.Reach() == gate.CutOff
 	stored, err := e.config.Lease.Write(ctx, e.self.into(over, sent))
 	if err != nil {
 		return err
@@ -205,8 +210,15 @@ func (e *Elector) renew(ctx context.Context) (pause time.Duration) {
 	// One request that hangs must leave time for another.
 	call, cancel := context.WithTimeout(ctx, min(e.writeFor()/2, time.Until(deadline)))
 	defer cancel()
-	err := e.overOwn(call, func(lease *coordinationv1.Lease) error { return e.write(call, lease) })
+	var successor string
+	err := e.overOwn(call, func(lease *coordinationv1.Lease) error {
+		successor = lease.Annotations[successorAnnotation]
+		return e.write(call, lease)
+	})
 	switch {
+	case err == nil && e.self.cutOff && successor != "":
+		e.resign(ctx, fmt.Sprintf("Edge-LB cannot be reached from here, but from %q it can", successor))
+		return e.lookEvery()
 	case err == nil:
 		return e.renewEvery()
 	case errors.Is(err, errLost):

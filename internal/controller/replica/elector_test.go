@@ -18,6 +18,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 
+	"github.com/edgesync/edgesync/internal/controller/gate"
 	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/source/kube"
 	syncer "github.com/edgesync/edgesync/sync"
@@ -51,9 +52,11 @@ type candidate struct {
 	fence replica.Fence
 	// cut makes its requests hang, and deaf makes its writes seem to fail.
 	cut, deaf, unfit atomic.Bool
-	role             atomic.Pointer[replica.Role]
-	reopened         atomic.Int32
-	stop             func()
+	// noEdgeLB cuts it off from Edge-LB.
+	noEdgeLB atomic.Bool
+	role     atomic.Pointer[replica.Role]
+	reopened atomic.Int32
+	stop     func()
 }
 
 func (r *candidate) String() string { return "ns/lease" }
@@ -102,6 +105,12 @@ func (s *server) start(t *testing.T, identity, store, settings string) *candidat
 				return errors.New("the disk is full")
 			}
 			return nil
+		},
+		Reach: func() gate.Reach {
+			if r.noEdgeLB.Load() {
+				return gate.CutOff
+			}
+			return gate.Reached
 		},
 		OnChange: func(s replica.Role) { r.role.Store(&s) },
 		OnReopen: func() { r.reopened.Add(1) },
@@ -203,6 +212,32 @@ func TestLeaseIsHandedOver(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestLeaseGoesOnlyToAReplicaThatReachesEdgeLB(t *testing.T) {
+	pair(t, func(t *testing.T, s *server, a, b *candidate) {
+		c := s.start(t, "c", "store-c", "")
+		term := a.role.Load().Term
+		for _, r := range []*candidate{a, b, c} {
+			r.noEdgeLB.Store(true)
+		}
+		time.Sleep(time.Hour)
+		if term.Err() != nil {
+			t.Fatal("a's term has ended, although nobody reaches Edge-LB")
+		}
+
+		// A write without an answer makes the successor wait.
+		_ = a.send(http.MethodPut, func(*http.Request) (*http.Response, error) { return nil, io.ErrUnexpectedEOF })
+		c.noEdgeLB.Store(false)
+		if took := c.until(t, true); took > replica.DefaultDuration {
+			t.Errorf("c leads after %s", took)
+		}
+		a.noEdgeLB.Store(false)
+		time.Sleep(time.Hour)
+		if got := *s.get().Spec.LeaseTransitions; got != 2 || !c.fence.Open() {
+			t.Errorf("the Lease has had %d holders; c leads: %t", got, c.fence.Open())
+		}
+	})
 }
 
 type transport func(*http.Request) (*http.Response, error)

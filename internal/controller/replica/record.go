@@ -24,6 +24,8 @@ type record struct {
 	transitions int32
 	// renewed is by the holder's clock, and so is only ever compared for equality.
 	renewed int64
+	// cutOff says that the holder cannot reach Edge-LB.
+	cutOff bool
 }
 
 func value[T any](p *T) (v T) {
@@ -34,6 +36,7 @@ func value[T any](p *T) (v T) {
 }
 
 func recordOf(lease *coordinationv1.Lease) record {
+	cutOff := lease.Annotations[cutOffAnnotation]
 	return record{
 		identity:    value(lease.Spec.HolderIdentity),
 		store:       lease.Annotations[storeAnnotation],
@@ -42,6 +45,7 @@ func recordOf(lease *coordinationv1.Lease) record {
 		duration:    time.Duration(value(lease.Spec.LeaseDurationSeconds)) * time.Second,
 		transitions: value(lease.Spec.LeaseTransitions),
 		renewed:     value(lease.Spec.RenewTime).UnixMicro(),
+		cutOff:      cutOff != "" && cutOff == lease.Annotations[processAnnotation],
 	}
 }
 
@@ -59,6 +63,11 @@ func (r record) into(lease *coordinationv1.Lease, now time.Time) *coordinationv1
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, storeAnnotation, r.store)
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, processAnnotation, r.process)
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, settingsAnnotation, r.settings)
+	delete(next.Annotations, successorAnnotation)
+	delete(next.Annotations, cutOffAnnotation)
+	if r.cutOff {
+		next.Annotations[cutOffAnnotation] = r.process
+	}
 	return next
 }
 
