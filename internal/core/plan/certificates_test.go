@@ -195,3 +195,17 @@ func TestUnusableSecretDoesNotBorrowFromAnotherNamespace(t *testing.T) {
 		t.Errorf("another tenant serves the certificate: %s", s.Text("web"))
 	}
 }
+
+// The log lacks Secrets while the API server throttles them.
+func TestNothingIsRemovedForASecretThatTheLogLacks(t *testing.T) {
+	s := newStage(t)
+	shop := scene.Ingress("shop", "h.test / a")
+	s.enableSecrets()
+	s.sync(keyPair("x", strings.Repeat("1", 64)), withTLS(shop, "x"))
+	s.LoseStore()
+	s.enableSecrets()
+	s.Apply(services...)
+	s.wantNoWrite(s.sync(withTLS(shop, "x")))
+	s.wantNoWrite(s.sync(withTLS(shop, "unseen")))
+	s.wantCertificates("x")
+}
