@@ -34,6 +34,8 @@ type rig struct {
 	wedged bool
 	// deaf says that no instance fetches a config any more.
 	deaf bool
+	// staysAway, if set, says whether an instance cannot start with a version.
+	staysAway func(*edgelbclient.Pool) bool
 	// hiccups is how many of the next writes Edge-LB refuses, whatever they hold.
 	hiccups int
 }
@@ -53,6 +55,8 @@ func (r *rig) observe(typ events.Type) {
 	r.versions[rollout.Version], rollout.State = live, events.InSync
 	if good := r.State.Sync("web").Good; r.byProxy && strings.Contains(r.Text("web"), "poison") || r.deaf && !live.Equal(r.versions[good]) {
 		rollout.State, rollout.StuckAt = events.Tainted, good
+	} else if r.staysAway != nil && r.staysAway(live) {
+		rollout.State, rollout.StuckAt, rollout.Away = events.Tainted, good, 1
 	} else if r.wedged && !live.Equal(r.versions[good]) {
 		rollout.State, rollout.Instances, rollout.Running, rollout.Refusing = events.Partial, 3, 2, 1
 	}
