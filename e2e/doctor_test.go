@@ -65,7 +65,7 @@ func TestDoctorBesideAHealthyDaemon(t *testing.T) {
 		x.finds("stats-ports", doctor.OK, "1 pool")
 		x.finds("clock", doctor.OK, "the API server")
 		x.finds("webhook", doctor.Skipped, "may not get")
-		for _, name := range []string{"rights", "dklb", "edgelb", "template", "pool-size"} {
+		for _, name := range []string{"rights", "dklb", "edgelb", "template", "smuggling", "pool-size"} {
 			x.finds(name, doctor.OK)
 		}
 

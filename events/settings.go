@@ -21,6 +21,9 @@ type Settings struct {
 	StatusAddresses AddressChoice `json:"statusAddresses,omitempty"`
 	// Forwarding is nil if X-Forwarded-Proto is left to Edge-LB. It is never modified.
 	Forwarding *Forwarding `json:"forwarding,omitempty"`
+	// RequestGuards says whether pools get the lines against smuggled and
+	// misdirected requests, and against ways around source ranges.
+	RequestGuards bool `json:"requestGuards,omitempty"`
 	// DefaultBackend serves unmatched requests and missing Services. It is
 	// zero if there is none.
 	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`

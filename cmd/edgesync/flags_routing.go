@@ -38,6 +38,7 @@ func (f *routingFlags) apply(s *events.Settings) (err error) {
 	if s.Forwarding, err = f.forwarding(); err != nil {
 		return err
 	}
+	s.RequestGuards = true
 	s.StatusAddresses = events.AddressChoice(strings.ToLower(strings.TrimSpace(f.statusAddresses)))
 	switch s.StatusAddresses {
 	case events.AutoAddresses, events.PublicAddresses, events.PrivateAddresses, events.AllAddresses:

@@ -51,6 +51,8 @@ type Owner struct {
 	events.Ref
 	State   State     `json:"state"`
 	Created time.Time `json:"created,omitzero"`
+	// Tainted says that it is Kept because Edge-LB or HAProxy refused its spec.
+	Tainted bool `json:"-"`
 	// UIDs are those that it has had, the present one last.
 	UIDs []string `json:"uids,omitempty"`
 	// UsedPorts are the ports of this pool that an Ingress asks for or ever did.

@@ -192,7 +192,9 @@ func (p *planner) finishFrontends() []edgelbclient.Frontend {
 
 // isUnused reports whether a frontend is ours and is to be removed.
 func (p *planner) isUnused(f *frontend) bool {
-	hasLines := slices.ContainsFunc(f.MiscStrs, func(line string) bool { return line != p.names.FrontendLine(f.forwarding) })
+	hasLines := slices.ContainsFunc(f.MiscStrs, func(line string) bool {
+		return line != p.names.FrontendLine(f.forwarding) && !p.isFrontendGuard(line)
+	})
 	hasRoutes := len(f.LinkBackend.Map) > 0 || f.LinkBackend.DefaultBackend != ""
 	hadRoutes := len(f.rules) > 0 || f.defaultLink.backend != ""
 	switch {

@@ -150,15 +150,7 @@ func TestGuarantee12RefusedLoginIsNotServedByAnOpenSibling(t *testing.T) {
 	elsewhere := scene.Ingress("tools", "h.test /tools b")
 	s.sync(open, admin.Annotate(loginKey, "basic"), elsewhere.Annotate(loginKey, "basic"))
 	s.wantRoutes(80, "h.test/", "open:a", "h.test/admin/public/x", "open:a", "h.test/tools", "open:a")
-	const blocked = "open:a:0"
-	if got := s.Route(80, "h.test/admin/users"); got != blocked {
-		t.Errorf("the guarded path goes to %q, want %q", got, blocked)
-	}
-	for _, b := range s.Pool("web").HAProxy.Backends {
-		if b.Name == "c:ns:"+blocked && !strings.Contains(b.Services[0].Endpoint.MiscStr, "disabled") {
-			t.Errorf("the guarded path has a server: %+v", b.Services)
-		}
-	}
+	s.wantAdmitted("h.test/admin/users", nobody, "h.test//admin", nobody, "h.test/admin/public/x", everyone, "h.test/tools", everyone)
 	s.wantNoWrite(s.Sync())
 
 	s.sync(admin)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
@@ -81,7 +82,7 @@ func (p *planner) writeLines(f *frontend) {
 func (p *planner) writeFrontendLines(f *frontend) {
 	f.MiscStrs = slices.DeleteFunc(f.MiscStrs, func(line string) bool {
 		text, ours := p.names.CutFrontendLine(line)
-		return ours && text != f.forwarding
+		return ours && text != f.forwarding && !model.IsFrontendGuard(text)
 	})
 	// The redirects go by the header, so it is corrected first.
 	if line := p.names.FrontendLine(f.forwarding); f.forwarding != "" && !slices.Contains(f.MiscStrs, line) {

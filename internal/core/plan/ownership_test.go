@@ -130,7 +130,7 @@ func TestAnotherClustersEntriesAreUnmanaged(t *testing.T) {
 	s := newStage(t)
 	shop := scene.Ingress("shop", "h.test / a")
 	s.sync(shop)
-	s.Put(strings.ReplaceAll(s.Text("web"), `"c:ns:`, `"c.2:ns:`))
+	s.Put(strings.NewReplacer(`"c:ns:`, `"c.2:ns:`, " c:frontend", " c.2:frontend").Replace(s.Text("web")))
 	theirs := s.Text("web")
 	s.Sync()
 	s.wantProblems(shop, "RouteHidden")

@@ -254,8 +254,10 @@ func (p *planner) next() *edgelbclient.Pool {
 
 	next := *p.live
 	next.HAProxy.Frontends = p.finishFrontends()
+	p.guardFrontends(next.HAProxy.Frontends)
 	p.unforwarded = p.unforwardedBackends()
 	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
+	p.guardSiblings(&next)
 	next.Secrets = p.secrets(&next)
 	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
 	p.earlier.restore(&next)

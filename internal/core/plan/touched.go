@@ -103,7 +103,7 @@ func sharesOf(names model.Names, pool *edgelbclient.Pool) map[events.Ref]*share 
 	}
 	for i := range pool.HAProxy.Backends {
 		if ref, _, ours := names.BackendOwner(pool.HAProxy.Backends[i].Name); ours {
-			of(ref).backends = append(of(ref).backends, &pool.HAProxy.Backends[i])
+			of(ref).backends = append(of(ref).backends, withoutSiblingLines(&pool.HAProxy.Backends[i]))
 		}
 	}
 	return shares

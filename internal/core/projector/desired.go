@@ -34,8 +34,6 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 	}
 
-	s.blockGuardedRoutes(desired)
-
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))
 		for port := range p.nodePorts {
@@ -92,6 +90,7 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 	}
 	if s.taint(o) != nil {
 		in.State = model.Kept
+		in.Tainted = true
 	}
 	if s.settings.Policy != nil && in.State == model.Kept && !s.pools[name].serves(o.Ref) {
 		// Otherwise an owner that the pool does not serve could block a resize,

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
@@ -21,6 +22,10 @@ const (
 	// Unavailable is a request with no backend, or none with a server. HAProxy
 	// answers 503 or, where it does not speak HTTP, closes the connection.
 	Unavailable Outcome = "unavailable"
+	// Denied is a request that a line of ours answers with 403, whoever sends it.
+	Denied Outcome = "denied"
+	// Misdirected is a request that a line of ours answers with 421.
+	Misdirected Outcome = "misdirected"
 	// WrongProtocol is a request that the frontend does not understand.
 	WrongProtocol Outcome = "wrong-protocol"
 	// NotListening is a request for a port that has no frontend.
@@ -47,8 +52,11 @@ type Decision struct {
 	Rule int
 	// Backend is the one that a rule or the default chose, or nil.
 	Backend *edgelbclient.Backend
-	// Line is the miscStrs line, of the frontend or the backend, that redirects.
+	// Line is the miscStrs line, of the frontend or the backend, that answers.
 	Line string
+	// Sources, if there are any, are the only clients that the backend admits for
+	// the sake of other Ingresses. Line is then the last that says so.
+	Sources model.Sources
 	// Doubts name what may route the request otherwise, and cannot be evaluated
 	// here.
 	Doubts []string
@@ -90,10 +98,10 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 	var d Decision
 	lines := m.readLines(fmt.Sprintf("frontend %q", f.EffectiveName()), f.MiscStrs, f.Protocol, u)
 	d.Doubts = lines.early
-	if lines.redirect != "" {
-		d.Outcome = Redirected
+	if lines.outcome != "" {
+		d.Outcome = lines.outcome
 		d.Step = ByFrontendLine
-		d.Line = lines.redirect
+		d.Line = lines.line
 		return d
 	}
 	switch m.redirects(f, u) {
@@ -115,8 +123,9 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 	d.Backend = &pool.HAProxy.Backends[at]
 	lines = m.readLines(fmt.Sprintf("backend %q", name), d.Backend.MiscStrs, f.Protocol, u)
 	d.Doubts = append(d.Doubts, lines.early...)
-	if lines.redirect != "" {
-		d.Outcome, d.Line = Redirected, lines.redirect
+	d.Line, d.Sources = lines.line, lines.sources
+	if lines.outcome != "" {
+		d.Outcome = lines.outcome
 	} else if slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }) {
 		d.Outcome = Forwarded
 	}

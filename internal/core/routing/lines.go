@@ -12,11 +12,33 @@ import (
 // lineEffects is what the miscStrs of a frontend or a backend do to a request.
 // Each list describes lines whose effect is not known.
 type lineEffects struct {
-	// redirect is the line that surely sends it to HTTPS.
-	redirect string
+	// outcome is set if a line surely answers it.
+	outcome Outcome
+	// sources are the only clients that get past the lines for other Ingresses.
+	sources model.Sources
+	// line is the one that answers, or else the last that narrowed sources.
+	line string
 	// early lines act before any redirect, switching ones before the rules, and
 	// lastResort ones where there is no backend.
 	early, switching, lastResort []string
+}
+
+// answer notes a line that answers the request, unless an earlier one has.
+func (e *lineEffects) answer(outcome Outcome, line string) {
+	if e.outcome == "" {
+		e.outcome, e.line = outcome, line
+	}
+}
+
+// admit notes a line that only these clients get past.
+func (e *lineEffects) admit(sources model.Sources, line string) {
+	if e.outcome != "" {
+		return
+	}
+	e.sources, e.line = sources.Within(e.sources), line
+	if len(e.sources) == 0 {
+		e.outcome = Denied
+	}
 }
 
 // inert directives neither answer a request nor change where it goes.
@@ -49,19 +71,28 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {
 				continue
 			}
+			var acl string
+			if model.IsSiblingLine(line) {
+				// "http-request deny if !ACL": the rest says which requests it is for.
+				acl = strings.TrimPrefix(words[3], "!")
+				words = slices.Delete(words, 3, 4)
+			}
 			applies := m.applies(words, protocol, u)
+			surely := applies == yes && speaksHTTP(protocol)
 			doubt := fmt.Sprintf("line %q of %s", line, where)
 			switch {
 			case applies == no:
-			case applies == yes && speaksHTTP(protocol) && model.IsRedirectLine(strings.Join(words, " ")):
-				if effects.redirect == "" {
-					effects.redirect = line
-				}
+			case surely && acl != "":
+				effects.admit(model.SiblingSources(texts, acl), line)
+			case surely && model.IsRedirectLine(strings.Join(words, " ")):
+				effects.answer(Redirected, line)
+			case surely && strings.HasPrefix(line, model.Misdirect):
+				effects.answer(Misdirected, line)
 			case words[0] == "use_backend":
 				effects.switching = append(effects.switching, doubt)
 			case words[0] == "default_backend":
 				effects.lastResort = append(effects.lastResort, doubt)
-			case effects.redirect == "" || words[0] != "http-request":
+			case effects.outcome == "" || words[0] != "http-request":
 				effects.early = append(effects.early, doubt)
 			}
 		}
@@ -120,9 +151,25 @@ func (m *Matcher) evaluate(words []string, protocol edgelbclient.Protocol, u URL
 	if !speaksHTTP(protocol) {
 		return maybe
 	}
+	// A URL stands for a well-formed request without a body.
+	switch test := "{ " + strings.Join(words, " ") + " }"; test {
+	case model.NamesAgree:
+		return verdictOf(u.sni() != "")
+	case "{ req.hdr_cnt(content-length) gt 1 }":
+		return no
+	case "{ req.body_size 0 }":
+		return yes
+	}
+	if fetch, patterns, found := strings.Cut(strings.Join(words, " "), " -i -m reg "); found {
+		values := map[string]string{"req.hdr(host)": u.header(), "ssl_fc_sni": u.sni(), "path": u.Path}
+		if value, known := values[fetch]; known {
+			return m.searchAny("(?i)", strings.Fields(patterns), value)
+		}
+	}
+	if words[0] == "path_reg" {
+		return m.searchAny("", words[1:], u.Path)
+	}
 	switch strings.Join(words[:len(words)-1], " ") {
-	case "req.hdr(host) -i -m reg":
-		return m.test(edgelbclient.HTTP, &edgelbclient.Rule{HostReg: operand}, u)
 	case "req.hdr(host) -i", "hdr(host) -i":
 		return verdictOf(strings.EqualFold(operand, u.header()))
 	case "req.hdr(x-forwarded-proto) -m str":
@@ -133,4 +180,16 @@ func (m *Matcher) evaluate(words []string, protocol edgelbclient.Protocol, u URL
 		return verdictOf(strings.HasPrefix(u.Path, operand))
 	}
 	return maybe
+}
+
+// searchAny says whether any of the patterns, with these flags, is found in text.
+func (m *Matcher) searchAny(flags string, patterns []string, text string) verdict {
+	found := no
+	for _, p := range patterns {
+		if !isOneWord(p) || !m.compiles(flags+p) {
+			return maybe
+		}
+		found = max(found, verdictOf(text != "" && m.search(flags+p, text)))
+	}
+	return found
 }

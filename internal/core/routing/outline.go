@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
@@ -74,6 +75,15 @@ func (o Outline) addFrontend(number int, f gjson.Result, backends map[string]str
 	f.ForEach(func(key, value gjson.Result) bool {
 		if key.Str == "protocol" {
 			protocol = edgelbclient.Protocol(value.Str)
+		}
+		if key.Str == "miscStrs" {
+			for _, line := range value.Array() {
+				// These change with every new host, and a URL has only one name.
+				if !strings.HasPrefix(line.Str, model.MisdirectMismatch) {
+					o.add("", place{frontend: number}, line.Raw, "")
+				}
+			}
+			return true
 		}
 		if key.Str != "linkBackend" {
 			o.add("", place{frontend: number}, key.Raw+value.Raw, "")

@@ -87,6 +87,7 @@ var checks = []check{
 	{"webhook", (*checker).webhook},
 	{"edgelb", (*checker).edgeLB},
 	{"template", (*checker).template},
+	{"smuggling", (*checker).smuggling},
 	{"pool-size", (*checker).poolSize},
 	{"stats-ports", (*checker).statsPorts},
 	{"dcos-login", (*checker).login},

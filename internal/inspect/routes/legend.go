@@ -79,6 +79,12 @@ func (l *Legend) Route(f *edgelbclient.Frontend, d routing.Decision) Route {
 	}
 	if d.Backend != nil {
 		l.describeBackend(&r, d.Backend)
+		if len(d.Sources) > 0 {
+			r.Sources = d.Sources.Within(r.Sources)
+		}
+		if guarded, text, ours := l.names.LineOwner(d.Line); ours && model.IsSiblingLine(text) {
+			r.RestrictedBy = guarded
+		}
 		if r.Owner != (events.Ref{}) && !r.Managed {
 			var rule *edgelbclient.Rule
 			if d.Step == routing.ByRule {

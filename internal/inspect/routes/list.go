@@ -60,7 +60,8 @@ func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend
 	for _, line := range f.MiscStrs {
 		// Source ranges show with the backend, which has them too.
 		text, _, _ := strings.Cut(line, " #")
-		if !strings.HasPrefix(line, "#") && !model.IsSourceLine(text) && !model.IsForwardingLine(text) {
+		isRoutine := model.IsSourceLine(text) || model.IsForwardingLine(text) || model.IsFrontendGuard(text)
+		if !strings.HasPrefix(line, "#") && !isRoutine {
 			all = append(all, routing.Decision{Step: routing.ByFrontendLine, Line: line})
 		}
 	}

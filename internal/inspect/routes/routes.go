@@ -50,6 +50,8 @@ type Route struct {
 	Split []Share `json:"split,omitempty"`
 	// Sources, if there are any, are the only clients that get through.
 	Sources model.Sources `json:"sources,omitempty"`
+	// RestrictedBy is another Ingress of the Service, which restricts this request.
+	RestrictedBy events.Ref `json:"restrictedBy,omitzero"`
 	// Policy says in words how servers are chosen, checked and spoken to.
 	Policy []string `json:"policy,omitempty"`
 }

@@ -27,6 +27,10 @@ func (d Destination) Verdict() string {
 		text = "reaches a frontend that speaks " + string(d.Frontend.Protocol)
 	case d.Outcome == routing.Redirected:
 		text = "is redirected to HTTPS"
+	case d.Outcome == routing.Denied:
+		text = "gets 403"
+	case d.Outcome == routing.Misdirected:
+		text = "gets 421: its host has no rule for HTTPS"
 	case d.Outcome == routing.Forwarded:
 		text = "goes to " + d.Target()
 		if !d.Sources.Open() {
@@ -221,6 +225,9 @@ func (a *Answer) trafficFacts() (facts []Fact) {
 			others = "others are disconnected"
 		}
 		facts = append(facts, Fact{Label: "only from", Text: fmt.Sprintf("%s; %s", a.Sources, others), Warning: true})
+	}
+	if a.RestrictedBy != (events.Ref{}) {
+		facts = append(facts, Fact{Label: "guarded for", Text: a.RestrictedBy.String() + ", which restricts this path of the same Service"})
 	}
 	if len(a.Policy) > 0 {
 		facts = append(facts, Fact{Label: "policy", Text: strings.Join(a.Policy, "; ")})

@@ -165,6 +165,8 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		switch {
 		case a.Outcome == routing.WrongProtocol, a.Outcome == routing.Redirected && a.Owner == c.owner:
 			return "", ""
+		case a.Outcome == routing.Misdirected:
+			return Hidden, "the frontend refuses the request before any rule is tried"
 		case a.Step == routing.ByDefault:
 			return "", "" // its rule is among the doubts
 		case a.Step != routing.ByRule:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"net/netip"
+
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/redact"
@@ -63,7 +65,8 @@ func fingerprint(d routing.Decision) string {
 	if d.Backend == nil || d.Outcome == routing.Redirected {
 		return fmt.Sprintf("%s %q", d.Outcome, d.Doubts)
 	}
-	return fmt.Sprintf("%s %q %q %q %q", d.Outcome, d.Doubts, d.Backend.Name, routes.Servers(d.Backend), routes.TrafficFingerprint(d.Backend))
+	return fmt.Sprintf("%s %q %q %q %q %v",
+		d.Outcome, d.Doubts, d.Backend.Name, routes.Servers(d.Backend), routes.TrafficFingerprint(d.Backend), []netip.Prefix(d.Sources))
 }
 
 func (t *tracer) reaches(name string, port int) bool {

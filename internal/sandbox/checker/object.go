@@ -115,7 +115,8 @@ func (o *Object) wishes() string {
 	if !o.owns() {
 		return ""
 	}
-	text := fmt.Sprint(o.UID, o.Annotations[ConfigKey], o.Annotations[PausedKey], o.Annotations[RetainKey], o.Annotations[ShareKey], o.guarded(), o.Service)
+	text := fmt.Sprint(o.UID, o.Annotations[ConfigKey], o.Annotations[PausedKey], o.Annotations[RetainKey], o.Annotations[ShareKey],
+		o.guarded(), o.restricted(), o.Service)
 	if o.Ingress != nil {
 		text += fmt.Sprint(o.Ingress.Default, o.Ingress.Rules, o.Ingress.TLS)
 	}

@@ -51,6 +51,7 @@ func (d *Daemon) Settled() *Violation {
 
 	found := []*Violation{s.checkLog()}
 	for _, name := range names {
+		found = append(found, s.checkGuards(name))
 		found = append(found, s.checkLeftovers(name), s.strays(name, d.pools[name], s.objects), s.checkRoutes(name), s.checkCertificates(name), s.checkBackedOut(name))
 		found = append(found, s.checkRelaunched(name))
 	}

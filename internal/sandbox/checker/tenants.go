@@ -211,7 +211,7 @@ func (s *survey) defaultGuest(f *frontend, guests []*Object) (chosen *Object) {
 	live, _ := s.target(f.fallthru)
 	for _, o := range guests {
 		switch {
-		case o.Ingress.Default == nil:
+		case !o.takesOtherHosts():
 		case o.Namespace == live.owner.Namespace && !live.isFallback():
 			return o
 		case chosen == nil:

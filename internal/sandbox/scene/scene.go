@@ -32,6 +32,7 @@ var Settings = events.Settings{
 	Cluster: "c", PoolGroup: "dcos-edgelb/pools", PoolSize: 1, DefaultPool: "shared",
 	AgentPorts:     model.DefaultAgentPorts(),
 	Forwarding:     &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
+	RequestGuards:  true,
 	DefaultBackend: events.DefaultBackend{Service: ref(events.KindService, "kube-system/dklb"), Port: events.PortRef{Number: 80}},
 }
 

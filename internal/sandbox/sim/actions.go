@@ -27,6 +27,8 @@ var actions = map[Action]action{
 	"apply what Edge-LB refuses": applyIngress(withRule(checker.RefusedByEdgeLB + ".test")),
 	"apply what HAProxy refuses": applyIngress(withRule(checker.RefusedByHAProxy + ".test")),
 	"apply what no agent offers": applyUnofferedPort,
+	"apply restricted siblings":  applySiblings,
+	"restrict":                   annotate(checker.RangesKey, to(checker.Office)),
 	"unpause":                    annotate(checker.PausedKey, to("")),
 	"retain":                     annotate(checker.RetainKey, to("retain")),
 	"move":                       annotate(checker.ConfigKey, toOtherPool),

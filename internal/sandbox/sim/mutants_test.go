@@ -89,6 +89,14 @@ var mutants = []struct {
 		"guards = append(guards, e)", "",
 	},
 	{
+		"an open sibling serves a restricted path", checker.GuardNeverDropped, "internal/core/plan/plan.go",
+		"p.guardSiblings(&next)", "",
+	},
+	{
+		"a backend does not redirect", checker.GuardNeverDropped, "internal/core/plan/backends.go",
+		"out.MiscStrs = append(out.MiscStrs, p.backendRedirect(o))", "",
+	},
+	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/elector.go",
 		"wait > 0 {", "wait > 0 && e.role.Holder == \"\" {",
 	},

@@ -156,7 +156,8 @@ func (p *process) options() (daemon.Options, error) {
 		Version: "simulated", DataDir: p.dir, Identity: p.name,
 		Settings: events.Settings{
 			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true,
-			Forwarding: &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
+			Forwarding:    &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
+			RequestGuards: true,
 		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
 		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,

@@ -72,6 +72,8 @@ var plots = [][]Action{
 	{"apply Ingress", shortWait, "apply invalid Ingress", "apply Service"},
 	{"apply Ingress", shortWait, "apply paused Ingress", "reuse node port", "unpause"},
 	{"apply Ingress", "apply hostile text", "apply hostile text"},
+	{"apply restricted siblings", shortWait, "apply Service"},
+	{"apply restricted siblings", shortWait, "move", "restrict"},
 	{"apply what Edge-LB refuses", longWait, "retry", "delete Ingress"},
 	{"apply Ingress", longWait, longWait, longWait, "apply what HAProxy refuses", "apply LoadBalancer", longWait, "retry"},
 	{"apply Ingress", longWait, "apply what no agent offers", "apply Ingress with TLS", longWait, longWait, longWait, "apply Ingress"},

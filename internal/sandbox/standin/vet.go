@@ -58,7 +58,8 @@ func vetDeny(words []string) error {
 	}
 	rest := words[2:]
 	if rest[0] == "deny_status" && len(rest) > 1 {
-		if !slices.Contains(oldDenyStatuses, rest[1]) {
+		// HAProxy 2.0 has a page for 421, and 1.8's 403 refuses the request as well.
+		if rest[1] != "421" && !slices.Contains(oldDenyStatuses, rest[1]) {
 			return fmt.Errorf("HAProxy 1.8 turns deny_status %s into 403", rest[1])
 		}
 		rest = rest[2:]

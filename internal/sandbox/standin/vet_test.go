@@ -17,6 +17,7 @@ func TestWhatOldHAProxyRefuses(t *testing.T) {
 		"acl ok src" + strings.Repeat(" 127.0.0.1", 61):           false,
 		"acl ok src" + strings.Repeat(" 127.0.0.1", 62):           true,
 		"backend a\nserver s x\nserver s x":                       true,
+		"http-request deny deny_status 421 if TRUE":               false,
 		"http-request deny deny_status 404":                       true,
 		"http-request deny status 503":                            true,
 		"http-request deny deny_status 503 content-type text/css": true,

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -63,7 +64,7 @@ func parseTarget(url string) (target, error) {
 // Request sends one request to a pool, on a new connection. The URL's port
 // selects the frontend; its host is never looked up, but goes into the Host
 // header and SNI. The path is sent byte for byte. "tcp://:5432" sends a line
-// that is not HTTP. Headers have the form "Name: value".
+// that is not HTTP. Headers have the form "Name: value", and may replace Host.
 func (w *World) Request(ctx context.Context, pool, url string, headers ...string) (Answer, error) {
 	return w.RequestFrom(ctx, netip.Addr{}, pool, url, headers...)
 }
@@ -124,7 +125,11 @@ func exchangeLine(conn net.Conn) (Answer, error) {
 }
 
 func exchangeHTTP(conn net.Conn, t target, headers []string) (Answer, error) {
-	lines := append([]string{"GET " + t.path + " HTTP/1.1", "Host: " + t.authority, "Connection: close"}, headers...)
+	lines := []string{"GET " + t.path + " HTTP/1.1", "Connection: close"}
+	if !slices.ContainsFunc(headers, func(h string) bool { return strings.HasPrefix(h, "Host:") }) {
+		lines = append(lines, "Host: "+t.authority)
+	}
+	lines = append(lines, headers...)
 	if _, err := io.WriteString(conn, strings.Join(lines, "\r\n")+"\r\n\r\n"); err != nil {
 		return Answer{}, err
 	}

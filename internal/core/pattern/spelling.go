@@ -1,0 +1,85 @@
+package pattern
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// HAProxy compares a path as it was sent, but a server decodes and cleans it
+// first. These patterns find what a server may take for another path. They are
+// to be matched without regard to case, and none of them can backtrack far.
+
+const (
+	// DotSegment finds a "." or ".." segment, which may lead anywhere.
+	DotSegment = `[/\134](\056|%2e){1,2}([/\134;]|%2f|%5c|%3b|$)|%(2f|5c)(\056|%2e){1,2}([/\134;]|%2f|%5c|%3b|$)`
+	// Respelt finds double slashes, parameters, backslashes and needless escapes.
+	Respelt = `//|[;\134]|%(2[1-9a-f]|[3-7])`
+
+	// oddSlash is what some servers read as the end of a segment.
+	oddSlash = `\134|%2f|%5c|%3b|;[^/]*/`
+	// maxStem bounds a pattern's length. A shorter stem only matches more.
+	maxStem = 100
+)
+
+// Stem returns the text that starts every path which a pattern matches.
+func Stem(pattern string) string {
+	re, err := regexp.Compile(strings.TrimPrefix(pattern, "^"))
+	if err != nil {
+		return ""
+	}
+	stem, _ := re.LiteralPrefix()
+	return stem
+}
+
+// Spellings returns a pattern for every spelling of a path of that type. For
+// ImplementationSpecific, path is a Stem, which anything may follow.
+func Spellings(typ events.PathType, path string) string {
+	if decoded, err := url.PathUnescape(path); err == nil {
+		path = decoded
+	}
+	var end string
+	switch {
+	case len(path) > maxStem:
+		path = path[:maxStem]
+	case typ == events.Exact:
+		end = "/*(" + oddSlash + "|;|$)"
+	case typ == events.Prefix:
+		end = "(" + oddSlash + "|[/;]|$)"
+	}
+
+	// After an odd slash the rest is not looked at, which keeps the match linear.
+	out := []byte("^")
+	open := 0
+	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		out = append(out, "(/*("+oddSlash+")|/+"...)
+		open++
+		for _, c := range []byte(segment) {
+			out = appendSpellings(out, c)
+		}
+	}
+	return string(out) + end + strings.Repeat(")", open)
+}
+
+// appendSpellings writes a byte as itself or as an escape, in either case.
+func appendSpellings(out []byte, c byte) []byte {
+	const caseBit = 0x20
+	if lower := c | caseBit; lower >= 'a' && lower <= 'z' {
+		return fmt.Appendf(out, "(%c|%%[%x%x]%x)", lower, (lower-caseBit)>>4, lower>>4, lower&0xf)
+	}
+	out = appendChar(append(out, '('), rune(c))
+	return fmt.Appendf(out, "|%%%02x)", c)
+}
+
+// HostSpellings returns a pattern for these checked hosts, with whatever follows
+// a colon. It is to be matched without regard to case.
+func HostSpellings(hosts ...string) string {
+	bodies := make([]string, len(hosts))
+	for i, host := range hosts {
+		bodies[i] = strings.TrimSuffix(strings.TrimPrefix(Host(host), hostStart), hostEnd)
+	}
+	return "^(" + strings.Join(bodies, "|") + ")[.]*(:|$)"
+}

@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/pattern"
+)
+
+// siblingConditions returns HAProxy's conditions for the requests of a restriction
+// that a backend with the open routes could get.
+func (p *planner) siblingConditions(r restriction, open []routeKey) (conditions []string) {
+	for _, closed := range r.routes {
+		hosts, paths, guarded := p.exceptions(closed, open, r.published)
+		if !guarded {
+			continue
+		}
+		for _, host := range hostConditions(closed.host, open, hosts) {
+			for _, path := range pathConditions(closed.pattern, paths) {
+				if condition := strings.TrimSpace(host + " " + path); !slices.Contains(conditions, condition) {
+					conditions = append(conditions, condition)
+				}
+			}
+		}
+	}
+	return conditions
+}
+
+// exceptions returns the whole hosts and the paths that open routes take out of a
+// closed one on purpose. It returns false if nothing is left to guard.
+func (p *planner) exceptions(closed routeKey, open []routeKey, published bool) (hosts, paths []string, guarded bool) {
+	for _, o := range open {
+		narrower := o.host != closed.host && covers(closed.host, o.host)
+		everyPath := o.pattern == pattern.AnyPath || o.pattern == ""
+		switch {
+		case !narrower && !covers(o.host, closed.host):
+			continue
+		case o == closed && !published:
+			return nil, nil, false // the open one has that route
+		case o.pattern == "" && (closed.pattern != "" || !narrower):
+			// A default is no exception to a rule.
+		case narrower && everyPath:
+			hosts = append(hosts, pattern.Host(o.host))
+			continue
+		case closed.pattern == "" && everyPath:
+			return nil, nil, false // any rule outranks a default
+		case narrower, closed.pattern == "", o.host == closed.host && p.isException(o.pattern, closed.pattern):
+			paths = append(paths, o.pattern)
+		}
+		guarded = true
+	}
+	return hosts, paths, guarded
+}
+
+// covers reports whether a rule's host takes all that another's does.
+func covers(outer, inner string) bool {
+	return outer == "" || outer == inner || (inner != "" && outer == pattern.WildcardOver(inner))
+}
+
+// isException reports whether an open path is meant as a hole in a closed one of
+// the same host. A regular expression is not, merely because its text is longer:
+// it must lie within the closed path, and leave some of it.
+func (p *planner) isException(open, closed string) bool {
+	openType, openPath, _, _ := pattern.ParsePath(open)
+	closedType, closedPath, _, _ := pattern.ParsePath(closed)
+	lead := pattern.Length(openType, openPath) - pattern.Length(closedType, closedPath)
+	switch openType {
+	case events.Exact:
+		return lead >= 0 && open != closed
+	case events.Prefix:
+		return lead > 0
+	}
+	stem := pattern.Stem(closed)
+	if closedType == events.Prefix || closed == pattern.AnyPath {
+		stem += "/"
+	}
+	takesAnything := func(text string) bool {
+		rule := &edgelbclient.Rule{PathReg: text}
+		return p.matcher.Path(edgelbclient.HTTP, rule, stem+"z") || p.matcher.Path(edgelbclient.HTTP, rule, stem+"z/z")
+	}
+	return lead > 0 && strings.HasPrefix(pattern.Stem(open), stem) && takesAnything(closed) && !takesAnything(open)
+}
+
+// hostConditions returns the ways in which a request can be for a host. Over
+// HTTPS the SNI has chosen the backend, whatever the Host says.
+func hostConditions(host string, open []routeKey, except []string) []string {
+	if !slices.ContainsFunc(open, func(o routeKey) bool { return o.host != host }) {
+		return []string{""}
+	}
+	fetches := []string{hostHeader, "ssl_fc_sni"}
+	if host == "" {
+		fetches = fetches[:1]
+	}
+	var conditions []string
+	for _, fetch := range fetches {
+		var tests []string
+		if host != "" {
+			tests = append(tests, patternTest(fetch, pattern.HostSpellings(host)))
+		}
+		if len(except) > 0 {
+			tests = append(tests, "!"+patternTest(fetch, anyOf(except)))
+		}
+		conditions = append(conditions, strings.Join(tests, " "))
+	}
+	return conditions
+}
+
+// pathConditions returns the ways in which a request can be for a pattern's paths.
+func pathConditions(closed string, except []string) []string {
+	var conditions []string
+	switch typ, path, _, _ := pattern.ParsePath(closed); {
+	case closed == "" || closed == pattern.AnyPath:
+		if len(except) == 0 {
+			return []string{""}
+		}
+		conditions = []string{""}
+	case typ == events.Exact || typ == events.Prefix:
+		conditions = []string{patternTest("path", pattern.Spellings(typ, path))}
+	default:
+		below := pattern.Spellings(events.ImplementationSpecific, pattern.Stem(closed))
+		conditions = []string{patternTest("path", closed), patternTest("path", below) + " " + patternTest("path", pattern.Respelt)}
+	}
+	if len(except) > 0 {
+		for i := range conditions {
+			conditions[i] = strings.TrimSpace(conditions[i] + " !{ path_reg " + anyOf(except) + " }")
+		}
+	}
+	return append(conditions, patternTest("path", pattern.DotSegment))
+}
+
+// anyOf joins patterns into so few words that a line stays within HAProxy's 64.
+func anyOf(patterns []string) string {
+	const maxWords = 8
+	var words []string
+	for chunk := range slices.Chunk(patterns, (len(patterns)+maxWords-1)/maxWords) {
+		words = append(words, strings.Join(chunk, "|"))
+	}
+	return strings.Join(words, " ")
+}

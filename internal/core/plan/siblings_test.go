@@ -1,0 +1,157 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
+)
+
+const (
+	office   = "10.0.0.0/8"
+	everyone = "everyone"
+	nobody   = "nobody"
+)
+
+func restrictedIngress(name string, routes ...string) scene.Object {
+	return scene.Ingress(name, routes...).Annotate(annotation.SourceRangesKey, office)
+}
+
+// wantAdmitted takes a URL and the clients that pool "web" serves there by turns.
+func (s stage) wantAdmitted(pairs ...string) {
+	s.t.Helper()
+	for i := 0; i < len(pairs); i += 2 {
+		u, err := routing.ParseURL(pairs[i])
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		u = u.Readings()[0]
+		d := new(routing.Matcher).Decide(s.Pool("web"), s.Frontend(u.Port), u)
+		got := nobody
+		if d.Outcome == routing.Forwarded {
+			got = sceneNames.SourcesIn(d.Backend.MiscStrs).String() + d.Sources.String()
+		}
+		if got == "" {
+			got = everyone
+		}
+		if got != pairs[i+1] || len(d.Doubts) > 0 {
+			s.t.Errorf("%s admits %s, with the doubts %q; want %s", pairs[i], got, d.Doubts, pairs[i+1])
+		}
+	}
+}
+
+func TestASiblingKeepsItsOwnRoutesOpen(t *testing.T) {
+	for name, tt := range map[string]struct{ closed, open, want []string }{
+		"a longer path": {
+			[]string{"h.test / a"}, []string{"h.test /pub a", "h.test ~/(css|js)/.* a"},
+			[]string{"h.test/pub/x", everyone, "h.test/js/x", everyone, "h.test/pub/../x", office},
+		},
+		"but not a pattern for all of the closed path": {
+			[]string{"h.test /admin a"}, []string{"h.test ~/admin/.* a", "h.test ~/[a-z]+/edit a"},
+			[]string{"h.test/admin/x", office, "h.test/admin/edit", office, "h.test/shop/edit", everyone},
+		},
+		"a precise host": {
+			[]string{"*.test / a"}, []string{"h.test / a", "- / a"},
+			[]string{"h.test/x/../y", everyone, "x.test/", office, "else.org/", everyone},
+		},
+		"what is below an exact path": {
+			[]string{"h.test =/keys a"}, []string{"h.test / a"},
+			[]string{"h.test/keys/x", everyone, "h.test/keys/", office, "h.test/k%65ys", office},
+		},
+		"another Service": {
+			[]string{"h.test /admin b"}, []string{"h.test / a"},
+			[]string{"h.test//admin", everyone},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			s.sync(restrictedIngress("closed", tt.closed...), scene.Ingress("open", tt.open...))
+			s.wantAdmitted(tt.want...)
+		})
+	}
+}
+
+func TestGuarantee12ATypoLeavesNoWayThroughASibling(t *testing.T) {
+	admin := restrictedIngress("admin", "h.test /admin a")
+	for name, tt := range map[string]struct {
+		admin scene.Object
+		want  string
+	}{
+		"in dklb-config":     {admin.Config("naame: web"), office},
+		"in its YAML":        {admin.Config("{"), office},
+		"in another path":    {restrictedIngress("admin", "h.test /admin a", "h.test /a#b a"), office},
+		"in the Service":     {restrictedIngress("admin", "h.test /admin aa"), office},
+		"in the port":        {restrictedIngress("admin", "h.test /admin a:No"), office},
+		"in the range":       {admin.Annotate(annotation.SourceRangesKey, "10.0.0/8"), nobody},
+		"in the ranges' key": {scene.Ingress("admin", "h.test /admin a").Annotate(annotation.SourceRangesKey+"s", office), nobody},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			s.sync(scene.Ingress("open", "h.test / a"))
+			before := s.Text("web")
+			s.sync(tt.admin)
+			s.wantAdmitted("h.test//admin", tt.want, "h.test/", everyone)
+			s.remove(tt.admin)
+			if strings.Contains(s.Text("web"), "admin") {
+				t.Errorf("the pool is %s, want %s", s.Text("web"), before)
+			}
+		})
+	}
+}
+
+func TestSiblingsStayGuardedWhileTheyAreKept(t *testing.T) {
+	s := newStage(t)
+	open, admin := scene.Ingress("open", "h.test / a"), restrictedIngress("admin", "h.test /admin a")
+	s.sync(open)
+	s.sync(open.Paused(), admin)
+	s.wantAdmitted("h.test//admin", office)
+	s.wantNoWrite(s.sync(admin.Paused()))
+	s.wantNoWrite(s.restartEmpty())
+}
+
+func TestOnlyOurFrontendsGetTheSmugglingGuards(t *testing.T) {
+	s := newStage(t)
+	s.Put(handMade)
+	s.sync(scene.Ingress("guest", "g.test / a"), onPort(scene.Ingress("own", "o.test / a"), "81"))
+	for _, guard := range model.SmugglingGuards {
+		if lines := s.Frontend(81).MiscStrs; !slices.Contains(lines, sceneNames.FrontendLine(guard)) {
+			t.Errorf("our frontend lacks %q: %q", guard, lines)
+		}
+	}
+	if lines := s.Frontend(80).MiscStrs; len(lines) > 0 {
+		t.Errorf("the operator's frontend has %q", lines)
+	}
+}
+
+func TestManyHostsShareALineAgainstMisdirection(t *testing.T) {
+	s := newStage(t)
+	s.Put(handMade)
+	s.Edit(func(p *edgelbclient.Pool) {
+		secure := p.HAProxy.Frontends[0]
+		secure.Name, secure.BindPort, secure.Protocol, secure.Certificates = "tls", new(443), edgelbclient.HTTPS, []string{"$AUTOCERT"}
+		p.HAProxy.Frontends = append(p.HAProxy.Frontends, secure)
+	})
+	var routes []string
+	for i := range 1000 {
+		routes = append(routes, fmt.Sprintf("app-%d.example.com / a", i))
+	}
+	many := scene.Ingress("many", routes...)
+	many.Ingress.TLS = append(many.Ingress.TLS, events.TLS{})
+	s.sync(many)
+	lines := s.Frontend(443).MiscStrs
+	if size := len(strings.Join(lines, "")); len(lines) < 3 || len(lines) > 30 || size > 30_000 {
+		t.Errorf("1,000 hosts take %d lines and %d bytes", len(lines), size)
+	}
+	s.wantAdmitted("https://app-7.example.com/", everyone, "https://crm.test/", everyone)
+	s.remove(many)
+	if lines := s.Frontend(443).MiscStrs; len(lines) > 0 {
+		t.Errorf("the operator's frontend is left with %q", lines)
+	}
+}
