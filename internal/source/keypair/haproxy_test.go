@@ -3,6 +3,7 @@ package keypair_test
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
@@ -63,6 +64,16 @@ func issue(t *testing.T, name string, signer crypto.Signer, issuer *issued, algo
 	return i
 }
 
+// signedWithPSSAndSHA1 returns a certificate that was signed with RSA and
+// SHA-256, with a label that Go cannot write: RSA-PSS with no parameters, which
+// means SHA-1. Loading a certificate does not check the signature itself.
+func signedWithPSSAndSHA1(i *issued) string {
+	const pkcs1 = "\x2a\x86\x48\x86\xf7\x0d\x01\x01"
+	block, _ := pem.Decode([]byte(i.crt))
+	der := strings.ReplaceAll(string(block.Bytes), pkcs1+"\x0b\x05\x00", pkcs1+"\x0a\x30\x00")
+	return keypairtest.Block("CERTIFICATE", []byte(der))
+}
+
 func TestHAProxyLoadsWhateverParseAccepts(t *testing.T) {
 	toolstest.Require(t, tools.HAProxy)
 	generated := func(key crypto.Signer, err error) crypto.Signer {
@@ -79,6 +90,18 @@ func TestHAProxyLoadsWhateverParseAccepts(t *testing.T) {
 	root, weakRoot := issue(t, "root", strong, nil, x509.SHA1WithRSA), issue(t, "weak root", weak, nil, 0)
 	sha1CA := issue(t, "SHA-1 intermediate", p384.signer, root, x509.SHA1WithRSA)
 	leaf, sha1Leaf := issue(t, "leaf.test", ec.signer, root, 0), issue(t, "leaf.test", ec.signer, root, x509.SHA1WithRSA)
+	ca := issue(t, "intermediate", p384.signer, root, 0)
+	edwardsCA := issue(t, "Ed25519", ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), root, 0)
+	namesake := issue(t, "root", ec.signer, root, x509.SHA1WithRSA)
+	rekeyed := &issued{signer: strong, cert: new(*root.cert)}
+	rekeyed.cert.AuthorityKeyId = []byte("another key")
+	rekeyedDER, err := x509.CreateCertificate(rand.Reader, rekeyed.cert, rekeyed.cert, strong.Public(), strong)
+	if err != nil {
+		t.Fatal(err)
+	}
+	signedWith := func(algorithm x509.SignatureAlgorithm) [2]string {
+		return [2]string{issue(t, "leaf.test", ec.signer, root, algorithm).crt, ec.key}
+	}
 	pkcs1 := x509.MarshalPKCS1PrivateKey(strong.(*rsa.PrivateKey))
 	sec1, err := x509.MarshalECPrivateKey(ec.signer.(*ecdsa.PrivateKey))
 	if err != nil {
@@ -119,6 +142,16 @@ func TestHAProxyLoadsWhateverParseAccepts(t *testing.T) {
 		"RSA of 1024 bits":          {[2]string{weakRoot.crt, weakRoot.key}, refused},
 		"CA of 1024 bits":           {[2]string{issue(t, "leaf.test", ec.signer, weakRoot, 0).crt + weakRoot.crt, ec.key}, refused},
 		"signed with SHA-1":         {[2]string{sha1Leaf.crt, sha1Leaf.key}, refused},
+		"RSA and SHA-384":           {signedWith(x509.SHA384WithRSA), asItIs},
+		"RSA and SHA-512":           {signedWith(x509.SHA512WithRSA), asItIs},
+		"RSA-PSS and SHA-256":       {signedWith(x509.SHA256WithRSAPSS), asItIs},
+		"RSA-PSS and SHA-384":       {signedWith(x509.SHA384WithRSAPSS), asItIs},
+		"RSA-PSS and SHA-512":       {signedWith(x509.SHA512WithRSAPSS), asItIs},
+		"RSA-PSS and SHA-1":         {[2]string{signedWithPSSAndSHA1(leaf), leaf.key}, refused},
+		"CA with PSS and SHA-1":     {[2]string{issue(t, "leaf.test", ec.signer, ca, 0).crt + signedWithPSSAndSHA1(ca), ec.key}, refused},
+		"CA with Ed25519":           {[2]string{leaf.crt + edwardsCA.crt, leaf.key}, refused},
+		"SHA-1, a root's name":      {[2]string{namesake.crt, namesake.key}, refused},
+		"SHA-1, another key's ID":   {[2]string{keypairtest.Block("CERTIFICATE", rekeyedDER), root.key}, refused},
 		"CA signed with SHA-1":      {[2]string{issue(t, "leaf.test", ec.signer, sha1CA, 0).crt + sha1CA.crt, ec.key}, refused},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,8 +8,6 @@ package keypair
 import (
 	"bytes"
 	"crypto"
-	"crypto/ecdsa"
-	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/hex"
@@ -18,13 +16,6 @@ import (
 	"fmt"
 	"slices"
 )
-
-// OpenSSL refuses shorter keys and these signatures at security level 2, which
-// is the default of many builds. Which level an Edge-LB has cannot be asked, and
-// refusing a pair here harms only its own hosts.
-const minRSABits = 2048
-
-var weakSignatures = []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithRSA, x509.DSAWithSHA1, x509.ECDSAWithSHA1}
 
 // Pair is a chain with the key that fits its first certificate. It may have
 // expired.
@@ -88,23 +79,15 @@ func parseChain(blocks []*pem.Block) ([]*x509.Certificate, error) {
 		if err != nil {
 			return nil, fmt.Errorf("certificate %d of the chain is not valid X.509; replace it", n)
 		}
-		if public, ok := cert.PublicKey.(*rsa.PublicKey); ok && public.N.BitLen() < minRSABits {
-			return nil, fmt.Errorf("certificate %d of the chain has an RSA key of fewer than %d bits; issue one with a longer key", n, minRSABits)
-		}
-		// Nobody checks a root's signature of itself.
-		if slices.Contains(weakSignatures, cert.SignatureAlgorithm) && !bytes.Equal(cert.RawIssuer, cert.RawSubject) {
-			return nil, fmt.Errorf("certificate %d of the chain is signed with %s, which HAProxy may refuse; have it issued with SHA-256", n, cert.SignatureAlgorithm)
+		if err := checkAlgorithms(cert); err != nil {
+			return nil, fmt.Errorf("certificate %d of the chain %w", n, err)
 		}
 		chain = append(chain, cert)
 	}
 	if len(chain) == 0 {
 		return nil, errors.New("tls.crt holds no PEM certificate; store the chain as PEM, encoded in base64 just once")
 	}
-	switch chain[0].PublicKey.(type) {
-	case *rsa.PublicKey, *ecdsa.PublicKey:
-		return chain, nil
-	}
-	return nil, errors.New("the certificate's key is neither RSA nor ECDSA, so not every Edge-LB can load it; issue one of those")
+	return chain, nil
 }
 
 // fittingKey returns the first key that belongs to the chain's first
