@@ -108,6 +108,9 @@ func (f *Frontend) Port() int {
 	return *f.BindPort
 }
 
+// BindModifier returns the options that a decoded frontend adds to its bind line.
+func (f *Frontend) BindModifier() string { return gjson.Get(f.text, "bindModifier").Str }
+
 // EffectiveName returns Name, or what Edge-LB calls a frontend that has none.
 func (f *Frontend) EffectiveName() string {
 	if f.Name != "" {

@@ -60,6 +60,7 @@ func (p *planner) rebuildCertificates(f *frontend) {
 	}
 	live := p.liveUses(f)
 	wanted, renewed := p.wantedUses(f, live)
+	wanted = p.limitCertificates(f, live, wanted, renewed)
 
 	pending := map[string]bool{}
 	for _, u := range wanted {
@@ -336,5 +337,12 @@ func (p *planner) secrets(next *edgelbclient.Pool) []edgelbclient.PoolSecret {
 		ours := p.certificates.managed[s.File] || p.names.IsCertificateFile(s.File) || inherited
 		return ours && !named[s.File] && p.mention(next, s.File) == ""
 	})
-	return append(secrets, p.certificates.added...)
+	for _, s := range p.certificates.added {
+		if named[s.File] {
+			secrets = append(secrets, s)
+		} else { // no frontend had room for it
+			p.plan.Uploads = slices.DeleteFunc(p.plan.Uploads, func(c StoredCertificate) bool { return c.Path == s.Secret })
+		}
+	}
+	return secrets
 }
