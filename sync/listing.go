@@ -77,12 +77,9 @@ func (s *Syncer) list(ctx context.Context) error {
 		}
 	}
 	began := time.Now()
-	pools, err := s.config.Client.Pools(ctx)
+	pools, err := s.readList(ctx, first)
 	if err != nil {
 		return fmt.Errorf("list pools: %w", err)
-	}
-	if pools == nil {
-		pools = []*edgelbclient.Pool{} // to the Planner, nil is no listing
 	}
 	record := func(name string, pool *edgelbclient.Pool) error {
 		s.mu.Lock()

@@ -68,16 +68,9 @@ func (k *Keeper) collect(ctx context.Context) (next time.Duration, err error) {
 		return next, nil
 	}
 
-	// The log follows only our pools, and any pool can name one of dklb's.
-	pools, err := k.config.EdgeLB.Pools(ctx)
+	named, err := k.named(ctx, due)
 	if err != nil {
-		return 0, fmt.Errorf("list pools: %w", err)
-	}
-	named := map[string]string{}
-	for _, pool := range pools {
-		for _, s := range pool.Secrets {
-			named[s.Secret] = pool.Name
-		}
+		return 0, err
 	}
 	var first error
 	for _, s := range due {

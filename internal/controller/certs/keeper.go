@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -44,6 +45,8 @@ type Config struct {
 type Keeper struct {
 	config Config
 	wake   chan struct{}
+	// newPool wakes Audit.
+	newPool chan struct{}
 	// changing keeps a deletion from overtaking an upload.
 	changing *semaphore.Weighted
 	past     wait.Past
@@ -51,6 +54,9 @@ type Keeper struct {
 	mu       sync.Mutex
 	uploaded map[string]time.Time
 	failures map[string]failure
+	// inUse has the paths that each pool names, and missing those of them that
+	// the store lacks.
+	inUse, missing map[string][]string
 }
 
 // failure is a path that is left alone for a while.
@@ -75,6 +81,7 @@ func New(config Config) *Keeper {
 	k := &Keeper{
 		config: config, wake: make(chan struct{}, 1), changing: semaphore.NewWeighted(1),
 		uploaded: map[string]time.Time{}, failures: map[string]failure{},
+		newPool: make(chan struct{}, 1), inUse: map[string][]string{}, missing: map[string][]string{},
 	}
 	config.Journal.Subscribe(func([]events.Event, projector.Changes) { wait.Signal(k.wake) })
 	config.Gate.Subscribe(func() { wait.Signal(k.wake) })
@@ -150,27 +157,37 @@ func (k *Keeper) Prepare(pool string, p *plan.Plan, failed map[string]error, may
 // neededAgain returns the certificates of ours that a pool has already, if the
 // plan relaunches it. An instance reads its secrets only as it starts, so one
 // that was deleted by hand goes unnoticed until then, and keeps it from starting.
-func (k *Keeper) neededAgain(pool string, p *plan.Plan) (again []plan.StoredCertificate) {
+func (k *Keeper) neededAgain(pool string, p *plan.Plan) []plan.StoredCertificate {
 	if !p.Relaunch || len(p.Next.Secrets) == 0 {
 		return nil
 	}
-	paths := map[string]string{}
+	var paths []string
 	for _, s := range p.Next.Secrets {
 		if !slices.ContainsFunc(p.Uploads, func(c plan.StoredCertificate) bool { return c.Path == s.Secret }) {
-			paths[s.File] = s.Secret
+			paths = append(paths, s.Secret)
 		}
+	}
+	return k.certificatesAt(pool, paths)
+}
+
+// certificatesAt returns the certificates of a pool's owners that belong at
+// these paths.
+func (k *Keeper) certificatesAt(pool string, paths []string) (found []plan.StoredCertificate) {
+	byFile := map[string]string{}
+	for _, secret := range paths {
+		byFile[path.Base(secret)] = secret
 	}
 	desired := journal.Ask(k.config.Journal, func(s *projector.State) *model.Pool { return s.Desired(pool) })
 	names := model.NamesFor(desired.Settings)
 	for _, o := range desired.Owners {
 		for _, c := range o.Certificates {
-			if file := names.CertificateFile(c); c.Digest != "" && paths[file] != "" {
-				again = append(again, plan.StoredCertificate{Path: paths[file], Certificate: c})
-				delete(paths, file)
+			if file := names.CertificateFile(c); c.Digest != "" && byFile[file] != "" {
+				found = append(found, plan.StoredCertificate{Path: byFile[file], Certificate: c})
+				delete(byFile, file)
 			}
 		}
 	}
-	return again
+	return found
 }
 
 // logError marks a failure to append, which is not the secret's fault.

@@ -108,6 +108,9 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	}
 
 	problems := out.Problems
+	if p.config.Certs != nil {
+		problems = slices.Concat(problems, p.config.Certs.Problems(p.name, live))
+	}
 	if open.Leads {
 		problems = slices.Concat(problems, p.doubtName(&in, out.Action), p.pace(live, &step))
 		confirm(&step, live, p.past.Of(in.Sync.Unconfirmed, in.Now), time.Now())

@@ -102,6 +102,9 @@ func (c *Controller) Run(ctx context.Context) error {
 	defer running.Wait()
 	defer cancel()
 	running.Go(func() { c.mover.run(ctx) })
+	if c.config.Certs != nil {
+		running.Go(func() { c.config.Certs.Audit(ctx, c.config.Resync, c.syncer.Wake) })
+	}
 	return c.syncer.Run(ctx)
 }
 

@@ -46,6 +46,7 @@ const (
 	Contended           Reason = "Contended"
 	BackingOut          Reason = "BackingOut"
 	EmptyPool           Reason = "EmptyPool"
+	MissingSecret       Reason = "MissingSecret"
 	PolicyBreach        Reason = "PolicyBreach"
 
 	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
