@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
@@ -84,6 +85,8 @@ type fencer struct {
 	live, next misses
 	// fallthru is the next default, if an Ingress declares it.
 	fallthru link
+	// elsewhere has the hosts whose rules are all on other frontends.
+	elsewhere map[string]bool
 }
 
 // fence returns our next rules, which are sorted by rank, with their fences.
@@ -95,7 +98,16 @@ func (p *planner) fence(f *frontend, ours []*rule, defaultLink link) []*rule {
 	if p.pinned || !hasCatchAll || !p.hasSeveralNamespaces() {
 		return ours
 	}
-	x := fencer{p, f, missesOf(f.liveRules()), missesOf(ours), defaultLink}
+	x := fencer{p, f, missesOf(f.liveRules()), missesOf(ours), defaultLink, map[string]bool{}}
+	// Whoever types a host's name gets to these two ports, served there or not.
+	if f.Port() == annotation.DefaultHTTPPort || f.Port() == annotation.DefaultHTTPSPort {
+		for host, holders := range p.hosts.holders {
+			if len(x.next.owners[host]) == 0 {
+				x.next.owners[host] = holders
+				x.elsewhere[host] = true
+			}
+		}
+	}
 	// A wildcard comes first here, since its fence bears on the hosts under it.
 	fenced := map[string]tier{}
 	for _, host := range slices.Sorted(maps.Keys(x.next.owners)) {
@@ -157,6 +169,9 @@ func (x fencer) restRule(host string) *rule {
 
 // wasServed reports whether a namespace that has a host had it in the live pool.
 func (x fencer) wasServed(host string) bool {
+	if x.elsewhere[host] {
+		return x.liveHosts[host]
+	}
 	return slices.ContainsFunc(x.next.owners[host], func(o *owner) bool { return x.live.serves(o.Namespace, host) })
 }
 
@@ -238,7 +253,9 @@ func (x fencer) newFence(host string, taker *owner) *rule {
 	if taker != nil && !x.tookMisses(taker) {
 		candidates = append(candidates, taker)
 	}
-	candidates = append(candidates, x.next.owners[host]...)
+	if !x.elsewhere[host] {
+		candidates = append(candidates, x.next.owners[host]...)
+	}
 	candidates = append(candidates, taker)
 	for _, o := range candidates {
 		if o != nil && x.hasFallback(o) {

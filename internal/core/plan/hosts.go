@@ -97,6 +97,10 @@ func (p *planner) settleHosts() {
 	shared := p.sharedHosts()
 	p.hosts = newHostTable(shared)
 	p.addLiveHolders(p.hosts, p.frontends, func(host string) bool { return host != "" })
+	p.liveHosts = make(map[string]bool, len(p.hosts.holders))
+	for host := range p.hosts.holders {
+		p.liveHosts[host] = true
+	}
 	claimants := map[*owner]bool{}
 	for _, f := range p.frontends {
 		for _, m := range f.members {

@@ -268,3 +268,17 @@ func rulesOn(s *scene.Scene, port int) (rules []tenantRule) {
 	}
 	return rules
 }
+
+func TestCatchAllGetsNoHostThatIsServedOnlyOverTheOtherScheme(t *testing.T) {
+	for name, catchAll := range map[string]scene.Object{"default": rival().Default("a"), "no host": rival("- / a")} {
+		t.Run(name, func(t *testing.T) {
+			s := newRivalStage(t)
+			s.sync(scene.Ingress("plain", "plain.test / a"))
+			s.sync(pairFor("other", "1", "own.example"), withTLS(catchAll, "tls"))
+			s.sync(withTLS(scene.Ingress("secure", "secure.test / a"), "x").Config("name: web", "frontends: {http: {mode: disabled}}"))
+			s.wantFenced("secure.test/")
+			s.wantRoutes(443, "plain.test/", "c:other:rival:"+fence, "secure.test/", "secure:a", "any.example/", toRival)
+			s.wantStable()
+		})
+	}
+}

@@ -151,6 +151,8 @@ type planner struct {
 	certificates certificates
 	// hosts is empty if the pool has only one namespace.
 	hosts hostTable
+	// liveHosts are those of them that were not granted by this plan.
+	liveHosts map[string]bool
 	// unforwarded has the backends that must correct X-Forwarded-Proto
 	// themselves.
 	unforwarded map[string]bool

@@ -181,7 +181,7 @@ func (s *survey) checkRoutes(name string) *Violation {
 				}
 				isMiss := want < 0 || wanted[want].host == "" || wanted[want].rest
 				byRestOfHost := got >= 0 && reaches[got].rest && !entries[got].isDefault()
-				if isMiss && byRestOfHost && mayBeFenced(entries, host) {
+				if isMiss && byRestOfHost && s.mayBeFenced(name, entries, host) {
 					continue
 				}
 				if backend != "" && standings[got] != active {

@@ -198,8 +198,8 @@ func (s *survey) granted(pool string, f *frontend, guests []*Object, r requests)
 
 // mayBeFenced reports whether a frontend has to keep a host's misses from some
 // other namespace.
-func mayBeFenced(entries []entry, host string) bool {
-	holders := namespacesWith(entries, host)
+func (s *survey) mayBeFenced(pool string, entries []entry, host string) bool {
+	holders := namespacesWith(s.entries(s.pools[pool]), host)
 	return slices.ContainsFunc(entries, func(e entry) bool {
 		return e.takesAnyHost() && slices.ContainsFunc(holders, func(namespace string) bool { return namespace != e.owner.Namespace })
 	})
