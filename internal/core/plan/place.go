@@ -76,9 +76,11 @@ func (p *planner) place(f *frontend, ours, others, live []*rule) {
 				r.slot = latest[i]
 			}
 		}
-		// A rule that gets no requests is no reason to move others.
+		// A rule that gets no requests is no reason to move others, except for
+		// a fence, which has to hold once the rule that shadows it goes.
 		r.slot = max(r.slot, ahead.most(r.route.Host))
-		if shadow >= r.slot {
+		fencesHost := r.rank.tier == fencedPreciseHost || r.rank.tier == fencedWildcardHost
+		if shadow >= r.slot || fencesHost {
 			ahead.add(r.route.Host, r.slot)
 		}
 
