@@ -33,6 +33,8 @@ type Settings struct {
 	ProbeBackends bool `json:"probeBackends,omitempty"`
 	// AllowImport says whether an owner may take over unmanaged entries.
 	AllowImport bool `json:"allowImport,omitempty"`
+	// RefuseBacktracking says whether a path that could stall HAProxy is invalid.
+	RefuseBacktracking bool `json:"refuseBacktracking,omitempty"`
 	// CompanionServices says whether edgesync makes Services of its own.
 	CompanionServices bool `json:"companionServices,omitempty"`
 	// MissingRights is set if CompanionServices is off only for want of rights

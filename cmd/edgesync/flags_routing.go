@@ -39,6 +39,7 @@ func (f *routingFlags) apply(s *events.Settings) (err error) {
 		return err
 	}
 	s.RequestGuards = true
+	s.RefuseBacktracking = true
 	s.StatusAddresses = events.AddressChoice(strings.ToLower(strings.TrimSpace(f.statusAddresses)))
 	switch s.StatusAddresses {
 	case events.AutoAddresses, events.PublicAddresses, events.PrivateAddresses, events.AllAddresses:

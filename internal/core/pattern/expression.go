@@ -20,23 +20,9 @@ const (
 // expression parses a regular expression and writes it again, anchored at both
 // ends. Nothing of the user's text is copied.
 func expression(text string) (string, error) {
-	if err := checkClasses(text); err != nil {
-		return "", err
-	}
-	tree, err := syntax.Parse(text, syntax.Perl)
+	tree, err := parse(text)
 	if err != nil {
-		// Kubernetes up to 1.17 checks paths as POSIX, which allows "a++".
-		var posixErr error
-		if tree, posixErr = syntax.Parse(text, syntax.POSIX|syntax.OneLine); posixErr != nil {
-			var cause *syntax.Error
-			if errors.As(err, &cause) {
-				err = errors.New(cause.Code.String()) // without the user's text
-			}
-			return "", fmt.Errorf("it is not a regular expression (%w); mend it, or use pathType Prefix or Exact", err)
-		}
-	}
-	if cost(tree, 0) > maxCost {
-		return "", errors.New("it is too complex for HAProxy; use fewer or smaller groups and repeats")
+		return "", err
 	}
 	e := emitter{out: []byte("^")}
 	e.operand(tree, tree.Op == syntax.OpAlternate)
@@ -48,6 +34,28 @@ func expression(text string) (string, error) {
 		}
 	}
 	return pattern, e.err
+}
+
+func parse(text string) (*syntax.Regexp, error) {
+	if err := checkClasses(text); err != nil {
+		return nil, err
+	}
+	tree, err := syntax.Parse(text, syntax.Perl)
+	if err != nil {
+		// Kubernetes up to 1.17 checks paths as POSIX, which allows "a++".
+		var posixErr error
+		if tree, posixErr = syntax.Parse(text, syntax.POSIX|syntax.OneLine); posixErr != nil {
+			var cause *syntax.Error
+			if errors.As(err, &cause) {
+				err = errors.New(cause.Code.String()) // without the user's text
+			}
+			return nil, fmt.Errorf("it is not a regular expression (%w); mend it, or use pathType Prefix or Exact", err)
+		}
+	}
+	if cost(tree, 0) > maxCost {
+		return nil, errors.New("it is too complex for HAProxy; use fewer or smaller groups and repeats")
+	}
+	return tree, nil
 }
 
 var (
@@ -204,10 +212,10 @@ func needsText(re *syntax.Regexp) bool {
 	return isAtom(re) || re.Op == syntax.OpLiteral
 }
 
-// repeat drops laziness, which cannot change whether a whole path matches.
-func (e *emitter) repeat(re *syntax.Regexp) {
-	op, sub := re.Op, re.Sub[0]
-	// "(a+)+" means "a+", but PCRE takes exponential time to reject with it.
+// flatten returns a repeat's operator and operand, with directly nested repeats
+// made one. "(a+)+" means "a+", but PCRE takes exponential time to reject with it.
+func flatten(re *syntax.Regexp) (op syntax.Op, sub *syntax.Regexp) {
+	op, sub = re.Op, re.Sub[0]
 	for op != syntax.OpRepeat {
 		inner := sub
 		if inner.Op == syntax.OpCapture {
@@ -221,6 +229,12 @@ func (e *emitter) repeat(re *syntax.Regexp) {
 		}
 		sub = inner.Sub[0]
 	}
+	return op, sub
+}
+
+// repeat drops laziness, which cannot change whether a whole path matches.
+func (e *emitter) repeat(re *syntax.Regexp) {
+	op, sub := flatten(re)
 	e.operand(sub, !isAtom(sub) && sub.Op != syntax.OpCapture)
 	switch {
 	case op == syntax.OpStar:

@@ -125,6 +125,9 @@ func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
 	for _, typed := range rule.Paths {
 		path := t.config.Paths.Read(ing, typed)
 		text, err := pattern.Path(path.Type, path.Path)
+		if err == nil && t.state.settings.RefuseBacktracking {
+			err = pattern.CheckBacktracking(path.Type, path.Path)
+		}
 		if err != nil {
 			t.refuse("path %q is refused: %v", model.Clip(typed.Path), err)
 			continue

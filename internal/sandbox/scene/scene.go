@@ -29,7 +29,7 @@ type T interface {
 
 // Settings are those of every Scene. Its names start with "c:".
 var Settings = events.Settings{
-	Cluster: "c", PoolGroup: "dcos-edgelb/pools", PoolSize: 1, DefaultPool: "shared",
+	Cluster: "c", PoolGroup: "dcos-edgelb/pools", PoolSize: 1, DefaultPool: "shared", RefuseBacktracking: true,
 	AgentPorts:     model.DefaultAgentPorts(),
 	Forwarding:     &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
 	RequestGuards:  true,
