@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/store"
@@ -208,7 +209,7 @@ func (o *openIntent) showsIn(live *edgelbclient.Pool, text string) (bool, error)
 	}
 	first, errA := redact.Parse(o.text)
 	second, errB := redact.Parse(text)
-	return first.Equal(second), errors.Join(errA, errB)
+	return model.AllRespaced(first).Equal(model.AllRespaced(second)), errors.Join(errA, errB)
 }
 
 func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {

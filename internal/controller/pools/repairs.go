@@ -50,7 +50,7 @@ func (r *repairs) isRepair(live *edgelbclient.Pool, causes []events.Cause) bool 
 	if r.at.IsZero() || slices.ContainsFunc(causes, func(c events.Cause) bool { return c.Seq > r.basis }) {
 		return false
 	}
-	return live == nil || live.Digest() != r.digest
+	return live == nil || model.AllRespaced(live).Digest() != r.digest
 }
 
 // written records a write that took effect.
@@ -66,7 +66,7 @@ func (r *repairs) written(next *edgelbclient.Pool, basis events.Seq, isRepair bo
 	}
 	r.at = now
 	r.basis = basis
-	r.digest = next.Digest()
+	r.digest = model.AllRespaced(next).Digest()
 	r.streak++
 	if !isRepair {
 		r.streak = 0

@@ -8,7 +8,7 @@ func (n Names) FrontendLine(text string) string { return text + n.frontendCommen
 
 // CutFrontendLine undoes FrontendLine, or returns false for any other line.
 func (n Names) CutFrontendLine(line string) (text string, ours bool) {
-	return strings.CutSuffix(line, n.frontendComment())
+	return strings.CutSuffix(Respace(line), n.frontendComment())
 }
 
 func (n Names) frontendComment() string { return lineComment + n.prefix + "frontend" }

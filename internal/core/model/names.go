@@ -139,6 +139,7 @@ func (n Names) Line(owner events.Ref, text string) string {
 
 // LineOwner undoes Line, or returns false if the line is not ours.
 func (n Names) LineOwner(line string) (owner events.Ref, text string, ours bool) {
+	line = Respace(line)
 	at := strings.LastIndex(line, lineComment)
 	if at < 0 {
 		return owner, "", false

@@ -39,7 +39,7 @@ var serverNote = regexp.MustCompile(`# edgesync share=(\S+) service=(\S+)`)
 
 // ReadServerNote undoes ServerNote, given a server's whole line.
 func ReadServerNote(line string) (service, share string, found bool) {
-	parts := serverNote.FindStringSubmatch(line)
+	parts := serverNote.FindStringSubmatch(Respace(line))
 	if parts == nil {
 		return "", "", false
 	}

@@ -165,7 +165,7 @@ func (p *planner) manages(f *frontend, file string, live []use) bool {
 func notedByOthers(names model.Names, f *edgelbclient.Frontend, file string) bool {
 	note := certificateNote + file + " "
 	return slices.ContainsFunc(f.MiscStrs, func(text string) bool {
-		if !strings.HasPrefix(text, note) {
+		if !strings.HasPrefix(model.Respace(text), note) {
 			return false
 		}
 		_, _, ours := names.LineOwner(text)

@@ -37,8 +37,10 @@ func marked(desired *model.Pool, pool *edgelbclient.Pool, refused events.Seq) *e
 	return pool
 }
 
-// unmarked returns a pool, which may be nil, without marks.
+// unmarked returns a pool, which may be nil, as a plan would have written it:
+// without marks, and with our own spacing in our comments.
 func unmarked(names model.Names, pool *edgelbclient.Pool) *edgelbclient.Pool {
+	pool = names.Respaced(pool)
 	isMark := func(line string) bool {
 		if !strings.HasPrefix(line, markPrefix) {
 			return false

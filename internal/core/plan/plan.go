@@ -227,7 +227,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 		p.live = p.newPool()
 	}
 	if p.live != nil {
-		p.decide(live, p.next())
+		p.decide(live, p.names.Respaced(p.next())) // restored entries are as Edge-LB had them
 	}
 	for i := range p.plan.Problems {
 		p.plan.Problems[i].Owner = cloneRef(p.plan.Problems[i].Owner)

@@ -57,7 +57,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 	}
 	plan.Action = events.Update
 	plan.Next = marked(desired, unmarked(model.NamesFor(desired.Settings), plan.Next), t.Mark)
-	if plan.Next.Equal(live) {
+	if plan.Next.Equal(model.NamesFor(desired.Settings).Respaced(live)) {
 		plan.Action, plan.Next = "", live
 	}
 	return plan

@@ -63,7 +63,7 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 	for _, text := range texts {
 		for line := range strings.Lines(text) {
 			line = strings.TrimSpace(line)
-			words := strings.Fields(line)
+			words := strings.Fields(model.Respace(line))
 			if end := slices.IndexFunc(words, func(w string) bool { return w[0] == '#' }); end >= 0 {
 				words = words[:end]
 			}

@@ -59,9 +59,9 @@ func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend
 	var all []routing.Decision
 	for _, line := range f.MiscStrs {
 		// Source ranges show with the backend, which has them too.
-		text, _, _ := strings.Cut(line, " #")
+		text, _, _ := strings.Cut(model.Respace(line), " #")
 		isRoutine := model.IsSourceLine(text) || model.IsForwardingLine(text) || model.IsFrontendGuard(text)
-		if !strings.HasPrefix(line, "#") && !isRoutine {
+		if !strings.HasPrefix(text, "#") && !isRoutine {
 			all = append(all, routing.Decision{Step: routing.ByFrontendLine, Line: line})
 		}
 	}

@@ -68,7 +68,7 @@ func (l *Legend) ownLines(b *edgelbclient.Backend) (lines []string) {
 func TrafficFingerprint(b *edgelbclient.Backend) []string {
 	var parts []string
 	for _, line := range b.MiscStrs {
-		if text, _, _ := strings.Cut(line, " #"); model.IsSourceLine(text) {
+		if text, _, _ := strings.Cut(model.Respace(line), " #"); model.IsSourceLine(text) {
 			parts = append(parts, text)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -71,6 +72,7 @@ type Server struct {
 	cancel    context.CancelFunc
 	wg        sync.WaitGroup
 	writeLock chan struct{}
+	respacing atomic.Bool
 	// paper is nil unless the Server is in memory.
 	paper *paperInstances
 

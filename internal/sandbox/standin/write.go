@@ -16,7 +16,7 @@ const defaultWriteTimeout = 10 * time.Second
 // racing POSTs can both succeed, and a PUT can bring back a deleted pool.
 
 func (s *Server) createPool(c *call) reply {
-	sub, err := decode(c.body)
+	sub, err := decode(s.respaced(c.body))
 	if err != nil {
 		return err.reply()
 	}
@@ -36,7 +36,7 @@ func (s *Server) createPool(c *call) reply {
 
 // updatePool ignores the name in the URL, as Edge-LB does.
 func (s *Server) updatePool(c *call) reply {
-	sub, err := decode(c.body)
+	sub, err := decode(s.respaced(c.body))
 	if err != nil {
 		return err.reply()
 	}
