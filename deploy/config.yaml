@@ -18,7 +18,8 @@
 # policy of the API server while the webhook is down: ignore or fail
 #admission-failure-policy: ignore
 
-# address of the admission webhook; empty for none
+# address of the admission webhook, by default :9748 outside a pod; empty for
+# none
 #admission-listen: ":8443"
 
 # base64 of the CA certificates with which the admission webhook is registered

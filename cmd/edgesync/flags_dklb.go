@@ -30,6 +30,8 @@ type dklbFlags struct {
 const (
 	registerGate = "RegisterAdmissionWebhook"
 	serveGate    = "ServeAdmissionWebhook"
+	// listenOutsidePod is the webhook's address on a master, where 8443 is Marathon's.
+	listenOutsidePod = ":9748"
 )
 
 func (f *dklbFlags) register(flags *pflag.FlagSet) {
@@ -40,7 +42,7 @@ func (f *dklbFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.probeBackends, "probe-backend-tls", false, "try a handshake with each Ingress's Services, as dklb does, and use TLS where it is answered")
 
 	flags.StringVar(&f.featureGates, "feature-gates", "", "`list` such as "+registerGate+"=false,"+serveGate+"=true; both are on unless set")
-	flags.StringVar(&f.admissionListen, "admission-listen", ":8443", "`address` of the admission webhook; empty for none")
+	flags.StringVar(&f.admissionListen, "admission-listen", ":8443", "`address` of the admission webhook, by default "+listenOutsidePod+" outside a pod; empty for none")
 	flags.StringVar(&f.certFile, "admission-tls-cert-file", "", "`file` with the admission webhook's certificate; without it the webhook is off")
 	flags.StringVar(&f.keyFile, "admission-tls-private-key-file", "", "`file` with the admission webhook's key")
 	flags.StringVar(&f.caBundle, "admission-tls-ca-bundle", "", "`base64` of the CA certificates with which the admission webhook is registered")
@@ -68,6 +70,9 @@ func (f *dklbFlags) apply(flags *pflag.FlagSet, o *daemon.Options, log zerolog.L
 	}
 	o.ListenIsDefault = !flags.Changed("listen")
 	o.Admission.ListenIsDefault = !flags.Changed("admission-listen")
+	if !inPod && o.Admission.ListenIsDefault && o.Admission.Listen != "" {
+		o.Admission.Listen = listenOutsidePod
+	}
 	return err
 }
 

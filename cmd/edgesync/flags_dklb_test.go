@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/edgesync/edgesync/internal/daemon"
+	"github.com/edgesync/edgesync/internal/source/keypair/keypairtest"
 )
 
 func TestInAPodTheListenersAreDklbs(t *testing.T) {
@@ -62,6 +65,30 @@ func TestKeyGivenInPlaceOfItsFileIsNotRepeated(t *testing.T) {
 		}, &out, &out)
 		if code != 1 || strings.Contains(out.String(), body) || !strings.Contains(out.String(), "--"+flag+" takes the name of a file") {
 			t.Errorf("--%s: code %d and %q", flag, code, out.String())
+		}
+	}
+}
+
+func TestWebhookLeavesMarathonsPortAloneOutsideAPod(t *testing.T) {
+	crt, key := keypairtest.New(t, "hook.test")
+	pair := filepath.Join(t.TempDir(), "pair.pem")
+	if err := os.WriteFile(pair, []byte(crt+key), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ kubeconfig, flag, want string }{
+		{"", "--pod-name=a", ":8443"},
+		{"kubeconfig", "--pod-name=a", ":9748"},
+		{"kubeconfig", "--admission-listen=:8443", ":8443"},
+	} {
+		var f dklbFlags
+		o := daemon.Options{Kubeconfig: c.kubeconfig}
+		flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+		f.register(flags)
+		if err := flags.Parse([]string{c.flag, "--admission-tls-cert-file", pair, "--admission-tls-private-key-file", pair}); err != nil {
+			t.Fatal(err)
+		}
+		if err := f.apply(flags, &o, zerolog.Nop()); err != nil || o.Admission.Listen != c.want {
+			t.Errorf("%+v gives %q, %v", c, o.Admission.Listen, err)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -116,24 +117,36 @@ func (d *checker) statsPorts(ctx context.Context) []Result {
 	case len(pools) == 0:
 		return skip("no pool serves this cluster yet")
 	}
-	if results := forEach(pools, func(p *edgelbclient.Pool) []Result { return d.reach(ctx, p.Name) }); len(results) > 0 {
+	if results := forEach(pools, func(p *edgelbclient.Pool) []Result { return d.reach(ctx, p) }); len(results) > 0 {
 		return results
 	}
 	return pass("every instance of %s gives its config", display.Count(len(pools), "pool"))
 }
 
-func (d *checker) reach(ctx context.Context, pool string) []Result {
+// groupOf returns the DC/OS group that a pool runs in.
+func (d *checker) groupOf(pool *edgelbclient.Pool) string {
+	if pool.Namespace == nil {
+		return d.Settings.PoolGroup
+	}
+	return *pool.Namespace
+}
+
+func (d *checker) reach(ctx context.Context, live *edgelbclient.Pool) []Result {
+	pool := live.Name
 	var instances int
 	var failures []string
+	poolRight := "Edge-LB's own account is a superuser or has dcos:adminrouter:service:" + path.Join(d.groupOf(live), pool)
 	metadata, err := d.EdgeLB.Metadata(ctx, pool)
 	if err == nil {
 		instances, failures, err = rollout.Reach(ctx, metadata)
 	}
 	switch {
 	case errors.Is(err, edgelbclient.ErrNotReady), err == nil && instances == 0:
-		return warn(fmt.Sprintf("Edge-LB knows of no instance of pool %q", pool), "wait for the pool to start; if it does not, look at its tasks in DC/OS")
+		return warn(fmt.Sprintf("Edge-LB knows of no instance of pool %q", pool),
+			"wait for the pool to start; if it does not, look at its tasks in DC/OS, and check that "+poolRight)
 	case err != nil:
-		return fail(fmt.Sprintf("find the instances of pool %q: %v", pool, err), "check that Edge-LB's metadata route is on, and that the account may call it")
+		return fail(fmt.Sprintf("find the instances of pool %q: %v", pool, err),
+			"check that Edge-LB is 1.4 or later, that edgesync's account has dcos:adminrouter:service:edgelb, and that "+poolRight)
 	case len(failures) > 0:
 		return fail(fmt.Sprintf("pool %q, %d of %d: %s", pool, len(failures), instances, failures[0]),
 			"open the stats ports to this machine, or set --reload-grace 0 and do without noticing configs that HAProxy refuses")

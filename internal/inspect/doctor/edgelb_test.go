@@ -71,7 +71,9 @@ func TestStatsPorts(t *testing.T) {
 	settle(nil)
 	r.expect("stats-ports", OK, "1 pool")
 	r.edgeLB.Inject(standin.Fault{Path: "/v2/pools/data/metadata", Status: http.StatusGatewayTimeout})
-	r.expect("stats-ports", Warning, `no instance of pool "data"`)
+	r.expect("stats-ports", Warning, `no instance of pool "data"`, "Edge-LB's own account", "dcos:adminrouter:service:dcos-edgelb/pools/data")
+	r.edgeLB.Inject(standin.Fault{Path: "/v2/pools/data/metadata", Status: http.StatusForbidden})
+	r.expect("stats-ports", Failed, "403", "dcos:adminrouter:service:edgelb", "dcos:adminrouter:service:dcos-edgelb/pools/data")
 	settle(r.edgeLB.SetQuirk("data", 1, standin.Quirk{Unreachable: true}))
 	r.expect("stats-ports", Failed, `pool "data", 1 of 2`, "does not answer", "--reload-grace 0")
 
