@@ -90,11 +90,10 @@ func changedTo[T int | float64](stated *T, before, after, zero T) bool {
 	return stated != nil && cmp.Or(before, zero) != cmp.Or(after, zero) && cmp.Or(*stated, zero) == cmp.Or(after, zero)
 }
 
-// sizes are settings of a pool to put back. A zero or nil one stays as it is.
+// sizes are settings of a pool to put back. A zero one stays as it is.
 type sizes struct {
 	cpus   float64
 	memory int
-	count  *int
 }
 
 // baseSizes returns what Base had of the settings that the owners in Back have
@@ -115,5 +114,4 @@ func (t Trial) baseSizes(desired *model.Pool, live *edgelbclient.Pool) (s sizes)
 func (s sizes) restore(next *edgelbclient.Pool) {
 	next.CPUs = cmp.Or(s.cpus, next.CPUs)
 	next.Mem = cmp.Or(s.memory, next.Mem)
-	next.Count = cmp.Or(s.count, next.Count)
 }

@@ -139,7 +139,7 @@ type planner struct {
 	pinned bool
 	// trying says that this is a trial, which never deletes the pool.
 	trying bool
-	// earlier has the sizes that a back-out or a pin returns to.
+	// earlier has the sizes that a back-out returns to.
 	earlier sizes
 	matcher routing.Matcher
 
