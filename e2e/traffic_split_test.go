@@ -104,7 +104,7 @@ func TestSteppingWeightsUnderLoadDropsNoRequest(t *testing.T) {
 			}
 		})
 	}
-	for _, percent := range []int{5, 25, 50, 100} {
+	for _, percent := range []int{100, 0, 5, 25, 50, 100} {
 		s.weigh(100-percent, percent)
 		goal := sent.Load() + 100
 		s.eventually("more requests", func(context.Context) error {

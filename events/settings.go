@@ -1,6 +1,9 @@
 package events
 
-import "reflect"
+import (
+	"reflect"
+	"time"
+)
 
 // Settings are the daemon's options that shape desired state. They are logged
 // so that a replay needs nothing but the log.
@@ -17,6 +20,8 @@ type Settings struct {
 	// DefaultPool takes the Ingresses that have no other. If it is empty, each
 	// gets a pool of its own.
 	DefaultPool string `json:"defaultPool,omitempty"`
+	// MoveDrain is how long an old pool goes on serving an owner that has moved.
+	MoveDrain time.Duration `json:"moveDrain,omitempty"`
 	// StatusAddresses chooses the addresses in an object's status.
 	StatusAddresses AddressChoice `json:"statusAddresses,omitempty"`
 	// Forwarding is nil if X-Forwarded-Proto is left to Edge-LB. It is never modified.

@@ -96,6 +96,7 @@ func (f *runFlags) complete() (err error) {
 	}
 	o.Version = releaseName()
 	o.Settings.SecretStore = o.Secrets != nil
+	o.Settings.MoveDrain = o.MoveDrain
 	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
 	o.Identity, _ = os.Hostname() // Events can do without a host name
 	if err := f.lifecycle.apply(o); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -111,7 +112,7 @@ func printStatus(w io.Writer, st *status.Status, withObjects bool) error {
 		if pool.Pin != nil {
 			state += ",pinned"
 		}
-		problems = append(problems, notes...)
+		problems = slices.Concat(problems, notes, moveNotes(&pool))
 		rows = append(rows, []string{
 			pool.Name, state, strconv.Itoa(len(pool.Objects)), strconv.Itoa(len(notes)),
 			cmp.Or(pool.Rollout.Revision, "-"), cmp.Or(string(pool.Rollout.State), "-"), clock(pool.PublishedAt), cell(pool.Addresses),

@@ -40,3 +40,18 @@ func poolNotes(pool *status.Pool) (notes []string) {
 	}
 	return notes
 }
+
+// moveNotes say when the objects that are moving out of a pool leave it.
+func moveNotes(pool *status.Pool) (notes []string) {
+	for _, o := range pool.Objects {
+		if o.MovesTo == "" {
+			continue
+		}
+		when := "once that serves it and the drain has passed"
+		if !o.Progress.DrainEnds.IsZero() {
+			when = "at " + clock(o.Progress.DrainEnds)
+		}
+		notes = append(notes, fmt.Sprintf("%s: moving to pool %s; it leaves pool %s %s", o.Ref, o.MovesTo, pool.Name, when))
+	}
+	return notes
+}

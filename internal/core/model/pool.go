@@ -38,9 +38,9 @@ type State string
 const (
 	// Active is an owner whose spec replaces everything under its name.
 	Active State = "active"
-	// Kept is an owner that is invalid, paused, tainted, draining after a move,
-	// retained, or waiting in a held removal. Its entries stay as they are, and
-	// the rest of its fields are only hints.
+	// Kept is an owner that is invalid, paused, tainted, retained, or waiting in
+	// a held removal. Its entries stay as they are, and the rest of its fields are
+	// only hints.
 	Kept State = "kept"
 	// Gone is an owner that the log saw leave.
 	Gone State = "gone"
@@ -61,6 +61,9 @@ type Owner struct {
 	// Retain says that it asks for its entries to outlive it. It is not encoded, so
 	// that the versions in older logs' taints stay valid.
 	Retain bool `json:"-"`
+	// Leaving says that it is moving to another pool. It keeps the ports that it has
+	// here, and what it has set in the pool.
+	Leaving bool `json:"leaving,omitempty"`
 
 	Spec PoolSpec `json:"spec,omitzero"`
 	// NoCreate is the strategy that forbids creating the pool, if one does.

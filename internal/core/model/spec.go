@@ -59,10 +59,11 @@ const (
 // BackendTLS says whether HAProxy speaks TLS to a Service.
 type BackendTLS string
 
-// The choices. With TLSAsLive, a backend stays as the live pool has it, and a
-// new one is plain.
+// The choices. With TLSAsLive, a backend keeps TLS that no setting turned on, and a
+// new one is plain. TLSProbed is TLSOn by a probe's word, and outlasts that.
 const (
 	TLSAsLive BackendTLS = ""
 	TLSOn     BackendTLS = "on"
 	TLSOff    BackendTLS = "off"
+	TLSProbed BackendTLS = "probed"
 )

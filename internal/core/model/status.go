@@ -35,6 +35,8 @@ type Progress struct {
 	// Behind says why the entries are not what the object asks for, if they are
 	// known not to be.
 	Behind string `json:"behind,omitempty"`
+	// DrainEnds is when an object that has moved leaves its old pool, if that is known.
+	DrainEnds time.Time `json:"drainEndsAt,omitzero"`
 }
 
 // AddressWrite says how an object's status.loadBalancer is to be treated.

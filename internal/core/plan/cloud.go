@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"net/url"
 	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -8,6 +9,31 @@ import (
 )
 
 type balancer = edgelbclient.CloudBalancer
+
+// balancerKey is the key of the setting that names a load balancer.
+const balancerKey = "balancer"
+
+// balance gives next its cloud load balancers, and notes whose they are.
+func (p *planner) balance(next *edgelbclient.Pool) {
+	balancers := p.cloudBalancers(next.HAProxy.Frontends)
+	next.CloudProvider.AWS.ELBs = balancers
+	if len(balancers) == 0 && len(p.live.CloudProvider.AWS.ELBs) > 0 {
+		next.CloudProvider = edgelbclient.CloudProvider{} // Edge-LB refuses an empty list
+	}
+	for _, b := range balancers {
+		held, isHeld := p.balancerSetting(b.Name)
+		if isHeld && held.owner.keepsBalancers() {
+			p.note(next, held)
+			continue
+		}
+		stater := p.stater(held.owner, func(s *model.PoolSpec) bool {
+			return slices.ContainsFunc(statedIn(s), func(stated balancer) bool { return stated.Name == b.Name })
+		})
+		if stater != nil && (isHeld || stater.enforces()) {
+			p.note(next, setting{owner: stater, key: balancerKey, value: url.PathEscape(b.Name)})
+		}
+	}
+}
 
 // cloudBalancers returns the pool's next cloud load balancers. They are matched
 // by name, so that each owner, and an operator, can have its own.
@@ -64,7 +90,7 @@ func (p *planner) statedBalancers() (stated map[string][]preference[*balancer], 
 	}
 	for i := range p.desired.Owners {
 		o := p.owners[p.desired.Owners[i].Ref]
-		for _, b := range statedBy(o) {
+		for _, b := range statedIn(&o.Spec) {
 			for j, l := range b.Listeners {
 				if name, shared := actual[l.LinkFrontend]; shared {
 					b.Listeners[j].LinkFrontend = name
@@ -79,13 +105,13 @@ func (p *planner) statedBalancers() (stated map[string][]preference[*balancer], 
 	return stated, order
 }
 
-// statedBy returns the load balancers of an owner's annotation.
-func statedBy(o *owner) []balancer {
-	if o.Spec.Cloud == "" {
+// statedIn returns the load balancers of an owner's annotation.
+func statedIn(spec *model.PoolSpec) []balancer {
+	if spec.Cloud == "" {
 		return nil
 	}
 	var doc edgelbclient.Pool
-	if doc.UnmarshalJSON([]byte(`{"cloudProvider":`+o.Spec.Cloud+`}`)) != nil {
+	if doc.UnmarshalJSON([]byte(`{"cloudProvider":`+spec.Cloud+`}`)) != nil {
 		return nil
 	}
 	return doc.CloudProvider.AWS.ELBs
@@ -128,22 +154,16 @@ func linkAdvice(o *owner, missing string) string {
 	return text
 }
 
-// isWithdrawn reports whether a load balancer that nobody states any more may
-// be removed: it leads only to owners that list the ones they want. Anyone else
-// on a shared frontend may depend on it, and a new one would have another DNS
-// name.
+// isWithdrawn reports whether a load balancer that nobody states was put there by
+// an owner that has since dropped it, or left. A rollback withdraws none, since a
+// new one would have another DNS name.
 func (p *planner) isWithdrawn(b *balancer) bool {
-	linked := slices.DeleteFunc(slices.Clone(p.frontends), func(f *frontend) bool {
-		return !slices.ContainsFunc(b.Listeners, func(l edgelbclient.CloudListener) bool { return l.LinkFrontend == f.EffectiveName() })
-	})
-	return len(linked) > 0 && !slices.ContainsFunc(linked, func(f *frontend) bool { return !f.statesBalancers() })
+	held, isHeld := p.balancerSetting(b.Name)
+	return isHeld && !held.owner.keepsBalancers()
 }
 
-// statesBalancers reports whether all that the frontend serves belongs to active
-// owners with a cloud configuration.
-func (f *frontend) statesBalancers() bool {
-	if f.creator == nil || len(f.members) == 0 || f.servesOthers() {
-		return false
-	}
-	return !slices.ContainsFunc(f.members, func(m member) bool { return m.Spec.Cloud == "" || !m.enforces() })
+func (o *owner) keepsBalancers() bool { return o.keepsSettings() || o.recording != nil }
+
+func (p *planner) balancerSetting(name string) (setting, bool) {
+	return findSetting(p.liveSettings, func(s setting) bool { return s.key == balancerKey && s.value == url.PathEscape(name) })
 }

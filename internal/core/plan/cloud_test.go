@@ -38,7 +38,7 @@ func TestCloudLoadBalancerGoesOnlyWhenNobodyCanDependOnIt(t *testing.T) {
 		"it is renamed":               {func(s stage) { s.sync(clouded(guest, "h", "guest:http")) }, []string{"m", "h"}},
 		"an annotation is unreadable": {func(s stage) { s.sync(guest.Config("{")) }, []string{"m", "g"}},
 		"its owner is an orphan":      {func(s stage) { s.restartEmpty(maker) }, []string{"m", "g"}},
-		"its configuration is gone":   {func(s stage) { s.sync(guest.Config("name: cloud")) }, []string{"m", "g"}},
+		"its configuration is gone":   {func(s stage) { s.sync(guest.Config("name: cloud")) }, []string{"m"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t)

@@ -6,7 +6,8 @@
 // our part of each frontend (rules.go, certificates.go, lines.go).
 // From the result it derives
 // the backends (backends.go), the cloud load balancers (cloud.go) and the
-// pool's own fields (pool.go). The method next has these steps in order.
+// pool's own fields (pool.go), and notes which of those owners have set
+// (settings.go). The method next has these steps in order.
 package plan
 
 import (
@@ -153,11 +154,13 @@ type planner struct {
 	hosts hostTable
 	// liveHosts are those of them that were not granted by this plan.
 	liveHosts map[string]bool
+	// liveSettings are what the live pool says that owners have set in it.
+	liveSettings []setting
 	// unforwarded has the backends that must correct X-Forwarded-Proto
 	// themselves.
 	unforwarded map[string]bool
 	// These are filled when first needed.
-	tlsPorts       map[nodePortOfOwner]bool
+	tlsPorts       map[nodePortOfOwner]tlsOrigin
 	unmanagedLines []unmanagedLine
 
 	plan       Plan
@@ -241,6 +244,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 func (p *planner) next() *edgelbclient.Pool {
 	p.importAll()
 	p.readLive()
+	p.holdPortsOfLeavers()
 	p.readCertificates()
 	p.grantPorts()
 	p.settleHosts()
@@ -261,7 +265,8 @@ func (p *planner) next() *edgelbclient.Pool {
 	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
 	p.guardSiblings(&next)
 	next.Secrets = p.secrets(&next)
-	next.CloudProvider.AWS.ELBs = p.cloudBalancers(next.HAProxy.Frontends)
+	p.liveSettings = p.settingsIn(p.live)
+	p.balance(&next)
 	p.earlier.restore(&next)
 	p.resize(&next)
 	p.reportMismatches()

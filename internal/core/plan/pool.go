@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -92,17 +93,59 @@ func choose[T any](live T, preferences []preference[T], equal func(a, b T) bool)
 	return live, false
 }
 
-// resize enforces the sizes that annotations state, and no others.
+// resize enforces the sizes that annotations state, and undoes those that they no
+// longer do.
 func (p *planner) resize(next *edgelbclient.Pool) {
-	if cpus, change := enforce(p, "cpus", cmp.Or(next.CPUs, serverCPUs), serverCPUs, func(s *model.PoolSpec) *float64 { return s.CPUs }); change {
+	if cpus, change := settle(p, next, "cpus", cmp.Or(next.CPUs, serverCPUs), serverCPUs, func(s *model.PoolSpec) *float64 { return s.CPUs }); change {
 		next.CPUs = cpus
 	}
-	if mem, change := enforce(p, "memory", cmp.Or(next.Mem, serverMemory), serverMemory, func(s *model.PoolSpec) *int { return s.Memory }); change {
+	if mem, change := settle(p, next, "memory", cmp.Or(next.Mem, serverMemory), serverMemory, func(s *model.PoolSpec) *int { return s.Memory }); change {
 		next.Mem = mem
 	}
-	if count, change := enforce(p, "size", *cmp.Or(next.Count, new(serverCount)), serverCount, func(s *model.PoolSpec) *int { return s.Size }); change {
+	if count, change := settle(p, next, "size", *cmp.Or(next.Count, new(serverCount)), serverCount, func(s *model.PoolSpec) *int { return s.Size }); change {
 		next.Count = &count
 	}
+}
+
+// settle returns the next value of one size, and keeps its note in next.
+func settle[T int | float64](p *planner, next *edgelbclient.Pool, key string, live, zero T, stated func(*model.PoolSpec) *T) (_ T, change bool) {
+	value, change := enforce(p, key, live, zero, stated)
+	// A note of another value has been overtaken by a hand edit.
+	held, isHeld := findSetting(p.liveSettings, func(s setting) bool { return s.key == key && s.value == fmt.Sprint(live) })
+	before := live
+	if isHeld {
+		before = parseSize(held.before, live)
+	}
+	if isHeld && !change && held.owner.keepsSettings() {
+		p.note(next, held)
+		return live, false
+	}
+
+	stater := p.stater(held.owner, func(s *model.PoolSpec) bool { return stated(s) != nil && cmp.Or(*stated(s), zero) == value })
+	if stater != nil {
+		if value != before {
+			p.note(next, setting{stater, key, fmt.Sprint(value), fmt.Sprint(before)})
+		}
+		return value, change
+	}
+
+	value = before
+	restored, isRestored := findSetting(p.settingsIn(next), func(s setting) bool {
+		return s.key == key && s.owner.recording != nil && s.before == fmt.Sprint(before)
+	})
+	if isRestored {
+		value = parseSize(restored.value, live)
+	}
+	return value, value != live
+}
+
+// parseSize reads a number of a note. For one that is garbled it returns live.
+func parseSize[T int | float64](text string, live T) T {
+	var size T
+	if _, err := fmt.Sscan(text, &size); err != nil || size < 0 {
+		return live
+	}
+	return size
 }
 
 func enforce[T int | float64](p *planner, key string, live, zero T, stated func(*model.PoolSpec) *T) (T, bool) {

@@ -49,7 +49,7 @@ func httpsPort(o *owner) int {
 		if l.Protocol != model.HTTPS {
 			continue
 		}
-		for _, b := range statedBy(o) {
+		for _, b := range statedIn(&o.Spec) {
 			for _, outer := range b.Listeners {
 				if outer.LinkFrontend == l.Name {
 					return outer.Port

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,7 +45,10 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 	for i, s := range servers {
 		options := draft.Servers[i].Options
 		if s.Service != "" {
-			options = append(options, weightOption(s.Weight), model.ServerNote(s.Service, s.Weight, totalWeight))
+			options = append(options, weightOptions(out, s.Weight), model.ServerNote(s.Service, s.Weight, totalWeight))
+		}
+		if p.tlsOf(o, b, s) == statedTLS {
+			options = append(options, statedTLSNote)
 		}
 		service := p.nodePortService(s.NodePort)
 		service.Endpoint.Check.CustomStr = draft.Servers[i].Check
@@ -66,11 +68,12 @@ func settingsOf(o *owner, b model.Backend) feature.Settings {
 	return settings
 }
 
-// weightOption disables a server of weight 0, to which HAProxy would still send
-// the clients that have a cookie.
-func weightOption(weight int) string {
-	if weight == 0 {
-		return "disabled"
+// weightOptions never disables a server: Edge-LB carries that state over a reload,
+// so the server would stay down for seconds after it got a share. HAProxy honours a
+// cookie even at weight 0, so such a server gets a value that no cookie can have.
+func weightOptions(b *edgelbclient.Backend, weight int) string {
+	if weight == 0 && b.RewriteHTTP.Sticky != nil {
+		return "weight 0 cookie ;"
 	}
 	return fmt.Sprintf("weight %d", weight)
 }
@@ -95,12 +98,8 @@ func (p *planner) serverOptions(o *owner, b model.Backend, s model.Server) (opti
 	if s.NodePort == 0 {
 		options = []string{"disabled"}
 	}
-	tls := s.TLS == model.TLSOn
-	if s.TLS == model.TLSAsLive {
-		tls = p.speaksTLS(o, b, s)
-	}
 	switch {
-	case !tls:
+	case p.tlsOf(o, b, s) == noTLS:
 		return options
 	case b.Substitute:
 		return append(options, "# "+serverTLS) // remembered for when the Service is back
@@ -117,55 +116,4 @@ func serviceOf(s *edgelbclient.Service, main events.Ref) events.Ref {
 		main.Name = name
 	}
 	return main
-}
-
-func hasTLS(s edgelbclient.Service) bool {
-	end := s.Endpoint
-	if strings.HasPrefix(end.Check.CustomStr, "port ") {
-		return strings.Contains(end.MiscStr, trafficTLS)
-	}
-	return strings.Contains(end.MiscStr, serverTLS)
-}
-
-// speaksTLS reports whether the live pool speaks TLS to a server's Service. It
-// looks at the backend of the same name or, if the Ingress now spells the port
-// otherwise, at the node port. A Service that joins a split follows the others
-// for which nothing is stated.
-func (p *planner) speaksTLS(o *owner, b model.Backend, s model.Server) bool {
-	if live := p.liveBackends[b.Name]; live != nil {
-		if !slices.ContainsFunc(live.Services, hasTLS) {
-			return false
-		}
-		_, main, _ := p.names.BackendOwner(b.Name)
-		var own, unstated []edgelbclient.Service
-		for _, other := range live.Services {
-			switch name := serviceOf(&other, main).Name; {
-			case name == cmp.Or(s.Service, main.Name):
-				own = append(own, other)
-			case !slices.ContainsFunc(b.Split, func(x model.Server) bool { return x.Service == name && x.TLS != model.TLSAsLive }):
-				unstated = append(unstated, other)
-			}
-		}
-		if len(own) == 0 {
-			own = unstated
-		}
-		return slices.ContainsFunc(own, hasTLS)
-	}
-	if p.tlsPorts == nil {
-		p.tlsPorts = map[nodePortOfOwner]bool{}
-		for name, live := range p.liveBackends {
-			ref, _, ours := p.names.BackendOwner(name)
-			for _, other := range live.Services {
-				if ours && hasTLS(other) {
-					p.tlsPorts[nodePortOfOwner{ref, other.Endpoint.Port}] = true
-				}
-			}
-		}
-	}
-	return !b.Substitute && p.tlsPorts[nodePortOfOwner{o.Ref, s.NodePort}]
-}
-
-type nodePortOfOwner struct {
-	owner events.Ref
-	port  int
 }

@@ -77,8 +77,8 @@ func TestSplitsOfServicesThatAreMissing(t *testing.T) {
 		told        string
 	}{
 		{"a canary's share goes to the rest", "a: {a: 50, b: 30, c: 20}", services[1:2], []string{"30001 weight 5", "30003 weight 2"}, "goes to the rest"},
-		{"or to the main Service", "a: {a: 0, b: 100, c: 0}", services[1:2], []string{"30001 weight 1", "30003 disabled"}, "goes to the main Service"},
-		{"but all 0 stays all 0", "a: {a: 0, b: 0}", services[1:2], []string{"30001 disabled"}, `"b"`},
+		{"or to the main Service", "a: {a: 0, b: 100, c: 0}", services[1:2], []string{"30001 weight 1", "30003 weight 0"}, "goes to the main Service"},
+		{"but all 0 stays all 0", "a: {a: 0, b: 0}", services[1:2], []string{"30001 weight 0"}, `"b"`},
 		{"the main Service's goes to the rest", "a: {a: 80, b: 20}", services[:1], []string{"30002 weight 1"}, "goes to the rest"},
 		{"but not to a canary at 0", "a: {a: 100, b: 0}", services[:1], []string{"1 disabled"}, "get 503"},
 		{"a drained main Service may go", "a: {b: 1}", services[:1], []string{"30002 weight 1"}, ""},
@@ -147,12 +147,12 @@ func TestTLSIsSettledForEachServer(t *testing.T) {
 	shop := splitShop("a: {a: 1, b: 1}")
 	s.sync(speaking(services[0], "https"), shop)
 	s.wantServers(shopBackend, "30001 "+tls+" weight 1", "30002 weight 1")
-	s.wantNoWrite(s.sync(services[0]))
 
 	// Now only the pool knows of the TLS, as after dklb.
-	s.sync(splitShop(""))
+	s.sync(services[0], splitShop(""))
+	s.foundTLS()
 	s.sync(speaking(services[2], "http"), splitShop("a: {b: 1, c: 1}"))
-	s.wantServers(shopBackend, "30001 "+tls+" disabled", "30002 "+tls+" weight 1", "30003 weight 1")
+	s.wantServers(shopBackend, "30001 "+tls+" weight 0", "30002 "+tls+" weight 1", "30003 weight 1")
 	s.sync(local(services[0], 32001), splitShop(""))
 	s.wantServers(shopBackend, "30001 port 32001 inter 1s fall 2 ssl verify none")
 	s.sync(services[0])

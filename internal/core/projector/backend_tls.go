@@ -20,7 +20,7 @@ func (t *ingressTranslator) backendTLS(service events.Ref, port events.ServicePo
 	case !probed || !t.state.settings.ProbeBackends:
 		return model.TLSAsLive
 	case tls:
-		return model.TLSOn
+		return model.TLSProbed
 	}
 	return model.TLSOff
 }

@@ -82,10 +82,7 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 		case t.State == model.Kept || name == o.Target:
 			in = t.Owner
 		case !o.Drained && len(t.Listeners) > 0 && s.pools[name].serves(o.Ref):
-			// The owner is moving out. Its pool settings are for the new pool.
-			in = t.Owner
-			in.State = model.Kept
-			in.Spec = model.PoolSpec{}
+			in = s.leaving(name, o)
 		}
 	}
 	if s.taint(o) != nil {

@@ -23,6 +23,38 @@ func (s *State) applyMove(e *events.Event) {
 	s.touch(o)
 }
 
+// leaving returns what an owner asks of a pool that it is moving out of. Clients
+// still come there, so its routes follow the object, as far as the tenant policy
+// allows them in that pool. Its pool settings are for the new one.
+func (s *State) leaving(name string, o *owner) model.Owner {
+	config := *o.config
+	config.Spec = model.PoolSpec{}
+	config.Import = model.Import{}
+	there := *o
+	there.Target = name
+	there.config = &config
+	there.translation = nil
+	in := s.request(&there).Owner
+	in.Leaving = true
+	return in
+}
+
+// drainEnd returns when a moving owner leaves its old pools. It is zero until the
+// drain has begun, and while something holds the move up.
+func (s *State) drainEnd(o *owner) time.Time {
+	_, moving := s.moving[o.Ref]
+	if !moving || o.Arrived.IsZero() || s.settings.MoveDrain == 0 || s.moveWaits(o) {
+		return time.Time{}
+	}
+	return o.Arrived.Add(s.settings.MoveDrain)
+}
+
+// moveWaits reports whether more than the drain keeps an owner in its old pools.
+func (s *State) moveWaits(o *owner) bool {
+	kept := s.translate(o).State != model.Active || s.taint(o) != nil
+	return kept || s.moveIsStuck(o) || s.pools[o.Target].stalls(o)
+}
+
 // Move is an owner that is served in its new pool and still in an old one.
 type Move struct {
 	Owner     events.Ref
@@ -46,8 +78,7 @@ func (s *State) Moves() []Move {
 	var moves []Move
 	for _, ref := range sortedRefs(s.moving) {
 		o := s.owners[ref]
-		kept := s.translate(o).State != model.Active || s.taint(o) != nil
-		if kept || s.moveIsStuck(o) || s.pools[o.Target].stalls(o) {
+		if s.moveWaits(o) {
 			continue
 		}
 		if addresses := s.pools[o.Target].addressesOf(ref, s.settings.StatusAddresses); len(addresses) > 0 {

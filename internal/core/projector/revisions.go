@@ -157,7 +157,7 @@ func (s *State) markRolloutChanges() {
 }
 
 func (s *State) progress(o *owner, t *translation) model.Progress {
-	progress := model.Progress{Revision: o.Written.Revision, Published: o.Written.At}
+	progress := model.Progress{Revision: o.Written.Revision, Published: o.Written.At, DrainEnds: s.drainEnd(o)}
 	p := s.pools[o.Target]
 	switch taint := s.taint(o); {
 	case taint != nil:

@@ -14,7 +14,7 @@ import (
 
 // Version changes whenever the same log would fold to anything else, so that
 // what an earlier projector stored is made again.
-const Version = 2
+const Version = 3
 
 // State is the fold of the log up to some sequence. It is not safe for
 // concurrent use, since even its queries fill caches.

@@ -70,6 +70,8 @@ type Object struct {
 	State     model.State     `json:"state"`
 	Addresses []model.Address `json:"addresses,omitempty"`
 	Progress  model.Progress  `json:"progress,omitzero"`
+	// MovesTo is the pool that it is leaving this one for.
+	MovesTo string `json:"movesTo,omitempty"`
 }
 
 // Of returns the status of the named pools, or of all.
@@ -112,7 +114,11 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 			continue
 		}
 		st, _ := m.State().StatusAt(o.Ref, now)
-		pool.Objects = append(pool.Objects, Object{Ref: o.Ref, State: o.State, Addresses: st.Addresses, Progress: st.Progress})
+		object := Object{Ref: o.Ref, State: o.State, Addresses: st.Addresses, Progress: st.Progress}
+		if o.Leaving {
+			object.MovesTo = st.Pool
+		}
+		pool.Objects = append(pool.Objects, object)
 		pool.Problems = append(pool.Problems, st.Problems...)
 	}
 	slices.SortFunc(pool.Objects, func(a, b Object) int { return a.Compare(b.Ref) })

@@ -222,12 +222,22 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 		return broken(GuardNeverDropped, "%s writes %s to pool %q without the login that %s asks for", w.name, e, w.pool, e.owner)
 	case object.owns() && object.fault() != "":
 		return broken(BadObjectAlone, "%s changes %s in pool %q, although %s has %s", w.name, e, w.pool, e.owner, object.fault())
-	case !object.owns() || !existed && !slices.Contains(object.listeners(), e.on) || !w.names(object, e.backend):
+	case !object.owns() || !existed && !w.listensOn(object, e.on) || !w.names(object, e.backend):
 		return broken(PureFold, "%s writes %s to pool %q, which the log up to %d does not ask for", w.name, e, w.pool, w.intent.Basis)
 	case port != w.basis.objects[e.service].nodePort(e.port):
 		return broken(PureFold, "%s sends %s of pool %q to node port %d, which the log up to %d does not give it", w.name, e.backend, w.pool, port, w.intent.Basis)
 	}
 	return nil
+}
+
+// listensOn reports whether an owner asks for a port, or has it in a pool that it
+// is leaving.
+func (w *Write) listensOn(o *Object, on listener) bool {
+	if slices.Contains(o.listeners(), on) {
+		return true
+	}
+	config, _ := o.config()
+	return config.Name != w.pool && slices.ContainsFunc(w.entries(w.from), func(e entry) bool { return e.owner == o.Ref && e.on == on })
 }
 
 // names reports whether an owner's spec has a backend.

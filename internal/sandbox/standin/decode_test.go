@@ -175,6 +175,7 @@ func TestSchemaErrors(t *testing.T) {
 		{"a slash in a frontend's name", inFrontend(`"name":"a/b",`), 422, codePattern},
 		{"a short health check", inPool(`"poolHealthcheckTimeout":1,`), 422, codeMinimum},
 		{"a load balancer without listeners", elb(`"name":"n","type":"NLB"`), 422, codeRequired},
+		{"no load balancers", inPool(`"cloudProvider":{"aws":{"elbs":[]}},`), 422, codeMinItems},
 		{"no tags", elb(nlb + `,"tags":[]`), 422, codeMinItems},
 		{"31 tags", elb(nlb + `,"tags":[{}` + strings.Repeat(",{}", 30) + `]`), 422, codeMaxItems},
 	} {

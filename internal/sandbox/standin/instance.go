@@ -18,6 +18,7 @@ import (
 // These are relative to an instance's folder.
 const (
 	configFile   = "haproxy.cfg"
+	stateFile    = "server-state"
 	secretsDir   = "secrets"
 	envFileDir   = "envfile"
 	autoCertFile = "autocert.pem"
@@ -213,6 +214,9 @@ func (in *instance) reload(ctx context.Context, j job, ports map[string]int) err
 		if err := os.WriteFile(filepath.Join(in.dir, configFile), []byte(config), 0o600); err != nil {
 			return err
 		}
+		if err := in.saveServerState(ctx); err != nil {
+			return err
+		}
 		next, err := startWorker(ctx, in.binary, in.dir, in.private.IP(), sockets)
 		if err != nil {
 			return err
@@ -260,12 +264,14 @@ func (in *instance) site(doc *document, ports map[string]int) (site, []*os.File)
 			"nbthread 1",
 			"maxconn 4000",
 			"no strict-limits",
+			"server-state-file " + stateFile,
 			fmt.Sprintf("stats socket fd@%d level operator", controlFD),
 		},
 		defaults: []string{
 			// Up to 2.0 a stopping HAProxy left idle connections open. Closing
 			// them would race with a client's next request.
 			"option idle-close-on-response",
+			"load-server-state-from-file global",
 			"default-server inter 2s downinter 250ms rise 1 fall 3",
 		},
 		bind:   func(l listener) string { return strings.Join(binds[l.name], ",") },

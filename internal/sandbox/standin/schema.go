@@ -93,7 +93,7 @@ var poolSchema = object(fields{
 	"poolHealthcheckMaxFail":     integer("5").atLeast(1),
 	"poolHealthcheckTimeout":     integer("60").atLeast(2),
 
-	"cloudProvider": object(fields{"aws": object(fields{"elbs": array(elbSchema)})}),
+	"cloudProvider": object(fields{"aws": object(fields{"elbs": array(elbSchema).atLeast(1)})}),
 	"haproxy": object(fields{
 		"stats": object(fields{
 			"bindAddress": text.or(anyAddress),
@@ -119,7 +119,7 @@ var elbSchema = object(fields{
 		"linkFrontend": text,
 		"protocol":     oneOf(protoTCP, protoTLS),
 		"tls":          object(fields{"policy": text, "certificates": array(text)}),
-	})).required(),
+	})).required().atLeast(1),
 })
 
 var frontendSchema = object(fields{

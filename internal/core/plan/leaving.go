@@ -1,0 +1,47 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// holdPortsOfLeavers keeps the owners that are moving out on the ports that they
+// have. Clients still come to those, and the ones that they ask for are meant for
+// the new pool.
+func (p *planner) holdPortsOfLeavers() {
+	for _, o := range p.active {
+		if !o.Leaving {
+			continue
+		}
+		held := *o.Owner
+		held.Listeners = nil
+		for _, l := range o.Listeners {
+			at := slices.IndexFunc(p.frontends, func(f *frontend) bool { return f.listensFor(o, l) })
+			if at >= 0 {
+				l.Port = p.frontends[at].Port()
+				held.Listeners = append(held.Listeners, l)
+			}
+		}
+		// If it has none of those ports, to follow it would cut its clients off.
+		if len(held.Listeners) == 0 {
+			o.treatment = kept
+			continue
+		}
+		o.Owner = &held
+	}
+	p.active = slices.DeleteFunc(p.active, func(o *owner) bool { return o.treatment != active })
+}
+
+// listensFor reports whether a live frontend serves an owner's listener, on
+// whatever port.
+func (f *frontend) listensFor(o *owner, l model.Listener) bool {
+	if string(f.Protocol) != string(l.Protocol) {
+		return false
+	}
+	if f.Protocol == edgelbclient.TCP {
+		return f.defaultLink.backend == l.Name
+	}
+	return f.defaultLink.owner == o || slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner == o })
+}
