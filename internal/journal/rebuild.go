@@ -107,6 +107,9 @@ func (r *Rebuilt) Pool(name string) (*edgelbclient.Pool, error) {
 		return nil, fmt.Errorf("pool %q at record %d: %w", name, version.Event.Seq, err)
 	}
 	desired := r.state.Desired(name)
+	if err := RecallLost(r.log, desired); err != nil {
+		return nil, err
+	}
 	return redact.Pool(plan.Make(desired, plan.AsLive(desired, logged), nil).Next)
 }
 

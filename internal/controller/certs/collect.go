@@ -96,7 +96,7 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 		unproven := k.config.Checked && sync.Rollout.State == events.Published
 		mayGoBack := sync.Good != 0 && (unproven || sync.Rollout.State == events.Tainted)
 		pinned := pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path)
-		if mayGoBack || pinned {
+		if mayGoBack || pinned || s.IsLost(secret.Pool) {
 			return true
 		}
 		return sync.OpenIntent != 0 || slices.ContainsFunc(s.Desired(secret.Pool).Owners, func(o model.Owner) bool {

@@ -73,7 +73,7 @@ func (r *rig) sync() (writes int) {
 func (r *rig) resume() (writes int) {
 	for writes < 200 {
 		out, err := r.isolator.Plan(pools.Input{
-			Desired: r.State.Desired("web"), Live: r.Pool("web"), Sync: r.State.Sync("web"), Version: r.State.OwnerVersion,
+			Desired: r.Desired("web"), Live: r.Pool("web"), Sync: r.State.Sync("web"), Version: r.State.OwnerVersion,
 			Now: r.Now, Deleted: r.State.Deleted("web"),
 			Recorded: func(seq events.Seq) (*edgelbclient.Pool, error) { return r.versions[seq], nil },
 		})

@@ -63,6 +63,9 @@ const trialRecheck = 2 * time.Second
 func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	p.pending = nil
 	in := p.snapshot(live)
+	if err := journal.RecallLost(p.config.Journal, in.Desired); err != nil {
+		return sync.Step{Prepare: func(context.Context) error { return err }}
+	}
 	if pin := in.Desired.Pin; pin != nil && pin != p.pin {
 		return sync.Step{Prepare: func(ctx context.Context) error { return p.lookUpNodePorts(ctx, pin) }}
 	}

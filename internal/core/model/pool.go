@@ -28,6 +28,12 @@ type Pool struct {
 	Pin *events.Pin `json:"pin,omitempty"`
 	// PinInDoubt says that Pin may have been lifted, so all entries stay as they are.
 	PinInDoubt bool `json:"pinInDoubt,omitempty"`
+	// Lost, unless 0, is the last sequence at which a pool existed that has since
+	// vanished under its owners. It returns as it was then, or not at all.
+	Lost events.Seq `json:"lost,omitempty"`
+	// LostDocument is that version, redacted. The fold has no documents, so whoever
+	// plans fills it in from the log first.
+	LostDocument string `json:"-"`
 	// PruneIfEmpty lets the pool be deleted, whoever made it.
 	PruneIfEmpty bool `json:"pruneIfEmpty,omitempty"`
 }

@@ -61,10 +61,12 @@ func Make(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error)
 func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, adjust func(*planner)) Plan {
 	known := &exclusions{kept: map[events.Ref]events.Problem{}, noImport: map[events.Ref]events.Problem{}}
 	bare := unmarked(model.NamesFor(desired.Settings), live)
-	known.keepUndersized(desired, live)
-	known.keepResizers(desired, live)
+	lost := lostPool(desired, live)
+	known.keepUndersized(desired, cmp.Or(live, lost))
+	known.keepResizers(desired, cmp.Or(live, lost))
 	for {
 		p := newPlanner(desired, failed)
+		p.lost = lost
 		adjust(p)
 		p.admit(known)
 		before := known.count()
@@ -144,7 +146,9 @@ type planner struct {
 	earlier sizes
 	matcher routing.Matcher
 
-	// live is an empty pool to start from if creating is set.
+	// lost is what the log has of a pool that has vanished, or nil.
+	lost *edgelbclient.Pool
+	// live is what to start from: an empty pool if creating is set.
 	live         *edgelbclient.Pool
 	creating     bool
 	liveBackends map[string]*edgelbclient.Backend
@@ -277,7 +281,7 @@ func (p *planner) next() *edgelbclient.Pool {
 
 // decide sets the action that takes the pool from live to next.
 func (p *planner) decide(live, next *edgelbclient.Pool) {
-	if live == nil && isEmpty(next) {
+	if live == nil && (isEmpty(next) || p.lacksValues(next)) {
 		return
 	}
 	mayDelete := !p.pinned && !p.trying

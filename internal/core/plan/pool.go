@@ -18,7 +18,7 @@ const (
 	serverConstraints = "hostname:UNIQUE"
 )
 
-// newPool returns the empty pool to start from, or nil if none may be created.
+// newPool returns the pool to start from, or nil if none may be created.
 func (p *planner) newPool() *edgelbclient.Pool {
 	name, settings := p.desired.Name, p.desired.Settings
 	wanting := slices.DeleteFunc(slices.Clone(p.active), func(o *owner) bool { return !wantsPorts(o) })
@@ -49,6 +49,9 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	}
 
 	spec := wanting[creator].Spec
+	if p.desired.Lost != 0 {
+		return p.returningPool(spec)
+	}
 	pool := &edgelbclient.Pool{
 		APIVersion: "V2", Name: name, Namespace: &settings.PoolGroup, Constraints: spec.Constraints,
 		CPUs: model.DefaultCPUs, Mem: model.DefaultMemory, Count: &settings.PoolSize,
@@ -58,11 +61,17 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	pool.HAProxy.Stats.BindPort = new(0)
 	var network string
 	pool.Role, network = spec.Placement()
-	if network != "" {
-		pool.VirtualNetworks = []edgelbclient.VirtualNetwork{{Name: network}}
-	}
+	pool.VirtualNetworks = virtualNetworks(network)
 	p.creating = true
 	return pool
+}
+
+// virtualNetworks takes "" for the host's network.
+func virtualNetworks(name string) []edgelbclient.VirtualNetwork {
+	if name == "" {
+		return nil
+	}
+	return []edgelbclient.VirtualNetwork{{Name: name}}
 }
 
 func (p *planner) mayCreate(o *owner) bool {

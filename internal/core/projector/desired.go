@@ -43,6 +43,7 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 		desired.Compared = maps.Clone(p.compared)
 		desired.PruneIfEmpty = p.PruneIfEmpty
+		desired.Lost = p.Loss.Seq
 		if p.Pin != nil {
 			desired.Pin, desired.PinInDoubt = p.Pin.Pin, p.PinInDoubt
 		}

@@ -69,6 +69,7 @@ func (s *State) pool(name string) *pool {
 
 func (s *State) applyPool(e *events.Event) {
 	p := s.pool(e.Pool)
+	lost := p.lossBy(e)
 	switch e.Type {
 	case events.WriteIntended:
 		p.OpenIntent = e.Seq
@@ -111,6 +112,9 @@ func (s *State) applyPool(e *events.Event) {
 	if e.Live != nil {
 		s.applyVersion(p, e)
 	}
+	if lost.Seq != 0 && len(s.members[e.Pool]) > 0 {
+		s.setLoss(e.Pool, lost)
+	}
 	s.forgetIfBare(e.Pool)
 }
 
@@ -119,7 +123,7 @@ func (s *State) applyPool(e *events.Event) {
 func (s *State) forgetIfBare(name string) {
 	p := s.pools[name]
 	hasWork := p.OpenIntent != 0 || p.Failing != "" || p.Pin != nil
-	hasRecords := len(p.findings) > 0 || len(p.entries) > 0
+	hasRecords := len(p.findings) > 0 || len(p.entries) > 0 || p.Loss.Seq != 0
 	if !p.Exists && !hasWork && !hasRecords {
 		s.dropEarlierPorts(name)
 		delete(s.pools, name)
@@ -129,6 +133,9 @@ func (s *State) forgetIfBare(name string) {
 func (s *State) applyVersion(p *pool, e *events.Event) {
 	existed := p.Exists
 	p.Exists = e.Live.Document != nil
+	if p.Exists {
+		s.setLoss(e.Pool, loss{})
+	}
 	s.changedPools.add(e.Pool)
 	if existed && !p.Exists {
 		maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return e.Time.Sub(at) > deletionMemory })

@@ -27,6 +27,7 @@ func (s *State) assign(o *owner, target string) {
 	if target != o.Target {
 		if o.Target != "" {
 			s.members.remove(o.Target, o.Ref)
+			s.forgetLossIfDeserted(o.Target)
 			s.changedPools.add(o.Target)
 			s.invalidateQuotas(o.Target)
 		}

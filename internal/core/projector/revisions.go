@@ -24,6 +24,8 @@ type safety struct {
 	Earlier []int `json:",omitempty"`
 	// PinInDoubt says that Pin came with a backup, and may have been lifted since.
 	PinInDoubt bool `json:",omitempty"`
+	// Loss is set while the pool has vanished under its owners.
+	Loss loss `json:",omitzero"`
 }
 
 // write is one of ours that took effect.

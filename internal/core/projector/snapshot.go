@@ -147,6 +147,7 @@ func (s *State) restorePool(saved *poolSnapshot) error {
 		s.countPorts(saved.Name, p.Pin.Pin.NodePorts, 1)
 	}
 	s.countPorts(saved.Name, p.Earlier, 1)
+	s.countPorts(saved.Name, p.Loss.NodePorts, 1)
 	p.setAddresses(saved.Addresses)
 	for _, problem := range saved.Findings {
 		p.findings.add(problem.Owner, problem)

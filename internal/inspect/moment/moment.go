@@ -132,7 +132,11 @@ func (m *Moment) Plan(name string) (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	m.plans[name] = plan.Make(m.state.Desired(name), live, nil)
+	desired := m.state.Desired(name)
+	if err := journal.RecallLost(m.log, desired); err != nil {
+		return plan.Plan{}, err
+	}
+	m.plans[name] = plan.Make(desired, live, nil)
 	return m.plans[name], nil
 }
 

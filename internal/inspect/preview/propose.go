@@ -18,6 +18,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -231,6 +232,9 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 			return nil, err
 		}
 		desired := p.state.Desired(name)
+		if err := journal.RecallLost(p.log, desired); err != nil {
+			return nil, err
+		}
 		next := plan.Make(desired, live, nil)
 		changes, err := redactedChanges(live, next.Next)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/journal"
 )
 
 // poolProgress is what a pool still has to do.
@@ -34,6 +35,9 @@ func newPoolProgress(m *moment.Moment, pool string, checks bool) (*poolProgress,
 		return nil, err
 	}
 	desired := m.State().Desired(pool)
+	if err := journal.RecallLost(m.Log(), desired); err != nil {
+		return nil, err
+	}
 	pp := &poolProgress{state: m.State(), Sync: m.State().Sync(pool), name: pool, checks: checks, next: plan.Make(desired, live, nil)}
 	if pp.next.Action != "" {
 		pp.unwritten = plan.Touched(desired, live, pp.next.Next)

@@ -93,6 +93,8 @@ func (s *survey) standing(pool string, ref Ref) standing {
 		return gone
 	case o.fault() != "" || o.refused() || s.log.tainted[ref] != "":
 		return kept
+	case s.pools[s.targets[ref]] == nil && s.log.awaitsOperator(s.targets[ref]):
+		return kept
 	case s.targets[ref] == pool:
 		return active
 	case s.cannotMove(o):

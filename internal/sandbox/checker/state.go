@@ -3,6 +3,7 @@ package checker
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // state is what a log says up to some record.
@@ -23,7 +24,9 @@ type state struct {
 	pruned   map[string]bool
 	findings map[string]map[finding]bool
 	verdicts map[string]string
-	fresh    bool
+	// last has the last version of each pool that existed.
+	lost  map[string]*pool
+	fresh bool
 }
 
 type placement struct {
@@ -35,7 +38,7 @@ func (s *Store) fold(upTo int) *state {
 	st := &state{
 		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]string{},
 		pinned: map[string]string{}, pruned: map[string]bool{}, findings: map[string]map[finding]bool{},
-		verdicts: map[string]string{}, asked: map[placement][]listener{}, noted: map[placement]bool{},
+		verdicts: map[string]string{}, asked: map[placement][]listener{}, noted: map[placement]bool{}, last: map[string]*pool{},
 	}
 	for _, r := range s.records[:upTo] {
 		st.apply(r)
@@ -44,6 +47,9 @@ func (s *Store) fold(upTo int) *state {
 }
 
 func (st *state) apply(r *record) {
+	if r.Live != nil && r.pool != nil {
+		st.last[r.Pool] = r.pool
+	}
 	switch r.Type {
 	case "daemon.started", "view.lost", "view.synced":
 		st.fresh = r.Type == "view.synced"
@@ -152,6 +158,16 @@ func (st *state) applyDecision(r *record) {
 			st.known[ref] = true
 		}
 	}
+}
+
+// awaitsOperator reports whether the log says that a lost pool cannot return.
+func (st *state) awaitsOperator(pool string) bool {
+	for f := range st.findings[pool] {
+		if strings.Contains(f.Message, "has vanished from Edge-LB") {
+			return true
+		}
+	}
+	return false
 }
 
 // finds reports whether the log has a problem of an owner in a pool.

@@ -49,10 +49,22 @@ func (d *Daemon) Sends(name string, document []byte) *Write {
 		d.note(broken(UnmanagedUntouched, "%s writes pool %q without having just read it", d.name, name))
 	default:
 		d.sent[open.Seq], w.intent, w.basis = w, open.Intent, d.fold(open.Intent.Basis)
-		d.note(w.checkWriter(), w.checkFresh(), w.checkRecorded(), w.checkUnmanaged(), w.checkText(),
+		d.note(w.checkWriter(), w.checkFresh(), w.checkRecorded())
+		if w.bringsBack() {
+			w.from = w.basis.last[name]
+		}
+		d.note(w.checkUnmanaged(), w.checkText(),
 			d.checkSecrets("a write of pool "+name, strings.Join(w.ownText(), "\n")), w.checkOwners(), w.checkNodePorts(), w.checkTenants())
 	}
 	return w
+}
+
+// bringsBack reports whether the write creates a pool as a rightful next version of
+// the last one in its log. Any other creation is judged as that of a new pool.
+func (w *Write) bringsBack() bool {
+	next := *w
+	next.from = w.basis.last[w.pool]
+	return w.from == nil && next.from != nil && next.checkUnmanaged() == nil && next.checkOwners() == nil
 }
 
 func (w *Write) checkWriter() *Violation {

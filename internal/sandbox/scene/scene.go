@@ -44,6 +44,8 @@ type Scene struct {
 	Now time.Time
 
 	t T
+	// last has the last version that each pool was seen to have, as a log would.
+	last map[string]*edgelbclient.Pool
 }
 
 // New returns a Scene with nothing in it.
@@ -62,6 +64,7 @@ func New(t T) *Scene {
 // LoseStore starts again from an empty log, and leaves Edge-LB as it is.
 func (s *Scene) LoseStore() {
 	s.State = projector.New()
+	s.last = map[string]*edgelbclient.Pool{}
 	s.Record(events.Event{Type: events.SettingsChanged, Settings: &Settings})
 }
 
@@ -146,6 +149,7 @@ func (s *Scene) Observe(name string, typ events.Type) *edgelbclient.Pool {
 	holdings, secrets := plan.Holdings(model.NamesFor(Settings), live, s.State.UIDs)
 	e := events.Event{Type: typ, Pool: name, Live: &events.Version{Holdings: s.State.HoldingsChange(name, holdings, secrets)}}
 	if live != nil {
+		s.last[name] = live
 		e.Live.Document = new(events.Document)
 		e.Live.Revision = redact.Revision(live, "")
 	}
@@ -178,10 +182,19 @@ func (s *Scene) Sync() (writes int) {
 	return writes
 }
 
+// Desired returns a pool's desired state, ready to be planned.
+func (s *Scene) Desired(name string) *model.Pool {
+	desired := s.State.Desired(name)
+	if desired.Lost != 0 {
+		desired.LostDocument, _ = redact.Text(s.last[name]) // it was decoded from JSON
+	}
+	return desired
+}
+
 func (s *Scene) step(name string) (wrote bool) {
 	s.t.Helper()
 	live := s.Pool(name)
-	next := plan.Make(s.State.Desired(name), live, nil)
+	next := plan.Make(s.Desired(name), live, nil)
 	if live != nil && s.encode(live) != s.encode(s.Pool(name)) {
 		s.t.Fatalf("planning modified the live pool")
 	}
