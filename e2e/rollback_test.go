@@ -214,3 +214,33 @@ func TestRollbackNeedsItsCertificatesAndAWritingDaemon(t *testing.T) {
 		t.Errorf("a refused rollback has pinned the pool:\n%s", text)
 	}
 }
+
+func TestRollbackSendsToTodaysNodePorts(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{})
+	v1, v2 := service{name: "v1", nodePort: 30011}, service{name: "v2", nodePort: 30012}
+	e.apply(v1, v2, site("store", trafficPool, v1))
+	e.run(quickResync)
+	e.waitAnswer(trafficPool, "http://store.test/", v1.label())
+	e.says(0, "status web --wait", "pool web is in-sync")
+	good := e.revision(trafficPool).Revision
+
+	// The Service leaves the log, and gets another node port unseen.
+	head := e.head()
+	e.apply(site("store", trafficPool, v2))
+	e.waitAnswer(trafficPool, "http://store.test/", v2.label())
+	e.says(0, "status web --wait", "pool web is in-sync")
+	e.apply(site("blog", trafficPool, v2))
+	e.waitLogged(head, events.ObjectReleased, v1.ref())
+	v1.nodePort = 30013
+	e.apply(v1)
+	e.waitResyncs()
+
+	e.says(0, "rollback web --yes --to "+good, "30013", "Recorded")
+	e.waitAnswer(trafficPool, "http://store.test/", v1.label())
+
+	v1.nodePort = 30014
+	e.apply(v1)
+	e.waitRunning("30014")
+	e.waitAnswer(trafficPool, "http://store.test/", v1.label())
+}

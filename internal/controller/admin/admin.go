@@ -26,12 +26,13 @@ type Daemon interface {
 // Needs are what a pin relies on outside its pool.
 type Needs struct {
 	NodePorts []int
+	Services  []events.Ref
 	Secrets   []string
 }
 
 // Examined is how a pin's Needs stand.
 type Examined struct {
-	// Holders are the Services that have its node ports now.
+	// Holders are the Services that it names, or that have its node ports now.
 	Holders []events.Object
 	// Gone are those of its secrets that are no longer in DC/OS.
 	Gone []string

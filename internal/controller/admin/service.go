@@ -57,7 +57,7 @@ func (s *Service) Decide(ctx context.Context, d events.Decision) (events.Decisio
 
 // Examine implements [Daemon].
 func (s *Service) Examine(ctx context.Context, needs Needs) (found Examined, err error) {
-	if found.Holders, err = s.config.Source.ServicesWithNodePorts(ctx, needs.NodePorts); err != nil {
+	if found.Holders, err = s.config.Source.ServicesWithNodePorts(ctx, needs.NodePorts, needs.Services...); err != nil {
 		return found, err
 	}
 	undeleted := journal.Ask(s.config.Journal, (*projector.State).UnusedSecrets)

@@ -39,7 +39,7 @@ func (s secretStore) RoundTrip(req *http.Request) (*http.Response, error) {
 
 type noHolders struct{ ingest.Source }
 
-func (noHolders) ServicesWithNodePorts(context.Context, []int) ([]events.Object, error) {
+func (noHolders) ServicesWithNodePorts(context.Context, []int, ...events.Ref) ([]events.Object, error) {
 	return nil, nil
 }
 

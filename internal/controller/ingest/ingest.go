@@ -50,7 +50,7 @@ type Source interface {
 	Recheck()
 	Flush(ctx context.Context) error
 	CatchUp(ctx context.Context, object events.Ref) (exists bool, err error)
-	ServicesWithNodePorts(ctx context.Context, ports []int) ([]events.Object, error)
+	ServicesWithNodePorts(ctx context.Context, ports []int, named ...events.Ref) ([]events.Object, error)
 	View() (fresh bool, reason string)
 	KeyPair(ctx context.Context, secret events.Ref, digest string) ([]byte, error)
 }
@@ -86,6 +86,7 @@ func New(ctx context.Context, config Config) (*Ingester, error) {
 		Append:         func(cursors events.Cursors, batch []events.Event) error { return in.append(ctx, cursors, batch) },
 		OnView:         config.Gate.SetView,
 		NodePortInUse:  in.nodePortInUse,
+		PinnedServices: func() []events.Ref { return journal.Ask(config.Journal, (*projector.State).PinnedServices) },
 		Scope:          config.Settings.Scope,
 		DefaultBackend: config.Settings.DefaultBackend.Service,
 		Secrets:        config.Settings.SecretStore,
@@ -111,7 +112,9 @@ func New(ctx context.Context, config Config) (*Ingester, error) {
 // recheckNodePorts has the source look again at which Services the pools send to.
 func (in *Ingester) recheckNodePorts(batch []events.Event, _ projector.Changes) {
 	for i := range batch {
-		if live := batch[i].Live; live != nil && len(live.Holdings.Set)+len(live.Holdings.Dropped) > 0 {
+		live := batch[i].Live
+		entriesChanged := live != nil && len(live.Holdings.Set)+len(live.Holdings.Dropped) > 0
+		if entriesChanged || batch[i].Decision != nil {
 			in.Recheck()
 		}
 	}

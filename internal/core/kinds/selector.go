@@ -9,8 +9,9 @@ import (
 
 // Select returns the objects that the daemon would log, in the order of
 // [Compare]. Of two objects with one Ref the later counts, so manifests can be
-// laid over a list. nodePortInUse may be nil.
-func Select(all []events.Object, scope events.Scope, defaultBackend events.Ref, nodePortInUse func(int) bool) []events.Object {
+// laid over a list. nodePortInUse may be nil. pinned are the Services that pins
+// send to.
+func Select(all []events.Object, scope events.Scope, defaultBackend events.Ref, nodePortInUse func(int) bool, pinned ...events.Ref) []events.Object {
 	objects := make(map[events.Ref]*events.Object, len(all))
 	for i := range all {
 		objects[all[i].Ref] = &all[i]
@@ -22,6 +23,7 @@ func Select(all []events.Object, scope events.Scope, defaultBackend events.Ref, 
 		Secrets:        true,
 		StatefulSets:   true,
 	}, objects)
+	s.Pin(pinned)
 	var selected []events.Object
 	for _, obj := range objects {
 		if s.Selects(obj) {
@@ -53,6 +55,8 @@ type Selector struct {
 	referenced map[events.Ref]int
 	// perPod has the Services that ask for per-pod ports.
 	perPod map[events.Ref]bool
+	// pinned has the Services that pins send to.
+	pinned map[events.Ref]bool
 }
 
 // NewSelector returns a Selector for objects. It only reads that map, and must
@@ -87,6 +91,25 @@ func (s *Selector) Changed(ref events.Ref, old *events.Object) (affected []event
 	}
 	if s.ours(old) {
 		affected = append(affected, s.countReferences(old, -1)...)
+	}
+	return affected
+}
+
+// Pin says which Services pins send to from now on. It returns those for which
+// Selects may now answer differently.
+func (s *Selector) Pin(services []events.Ref) (affected []events.Ref) {
+	before := s.pinned
+	s.pinned = make(map[events.Ref]bool, len(services))
+	for _, ref := range services {
+		s.pinned[ref] = true
+		if !before[ref] {
+			affected = append(affected, ref)
+		}
+	}
+	for ref := range before {
+		if !s.pinned[ref] {
+			affected = append(affected, ref)
+		}
 	}
 	return affected
 }

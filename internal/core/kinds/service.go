@@ -62,7 +62,7 @@ func (service) selects(s *Selector, obj *events.Object) bool {
 
 // needsService reports whether a Service is selected whatever the pools send to.
 func (s *Selector) needsService(obj *events.Object) bool {
-	isBackend := s.referenced[obj.Ref] > 0 || obj.Ref == s.DefaultBackend
+	isBackend := s.referenced[obj.Ref] > 0 || s.pinned[obj.Ref] || obj.Ref == s.DefaultBackend
 	return isBackend || s.ours(obj) || companion.ManagedBy(s.Scope, obj)
 }
 

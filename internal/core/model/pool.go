@@ -26,6 +26,9 @@ type Pool struct {
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
 	// Pin, if set, takes the place of what the owners ask for.
 	Pin *events.Pin `json:"pin,omitempty"`
+	// PinnedServers has where the pin's Services are now, by the backend's name.
+	// Each server names its Service. One that cannot be reached is left out.
+	PinnedServers map[string][]Server `json:"pinnedServers,omitempty"`
 	// PinInDoubt says that Pin may have been lifted, so all entries stay as they are.
 	PinInDoubt bool `json:"pinInDoubt,omitempty"`
 	// Lost, unless 0, is the last sequence at which a pool existed that has since

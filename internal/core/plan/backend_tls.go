@@ -47,7 +47,7 @@ func tlsIn(services ...edgelbclient.Service) (origin tlsOrigin) {
 	for i := range services {
 		end := &services[i].Endpoint
 		option := serverTLS
-		if strings.HasPrefix(end.Check.CustomStr, "port ") {
+		if checksHealthPort(end) {
 			option = trafficTLS
 		}
 		switch {

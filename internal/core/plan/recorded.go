@@ -179,8 +179,8 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 	return rules
 }
 
-// recordedBackend returns a backend as it was written. A server is disabled if
-// its node port now belongs to another Service.
+// recordedBackend returns a backend as it was written, under a pin with today's node
+// ports. A server is disabled if its node port now belongs to another Service.
 func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
 	b := *o.recording.backends[name]
 	// dklb redirected on the frontend, which is not put back.
@@ -188,6 +188,9 @@ func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
 		b.MiscStrs = append(slices.Clone(b.MiscStrs), p.backendRedirect(o))
 	}
 	_, service, _ := p.names.BackendOwner(name)
+	if p.pinned {
+		b = p.withPresentPorts(b, service)
+	}
 	return p.disableReusedPorts(o, service, b)
 }
 

@@ -201,6 +201,13 @@ func (s *State) Lacking(pool string) (lacking []events.Ref) {
 			lacking = append(lacking, t.lacking...)
 		}
 	}
+	if p := s.pools[pool]; p != nil {
+		for _, server := range p.pinned {
+			if x := s.reachPinned(server); x.fault == twinPending {
+				lacking = append(lacking, x.twin)
+			}
+		}
+	}
 	slices.SortFunc(lacking, events.Ref.Compare)
 	return slices.Compact(lacking)
 }

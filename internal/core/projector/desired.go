@@ -46,6 +46,7 @@ func (s *State) Desired(name string) *model.Pool {
 		desired.Lost = p.Loss.Seq
 		if p.Pin != nil {
 			desired.Pin, desired.PinInDoubt = p.Pin.Pin, p.PinInDoubt
+			desired.PinnedServers = s.pinnedServers(p)
 		}
 	}
 	return desired

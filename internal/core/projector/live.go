@@ -19,6 +19,8 @@ type pool struct {
 	findings  index[events.Ref, events.Problem]
 	secrets   set[string]
 	compared  map[string]events.StoredSecret
+	// pinned is derived from the pin.
+	pinned []pinnedServer
 }
 
 // Sync is the state of the work on one pool.

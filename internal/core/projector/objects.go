@@ -46,6 +46,9 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 }
 
 func (s *State) touchUsers(ref events.Ref) {
+	for pinned := range s.pinnedTo[ref] {
+		s.changedPools.add(pinned.pool)
+	}
 	for _, user := range s.users[ref] {
 		s.touch(s.owners[user])
 	}

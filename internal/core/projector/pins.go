@@ -13,6 +13,7 @@ func (s *State) setPin(name string, d *events.Decision) {
 	if d != nil {
 		s.countPorts(name, d.Pin.NodePorts, 1)
 	}
+	s.indexPins()
 	for _, ref := range s.Owners(name) {
 		s.owners[ref].Cause = s.seq
 	}

@@ -111,6 +111,7 @@ func Restore(data []byte) (*State, error) {
 			return nil, err
 		}
 	}
+	s.indexPins()
 	for _, secret := range snap.Secrets {
 		s.secrets[secret.Path] = secret
 	}

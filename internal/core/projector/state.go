@@ -22,12 +22,13 @@ type State struct {
 	facts
 
 	// Indexes of facts.
-	users                refIndex[events.Ref]      // Service or Secret to the objects that name it
-	nodePorts            refIndex[int]             // node port to the Services that have it
-	members              index[string, events.Ref] // pool to the owners that belong in it
-	poolsOf              nameIndex[events.Ref]     // owner to the pools that have entries of it
-	sentTo               nameIndex[int]            // node port to the pools that send to it
-	companionsAndParents index[string, events.Ref] // namespace to companions and the objects that can have some
+	users                refIndex[events.Ref]          // Service or Secret to the objects that name it
+	nodePorts            refIndex[int]                 // node port to the Services that have it
+	members              index[string, events.Ref]     // pool to the owners that belong in it
+	poolsOf              nameIndex[events.Ref]         // owner to the pools that have entries of it
+	sentTo               nameIndex[int]                // node port to the pools that send to it
+	companionsAndParents index[string, events.Ref]     // namespace to companions and the objects that can have some
+	pinnedTo             index[events.Ref, pinnedPort] // Service to the ports of it that pins send to
 	moving               set[events.Ref]
 	hosts                hostIndex
 	quotas               quotas
@@ -97,6 +98,7 @@ func (s *State) Apply(e *events.Event) {
 		s.settings = *e.Settings
 		s.worklist = nil
 		s.applyScope()
+		s.indexPins()
 		for _, o := range s.owners {
 			s.touch(o)
 		}

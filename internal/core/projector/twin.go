@@ -21,11 +21,12 @@ func (s *State) ownersNaming(service events.Ref) []events.Ref {
 }
 
 // addTwin adds a Service's twin. A node port is open to whoever can reach a
-// node, so only an owner that is published opens one. It stays open while any
+// node, so only a pin or a published owner opens one. It stays open while any
 // owner names it, or a pool still sends to it.
 func (b *companionBuilder) addTwin(parent *events.Object) {
 	users := b.ownersNaming(parent.Ref)
-	if len(users) == 0 {
+	pinned := b.portsPinned(parent)
+	if len(users)+len(pinned) == 0 {
 		return
 	}
 	ref := b.twinRef(parent.Ref)
@@ -45,6 +46,9 @@ func (b *companionBuilder) addTwin(parent *events.Object) {
 				needed[number] = true
 			}
 		}
+	}
+	for _, number := range pinned {
+		needed[number] = true
 	}
 	class := b.desired.Scope.IngressClass
 	twin, wanted := companion.Twin(parent, class, func(port int) bool { return needed[port] })

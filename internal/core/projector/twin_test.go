@@ -7,6 +7,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/companion"
+	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -76,4 +77,26 @@ func TestEachClassKeepsItsOwnTwins(t *testing.T) {
 	}
 	s.checkTwin("for the other class", 81)
 	s.checkSpare("beside the default class's twin")
+}
+
+func TestARollbackGetsItsTwinBack(t *testing.T) {
+	t.Parallel()
+	s, api := newKinScene(t), clusterIP("api")
+	s.settle(api, scene.NodePort("next", 30001), scene.Ingress("site", "a.test / api:web"))
+	pin, err := plan.PinOf(s.State.Desired("web"), s.Pool("web"), "r")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.settle(scene.Ingress("site", "a.test / next"))
+	s.Delete(scene.Object{Object: *s.State.Object(companion.TwinRef(api.Ref, ""))})
+	s.State.CompanionWork(true)
+
+	s.Record(events.Event{Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Rollback, Pool: "web", Pin: pin}})
+	if len(s.State.CompanionWork(true).Services) != 1 || len(s.State.Lacking("web")) != 1 {
+		t.Errorf("the pin does not ask for its twin")
+	}
+	s.settle()
+	if got := s.Backend("c:ns:site:api:web").Services[0].Endpoint.Port; got != s.nodePort {
+		t.Errorf("the pin sends to node port %d, and the twin has %d", got, s.nodePort)
+	}
 }

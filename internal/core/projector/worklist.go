@@ -69,6 +69,9 @@ func (s *State) twinIsCurrent(obj *events.Object) bool {
 			named[number] = true
 		}
 	}
+	for _, number := range s.portsPinned(parent) {
+		named[number] = true
+	}
 	want, wanted := companion.Twin(parent, s.settings.Scope.IngressClass, func(port int) bool { return named[port] })
 	if !wanted {
 		return twin == nil

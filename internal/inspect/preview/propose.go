@@ -85,7 +85,7 @@ func (p *Proposal) Rollback(pool, to string) error {
 	if err != nil {
 		return err
 	}
-	p.Needs = admin.Needs{NodePorts: pin.NodePorts, Secrets: slices.DeleteFunc(slices.Clone(pin.Secrets), func(path string) bool {
+	p.Needs = admin.Needs{NodePorts: pin.NodePorts, Services: p.state.ServicesOf(pin), Secrets: slices.DeleteFunc(slices.Clone(pin.Secrets), func(path string) bool {
 		return live != nil && slices.ContainsFunc(live.Secrets, func(s edgelbclient.PoolSecret) bool { return s.Secret == path })
 	})}
 	p.add(events.Decision{Verb: events.Rollback, Pool: pool, Pin: pin})

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -33,8 +34,9 @@ func (s *survey) checkPin(name string, p *pool) *Violation {
 			if !slices.Contains(had, e) {
 				return broken(Routing, "pool %q has %s, which its pinned revision lacks", name, e)
 			}
-			if got, want := p.backend(e.backend).sendsTo(), revision.backend(e.backend).port; got != 0 && got != want {
-				return broken(Routing, "%s of pool %q sends to node port %d, but in its pinned revision to %d", e.backend, name, got, want)
+			want := cmp.Or(s.log.objects[e.service].nodePort(e.port), revision.backend(e.backend).port)
+			if got := p.backend(e.backend).sendsTo(); got != 0 && got != want {
+				return broken(Routing, "%s of pinned pool %q sends to node port %d, and not to %d", e.backend, name, got, want)
 			}
 		}
 	}

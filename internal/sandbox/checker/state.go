@@ -25,7 +25,7 @@ type state struct {
 	findings map[string]map[finding]bool
 	verdicts map[string]string
 	// last has the last version of each pool that existed.
-	lost  map[string]*pool
+	last  map[string]*pool
 	fresh bool
 }
 

@@ -21,7 +21,8 @@ type cache struct {
 	dirty map[events.Ref]dirtyMark
 	// portDependent has the Services, dirty ones aside, that are selected only if
 	// a pool sends to one of their node ports.
-	portDependent map[events.Ref]bool
+	portDependent  map[events.Ref]bool
+	pinnedServices func() []events.Ref
 }
 
 type dirtyMark struct {
@@ -46,9 +47,10 @@ func newCache(config Config) *cache {
 			Secrets:        config.Secrets,
 			StatefulSets:   config.StatefulSets,
 		}, objects),
-		logged:        maps.Clone(objects),
-		dirty:         map[events.Ref]dirtyMark{},
-		portDependent: map[events.Ref]bool{},
+		logged:         maps.Clone(objects),
+		dirty:          map[events.Ref]dirtyMark{},
+		portDependent:  map[events.Ref]bool{},
+		pinnedServices: config.PinnedServices,
 	}
 }
 
@@ -128,17 +130,28 @@ func (c *cache) dropIfUnwatched(ref events.Ref) {
 // reselectAll looks for objects whose selection has changed for a reason outside
 // them: a setting, or the node ports in use.
 func (c *cache) reselectAll(via events.Via) {
+	c.followPins(via)
 	for ref := range c.objects {
 		c.notePortDependent(ref)
 		c.reselect(ref, via)
 	}
 }
 
-// reselectByPorts is reselectAll for the node ports alone. It follows most
+// reselectByPorts is reselectAll for node ports and pins alone. It follows most
 // writes to a pool, and so must not cost more as the cluster grows.
 func (c *cache) reselectByPorts() {
+	c.followPins(events.ViaWatch)
 	for ref := range c.portDependent {
 		c.reselect(ref, events.ViaWatch)
+	}
+}
+
+func (c *cache) followPins(via events.Via) {
+	if c.pinnedServices == nil {
+		return
+	}
+	for _, ref := range c.selector.Pin(c.pinnedServices()) {
+		c.markDirty(ref, via)
 	}
 }
 

@@ -45,13 +45,13 @@ func (s *source) answerQueries() {
 func (s *source) Flush(ctx context.Context) error { return s.query(ctx, func() {}) }
 
 // ServicesWithNodePorts returns the Services, logged or not, that have any of these
-// node ports.
-func (s *source) ServicesWithNodePorts(ctx context.Context, ports []int) ([]events.Object, error) {
+// node ports or are named.
+func (s *source) ServicesWithNodePorts(ctx context.Context, ports []int, named ...events.Ref) ([]events.Object, error) {
 	listed := func(p events.ServicePort) bool { return slices.Contains(ports, p.NodePort) }
 	var services []events.Object
 	if err := s.query(ctx, func() {
 		for _, object := range s.cache.objects {
-			if kinds.HasNodePort(object, listed) {
+			if kinds.HasNodePort(object, listed) || slices.Contains(named, object.Ref) {
 				services = append(services, *object)
 			}
 		}

@@ -53,6 +53,9 @@ type Config struct {
 	// NodePortInUse, if set, reports whether a pool sends to a node port. Call
 	// Recheck when its answers change.
 	NodePortInUse func(port int) bool
+	// PinnedServices, if set, returns the Services that pins send to. The same goes
+	// for it.
+	PinnedServices func() []events.Ref
 	// Resync is the time between two full reads. It defaults to two minutes.
 	Resync time.Duration
 	Log    zerolog.Logger
