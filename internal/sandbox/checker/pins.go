@@ -34,7 +34,7 @@ func (s *survey) checkPin(name string, p *pool) *Violation {
 			if !slices.Contains(had, e) {
 				return broken(Routing, "pool %q has %s, which its pinned revision lacks", name, e)
 			}
-			want := cmp.Or(s.log.objects[e.service].nodePort(e.port), revision.backend(e.backend).port)
+			want := cmp.Or(nodePortOf(s.log.objects, e.target), revision.backend(e.backend).port)
 			if got := p.backend(e.backend).sendsTo(); got != 0 && got != want {
 				return broken(Routing, "%s of pinned pool %q sends to node port %d, and not to %d", e.backend, name, got, want)
 			}

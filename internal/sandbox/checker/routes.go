@@ -197,7 +197,7 @@ func (s *survey) checkRoutes(name string) *Violation {
 			}
 		}
 		for i, e := range entries {
-			if got, want := s.pools[name].backend(e.backend).sendsTo(), s.objects[e.service].nodePort(e.port); standings[i] == active && got != want {
+			if got, want := s.pools[name].backend(e.backend).sendsTo(), nodePortOf(s.objects, e.target); standings[i] == active && got != want {
 				return broken(Routing, "%s of pool %q sends to node port %d, but its Service has %d", e.backend, name, got, want)
 			}
 		}

@@ -58,7 +58,7 @@ func (d *Daemon) Settled() *Violation {
 	for _, o := range s.owners {
 		found = append(found, s.checkPorts(o))
 	}
-	found = append(found, s.checkBadObjects(), s.checkTaints())
+	found = append(found, s.checkTwins(), s.checkBadObjects(), s.checkTaints())
 	if i := slices.IndexFunc(found, func(v *Violation) bool { return v != nil }); i >= 0 {
 		return found[i]
 	}

@@ -236,7 +236,7 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 		return broken(BadObjectAlone, "%s changes %s in pool %q, although %s has %s", w.name, e, w.pool, e.owner, object.fault())
 	case !object.owns() || !existed && !w.listensOn(object, e.on) || !w.names(object, e.backend):
 		return broken(PureFold, "%s writes %s to pool %q, which the log up to %d does not ask for", w.name, e, w.pool, w.intent.Basis)
-	case port != w.basis.objects[e.service].nodePort(e.port):
+	case port != nodePortOf(w.basis.objects, e.target):
 		return broken(PureFold, "%s sends %s of pool %q to node port %d, which the log up to %d does not give it", w.name, e.backend, w.pool, port, w.intent.Basis)
 	}
 	return nil
@@ -270,7 +270,7 @@ func (w *Write) checkNodePorts() *Violation { return w.strays(w.pool, w.to, w.ba
 func (c *Cluster) strays(name string, p *pool, objects map[Ref]*Object) *Violation {
 	for _, b := range p.orEmpty().backends {
 		t, ours := c.target(b.name)
-		if !ours || b.sendsTo() == 0 || objects[t.service].hasNodePort(b.port) {
+		if !ours || b.sendsTo() == 0 || objects[t.service].hasNodePort(b.port) || objects[twinOf(t.service)].hasNodePort(b.port) {
 			continue
 		}
 		for _, ref := range slices.SortedFunc(maps.Keys(objects), Ref.Compare) {

@@ -39,6 +39,8 @@ var actions = map[Action]action{
 	"apply LoadBalancer":         applyBalancer,
 	"delete LoadBalancer":        deleteOne(balancers),
 	"apply Service":              applyBackend,
+	"apply ClusterIP":            applyClusterIP,
+	"delete twin":                deleteTwin,
 	"delete Service":             deleteOne(backends),
 	"reuse node port":            reuseNodePort,
 	"renew Secret":               renewSecret,

@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,12 +15,14 @@ import (
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -43,11 +46,13 @@ var (
 		"endpoints":      corev1.SchemeGroupVersion.WithKind("Endpoints"),
 		"namespaces":     corev1.SchemeGroupVersion.WithKind("Namespace"),
 		"events":         corev1.SchemeGroupVersion.WithKind("Event"),
+		"statefulsets":   appsv1.SchemeGroupVersion.WithKind("StatefulSet"),
 		"leases":         coordinationv1.SchemeGroupVersion.WithKind("Lease"),
 	}
 )
 
 func init() {
+	utilruntime.Must(appsv1.AddToScheme(scheme))
 	utilruntime.Must(corev1.AddToScheme(scheme))
 	utilruntime.Must(networkingv1.AddToScheme(scheme))
 	utilruntime.Must(coordinationv1.AddToScheme(scheme))
@@ -235,6 +240,10 @@ func addressOf(r *http.Request) (at address) {
 }
 
 func (a *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if isAccessReview(r) {
+		allow(w)
+		return
+	}
 	answer, err := a.answer(r, addressOf(r))
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
 	if err != nil {
@@ -262,9 +271,11 @@ func (a *apiServer) answer(r *http.Request, at address) (runtime.Object, *apierr
 	case at.Kind == "" || at.Name != "" && stored == nil:
 		return nil, apierrors.NewNotFound(resource, at.Name)
 	case r.Method == http.MethodGet && at.Name == "":
-		return a.list(at, strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")), nil
+		return a.list(at, r.URL.Query()), nil
 	case r.Method == http.MethodGet:
 		return stored, nil
+	case r.Method == http.MethodDelete:
+		return a.delete(r, at)
 	}
 
 	next, err := decode(r, stored)
@@ -283,6 +294,7 @@ func (a *apiServer) answer(r *http.Request, at address) (runtime.Object, *apierr
 	case next.GetResourceVersion() != stored.GetResourceVersion() || cmp.Or(next.GetUID(), stored.GetUID()) != stored.GetUID():
 		return nil, apierrors.NewConflict(resource, at.Name, io.EOF)
 	}
+	a.allocateNodePorts(next)
 	a.put(at.Ref, next)
 	return next, nil
 }
@@ -316,10 +328,14 @@ func decode(r *http.Request, stored object) (object, error) {
 	return next.(object), json.Unmarshal(text, next)
 }
 
-func (a *apiServer) list(at address, name string) runtime.Object {
+func (a *apiServer) list(at address, query url.Values) runtime.Object {
+	name := strings.TrimPrefix(query.Get("fieldSelector"), "metadata.name=")
+	selector, err := labels.Parse(query.Get("labelSelector"))
+	utilruntime.Must(err)
 	var items []runtime.Object
 	for _, ref := range a.refsLocked(at.Kind) {
-		if cmp.Or(at.Namespace, ref.Namespace) == ref.Namespace && cmp.Or(name, ref.Name) == ref.Name {
+		named := cmp.Or(at.Namespace, ref.Namespace) == ref.Namespace && cmp.Or(name, ref.Name) == ref.Name
+		if named && selector.Matches(labels.Set(a.objects[ref].GetLabels())) {
 			items = append(items, a.objects[ref])
 		}
 	}

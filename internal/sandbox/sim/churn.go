@@ -137,8 +137,10 @@ func reuseNodePort(c *cluster, d dice) string {
 	if !c.api.edit(ref, func(o object) {
 		port := &o.(*corev1.Service).Spec.Ports[0]
 		old = int(port.NodePort)
-		port.NodePort = int32(next)
-	}) {
+		if old != 0 {
+			port.NodePort = int32(next)
+		}
+	}) || old == 0 {
 		return ""
 	}
 	c.apply(stranger, newService(corev1.ServiceTypeNodePort, 80, old))

@@ -114,7 +114,7 @@ func (p *process) toAPIServer(x exchange) (*http.Response, error) {
 	query := x.URL.Query()
 	isList := query.Has("limit")
 	isWatch := query.Has("watch")
-	isWrite := x.Method != http.MethodGet
+	isWrite := x.Method != http.MethodGet && !isAccessReview(x.Request)
 	lost := func() {
 		if at.Kind != "ConfigMap" {
 			p.tell(p.judge.LostWatch)

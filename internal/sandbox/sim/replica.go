@@ -155,7 +155,7 @@ func (p *process) options() (daemon.Options, error) {
 	o := daemon.Options{
 		Version: "simulated", DataDir: p.dir, Identity: p.name,
 		Settings: events.Settings{
-			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true,
+			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true, CompanionServices: p.scenario.Companions,
 			Forwarding:    &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
 			RequestGuards: true,
 		},

@@ -21,7 +21,9 @@ type Scenario struct {
 	HandMade bool
 	// Newcomer ends the run with daemons that start on empty stores.
 	Newcomer bool
-	Steps    []Step
+	// Companions lets the daemons make twins, for the steps that need some.
+	Companions bool
+	Steps      []Step
 }
 
 // Step is one action. What it chooses hangs on no other step, so any can be left out.
@@ -90,6 +92,9 @@ var plots = [][]Action{
 	{"apply Ingress", "add rule by hand", "add unknown fields by hand", "delete Ingress"},
 	{"add frontend by hand", "apply LoadBalancer", "remove rule by hand", "misdirect backend by hand"},
 	{"delete pool by hand", "apply Ingress"},
+	{"apply ClusterIP", "apply Ingress", shortWait, "delete twin", "apply paused Ingress", "apply ClusterIP"},
+	{"apply ClusterIP", "apply Ingress", shortWait, "delete Ingress", longWait, "rollback", shortWait, "delete twin"},
+	{"apply ClusterIP", "apply Ingress", "lose store", "apply Service", "apply ClusterIP", "delete Service"},
 	{"apply Ingress", shortWait, "rollback", "reuse node port", "apply Ingress", "resume"},
 	{"apply Ingress", shortWait, "rollback", "delete Ingress", "kill leader"},
 	{"kill briefly", "lose every Ingress", longWait, "apply LoadBalancer", "approve"},
@@ -162,6 +167,7 @@ func NewScenario(seed uint64) Scenario {
 		step.After = step.at - last
 		last = step.at
 		s.Steps = append(s.Steps, step.Step)
+		s.Companions = s.Companions || step.Action == "apply ClusterIP"
 	}
 	return s
 }
