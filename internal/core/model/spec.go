@@ -67,3 +67,12 @@ const (
 	TLSOff    BackendTLS = "off"
 	TLSProbed BackendTLS = "probed"
 )
+
+// MarshalText writes TLSProbed as TLSOn, so that the versions in older logs' taints
+// stay valid.
+func (t BackendTLS) MarshalText() ([]byte, error) {
+	if t == TLSProbed {
+		t = TLSOn
+	}
+	return []byte(t), nil
+}

@@ -3,11 +3,10 @@
 //
 // A plan takes the live frontends apart into what is ours and what is not
 // (frontend.go), hands out ports (ports.go) and hosts (hosts.go), and rebuilds
-// our part of each frontend (rules.go, certificates.go, lines.go).
-// From the result it derives
-// the backends (backends.go), the cloud load balancers (cloud.go) and the
-// pool's own fields (pool.go), and notes which of those owners have set
-// (settings.go). The method next has these steps in order.
+// our part of each frontend (rules.go, certificates.go, lines.go). From the
+// result it derives the backends (backends.go), the cloud load balancers
+// (cloud.go) and the pool's own fields (pool.go), and notes which of those
+// owners have set (settings.go). The method next has these steps in order.
 package plan
 
 import (

@@ -114,7 +114,7 @@ func (s *State) applyPool(e *events.Event) {
 	if e.Live != nil {
 		s.applyVersion(p, e)
 	}
-	if lost.Seq != 0 && len(s.members[e.Pool]) > 0 {
+	if lost.Seq != 0 && s.isWanted(e.Pool) {
 		s.setLoss(e.Pool, lost)
 	}
 	s.forgetIfBare(e.Pool)

@@ -30,6 +30,17 @@ func (p *pool) lossBy(e *events.Event) loss {
 	return loss{Seq: e.Seq - 1, NodePorts: slices.Compact(ports)}
 }
 
+// isWanted reports whether some owner asks for a port of the pool. If none does, it
+// may be another replica that has deleted it.
+func (s *State) isWanted(name string) bool {
+	for ref := range s.members[name] {
+		if o := s.owners[ref]; o.present() && len(s.request(o).Listeners) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *State) setLoss(name string, l loss) {
 	p := s.pools[name]
 	s.countPorts(name, p.Loss.NodePorts, -1)

@@ -42,7 +42,7 @@ func declaredTypes(t *testing.T) (types []events.Type) {
 	for range 5 {
 		types = append(types, events.ObjectChanged, events.PoolObserved, events.WriteIntended, events.WriteSettled)
 	}
-	return append(types, events.ObjectDeleted, events.ObjectReleased, events.PoolAddressed, events.OperatorDecided)
+	return append(types, events.ObjectDeleted, events.ObjectReleased, events.PoolAddressed, events.OperatorDecided, events.MoveArrived)
 }
 
 var (

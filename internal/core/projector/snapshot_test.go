@@ -23,6 +23,8 @@ import (
 var notFacts = []string{
 	"State.changedPools", "State.changedOwners", "State.checkedPools", "State.quotas", "State.parsed", "State.worklist", "owner.translation",
 	"hostIndex.due", "hostIndex.changed",
+	// No made-up pin has entries. TestARollbackGetsItsTwinBack restores these.
+	"State.pinnedTo", "pool.pinned",
 }
 
 var sameFold = cmp.Options{

@@ -8,6 +8,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/companion"
 	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -94,6 +95,13 @@ func TestARollbackGetsItsTwinBack(t *testing.T) {
 	s.Record(events.Event{Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Rollback, Pool: "web", Pin: pin}})
 	if len(s.State.CompanionWork(true).Services) != 1 || len(s.State.Lacking("web")) != 1 {
 		t.Errorf("the pin does not ask for its twin")
+	}
+	data, err := s.State.Snapshot().Encode()
+	if err == nil {
+		s.State, err = projector.Restore(data)
+	}
+	if err != nil {
+		t.Fatal(err)
 	}
 	s.settle()
 	if got := s.Backend("c:ns:site:api:web").Services[0].Endpoint.Port; got != s.nodePort {
