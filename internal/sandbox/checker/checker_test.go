@@ -187,7 +187,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{checker.Routing, "does not ask for", func(h *history) { h.remove(paused()) }},
 		{checker.Routing, "its pinned revision has", func(h *history) { h.pin(both) }},
 		{checker.Routing, "its pinned revision lacks", func(h *history) { h.pin(one); h.apply(ingress("two", "/api/v1")); h.write(both); h.find(one) }},
-		{checker.Routing, "its pinned revision to 30009", func(h *history) { h.pin(with(one, "30001", "30009")) }},
+		{checker.Routing, "and not to 30009", func(h *history) { h.pin(one); h.apply(service("web", "NodePort", 30009)) }},
 		{checker.Routing, "which it never had", func(h *history) {
 			h.log("operator.decided", `,"decision":{"verb":"rollback","pool":"edge","pin":{"revision":"r2"}}`)
 		}},
