@@ -17,6 +17,8 @@ import (
 var (
 	// errNotPermitted ends a cycle that Refresh will start again.
 	errNotPermitted = errors.New("not permitted now")
+	// errNotSent marks a write that was given up after its intent was recorded.
+	errNotSent = errors.New("not sent")
 	// errRefused marks a write that is not worth sending again unchanged.
 	errRefused = errors.New("Edge-LB does not take the pool")
 	// errRedacted is settled as a refusal, so that the planner finds whose change
@@ -59,15 +61,18 @@ func (l *loop) cycle(ctx context.Context, listed *listedPool) (again time.Durati
 		return 0, errNotPermitted
 	}
 
-	// Record the intent, and write. From here on a stop waits a little, so that
-	// the log has the outcome.
+	// Record the intent, see that the pool is still as it was read, and write.
+	// From here on a stop waits a little, so that the log has the outcome.
 	ctx, cancel := withGrace(ctx)
 	defer cancel()
 	revision, err := l.recorder.intend(step)
 	if err != nil {
 		return 0, err
 	}
-	outcome := Outcome{Revision: revision, Err: l.write(ctx, step, live)}
+	outcome := Outcome{Revision: revision, Err: l.checkUnchanged(ctx, live)}
+	if outcome.Err == nil {
+		outcome.Err = l.write(ctx, step, live)
+	}
 	l.recorder.answered(outcome.Err)
 	release()
 
@@ -167,6 +172,22 @@ func (l *loop) logWithheld(step Step) {
 		l.withheld = write
 		l.log.Info().Str("action", string(step.Intent.Action)).Bool("relaunch", step.Intent.Relaunch).Msg("write withheld")
 	}
+}
+
+// checkUnchanged is the last read before a write. It records nothing, so the time
+// in which another writer's change is lost does not depend on the disk.
+func (l *loop) checkUnchanged(ctx context.Context, live *edgelbclient.Pool) error {
+	if live == nil {
+		return nil // Edge-LB itself refuses to create a pool that exists
+	}
+	latest, err := l.read(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errNotSent, err)
+	}
+	if latest.Source() != live.Source() {
+		return fmt.Errorf("%w: someone else changed the pool while the intent went to disk", errNotSent)
+	}
+	return nil
 }
 
 // write sends a step whose intent is in the log.

@@ -3,12 +3,13 @@
 //
 // A [Planner] says what the pools should be, and a [Syncer] does the rest. Each
 // pool has a loop of its own, whose cycle is: read the pool, plan, record the
-// intent, write, read again, record the outcome. A failure is retried with a
-// growing pause, and holds up no other pool. Call [Syncer.Wake] when the desired
-// state changes. Drift is found by a listing of all pools every [Config.Resync].
+// intent, see that the pool is unchanged, write, read again, record the outcome.
+// A failure is retried with a growing pause, and holds up no other pool. Call
+// [Syncer.Wake] when the desired state changes. Drift is found by a listing of all
+// pools every [Config.Resync].
 //
 // Edge-LB has no compare-and-set, so every write, a retry too, follows a read of
-// its own. What someone else writes between the two is lost.
+// its own, with no commit between them. What someone else writes there is lost.
 //
 // # Compatibility
 //

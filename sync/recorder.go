@@ -169,13 +169,15 @@ func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, 
 	if err != nil {
 		return "", err
 	}
-	turnedDown := errors.Is(open.err, errNotPermitted) || errors.Is(open.err, edgelbclient.ErrDenied) ||
+	unsent := errors.Is(open.err, errNotPermitted) || errors.Is(open.err, errNotSent)
+	turnedDown := unsent || errors.Is(open.err, edgelbclient.ErrDenied) ||
 		errors.Is(open.err, edgelbclient.ErrExists) || errors.Is(open.err, edgelbclient.ErrNotFound)
 
 	// left is the pool as the write left it. If the read shows something else,
 	// that is somebody's later change.
 	left := r.live
 	switch {
+	case unsent:
 	case errors.Is(open.err, edgelbclient.ErrInvalid):
 		outcome.Result = events.Refused
 	case turnedDown:

@@ -29,6 +29,8 @@ type rig struct {
 	// onPlan, if set, is called between a read and its plan.
 	onPlan   func()
 	onListed func(bool)
+	// onCommit, if set, is called for each event before its Append returns.
+	onCommit func(events.Event)
 	// redacts makes the mistake of planning from the pool as the log has it.
 	redacts bool
 
@@ -53,6 +55,9 @@ func newRig(t *testing.T) *rig {
 	if err := r.store.Follow(0, func(records []store.Record) {
 		for _, record := range records {
 			r.locked(func() { r.log = append(r.log, record.Event) })
+			if r.onCommit != nil {
+				r.onCommit(record.Event)
+			}
 		}
 	}); err != nil {
 		t.Fatal(err)
