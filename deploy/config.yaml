@@ -147,6 +147,10 @@
 # second address for metrics and health (default :10250 in a pod, else none)
 #metrics-listen:
 
+# least time between two relaunches of one pool; 0 relaunches for every change
+# at once
+#min-relaunch-interval: 1m0s
+
 # least time between two writes to one pool
 #min-write-interval: 500ms
 

@@ -169,11 +169,11 @@ func (e *env) eventually(what string, check func(context.Context) error) {
 }
 
 // launch starts a daemon and does not wait for it. Unless the flags say
-// otherwise, it has just the RBAC that is printed for them, and writes more
-// eagerly than by default.
+// otherwise, it has just the RBAC that is printed for them, and writes and
+// relaunches more eagerly than by default.
 func (e *env) launch(flags ...string) *world.Daemon {
 	e.t.Helper()
-	d, err := e.StartDaemon(append([]string{"--min-write-interval", "50ms"}, e.withRights(flags)...)...)
+	d, err := e.StartDaemon(append([]string{"--min-write-interval", "50ms", "--min-relaunch-interval", "50ms"}, e.withRights(flags)...)...)
 	if err != nil {
 		e.t.Fatal(err)
 	}

@@ -189,7 +189,7 @@ func TestPrintedContainerRunsUnderItsServiceAccount(t *testing.T) {
 	e := newEnv(t, setup{kubernetes: tools.OldKubernetes, dcos: true})
 	hook, _ := e.webhookFlags()
 	printed := e.installation(append(hook, "--name=pods", "--admission-listen=:8443", "--default-backend-service", "--log-format=json",
-		"--feature-gates=RegisterAdmissionWebhook=false", "--min-write-interval=50ms")...)
+		"--feature-gates=RegisterAdmissionWebhook=false", "--min-write-interval=50ms", "--min-relaunch-interval=50ms")...)
 	const user = "system:serviceaccount:kube-system:pods"
 	e.applyRights(user, printed)
 	defer e.remove(rawManifest(printed))

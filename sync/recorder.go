@@ -45,6 +45,7 @@ type openIntent struct {
 	seq      events.Seq
 	action   events.Action
 	relaunch bool
+	probe    bool
 	text     string
 	// sent is nil for a deletion, or if the daemon has restarted since.
 	sent *edgelbclient.Pool
@@ -97,7 +98,7 @@ func (r *recorder) intend(step Step) (revision string, err error) {
 		return "", fmt.Errorf("record the intent: %w", err)
 	}
 	r.chain = next
-	r.open = &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, text: text, sent: step.Next}
+	r.open = &openIntent{seq: next.Seq, action: intent.Action, relaunch: intent.Relaunch, probe: intent.Probe, text: text, sent: step.Next}
 	return intent.Revision, nil
 }
 
@@ -181,6 +182,8 @@ func (r *recorder) settle(live *edgelbclient.Pool, text string) (events.Result, 
 	case errors.Is(open.err, edgelbclient.ErrInvalid):
 		outcome.Result = events.Refused
 	case turnedDown:
+	case open.probe && open.err != nil && text == r.live:
+		// A probe may send the pool as it is, and then only the answer tells.
 	case shows:
 		outcome.Result, left = events.Applied, text
 	case !open.acknowledged.IsZero():

@@ -36,6 +36,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.PageHosts, "page-hosts", nil, "host `names`, with commas, that the page answers to besides localhost, addresses and that of --listen")
 	flags.DurationVar(&o.Resync, "resync-period", 2*time.Minute, "time between full reads of the cluster and of Edge-LB")
 	flags.DurationVar(&o.MinWriteInterval, "min-write-interval", 500*time.Millisecond, "least time between two writes to one pool")
+	flags.DurationVar(&o.MinRelaunchInterval, "min-relaunch-interval", time.Minute, "least time between two relaunches of one pool; 0 relaunches for every change at once")
 	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
 	flags.DurationVar(&o.SecretGrace, "secret-grace", 10*time.Minute, "how long a certificate stays in the DC/OS store after its last use")
 	flags.Var((*retention)(&o.Retention), "retention", "remove records older than this, such as 90d; 0 keeps them all")
@@ -118,6 +119,8 @@ func (f *runFlags) complete() (err error) {
 		return fmt.Errorf("--pools-size-limit is %d; give a number of bytes, or 0 for no warning", o.PoolsSizeLimit)
 	case o.ReloadGrace < 0:
 		return fmt.Errorf("--reload-grace is %s; give a time such as 15s, or 0 to switch the checks off", o.ReloadGrace)
+	case o.MinRelaunchInterval < 0:
+		return fmt.Errorf("--min-relaunch-interval is %s; give a time such as 1m, or 0 for no wait", o.MinRelaunchInterval)
 	case o.MinWriteInterval < 0 || o.MoveDrain < 0 || o.SecretGrace < 0:
 		return fmt.Errorf("--min-write-interval, --move-drain and --secret-grace are %s, %s and %s; none may be negative",
 			o.MinWriteInterval, o.MoveDrain, o.SecretGrace)

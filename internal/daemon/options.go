@@ -52,13 +52,14 @@ type Options struct {
 	PageHosts []string
 	Admission Admission
 
-	Resync           time.Duration
-	MinWriteInterval time.Duration
-	MoveDrain        time.Duration
-	SecretGrace      time.Duration
-	ReloadGrace      time.Duration
-	Retention        time.Duration
-	RemovalLimit     projector.RemovalLimit
+	Resync              time.Duration
+	MinWriteInterval    time.Duration
+	MinRelaunchInterval time.Duration
+	MoveDrain           time.Duration
+	SecretGrace         time.Duration
+	ReloadGrace         time.Duration
+	Retention           time.Duration
+	RemovalLimit        projector.RemovalLimit
 	// PoolsSizeLimit is how many bytes ZooKeeper allows all pools, or 0.
 	PoolsSizeLimit int64
 	DryRun         bool

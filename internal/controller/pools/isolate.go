@@ -56,6 +56,8 @@ type Output struct {
 	search   *search
 	trying   []unit
 	creators []model.Owner
+
+	delays
 }
 
 // Isolator plans one pool, and finds out whose change that pool refuses, so that

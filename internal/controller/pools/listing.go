@@ -53,6 +53,9 @@ func (c *Controller) noteListing(pools []*edgelbclient.Pool) {
 		size.Bytes += int64(len(text))
 	}
 	before := c.listing.Swap(&listing{names, size})
+	if before != nil && size.Bytes < before.size.Bytes {
+		c.roomFreed()
+	}
 	wasTight := before != nil && before.size.Tight()
 	switch {
 	case size.Tight() && (!wasTight || size.Percent()/5 > before.size.Percent()/5):

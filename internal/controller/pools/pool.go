@@ -25,9 +25,13 @@ type pool struct {
 	*Controller
 	name string
 
-	isolator Isolator
-	repairs  repairs
-	past     wait.Past
+	isolator   Isolator
+	repairs    repairs
+	relaunches relaunches
+	room       room
+	// seenFreed is the Controller's timesFreed at the last plan.
+	seenFreed int64
+	past      wait.Past
 	// pin is the last one whose node ports have been looked up.
 	pin *events.Pin
 	// lookalike is the pool whose name this one's was one slip from when it was
@@ -93,7 +97,7 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	}
 
 	step.Next = out.Next
-	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Relaunch: out.Relaunch, Probe: out.IsTrial}
+	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Relaunch: out.Relaunch, Probe: out.IsTrial || out.isProbe}
 	for _, ref := range out.Touched {
 		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: in.causes[ref], BackedOut: out.BackedOut[ref]})
 	}
@@ -118,13 +122,14 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 		problems = slices.Concat(problems, p.doubtName(&in, out.Action), p.pace(live, &step))
 		confirm(&step, live, p.past.Of(in.Sync.Unconfirmed, in.Now), time.Now())
 		p.awaitCompanions(&step)
+		step.Again = sooner(step.Again, out.recheck)
 	} else {
 		step.Again = p.followLeader(&in, out.Action != "")
 	}
 	if step.Withhold {
 		p.pending = nil
 	}
-	if step.Intent.Action == "" {
+	if step.Intent.Action == "" && !out.holdsBack {
 		p.config.Observer.InStep(p.name, in.basis)
 	}
 	step.Findings = journal.Ask(p.config.Journal, func(s *projector.State) *events.Findings { return s.FindingsChange(p.name, problems) })
@@ -149,12 +154,21 @@ func (p *pool) Settled(outcome sync.Outcome) bool {
 	if outcome.Result == events.Applied && !w.IsTrial {
 		p.repairs.written(w.Next, w.basis, w.isRepair, time.Now())
 	}
+	if outcome.Result == events.Applied && w.Relaunch {
+		p.relaunches.written(w.relaunchers, w.basis, time.Now())
+	}
+	if !w.IsTrial && p.room.settled(w.attempt, outcome, time.Now()) {
+		return true
+	}
 	return p.isolator.Settled(&w.Output, outcome)
 }
 
 // Reset implements [sync.PoolPlanner]. A search relies on what was last written,
 // so it starts again.
-func (p *pool) Reset() { p.isolator = Isolator{} }
+func (p *pool) Reset() {
+	p.isolator = Isolator{}
+	p.room = room{}
+}
 
 // snapshot locks the fold only to copy from it, so pools are planned side by side.
 func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
@@ -214,12 +228,17 @@ func (p *pool) lookUpNodePorts(ctx context.Context, pin *events.Pin) error {
 	return nil
 }
 
-// next leaves it to the leader to find out whose change a pool refuses.
+// next leaves it to the leader to find out whose change a pool refuses, and whose
+// has to wait.
 func (p *pool) next(in Input, leads bool) (Output, error) {
-	if leads {
-		return p.isolator.Plan(in)
+	if !leads {
+		return Output{Plan: plan.Make(in.Desired, in.Live, in.Failed)}, nil
 	}
-	return Output{Plan: plan.Make(in.Desired, in.Live, in.Failed)}, nil
+	out, err := p.isolator.Plan(in)
+	if err == nil && !out.IsTrial && len(out.Taints) == 0 {
+		p.delay(&in, &out)
+	}
+	return out, err
 }
 
 func (p *pool) taint(batch []events.Event) error {

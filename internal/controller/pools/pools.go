@@ -1,6 +1,7 @@
 // Package pools tells the syncer what to do with each pool next. It puts the pure
 // plan together with what needs a clock or a server: certificates, the search for
-// a refused change, the pace of repairs, and moves between pools.
+// a refused change, the pace of repairs and relaunches, the room in ZooKeeper, and
+// moves between pools.
 package pools
 
 import (
@@ -43,8 +44,11 @@ type Config struct {
 
 	Resync           time.Duration
 	MinWriteInterval time.Duration
-	// RelaunchTime is how long an instance may take to return from a relaunch.
+	// RelaunchTime is how long an instance may take to return from a relaunch. It
+	// is 0 if the instances are not checked.
 	RelaunchTime time.Duration
+	// MinRelaunchInterval is the least time between two relaunches of a pool, or 0.
+	MinRelaunchInterval time.Duration
 	// MoveDrain is how long an old pool goes on serving an owner that has moved.
 	MoveDrain time.Duration
 	// SizeLimit is how many bytes ZooKeeper allows all pools, or 0.
@@ -70,6 +74,10 @@ type Controller struct {
 	listing atomic.Pointer[listing]
 	// onTrial has the pools whose last write was a trial. Only wake uses it.
 	onTrial map[string]bool
+	// cramped has the names of the pools in which a change waits for room.
+	cramped gosync.Map
+	// timesFreed counts the times that room may have been freed.
+	timesFreed atomic.Int64
 }
 
 // New returns a Controller that does nothing until Run.
@@ -129,6 +137,8 @@ func (c *Controller) wake(batch []events.Event, changes projector.Changes) {
 			delete(c.onTrial, e.Pool)
 		case e.Rollout != nil && c.onTrial[e.Pool]:
 			c.syncer.Wake(e.Pool)
+		case e.Live != nil && len(e.Live.Holdings.Dropped) > 0:
+			c.roomFreed()
 		}
 	}
 }
@@ -166,4 +176,7 @@ func (c *Controller) Holdings(name string, version *edgelbclient.Pool) events.Ho
 }
 
 // ForPool implements [sync.Planner].
-func (c *Controller) ForPool(name string) sync.PoolPlanner { return &pool{Controller: c, name: name} }
+func (c *Controller) ForPool(name string) sync.PoolPlanner {
+	pace := relaunches{interval: c.config.MinRelaunchInterval, checked: c.config.RelaunchTime > 0}
+	return &pool{Controller: c, name: name, relaunches: pace}
+}

@@ -48,6 +48,9 @@ const (
 	EmptyPool           Reason = "EmptyPool"
 	MissingSecret       Reason = "MissingSecret"
 	PolicyBreach        Reason = "PolicyBreach"
+	NoRoom              Reason = "NoRoom"
+	RelaunchPending     Reason = "RelaunchPending"
+	FrequentRelaunches  Reason = "FrequentRelaunches"
 
 	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
 )
@@ -66,6 +69,15 @@ func Breach(owner events.Ref, fault string) events.Problem {
 // IsNotice reports whether p only describes a healthy state. dklb's users
 // expect the Event, but nobody has to act on it, so it is a Normal one.
 func IsNotice(p events.Problem) bool { return p.Reason == string(NoDefaultBackendSpecified) }
+
+// IsDelay reports whether p says why a change waits that the daemon will make later.
+func IsDelay(p events.Problem) bool {
+	return p.Reason == string(NoRoom) || p.Reason == string(RelaunchPending)
+}
+
+// ConcernsAll reports whether p is a problem of a pool that each of its objects is
+// told of.
+func ConcernsAll(p events.Problem) bool { return p.Reason == string(FrequentRelaunches) }
 
 // CompareProblems orders by owner, reason and message.
 func CompareProblems(a, b events.Problem) int {

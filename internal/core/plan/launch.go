@@ -13,11 +13,16 @@ import (
 // versions of a pool: those with a port or a certificate that only one of them
 // has, and those that resized the instances.
 func Relaunchers(desired *model.Pool, before, after *edgelbclient.Pool) map[events.Ref]bool {
+	return relaunchers(desired, before, after, func(launchNeed) bool { return true })
+}
+
+// relaunchers is Relaunchers for some of the ports and certificates.
+func relaunchers(desired *model.Pool, before, after *edgelbclient.Pool, counts func(launchNeed) bool) map[events.Ref]bool {
 	found := map[events.Ref]bool{}
 	was, is := launchNeeds(desired, before), launchNeeds(desired, after)
 	addMissing := func(needs, other map[launchNeed][]events.Ref) {
 		for need, owners := range needs {
-			if other[need] != nil {
+			if other[need] != nil || !counts(need) {
 				continue
 			}
 			for _, ref := range owners {

@@ -107,6 +107,9 @@ func (s *State) applyPool(e *events.Event) {
 			p.findings.add(problem.Owner, problem)
 			s.changedOwners.add(problem.Owner)
 		}
+		if slices.ContainsFunc(e.Findings.Cleared, model.ConcernsAll) || slices.ContainsFunc(e.Findings.Raised, model.ConcernsAll) {
+			maps.Copy(s.changedOwners, s.members[e.Pool])
+		}
 	case events.PoolFailing, events.PoolRecovered:
 		p.Failing = e.Reason
 		maps.Copy(s.changedOwners, s.members[e.Pool])
@@ -240,6 +243,19 @@ func (p *pool) refuses(ref events.Ref) bool {
 	for problem := range p.findings[ref] {
 		switch model.Reason(problem.Reason) {
 		case model.PortConflict, model.RouteConflict, model.HostConflict, model.RouteHidden, model.SecretReflectionError:
+			return true
+		}
+	}
+	return false
+}
+
+// delays reports whether the pool, which may be nil, has a change of the owner's wait.
+func (p *pool) delays(ref events.Ref) bool {
+	if p == nil {
+		return false
+	}
+	for problem := range p.findings[ref] {
+		if model.IsDelay(problem) {
 			return true
 		}
 	}

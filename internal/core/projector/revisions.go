@@ -175,6 +175,8 @@ func (s *State) progress(o *owner, t *translation) model.Progress {
 		progress.Behind = "its pool is pinned to revision " + p.Pin.Pin.Revision
 	case p != nil && p.Failing != "":
 		progress.Behind = "its pool is failing: " + p.Failing
+	case p.delays(o.Ref):
+		progress.Behind = "its last change waits for a relaunch, or for room in Edge-LB"
 	}
 
 	switch {

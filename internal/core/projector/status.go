@@ -76,6 +76,12 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 	}
 	if p := s.pools[o.Target]; p != nil {
 		problems = slices.AppendSeq(problems, maps.Keys(p.findings[o.Ref]))
+		for problem := range p.findings[events.Ref{}] {
+			if model.ConcernsAll(problem) {
+				problem.Owner = o.Ref
+				problems = append(problems, problem)
+			}
+		}
 		if p.Failing != "" && t.State == model.Active {
 			problems = append(problems, PoolFailure(o.Ref, o.Target, p.Failing))
 		}

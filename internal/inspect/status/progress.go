@@ -66,7 +66,7 @@ func (pp *poolProgress) unsent(v Verdict) Verdict {
 	if pin := pp.state.Pin(pp.name); pin != nil {
 		return v.at(Stuck, "pool %q is pinned to revision %s by %s; \"edgesync resume %s\" lifts that", pp.name, pin.Pin.Revision, pin.By, pp.name)
 	}
-	why := cmp.Or(pp.state.Daemon().Stale, pp.state.Daemon().Held, pp.Failing, "its write is due")
+	why := cmp.Or(pp.state.Daemon().Stale, pp.state.Daemon().Held, pp.Failing, pp.delay(v.Object), "its write is due")
 	if standby := pp.state.Daemon().Standby; standby != "" {
 		why += "; this is a standby: " + standby
 	}
@@ -74,6 +74,20 @@ func (pp *poolProgress) unsent(v Verdict) Verdict {
 		why += "; " + v.Problems[i].Message
 	}
 	return v.at(Waiting, "pool %q does not have the change yet: %s", pp.name, why)
+}
+
+// delay says why the daemon has an object's change wait, or anyone's if ref is zero.
+func (pp *poolProgress) delay(ref events.Ref) string {
+	for _, p := range pp.state.Findings(pp.name) {
+		switch {
+		case !model.IsDelay(p):
+		case p.Owner == ref:
+			return p.Message
+		case ref == events.Ref{}:
+			return fmt.Sprintf("%s: %s", p.Owner, p.Message)
+		}
+	}
+	return ""
 }
 
 // sent is the verdict on a change that Edge-LB has.
@@ -104,8 +118,9 @@ func (pp *poolProgress) owner(ref events.Ref) Verdict {
 	// a fresh plan replace them.
 	found := pp.state.Findings(pp.name)
 	v.Problems = slices.DeleteFunc(st.Problems, func(p events.Problem) bool {
-		// Only the daemon's own plan can find these two.
-		replanned := slices.Contains(found, p) && !hasReason(model.SecretReflectionError, model.PoolNameWarning)(p)
+		// Only the daemon's own plan can find these.
+		daemonOnly := model.IsDelay(p) || hasReason(model.SecretReflectionError, model.PoolNameWarning)(p)
+		replanned := slices.Contains(found, p) && !daemonOnly
 		return replanned || p == projector.PoolFailure(ref, pp.name, pp.Failing)
 	})
 	v.Problems = append(v.Problems, slices.DeleteFunc(slices.Clone(pp.next.Problems), func(p events.Problem) bool { return p.Owner != ref })...)

@@ -119,7 +119,7 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 			object.MovesTo = st.Pool
 		}
 		pool.Objects = append(pool.Objects, object)
-		pool.Problems = append(pool.Problems, st.Problems...)
+		pool.Problems = append(pool.Problems, slices.DeleteFunc(st.Problems, model.ConcernsAll)...)
 	}
 	slices.SortFunc(pool.Objects, func(a, b Object) int { return a.Compare(b.Ref) })
 	slices.SortFunc(pool.Problems, model.CompareProblems)

@@ -160,7 +160,8 @@ func (p *process) options() (daemon.Options, error) {
 			RequestGuards: true,
 		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
-		Resync: resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
+		MinRelaunchInterval: time.Second,
+		Resync:              resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
 		ReloadGrace: time.Second, RemovalLimit: projector.RemovalLimit{Percent: 50, Count: 2},
 	}
 	if p.scenario.Policy {

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -83,10 +84,13 @@ func (s *Server) snapshots() []pool {
 	return pools
 }
 
+// zooKeeperLimit is the most that one node holds by default.
+const zooKeeperLimit = 1 << 20
+
 // store creates or replaces a pool. The caller holds s.mu.
 func (s *Server) store(rev revision) (relaunched bool, _ *apiError) {
 	name := rev.doc.Name
-	if limit := s.opts.StorageLimit; limit > 0 {
+	if limit := cmp.Or(s.opts.StorageLimit, zooKeeperLimit); limit > 0 {
 		size := len(rev.stored)
 		for _, other := range s.pools {
 			if other.name != name {

@@ -44,7 +44,7 @@ type Options struct {
 	// at every depth, numbers verbatim, instead of being dropped.
 	KeepUnknownFields bool
 	// StorageLimit is how many bytes all pools may take together, as they share
-	// one ZooKeeper node of about 1 MB. Zero means no limit.
+	// one ZooKeeper node of 1 MiB. Zero means that, and a negative number no limit.
 	StorageLimit int
 	// FollowCount gives a pool as many instances as its count asks for. Without
 	// it a pool has at most one.

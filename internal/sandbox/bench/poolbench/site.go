@@ -37,7 +37,7 @@ type site struct {
 // newSite does not hand the World the cluster: following 10,000 node ports would
 // cost more than what is measured.
 func newSite(o bench.Options, k *api, proxies, secretStore bool) (*site, error) {
-	options := world.Options{Binary: o.Binary, DCOS: secretStore, EdgeLB: standin.Options{WriteLatency: writeLatency}}
+	options := world.Options{Binary: o.Binary, DCOS: secretStore, EdgeLB: standin.Options{WriteLatency: writeLatency, StorageLimit: -1}}
 	var err error
 	if proxies {
 		if options.EdgeLB.HAProxy, err = tools.Find(tools.HAProxy); err != nil {
@@ -61,7 +61,7 @@ func newSite(o bench.Options, k *api, proxies, secretStore bool) (*site, error) 
 }
 
 func (s *site) start() (err error) {
-	s.daemon, err = s.StartDaemon(s.flags...)
+	s.daemon, err = s.StartDaemon(append([]string{"--min-relaunch-interval=0"}, s.flags...)...)
 	return err
 }
 

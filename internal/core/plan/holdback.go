@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
+)
+
+// Holdback is what a plan leaves for a later write.
+type Holdback struct {
+	// Owners keep their live entries.
+	Owners map[events.Ref]bool
+	// Secrets says that the pool's list of secrets stays as it is. A certificate
+	// that is being served then stands in for its next version.
+	Secrets bool
+}
+
+var errUploadWaits = errors.New("it waits for the pool's next relaunch")
+
+// Hold is like Make, less what is held back. It never deletes the pool.
+func Hold(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, h Holdback) Plan {
+	trial := Trial{Through: make(map[events.Ref]bool, len(desired.Owners))}
+	for i := range desired.Owners {
+		ref := desired.Owners[i].Ref
+		trial.Through[ref] = !h.Owners[ref]
+	}
+	plan := Try(desired, live, failed, trial)
+	if !h.Secrets || !plan.Relaunch {
+		return plan
+	}
+
+	if len(plan.Uploads) > 0 {
+		missing := map[string]error{}
+		maps.Copy(missing, failed)
+		for _, upload := range plan.Uploads {
+			missing[upload.Path] = errUploadWaits
+		}
+		plan = Try(desired, live, missing, trial)
+	}
+	next := *plan.Next
+	next.Secrets = live.Secrets
+	plan.Next = &next
+	plan.Relaunch = live.Relaunches(&next)
+	if next.Equal(live) {
+		plan.Action = ""
+		plan.Next = live
+	}
+	return plan
+}
+
+// These are about the bytes that Edge-LB stores besides the names and lines.
+const (
+	entryBytes   = 40
+	backendBytes = 250
+	serverBytes  = 200
+)
+
+// Growth estimates by how many bytes each owner's entries grow between two
+// versions of a pool, either of which may be nil. It is fit only for ordering.
+func Growth(names model.Names, before, after *edgelbclient.Pool) map[events.Ref]int {
+	growth := map[events.Ref]int{}
+	for ref, s := range sharesOf(names, before) {
+		growth[ref] -= s.size()
+	}
+	for ref, s := range sharesOf(names, after) {
+		growth[ref] += s.size()
+	}
+	return growth
+}
+
+func (s *share) size() (size int) {
+	length := func(texts []string) (n int) {
+		for _, text := range texts {
+			n += len(text)
+		}
+		return n
+	}
+	for i := range s.entries {
+		size += entryBytes + length(s.entries[i].text[:])
+	}
+	for _, b := range s.backends {
+		size += backendBytes + len(b.Name) + length(b.MiscStrs) + serverBytes*len(b.Services)
+	}
+	return size
+}
