@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -10,8 +9,8 @@ import (
 )
 
 // Relaunchers returns the owners that account for a relaunch between two
-// versions of a pool: those with a port or a certificate that only one of them
-// has, and those that resized the instances.
+// versions of a pool: those with a port, a certificate or a size that only one of
+// them has.
 func Relaunchers(desired *model.Pool, before, after *edgelbclient.Pool) map[events.Ref]bool {
 	return relaunchers(desired, before, after, func(launchNeed) bool { return true })
 }
@@ -32,19 +31,14 @@ func relaunchers(desired *model.Pool, before, after *edgelbclient.Pool, counts f
 	}
 	addMissing(was, is)
 	addMissing(is, was)
-	for i := range desired.Owners {
-		o := &desired.Owners[i]
-		if setCPUs(o, before, after) || setMemory(o, before, after) {
-			found[o.Ref] = true
-		}
-	}
 	return found
 }
 
-// launchNeed is a port, a frontend with a dynamic one, or a certificate's file.
+// launchNeed is a port, a frontend with a dynamic one, a certificate's file, or
+// the CPUs or memory that an owner has set.
 type launchNeed struct {
-	port           int
-	frontend, file string
+	port                 int
+	frontend, file, size string
 }
 
 // launchNeeds returns what a pool's instances are launched with, and for whom.
@@ -59,6 +53,12 @@ func launchNeeds(desired *model.Pool, pool *edgelbclient.Pool) map[launchNeed][]
 	}
 	for i := range pool.HAProxy.Frontends {
 		needs[portOf(&pool.HAProxy.Frontends[i])] = []events.Ref{} // it may be only an operator's
+	}
+	for _, s := range newPlanner(desired, nil).settingsIn(pool) {
+		if s.key == "cpus" || s.key == "memory" {
+			need := launchNeed{size: s.key + " " + s.value}
+			needs[need] = append(needs[need], s.owner.Ref)
+		}
 	}
 	ours := entriesOf(desired, pool).HAProxy.Frontends
 	for i := range ours {
@@ -80,43 +80,4 @@ func launchNeeds(desired *model.Pool, pool *edgelbclient.Pool) map[launchNeed][]
 		}
 	}
 	return needs
-}
-
-// setCPUs reports whether an owner states the CPUs that a pool has changed to.
-func setCPUs(o *model.Owner, before, after *edgelbclient.Pool) bool {
-	return changedTo(o.Spec.CPUs, before.CPUs, after.CPUs, serverCPUs)
-}
-
-func setMemory(o *model.Owner, before, after *edgelbclient.Pool) bool {
-	return changedTo(o.Spec.Memory, before.Mem, after.Mem, serverMemory)
-}
-
-func changedTo[T int | float64](stated *T, before, after, zero T) bool {
-	return stated != nil && cmp.Or(before, zero) != cmp.Or(after, zero) && cmp.Or(*stated, zero) == cmp.Or(after, zero)
-}
-
-// sizes are settings of a pool to put back. A zero one stays as it is.
-type sizes struct {
-	cpus   float64
-	memory int
-}
-
-// baseSizes returns what Base had of the settings that the owners in Back have
-// changed.
-func (t Trial) baseSizes(desired *model.Pool, live *edgelbclient.Pool) (s sizes) {
-	for i := range desired.Owners {
-		o := &desired.Owners[i]
-		if t.Back[o.Ref] && setCPUs(o, t.Base, live) {
-			s.cpus = cmp.Or(t.Base.CPUs, serverCPUs)
-		}
-		if t.Back[o.Ref] && setMemory(o, t.Base, live) {
-			s.memory = cmp.Or(t.Base.Mem, serverMemory)
-		}
-	}
-	return s
-}
-
-func (s sizes) restore(next *edgelbclient.Pool) {
-	next.CPUs = cmp.Or(s.cpus, next.CPUs)
-	next.Mem = cmp.Or(s.memory, next.Mem)
 }

@@ -140,9 +140,7 @@ type planner struct {
 	// owner has a recording.
 	pinned bool
 	// trying says that this is a trial, which never deletes the pool.
-	trying bool
-	// earlier has the sizes that a back-out returns to.
-	earlier sizes
+	trying  bool
 	matcher routing.Matcher
 
 	// lost is what the log has of a pool that has vanished, or nil.
@@ -270,7 +268,6 @@ func (p *planner) next() *edgelbclient.Pool {
 	next.Secrets = p.secrets(&next)
 	p.liveSettings = p.settingsIn(p.live)
 	p.balance(&next)
-	p.earlier.restore(&next)
 	p.resize(&next)
 	p.reportMismatches()
 	p.reviewSources(&next)

@@ -155,3 +155,9 @@ func TestManyHostsShareALineAgainstMisdirection(t *testing.T) {
 		t.Errorf("the operator's frontend is left with %q", lines)
 	}
 }
+func TestGuarantee12TheOldPoolOfAMoveIsRestrictedToo(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("open", "h.test / a"), scene.Ingress("admin", "h.test /admin a"))
+	s.sync(restrictedIngress("admin", "h.test /admin a").Config("name: other"))
+	s.wantAdmitted("h.test/admin", office, "h.test//admin", office, "h.test/", everyone)
+}

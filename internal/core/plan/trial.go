@@ -28,14 +28,11 @@ type Trial struct {
 // Try is like Make, within the bounds of a trial.
 func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, t Trial) Plan {
 	var entries earlierEntries
-	var earlier sizes
 	if len(t.Back) > 0 {
-		earlier = t.baseSizes(desired, live)
 		entries = t.baseEntries(desired, live)
 	}
 	plan := makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
-		p.earlier = earlier
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
 				o.treatment = kept
