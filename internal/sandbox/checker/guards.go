@@ -86,11 +86,11 @@ func (r request) stoppedBy(b *backend, action string) bool {
 
 // checkGuards sees that no outsider reaches a restricted route's Service, and that
 // no plain request reaches an Ingress that redirects.
-func (s *survey) checkGuards(name string) *Violation {
+func (s *inspection) checkGuards(name string) *Violation {
 	p := s.pools[name]
 	for _, e := range s.entries(p) {
 		b := p.backend(e.backend)
-		if b == nil || e.isFallback() || e.owner.Kind != "Ingress" || s.standing(name, e.owner) != active {
+		if b == nil || e.isFallback() || e.owner.Kind != "Ingress" || s.treatment(name, e.owner) != active {
 			continue
 		}
 		o := s.objects[e.owner]
@@ -103,7 +103,7 @@ func (s *survey) checkGuards(name string) *Violation {
 		}
 	}
 	for _, o := range s.owners {
-		if o.Ingress == nil || !o.restricted() || s.standing(name, o.Ref) != active {
+		if o.Ingress == nil || !o.restricted() || s.treatment(name, o.Ref) != active {
 			continue
 		}
 		for _, e := range s.entries(p) {
@@ -120,7 +120,7 @@ func (s *survey) checkGuards(name string) *Violation {
 
 // checkSiblings sends the requests that a restricted entry gets, in other
 // spellings and to every port.
-func (s *survey) checkSiblings(name string, closed entry) *Violation {
+func (s *inspection) checkSiblings(name string, closed entry) *Violation {
 	p := s.pools[name]
 	r := requestsFor([]*Object{s.objects[closed.owner]})
 	for _, host := range r.hosts {
@@ -146,7 +146,7 @@ func (s *survey) checkSiblings(name string, closed entry) *Violation {
 
 // isClosedEverywhere reports whether a request is a restricted rule's, and no
 // other rule of the pool could be meant as an exception for it.
-func (s *survey) isClosedEverywhere(p *pool, closed entry, host, path string) bool {
+func (s *inspection) isClosedEverywhere(p *pool, closed entry, host, path string) bool {
 	takes := func(e entry) bool { return e.rule.pathReg != "" && e.rule.takesHost(host) && e.rule.takesPath(path) }
 	return takes(closed) && !slices.ContainsFunc(s.entries(p), func(e entry) bool {
 		if e.owner == closed.owner || !e.rule.takesHost(host) {
@@ -162,7 +162,7 @@ func (s *survey) isClosedEverywhere(p *pool, closed entry, host, path string) bo
 }
 
 // entryFor returns the cluster's entry that a frontend chooses for a request.
-func (s *survey) entryFor(f *frontend, host, path string) (entry, bool) {
+func (s *inspection) entryFor(f *frontend, host, path string) (entry, bool) {
 	for _, e := range s.entriesOn(f) {
 		if e.rule.takesHost(host) && e.rule.takesPath(path) {
 			return e, e.owner.Kind == "Ingress"

@@ -10,7 +10,7 @@ import (
 // daemon's log pins it to, or nil. The daemon is the leader.
 func (d *Daemon) Pinned() *Violation {
 	defer d.lock()()
-	s := &survey{Daemon: d, log: d.fold(len(d.records))}
+	s := &inspection{Daemon: d, log: d.fold(len(d.records))}
 	for _, name := range slices.Sorted(maps.Keys(s.log.pinned)) {
 		if v := s.checkPin(name, d.pools[name]); v != nil {
 			return v
@@ -21,7 +21,7 @@ func (d *Daemon) Pinned() *Violation {
 
 // checkPin holds a version of a pinned pool against the revision as some log
 // recorded it, and so does not trust the pin's own copy.
-func (s *survey) checkPin(name string, p *pool) *Violation {
+func (s *inspection) checkPin(name string, p *pool) *Violation {
 	id := s.log.pinned[name]
 	revision := s.revisions[id]
 	if revision == nil {

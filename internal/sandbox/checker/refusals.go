@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func (s *survey) checkBadObjects() *Violation {
+func (s *inspection) checkBadObjects() *Violation {
 	for _, ref := range slices.SortedFunc(maps.Keys(s.objects), Ref.Compare) {
 		o := s.objects[ref]
 		switch {
@@ -23,7 +23,7 @@ func (s *survey) checkBadObjects() *Violation {
 
 // checkTaints finds a taint for which no refused Ingress is to blame. One that is
 // shared with such an Ingress is fair, since routes may pass between the two.
-func (s *survey) checkTaints() *Violation {
+func (s *inspection) checkTaints() *Violation {
 	taints := slices.DeleteFunc(slices.Clone(s.records), func(r *record) bool { return r.Type != "owner.tainted" })
 	blamed := map[time.Time]bool{}
 	for _, r := range taints {
@@ -39,7 +39,7 @@ func (s *survey) checkTaints() *Violation {
 
 // checkBackedOut finds a pool that is left with a config which its instances are
 // known to refuse, for the sake of objects that the daemon could back out.
-func (s *survey) checkBackedOut(name string) *Violation {
+func (s *inspection) checkBackedOut(name string) *Violation {
 	var culprit Ref
 	for _, f := range s.pools[name].frontends {
 		for _, r := range f.rules {
@@ -60,7 +60,7 @@ func (s *survey) checkBackedOut(name string) *Violation {
 
 // checkRelaunched finds a pool whose instance is known to stay away for the sake
 // of a Service that the daemon could back out.
-func (s *survey) checkRelaunched(name string) *Violation {
+func (s *inspection) checkRelaunched(name string) *Violation {
 	f := s.pools[name].frontendOn(UnofferedPort)
 	staysAway := s.log.verdicts[name] == "tainted" || s.log.verdicts[name] == "published"
 	if f == nil || !staysAway {

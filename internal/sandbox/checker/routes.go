@@ -93,9 +93,9 @@ func byRank(a, b claim) int {
 }
 
 // guests returns the active Ingresses that are served on a frontend, oldest first.
-func (s *survey) guests(pool string, f *frontend) (guests []*Object) {
+func (s *inspection) guests(pool string, f *frontend) (guests []*Object) {
 	for _, o := range s.owners {
-		if o.Ingress != nil && s.standing(pool, o.Ref) == active && slices.Contains(o.listeners(), f.listener) {
+		if o.Ingress != nil && s.treatment(pool, o.Ref) == active && slices.Contains(o.listeners(), f.listener) {
 			// One without a certificate may make do with those of others.
 			if f.protocol == "HTTP" || s.certificate(o) != "" || slices.ContainsFunc(s.entriesOn(f), func(e entry) bool { return e.owner == o.Ref }) {
 				guests = append(guests, o)
@@ -143,7 +143,7 @@ func claims(guests []*Object, r requests, taken map[reach]bool, held map[reach]s
 
 // checkRoutes tries each request on the cluster's share of each frontend. Rules
 // of others may come first, which is their right.
-func (s *survey) checkRoutes(name string) *Violation {
+func (s *inspection) checkRoutes(name string) *Violation {
 	r := requestsFor(s.owners)
 	for _, f := range s.pools[name].frontends {
 		guests := s.granted(name, f, s.guests(name, f), r)
@@ -154,12 +154,12 @@ func (s *survey) checkRoutes(name string) *Violation {
 		taken := map[reach]bool{}
 		held := map[reach]string{}
 		reaches := make([]reach, len(entries))
-		standings := make([]standing, len(entries))
+		treatments := make([]treatment, len(entries))
 		for i, e := range entries {
 			reaches[i] = r.reach(e.rule.takesHost, e.rule.takesPath, e.rule.pathReg == "")
-			standings[i] = s.standing(name, e.owner)
+			treatments[i] = s.treatment(name, e.owner)
 			if !e.isDefault() && !e.isFallback() && !slices.Contains(reaches[:i], reaches[i]) {
-				taken[reaches[i]] = standings[i] == kept
+				taken[reaches[i]] = treatments[i] == kept
 				held[reaches[i]] = e.owner.Namespace
 			}
 		}
@@ -184,10 +184,10 @@ func (s *survey) checkRoutes(name string) *Violation {
 				if isMiss && byRestOfHost && s.mayBeFenced(name, entries, host) {
 					continue
 				}
-				if backend != "" && standings[got] != active {
+				if backend != "" && treatments[got] != active {
 					// What is only kept has lost its rank, but it is no default over a rule.
-					if isRule := !entries[got].isDefault(); isRule && (standings[got] == kept || want < 0 || wanted[want].reach != reaches[got]) ||
-						!isRule && want < 0 && (standings[got] == kept || should == "") {
+					if isRule := !entries[got].isDefault(); isRule && (treatments[got] == kept || want < 0 || wanted[want].reach != reaches[got]) ||
+						!isRule && want < 0 && (treatments[got] == kept || should == "") {
 						continue
 					}
 				}
@@ -197,7 +197,7 @@ func (s *survey) checkRoutes(name string) *Violation {
 			}
 		}
 		for i, e := range entries {
-			if got, want := s.pools[name].backend(e.backend).sendsTo(), nodePortOf(s.objects, e.target); standings[i] == active && got != want {
+			if got, want := s.pools[name].backend(e.backend).sendsTo(), nodePortOf(s.objects, e.target); treatments[i] == active && got != want {
 				return broken(Routing, "%s of pool %q sends to node port %d, but its Service has %d", e.backend, name, got, want)
 			}
 		}
@@ -207,7 +207,7 @@ func (s *survey) checkRoutes(name string) *Violation {
 
 // hidden reports whether a claim has its rule, but behind an unmanaged one that
 // takes a request of its, and its owner has been told.
-func (s *survey) hidden(pool string, f *frontend, c claim, r requests, host, path string) bool {
+func (s *inspection) hidden(pool string, f *frontend, c claim, r requests, host, path string) bool {
 	hider := slices.IndexFunc(f.rules, func(other rule) bool { return !s.manages(other) && other.takesHost(host) && other.takesPath(path) })
 	return hider >= 0 && s.log.finds(pool, c.owner.Ref, "RouteHidden") && slices.ContainsFunc(f.rules[hider:], func(own rule) bool {
 		return own.backend == s.backendName(c.owner.Ref, c.path.Backend) && r.reach(own.takesHost, own.takesPath, own.pathReg == "") == c.reach

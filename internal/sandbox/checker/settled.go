@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// standing is what an owner's entries in one pool are entitled to.
-type standing int
+// treatment is what an owner's entries in one pool are entitled to.
+type treatment int
 
 const (
 	// gone entries should not be there.
-	gone standing = iota
+	gone treatment = iota
 	// active ones follow the owner's spec.
 	active
 	// kept ones stay as they are, and outrank others.
@@ -20,9 +20,9 @@ const (
 	orphaned
 )
 
-// survey holds a cluster's objects against the pools. It asks the leader's log
+// inspection holds a cluster's objects against the pools. It asks the leader's log
 // only for what the objects cannot tell.
-type survey struct {
+type inspection struct {
 	*Daemon
 	log     *state
 	objects map[Ref]*Object
@@ -36,7 +36,7 @@ type survey struct {
 // faults have stopped and no pool is pinned, or nil. The daemon is the leader.
 func (d *Daemon) Settled() *Violation {
 	defer d.lock()()
-	s := &survey{Daemon: d, log: d.fold(len(d.records)), objects: map[Ref]*Object{}, targets: map[Ref]string{}}
+	s := &inspection{Daemon: d, log: d.fold(len(d.records)), objects: map[Ref]*Object{}, targets: map[Ref]string{}}
 	for ref := range d.history {
 		s.objects[ref] = d.object(ref)
 		if s.objects[ref].owns() {
@@ -67,7 +67,7 @@ func (d *Daemon) Settled() *Violation {
 
 // poolOf returns the pool that an owner names or, for one that names none, a
 // pool that has it or in which it has lost.
-func (s *survey) poolOf(o *Object, pools []string) string {
+func (s *inspection) poolOf(o *Object, pools []string) string {
 	if config, _ := o.config(); config.Name != "" {
 		return config.Name
 	}
@@ -82,7 +82,7 @@ func (s *survey) poolOf(o *Object, pools []string) string {
 	return home
 }
 
-func (s *survey) standing(pool string, ref Ref) standing {
+func (s *inspection) treatment(pool string, ref Ref) treatment {
 	o := s.objects[ref]
 	switch {
 	case !o.owns() && !s.log.known[ref]:
@@ -104,7 +104,7 @@ func (s *survey) standing(pool string, ref Ref) standing {
 }
 
 // cannotMove reports whether an owner's pool does not serve it in full.
-func (s *survey) cannotMove(o *Object) bool {
+func (s *inspection) cannotMove(o *Object) bool {
 	to := s.targets[o.Ref]
 	return s.log.finds(to, o.Ref, "PortConflict", "RouteConflict", "HostConflict", "RouteHidden") ||
 		o.Ingress != nil && len(o.Ingress.TLS) > 0 && s.certificate(o) == "" ||
@@ -113,7 +113,7 @@ func (s *survey) cannotMove(o *Object) bool {
 }
 
 // certificate returns the PEM that an Ingress should be served with, or "".
-func (s *survey) certificate(o *Object) string {
+func (s *inspection) certificate(o *Object) string {
 	if s.isTold(s.targets[o.Ref], o.Ref, "the certificate") {
 		return ""
 	}
@@ -125,7 +125,7 @@ func (s *survey) certificate(o *Object) string {
 	return ""
 }
 
-func (s *survey) checkLog() *Violation {
+func (s *inspection) checkLog() *Violation {
 	for _, name := range slices.Sorted(maps.Keys(s.open)) {
 		return broken(PastUnchanged, "intent %d for pool %q is never settled", s.open[name].Seq, name)
 	}
@@ -139,7 +139,7 @@ func (s *survey) checkLog() *Violation {
 
 // managedOn returns the cluster's entries on a frontend, less those that its log
 // cannot tell from an operator's.
-func (s *survey) managedOn(pool string, f *frontend) []entry {
+func (s *inspection) managedOn(pool string, f *frontend) []entry {
 	all := s.entriesOn(f)
 	if _, ours := s.maker(f); ours {
 		return all
@@ -154,17 +154,17 @@ func (s *survey) managedOn(pool string, f *frontend) []entry {
 	})
 }
 
-func (s *survey) checkLeftovers(name string) *Violation {
+func (s *inspection) checkLeftovers(name string) *Violation {
 	p := s.pools[name]
 	for _, f := range p.frontends {
 		for _, e := range s.managedOn(name, f) {
-			standing := s.standing(name, e.owner)
-			if o := s.objects[e.owner]; standing == gone || standing == active && !slices.Contains(o.listeners(), e.on) {
+			treatment := s.treatment(name, e.owner)
+			if o := s.objects[e.owner]; treatment == gone || treatment == active && !slices.Contains(o.listeners(), e.on) {
 				return broken(Routing, "pool %q still has %s, which %s does not ask for", name, e, e.owner)
 			}
 		}
 		maker, ours := s.maker(f)
-		if ours && len(f.rules)+len(f.lines) == 0 && f.fallthru == "" && s.standing(name, maker) == gone {
+		if ours && len(f.rules)+len(f.lines) == 0 && f.fallthru == "" && s.treatment(name, maker) == gone {
 			return broken(Routing, "pool %q still has the empty frontend %s", name, f.name)
 		}
 	}
@@ -172,9 +172,9 @@ func (s *survey) checkLeftovers(name string) *Violation {
 }
 
 // checkPorts sees that an active owner has its ports, or has lost them fairly.
-func (s *survey) checkPorts(o *Object) *Violation {
+func (s *inspection) checkPorts(o *Object) *Violation {
 	name := s.targets[o.Ref]
-	if s.standing(name, o.Ref) != active {
+	if s.treatment(name, o.Ref) != active {
 		return nil
 	}
 	p := s.pools[name]
@@ -195,8 +195,8 @@ func (s *survey) checkPorts(o *Object) *Violation {
 		}
 		// A live frontend's protocol wins, and among one namespace's Services the oldest.
 		fair := slices.ContainsFunc(holders, func(e entry) bool {
-			standing := s.standing(name, e.owner)
-			return standing == kept || standing == active && (f.listener != l || e.owner.Namespace != o.Namespace || byAge(s.objects[e.owner], o) <= 0)
+			treatment := s.treatment(name, e.owner)
+			return treatment == kept || treatment == active && (f.listener != l || e.owner.Namespace != o.Namespace || byAge(s.objects[e.owner], o) <= 0)
 		}) || f.listener != l && len(s.guests(name, f)) > 0
 		if !fair {
 			return broken(Routing, "port %d of pool %q is with %s, and not with %s", l.port, name, f.name, o.Ref)
@@ -208,7 +208,7 @@ func (s *survey) checkPorts(o *Object) *Violation {
 	return nil
 }
 
-func (s *survey) checkCertificates(name string) *Violation {
+func (s *inspection) checkCertificates(name string) *Violation {
 	p := s.pools[name]
 	for _, f := range p.frontends {
 		if f.protocol != "HTTPS" {

@@ -160,7 +160,7 @@ func (w *Write) shares(namespace, host string) bool {
 }
 
 // isTold reports whether the log has a HostConflict of an owner's that starts so.
-func (s *survey) isTold(pool string, owner Ref, start string) bool {
+func (s *inspection) isTold(pool string, owner Ref, start string) bool {
 	for f := range s.log.findings[pool] {
 		if f.Owner == owner && f.Reason == "HostConflict" && strings.HasPrefix(f.Message, start) {
 			return true
@@ -171,7 +171,7 @@ func (s *survey) isTold(pool string, owner Ref, start string) bool {
 
 // granted returns the guests less their rules that are refused, where they are
 // told so and another namespace does have that host.
-func (s *survey) granted(pool string, f *frontend, guests []*Object, r requests) (all []*Object) {
+func (s *inspection) granted(pool string, f *frontend, guests []*Object, r requests) (all []*Object) {
 	for _, o := range guests {
 		refused := func(rule HostRule) bool {
 			if rule.Host == "" {
@@ -198,7 +198,7 @@ func (s *survey) granted(pool string, f *frontend, guests []*Object, r requests)
 
 // mayBeFenced reports whether a frontend has to keep a host's misses from some
 // other namespace.
-func (s *survey) mayBeFenced(pool string, entries []entry, host string) bool {
+func (s *inspection) mayBeFenced(pool string, entries []entry, host string) bool {
 	holders := namespacesWith(s.entries(s.pools[pool]), host)
 	return slices.ContainsFunc(entries, func(e entry) bool {
 		return e.takesAnyHost() && slices.ContainsFunc(holders, func(namespace string) bool { return namespace != e.owner.Namespace })
@@ -207,7 +207,7 @@ func (s *survey) mayBeFenced(pool string, entries []entry, host string) bool {
 
 // defaultGuest returns the guest whose default backend is the frontend's, or nil.
 // The namespace that has it keeps it.
-func (s *survey) defaultGuest(f *frontend, guests []*Object) (chosen *Object) {
+func (s *inspection) defaultGuest(f *frontend, guests []*Object) (chosen *Object) {
 	live, _ := s.target(f.fallthru)
 	for _, o := range guests {
 		switch {

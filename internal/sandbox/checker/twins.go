@@ -23,12 +23,12 @@ func nodePortOf(objects map[Ref]*Object, t target) int {
 }
 
 // checkTwins sees that each ClusterIP Service of an active owner's routes has a twin.
-func (s *survey) checkTwins() *Violation {
+func (s *inspection) checkTwins() *Violation {
 	for _, name := range slices.Sorted(maps.Keys(s.pools)) {
 		for _, f := range s.pools[name].frontends {
 			for _, e := range s.managedOn(name, f) {
 				lacksTwin := s.objects[e.service].needsTwin() && nodePortOf(s.objects, e.target) == 0
-				if lacksTwin && s.standing(name, e.owner) == active {
+				if lacksTwin && s.treatment(name, e.owner) == active {
 					return broken(Routing, "%s has no twin, although pool %q has %s", e.service, name, e)
 				}
 			}

@@ -163,7 +163,7 @@ func (w *Write) hadOnce(e entry) bool {
 // says of it.
 func (w *Write) checkOwners() *Violation {
 	if w.basis.pinned[w.pool] != "" {
-		return (&survey{Daemon: w.Daemon, log: w.basis}).checkPin(w.pool, w.to)
+		return (&inspection{Daemon: w.Daemon, log: w.basis}).checkPin(w.pool, w.to)
 	}
 	before := w.entries(w.from)
 	after := w.entries(w.to)
