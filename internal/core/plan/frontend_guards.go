@@ -92,13 +92,14 @@ func (p *planner) misdirectionLines(f *edgelbclient.Frontend, all []edgelbclient
 }
 
 // servicesByHost returns the Services to which the cluster's rules send each host.
+// A rule for an ACME challenge does not say who serves its host.
 func (p *planner) servicesByHost(frontends []edgelbclient.Frontend) map[string][]events.Ref {
 	services := map[string][]events.Ref{}
 	for i := range frontends {
 		for j := range frontends[i].LinkBackend.Map {
 			r := &frontends[i].LinkBackend.Map[j]
 			_, service, ofCluster := p.names.Unscoped().BackendOwner(r.Backend)
-			if !ofCluster || !looksGenerated(r) {
+			if !ofCluster || !looksGenerated(r) || pattern.IsChallenge(r.PathReg) {
 				continue
 			}
 			host, _ := hostOf(r)

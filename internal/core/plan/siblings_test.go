@@ -161,3 +161,10 @@ func TestGuarantee12TheOldPoolOfAMoveIsRestrictedToo(t *testing.T) {
 	s.sync(restrictedIngress("admin", "h.test /admin a").Config("name: other"))
 	s.wantAdmitted("h.test/admin", office, "h.test//admin", office, "h.test/", everyone)
 }
+
+func TestASolverLeavesItsHostToTheDefault(t *testing.T) {
+	s := newTLSStage(t)
+	s.sync(withTLS(scene.Ingress("app").Default("a"), "x"))
+	s.sync(scene.Ingress("solver", "h.test ~/.well-known/acme-challenge/token b"))
+	s.wantAdmitted("https://h.test/", everyone)
+}
