@@ -128,6 +128,12 @@ func (r *room) ration(in *Input, out *Output) {
 	if len(try.sent) < len(changes) {
 		h := allBut(try.sent, changes, out.holdback)
 		out.holdBack(plan.Hold(in.Desired, in.Live, in.Failed, h), h)
+	} else if try.isControl || try.isRetry || r.searching {
+		// What does not fit may be guard lines that are for none of the changes.
+		lean := plan.Hold(in.Desired, in.Live, in.Failed, out.holdback)
+		if lean.Action == events.Update && !lean.Next.Equal(out.Next) {
+			out.holdBack(lean, out.holdback)
+		}
 	}
 	if out.Action == "" && len(try.sent) > 0 {
 		// These changes cannot be made without the others.

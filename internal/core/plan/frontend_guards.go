@@ -33,6 +33,9 @@ func (p *planner) guardFrontends(next []edgelbclient.Frontend) {
 		if len(f.members) == 0 && len(live) == 0 {
 			continue // nothing on it is ours to change
 		}
+		if p.holding && len(live) == 0 && p.wasDueGuards(next[i].Port()) {
+			continue // no change of this write calls for them
+		}
 		wanted := p.frontendGuards(&next[i], next)
 		if slices.Equal(live, wanted) {
 			continue
@@ -45,6 +48,14 @@ func (p *planner) guardFrontends(next []edgelbclient.Frontend) {
 		}
 		next[i].MiscStrs = slices.Insert(rest, at, wanted...)
 	}
+}
+
+// wasDueGuards reports whether the live frontend on a port calls for guards as it is.
+func (p *planner) wasDueGuards(port int) bool {
+	all := p.live.HAProxy.Frontends
+	return slices.ContainsFunc(all, func(f edgelbclient.Frontend) bool {
+		return f.Port() == port && len(p.frontendGuards(&f, all)) > 0
+	})
 }
 
 func (p *planner) isFrontendGuard(line string) bool {

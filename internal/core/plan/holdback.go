@@ -20,9 +20,10 @@ type Holdback struct {
 
 var errUploadWaits = errors.New("it waits for the pool's next relaunch")
 
-// Hold is like Make, less what is held back. It never deletes the pool.
+// Hold is like Make, less what is held back. It never deletes the pool, and
+// adds no guard lines but those for the changes that it lets through.
 func Hold(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, h Holdback) Plan {
-	trial := Trial{Through: make(map[events.Ref]bool, len(desired.Owners))}
+	trial := Trial{Through: make(map[events.Ref]bool, len(desired.Owners)), holding: true}
 	for i := range desired.Owners {
 		ref := desired.Owners[i].Ref
 		trial.Through[ref] = !h.Owners[ref]
@@ -71,13 +72,14 @@ func Growth(names model.Names, before, after *edgelbclient.Pool) map[events.Ref]
 	return growth
 }
 
-func (s *share) size() (size int) {
-	length := func(texts []string) (n int) {
-		for _, text := range texts {
-			n += len(text)
-		}
-		return n
+func length(texts []string) (n int) {
+	for _, text := range texts {
+		n += len(text)
 	}
+	return n
+}
+
+func (s *share) size() (size int) {
 	for i := range s.entries {
 		size += entryBytes + length(s.entries[i].text[:])
 	}

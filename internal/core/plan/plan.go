@@ -140,7 +140,9 @@ type planner struct {
 	// owner has a recording.
 	pinned bool
 	// trying says that this is a trial, which never deletes the pool.
-	trying  bool
+	trying bool
+	// holding says that the trial is for Hold.
+	holding bool
 	matcher routing.Matcher
 
 	// lost is what the log has of a pool that has vanished, or nil.

@@ -9,21 +9,33 @@ import (
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
+// maxConditionBytes bounds what one restriction's paths add to one backend, since
+// all pools share 1 MiB.
+const maxConditionBytes = 32 << 10
+
 // siblingConditions returns HAProxy's conditions for the requests of a restriction
-// that a backend with the open routes could get.
+// that a backend with the open routes could get. If they grow too long, they are
+// for the whole of its hosts.
 func (p *planner) siblingConditions(r restriction, open []routeKey) (conditions []string) {
+	var byHost []string
 	for _, closed := range r.routes {
 		hosts, paths, guarded := p.exceptions(closed, open, r.published)
 		if !guarded {
 			continue
 		}
 		for _, host := range hostConditions(closed.host, open, hosts) {
+			if !slices.Contains(byHost, host) {
+				byHost = append(byHost, host)
+			}
 			for _, path := range pathConditions(closed.pattern, paths) {
 				if condition := strings.TrimSpace(host + " " + path); !slices.Contains(conditions, condition) {
 					conditions = append(conditions, condition)
 				}
 			}
 		}
+	}
+	if length(conditions) > maxConditionBytes {
+		return byHost
 	}
 	return conditions
 }

@@ -39,6 +39,10 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 		routes = routesByBackend(next)
 		restrictions = p.restrictions(next, routes)
 	}
+	var touched []events.Ref
+	if p.holding && len(restrictions) > 0 {
+		touched = Touched(p.desired, p.live, next)
+	}
 	for i := range next.HAProxy.Backends {
 		b := &next.HAProxy.Backends[i]
 		ref, _, ours := p.names.BackendOwner(b.Name)
@@ -61,10 +65,31 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 				}
 			}
 		}
+		if p.holding && !slices.Contains(touched, ref) {
+			lines = p.heldSiblingLines(b.Name, lines, touched)
+		}
 		if len(lines) > 0 || slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) {
 			b.MiscStrs = append(lines, withoutSiblingLines(b).MiscStrs...)
 		}
 	}
+}
+
+// heldSiblingLines returns a backend's live lines in place of the wanted ones, if
+// those take more room and are for no touched owner.
+func (p *planner) heldSiblingLines(backend string, wanted []string, touched []events.Ref) []string {
+	b := p.liveBackends[backend]
+	if b == nil {
+		return wanted
+	}
+	live := slices.DeleteFunc(slices.Clone(b.MiscStrs), func(line string) bool { return !model.IsSiblingLine(line) })
+	isTouched := func(line string) bool {
+		ref, _, _ := p.names.LineOwner(line)
+		return slices.Contains(touched, ref)
+	}
+	if length(wanted) <= length(live) || slices.ContainsFunc(slices.Concat(live, wanted), isTouched) {
+		return wanted
+	}
+	return live
 }
 
 // withoutSiblingLines returns a backend with only what its own owner asks for.

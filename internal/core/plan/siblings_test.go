@@ -10,6 +10,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -167,4 +168,51 @@ func TestASolverLeavesItsHostToTheDefault(t *testing.T) {
 	s.sync(withTLS(scene.Ingress("app").Default("a"), "x"))
 	s.sync(scene.Ingress("solver", "h.test ~/.well-known/acme-challenge/token b"))
 	s.wantAdmitted("https://h.test/", everyone)
+}
+
+func TestAHugeRestrictionIsGuardedByHost(t *testing.T) {
+	s := newStage(t)
+	for i := range 5 {
+		s.Apply(scene.Ingress(fmt.Sprint("open", i), fmt.Sprintf("h%d.test / a", i), fmt.Sprintf("- /p%d a", i)))
+	}
+	var routes []string
+	for i := range 200 {
+		routes = append(routes, fmt.Sprintf("h0.test /%d%s a", i, strings.Repeat("x", 95)))
+	}
+	s.Sync()
+	s.Apply(scene.Ingress("admin", routes...).Annotate(annotation.SourceRangesKey, "10.1.2.3/8"))
+	doc, err := plan.Make(s.Desired("web"), s.Pool("web"), nil).Next.MarshalJSON()
+	if err != nil || len(doc) > 20_000 {
+		t.Fatalf("the pool takes %d bytes: %v", len(doc), err)
+	}
+	s.Sync()
+	s.wantAdmitted("h0.test/0"+strings.Repeat("x", 95), nobody, "h1.test/", everyone, "else.test/p0", everyone)
+}
+
+func TestAHoldAddsOnlyTheGuardsOfWhatItLetsThrough(t *testing.T) {
+	s := newTLSStage(t)
+	open, admin := withTLS(scene.Ingress("open", "h.test / a"), "x"), restrictedIngress("admin", "h.test /admin a")
+	s.sync(open)
+	s.Edit(func(p *edgelbclient.Pool) {
+		for i := range p.HAProxy.Frontends {
+			f := &p.HAProxy.Frontends[i]
+			f.MiscStrs = slices.DeleteFunc(f.MiscStrs, func(line string) bool {
+				text, ours := sceneNames.CutFrontendLine(line)
+				return ours && model.IsFrontendGuard(text)
+			})
+		}
+	})
+	hold := func() plan.Plan {
+		return plan.Hold(s.Desired("web"), s.Pool("web"), nil, plan.Holdback{Owners: map[events.Ref]bool{open.Ref: true}})
+	}
+	s.Apply(admin.Annotate(annotation.SourceRangesKey, "10.0.0/8"))
+	if action := hold().Action; action != "" {
+		t.Errorf("with no change to let through, the action is %q", action)
+	}
+
+	s.Apply(admin)
+	isGuarded := func(b edgelbclient.Backend) bool { return slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) }
+	if !slices.ContainsFunc(hold().Next.HAProxy.Backends, isGuarded) {
+		t.Error("a restriction is published without its sibling's guard")
+	}
 }

@@ -23,6 +23,8 @@ type Trial struct {
 	// Mark, unless 0, is the event of a refused version. The plan then gets a
 	// comment with that number, so that the instances must reload to run it.
 	Mark events.Seq
+
+	holding bool
 }
 
 // Try is like Make, within the bounds of a trial.
@@ -33,6 +35,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 	}
 	plan := makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
+		p.holding = t.holding
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
 				o.treatment = kept
