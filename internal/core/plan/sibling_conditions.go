@@ -16,10 +16,10 @@ const maxConditionBytes = 32 << 10
 // siblingConditions returns HAProxy's conditions for the requests of a restriction
 // that a backend with the open routes could get. If they grow too long, they are
 // for the whole of its hosts.
-func (p *planner) siblingConditions(r restriction, open []routeKey) (conditions []string) {
+func (p *planner) siblingConditions(r restriction, open []routeKey, sharesPort bool) (conditions []string) {
 	var byHost []string
 	for _, closed := range r.routes {
-		hosts, paths, guarded := p.exceptions(closed, open, r.published)
+		hosts, paths, guarded := p.exceptions(closed, open, r.published && sharesPort)
 		if !guarded {
 			continue
 		}
@@ -41,15 +41,16 @@ func (p *planner) siblingConditions(r restriction, open []routeKey) (conditions 
 }
 
 // exceptions returns the whole hosts and the paths that open routes take out of a
-// closed one on purpose. It returns false if nothing is left to guard.
-func (p *planner) exceptions(closed routeKey, open []routeKey, published bool) (hosts, paths []string, guarded bool) {
+// closed one on purpose. It returns false if nothing is left to guard. Unless
+// closed is published on a port of the open routes, one that equals it stays open.
+func (p *planner) exceptions(closed routeKey, open []routeKey, contested bool) (hosts, paths []string, guarded bool) {
 	for _, o := range open {
 		narrower := o.host != closed.host && covers(closed.host, o.host)
 		everyPath := o.pattern == pattern.AnyPath || o.pattern == ""
 		switch {
 		case !narrower && !covers(o.host, closed.host):
 			continue
-		case o == closed && !published:
+		case o == closed && !contested:
 			return nil, nil, false // the open one has that route
 		case o.pattern == "" && (closed.pattern != "" || !narrower):
 			// A default is no exception to a rule.

@@ -34,9 +34,11 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 		return
 	}
 	var routes map[string][]routeKey
+	var ports map[events.Ref][]int
 	var restrictions map[events.Ref][]restriction
 	if p.mayRestrict(next) {
 		routes = routesByBackend(next)
+		ports = p.portsByOwner(next)
 		restrictions = p.restrictions(next, routes)
 	}
 	var touched []events.Ref
@@ -56,7 +58,8 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 				if r.owner == ref || sameClients {
 					continue
 				}
-				conditions := p.siblingConditions(r, routes[b.Name])
+				sharesPort := slices.ContainsFunc(ports[ref], func(port int) bool { return slices.Contains(ports[r.owner], port) })
+				conditions := p.siblingConditions(r, routes[b.Name], sharesPort)
 				if len(conditions) == 0 {
 					continue
 				}
@@ -131,6 +134,25 @@ func routesByBackend(pool *edgelbclient.Pool) map[string][]routeKey {
 		routes[backend] = sortedRoutes(keys)
 	}
 	return routes
+}
+
+// portsByOwner returns the ports on which each owner has a rule or the default.
+func (p *planner) portsByOwner(pool *edgelbclient.Pool) map[events.Ref][]int {
+	ports := map[events.Ref][]int{}
+	for i := range pool.HAProxy.Frontends {
+		f := &pool.HAProxy.Frontends[i]
+		add := func(backend string) {
+			ref, _, ours := p.names.BackendOwner(backend)
+			if ours && !slices.Contains(ports[ref], f.Port()) {
+				ports[ref] = append(ports[ref], f.Port())
+			}
+		}
+		add(f.LinkBackend.DefaultBackend)
+		for j := range f.LinkBackend.Map {
+			add(f.LinkBackend.Map[j].Backend)
+		}
+	}
+	return ports
 }
 
 func sortedRoutes(keys []routeKey) []routeKey {

@@ -216,3 +216,10 @@ func TestAHoldAddsOnlyTheGuardsOfWhatItLetsThrough(t *testing.T) {
 		t.Error("a restriction is published without its sibling's guard")
 	}
 }
+
+func TestTheSameRouteStaysOpenOnAPortOfItsOwn(t *testing.T) {
+	s := newStage(t)
+	s.sync(onPort(restrictedIngress("internal", "- / a", "- /admin a"), "8080"), scene.Ingress("public", "- / a"))
+	s.wantAdmitted("h.test/", everyone, "h.test:8080/", office, "h.test/admin", office)
+	s.wantNoWrite(s.Sync())
+}
