@@ -16,8 +16,9 @@ import (
 const (
 	// DotSegment finds a "." or ".." segment, which may lead anywhere.
 	DotSegment = `[/\134](\056|%2e){1,2}([/\134;]|%2f|%5c|%3b|$)|%(2f|5c)(\056|%2e){1,2}([/\134;]|%2f|%5c|%3b|$)`
-	// Respelt finds double slashes, parameters, backslashes and needless escapes.
-	Respelt = `//|[;\134]|%(2[1-9a-f]|[3-7])`
+	// Respelt finds double slashes, parameters, backslashes and escapes of
+	// unreserved characters, of either slash and of the percent sign.
+	Respelt = `//|[;\134]|%(2[5d-f]|3[0-9]|[46][1-9a-f]|5[0-9acf]|7[0-9ae])`
 
 	// oddSlash is what some servers read as the end of a segment.
 	oddSlash = `\134|%2f|%5c|%3b|;[^/]*/`

@@ -223,3 +223,12 @@ func TestTheSameRouteStaysOpenOnAPortOfItsOwn(t *testing.T) {
 	s.wantAdmitted("h.test/", everyone, "h.test:8080/", office, "h.test/admin", office)
 	s.wantNoWrite(s.Sync())
 }
+
+func TestAClosedPatternLetsNeededEscapesPass(t *testing.T) {
+	s := newStage(t)
+	s.sync(restrictedIngress("admin", "h.test ~/[a-z]+/admin a"), scene.Ingress("open", "h.test / a"))
+	s.wantAdmitted("h.test/users/bob%40x.com", everyone, "h.test/tags/a%2Cb", everyone)
+	for _, path := range []string{"/x/%61dmin", "/%7A/admin", "/x%2Fadmin", "/x%5cadmin", "/x/%2561dmin"} {
+		s.wantAdmitted("h.test"+path, office)
+	}
+}
