@@ -118,6 +118,9 @@ var faultPlots = func() (all [][]Action) {
 	return all
 }()
 
+// SeedsForEveryPlot returns how many consecutive seeds it takes to play each plot.
+func SeedsForEveryPlot() uint64 { return uint64(max(len(plots), len(faultPlots))) }
+
 // NewScenario returns the scenario of a seed, which is always the same.
 func NewScenario(seed uint64) Scenario {
 	d := dice{Rand: rand.New(rand.NewPCG(seed, 0))}

@@ -17,10 +17,9 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/sim"
 )
 
-const (
-	quickSet     = 24
-	enoughForAll = 1000
-)
+const enoughForAll = 1000
+
+var quickSet = sim.SeedsForEveryPlot()
 
 // inQuickSet has at least one of each family of steps and faults.
 var inQuickSet = []string{
