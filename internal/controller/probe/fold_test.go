@@ -43,7 +43,7 @@ func TestNamedPortIsProbedByNumberAndKeepsTLSWhileItsPodIsDown(t *testing.T) {
 		}}).round(t.Context(), true, nil)
 
 		backends := state.Desired(state.Pools()[0]).Owners[0].Backends
-		if !slices.ContainsFunc(backends, func(b model.Backend) bool { return b.NodePort == 30001 && b.TLS == model.TLSOn }) {
+		if !slices.ContainsFunc(backends, func(b model.Backend) bool { return b.NodePort == 30001 && b.TLS == model.TLSProbed }) {
 			t.Errorf("with the pod up = %v, the backends are %+v", up, backends)
 		}
 	}

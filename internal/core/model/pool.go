@@ -3,6 +3,7 @@
 package model
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -181,6 +182,14 @@ type Route struct {
 	// Widened marks dklb's path "/" where it is read as a prefix. It takes the
 	// whole host only while no other route asks for that outright.
 	Widened bool `json:"widened,omitempty"`
+	// Backtracks says why the pattern can stall HAProxy, if it can. It follows
+	// from the pattern, so it is not stored.
+	Backtracks string `json:"-"`
+}
+
+// Refusal is the fault of a new route that Backtracks.
+func (r Route) Refusal() string {
+	return fmt.Sprintf("path %q is refused: %s", Clip(r.Path), r.Backtracks)
 }
 
 // Certificate is a Secret that an Ingress wants served.

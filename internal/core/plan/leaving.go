@@ -29,9 +29,24 @@ func (p *planner) holdPortsOfLeavers() {
 			o.treatment = kept
 			continue
 		}
+		// A redirect that comes with its first certificate would lead nowhere here.
+		lacksHTTPS := slices.ContainsFunc(o.Listeners, isHTTPS) && !slices.ContainsFunc(held.Listeners, isHTTPS)
+		if lacksHTTPS {
+			held.Redirect = p.redirectsLive(o)
+		}
 		o.Owner = &held
 	}
 	p.active = slices.DeleteFunc(p.active, func(o *owner) bool { return o.treatment != active })
+}
+
+func isHTTPS(l model.Listener) bool { return l.Protocol == model.HTTPS }
+
+// redirectsLive reports whether the live pool redirects an owner's requests.
+func (p *planner) redirectsLive(o *owner) bool {
+	return slices.ContainsFunc(o.Backends, func(b model.Backend) bool {
+		live := p.liveBackends[b.Name]
+		return live != nil && p.hasRedirect(live)
+	})
 }
 
 // listensFor reports whether a live frontend serves an owner's listener, on

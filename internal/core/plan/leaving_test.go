@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -24,5 +25,17 @@ func TestOldPoolFollowsAnObjectThatMoves(t *testing.T) {
 	}
 	if s.EdgeLB.Relaunches("web") != relaunches {
 		t.Errorf("the old pool was relaunched")
+	}
+}
+
+func TestOldPoolIsNotRedirectedToAPortThatItLacks(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("shop", "h.test / a"))
+	moved := scene.Ingress("shop", "h.test / a").Config("name: next", "frontends: {http: {mode: redirect}}")
+	moved.Ingress.TLS = []events.TLS{{Secret: "shop"}}
+	s.sync(moved)
+	s.wantRoutes(80, "h.test/", "shop:a")
+	if text := s.Text("web"); strings.Contains(text, "redirect") {
+		t.Errorf("the old pool is %s", text)
 	}
 }

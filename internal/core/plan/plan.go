@@ -63,9 +63,11 @@ func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]er
 	lost := lostPool(desired, live)
 	known.keepUndersized(desired, cmp.Or(live, lost))
 	known.keepResizers(desired, cmp.Or(live, lost))
+	warnings := known.keepBacktracking(desired, cmp.Or(live, lost))
 	for {
 		p := newPlanner(desired, failed)
 		p.lost = lost
+		p.plan.Problems = slices.Clone(warnings)
 		adjust(p)
 		p.admit(known)
 		before := known.count()

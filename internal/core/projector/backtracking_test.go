@@ -25,6 +25,14 @@ func TestPathThatBacktracksIsRefusedAndWhatIsLiveStays(t *testing.T) {
 	if got := s.Route(80, "shop.test/a-b/p7/details"); got != "shop:web" {
 		t.Errorf("the live route goes to %q", got)
 	}
+	// It still takes changes, but no further such path.
+	s.Apply(scene.Ingress("shop", "shop.test ~/([a-z0-9]+-?)+/p7/details web", "shop.test /new web"))
+	s.Sync()
+	s.Apply(scene.Ingress("shop", "shop.test ~/([a-z0-9]+-?)+/p8/details web", "shop.test /new web"))
+	s.Sync()
+	if added, refused := s.Route(80, "shop.test/new"), s.Route(80, "shop.test/a/p8/details"); added != "shop:web" || refused != "" {
+		t.Errorf("the ordinary path goes to %q, and the new slow one to %q", added, refused)
+	}
 	if faults, _ := projector.Check(slow.Object); len(faults) != 1 {
 		t.Errorf("the webhook would find %q", faults)
 	}

@@ -20,7 +20,13 @@ func Check(obj events.Object) (faults, warnings []string) {
 			warnings = append(warnings, p.Message)
 		}
 	}
-	return t.faults, warnings
+	faults = t.faults
+	for _, route := range t.Routes {
+		if route.Backtracks != "" {
+			faults = append(faults, route.Refusal())
+		}
+	}
+	return faults, warnings
 }
 
 // PoolFor returns the pool in which dklb is to serve an Ingress or a LoadBalancer

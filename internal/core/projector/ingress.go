@@ -125,17 +125,21 @@ func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
 	for _, typed := range rule.Paths {
 		path := t.config.Paths.Read(ing, typed)
 		text, err := pattern.Path(path.Type, path.Path)
-		if err == nil && t.state.settings.RefuseBacktracking {
-			err = pattern.CheckBacktracking(path.Type, path.Path)
-		}
 		if err != nil {
 			t.refuse("path %q is refused: %v", model.Clip(typed.Path), err)
 			continue
 		}
-		t.Routes = append(t.Routes, model.Route{
+		route := model.Route{
 			Host: rule.Host, Path: path.Path, Type: path.Type, Pattern: text, Backend: t.backend(path.Backend),
 			Widened: t.config.Paths == pattern.Dklb && path.Type != typed.Type,
-		})
+		}
+		// The plan refuses it, since that depends on whether it is live.
+		if t.state.settings.RefuseBacktracking {
+			if err := pattern.CheckBacktracking(path.Type, path.Path); err != nil {
+				route.Backtracks = err.Error()
+			}
+		}
+		t.Routes = append(t.Routes, route)
 	}
 }
 

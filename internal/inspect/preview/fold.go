@@ -93,6 +93,7 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 	problems = slices.DeleteFunc(problems, model.IsNotice)
 	if f.offline {
 		problems = slices.DeleteFunc(problems, func(p events.Problem) bool { return p.Reason == string(model.NoStatefulSet) })
+		problems = append(problems, f.backtrackingPaths()...)
 	}
 	slices.SortFunc(problems, model.CompareProblems)
 	refused := map[events.Ref]bool{}

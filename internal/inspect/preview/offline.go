@@ -97,3 +97,15 @@ func (a *assumptions) service(namespace string, to events.Backend) {
 	a.lastPort++
 	s.Ports = append(s.Ports, events.ServicePort{Name: to.Port.Name, Port: to.Port.Number, Protocol: "TCP", NodePort: a.lastPort})
 }
+
+// backtrackingPaths returns the refusals of a plan for pools that are empty.
+func (f *fold) backtrackingPaths() (problems []events.Problem) {
+	for _, pool := range f.state.Pools() {
+		for _, o := range f.state.Desired(pool).Owners {
+			if at := slices.IndexFunc(o.Routes, func(r model.Route) bool { return r.Backtracks != "" }); at >= 0 {
+				problems = append(problems, model.TranslationError.Problem(o.Ref, "%s", o.Routes[at].Refusal()))
+			}
+		}
+	}
+	return problems
+}

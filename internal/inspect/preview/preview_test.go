@@ -74,6 +74,7 @@ func TestValidateJudgesOnlyWhatTheFilesHold(t *testing.T) {
 		{"a Service that lacks the port", []string{ingress("edgelb", "/", ""), service("name: app", "type: NodePort, ports: [{port: 1}]")},
 			`! Ingress/default/web: InvalidBackendService: port http of Service "app" cannot be reached: the Service has no such port`},
 		{"a bad path", []string{ingress("edgelb", "/(", "")}, `! Ingress/default/web: TranslationError: path "/(" is refused`},
+		{"a path that backtracks", []string{ingress("edgelb", "/(a+b?)+/c$", "")}, `! Ingress/default/web: TranslationError: path "/(a+b?)+/c$" is refused`},
 		{"another controller's", []string{ingress("nginx", "/(", "")}, "! Ingress/default/web is skipped"},
 		{"another controller's, with its annotations", []string{annotated("nginx", "nginx.ingress.kubernetes.io/auth-type: basic")}, "! Ingress/default/web is skipped"},
 		{"a canary that is elsewhere", []string{annotated("edgelb", "edgesync.dcos.io/split: 'app: {app: 9, next: 1}'")}, "Checked 1 object: 0 invalid."},
@@ -83,7 +84,7 @@ func TestValidateJudgesOnlyWhatTheFilesHold(t *testing.T) {
 			"! Ingress/default/web: SecretReflectionError"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			result, err := Validate(events.Settings{Cluster: "c", CompanionServices: true}, read(t, tt.files...), time.Now())
+			result, err := Validate(events.Settings{Cluster: "c", CompanionServices: true, RefuseBacktracking: true}, read(t, tt.files...), time.Now())
 			if err != nil {
 				t.Fatal(err)
 			}
