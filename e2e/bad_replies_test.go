@@ -206,6 +206,8 @@ func TestEndlessRepliesToManyPoolsTakeBoundedMemory(t *testing.T) {
 	for i := range pools {
 		e.apply(site(fmt.Sprint("site-", i), fmt.Sprint("pool-", i), web))
 	}
+	// An empty list would be checked by reading the pools one by one.
+	e.putPool(`{"apiVersion": "V2", "name": "other", "haproxy": {}}`)
 	// The replies wait for each other, so that all flow at once.
 	var asked atomic.Int32
 	var ended sync.WaitGroup

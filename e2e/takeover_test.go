@@ -214,8 +214,13 @@ func TestCapturedPoolsAreTakenOverUnnoticed(t *testing.T) {
 			checkAnswers()
 			e.waitPools(pool)
 			e.checkRelaunches(pool, 0)
-			// Only rules are spelt anew, so a pool of Services is left as it is.
-			if n := len(e.EdgeLB.Writes()); n > 1 || n > 0 && strings.HasPrefix(name, "service") {
+			// Rules are spelt anew, and a cloud load balancer gets a note of its owner.
+			// Any other pool of Services is left as it is.
+			most := 1
+			if strings.HasPrefix(name, "service") && name != "service-cloud-nlb" {
+				most = 0
+			}
+			if n := len(e.EdgeLB.Writes()); n > most {
 				t.Errorf("the takeover took %d writes", n)
 			}
 
