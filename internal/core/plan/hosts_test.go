@@ -1,11 +1,13 @@
 package plan_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/pattern"
@@ -281,4 +283,22 @@ func TestCatchAllGetsNoHostThatIsServedOnlyOverTheOtherScheme(t *testing.T) {
 			s.wantStable()
 		})
 	}
+}
+
+func TestFenceStaysAheadOfHostlessRulesAmongAnotherClustersRules(t *testing.T) {
+	s := newRivalStage(t)
+	s.Put(`{"name":"web","haproxy":{"frontends":[{"name":"public","bindPort":80,"protocol":"HTTP","linkBackend":{"map":[` +
+		`{"backend":"c:ns:mine:a:80","hostReg":"^(?i)h[.]test[.]?(:[0-9]+)?$","pathReg":"^/api$"},` +
+		`{"backend":"legacy","hostReg":"^h\\056test(:[0-9]+)?$"},{"backend":"legacy","pathReg":"^/api(/|$)"}]}}],` +
+		`"backends":[{"name":"c:ns:mine:a:80","protocol":"HTTP","services":[{"endpoint":{"type":"ADDRESS","address":"127.0.0.1","port":2}}]},` +
+		`{"name":"legacy","protocol":"HTTP","services":[{"endpoint":{"type":"ADDRESS","address":"127.0.0.1","port":1}}]}]}}`)
+	s.sync(scene.Ingress("mine", "h.test =/api a"))
+	s.sync(rival("- ~/api/.* a").Default("a"))
+	rules := s.Frontend(80).LinkBackend.Map
+	fenceAt := slices.IndexFunc(rules, func(r edgelbclient.Rule) bool { return strings.HasSuffix(r.Backend, fence) })
+	takerAt := slices.IndexFunc(rules, func(r edgelbclient.Rule) bool { return r.Backend == toRival+":80" })
+	if fenceAt < 0 || takerAt < fenceAt {
+		t.Errorf("the rule with no host is not behind the fence: %v", rules)
+	}
+	s.wantStable()
 }
