@@ -43,9 +43,50 @@ func Postpone(desired *model.Pool, live, next *edgelbclient.Pool, failed map[str
 		}
 		p.Plan = Hold(desired, live, failed, p.Holdback)
 	}
+	for holdQueueJumpers(names, held, live, next, p.Next) {
+		p.Plan = Hold(desired, live, failed, p.Holdback)
+	}
 	maps.Copy(waiting, held)
 	for _, ref := range slices.SortedFunc(maps.Keys(waiting), events.Ref.Compare) {
 		p.Waiting = append(p.Waiting, cloneRef(ref))
 	}
 	return p
+}
+
+// holdQueueJumpers holds the owners to which part of a plan gives a host that the
+// whole does not. Once live, it would be theirs for good, although a waiting owner
+// has the better claim. It reports whether it has held any more.
+func holdQueueJumpers(names model.Names, held map[events.Ref]bool, live, whole, part *edgelbclient.Pool) (more bool) {
+	rightful := hostsServed(names, live)
+	maps.Copy(rightful, hostsServed(names, whole))
+	for served := range hostsServed(names, part) {
+		if !rightful[served] && !held[served.owner] {
+			held[served.owner] = true
+			more = true
+		}
+	}
+	return more
+}
+
+// servedHost is a host, which may be "", that an owner has a rule for on a port.
+type servedHost struct {
+	owner events.Ref
+	port  int
+	host  string
+}
+
+func hostsServed(names model.Names, pool *edgelbclient.Pool) map[servedHost]bool {
+	served := map[servedHost]bool{}
+	for i := range pool.HAProxy.Frontends {
+		f := &pool.HAProxy.Frontends[i]
+		for j := range f.LinkBackend.Map {
+			r := &f.LinkBackend.Map[j]
+			ref, _, ours := names.BackendOwner(r.Backend)
+			host, ok := hostOf(r)
+			if ours && ok && !isFence(r) {
+				served[servedHost{ref, f.Port(), host}] = true
+			}
+		}
+	}
+	return served
 }
