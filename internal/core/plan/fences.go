@@ -43,7 +43,7 @@ type misses struct {
 }
 
 // missesOf takes managed rules in their order.
-func missesOf(rules []*rule) misses {
+func (p *planner) missesOf(rules []*rule) misses {
 	m := misses{rules: rules, owners: map[string][]*owner{}, closed: map[string]int{}, hostless: map[string]int{}}
 	for i, r := range slices.Backward(rules) {
 		host := r.route.Host
@@ -54,7 +54,7 @@ func missesOf(rules []*rule) misses {
 		if path := r.key().pattern; path == "" || path == pattern.AnyPath {
 			m.closed[host] = i
 		}
-		if !r.isFence() {
+		if !r.isFence() && !p.isGuestChallenge(r.owner, host, r.PathReg) {
 			m.owners[host] = append(m.owners[host], r.owner)
 		}
 	}
@@ -98,7 +98,7 @@ func (p *planner) fence(f *frontend, ours []*rule, defaultLink link) []*rule {
 	if p.pinned || !hasCatchAll || !p.hasSeveralNamespaces() {
 		return ours
 	}
-	x := fencer{p, f, missesOf(f.liveRules()), missesOf(ours), defaultLink, map[string]bool{}}
+	x := fencer{p, f, p.missesOf(f.liveRules()), p.missesOf(ours), defaultLink, map[string]bool{}}
 	// Whoever types a host's name gets to these two ports, served there or not.
 	if f.Port() == annotation.DefaultHTTPPort || f.Port() == annotation.DefaultHTTPSPort {
 		for host, holders := range p.hosts.holders {

@@ -94,6 +94,8 @@ func (p *planner) settleHosts() {
 	if p.pinned || !p.hasSeveralNamespaces() {
 		return
 	}
+	names := p.liveCertificateNames()
+	p.sharedNames = names.noted
 	shared := p.sharedHosts()
 	p.hosts = newHostTable(shared)
 	p.addLiveHolders(p.hosts, p.frontends, func(host string) bool { return host != "" })
@@ -107,7 +109,6 @@ func (p *planner) settleHosts() {
 			claimants[m.owner] = f.speaksHTTP() && m.recording == nil
 		}
 	}
-	names := p.liveCertificateNames()
 	for _, o := range p.active {
 		if claimants[o] {
 			p.grantHosts(o)
@@ -165,6 +166,7 @@ func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func
 			host, ok := hostOf(&r.Rule)
 			switch asker := asking[tenantHost{r.owner.Namespace, host}]; {
 			case !ok || !chosen(host):
+			case p.isGuestChallenge(r.owner, host, r.PathReg):
 			case r.treatment() == kept:
 				t.add(r.owner, host)
 			case asker != nil:
@@ -208,7 +210,7 @@ func (p *planner) grantHosts(o *owner) {
 		if host == "" || refused[host] {
 			continue
 		}
-		if held, found := p.hosts.obstacle(o, host); found {
+		if held, found := p.hosts.obstacle(o, host); found && !p.asksOnlyForChallenges(o, host) {
 			refused[host] = true
 			p.refuseClaim(o, model.HostClaim(host), p.hosts.holders[held][0], held)
 		}
@@ -223,7 +225,7 @@ func (p *planner) grantHosts(o *owner) {
 		o.Owner = &granted
 	}
 	for _, host := range routedHosts(o.Owner) {
-		if host != "" {
+		if host != "" && !p.asksOnlyForChallenges(o, host) {
 			p.hosts.add(o, host)
 		}
 	}

@@ -159,6 +159,8 @@ type planner struct {
 	hosts hostTable
 	// liveHosts are those of them that were not granted by this plan.
 	liveHosts map[string]bool
+	// sharedNames are the names of certificates that have a note in the live pool.
+	sharedNames map[tenantHost]bool
 	// liveSettings are what the live pool says that owners have set in it.
 	liveSettings []setting
 	// unforwarded has the backends that must correct X-Forwarded-Proto
