@@ -106,7 +106,11 @@ type Config struct {
 
 // owns reports whether the object, which may be nil, is edgesync's to serve.
 func (o *Object) owns() bool {
-	return o != nil && !o.Terminating && (o.Ingress != nil && !o.Foreign || o.Service != nil && o.Service.Type == "LoadBalancer")
+	return o.isOurs() && !o.Terminating
+}
+
+func (o *Object) isOurs() bool {
+	return o != nil && (o.Ingress != nil && !o.Foreign || o.Service != nil && o.Service.Type == "LoadBalancer")
 }
 
 // wishes is the same for two versions that ask for the same, and empty for what

@@ -126,6 +126,8 @@ func (st *state) applyObject(r *record) {
 		if config, ok := next.config(); ok {
 			st.asked[placement{ref, config.Name}] = append(st.asked[placement{ref, config.Name}], next.listeners()...)
 		}
+	case old == nil && next.isOurs() && next.Annotations[RetainKey] != "retain":
+		st.known[ref] = true // first seen while it is being deleted
 	case old.owns() && old.Annotations[RetainKey] == "retain" && (r.Type == "object.deleted" || r.Object.Terminating):
 		st.staying[ref] = "retained"
 	}

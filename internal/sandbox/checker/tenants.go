@@ -169,9 +169,19 @@ func (s *inspection) isTold(pool string, owner Ref, start string) bool {
 	return false
 }
 
+// sampleHost turns a rule's hostReg into a host that it takes.
+var sampleHost = strings.NewReplacer("^(?i)", "", "[.]?(:[0-9]+)?$", "", "[^.]+", "any", "[.]", ".")
+
 // granted returns the guests less their rules that are refused, where they are
 // told so and another namespace does have that host.
 func (s *inspection) granted(pool string, f *frontend, guests []*Object, r requests) (all []*Object) {
+	// A kept rule holds its host, although no spec may name that any more.
+	hosts := slices.Clone(r.hosts)
+	for _, e := range s.entries(s.pools[pool]) {
+		if e.namesHost() {
+			hosts = append(hosts, sampleHost.Replace(e.rule.hostReg))
+		}
+	}
 	for _, o := range guests {
 		refused := func(rule HostRule) bool {
 			if rule.Host == "" {
@@ -182,7 +192,7 @@ func (s *inspection) granted(pool string, f *frontend, guests []*Object, r reque
 				holders := namespacesWith(s.entries(s.pools[pool]), host)
 				return hostTakes(rule.Host, host) && slices.ContainsFunc(holders, func(namespace string) bool { return namespace != o.Namespace })
 			}
-			return rule.Host != s.sharedHost && s.isTold(pool, o.Ref, fmt.Sprintf("host %q", rule.Host)) && slices.ContainsFunc(r.hosts, isOthers)
+			return rule.Host != s.sharedHost && s.isTold(pool, o.Ref, fmt.Sprintf("host %q", rule.Host)) && slices.ContainsFunc(hosts, isOthers)
 		}
 		left, spec := *o, *o.Ingress
 		left.Ingress = &spec
