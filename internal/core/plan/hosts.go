@@ -138,7 +138,11 @@ func (p *planner) sharedHosts() map[tenantHost][]string {
 		if len(o.ShareHosts) == 0 {
 			continue
 		}
-		for _, host := range o.Hosts {
+		hosts := o.Hosts
+		if hasOnlyDefault(o) {
+			hosts = []string{""}
+		}
+		for _, host := range hosts {
 			key := tenantHost{o.Namespace, host}
 			shared[key] = append(shared[key], o.ShareHosts...)
 		}
@@ -238,6 +242,9 @@ func (p *planner) grantHostless(f *frontend, t hostTable) {
 		return
 	}
 	p.addLiveHolders(t, []*frontend{f}, func(host string) bool { return host == "" })
+	if f.defaultServesAlone() {
+		t.add(f.defaultLink.owner, "")
+	}
 	f.hostlessRefused = map[*owner]bool{}
 	for _, m := range f.members {
 		if !asks(m) {
@@ -251,6 +258,21 @@ func (p *planner) grantHostless(f *frontend, t hostTable) {
 		t.add(m.owner, "")
 	}
 }
+
+// defaultServesAlone reports whether the live default backend is all that its owner
+// serves with, and will go on serving. Any rule with no host would take from it.
+func (f *frontend) defaultServesAlone() bool {
+	if f.defaultNamespace() == "" {
+		return false
+	}
+	o := f.defaultLink.owner
+	if o.treatment == kept {
+		return !slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner == o && !r.isFence() })
+	}
+	return slices.ContainsFunc(f.members, func(m member) bool { return m.owner == o && hasOnlyDefault(m.Owner) })
+}
+
+func hasOnlyDefault(o *model.Owner) bool { return o.Default != "" && len(o.Hosts) == 0 }
 
 func hasNoHost(route model.Route) bool { return route.Host == "" }
 

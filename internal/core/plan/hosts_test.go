@@ -120,6 +120,21 @@ func TestFrontendsDefaultStaysWithItsNamespace(t *testing.T) {
 	s.wantRoutes(80, "any.test/", "mine:a")
 }
 
+func TestDefaultWithNoRulesKeepsItsRequestsFromRulesWithNoHost(t *testing.T) {
+	s := newRivalStage(t)
+	mine, claim := scene.Ingress("mine").Default("a"), rival("- / a")
+	s.sync(mine)
+	s.sync(claim)
+	s.wantRoutes(80, "any.test/pay", "mine:a")
+	s.wantProblems(claim, "HostConflict")
+	s.wantStable()
+
+	s.sync(mine.Annotate(annotation.ShareHostsKey, "other"))
+	s.wantRoutes(80, "any.test/pay", toRival)
+	s.wantNoWrite(s.sync(mine))
+	s.wantStable()
+}
+
 func TestCatchAllGetsNoMissesOfAnotherNamespacesHost(t *testing.T) {
 	for name, catchAll := range map[string]scene.Object{"default": rival().Default("a"), "no host": rival("- / a")} {
 		mine := []scene.Object{
