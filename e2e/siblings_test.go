@@ -43,7 +43,7 @@ func TestGuarantee12AnOpenSiblingLetsNoOutsiderIn(t *testing.T) {
 	admin := restrictedTo("admin",
 		route{host: "shop.test", path: "/admin", to: "web"}, route{host: "shop.test", path: "/api/v[0-9]+/keys", pathType: regex, to: "web"})
 	typo := restrictedTo("typo", route{host: "shop.test", path: "/new", to: "web"})
-	typo.annotations["edgesync.dcos.io/balanse"] = "roundrobin"
+	typo.annotations["edgesync.dcos.io/balannce"] = "roundrobin"
 	badRange := restrictedTo("bad-range", route{host: "new.test", path: "/newer", to: "web"})
 	badRange.annotations = policy("allow-source-ranges", "127.8.0/16")
 	e.apply(web, pem, open, admin, typo, badRange, restrictedTo("staff", route{host: "staff.test", to: "web"}))

@@ -185,7 +185,7 @@ func TestRebuiltPoolIsRedacted(t *testing.T) {
 	d := diary.New(t, t.TempDir())
 	d.Apply(scene.NodePort("a", 30001), scene.Ingress("shop", "h.test / a").Annotate("edgesync.dcos.io/health-check-path", "/health?token=abc"))
 	d.Sync()
-	rebuilt, err := journal.Rebuild(t.Context(), d.Store.Reader, 0)
+	rebuilt, err := journal.Rebuild(t.Context(), d.Reader, 0)
 	ok(t, err)
 	pool, err := rebuilt.Pool("web")
 	ok(t, err)

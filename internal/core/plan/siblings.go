@@ -72,7 +72,7 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 			lines = p.heldSiblingLines(b.Name, lines, touched)
 		}
 		if len(lines) > 0 || slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) {
-			b.MiscStrs = append(lines, withoutSiblingLines(b).MiscStrs...)
+			b.MiscStrs = slices.Concat(lines, withoutSiblingLines(b).MiscStrs)
 		}
 	}
 }
@@ -136,9 +136,16 @@ func routesByBackend(pool *edgelbclient.Pool) map[string][]routeKey {
 	return routes
 }
 
-// portsByOwner returns the ports on which each owner has a rule or the default.
+// portsByOwner returns the ports on which each owner has a rule or the default,
+// or asks for one.
 func (p *planner) portsByOwner(pool *edgelbclient.Pool) map[events.Ref][]int {
 	ports := map[events.Ref][]int{}
+	for i := range p.desired.Owners {
+		o := &p.desired.Owners[i]
+		for _, l := range o.Listeners {
+			ports[o.Ref] = append(ports[o.Ref], l.Port)
+		}
+	}
 	for i := range pool.HAProxy.Frontends {
 		f := &pool.HAProxy.Frontends[i]
 		add := func(backend string) {

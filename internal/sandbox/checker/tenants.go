@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// ShareKey, with any value, lets every namespace use an Ingress's hosts.
+	// ShareKey lets every namespace use an Ingress's hosts, whatever its value.
 	ShareKey = "edgesync.dcos.io/share-hosts"
 	// ForbiddenPort is one that the tenant policy grants to no Ingress. None may ask
 	// for it in a cluster without a policy.
