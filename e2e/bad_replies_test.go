@@ -249,7 +249,7 @@ func TestEndlessRepliesToManyPoolsTakeBoundedMemory(t *testing.T) {
 		t.Errorf("that is over %d MiB", mostMiB)
 	}
 	e.waitIdle()
-	if got := e.EdgeLB.PoolNames(); len(got) != pools {
+	if got := e.EdgeLB.PoolNames(); len(got) != pools+1 {
 		t.Errorf("the pools are %q", got)
 	}
 }

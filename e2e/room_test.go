@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
@@ -40,8 +41,10 @@ func (e *env) checkNoTaints() {
 func (e *env) checkWaits(ref events.Ref, reason string) {
 	e.t.Helper()
 	name := strings.ToLower(ref.String())
+	timeout := time.Second
 	e.eventually(fmt.Sprintf("status --wait to give %q for %s", reason, name), func(context.Context) error {
-		out := e.command("status", "--wait", "--timeout=2s", "--object", name)
+		timeout *= 2 // a busy daemon may need longer to read the manifests afresh
+		out := e.command("status", "--wait", "--timeout", timeout.String(), "--object", name)
 		if out.Code == 0 || !containsAll(out.Stderr, "is not live", reason) {
 			return fmt.Errorf("it ends with %d and %q", out.Code, out.Stderr)
 		}

@@ -159,7 +159,7 @@ func TestNullCrashesTheHandler(t *testing.T) {
 func TestSchemaErrors(t *testing.T) {
 	s := start(t, Options{})
 	elb := func(fields string) string { return inPool(`"cloudProvider":{"aws":{"elbs":[{` + fields + `}]}},`) }
-	const nlb = `"name":"n","type":"NLB","listeners":[]`
+	const nlb = `"name":"n","type":"NLB","listeners":[{"port":80,"linkFrontend":"f"}]`
 	for _, tc := range []struct {
 		name, doc    string
 		status, code int

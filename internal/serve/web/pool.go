@@ -22,7 +22,7 @@ const (
 	// These bound the timeline around its selected revision, and what the pool's
 	// view shows of that revision.
 	newerRevisions, olderRevisions = 4, 11
-	previewChanges, shownCauses    = 10, 5
+	previewChanges, shownCauses    = 14, 5
 	// historyReach bounds the search for each revision's verdicts and decisions.
 	historyReach = 5000
 )
