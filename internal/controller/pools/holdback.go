@@ -19,8 +19,8 @@ type delays struct {
 	// relaunchers are the owners whose changes need a relaunch.
 	relaunchers []events.Ref
 	attempt     *attempt
-	// isProbe says that the write only shows whether Edge-LB takes any.
-	isProbe bool
+	// isRoomTrial says that the write only shows whether Edge-LB takes any.
+	isRoomTrial bool
 }
 
 // delay takes out of a whole plan what has to wait.

@@ -97,7 +97,7 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	}
 
 	step.Next = out.Next
-	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Relaunch: out.Relaunch, Probe: out.IsTrial || out.isProbe}
+	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Relaunch: out.Relaunch, Probe: out.IsTrial || out.isRoomTrial}
 	for _, ref := range out.Touched {
 		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: in.causes[ref], BackedOut: out.BackedOut[ref]})
 	}

@@ -141,7 +141,7 @@ func (r *room) ration(in *Input, out *Output) {
 		out.recheckIn(time.Millisecond)
 	} else if out.Action == "" && try.isControl {
 		out.Action = events.Update // the live pool, as it is
-		out.isProbe = true
+		out.isRoomTrial = true
 	}
 	for _, c := range waiting {
 		out.recheckIn(max(r.retryAt.Sub(in.Now), time.Millisecond))
