@@ -7,7 +7,6 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/model"
-	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
 // Outcome is what becomes of a request.
@@ -140,7 +139,11 @@ func (m *Matcher) choose(f *edgelbclient.Frontend, u URL, d *Decision) string {
 			d.Step, d.Rule = ByRule, i
 			return rule.Backend
 		case maybe:
-			d.Doubts = append(d.Doubts, fmt.Sprintf("the rule for %s, to backend %q", Conditions(rule), rule.Backend))
+			doubt := fmt.Sprintf("the rule for %s, to backend %q", Conditions(rule), rule.Backend)
+			if m.testSent(f.Protocol, rule, u) != maybe {
+				doubt += fmt.Sprintf(" (case-sensitive: some clients send %s, others %s)", u.spelling, u.Host)
+			}
+			d.Doubts = append(d.Doubts, doubt)
 		}
 	}
 	if f.LinkBackend.DefaultBackend != "" {
@@ -171,7 +174,12 @@ func (m *Matcher) MayTake(protocol edgelbclient.Protocol, rule *edgelbclient.Rul
 
 // NamesHost reports whether a rule is for the URL's host rather than for any.
 func (m *Matcher) NamesHost(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) bool {
-	return m.test(protocol, &edgelbclient.Rule{HostEq: rule.HostEq, HostReg: rule.HostReg}, u) == yes && !m.Host(protocol, rule, "z9.unnamed.invalid")
+	hosts := &edgelbclient.Rule{HostEq: rule.HostEq, HostReg: rule.HostReg}
+	takes := m.testSent(protocol, hosts, u) == yes
+	if !takes && u.spelling != "" {
+		takes = m.testSent(protocol, hosts, u.asTyped()) == yes
+	}
+	return takes && !m.Host(protocol, rule, "z9.unnamed.invalid")
 }
 
 func (u URL) hostFor(protocol edgelbclient.Protocol) string {
@@ -182,8 +190,18 @@ func (u URL) hostFor(protocol edgelbclient.Protocol) string {
 }
 
 // test says whether a rule takes a request. It gives maybe for a condition that
-// it cannot read as HAProxy would.
+// it cannot read as HAProxy would, and where it matters whether the client keeps
+// the host's capitals: over HTTPS, Edge-LB's tests of the SNI are case-sensitive.
 func (m *Matcher) test(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) verdict {
+	lowered := m.testSent(protocol, rule, u)
+	if u.spelling != "" && m.testSent(protocol, rule, u.asTyped()) != lowered {
+		return maybe
+	}
+	return lowered
+}
+
+// testSent is test for a client that sends exactly u.Host.
+func (m *Matcher) testSent(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) verdict {
 	plain := edgelbclient.Rule{}
 	most := yes
 	for _, c := range []struct {
@@ -215,7 +233,7 @@ func (m *Matcher) test(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 		return maybe // the client may well send that name
 	}
 	// Most rules of a large pool are ours, and for other hosts.
-	if host, ours := pattern.ParseHost(plain.HostReg); ours && !strings.Contains(u.Host, strings.TrimPrefix(host, "*")) {
+	if host, ours := onlyHost(plain.HostReg); ours && !strings.Contains(strings.ToLower(u.Host), strings.TrimPrefix(host, "*")) {
 		return no
 	}
 	if !m.compiles(plain.HostReg) {

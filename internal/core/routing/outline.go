@@ -126,12 +126,18 @@ func readRule(protocol edgelbclient.Protocol, r gjson.Result) (host, backend str
 		plain = plain && isOneWord(value.Str)
 		return true
 	})
-	host, ours := pattern.ParseHost(hostReg)
-	name := strings.TrimPrefix(host, "*.")
-	if !plain || !ours || !isPlainHost(name) || pattern.Host(host) != hostReg {
+	host, ours := onlyHost(hostReg)
+	if !plain || !ours {
 		return "", backend
 	}
 	return host, backend
+}
+
+// onlyHost returns the host or wildcard of a pattern that is exactly as edgesync
+// writes one. A hand-made pattern that only looks so can match other hosts.
+func onlyHost(hostReg string) (host string, ours bool) {
+	host, ours = pattern.ParseHost(hostReg)
+	return host, ours && isPlainHost(strings.TrimPrefix(host, "*.")) && pattern.Host(host) == hostReg
 }
 
 func isPlainHost(name string) bool {

@@ -28,6 +28,9 @@ type URL struct {
 	Port   int
 	// Host is in lower case, as browsers and curl send it.
 	Host string
+	// spelling is Host as it was typed, if that has capitals. Other clients, such
+	// as Go's, send it so.
+	spelling string
 	// Path is as it is sent: without the query, and not normalised.
 	Path string
 }
@@ -57,7 +60,8 @@ func parseURL(text string) (u URL, err error) {
 	}
 	authority, path, _ := strings.Cut(text, "/")
 	u.Path = "/" + encodeUnsendable(path)
-	u.Host = strings.ToLower(authority[strings.LastIndex(authority, "@")+1:])
+	authority = authority[strings.LastIndex(authority, "@")+1:]
+	u.Host = strings.ToLower(authority)
 	if colon := strings.LastIndex(u.Host, ":"); colon > strings.LastIndex(u.Host, "]") {
 		port, err := strconv.ParseUint(u.Host[colon+1:], 10, 16)
 		if err != nil || port == 0 {
@@ -68,6 +72,9 @@ func parseURL(text string) (u URL, err error) {
 	}
 	if address := strings.Trim(u.Host, "[]"); isAddress(address) {
 		u.Host = address
+	}
+	if typed, _, _ := strings.Cut(authority, ":"); typed != u.Host && strings.EqualFold(typed, u.Host) {
+		u.spelling = typed
 	}
 	onlyPort := u.Host == "" && u.Scheme == "" && path == ""
 	if onlyPort && u.Port != 0 {
@@ -115,9 +122,18 @@ func (u URL) Readings() []URL {
 	}
 	var readings []URL
 	for _, scheme := range schemes {
-		readings = append(readings, URL{Scheme: scheme, Port: cmp.Or(u.Port, defaultPorts[scheme]), Host: u.Host, Path: u.Path})
+		reading := u
+		reading.Scheme = scheme
+		reading.Port = cmp.Or(u.Port, defaultPorts[scheme])
+		readings = append(readings, reading)
 	}
 	return readings
+}
+
+// asTyped returns the URL as a client sends it that keeps the host's capitals.
+func (u URL) asTyped() URL {
+	u.Host = cmp.Or(u.spelling, u.Host)
+	return u
 }
 
 // header returns the value of the Host header.

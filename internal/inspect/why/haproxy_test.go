@@ -65,14 +65,18 @@ func (d dice) rule() edgelbclient.Rule {
 	return r
 }
 
+func nodeBackend(name string, protocol edgelbclient.Protocol, port int, options string) edgelbclient.Backend {
+	return edgelbclient.Backend{Name: name, Protocol: protocol, Services: []edgelbclient.Service{{
+		Mesos:    edgelbclient.MesosSelector{FrameworkName: "c", TaskNamePattern: "^kube-node-"},
+		Endpoint: edgelbclient.Endpoint{Type: edgelbclient.ContainerIP, Port: port, MiscStr: options},
+	}}}
+}
+
 // meddle adds an operator's rules, lines and frontends. The HTTPS frontend gets
 // the managed rules too.
 func (d dice) meddle(p *edgelbclient.Pool) {
 	backend := func(name string, protocol edgelbclient.Protocol, port int, options string) {
-		p.HAProxy.Backends = append(p.HAProxy.Backends, edgelbclient.Backend{Name: name, Protocol: protocol, Services: []edgelbclient.Service{{
-			Mesos:    edgelbclient.MesosSelector{FrameworkName: "c", TaskNamePattern: "^kube-node-"},
-			Endpoint: edgelbclient.Endpoint{Type: edgelbclient.ContainerIP, Port: port, MiscStr: options},
-		}}})
+		p.HAProxy.Backends = append(p.HAProxy.Backends, nodeBackend(name, protocol, port, options))
 	}
 	backend("one", edgelbclient.HTTP, 30011, d.sometimes(2, "weight 5", "# disabled"))
 	backend("two", edgelbclient.HTTP, 30012, "")
@@ -109,7 +113,7 @@ func (d dice) meddle(p *edgelbclient.Pool) {
 }
 
 func (d dice) url() string {
-	host := d.pick("a.test", "a.test", "b.test", "x.a.test", "y.x.a.test", "axtest", "a.test.", "a.test.evil", "10.0.0.1")
+	host := d.pick("a.test", "a.test", "b.test", "x.a.test", "y.x.a.test", "axtest", "a.test.", "a.test.evil", "10.0.0.1", "B.test")
 	path := d.pick("/", "/x", "/x/", "/x/y", "/xy", "/x.y", "/xzy", "/y", "/y/y", "/X", "/%78", "//x", "/x?q=/y", "/off")
 	return d.pick("http://"+host, "http://"+host, "http://"+host, "https://"+host, "https://"+host, "http://"+host+":7000") + path
 }
@@ -119,8 +123,9 @@ func send(edgeLB *standin.Server, url string) (string, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	host, path, _ := strings.Cut(rest, "/")
 	port := map[string]int{"http": 80, "https": 443}[scheme]
-	if strings.HasSuffix(host, ":7000") {
-		port = 7000
+	name, typedPort, hasPort := strings.Cut(host, ":")
+	if hasPort {
+		port, _ = strconv.Atoi(typedPort)
 	}
 	addr, _ := edgeLB.Addr("web", port)
 	conn, err := net.Dial("tcp", addr)
@@ -129,7 +134,7 @@ func send(edgeLB *standin.Server, url string) (string, error) {
 	}
 	defer conn.Close()
 	if scheme == "https" {
-		conn = tls.Client(conn, &tls.Config{ServerName: host, InsecureSkipVerify: true})
+		conn = tls.Client(conn, &tls.Config{ServerName: name, InsecureSkipVerify: true})
 	}
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	fmt.Fprintf(conn, "GET /%s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", path, host)
@@ -144,9 +149,8 @@ func send(edgeLB *standin.Server, url string) (string, error) {
 	return strconv.Itoa(resp.StatusCode), nil
 }
 
-func TestWhyAgreesWithHAProxy(t *testing.T) {
-	t.Parallel()
-	const seeds, requests = 12, 50
+// startHAProxy returns an Edge-LB whose one node answers with its port.
+func startHAProxy(t *testing.T) *standin.Server {
 	node, err := nodes.Start()
 	must(t, err)
 	t.Cleanup(node.Close)
@@ -164,20 +168,32 @@ func TestWhyAgreesWithHAProxy(t *testing.T) {
 	})
 	must(t, err)
 	t.Cleanup(edgeLB.Close)
+	return edgeLB
+}
 
+// load has HAProxy run the pool.
+func load(t *testing.T, edgeLB *standin.Server, pool *edgelbclient.Pool) (doc []byte) {
+	doc, err := pool.MarshalJSON()
+	must(t, err)
+	must(t, edgeLB.Put(doc))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	must(t, edgeLB.Settle(ctx))
+	must(t, edgeLB.ConfigError(pool.Name))
+	return doc
+}
+
+func TestWhyAgreesWithHAProxy(t *testing.T) {
+	t.Parallel()
+	const seeds, requests = 12, 50
+	edgeLB := startHAProxy(t)
 	seen := map[string]int{}
 	for seed := range uint64(seeds) {
 		d, s := dice{rand.New(rand.NewPCG(seed, 0))}, newShop(t)
 		s.Apply(d.ingress("i"), d.ingress("j"), d.ingress("k"))
 		s.Sync()
 		s.Edit("web", d.meddle)
-		doc, err := s.Pool("web").MarshalJSON()
-		must(t, err)
-		must(t, edgeLB.Put(doc))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		must(t, edgeLB.Settle(ctx))
-		cancel()
-		must(t, edgeLB.ConfigError("web"))
+		doc := load(t, edgeLB, s.Pool("web"))
 
 		now := s.now()
 		for range requests {
