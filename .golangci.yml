@@ -116,6 +116,16 @@ linters:
             - github.com/edgesync/edgesync/internal/journal
           deny:
             - {pkg: github.com/edgesync/edgesync/, desc: it is in a later layer}
+        archive:
+          list-mode: lax
+          files: ["${base-path}/internal/archive/**", "!$test"]
+          allow:
+            - github.com/edgesync/edgesync/internal/text
+            - github.com/edgesync/edgesync/internal/system
+            - github.com/edgesync/edgesync/events
+            - github.com/edgesync/edgesync/store
+          deny:
+            - {pkg: github.com/edgesync/edgesync/, desc: an archive needs only the store}
         source:
           list-mode: lax
           files: ["${base-path}/internal/source/**", "!$test"]

@@ -4,7 +4,7 @@
 # and leaves alone what is already there.
 #
 #   .tools/k8s-MINOR/kube-apiserver
-#   .tools/bin/{etcd,kubectl,haproxy,helm,old-helm,pebble,promtool,golangci-lint,nfpm}
+#   .tools/bin/{etcd,kubectl,haproxy,helm,old-helm,pebble,promtool,weed,golangci-lint,nfpm}
 #   .tools/pkg/                        downloads, which the links point into
 #
 # A program that cannot be had is a warning, or an error when CI=true.
@@ -15,6 +15,7 @@ readonly etcd_version=3.4.16
 readonly old_helm=3.14.4 new_helm=4.2.0
 readonly pebble_version=2.10.3
 readonly prometheus_version=2.42.0
+readonly seaweedfs_version=4.18
 readonly lint_version=2.12.2
 readonly nfpm_version=2.48.0
 readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
@@ -22,7 +23,7 @@ readonly setup_envtest=sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.
 usage() {
 	cat >&2 <<-END
 		usage: scripts/tools.sh [test|demo|lint|dist]
-		  test  both API servers, etcd, kubectl, HAProxy, both Helms, Pebble, promtool and golangci-lint (default)
+		  test  both API servers, etcd, kubectl, HAProxy, both Helms, Pebble, promtool, SeaweedFS and golangci-lint (default)
 		  demo  one API server of any version, etcd, kubectl, HAProxy and Helm
 		  lint  golangci-lint
 		  dist  nfpm
@@ -207,6 +208,13 @@ get_promtool() {
 		missing promtool "run apt-get update, or put promtool $prometheus_version or later on PATH"
 }
 
+# The S3 server that archives are tested against.
+get_seaweedfs() {
+	[[ -x $tools/bin/weed ]] ||
+		from_conda weed bin seaweedfs "$seaweedfs_version" ||
+		missing SeaweedFS "install micromamba, or link release $seaweedfs_version as $tools/bin/weed"
+}
+
 build_linter() {
 	type -P go >/dev/null || return 1
 	local folder=$tools/pkg/golangci-lint-go-$lint_version
@@ -251,6 +259,7 @@ test)
 	get_old_helm
 	get_pebble
 	get_promtool
+	get_seaweedfs
 	get_linter
 	;;
 demo)

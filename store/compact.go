@@ -64,6 +64,13 @@ func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep Cut
 	case before > head.Seq:
 		return c, nil, fmt.Errorf("compact before %d: the log ends at %d, and its last record always stays", before, head.Seq)
 	}
+	mark, err := r.archiveMark()
+	if err != nil {
+		return c, nil, err
+	}
+	if keep := mark.Keep(before); keep < before {
+		return c, nil, fmt.Errorf("compact before %d: the records from %d on are not in the archive yet", before, keep)
+	}
 	c = Compaction{Removed: int64(before - old.Seq - 1), First: before, SizeBefore: info.Size()}
 	if carried, err = r.toCarry(before-1, keep.Versions); err != nil {
 		return c, nil, err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"iter"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -31,14 +32,22 @@ func (r *Reader) sameFormat(db *bolt.DB) error {
 // begin writes the checkpoint, with the records that it carries. It returns
 // the checkpoint with its digests.
 func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint, error) {
+	return c.putOrigin(last, fold, func(yield func([]Record, error) bool) {
+		for seqs := range slices.Chunk(carried, 64) {
+			if !yield(c.from.fetch(seqs...)) {
+				return
+			}
+		}
+	})
+}
+
+func (c *copier) putOrigin(last Head, fold []byte, carried iter.Seq2[[]Record, error]) (Checkpoint, error) {
 	c.head, c.snapshot = last, last.Seq
 	if last.Seq == 0 {
 		return Checkpoint{}, nil
 	}
 	digest := newCheckpointDigest(last, fold)
-	for len(carried) > 0 {
-		n := min(len(carried), 64)
-		records, err := c.from.fetch(carried[:n]...)
+	for records, err := range carried {
 		if err != nil {
 			return Checkpoint{}, err
 		}
@@ -54,7 +63,6 @@ func (c *copier) begin(last Head, fold []byte, carried []events.Seq) (Checkpoint
 		if err != nil {
 			return Checkpoint{}, err
 		}
-		carried = carried[n:]
 	}
 	checkpoint := digest.checkpoint()
 	return checkpoint, c.to.update(func(tx *bolt.Tx) error {
@@ -116,7 +124,7 @@ func (c *copier) finish(ctx context.Context) error {
 			// The copy already has the last record, and its own format, head and
 			// checkpoint.
 			key := string(e.Key)
-			ownMeta := e.Bucket == metaBucket && key != clusterKey && key != desiredKey
+			ownMeta := e.Bucket == metaBucket && key != clusterKey && key != desiredKey && key != archiveKey
 			if e.Bucket == "" || ownMeta {
 				continue
 			}

@@ -35,7 +35,8 @@
 //
 // [Reader.Backup] copies a store, even one in use, and [Restore] puts a copy
 // back. [Store.Compact] replaces the start of the log by a [Checkpoint];
-// [CompactDir] does so from another process.
+// [CompactDir] does so from another process. A [Builder] makes a store from an
+// [Origin] and records that were kept elsewhere.
 //
 // # Disk faults
 //

@@ -113,3 +113,12 @@ func (s *externalSource) checkPages(ctx context.Context) error {
 		return pages.check(everyPage)
 	}, func() error { return s.daemon.call(ctx, checkRoute, true, new(bool)) })
 }
+
+// Exists reports whether path is a file, or a folder with a store's file in it.
+func Exists(path string) bool {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return true
+	}
+	_, err := os.Lstat(filepath.Join(path, fileName))
+	return err == nil
+}

@@ -17,6 +17,18 @@ type Record struct {
 
 func (r *Record) head() Head { return Head{Seq: r.Seq, Time: r.Time, Hash: r.Hash} }
 
+// Follows gives a [DamageError] unless the record is the next after a head, by
+// its sequence and its hash.
+func (r *Record) Follows(head Head) error {
+	switch {
+	case r.Seq != head.Seq+1:
+		return badRecord(head.Seq+1, "is missing: %d is in its place", r.Seq)
+	case head.Hash.next(r.JSON) != r.Hash:
+		return badRecord(r.Seq, "does not match its hash")
+	}
+	return nil
+}
+
 func decodeRecord(e entry) (record Record, err error) {
 	seq := keySeq(e.Key)
 	if len(e.Value) < len(record.Hash) {

@@ -53,7 +53,7 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, ac
 	s, err := openStore(temp.Name())
 	if err == nil {
 		s.omitPath = true
-		err = errors.Join(accept(s), s.Close())
+		err = errors.Join(acceptUnarchived(s, accept), s.Close())
 	}
 	if err != nil {
 		return "", fmt.Errorf("the backup: %w", err)
@@ -68,6 +68,15 @@ func Restore(ctx context.Context, dir string, backup io.Reader, replace bool, ac
 		return "", err
 	}
 	return aside, syncDir(dir)
+}
+
+// acceptUnarchived drops the mark of a backup that has passed. Its log forks
+// here from the one in the archive.
+func acceptUnarchived(s *Store, accept func(*Store) error) error {
+	if err := accept(s); err != nil {
+		return err
+	}
+	return s.SetArchiveMark(ArchiveMark{})
 }
 
 // setAside links a file to a new, unused name, and returns that name.

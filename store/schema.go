@@ -61,6 +61,8 @@ const (
 	// desiredKey holds a Projection with no data, which gives the sequence and
 	// the projector that desiredBucket reflects.
 	desiredKey = "desired"
+	// archiveKey holds an ArchiveMark as JSON.
+	archiveKey = "archive"
 	// checkpointKey holds an encoded Checkpoint.
 	checkpointKey = "checkpoint"
 	// foldKey holds the fold of the log up to the checkpoint.

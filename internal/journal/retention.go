@@ -55,7 +55,11 @@ func (j *Journal) retain(ctx context.Context, period time.Duration) (none store.
 	if err != nil {
 		return none, err
 	}
-	cut, err := Cut(ctx, j.Reader, before)
+	archived, err := j.ArchiveMark()
+	if err != nil {
+		return none, err
+	}
+	cut, err := Cut(ctx, j.Reader, archived.Keep(before))
 	if err != nil {
 		return none, err
 	}
