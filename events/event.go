@@ -12,8 +12,8 @@ type Type string
 
 // Events about the daemon and its view of the cluster.
 const (
-	// DaemonStarted sets Version. The daemon was not watching between the
-	// previous event and this one.
+	// DaemonStarted sets Version. The daemon was not watching since LastAlive or,
+	// if that is zero, since the previous event.
 	DaemonStarted Type = "daemon.started"
 	// DaemonStopped marks a clean stop.
 	DaemonStopped Type = "daemon.stopped"
@@ -120,6 +120,8 @@ type Event struct {
 	Reason string  `json:"reason,omitempty"`
 
 	Version   string        `json:"version,omitempty"`
+	LastAlive time.Time     `json:"lastAlive,omitzero"`
+	Leader    string        `json:"leader,omitempty"`
 	Settings  *Settings     `json:"settings,omitempty"`
 	Intent    *Intent       `json:"intent,omitempty"`
 	Outcome   *Outcome      `json:"outcome,omitempty"`

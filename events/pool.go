@@ -62,6 +62,8 @@ type Intent struct {
 	Action Action `json:"action"`
 	// Basis is the sequence of the desired state that the write carries out.
 	Basis Seq `json:"basis"`
+	// Leader is the replica that writes. It is empty if there is no election.
+	Leader string `json:"leader,omitempty"`
 	// Causes are the owners whose entries the write changes.
 	Causes []Cause `json:"causes,omitempty"`
 	// Relaunch says that the write restarts the pool's instances.

@@ -31,6 +31,8 @@ type Journal struct {
 	sinceSnapshot, snapshotSize int
 	// logged is the last head that LogHead has told of.
 	logged events.Seq
+	// opened is the head that Open found.
+	opened events.Seq
 
 	// saving orders the calls of Save, and guards saved.
 	saving sync.Mutex
@@ -63,6 +65,7 @@ func Open(s *store.Store) (*Journal, error) {
 		return nil, err
 	}
 	j.logged = j.head.Seq
+	j.opened = j.head.Seq
 
 	// Whatever is stored may be from before a crash, or from another projector.
 	stored, err := s.Desired()

@@ -31,24 +31,30 @@ const (
 	snapshotGap   = 512 << 10
 )
 
-// Run stores desired pools and snapshots soon after the log has grown, and logs
-// its head now and then, until ctx ends.
+// Run stores desired pools and snapshots soon after the log has grown, logs its
+// head now and then, and keeps the heartbeat, until ctx ends.
 func (j *Journal) Run(ctx context.Context, log zerolog.Logger) error {
 	heads := time.NewTicker(headEvery)
 	defer heads.Stop()
-	for {
+	beats := time.NewTicker(heartbeatEvery)
+	defer beats.Stop()
+	var due <-chan time.Time
+	for dirty := j.dirty; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-heads.C:
 			j.LogHead(log)
 			continue
-		case <-j.dirty:
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(min(saveDelay+time.Duration(j.savedBytes.Load()/saveRate)*time.Second, longestSaveDelay)):
+		case <-beats.C:
+			j.beat()
+			continue
+		case <-dirty:
+			dirty = nil
+			due = time.After(min(saveDelay+time.Duration(j.savedBytes.Load()/saveRate)*time.Second, longestSaveDelay))
+			continue
+		case <-due:
+			dirty = j.dirty
 		}
 		if err := j.Save(); errors.Is(err, store.ErrDamaged) {
 			return err

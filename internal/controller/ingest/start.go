@@ -22,7 +22,7 @@ func (in *Ingester) Begin(ctx context.Context) error {
 	if err := in.bind(ctx); err != nil {
 		return err
 	}
-	batch := []events.Event{{Type: events.DaemonStarted, Version: in.config.Version}}
+	batch := []events.Event{in.started()}
 	logged := journal.Ask(in.config.Journal, (*projector.State).Settings)
 	if settings := StartSettings(in.config.Settings, logged); !settings.Equal(logged) {
 		batch = append(batch, events.Event{Type: events.SettingsChanged, Settings: &settings})
@@ -33,6 +33,10 @@ func (in *Ingester) Begin(ctx context.Context) error {
 	}
 	in.config.Log.Info().Str("version", in.config.Version).Str("cluster", in.config.Settings.Cluster).Uint64("seq", uint64(seq)).Msg("started")
 	return nil
+}
+
+func (in *Ingester) started() events.Event {
+	return events.Event{Type: events.DaemonStarted, Version: in.config.Version, LastAlive: in.config.Journal.LastAlive()}
 }
 
 // bind waits for the API server, and checks that it is the store's.
@@ -58,7 +62,7 @@ func (in *Ingester) markViewStale() {
 	if !journal.Ask(in.config.Journal, func(s *projector.State) bool { return s.Seq() > 0 && s.Daemon().Stale == "" }) {
 		return
 	}
-	if _, err := in.config.Journal.Append(nil, events.Event{Type: events.DaemonStarted, Version: in.config.Version}); err != nil {
+	if _, err := in.config.Journal.Append(nil, in.started()); err != nil {
 		in.config.Log.Error().Err(err).Msg("cannot record the start")
 	}
 }

@@ -55,7 +55,8 @@ type write struct {
 // snapshot is what the fold said of a pool at one sequence.
 type snapshot struct {
 	Input
-	basis events.Seq
+	basis  events.Seq
+	leader string
 	// causes has the last event that changed each owner.
 	causes map[events.Ref]events.Seq
 }
@@ -97,7 +98,7 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	}
 
 	step.Next = out.Next
-	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Relaunch: out.Relaunch, Probe: out.IsTrial || out.isRoomTrial}
+	step.Intent = events.Intent{Action: out.Action, Basis: in.basis, Leader: in.leader, Relaunch: out.Relaunch, Probe: out.IsTrial || out.isRoomTrial}
 	for _, ref := range out.Touched {
 		step.Intent.Causes = append(step.Intent.Causes, events.Cause{Owner: ref, Seq: in.causes[ref], BackedOut: out.BackedOut[ref]})
 	}
@@ -178,6 +179,7 @@ func (p *pool) snapshot(live *edgelbclient.Pool) (in snapshot) {
 		in.Sync = s.Sync(p.name)
 		in.Deleted = s.Deleted(p.name)
 		in.basis = s.Seq()
+		in.leader = s.Daemon().Leader
 		causes = make(map[events.Ref]events.Seq, len(in.Desired.Owners))
 		for i := range in.Desired.Owners {
 			ref := in.Desired.Owners[i].Ref

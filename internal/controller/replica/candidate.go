@@ -95,7 +95,7 @@ func (r Role) whyStandby() string {
 	case r.Holder != "":
 		return fmt.Sprintf("%q leads", r.Holder)
 	}
-	return "no replica leads"
+	return events.NoLeader
 }
 
 // faultRepeat is how often a changing error, such as a dial's, is recorded.
@@ -151,7 +151,7 @@ func (c *candidate) logStandby(role *Role) {
 }
 
 func (c *candidate) recordStandby(role *Role) error {
-	_, err := c.config.Journal.Append(nil, events.Event{Type: events.LeadLeft, Reason: role.whyStandby()})
+	_, err := c.config.Journal.Append(nil, events.Event{Type: events.LeadLeft, Reason: role.whyStandby(), Leader: role.Holder})
 	if err != nil {
 		c.config.Log.Error().Err(err).Msg("cannot record the replica's role")
 	}
@@ -188,7 +188,7 @@ func (c *candidate) takeOver(ctx, term context.Context) error {
 	if err := c.handover.Adopt(ctx); err != nil {
 		return err
 	}
-	if _, err := c.config.Journal.Append(nil, events.Event{Type: events.LeadTaken}); err != nil {
+	if _, err := c.config.Journal.Append(nil, events.Event{Type: events.LeadTaken, Leader: c.config.Identity}); err != nil {
 		return err
 	}
 	if mayHaveMissed {

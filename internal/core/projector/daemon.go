@@ -13,6 +13,8 @@ type Daemon struct {
 	// Role is empty if there is no election. Standby says why it is not Leader.
 	Role    Role   `json:"role,omitempty"`
 	Standby string `json:"standby,omitempty"`
+	// Leader names the replica that leads, if the log does.
+	Leader string `json:"leader,omitempty"`
 }
 
 // Role is a replica's.
@@ -38,8 +40,10 @@ func (d *Daemon) apply(e *events.Event) {
 		d.Held = e.Reason
 	case events.LeadTaken:
 		d.Role, d.Standby = Leader, ""
+		d.Leader = e.Leader
 	case events.LeadLeft:
 		d.Role, d.Standby = Standby, e.Reason
+		d.Leader = e.Leader
 	}
 }
 

@@ -40,7 +40,7 @@ func Describe(e *events.Event) string {
 	case events.WritesResumed:
 		return "pools are written again"
 	case events.LeadTaken:
-		return "this replica writes"
+		return "this replica writes" + display.Aside(e.Leader)
 	case events.LeadLeft:
 		return display.Join("this replica is a standby", e.Reason)
 	case events.TaintLifted:

@@ -83,7 +83,7 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 			continue
 		}
 		restarted := record.Type == events.DaemonStarted || record.Type == events.StoreRestored
-		if !stale && later && restarted {
+		if !stale && later && restarted && asked.After(record.LastAlive) {
 			stale, inside = true, record.Seq // the daemon was killed, or its later records are lost
 		}
 		if !stale || record.Type == events.ViewSynced {

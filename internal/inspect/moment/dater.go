@@ -101,8 +101,12 @@ func (d *Dater) gapAround(seq events.Seq) (gap, error) {
 		}
 		switch record.Type {
 		case events.DaemonStarted:
-			explained, wasDown = true, true
+			explained = true
+			wasDown = record.LastAlive.IsZero()
+			found.began = record.LastAlive
 			found.why = "the daemon was not running"
+		case events.DaemonStopped:
+			explained = true
 		case events.StoreRestored:
 			explained, wasDown = true, true
 			found.why = "the log of that time was lost in a restore"

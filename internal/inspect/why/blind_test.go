@@ -126,3 +126,31 @@ func TestUpkeepOfTheStoreIsNoSignOfADaemon(t *testing.T) {
 		})
 	}
 }
+
+func TestBlindSpanBeginsWhenTheDaemonEnded(t *testing.T) {
+	for _, killed := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newShop(t)
+			atHour(1)
+			s.Apply(front)
+			s.Sync()
+			idle := s.now()
+			ended, start := atHour(5), events.Event{Type: events.DaemonStarted}
+			if killed {
+				start.LastAlive = time.Now()
+			} else {
+				s.Add(events.Event{Type: events.DaemonStopped})
+			}
+			last := s.now()
+			back := atHour(7)
+			s.Add(start, events.Event{Type: events.ViewSynced})
+
+			warning, err := idle.Blind(idle.Time.Add(time.Hour))
+			must(t, err)
+			holds(t, warning, "!watched")
+			warning, err = last.Blind(idle.Time.Add(5 * time.Hour))
+			must(t, err)
+			holds(t, warning, "not watched from "+ended+" until "+back)
+		})
+	}
+}
