@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -85,7 +86,9 @@ The store is written to a new file, so there must be room for what stays.
 // oldestToKeep returns the event that was in force at --before. A moment before
 // the first record is no error, so that a schedule can repeat the command.
 func oldestToKeep(cmd *cobra.Command, log *store.Reader) (events.Seq, error) {
-	point, err := resolveFlag(cmd, log, "before", moment.ResolveStart)
+	point, err := resolveFlag(cmd, "before", func(text string, now time.Time) (moment.Point, error) {
+		return moment.ResolveStart(log, text, now)
+	})
 	if err != nil || point.Time.IsZero() {
 		return point.Seq, err
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
-	"github.com/edgesync/edgesync/store"
 )
 
 // poolDiff is the output of "diff -o json".
@@ -20,6 +19,9 @@ type poolDiff struct {
 	To      events.Seq    `json:"to"`
 	Applied bool          `json:"applied"`
 	Changes []diff.Change `json:"changes"`
+	// FromReplica and ToReplica are whose sequences those are, among several.
+	FromReplica string `json:"fromReplica,omitempty"`
+	ToReplica   string `json:"toReplica,omitempty"`
 }
 
 func newDiff() *cobra.Command {
@@ -40,16 +42,17 @@ and 1 for an error.
 			if !cmd.Flag("from").Changed {
 				return errors.New(`--from is missing; give the moment to compare with, such as --from "2h ago"`)
 			}
-			log, err := f.open()
+			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
 				return err
 			}
+			defer f.close()
 			result.Pool = args[0]
-			from, before, err := result.side(cmd, log, "from")
+			from, before, err := result.side(cmd, logs, "from")
 			if err != nil {
 				return err
 			}
-			to, after, err := result.side(cmd, log, "to")
+			to, after, err := result.side(cmd, logs, "to")
 			if err != nil {
 				return err
 			}
@@ -58,6 +61,7 @@ and 1 for an error.
 			}
 
 			result.From, result.To = from.Seq, to.Seq
+			result.FromReplica, result.ToReplica = from.Replica, to.Replica
 			result.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
 			if f.output == jsonOutput {
 				err = display.JSON(cmd.OutOrStdout(), result)
@@ -78,8 +82,8 @@ and 1 for an error.
 }
 
 // side returns the moment that a flag names, and the pool then, which may be nil.
-func (d *poolDiff) side(cmd *cobra.Command, log *store.Reader, flag string) (*moment.Moment, *edgelbclient.Pool, error) {
-	m, asked, err := momentOf(cmd, log, flag)
+func (d *poolDiff) side(cmd *cobra.Command, logs *moment.Logs, flag string) (*moment.Moment, *edgelbclient.Pool, error) {
+	m, asked, err := momentOf(cmd, logs, flag)
 	if err == nil && d.Applied {
 		err = noteUnsure(cmd, m, d.Pool, asked)
 	}

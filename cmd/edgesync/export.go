@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/text/display"
-	"github.com/edgesync/edgesync/store"
 )
 
 // exportFormat is the value of export's -o.
@@ -59,11 +57,8 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
   edgesync export -o csv --since 2026-03-01 --until 2026-04-01 > march.csv`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer f.close()
 			selected, err := selection.open(cmd, &f)
-			if err != nil {
-				return err
-			}
-			head, err := selected.log.Head()
 			if err != nil {
 				return err
 			}
@@ -75,13 +70,8 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 				write = exportCSV
 				fmt.Fprintln(out, csvHeader)
 			}
-			for record, err := range selected.upTo(head.Seq) {
-				if err == nil {
-					err = write(out, &record)
-				}
-				if err != nil {
-					return fmt.Errorf("the export is incomplete: %w", err)
-				}
+			if err := selected.read(func(record *selectedRecord) error { return write(out, record) }); err != nil {
+				return fmt.Errorf("the export is incomplete: %w", err)
 			}
 			return out.Flush()
 		},
@@ -92,23 +82,23 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 	return cmd
 }
 
-// exportJSON adds the hash as a last field, so that a line without that field
-// is the text that was hashed.
-func exportJSON(w io.Writer, record *store.Record) error {
-	_, err := fmt.Fprintf(w, "%s,\"hash\":\"%s\"}\n", bytes.TrimSuffix(display.EscapeJSON(record.JSON), []byte("}")), record.Hash)
+// exportJSON adds the hash as a last field, so that a line without that field,
+// and without the replica's, is the text that was hashed.
+func exportJSON(w io.Writer, record *selectedRecord) error {
+	_, err := fmt.Fprintf(w, "%s,\"hash\":\"%s\"}\n", bytes.TrimSuffix(display.EscapeJSON(record.withReplica(record.JSON)), []byte("}")), record.Hash)
 	return err
 }
 
 const csvHeader = "seq,time,type,pool,object,manager,via,summary,hash"
 
-func exportCSV(w io.Writer, record *store.Record) error {
+func exportCSV(w io.Writer, record *selectedRecord) error {
 	var object, manager string
 	if o := record.Object; o != nil {
 		object = o.String()
 		manager = o.Manager
 	}
 	row := []string{
-		strconv.FormatUint(uint64(record.Seq), 10), record.Time.UTC().Format(time.RFC3339Nano), string(record.Type),
+		record.replica.Cite(record.Seq), record.Time.UTC().Format(time.RFC3339Nano), string(record.Type),
 		record.Pool, object, manager, string(record.Via), history.Describe(&record.Event), record.Hash.String(),
 	}
 	for i := range row {

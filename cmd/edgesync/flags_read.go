@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -59,6 +61,18 @@ func (f *readFlags) path() string {
 }
 
 func (f *readFlags) open() (*store.Reader, error) { return store.OpenReader(f.path()) }
+
+// openLogs opens a store, or every series of an archive. Call close afterwards.
+func (f *readFlags) openLogs(ctx context.Context) (*moment.Logs, error) {
+	log, err := f.open()
+	if err != nil {
+		return nil, err
+	}
+	return moment.Join(ctx, moment.Replica{Log: log})
+}
+
+// close removes what openLogs has unpacked.
+func (f *readFlags) close() {}
 
 const dataFolderUsage = "the daemon's data `folder` (default $EDGESYNC_DATA_DIR, else " + defaultDataDir + ")"
 

@@ -31,18 +31,19 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 			if query.Limit < 0 {
 				return fmt.Errorf("--last is %d; give a number of revisions, or 0 for all", query.Limit)
 			}
-			log, err := f.open()
+			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
 				return err
 			}
+			defer f.close()
 			query.Pool = args[0]
 			if f.output == textOutput {
 				query.Causes = textCauses
 			}
-			revisions, err := history.Revisions(cmd.Context(), log, query)
+			revisions, err := history.JoinedRevisions(cmd.Context(), logs, query)
 			if err == nil && len(revisions) == 0 {
 				var now *moment.Moment
-				if now, err = moment.Now(log); err == nil {
+				if now, err = moment.Now(logs.Latest().Log); err == nil {
 					err = now.CheckPool(query.Pool)
 				}
 			}
@@ -69,7 +70,11 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 
 func printHistory(w io.Writer, revisions []history.Revision) {
 	last := revisions[len(revisions)-1]
-	seqWidth := max(len("SEQ"), len(fmt.Sprint(last.Seq)))
+	cite := func(r *history.Revision) string { return moment.Replica{Name: r.Replica}.Cite(r.Seq) }
+	seqWidth := len("SEQ")
+	for i := range revisions {
+		seqWidth = max(seqWidth, len(cite(&revisions[i])))
+	}
 	row := func(seq, time, revision, action, outcome, state any) {
 		display.Linef(w, "%*v  %-*v  %-12v  %-6v  %-11v  %v", seqWidth, seq, len(clock(last.Time)), time, revision, action, outcome, state)
 	}
@@ -78,7 +83,7 @@ func printHistory(w io.Writer, revisions []history.Revision) {
 	row("SEQ", "TIME", "REVISION", "ACTION", "OUTCOME", "STATE")
 	for i := range revisions {
 		r := &revisions[i]
-		row(r.Seq, clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome, cmp.Or(r.State, "-"))
+		row(cite(r), clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome, cmp.Or(r.State, "-"))
 		for _, cause := range r.Causes {
 			detail(cause)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/text/display"
-	"github.com/edgesync/edgesync/store"
 )
 
 const followPoll = 200 * time.Millisecond
@@ -31,33 +31,24 @@ func newLog() *cobra.Command {
   edgesync log --object ingress/shop/storefront --since "3 days ago" -o json`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer f.close()
 			selected, err := selection.open(cmd, &f)
 			if err != nil {
 				return err
 			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
-			var seen store.Head
 			for {
-				head, err := selected.log.Head()
-				if err == nil {
-					err = selected.log.Holds(seen)
+				err := selected.read(func(record *selectedRecord) error {
+					printRecord(out, record, f.output)
+					return nil
+				})
+				if errors.Is(err, context.Canceled) {
+					return nil
 				}
-				if err != nil {
+				if err = cmp.Or(err, out.Flush()); err != nil || !follow || selected.done() {
 					return err
 				}
-				for record, err := range selected.upTo(head.Seq) {
-					if errors.Is(err, context.Canceled) {
-						return nil
-					} else if err != nil {
-						return err
-					}
-					printRecord(out, &record, f.output)
-				}
-				if err := out.Flush(); err != nil || !follow || head.Seq >= selected.to {
-					return err
-				}
-				seen = head
 				select {
 				case <-cmd.Context().Done():
 					return nil
@@ -72,12 +63,12 @@ func newLog() *cobra.Command {
 	return cmd
 }
 
-func printRecord(w io.Writer, record *store.Record, format outputFormat) {
+func printRecord(w io.Writer, record *selectedRecord, format outputFormat) {
 	if format == jsonOutput {
-		fmt.Fprintf(w, "%s\n", display.EscapeJSON(record.JSON))
+		fmt.Fprintf(w, "%s\n", display.EscapeJSON(record.withReplica(record.JSON)))
 		return
 	}
 	e := &record.Event
 	text := strings.TrimSpace(history.Subject(e) + "  " + history.Describe(e))
-	display.Linef(w, "%s", strings.TrimRight(fmt.Sprintf("%5d  %s  %-16s  %s", e.Seq, clock(e.Time), e.Type, text), " "))
+	display.Linef(w, "%s", strings.TrimRight(fmt.Sprintf("%5s  %s  %-16s  %s", record.replica.Cite(e.Seq), clock(e.Time), e.Type, text), " "))
 }

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"errors"
+	"bytes"
+	"encoding/json"
 	"fmt"
-	"iter"
-	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,70 +35,95 @@ func (f *logFlags) filter() (filter history.Filter, err error) {
 	return filter, err
 }
 
-// span returns the first and the last sequence. The last may be far ahead.
-func (f *logFlags) span(cmd *cobra.Command, log *store.Reader) (from, to events.Seq, err error) {
-	first, err := log.First()
-	since := moment.Point{Seq: max(1, first.Seq)}
-	until := moment.Point{Seq: math.MaxUint64}
-	if err == nil && cmd.Flag("since").Changed {
-		since, err = resolveFlag(cmd, log, "since", moment.ResolveStart)
-	}
-	if err == nil && cmd.Flag("until").Changed {
-		until, err = resolveFlag(cmd, log, "until", moment.Resolve)
-	}
-	// Times are compared as times: if no event lies between them, their
-	// sequences are in reverse order.
-	backwards := since.Seq > until.Seq
-	if !since.Time.IsZero() && !until.Time.IsZero() {
-		backwards = since.Time.After(until.Time)
-	}
-	if err == nil && backwards {
-		err = errors.New("--since is after --until; swap them")
-	}
-	return since.Seq, until.Seq, err
-}
-
 // selectedEvents reads the events that logFlags select.
 type selectedEvents struct {
-	cmd      *cobra.Command
-	log      *store.Reader
-	filter   history.Filter
-	follower *history.Follower
-	// from is the next sequence to look at, and to the last.
-	from, to events.Seq
+	cmd    *cobra.Command
+	filter history.Filter
+	// stretches are what is left to read.
+	stretches []moment.Stretch
+	followers map[*store.Reader]*history.Follower
+	// seen is the head of each log when it was last read.
+	seen map[*store.Reader]store.Head
 	// answered is set once an event, or the note that none matches, is printed.
 	answered bool
 }
 
+// selectedRecord is a record, and whose it is.
+type selectedRecord struct {
+	store.Record
+	replica moment.Replica
+}
+
+// withReplica adds to the record's JSON a field that names its replica, if that
+// is one of several.
+func (r *selectedRecord) withReplica(text []byte) []byte {
+	if r.replica.Name == "" {
+		return text
+	}
+	name, _ := json.Marshal(r.replica.Name) // a string
+	return fmt.Appendf(nil, `%s,"replica":%s}`, bytes.TrimSuffix(text, []byte("}")), name)
+}
+
 func (f *logFlags) open(cmd *cobra.Command, source *readFlags) (s *selectedEvents, err error) {
-	s = &selectedEvents{cmd: cmd}
+	s = &selectedEvents{cmd: cmd, followers: map[*store.Reader]*history.Follower{}, seen: map[*store.Reader]store.Head{}}
 	if s.filter, err = f.filter(); err != nil {
 		return nil, err
 	}
-	if s.log, err = source.open(); err != nil {
+	logs, err := source.openLogs(cmd.Context())
+	if err != nil {
 		return nil, err
 	}
-	s.follower = s.filter.Follow(s.log)
-	s.from, s.to, err = f.span(cmd, s.log)
+	s.stretches, err = stretchesOf(cmd, logs)
+	for _, stretch := range s.stretches {
+		s.followers[stretch.Log] = s.filter.Follow(stretch.Log)
+	}
 	return s, err
 }
 
-// upTo yields the events from where the last call ended. If the first call's
-// filter matches none, a note says so.
-func (s *selectedEvents) upTo(head events.Seq) iter.Seq2[store.Record, error] {
-	return func(yield func(store.Record, error) bool) {
-		for record, err := range s.follower.Records(s.cmd.Context(), s.from, min(s.to, head)) {
-			s.answered = true
-			if !yield(record, err) {
-				return
-			}
+// done reports whether the end of the range has been read.
+func (s *selectedEvents) done() bool { return len(s.stretches) == 0 }
+
+// read visits the events that have been logged since the last call. If the first
+// call's filter matches none, a note says so.
+func (s *selectedEvents) read(visit func(*selectedRecord) error) error {
+	for !s.done() {
+		complete, err := s.readStretch(&s.stretches[0], visit)
+		if err != nil {
+			return err
 		}
-		if !s.answered {
-			s.noteNoMatch()
+		if !complete {
+			break
 		}
-		s.from = max(s.from, head+1)
-		s.answered = true
+		s.stretches = s.stretches[1:]
 	}
+	if !s.answered {
+		s.noteNoMatch()
+	}
+	s.answered = true
+	return nil
+}
+
+func (s *selectedEvents) readStretch(stretch *moment.Stretch, visit func(*selectedRecord) error) (complete bool, err error) {
+	log := stretch.Log
+	head, err := log.Head()
+	if err == nil {
+		err = log.Holds(s.seen[log])
+	}
+	if err != nil {
+		return false, err
+	}
+	s.seen[log] = head
+	for record, err := range s.followers[log].Records(s.cmd.Context(), stretch.From, min(stretch.To, head.Seq)) {
+		if err == nil && stretch.Tells(record.Seq) {
+			s.answered = true
+			err = visit(&selectedRecord{record, stretch.Replica})
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	stretch.From = max(stretch.From, head.Seq+1)
+	return head.Seq >= stretch.To, nil
 }
 
 func (s *selectedEvents) noteNoMatch() {

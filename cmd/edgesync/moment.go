@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,15 +10,15 @@ import (
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
-	"github.com/edgesync/edgesync/store"
 )
 
 const momentHelp = `A moment is a sequence number or a time: RFC 3339, "2026-03-01 14:05", a date,
-"last tuesday 14:05", "2h ago" or "now". Without an offset or a zone it is local.`
+"last tuesday 14:05", "2h ago" or "now". Without an offset or a zone it is local.
+In an archive of several replicas, write a sequence as REPLICA:SEQ.`
 
 // resolveFlag reads a flag's moment with resolve, and says what was understood.
-func resolveFlag(cmd *cobra.Command, log *store.Reader, flag string, resolve func(*store.Reader, string, time.Time) (moment.Point, error)) (moment.Point, error) {
-	point, err := resolve(log, cmd.Flag(flag).Value.String(), time.Now())
+func resolveFlag(cmd *cobra.Command, flag string, resolve func(string, time.Time) (moment.Point, error)) (moment.Point, error) {
+	point, err := resolve(cmd.Flag(flag).Value.String(), time.Now())
 	if err != nil {
 		return point, fmt.Errorf("--%s: %w", flag, err)
 	}
@@ -27,28 +28,60 @@ func resolveFlag(cmd *cobra.Command, log *store.Reader, flag string, resolve fun
 	return point, nil
 }
 
-// momentOf returns the moment that a flag names, or the present if it is not
-// given, and the instant that was asked for. It warns if the log may have
-// missed changes then.
-func momentOf(cmd *cobra.Command, log *store.Reader, flag string) (m *moment.Moment, asked time.Time, err error) {
-	if cmd.Flag(flag).Changed {
-		var point moment.Point
-		if point, err = resolveFlag(cmd, log, flag, moment.Resolve); err == nil {
-			m, err = moment.At(log, point.Seq)
-		}
-		asked = point.Time
+// pointOf returns the point that a flag names, or the present if it is not given.
+func pointOf(cmd *cobra.Command, logs *moment.Logs, flag string) (point moment.Point, err error) {
+	if cmd.Flags().Changed(flag) {
+		point, err = resolveFlag(cmd, flag, logs.Resolve)
 	} else {
-		m, err = moment.Now(log)
-		asked = time.Now()
+		point, err = logs.Now(time.Now())
+	}
+	if err == nil && logs.Several() {
+		display.Linef(cmd.ErrOrStderr(), "note: replica %s answers, at %s", point.Replica.Name, point.Replica.Cite(point.Seq))
+	}
+	return point, err
+}
+
+// momentOf returns the moment at [pointOf], and the instant that was asked for.
+// It warns if the log may have missed changes then.
+func momentOf(cmd *cobra.Command, logs *moment.Logs, flag string) (m *moment.Moment, asked time.Time, err error) {
+	point, err := pointOf(cmd, logs, flag)
+	if err == nil {
+		m, err = point.Moment()
 	}
 	if err != nil {
-		return nil, asked, err
+		return nil, point.Time, err
 	}
-	warning, err := m.Blind(asked)
+	warning := point.Blind
+	if warning == "" {
+		warning, err = m.Blind(point.Time)
+	}
 	if warning != "" {
 		display.Linef(cmd.ErrOrStderr(), "note: %s", warning)
 	}
-	return m, asked, err
+	return m, point.Time, err
+}
+
+// stretchesOf returns the part of the history from --since to --until.
+func stretchesOf(cmd *cobra.Command, logs *moment.Logs) ([]moment.Stretch, error) {
+	var since, until *moment.Point
+	if cmd.Flags().Changed("since") {
+		point, err := resolveFlag(cmd, "since", logs.ResolveStart)
+		if err != nil {
+			return nil, err
+		}
+		since = &point
+	}
+	if cmd.Flags().Changed("until") {
+		point, err := resolveFlag(cmd, "until", logs.Resolve)
+		if err != nil {
+			return nil, err
+		}
+		until = &point
+	}
+	if since != nil && until != nil && since.After(*until) {
+		return nil, errors.New("--since is after --until; swap them")
+	}
+	return logs.Between(since, until)
 }
 
 // noteUnsure warns if Edge-LB may already have had a later version of a pool.

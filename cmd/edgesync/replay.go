@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/core/redact"
-	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
@@ -51,19 +50,23 @@ Edge-LB does not take until they have been put back.
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			relaxGC()
-			log, err := f.open()
-			var to moment.Point
-			if err == nil && cmd.Flag("to").Changed {
-				to, err = resolveFlag(cmd, log, "to", moment.Resolve)
+			logs, err := f.openLogs(cmd.Context())
+			if err != nil {
+				return err
 			}
+			defer f.close()
+			to, err := pointOf(cmd, logs, "to")
 			if err == nil && cmd.Flag("out").Changed {
 				err = checkEmptyFolder(out)
 			}
 			if err != nil {
 				return err
 			}
+			if !cmd.Flag("to").Changed {
+				to.Seq = 0 // the end, wherever a running daemon has taken that by then
+			}
 			var report replayReport
-			if report.Rebuilt, err = journal.Rebuild(cmd.Context(), log, to.Seq); err != nil {
+			if report.Rebuilt, err = journal.Rebuild(cmd.Context(), to.Replica.Log, to.Seq); err != nil {
 				return err
 			}
 			if out != "" {

@@ -23,11 +23,12 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := args[0]
-			log, err := f.open()
+			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
 				return err
 			}
-			moment, asked, err := momentOf(cmd, log, "at")
+			defer f.close()
+			moment, asked, err := momentOf(cmd, logs, "at")
 			if err == nil {
 				err = moment.CheckPool(name)
 			}

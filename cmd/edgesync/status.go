@@ -45,10 +45,12 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			case timeout <= 0:
 				return fmt.Errorf("--timeout is %s; give a time to wait, such as 2m", timeout)
 			}
-			log, err := f.open()
+			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
 				return err
 			}
+			defer f.close()
+			log := logs.Latest().Log
 			if wait {
 				return (&waiter{log: log, object: object.Ref, pool: cmp.Or(pools...), timeout: timeout}).run(cmd, f.output)
 			}
@@ -67,9 +69,10 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 					*status.Status
 					Running bool `json:"running"`
 					admin.Health
-				}{st, running, health})
+					Replica string `json:"replica,omitempty"`
+				}{st, running, health, logs.Latest().Name})
 			}
-			noteDaemon(cmd.ErrOrStderr(), st, running)
+			noteDaemon(cmd.ErrOrStderr(), st, logs.Latest(), running)
 			noteHealth(cmd.ErrOrStderr(), health)
 			return printStatus(cmd.OutOrStdout(), st, len(pools) > 0)
 		},
@@ -81,10 +84,10 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 	return cmd
 }
 
-func noteDaemon(w io.Writer, st *status.Status, running bool) {
+func noteDaemon(w io.Writer, st *status.Status, replica moment.Replica, running bool) {
 	switch {
 	case !running:
-		display.Linef(w, "note: no daemon is running; this is the state at sequence %d, %s", st.Seq, clock(st.Time))
+		display.Linef(w, "note: no daemon is running; this is the state at sequence %s, %s", replica.Cite(st.Seq), clock(st.Time))
 	case st.Daemon.Stale != "":
 		display.Linef(w, "note: nothing is written while the view of the cluster is stale: %s", st.Daemon.Stale)
 	case st.Daemon.Held != "":

@@ -31,12 +31,13 @@ that, and the rules that lost. A URL with no scheme stands for HTTP and HTTPS.
 			if question.URL, err = routing.ParseURL(args[0]); err != nil {
 				return err
 			}
-			log, err := f.open()
+			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
 				return err
 			}
+			defer f.close()
 			var m *moment.Moment
-			if m, question.Asked, err = momentOf(cmd, log, "at"); err != nil {
+			if m, question.Asked, err = momentOf(cmd, logs, "at"); err != nil {
 				return err
 			}
 			explanation, err := why.Explain(cmd.Context(), m, question)
@@ -68,6 +69,9 @@ func printExplanation(w io.Writer, x *why.Explanation) error {
 		var rows [][]string
 		for _, fact := range a.Facts() {
 			rows = append(rows, []string{"  " + fact.Label, fact.Text})
+		}
+		if x.Replica != "" {
+			rows = append(rows, []string{"  replica", fmt.Sprintf("%s, whose sequences these are, as in %[1]s:%d", x.Replica, x.Seq)})
 		}
 		if err := display.Table(w, rows); err != nil {
 			return err

@@ -23,6 +23,8 @@ const (
 
 // Revision is one step in a pool's history: a write, or an observed change.
 type Revision struct {
+	// Replica is whose sequences these are, where several logs are read.
+	Replica string `json:"replica,omitempty"`
 	// Seq and Time are those of its last event. The pool as it left it is that of
 	// the moment Seq.
 	Seq  events.Seq `json:"seq"`

@@ -26,6 +26,8 @@ type Moment struct {
 	// Seq and Time are that event's. They are zero for an empty log.
 	Seq  events.Seq
 	Time time.Time
+	// Replica names the log, if it is one of several.
+	Replica string
 
 	log   *store.Reader
 	state *projector.State

@@ -13,12 +13,22 @@ import (
 
 // Point is a place in the log that a person asked for.
 type Point struct {
+	// Replica is whose log it is. Only [Logs] sets it.
+	Replica Replica
 	// Seq is the last event up to there.
 	Seq events.Seq
 	// Time is the instant that was asked for. It is zero if a sequence was.
 	Time time.Time
 	// Notes say what was understood. Commands print them on stderr.
 	Notes []string
+	// Blind, if set, is the warning that none of several replicas was watching.
+	// It takes the place of [Moment.Blind], which knows only one log.
+	Blind string
+
+	// instant places it among several logs, and cited says that it was given as
+	// REPLICA:SEQ.
+	instant time.Time
+	cited   bool
 }
 
 // ErrBadMoment is returned for text that names no moment of the log.

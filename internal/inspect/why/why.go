@@ -36,6 +36,8 @@ type Explanation struct {
 	URL  string     `json:"url"`
 	Seq  events.Seq `json:"seq"`
 	Time time.Time  `json:"time,omitzero"`
+	// Replica is whose sequences these are, where several logs are read.
+	Replica string `json:"replica,omitempty"`
 	// Answers has one for each pool and scheme. Which pool a client reaches is up
 	// to DNS.
 	Answers []Answer `json:"answers"`
@@ -115,7 +117,7 @@ func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, e
 	if err != nil {
 		return nil, err
 	}
-	x := &Explanation{URL: q.URL.String(), Seq: m.Seq, Time: m.Time, Unplaced: in.unplaced()}
+	x := &Explanation{URL: q.URL.String(), Seq: m.Seq, Time: m.Time, Replica: m.Replica, Unplaced: in.unplaced()}
 	for i, c := range pools {
 		if i >= maxPools || c.relevance < pools[0].relevance {
 			x.OtherPools = append(x.OtherPools, c.name)

@@ -1,0 +1,130 @@
+package moment
+
+import (
+	"slices"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+)
+
+// maxSkew is how far the clocks of two replicas may differ.
+const maxSkew = 5 * time.Second
+
+// Stretch is a part of the history that one log tells.
+type Stretch struct {
+	Replica
+	// From and To bound its records. [Stretch.Tells] says which of them count.
+	From, To events.Seq
+
+	timeline *timeline
+	// opening and closing are the first and the last watch that it is made of.
+	opening, closing *watch
+	// begin is when it starts to answer for moments, and end when its watch ends
+	// or gives way. resumed is when the next stretch's watch takes over, which is
+	// later than end if nobody watched in between, and zero for the last.
+	begin, end, resumed time.Time
+	// own is the first record after the seam. Before that, it tells only changes
+	// that the earlier stretches missed.
+	own     events.Seq
+	changes []change
+}
+
+// Tells reports whether a record of the log is part of the history. A change
+// that several replicas have logged is told by only one stretch.
+func (s *Stretch) Tells(seq events.Seq) bool {
+	if seq < s.From || seq > s.To {
+		return false
+	}
+	if i, isChange := slices.BinarySearchFunc(s.changes, seq, bySeq); isChange {
+		return s.changes[i].told
+	}
+	return seq >= s.own
+}
+
+// divide returns at least one stretch, each with its times and its last record.
+func divide(timelines []*timeline) []*Stretch {
+	var instants []time.Time
+	for _, t := range timelines {
+		for i := range t.watches {
+			instants = append(instants, t.watches[i].begin(), t.watches[i].end())
+		}
+	}
+	slices.SortFunc(instants, time.Time.Compare)
+	instants = slices.CompactFunc(instants, time.Time.Equal)
+
+	var stretches []*Stretch
+	var current *Stretch
+	for i, instant := range instants {
+		w := bestWatch(timelines, instant)
+		if w == nil {
+			continue
+		}
+		goesOn := current != nil && current.timeline == w.timeline && current.end.Equal(instant)
+		if !goesOn {
+			if current != nil {
+				current.close(instant)
+			}
+			current = &Stretch{Replica: w.timeline.Replica, timeline: w.timeline, opening: w, begin: instant}
+			stretches = append(stretches, current)
+		}
+		current.closing, current.end = w, instants[i+1]
+	}
+	if current == nil { // no replica ever got to see the cluster
+		current = &Stretch{Replica: timelines[0].Replica, timeline: timelines[0]}
+		stretches = append(stretches, current)
+	}
+	current.To = current.timeline.last
+	return stretches
+}
+
+// close ends the stretch where another log's watch takes over.
+func (s *Stretch) close(resumed time.Time) {
+	s.resumed = resumed
+	s.To = s.timeline.before(resumed)
+	// A successor whose clock is behind seems to take over before the watch is over.
+	if w := s.closing; w.end().Sub(resumed) <= maxSkew {
+		s.To = max(s.To, w.to)
+	}
+}
+
+// bestWatch returns the watch that answers for an instant, or nil.
+func bestWatch(timelines []*timeline, instant time.Time) (best *watch) {
+	for _, t := range timelines {
+		begun, _ := slices.BinarySearchFunc(t.watches, justAfter(instant), func(w watch, at time.Time) int { return w.begin().Compare(at) })
+		if begun == 0 {
+			continue
+		}
+		w := &t.watches[begun-1]
+		if w.end().After(instant) && (best == nil || w.outranks(best)) {
+			best = w
+		}
+	}
+	return best
+}
+
+// outranks prefers a leader, and of two the later elected, since the other has
+// yet to notice. Among standbys it prefers the one that leads next, whose log
+// goes on with its own writes, and then the one that watches longest.
+func (w *watch) outranks(other *watch) bool {
+	if order := w.electedAt().Compare(other.electedAt()); order != 0 {
+		return order > 0
+	}
+	if w.promoted != other.promoted {
+		return w.promoted
+	}
+	order := w.end().Compare(other.end())
+	if order == 0 {
+		return other.restored && !w.restored
+	}
+	if w.promoted {
+		return order < 0
+	}
+	return order > 0
+}
+
+func (w *watch) electedAt() time.Time {
+	if w.elected == 0 {
+		return time.Time{}
+	}
+	return w.timeline.timeOf(w.elected)
+}
