@@ -97,6 +97,7 @@ func TestEveryMomentOfARouteCanBeAskedFor(t *testing.T) {
 	// A last write that leaves the route alone.
 	e.apply(site("blog", "web", services[2]))
 	e.waitLogged(seen, events.WriteSettled, events.Ref{})
+	e.waitVerdicts()
 
 	check := func(where, data string) {
 		t.Helper()
@@ -150,6 +151,7 @@ func TestAnIncidentWhileTheDaemonWasDown(t *testing.T) {
 	e.run("--page-hosts", "edge.example")
 	e.waitAnswer("web", cartURL, green.label())
 	e.waitIdle()
+	e.waitVerdicts()
 
 	cause := e.why(e.DataDir()).Since.Cause
 	if w := cause.When; cause.Manager == "" || w.Blind == "" || w.Earliest.IsZero() || w.Earliest.After(changedAfter) || w.Latest.Before(changedBefore) {

@@ -84,7 +84,7 @@ func TestWhyShowsANearMiss(t *testing.T) {
 	e.run()
 	e.waitAnswer("edge", "http://api.test/v1", web.label())
 	e.waitIdle()
-	if out := e.output("why", "http://api.test/v1/users"); !containsAll(out, "503", "near-miss", `"/v1(/.*)?"`) {
+	if out := e.explain("http://api.test/v1/users"); !containsAll(out, "503", "near-miss", `"/v1(/.*)?"`) {
 		t.Errorf("why says:\n%s", out)
 	}
 	if out := e.output("status"); !strings.Contains(out, "PathWarning") {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
 
@@ -68,6 +69,33 @@ func (e *env) waitIdle() {
 		}
 		return e.EdgeLB.Settle(ctx)
 	})
+}
+
+// waitVerdicts waits until each pool's instances have a verdict on its revision.
+// Until then, "why" does not know what they serve.
+func (e *env) waitVerdicts() {
+	e.t.Helper()
+	e.eventually("a verdict on each pool", func(context.Context) error {
+		var report struct {
+			Pools []struct{ projector.Sync }
+		}
+		if err := json.Unmarshal([]byte(e.output("status", "-o", "json")), &report); err != nil {
+			return err
+		}
+		for _, p := range report.Pools {
+			if p.OpenIntent != 0 || p.Rollout.State == events.Published {
+				return fmt.Errorf("one is at %+v", p)
+			}
+		}
+		return nil
+	})
+}
+
+// explain returns what "why" says of a URL, once the verdicts are in.
+func (e *env) explain(url string) string {
+	e.t.Helper()
+	e.waitVerdicts()
+	return e.output("why", url)
 }
 
 // waitState waits until a pool is "in-step", "pending" or "failing".

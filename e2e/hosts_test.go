@@ -50,6 +50,7 @@ func TestGuarantee11NoNamespaceTakesAnothersTraffic(t *testing.T) {
 	e.checkAnswer("web", "http://nobody.example/v2", blogApp.label())
 	e.checkCertificate("web", "shop.test", shopPair, shopApp)
 	e.checkCertificate("web", "blog.test", blogPair, blogApp)
+	e.waitVerdicts()
 	if out := e.command("why", "http://shop.test/pay"); !strings.Contains(out.Stdout, `namespace "shop" has`) {
 		t.Errorf("why says %+v", out)
 	}

@@ -26,7 +26,7 @@ func (e *env) checkHost(client, url, host, want string) {
 
 func (e *env) checkWhy(url string, parts ...string) {
 	e.t.Helper()
-	if text := e.output("why", url); !containsAll(text, parts...) || strings.Contains(text, "cannot") {
+	if text := e.explain(url); !containsAll(text, parts...) || strings.Contains(text, "cannot") {
 		e.t.Errorf("why %s should say %q without doubt:\n%s", url, parts, text)
 	}
 }
@@ -78,7 +78,7 @@ func TestGuarantee12AnOpenSiblingLetsNoOutsiderIn(t *testing.T) {
 
 	e.checkWhy("https://shop.test/%61dmin", "if it comes from 127.8.0.0/16", "Ingress/shop/admin")
 	e.checkWhy("http://new.test/newer", "gets 403", "Ingress/shop/bad-range")
-	if text := e.output("why", "https://shop.test/admin/public"); strings.Contains(text, "comes from") || strings.Contains(text, "cannot") {
+	if text := e.explain("https://shop.test/admin/public"); strings.Contains(text, "comes from") || strings.Contains(text, "cannot") {
 		t.Errorf("why says of an open path:\n%s", text)
 	}
 }

@@ -147,7 +147,7 @@ func TestEachPodHasItsOwnPortThroughScaling(t *testing.T) {
 			pod.Spec.ExternalTrafficPolicy != "Local" || !pod.Spec.PublishNotReadyAddresses || !metav1.IsControlledBy(&pod, e.liveService("db")) {
 			t.Errorf("the Service of db-1 is %s", pod.String())
 		}
-		if why := e.output("why", "tcp://:15433"); !containsAll(why, "pod 1 of Service/shop/db port 5432", "Service/shop/db-pod-1") {
+		if why := e.explain("tcp://:15433"); !containsAll(why, "pod 1 of Service/shop/db port 5432", "Service/shop/db-pod-1") {
 			t.Errorf("why says:\n%s", why)
 		}
 

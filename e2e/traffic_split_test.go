@@ -72,7 +72,7 @@ func TestSplitsLandOnTheirSharesWithoutARelaunch(t *testing.T) {
 			s.checkShares(fmt.Sprint(percents, " ", url), s.tally(200, url, world.Answer.String), 3, want)
 		}
 	}
-	if text := s.output("why", "http://shop.test/"); !containsAll(text, "shop/main (50%) and Service/shop/last (20%) and Service/shop/next (30%)", "sticky by cookie route-main-7000") {
+	if text := s.explain("http://shop.test/"); !containsAll(text, "shop/main (50%) and Service/shop/last (20%) and Service/shop/next (30%)", "sticky by cookie route-main-7000") {
 		t.Errorf("why says:\n%s", text)
 	}
 

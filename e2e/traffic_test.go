@@ -67,7 +67,7 @@ func TestSourceRangesAdmitOnlyTheirClients(t *testing.T) {
 		check(fmt.Sprintf("127.8.%d.1", i), true)
 		check(fmt.Sprintf("127.8.%d.129", i), false)
 	}
-	if text := e.output("why", "tcp://:5432"); !containsAll(text, "127.8.0.0/25", "and 96 more; others are disconnected") || strings.Contains(text, "cannot tell") {
+	if text := e.explain("tcp://:5432"); !containsAll(text, "127.8.0.0/25", "and 96 more; others are disconnected") || strings.Contains(text, "cannot tell") {
 		t.Errorf("why says:\n%s", text)
 	}
 

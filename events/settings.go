@@ -45,6 +45,8 @@ type Settings struct {
 	// MissingRights is set if CompanionServices is off only for want of rights
 	// in Kubernetes. It names them, as in "create, delete services".
 	MissingRights string `json:"missingRights,omitempty"`
+	// Unchecked says that pools' instances are never asked what they run.
+	Unchecked bool `json:"unchecked,omitempty"`
 
 	Scope Scope `json:"scope,omitzero"`
 	// Policy is nil if every namespace may do everything. It is never modified.

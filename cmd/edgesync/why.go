@@ -18,7 +18,7 @@ func newWhy() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why URL",
 		Short: "Explain where a request goes or went, what made it so, and since when",
-		Long: `Follow a request through the pools as Edge-LB had them: name the frontend, rule,
+		Long: `Follow a request through the pools that were served: name the frontend, rule,
 Service and owner, the event that last changed where it goes, when Edge-LB took
 that, and the rules that lost. A URL with no scheme stands for HTTP and HTTPS.
 

@@ -49,6 +49,7 @@ type daemon struct {
 func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	o, j := &d.options, d.journal
 	checksRollouts := o.ReloadGrace > 0
+	o.Settings.Unchecked = !checksRollouts
 	if d.harness.Appended != nil {
 		j.Subscribe(func(batch []events.Event, _ projector.Changes) { d.harness.Appended(batch) })
 	}

@@ -78,6 +78,9 @@ type Fact struct {
 // Facts spells an answer out. The command and the page both print these.
 func (a *Answer) Facts() []Fact {
 	facts := slices.Concat(a.pathFacts(), a.trafficFacts(), a.keptFacts())
+	if a.Lag != nil {
+		facts = append(facts, a.Lag.fact())
+	}
 	for _, doubt := range a.Doubts {
 		facts = append(facts, Fact{Label: "cannot tell", Text: doubt + " is unmanaged, and may act first", Warning: true})
 	}

@@ -22,7 +22,7 @@ const (
 
 // candidate is a pool that a request may reach.
 type candidate struct {
-	moment.Version
+	moment.Served
 	name      string
 	relevance relevance
 }
@@ -55,7 +55,7 @@ func (in *inquiry) candidates(ctx context.Context) ([]candidate, error) {
 				return nil, err
 			}
 			if c.relevance == serves {
-				pools = append(pools, candidate{name: gone.Name, Version: moment.Version{Seq: gone.Seq}, relevance: listens})
+				pools = append(pools, candidate{name: gone.Name, Served: moment.Served{Version: moment.Version{Seq: gone.Seq}}, relevance: listens})
 				break
 			}
 		}
@@ -69,25 +69,38 @@ func (in *inquiry) candidates(ctx context.Context) ([]candidate, error) {
 func (in *inquiry) candidate(name string, seq events.Seq) (c candidate, err error) {
 	c.name = name
 	if seq == in.Seq {
-		c.Version, err = in.Version(name)
+		c.Served, err = in.Served(name)
 	} else {
 		c.Version, err = moment.ReadVersion(in.log, name, seq)
 	}
 	if err != nil {
 		return c, err
 	}
-	for _, u := range in.URL.Readings() {
-		for _, f := range in.frontends(&c, u) {
-			c.relevance = max(c.relevance, listens)
-			if in.isFor(name, f, u) {
-				c.relevance = serves
-			}
+	c.relevance = in.relevanceOf(&c)
+	if c.Behind {
+		stored := c
+		if stored.Version, err = in.Version(name); err != nil {
+			return c, err
 		}
+		c.relevance = max(c.relevance, in.relevanceOf(&stored))
 	}
 	if slices.ContainsFunc(in.claims, func(cl claim) bool { return cl.pool == name && cl.specific }) {
 		c.relevance = serves
 	}
 	return c, nil
+}
+
+func (in *inquiry) relevanceOf(c *candidate) relevance {
+	found := notListening
+	for _, u := range in.URL.Readings() {
+		for _, f := range in.frontends(c, u) {
+			if in.isFor(c.name, f, u) {
+				return serves
+			}
+			found = listens
+		}
+	}
+	return found
 }
 
 // isFor reports whether a frontend was set up with this request in mind.

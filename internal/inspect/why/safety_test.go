@@ -57,19 +57,20 @@ func TestARefusalByTheInstancesIsToldFromStartToEnd(t *testing.T) {
 	s.expect(cart, "every instance was seen to run it at")
 	edit, bad := s.Apply(frontToB), s.Sync()
 	s.revision(bad, events.Published, "published at", "!in sync")
-	s.expect(cart, "the instances have not been seen to run it")
+	s.expect(cart, "the instances have not been seen to run revision")
 	s.Check("web", events.Unreachable, "no route")
 	s.revision(bad, events.Unreachable, "unreachable at", "no route")
 	s.expect(cart, "the pool is unreachable: no route")
 	s.Check("web", events.Partial, "")
 	s.revision(bad, events.Partial, "running on 1 of 2 instances", "!no route")
 	s.Check("web", events.Tainted, "all refuse")
-	s.expect(cart, "the instances refuse it and still run revision", "by which the request goes to Service/ns/a")
+	s.expect(cart, "/cart goes to Service/ns/a", "not served: the instances refuse revision", "it goes to Service/ns/b")
 	s.expect("shop.example/other", "!refuse")
 
 	trial := s.Send("web", good, events.Intent{Probe: true, Causes: []events.Cause{{Owner: front.Ref, Seq: edit, BackedOut: true}}})(s.applied())
-	s.expect(cart, "cause: Ingress/ns/front backed out", "not-yet-live: changes are left out")
+	s.expect(cart, "goes to Service/ns/a", "not-yet-live: changes are left out")
 	s.Check("web", events.InSync, "")
+	s.expect(cart, "cause: Ingress/ns/front backed out", "not-yet-live: changes are left out")
 	s.Taint("web", front.Ref, s.revision(bad, events.Tainted, "!was tainted").ID, "HAProxy said no")
 	s.revision(bad, events.Tainted, "tainted at", "all refuse", "Ingress/ns/front was tainted for it: HAProxy said no", "!trial")
 	s.revision(trial, events.InSync, "a trial", "Ingress/ns/front backed out", "in sync at", "!changed", "!tainted")
@@ -119,10 +120,12 @@ func TestRollbackAndResumeAreNamed(t *testing.T) {
 	rollback := "rollback to revision " + pin.Revision + ` by root ("503s")`
 	s.revision(s.Intend("web")(events.Outcome{Result: events.NotApplied}), "", "made for the "+rollback)
 	s.revision(s.Sync(), events.Published, "made for the "+rollback, "rollback by root, for Ingress/ns/front")
+	s.Check("web", events.InSync, "")
 	s.expect(cart, "goes to Service/ns/a", "cause: "+rollback, "pinned: pool web is pinned", "to b: pinned", "edgesync resume web")
 
 	s.Decide(events.Decision{Verb: events.Resume, Pool: "web", By: "core"})
 	s.revision(s.Sync(), events.Published, "made for the resume by core at", "!rollback")
+	s.Check("web", events.InSync, "")
 	s.expect(cart, "cause: resume by core", "!pinned")
 
 	// A decision that needs no write gets no credit for the next.
@@ -149,6 +152,7 @@ func TestLeftoversKeepTheirRoutesUntilADecision(t *testing.T) {
 
 			seq := s.Decide(decision)
 			s.revision(s.Sync(), events.Published, "made for the "+string(verb)+" by root")
+			s.Check("web", events.InSync, "")
 			s.expect(cart, "goes to Service/ns/b", "!kept")
 			for _, filter := range []history.Filter{{Pool: "web"}, {Object: front.Ref}} {
 				found := false

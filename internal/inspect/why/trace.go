@@ -52,6 +52,8 @@ type tracer struct {
 	url    routing.URL
 	// frontend is the one that takes the request at the inquiry's moment, or nil.
 	frontend *edgelbclient.Frontend
+	// served is the version that the answer goes by.
+	served moment.Served
 	// inTrial says that the pool's last write was a trial.
 	inTrial bool
 	// mayTake caches, by protocol and by a rule's JSON, whether the rule may take
@@ -112,12 +114,12 @@ type trace struct {
 	fingerprint string
 }
 
-// lastChange returns nil if the pool has never had a version.
-func (t *tracer) lastChange(ctx context.Context, now string) (*Change, error) {
+// lastChange looks back from a sequence. It returns nil if the pool has never had a version.
+func (t *tracer) lastChange(ctx context.Context, from events.Seq, now string) (*Change, error) {
 	var since events.Seq
 	for size := 2; ; size = min(2*size, 256) {
 		// The versions after this one send the request where it does.
-		until, err := t.log.LastReroute(t.pool, t.url.Hosts(), cmp.Or(since, t.Seq))
+		until, err := t.log.LastReroute(t.pool, t.url.Hosts(), cmp.Or(since, from))
 		if err != nil {
 			return nil, err
 		}

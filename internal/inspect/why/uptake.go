@@ -19,11 +19,11 @@ type Uptake struct {
 	// InSyncAt is zero if the verdict is too far off to be found.
 	InSyncAt time.Time `json:"inSyncAt,omitzero"`
 	Reason   string    `json:"reason,omitempty"`
-	// Running is what they run in place of a tainted revision, if the log keeps it.
+	// Running is what they run in place of a refused revision that differs for the request.
 	Running *Running `json:"running,omitempty"`
 }
 
-// Running is an earlier version of a pool, and where it sends the request.
+// Running is a version of a pool, and where it sends the request.
 type Running struct {
 	Seq      events.Seq  `json:"seq"`
 	Revision string      `json:"revision"`
@@ -37,10 +37,6 @@ func (u *Uptake) String() string {
 		return "every instance was seen to run it"
 	case u.State == events.InSync:
 		return "every instance was seen to run it " + moment.Exactly(u.InSyncAt).String()
-	case u.Running != nil:
-		return fmt.Sprintf("the instances refuse it and still run revision %s, by which the request %s", u.Running.Revision, u.Running.To.withDetails())
-	case u.State == events.Tainted:
-		return "the instances refuse it and still run an earlier revision"
 	case u.State == events.Published:
 		return "the instances have not been seen to run it"
 	}
@@ -82,16 +78,8 @@ func (t *tracer) uptake(ctx context.Context, since events.Seq) (*Uptake, error) 
 	if u.State != events.Published || sync.Rollout.Away > 0 {
 		u.Reason = history.Shortfall(&sync.Rollout)
 	}
-	switch stuck := sync.Rollout.StuckAt; {
-	case u.State != events.Tainted, sync.Rollout.Away > 0:
-	case stuck >= since:
+	if u.State == events.Tainted && sync.Rollout.Away == 0 && sync.Rollout.StuckAt >= since {
 		return &Uptake{State: events.InSync}, nil // what they refuse is a later change
-	case stuck >= first.Seq:
-		v, err := moment.ReadVersion(t.log, t.pool, stuck)
-		if err != nil {
-			return nil, err
-		}
-		u.Running = &Running{Seq: stuck, Revision: v.Revision, To: t.destination(t.decide(v.Pool.Redacted()))}
 	}
 	return u, nil
 }

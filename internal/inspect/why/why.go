@@ -63,7 +63,9 @@ type Answer struct {
 	// Pool is empty if none listens on the port.
 	Pool     string `json:"pool,omitempty"`
 	Revision string `json:"revision,omitempty"`
+	// Destination is by the Revision that the pool's instances served.
 	Destination
+	Lag *Lag `json:"lag,omitempty"`
 	// Problems are those of the route's owner that bear on where requests go.
 	Problems []events.Problem `json:"problems,omitempty"`
 	// Pin is the pool's, and Kept says why the route's owner is kept, if it is.
@@ -71,7 +73,7 @@ type Answer struct {
 	Kept *status.Kept `json:"snag,omitempty"`
 	// Since is the last change to where the request goes, if the log has one.
 	Since *Change `json:"since,omitempty"`
-	// Pending is where it was to go, and Delay why it did not yet.
+	// Pending is where it was to go, and Delay why Edge-LB did not have that yet.
 	Pending *Destination `json:"pending,omitempty"`
 	Delay   string       `json:"delay,omitempty"`
 	// Unsure is a change that was logged later, but may have been live already.
@@ -105,8 +107,8 @@ type inquiry struct {
 	overrides map[string]overrides
 }
 
-// Explain says where a request went at a moment, by the pools as Edge-LB had
-// them. Whether a backend's servers were up is not in the log.
+// Explain says where a request went at a moment, by the pools as their
+// instances served them.
 func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, error) {
 	in := &inquiry{Moment: m, Question: q, log: m.Log(), state: m.State(), overrides: map[string]overrides{}}
 	if q.Timeout > 0 {
@@ -175,27 +177,39 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	if err != nil {
 		return nil, err
 	}
+	stored, err := in.Version(c.name)
+	if err != nil {
+		return nil, err
+	}
 	overrides := in.overridesOf(c.name)
 	for _, t := range tracers {
 		t.inTrial = last.Trial
+		t.served = c.Served
 		live := in.matcher.Decide(c.Pool.Redacted(), t.frontend, t.url)
 		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.destination(t.frontend, live)}
 		if t.frontend != nil {
 			a.Route = t.legend.LiveRoute(t.frontend, live)
 		}
 		a.Pin, a.Kept = overrides.pin, overrides.keptOwner(a.Owner)
-		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(live) {
+		if a.Lag, err = t.lag(ctx, fingerprint(live)); err != nil {
+			return nil, err
+		}
+		_, written := t.decide(stored.Pool.Redacted())
+		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(written) {
 			a.Pending = new(t.destination(f, wanted))
 			a.Delay = t.delay()
 		}
 		a.Problems = in.routeProblems(&a, next.Problems)
 		t.addLosers(&a, next)
-		if a.Since, err = t.lastChange(ctx, fingerprint(live)); err != nil {
+		if a.Since, err = t.servedSince(ctx, fingerprint(live)); err != nil {
 			return nil, err
 		}
 		if a.Since != nil {
 			if a.Since.Uptake, err = t.uptake(ctx, a.Since.Seq); err != nil {
 				return nil, err
+			}
+			if a.Lag != nil && !a.Lag.Unsure {
+				a.Since.Uptake.Running = &Running{Seq: c.Seq, Revision: c.Revision, To: a.Destination}
 			}
 		}
 		if a.Unsure, err = t.successor(fingerprint(live)); err != nil {
@@ -228,6 +242,8 @@ func (t *tracer) delay() string {
 		return "changes are left out while edgesync finds the one that the pool refuses"
 	case sync.Rollout.State == events.Tainted:
 		return "the pool's instances refuse revision " + sync.Rollout.Revision
+	case t.served.Behind:
+		return t.served.Reason
 	}
 	return "the write is due"
 }
