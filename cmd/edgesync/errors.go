@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,11 @@ func takes(least, most int) cobra.PositionalArgs {
 // withUsage adds to the error of a wrong call how to call the command.
 func withUsage(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w\nusage: %s\nhint: see %q", err, cmd.UseLine(), cmd.CommandPath()+" --help")
+}
+
+func isClosedStdout(err error) bool {
+	failed, isFile := errors.AsType[*os.PathError](err)
+	return isFile && failed.Path == os.Stdout.Name() && errors.Is(err, syscall.EPIPE)
 }
 
 // hintFor gives the next step for the errors of packages that know no flags.

@@ -36,6 +36,9 @@ func newLog() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if follow && f.archive != nil {
+				return errors.New("--follow needs a daemon's data folder, and --data-dir is an archive; leave it out")
+			}
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
 			for {

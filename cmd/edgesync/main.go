@@ -37,6 +37,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (exit
 		return 0
 	case errors.Is(err, errDifferences):
 		return 2
+	case isClosedStdout(err):
+		return 1 // as with "| head", which is nothing to report
 	}
 	for i, line := range strings.Split(strings.TrimSpace(withoutToken(err.Error())), "\n") {
 		if i == 0 {

@@ -51,10 +51,7 @@ func momentOf(cmd *cobra.Command, logs *moment.Logs, flag string) (m *moment.Mom
 	if err != nil {
 		return nil, point.Time, err
 	}
-	warning := point.Blind
-	if warning == "" {
-		warning, err = m.Blind(point.Time)
-	}
+	warning, err := m.Blind(point.Time)
 	if warning != "" {
 		display.Linef(cmd.ErrOrStderr(), "note: %s", warning)
 	}

@@ -50,6 +50,9 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 				return err
 			}
 			defer f.close()
+			if wait && f.archive != nil {
+				return errors.New("--wait needs a daemon's data folder, and --data-dir is an archive; leave it out")
+			}
 			log := logs.Latest().Log
 			if wait {
 				return (&waiter{log: log, object: object.Ref, pool: cmp.Or(pools...), timeout: timeout}).run(cmd, f.output)

@@ -51,7 +51,7 @@ func Join(ctx context.Context, replicas ...Replica) (*Logs, error) {
 		}
 		timelines = append(timelines, t)
 	}
-	stretches, err := stitch(divide(timelines))
+	stretches, err := stitch(divide(timelines), timelines)
 	return &Logs{replicas: replicas, stretches: stretches}, err
 }
 
@@ -63,7 +63,7 @@ func (l *Logs) Latest() Replica {
 	if !l.Several() {
 		return l.replicas[0]
 	}
-	return l.stretches[len(l.stretches)-1].Replica
+	return l.lastStretch(func(s *Stretch) bool { return !s.answers.IsZero() }).Replica
 }
 
 // Now returns the point at the end of the history.
@@ -77,7 +77,7 @@ func (l *Logs) Now(now time.Time) (Point, error) {
 func (p Point) Moment() (*Moment, error) {
 	m, err := At(p.Replica.Log, p.Seq)
 	if err == nil {
-		m.Replica = p.Replica.Name
+		m.Replica, m.joinedBlind = p.Replica.Name, p.blind
 	}
 	return m, err
 }
@@ -113,17 +113,22 @@ func (l *Logs) resolve(resolve resolveFunc, text string, now time.Time) (Point, 
 	}
 
 	t := instants[0]
-	s := l.stretchAt(t)
-	p, err := resolve(s.Log, text, now)
-	p.Replica, p.instant = s.Replica, t
+	answering := l.lastStretch(func(s *Stretch) bool { return !s.answers.IsZero() && !s.answers.After(t) })
+	chosen := l.lastStretch(func(s *Stretch) bool { return !s.begin.After(t) })
+	p, err := resolve(answering.Log, text, now)
+	p.Replica, p.instant = answering.Replica, t
 	switch {
-	case s.resumed.IsZero() || t.Before(s.end):
-	case t.Before(s.resumed):
-		p.Blind = fmt.Sprintf("no replica is known to have watched the cluster from %s until %s, so its objects and pools may have differed from what the log had at this moment",
-			LocalClock(s.end), LocalClock(s.resumed))
-	default:
-		// The next log is watching, and has seen nothing that this one lacks.
-		p.Seq, p.Time = s.To, time.Time{}
+	case answering.begin.After(chosen.begin): // it knew more before its turn came
+	case t.Before(chosen.resumed) && !t.Before(chosen.end):
+		p.blind = new(fmt.Sprintf("no replica is known to have watched the cluster from %s until %s, so its objects and pools may have differed from what the log had at this moment",
+			LocalClock(chosen.end), LocalClock(chosen.resumed)))
+	case chosen != answering && t.Before(chosen.end) && !t.Before(answering.closing.end()):
+		// The log that is watching has seen no other version of a pool.
+		p.Seq, p.Time, p.blind = answering.closing.to, time.Time{}, new("")
+		if !chosen.news.IsZero() && !chosen.news.After(t) {
+			p.blind = new(fmt.Sprintf("replica %s had logged later changes, but not yet the pools as %s had them, so objects may have differed from what the log had at this moment",
+				chosen.Name, answering.Name))
+		}
 	}
 	return p, err
 }
@@ -154,9 +159,10 @@ func (l *Logs) resolveSequence(text string, now time.Time, notTime error) (Point
 	return Point{}, fmt.Errorf("%w %q: each replica numbers its own log; give a time, or one of %s", ErrBadMoment, text, strings.Join(forms, ", "))
 }
 
-func (l *Logs) stretchAt(t time.Time) *Stretch {
+// lastStretch returns the last that fits, or else the first of all.
+func (l *Logs) lastStretch(fits func(*Stretch) bool) *Stretch {
 	for _, s := range slices.Backward(l.stretches) {
-		if !s.begin.After(t) {
+		if fits(s) {
 			return s
 		}
 	}

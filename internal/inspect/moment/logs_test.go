@@ -199,6 +199,14 @@ func pointAt(t *testing.T, logs *Logs, at time.Duration) Point {
 	return p
 }
 
+func blindAt(t *testing.T, p Point) string {
+	m, err := p.Moment()
+	must(t, err)
+	warning, err := m.Blind(p.Time)
+	must(t, err)
+	return warning
+}
+
 func TestJoinedLogsTellEachChangeOnce(t *testing.T) {
 	seeded.Check(t, func(rt *rapid.T) {
 		skews := rapid.SampledFrom([]time.Duration{0, -2 * time.Second, 2 * time.Second, 30 * time.Millisecond})
@@ -273,12 +281,25 @@ func TestLeaderAnswersUntilItsSuccessorHasCaughtUp(t *testing.T) {
 
 	logs := m.join(t)
 	for at, want := range map[time.Duration]string{
-		died - time.Second: "a 30001", died + time.Second: "a 30002", died + 5*time.Second: "c 30002", m.now + time.Hour: "c 30003",
+		died - time.Second: "a 30001", died + time.Second: "a 30002", died + 5*time.Second: "c 30002", m.now - time.Second: "c 30003",
 	} {
 		p := pointAt(t, logs, at)
-		if got := fmt.Sprint(p.Replica.Name, " ", poolVersion(t, p.Replica.Log, p.Seq)); got != want || p.Blind != "" {
-			t.Errorf("at %s the answer is %q, want %q; blind: %q", at, got, want, p.Blind)
+		if got := fmt.Sprint(p.Replica.Name, " ", poolVersion(t, p.Replica.Log, p.Seq)); got != want || blindAt(t, p) != "" {
+			t.Errorf("at %s the answer is %q, want %q; blind: %q", at, got, want, blindAt(t, p))
 		}
+	}
+}
+
+func TestDeposedLeaderWhoseClockIsAheadAnswersNoMore(t *testing.T) {
+	m := newTeam(2*time.Second, 0)
+	a, b := m.members[0], m.members[1]
+	m.add(a, events.DaemonStopped)
+	m.kill(a)
+	m.change(30002)
+	m.elect(b)
+
+	if got := m.join(t).Latest().Name; got != "b" {
+		t.Errorf("%s answers for the present", got)
 	}
 }
 
@@ -317,8 +338,8 @@ func TestTimeThatNobodyWatchedIsBlind(t *testing.T) {
 
 	p := pointAt(t, m.join(t), 30*time.Second)
 	span := fmt.Sprintf("from %s until %s", LocalClock(start.Add(10*time.Second)), LocalClock(start.Add(70*time.Second)))
-	if p.Replica.Name != "a" || !strings.Contains(p.Blind, span) {
-		t.Errorf("%s answers with the warning %q, want a with %q", p.Replica.Name, p.Blind, span)
+	if p.Replica.Name != "a" || !strings.Contains(blindAt(t, p), span) {
+		t.Errorf("%s answers with the warning %q, want a with %q", p.Replica.Name, blindAt(t, p), span)
 	}
 }
 

@@ -21,10 +21,9 @@ type Point struct {
 	Time time.Time
 	// Notes say what was understood. Commands print them on stderr.
 	Notes []string
-	// Blind, if set, is the warning that none of several replicas was watching.
-	// It takes the place of [Moment.Blind], which knows only one log.
-	Blind string
 
+	// blind, if set, is what [Moment.Blind] says, since the other logs know better.
+	blind *string
 	// instant places it among several logs, and cited says that it was given as
 	// REPLICA:SEQ.
 	instant time.Time

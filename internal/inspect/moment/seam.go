@@ -1,6 +1,7 @@
 package moment
 
 import (
+	"cmp"
 	"slices"
 	"time"
 	"unique"
@@ -15,14 +16,21 @@ import (
 // some twice and lose others. Instead, for each subject, a stretch goes on from
 // its own record of the version that was told last.
 type stitcher struct {
-	last map[unique.Handle[subject]]toldChange
+	told map[unique.Handle[subject]][]toldChange
 	// latest is the time of the last change that was told.
 	latest time.Time
 	// done is the end of each log's last stretch.
 	done map[*timeline]events.Seq
+	// has is the version of each subject that each log has come to by then.
+	has map[logSubject]uint64
 	// first is the first stretch's log, and origin its fold at its checkpoint.
 	first  *timeline
 	origin *projector.State
+}
+
+type logSubject struct {
+	timeline *timeline
+	subject  unique.Handle[subject]
 }
 
 type toldChange struct {
@@ -32,149 +40,220 @@ type toldChange struct {
 }
 
 // stitch completes the stretches of divide.
-func stitch(stretches []*Stretch) ([]*Stretch, error) {
+func stitch(stretches []*Stretch, timelines []*timeline) (stitched []*Stretch, _ error) {
 	first := stretches[0].timeline
 	origin, err := journal.Origin(first.Log)
 	if err != nil {
 		return nil, err
 	}
-	st := stitcher{last: map[unique.Handle[subject]]toldChange{}, done: map[*timeline]events.Seq{}, first: first, origin: origin}
+	st := stitcher{
+		told:   map[unique.Handle[subject]][]toldChange{},
+		done:   map[*timeline]events.Seq{},
+		has:    map[logSubject]uint64{},
+		first:  first,
+		origin: origin,
+	}
 	var previous *Stretch
 	for _, s := range stretches {
-		after := max(st.done[s.timeline], s.timeline.first-1)
-		st.done[s.timeline] = max(after, s.To)
-		s.own = after + 1
 		if previous != nil {
-			s.own = max(after, s.timeline.before(previous.end)) + 1
+			s.own = s.timeline.before(previous.end) + 1
 		}
-		s.From = s.own
-		s.changes = s.timeline.changesIn(after, s.To)
 		if err := st.choose(s); err != nil {
 			return nil, err
 		}
 		st.place(s, previous)
+		stitched = append(stitched, s)
 		previous = s
+
+		for _, other := range s.endingAlongside(timelines) {
+			if err := st.choose(other); err != nil {
+				return nil, err
+			}
+			stitched = append(stitched, other)
+		}
 	}
-	return withoutIdleTail(stretches), nil
+	return stitched, nil
 }
 
-// choose marks the changes that a stretch tells.
+// endingAlongside returns a stretch of no length for each other log whose watch
+// seems to have ended just before this one. Its clock may be behind, and then it
+// may have changes that came later. It never answers for a moment.
+func (s *Stretch) endingAlongside(timelines []*timeline) (others []*Stretch) {
+	for _, t := range timelines {
+		for _, w := range t.watches {
+			sooner := s.end.Sub(w.end())
+			if t != s.timeline && sooner >= 0 && sooner <= maxSkew && !w.promoted {
+				others = append(others, &Stretch{Replica: t.Replica, To: w.to, timeline: t, begin: s.end, end: s.end, resumed: s.resumed, own: w.to + 1})
+			}
+		}
+	}
+	return others
+}
+
+// choose marks the changes that a stretch tells, among those since the log's last.
 func (st *stitcher) choose(s *Stretch) error {
+	after := max(st.done[s.timeline], s.timeline.first-1)
+	st.done[s.timeline] = max(after, s.To)
+	s.own = max(s.own, after+1)
+	s.From = s.own
+	s.changes = s.timeline.changesIn(after, s.To)
+
 	bySubject := map[unique.Handle[subject]][]*change{}
 	for i := range s.changes {
 		c := &s.changes[i]
 		bySubject[c.subject] = append(bySubject[c.subject], c)
+		st.has[logSubject{s.timeline, c.subject}] = c.version
 	}
 	for of, changes := range bySubject {
-		last, err := st.lastTold(of)
+		told, err := st.toldOf(of)
 		if err != nil {
 			return err
 		}
-		repeats := s.countRepeats(changes, last)
+		repeats := s.countRepeats(changes, told)
 		for i, c := range changes {
 			c.told = i >= repeats || (c.written && c.seq >= s.own)
 			if !c.told {
 				continue
 			}
-			if i == repeats-1 && c.version == last.version && !last.written {
-				last.told = false // a standby saw this very write, which says more
+			if i < repeats {
+				preferWrite(c, told)
 			}
-			st.last[of] = toldChange{c, s.timeline, s.timeline.timeOf(c.seq)}
+			st.told[of] = append(st.told[of], toldChange{c, s.timeline, s.timeline.timeOf(c.seq)})
 			s.From = min(s.From, c.seq)
 		}
 	}
 	return nil
 }
 
-// lastTold returns the version of a subject that the history has come to. That
-// may be the one from before its start. The change is nil if there is none.
-func (st *stitcher) lastTold(of unique.Handle[subject]) (toldChange, error) {
-	last, told := st.last[of]
-	if told || st.first.first == 1 {
-		return last, nil
+// preferWrite takes back a standby's observation of a write that is told after all.
+func preferWrite(write *change, told []toldChange) {
+	for _, c := range recent(told) {
+		if c.version == write.version && !c.written {
+			c.told = false
+		}
 	}
-	last = toldChange{timeline: st.first, time: st.first.times[0]}
+}
+
+// recent returns the versions that were in force shortly before the last one
+// was told, and that one.
+func recent(told []toldChange) []toldChange {
+	first := len(told) - 1
+	for first > 0 && told[len(told)-1].time.Sub(told[first].time) <= maxSkew {
+		first--
+	}
+	return told[first:]
+}
+
+// toldOf returns the versions of a subject that the history has told so far, or
+// else the one from before its start, if there is one.
+func (st *stitcher) toldOf(of unique.Handle[subject]) ([]toldChange, error) {
+	if len(st.told[of]) > 0 || st.first.first == 1 {
+		return st.told[of], nil
+	}
+	compacted := func(version uint64) []toldChange {
+		return []toldChange{{&change{version: version}, st.first, st.first.times[0]}}
+	}
 	if object := st.origin.Object(of.Value().object); object != nil {
-		last.change = &change{version: objectVersion(object)}
+		return compacted(objectVersion(object)), nil
 	}
 	if pool := of.Value().pool; pool != "" {
 		v, err := st.first.Log.Live(pool, st.first.first-1)
 		if err != nil || v.Event.Live == nil {
-			return last, err
+			return nil, err
 		}
-		last.change = &change{version: digest(v.Event.Live.Revision)}
+		return compacted(digest(v.Event.Live.Revision)), nil
 	}
-	return last, nil
+	return nil, nil
 }
 
 // countRepeats returns how many of one subject's changes lead up to the version
 // that was told last. Content can come back, so the nearest record of it counts.
-// If the log never had that version, time decides.
-func (s *Stretch) countRepeats(changes []*change, last toldChange) int {
-	if last.change == nil || last.timeline == s.timeline {
+// If the log never had that version, the repeats are those that came before it.
+func (s *Stretch) countRepeats(changes []*change, told []toldChange) int {
+	if len(told) == 0 || told[len(told)-1].timeline == s.timeline {
 		return 0
 	}
+	last := told[len(told)-1]
 	var older, match int
 	var nearest time.Duration
 	for i, c := range changes {
 		at := s.timeline.timeOf(c.seq)
-		if !at.After(last.time) {
-			older++
-		}
+		lag := at.Sub(last.time)
 		// The very next change may repeat it however late it was seen.
 		seenInTime := i == older || at.Sub(s.begin) <= maxSkew
-		tooEarly := last.time.Sub(at) > maxSkew
-		if c.version != last.version || tooEarly || !seenInTime {
-			continue
-		}
-		if distance := at.Sub(last.time).Abs(); match == 0 || distance <= nearest {
-			match, nearest = i+1, distance
+		switch {
+		case lag < -maxSkew:
+			older = i + 1
+		case c.version == last.version && seenInTime:
+			if match == 0 || lag.Abs() <= nearest {
+				match, nearest = i+1, lag.Abs()
+			}
+		case i == older && lag <= maxSkew:
+			if slices.ContainsFunc(recent(told), func(t toldChange) bool { return t.version == c.version }) {
+				older = i + 1
+			}
 		}
 	}
-	if match == 0 {
-		return older
-	}
-	return match
+	return cmp.Or(match, older)
 }
 
-// place moves the instant from which a stretch answers for moments to when its
-// log has caught up with the history, or else to when it first knows more.
+// place decides from when a stretch's log answers for moments: once it has caught
+// up with the history, or knows more. Until then the log before it knows better.
+// Pools count for more than objects, since they say where requests went.
 func (st *stitcher) place(s, previous *Stretch) {
-	var news time.Time
+	var caughtUp, poolsCaughtUp, poolNews time.Time
 	known := st.latest
 	for _, c := range s.changes {
 		at := s.timeline.timeOf(c.seq)
-		if !c.told {
-			s.begin = later(s.begin, at)
-			continue
+		ofPool := c.subject.Value().pool != ""
+		switch {
+		case !c.told && ofPool:
+			caughtUp, poolsCaughtUp = at, at
+		case !c.told:
+			caughtUp = at
+		case at.After(known) || c.seq >= s.own:
+			s.news = cmp.Or(s.news, at)
+			if ofPool {
+				poolNews = cmp.Or(poolNews, at)
+			}
+			st.latest = later(st.latest, at)
 		}
-		if news.IsZero() && at.After(known) {
-			news = at
-		}
-		st.latest = later(st.latest, at)
 	}
 	if previous == nil {
 		return
 	}
-	if !news.IsZero() {
-		s.begin = earlier(s.begin, news)
+
+	answers := later(firstOf(later(s.begin, caughtUp), s.news), poolsCaughtUp)
+	if s.closing.elected == 0 && (st.lacksAPool(s.timeline) || s.onlyRepeats(previous)) {
+		answers = time.Time{}
 	}
-	s.begin = later(s.begin, later(s.opening.begin(), previous.begin))
+	answers = firstOf(answers, poolNews)
+	if !answers.IsZero() {
+		s.answers = later(answers, s.opening.begin())
+	}
 }
 
-// withoutIdleTail lets a leader answer for the present if a standby has merely
-// logged the same changes a little later.
-func withoutIdleTail(stretches []*Stretch) []*Stretch {
-	n := len(stretches)
-	if n < 2 {
-		return stretches
+// firstOf returns the earlier of two times, where zero means never.
+func firstOf(a, b time.Time) time.Time { return earlier(cmp.Or(a, b), cmp.Or(b, a)) }
+
+// lacksAPool reports whether a log has yet to read what the history has told of a pool.
+func (st *stitcher) lacksAPool(t *timeline) bool {
+	absent := digest("")
+	for of, told := range st.told {
+		version, knows := st.has[logSubject{t, of}]
+		if !knows {
+			version = absent
+		}
+		if of.Value().pool != "" && version != told[len(told)-1].version {
+			return true
+		}
 	}
-	previous, tail := stretches[n-2], stretches[n-1]
-	stillLeads := previous.closing.elected != 0 && previous.closing.open && previous.end.Equal(previous.resumed)
-	hasNews := tail.closing.elected != 0 || slices.ContainsFunc(tail.changes, func(c change) bool { return c.told })
-	if !stillLeads || hasNews {
-		return stretches
-	}
-	previous.resumed, previous.To = time.Time{}, previous.timeline.last
-	return stretches[:n-1]
+	return false
+}
+
+// onlyRepeats reports whether the last stretch merely logs what the leader, whose
+// log ends a little sooner, has logged too.
+func (s *Stretch) onlyRepeats(previous *Stretch) bool {
+	stillLeads := previous.closing.elected != 0 && previous.closing.open && previous.end.Equal(s.begin)
+	return stillLeads && s.resumed.IsZero() && s.news.IsZero()
 }

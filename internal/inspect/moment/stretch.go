@@ -19,10 +19,12 @@ type Stretch struct {
 	timeline *timeline
 	// opening and closing are the first and the last watch that it is made of.
 	opening, closing *watch
-	// begin is when it starts to answer for moments, and end when its watch ends
-	// or gives way. resumed is when the next stretch's watch takes over, which is
-	// later than end if nobody watched in between, and zero for the last.
+	// begin and end bound the time for which it was chosen. resumed is the next
+	// stretch's begin, later than end if nobody watched in between, or zero.
 	begin, end, resumed time.Time
+	// answers is when its log starts to answer for moments, or zero if the log
+	// before it goes on doing so. news is when it first knew more than that one.
+	answers, news time.Time
 	// own is the first record after the seam. Before that, it tells only changes
 	// that the earlier stretches missed.
 	own     events.Seq
@@ -54,15 +56,17 @@ func divide(timelines []*timeline) []*Stretch {
 
 	var stretches []*Stretch
 	var current *Stretch
+	var lastElection time.Time
 	for i, instant := range instants {
-		w := bestWatch(timelines, instant)
+		w := bestWatch(timelines, instant, lastElection)
 		if w == nil {
 			continue
 		}
+		lastElection = later(lastElection, w.electedAt())
 		goesOn := current != nil && current.timeline == w.timeline && current.end.Equal(instant)
 		if !goesOn {
 			if current != nil {
-				current.close(instant)
+				current.close(instant, w)
 			}
 			current = &Stretch{Replica: w.timeline.Replica, timeline: w.timeline, opening: w, begin: instant}
 			stretches = append(stretches, current)
@@ -78,33 +82,43 @@ func divide(timelines []*timeline) []*Stretch {
 }
 
 // close ends the stretch where another log's watch takes over.
-func (s *Stretch) close(resumed time.Time) {
+func (s *Stretch) close(resumed time.Time, next *watch) {
 	s.resumed = resumed
 	s.To = s.timeline.before(resumed)
-	// A successor whose clock is behind seems to take over before the watch is over.
-	if w := s.closing; w.end().Sub(resumed) <= maxSkew {
-		s.To = max(s.To, w.to)
+	// A successor whose clock is behind seems to take over early. The rest of a
+	// watch is then kept, and so is what a successor that has only just listed the
+	// cluster cannot have seen.
+	limit := resumed.Add(maxSkew)
+	endsSoon := !s.closing.end().After(limit)
+	justListed := next.listed && next.begin().Equal(resumed)
+	if endsSoon || justListed {
+		s.To = max(s.To, min(s.closing.to, s.timeline.before(limit)))
 	}
 }
 
-// bestWatch returns the watch that answers for an instant, or nil.
-func bestWatch(timelines []*timeline, instant time.Time) (best *watch) {
+// bestWatch returns the watch that answers for an instant, or nil. A leader from
+// before the last election is no longer believed, though it has yet to notice.
+func bestWatch(timelines []*timeline, instant, lastElection time.Time) (best *watch) {
 	for _, t := range timelines {
 		begun, _ := slices.BinarySearchFunc(t.watches, justAfter(instant), func(w watch, at time.Time) int { return w.begin().Compare(at) })
 		if begun == 0 {
 			continue
 		}
 		w := &t.watches[begun-1]
-		if w.end().After(instant) && (best == nil || w.outranks(best)) {
+		deposed := w.elected != 0 && w.electedAt().Before(lastElection)
+		if deposed || !w.end().After(instant) {
+			continue
+		}
+		if best == nil || w.outranks(best) {
 			best = w
 		}
 	}
 	return best
 }
 
-// outranks prefers a leader, and of two the later elected, since the other has
-// yet to notice. Among standbys it prefers the one that leads next, whose log
-// goes on with its own writes, and then the one that watches longest.
+// outranks prefers a leader, and of two the later elected. Among standbys it
+// prefers the one that leads next, whose log goes on with its own writes, and
+// then the one that watches longest.
 func (w *watch) outranks(other *watch) bool {
 	if order := w.electedAt().Compare(other.electedAt()); order != 0 {
 		return order > 0

@@ -32,6 +32,10 @@ type watch struct {
 	from, to events.Seq
 	// elected is the record with which it took the lead, or 0 for a standby.
 	elected events.Seq
+	// alive is a time at which it still ran, if that is known from the next start.
+	alive time.Time
+	// listed says that it began with a fresh view, not with a change of role.
+	listed bool
 	// promoted says that it ended by taking the lead, and open that the log ends in it.
 	promoted, open bool
 	// restored says that it came from a backup, which may be another replica's.
@@ -41,7 +45,7 @@ type watch struct {
 func (w *watch) begin() time.Time { return w.timeline.timeOf(w.from) }
 
 // end is the first instant at which it is no longer known to have watched.
-func (w *watch) end() time.Time { return justAfter(w.timeline.timeOf(w.to)) }
+func (w *watch) end() time.Time { return justAfter(later(w.timeline.timeOf(w.to), w.alive)) }
 
 func justAfter(t time.Time) time.Time { return t.Add(time.Nanosecond) }
 
@@ -138,7 +142,9 @@ func (t *timeline) follow(current *watch, e *events.Event) {
 	}
 	next := watch{timeline: t, to: e.Seq}
 	switch e.Type {
-	case events.DaemonStarted, events.DaemonStopped, events.StoreRestored:
+	case events.DaemonStarted:
+		current.alive = earlier(e.LastAlive, e.Time)
+	case events.DaemonStopped, events.StoreRestored:
 	case events.ViewLost:
 		next.elected = current.elected
 	case events.LeadTaken, events.LeadLeft:
@@ -152,7 +158,9 @@ func (t *timeline) follow(current *watch, e *events.Event) {
 			next.from = e.Seq
 		}
 	case events.ViewSynced:
-		current.from = cmp.Or(current.from, e.Seq)
+		if current.from == 0 {
+			current.from, current.listed = e.Seq, true
+		}
 		return
 	default:
 		return
