@@ -83,7 +83,7 @@ func stretchesOf(cmd *cobra.Command, logs *moment.Logs) ([]moment.Stretch, error
 
 // noteUnsure warns if Edge-LB may already have had a later version of a pool.
 func noteUnsure(cmd *cobra.Command, m *moment.Moment, pool string, asked time.Time) error {
-	next, err := history.Unsure(m, pool, asked)
+	next, err := history.Unsure(cmd.Context(), m, pool, asked)
 	if next != nil {
 		display.Linef(cmd.ErrOrStderr(), "note: Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When)
 	} else if intent := m.OpenWrite(pool); intent != 0 {

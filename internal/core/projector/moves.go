@@ -88,6 +88,12 @@ func (s *State) Moves() []Move {
 	return moves
 }
 
+// IsLeaving reports whether an owner is on its way from a pool to another.
+func (s *State) IsLeaving(ref events.Ref, pool string) bool {
+	_, moving := s.moving[ref]
+	return moving && s.owners[ref].Target != pool
+}
+
 // moveIsStuck reports whether an owner is on its way to a pool that cannot serve
 // it in full yet.
 func (s *State) moveIsStuck(o *owner) bool {

@@ -13,7 +13,7 @@ type builder struct {
 	revisions []Revision
 	// read is the last version that was read from Edge-LB.
 	read events.Event
-	// displaced is the revision that read replaced, if read is someone else's change.
+	// displaced is the revision that read replaced, if read is an observed change.
 	displaced string
 	// sent is the time of the last intent, or zero if that is no longer kept.
 	sent time.Time
@@ -63,6 +63,8 @@ func (b *builder) add(e *events.Event) {
 		r.Intent = e.Seq
 		r.Relaunch = e.Intent.Relaunch
 		r.intent = e.Intent
+		r.sent = e.Time
+		r.Author = authorOfIntent(e.Intent)
 		r.Trial = e.Intent.Probe
 		sameAsLive := b.read.Live != nil && r.ID == b.read.Live.Revision
 		r.Repeats = r.Action == events.Update && len(e.Intent.Causes) == 0 && sameAsLive
@@ -75,6 +77,9 @@ func (b *builder) add(e *events.Event) {
 		r.ID = e.Live.Revision
 		r.Outcome = Observed
 		r.follows = b.read.Seq
+		if r.ID != "" && r.ID == b.displaced {
+			r.reverts = b.read.Seq
+		}
 		if o := b.read.Outcome; o != nil && !wasAcknowledged(o) {
 			r.follows = o.Intent // the read that settled it may be the one that shows this
 		}
@@ -114,7 +119,6 @@ func (b *builder) settle(e *events.Event) Revision {
 	if last := len(b.revisions) - 1; last >= 0 && b.revisions[last].Seq == e.Outcome.Intent {
 		r, b.revisions = b.revisions[last], b.revisions[:last]
 	}
-	sent := r.Time
 	r.Seq = e.Seq
 	r.Time = e.Time
 	r.Intent = e.Outcome.Intent
@@ -126,7 +130,7 @@ func (b *builder) settle(e *events.Event) Revision {
 	r.ID = e.Live.Revision
 	r.When = moment.Exactly(e.Outcome.Acknowledged)
 	if e.Outcome.Acknowledged.IsZero() {
-		r.When = moment.When{Earliest: sent, Latest: e.Time, Blind: "the write was not acknowledged"}
+		r.When = moment.When{Earliest: r.sent, Latest: e.Time, Blind: "the write was not acknowledged"}
 	}
 	if r.ID != "" && r.ID == b.displaced {
 		r.Undoes = b.read.Seq

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
@@ -24,16 +25,20 @@ type Follower struct {
 	filter Filter
 	log    *store.Reader
 	// state is the fold up to the last record. Only a filter by pool needs it.
-	state *projector.State
+	state   *projector.State
+	authors authors
 }
 
 // Follow returns a Follower, which is not safe for concurrent use.
-func (f Filter) Follow(log *store.Reader) *Follower { return &Follower{filter: f, log: log} }
+func (f Filter) Follow(log *store.Reader) *Follower {
+	return &Follower{filter: f, log: log, authors: authors{log: log}}
+}
 
 // Records yields the records from one sequence to another that the filter
 // selects, most cheaply from where the last call ended. A pool's are its own
 // events, and those of the objects that bear on it. An object's are its own
-// events, its problems, and the writes that it caused with their outcomes.
+// events, its problems, and the writes that it caused with their outcomes,
+// or as they were observed.
 func (f *Follower) Records(ctx context.Context, from, to events.Seq) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		if err := f.walk(ctx, from, to, func(r store.Record) bool { return yield(r, nil) }); err != nil {
@@ -59,7 +64,7 @@ func (f *Follower) walk(ctx context.Context, from, to events.Seq, visit func(sto
 		if !f.inPool(&record.Event) {
 			continue
 		}
-		matches, err := f.ofObject(&record.Event)
+		matches, err := f.ofObject(ctx, &record.Event)
 		if err != nil {
 			return err
 		}
@@ -84,7 +89,7 @@ func (f *Follower) inPool(e *events.Event) bool {
 	return e.Pool == f.filter.Pool || changesPool
 }
 
-func (f *Follower) ofObject(e *events.Event) (bool, error) {
+func (f *Follower) ofObject(ctx context.Context, e *events.Event) (bool, error) {
 	if f.filter.Object == (events.Ref{}) {
 		return true, nil
 	}
@@ -94,6 +99,13 @@ func (f *Follower) ofObject(e *events.Event) (bool, error) {
 			return false, err
 		}
 		e = intent
+	}
+	if e.Type == events.PoolObserved {
+		causes, err := f.observedCauses(ctx, e)
+		if err != nil {
+			return false, err
+		}
+		e = &events.Event{Intent: &events.Intent{Causes: causes}}
 	}
 	if concerns(e, f.filter.Object) {
 		return true, nil
@@ -117,6 +129,22 @@ func (f *Follower) ofObject(e *events.Event) (bool, error) {
 		}
 	}
 	return false, nil
+}
+
+// observedCauses returns the causes of an observed version, unless the pool has
+// nothing of the object's namespace. Finding them takes a plan.
+func (f *Follower) observedCauses(ctx context.Context, e *events.Event) ([]events.Cause, error) {
+	for _, seq := range []events.Seq{e.Seq, e.Seq - 1} {
+		version, err := f.log.Live(e.Pool, seq)
+		if err != nil {
+			return nil, err
+		}
+		if strings.Contains(version.Text, ":"+f.filter.Object.Namespace+":") {
+			author, err := f.authors.of(ctx, e.Pool, e.Seq)
+			return author.Causes, err
+		}
+	}
+	return nil, nil
 }
 
 // keptRecord returns an event, unless compaction has removed it.

@@ -40,10 +40,7 @@ func Revisions(ctx context.Context, log *store.Reader, q Query) ([]Revision, err
 	dater := moment.NewDater(log)
 	for i := range revisions {
 		r := &revisions[i]
-		if r.intent == nil {
-			continue
-		}
-		causes := r.intent.Causes
+		causes := r.Author.Causes
 		if q.Causes > 0 && len(causes) > q.Causes {
 			causes, r.MoreCauses = causes[:q.Causes], len(causes)-q.Causes
 		}
@@ -58,9 +55,9 @@ func Revisions(ctx context.Context, log *store.Reader, q Query) ([]Revision, err
 	return revisions, nil
 }
 
-// RevisionAt returns the revision that ends at seq, without its causes.
-func RevisionAt(log *store.Reader, pool string, seq events.Seq) (Revision, error) {
-	revisions, err := readRevisions(context.Background(), log, Query{Pool: pool, Until: seq, Limit: 1})
+// RevisionAt returns the revision that ends at seq, without looking up its causes.
+func RevisionAt(ctx context.Context, log *store.Reader, pool string, seq events.Seq) (Revision, error) {
+	revisions, err := readRevisions(ctx, log, Query{Pool: pool, Until: seq, Limit: 1})
 	if err != nil || len(revisions) == 0 {
 		return Revision{}, err
 	}
@@ -102,21 +99,48 @@ func readRevisions(ctx context.Context, log *store.Reader, q Query) ([]Revision,
 	if q.Limit > 0 {
 		revisions = revisions[max(0, len(revisions)-q.Limit):]
 	}
+	as := authors{log: log}
 	for i := range revisions {
-		if r := &revisions[i]; r.Outcome == Observed && r.Action != "" {
-			restored, err := moment.RestoredBetween(log, r.follows, r.Seq)
-			if err = cmp.Or(err, ctx.Err()); err != nil {
+		if r := &revisions[i]; r.Outcome == Observed {
+			if err := as.complete(ctx, q.Pool, r); err != nil {
 				return nil, err
 			}
-			r.AfterRestore = restored
 		}
 	}
 	return revisions, nil
 }
 
+// complete gives an observed revision its author, and what follows from that.
+func (as *authors) complete(ctx context.Context, pool string, r *Revision) (err error) {
+	if r.Author, err = as.of(ctx, pool, r.Seq); err != nil {
+		return err
+	}
+	a := &r.Author
+	if r.Action == "" && a.OnlyEdgesync() {
+		r.Action = events.Create
+	}
+	if r.Action == "" {
+		a.SomeoneElse = false // the rest was there before
+	}
+	if a.OnlyEdgesync() {
+		r.Undoes = r.reverts
+		if !a.Due.IsZero() {
+			r.When.Earliest = later(r.When.Earliest, a.Due.Add(-replicaLag))
+		}
+		return nil
+	}
+	if r.Action != "" {
+		r.AfterRestore, err = moment.RestoredBetween(as.log, r.follows, r.Seq)
+	}
+	if r.AfterRestore {
+		a.SomeoneElse, a.Unsure = false, true
+	}
+	return err
+}
+
 // Unsure returns the last of the pool's later versions that may already have been
 // live at a moment, or nil. asked is as for [moment.Moment.Blind].
-func Unsure(m *moment.Moment, pool string, asked time.Time) (found *Revision, err error) {
+func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time) (found *Revision, err error) {
 	head, err := m.Log().Head()
 	if err != nil {
 		return nil, err
@@ -131,12 +155,12 @@ func Unsure(m *moment.Moment, pool string, asked time.Time) (found *Revision, er
 		if record.Intent != nil {
 			break // a write follows a read, so all later versions came after it
 		}
-		next, err := RevisionAt(m.Log(), pool, record.Seq)
+		next, err := RevisionAt(ctx, m.Log(), pool, record.Seq)
 		switch {
 		case err != nil:
 			return nil, err
 		case !next.Live():
-		case asked.After(next.When.Earliest):
+		case asked.After(cmp.Or(next.sent, next.When.Earliest)): // a write is live before it is acknowledged
 			found = &next
 		default:
 			return found, nil

@@ -15,7 +15,7 @@ import (
 type Outcome string
 
 const (
-	// Observed is a version that edgesync read and had not written.
+	// Observed is a version that this replica read, and has no write of.
 	Observed Outcome = "observed"
 	// Open is a write that is not yet settled.
 	Open Outcome = "open"
@@ -48,8 +48,10 @@ type Revision struct {
 	// AfterRestore marks an observed change that edgesync may have made itself, in
 	// the part of the log that a restore lost.
 	AfterRestore bool `json:"afterRestore,omitempty"`
+	// Author is zero for a pool as it was first read.
+	Author Author `json:"author,omitzero"`
 
-	// The rest is for writes.
+	// The rest is for writes. Those of another replica have only causes and Undoes.
 	Intent   events.Seq `json:"intent,omitempty"`
 	Relaunch bool       `json:"relaunch,omitempty"`
 	Error    string     `json:"error,omitempty"`
@@ -66,16 +68,18 @@ type Revision struct {
 	// Decisions are those that it carries out.
 	Decisions []Decision `json:"decisions,omitempty"`
 
+	// intent is a write's, and sent its time.
 	intent *events.Intent
+	sent   time.Time
 	// follows is the record after which an observed change was made.
 	follows events.Seq
+	// reverts is the observed change just before it, if it brings back the revision
+	// which that replaced.
+	reverts events.Seq
 }
 
 // EitherAuthor says who made a change that is marked AfterRestore.
 const EitherAuthor = "by edgesync or someone else (the log of that time was lost in a restore)"
-
-// Sent returns the intent of a write, or nil for an observed change.
-func (r *Revision) Sent() *events.Intent { return r.intent }
 
 // Live reports whether Edge-LB had the revision.
 func (r *Revision) Live() bool { return r.Outcome == Observed || r.Outcome == Outcome(events.Applied) }
@@ -85,16 +89,21 @@ func (r *Revision) Live() bool { return r.Outcome == Observed || r.Outcome == Ou
 func (r *Revision) Remarks() []string {
 	var remarks []string
 	switch {
+	case r.Outcome == Observed && r.Action == "" && r.Author.Edgesync:
+		remarks = append(remarks, "the pool as this replica first read it, after a write by "+Writer(r.Author.Leaders))
 	case r.Outcome == Observed && r.Action == "":
 		remarks = append(remarks, "the pool as edgesync first read it")
 	case r.AfterRestore:
 		remarks = append(remarks, fmt.Sprintf("%sd %s %s", r.Action, EitherAuthor, r.When))
 	case r.Outcome == Observed:
-		remarks = append(remarks, fmt.Sprintf("%sd by someone else %s", r.Action, r.When))
+		remarks = append(remarks, fmt.Sprintf("%sd by %s %s", r.Action, r.Author, r.When))
 	case r.Outcome == Open:
 		remarks = append(remarks, "Edge-LB may or may not have it; the next read of the pool settles that")
 	case r.When.Blind != "":
 		remarks = append(remarks, "Edge-LB took it "+r.When.String())
+	}
+	if r.Outcome != Observed && len(r.Author.Leaders) > 0 {
+		remarks = append(remarks, "sent by "+Writer(r.Author.Leaders))
 	}
 	for _, d := range r.Decisions {
 		remarks = append(remarks, "made for the "+d.String())
@@ -124,8 +133,8 @@ func (r *Revision) Gist() string {
 		return "first read"
 	case r.AfterRestore:
 		return "found changed after a restore"
-	case r.Outcome == Observed:
-		return "changed by someone else"
+	case r.Outcome == Observed && !r.Author.OnlyEdgesync():
+		return "changed by " + r.Author.String()
 	case len(r.Decisions) > 0:
 		return r.Decisions[0].What()
 	case r.Repeats:

@@ -19,28 +19,10 @@ import (
 // change describes the revision at seq, which first sent the request where the
 // fingerprint says.
 func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Change, error) {
-	r, err := history.RevisionAt(t.log, t.pool, seq)
+	r, err := history.RevisionAt(ctx, t.log, t.pool, seq)
 	if err != nil || r.Seq == 0 {
 		return nil, err
 	}
-	c := &Change{Seq: seq, Revision: r.ID, When: r.When, Observed: r.Outcome == history.Observed, AfterRestore: r.AfterRestore}
-	if c.Observed && r.Action == "" {
-		c.When = moment.Exactly(r.Time)
-		c.AtLeast = "edgesync first read the pool then"
-		return c, nil
-	}
-	s := causeSearch{tracer: t, want: now}
-	if s.before, err = t.poolAt(seq - 1); err != nil {
-		return nil, err
-	}
-	c.Before = new(t.destination(t.decide(s.before.Redacted())))
-	if r.Sent() == nil {
-		return c, nil
-	}
-	if c.Repairs, err = t.repaired(r.Intent, now); err != nil {
-		return nil, err
-	}
-
 	after, err := t.log.Live(t.pool, seq)
 	if err != nil {
 		return nil, err
@@ -49,8 +31,35 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 	if err != nil {
 		return nil, err
 	}
-	s.owners = []events.Ref{t.destination(t.decide(excerpt)).Owner, c.Before.Owner}
-	cause, err := s.find(ctx, r.Sent())
+	s := causeSearch{tracer: t, want: now, author: r.Author, owners: []events.Ref{t.destination(t.decide(excerpt)).Owner}}
+	c := &Change{Seq: seq, Revision: r.ID, When: r.When}
+	firstRead := r.Outcome == history.Observed && r.Action == ""
+	if firstRead && !s.changedOwner() {
+		c.Observed = true
+		c.When = moment.Exactly(r.Time)
+		c.AtLeast = "edgesync first read the pool then"
+		return c, nil
+	}
+	if s.before, err = t.poolAt(seq - 1); err != nil {
+		return nil, err
+	}
+	if !firstRead {
+		c.Before = new(t.destination(t.decide(s.before.Redacted())))
+		s.owners = append(s.owners, c.Before.Owner)
+	}
+
+	written, err := s.isEdgesyncs()
+	if err != nil || !written {
+		c.Observed = true
+		c.AfterRestore = r.AfterRestore
+		c.AuthorUnsure = r.Author.Unsure || s.changedOwner()
+		return c, err
+	}
+	c.Leaders = r.Author.Leaders
+	if c.Repairs, err = t.repaired(ctx, seq, now); err != nil {
+		return nil, err
+	}
+	cause, err := s.find(ctx)
 	if err != nil || cause.Seq == 0 {
 		return c, err
 	}
@@ -80,10 +89,10 @@ func (t *tracer) carriedCause(version store.PoolVersion) (*history.Cause, error)
 	return &cause, err
 }
 
-// repaired returns the observed change just before an intent, if the request
+// repaired returns someone else's change just before a version, if the request
 // went to the same place until then as it does after the write.
-func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
-	for record, err := range t.log.VersionsBackward(t.pool, 1, intent) {
+func (t *tracer) repaired(ctx context.Context, version events.Seq, now string) (events.Seq, error) {
+	for record, err := range t.log.VersionsBackward(t.pool, 1, version-1) {
 		written := record.Outcome != nil && record.Outcome.Result == events.Applied
 		if err != nil || written {
 			return 0, err
@@ -96,6 +105,10 @@ func (t *tracer) repaired(intent events.Seq, now string) (events.Seq, error) {
 			return 0, err
 		}
 		if then, err := t.fingerprintOf(earlier.Text); err != nil || then != now {
+			return 0, err
+		}
+		author, err := history.AuthorOf(ctx, t.log, t.pool, record.Seq)
+		if !author.SomeoneElse {
 			return 0, err
 		}
 		return record.Seq, nil
@@ -112,6 +125,7 @@ type causeSearch struct {
 	// before is the pool before the write, and want the fingerprint after it.
 	before redact.Logged
 	want   string
+	author history.Author
 	// owners are those of the new and of the old route. Either may be zero.
 	owners []events.Ref
 }
@@ -119,9 +133,27 @@ type causeSearch struct {
 // maxSuspects bounds the events that are tried one by one.
 const maxSuspects = 8
 
-func (s *causeSearch) find(ctx context.Context, intent *events.Intent) (events.Cause, error) {
+// changedOwner reports whether edgesync changed the entries of the new route's owner.
+func (s *causeSearch) changedOwner() bool {
+	return slices.ContainsFunc(s.author.Causes, func(c events.Cause) bool { return c.Owner == s.owners[0] })
+}
+
+// isEdgesyncs reports whether it was edgesync's part of a version that sent the
+// request elsewhere.
+func (s *causeSearch) isEdgesyncs() (bool, error) {
+	if !s.author.Edgesync || s.author.OnlyEdgesync() {
+		return s.author.Edgesync, nil
+	}
+	state, _, err := journal.State(s.log, s.author.Basis)
+	if errors.Is(err, store.ErrCompacted) {
+		return false, nil
+	}
+	return err == nil && s.wanted(state), err
+}
+
+func (s *causeSearch) find(ctx context.Context) (events.Cause, error) {
 	var suspect events.Cause
-	for _, c := range intent.Causes {
+	for _, c := range s.author.Causes {
 		if slices.Contains(s.owners, c.Owner) && c.BackedOut {
 			return c, nil // no plan asked for that, so there is none to try
 		}
@@ -133,7 +165,7 @@ func (s *causeSearch) find(ctx context.Context, intent *events.Intent) (events.C
 	if err != nil {
 		return suspect, err
 	}
-	found, err := s.try(ctx, suspect, first.Seq-1, intent.Basis)
+	found, err := s.try(ctx, suspect, first.Seq-1, s.author.Basis)
 	if errors.Is(err, store.ErrCompacted) {
 		return suspect, nil
 	}

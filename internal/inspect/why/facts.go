@@ -94,7 +94,10 @@ func (a *Answer) Facts() []Fact {
 		facts = append(facts, Fact{Label: "not yet live", Text: fmt.Sprintf("as desired it %s; %s", a.Pending.withDetails(), a.Delay), Warning: true})
 	}
 	if next := a.Unsure; next != nil {
-		text := fmt.Sprintf("the pool changed %s, perhaps before this moment; after that it %s", next.When, next.To.withDetails())
+		text := next.Reason
+		if text == "" {
+			text = fmt.Sprintf("the pool changed %s, perhaps before this moment; after that it %s", next.When, next.To.withDetails())
+		}
 		facts = append(facts, Fact{Label: "unsure", Text: text, Revision: next.Seq, Warning: true})
 	}
 	for _, l := range a.Losers {
@@ -183,6 +186,8 @@ func (c *Change) facts() []Fact {
 	switch {
 	case c.AfterRestore:
 		facts = append(facts, Fact{Label: "cause", Text: "the pool was changed " + history.EitherAuthor})
+	case c.AuthorUnsure:
+		facts = append(facts, Fact{Label: "cause", Text: "the pool was changed by " + history.Author{Unsure: true}.String(), Warning: true})
 	case c.Observed:
 		facts = append(facts, Fact{Label: "cause", Text: "someone else changed the pool in Edge-LB"})
 	case c.Cause != nil:
@@ -191,10 +196,17 @@ func (c *Change) facts() []Fact {
 			facts[0].Text = d.String()
 		}
 	}
+	if len(c.Leaders) > 0 {
+		facts = append(facts, Fact{Label: "written by", Text: history.Writer(c.Leaders)})
+	}
 	if c.Repairs != 0 {
 		facts = append(facts, Fact{Label: "repair", Text: fmt.Sprintf("of someone else's change, observed at sequence %d", c.Repairs), Revision: c.Repairs})
 	}
-	return append(facts, live, Fact{Label: "before", Text: c.Before.withDetails()})
+	facts = append(facts, live)
+	if c.Before != nil {
+		facts = append(facts, Fact{Label: "before", Text: c.Before.withDetails()})
+	}
+	return facts
 }
 
 // Note says that the answer depends on the pool, if it does.

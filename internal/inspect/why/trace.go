@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/history"
@@ -25,15 +26,19 @@ type Change struct {
 	Revision string     `json:"revision,omitempty"`
 	// When is when Edge-LB took it.
 	When moment.When `json:"live"`
-	// Observed says that edgesync did not write it.
-	Observed bool `json:"observed,omitempty"`
+	// Leaders is as in [history.Author], if edgesync wrote it.
+	Leaders []string `json:"leaders,omitempty"`
+	// Observed says that edgesync did not write it or, with AuthorUnsure, that the
+	// log does not tell.
+	Observed     bool `json:"observed,omitempty"`
+	AuthorUnsure bool `json:"authorUnsure,omitempty"`
 	// AfterRestore says that edgesync may have written it, in the part of the log
 	// that a restore lost.
 	AfterRestore bool `json:"afterRestore,omitempty"`
 	// AtLeast, if set, says why earlier versions are unknown. The request may then
 	// have gone there for longer.
 	AtLeast string `json:"atLeast,omitempty"`
-	// Before is where the request went until then.
+	// Before is where the request went until then, if the log has that.
 	Before *Destination `json:"before,omitempty"`
 	// Cause is the event that made it so or, with AtLeast, the last one of the
 	// route's owner before the compaction.
@@ -140,7 +145,7 @@ func (t *tracer) lastChange(ctx context.Context, from events.Seq, now string) (*
 			return t.firstChange(ctx, since, now)
 		}
 		if !t.deadline.IsZero() && time.Now().After(t.deadline) {
-			return t.atLeast(since, `the search ended there; "edgesync why" goes all the way back`)
+			return t.atLeast(ctx, since, `the search ended there; "edgesync why" goes all the way back`)
 		}
 	}
 }
@@ -170,8 +175,8 @@ func (t *tracer) firstChange(ctx context.Context, since events.Seq, now string) 
 	return c, err
 }
 
-func (t *tracer) atLeast(seq events.Seq, why string) (*Change, error) {
-	r, err := history.RevisionAt(t.log, t.pool, seq)
+func (t *tracer) atLeast(ctx context.Context, seq events.Seq, why string) (*Change, error) {
+	r, err := history.RevisionAt(ctx, t.log, t.pool, seq)
 	return &Change{Seq: seq, Revision: r.ID, When: moment.Exactly(r.Time), AtLeast: why}, err
 }
 
@@ -244,19 +249,29 @@ func (t *tracer) fingerprintOf(text string) (string, error) {
 	return fingerprint(d), nil
 }
 
-// successor returns nil unless the next version may have been live already, and
-// sends the request elsewhere.
-func (t *tracer) successor(now string) (*Successor, error) {
-	next, err := history.Unsure(t.Moment, t.pool, t.Asked)
-	if next == nil {
-		return nil, err
+// successor returns nil unless the request may have gone elsewhere by then. pending
+// is where the plan sends it, if that is elsewhere.
+func (t *tracer) successor(ctx context.Context, now string, pending *Destination) (*Successor, error) {
+	// A replica that does not watch reads no pool either. What it found afterwards
+	// need not be what Edge-LB had in between.
+	if gap, err := t.Blind(t.Asked); gap != "" || err != nil {
+		return &Successor{Reason: gap}, err
 	}
-	pool, err := t.poolAt(next.Seq)
+	next, err := history.Unsure(ctx, t.Moment, t.pool, t.Asked)
 	if err != nil {
 		return nil, err
 	}
-	if f, d := t.decide(pool.Redacted()); fingerprint(d) != now {
-		return &Successor{Seq: next.Seq, When: next.When, To: t.destination(f, d)}, nil
+	if next != nil {
+		pool, err := t.poolAt(next.Seq)
+		if err != nil {
+			return nil, err
+		}
+		if f, d := t.decide(pool.Redacted()); fingerprint(d) != now {
+			return &Successor{Seq: next.Seq, When: next.When, To: t.destination(f, d)}, nil
+		}
+	}
+	if pending != nil && t.state.Daemon().Role == projector.Standby {
+		return &Successor{Reason: "the leader may have written what is desired since this standby last read the pool"}, nil
 	}
 	return nil, nil
 }

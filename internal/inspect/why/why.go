@@ -76,18 +76,20 @@ type Answer struct {
 	// Pending is where it was to go, and Delay why Edge-LB did not have that yet.
 	Pending *Destination `json:"pending,omitempty"`
 	Delay   string       `json:"delay,omitempty"`
-	// Unsure is a change that was logged later, but may have been live already.
+	// Unsure is set if Edge-LB may have had a version that sends it elsewhere.
 	Unsure *Successor `json:"unsure,omitempty"`
 	// Losers are the rules that might have been expected to take it.
 	Losers     []Loser `json:"losers,omitempty"`
 	MoreLosers int     `json:"moreLosers,omitempty"`
 }
 
-// Successor is where a request went next.
+// Successor is where a request went next, by a change that was logged later but
+// may have been live already. If the log has no such change, only Reason is set.
 type Successor struct {
-	Seq  events.Seq  `json:"seq"`
-	When moment.When `json:"live"`
-	To   Destination `json:"to"`
+	Seq    events.Seq  `json:"seq,omitempty"`
+	When   moment.When `json:"live,omitzero"`
+	To     Destination `json:"to,omitzero"`
+	Reason string      `json:"reason,omitempty"`
 }
 
 // maxPools bounds the pools that one question explains.
@@ -173,7 +175,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	if err != nil && !errors.Is(err, moment.ErrNoPool) {
 		return nil, err
 	}
-	last, err := history.RevisionAt(in.log, c.name, in.Seq)
+	last, err := history.RevisionAt(ctx, in.log, c.name, in.Seq)
 	if err != nil {
 		return nil, err
 	}
@@ -212,7 +214,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 				a.Since.Uptake.Running = &Running{Seq: c.Seq, Revision: c.Revision, To: a.Destination}
 			}
 		}
-		if a.Unsure, err = t.successor(fingerprint(live)); err != nil {
+		if a.Unsure, err = t.successor(ctx, fingerprint(live), a.Pending); err != nil {
 			return nil, err
 		}
 		answers = append(answers, a)

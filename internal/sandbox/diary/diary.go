@@ -139,6 +139,17 @@ func (d *Diary) Send(name string, next *edgelbclient.Pool, intent events.Intent)
 	}
 }
 
+// Observe records a pool as another replica has written it: the plan of its log,
+// with some edits by hand on top.
+func (d *Diary) Observe(leader *Diary, name string, edits ...func(*edgelbclient.Pool)) events.Seq {
+	d.t.Helper()
+	leader.Sync()
+	for _, edit := range edits {
+		leader.Edit(name, edit)
+	}
+	return d.version(events.Event{Type: events.PoolObserved, Pool: name}, leader.Pool(name))
+}
+
 // Edit changes or creates a pool as an operator would, and records that as
 // observed.
 func (d *Diary) Edit(name string, edit func(*edgelbclient.Pool)) events.Seq {

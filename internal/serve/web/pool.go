@@ -83,7 +83,7 @@ func (vw *viewer) pool(r *request) (*view, error) {
 	case !errors.Is(err, moment.ErrNoPool):
 		return nil, err
 	}
-	next, err := history.Unsure(m, name, asked)
+	next, err := history.Unsure(r.ctx, m, name, asked)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,182 @@
+package why
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
+)
+
+// pair is a standby, and the leader whose writes it observes.
+type pair struct {
+	shop
+	leader shop
+}
+
+// standBy is a record of the released format, which has the leader only in its reason.
+func standBy(leader string) events.Event {
+	return events.Event{Type: events.LeadLeft, Reason: fmt.Sprintf("%q leads", leader)}
+}
+
+func (p pair) apply(objects ...scene.Object) events.Seq {
+	p.leader.Apply(objects...)
+	return p.Apply(objects...)
+}
+
+// observe has the standby read the pool, and lets a while pass.
+func (p pair) observe(edits ...func(*edgelbclient.Pool)) events.Seq {
+	defer time.Sleep(time.Minute)
+	return p.Observe(p.leader.Diary, "web", edits...)
+}
+
+func (p pair) lastRevision() string { return p.history(history.Query{Pool: "web", Limit: 1}) }
+
+func misdirect(backend string) func(*edgelbclient.Pool) {
+	return func(p *edgelbclient.Pool) {
+		for _, b := range p.HAProxy.Backends {
+			if b.Name == backend {
+				b.Services[0].Endpoint.Port = 39999
+			}
+		}
+	}
+}
+
+func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) {
+	const checkout = "shop.example/checkout"
+	promo := scene.Ingress("promo", "shop.example /checkout b")
+	for name, story := range map[string]func(p pair){
+		"the leader creates the pool": func(p pair) {
+			p.expect(cart, "cause: Ingress/ns/front added", `written by: the leader "one"`, "before: reaches no frontend")
+		},
+		"a write of the leader's": func(p pair) {
+			idle, added := p.now(), atHour(3)
+			cause := p.apply(promo)
+			p.expectChange(checkout, cause, p.observe())
+			p.expect(checkout, `written by: the leader "one"`, "!someone else")
+			holds(p.t, p.lastRevision(), "Ingress/ns/promo added at "+added, `updated by the leader "one"`, "!someone else")
+			holds(p.t, spelt(p.ask(idle, checkout, Question{Asked: idle.Time.Add(time.Hour)})), "!unsure")
+		},
+		"the object's own log has the write": func(p pair) {
+			cause, write := p.apply(promo), p.observe()
+			p.apply(scene.Ingress("blog", "blog.example / c"))
+			var got []events.Seq
+			for record, err := range (history.Filter{Object: promo.Ref}).Follow(p.Reader).Records(p.t.Context(), 1, p.observe()) {
+				must(p.t, err)
+				got = append(got, record.Seq)
+			}
+			holds(p.t, fmt.Sprint(got), fmt.Sprint([]events.Seq{cause, write}))
+		},
+		"the deletion is logged just after the pool": func(p pair) {
+			p.apply(promo)
+			p.observe()
+			p.leader.Delete(promo)
+			write := p.Observe(p.leader.Diary, "web")
+			p.expect(checkout, "by edgesync or someone else")
+			time.Sleep(time.Second)
+			p.expectChange(checkout, p.Delete(promo), write)
+		},
+		"several writes are seen as one": func(p pair) {
+			first := p.apply(promo)
+			p.leader.Sync()
+			second := p.apply(scene.Ingress("front", "shop.example /cart c"))
+			p.Apply(scene.Ingress("blog", "blog.example / c")) // not written yet
+			write := p.observe()
+			p.expectChange(checkout, first, write)
+			p.expectChange(cart, second, write)
+			holds(p.t, p.lastRevision(), "!blog", "!someone else")
+		},
+		"a write and a rule by hand are seen as one": func(p pair) {
+			cause := p.apply(promo)
+			p.expectChange(checkout, cause, p.observe(byHand(edgelbclient.Rule{PathBeg: "/cart"})))
+			p.expect(cart, "someone else changed", "!written by")
+			holds(p.t, p.lastRevision(), `by the leader "one", and in part by someone else`)
+		},
+		"a write and a hand edit of another of our entries": func(p pair) {
+			cause := p.apply(promo)
+			p.expectChange(checkout, cause, p.observe(misdirect("c:ns:front:a:80")))
+			p.expect(cart, "39999", "someone else changed")
+		},
+		"a hand edit of our entry, and its repair": func(p pair) {
+			edit := p.observe(misdirect("c:ns:front:a:80"))
+			p.expect(cart, "39999", "someone else changed")
+			p.observe()
+			p.expect(cart, `written by: the leader "one"`, fmt.Sprintf("repair: of someone else's change, observed at sequence %d", edit))
+			holds(p.t, p.lastRevision(), fmt.Sprintf("undoes the change observed at sequence %d", edit))
+		},
+		"a hand edit that comes long before the same change to the object": func(p pair) {
+			p.leader.Apply(promo)
+			p.observe()
+			p.Apply(promo)
+			p.expect(checkout, "someone else changed")
+		},
+		"a failover while the write is due": func(p pair) {
+			p.apply(promo)
+			p.Add(events.Event{Type: events.LeadLeft, Reason: "it runs with other settings", Leader: "two"})
+			holds(p.t, spelt(p.ask(p.now(), checkout, Question{})), "unsure: the leader may have written")
+			p.observe()
+			p.expect(checkout, `written by: the leader "one" or "two"`)
+		},
+		"the standby is down for two writes, and then leads": func(p pair) {
+			stopped := atHour(2)
+			p.Add(events.Event{Type: events.DaemonStopped})
+			down := p.now()
+			p.leader.Apply(scene.Ingress("promo", "shop.example /checkout c"))
+			p.leader.Sync()
+			back := atHour(4)
+			p.Add(events.Event{Type: events.DaemonStarted}, events.Event{Type: events.LeadTaken, Leader: "two"})
+			p.Via = events.ViaList
+			cause := p.apply(promo)
+			p.Add(events.Event{Type: events.ViewSynced})
+			p.expectChange(checkout, cause, p.observe())
+			p.expect(checkout, "!written by")
+			holds(p.t, spelt(p.ask(down, checkout, Question{Asked: down.Time.Add(time.Hour)})),
+				"unsure: the cluster was not watched from "+stopped+" until "+back, "!Service/ns/b")
+		},
+		"a write whose reason came and went while the standby was down": func(p pair) {
+			p.Add(events.Event{Type: events.DaemonStarted}, standBy("one"), events.Event{Type: events.ViewSynced})
+			p.leader.Apply(promo)
+			p.observe()
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
+		"the standby's backup is restored, and a write was lost with the rest": func(p pair) {
+			cause, write := p.apply(promo), p.observe()
+			p.Add(events.Event{Type: events.StoreRestored}, events.Event{Type: events.DaemonStarted})
+			p.Via = events.ViaList
+			lost := p.apply(scene.Ingress("front", "shop.example /cart c"))
+			p.Add(events.Event{Type: events.ViewSynced})
+			p.expectChange(cart, lost, p.observe())
+			p.expectChange(checkout, cause, write)
+			holds(p.t, p.history(history.Query{Pool: "web"}), "!someone else")
+		},
+		"a leader's hand edit is no write, even if one was due": func(p pair) {
+			p.Add(events.Event{Type: events.LeadTaken, Leader: "two"})
+			atHour(3)
+			p.Add(events.Event{Type: events.WritesHeld, Reason: "the disk is full"})
+			p.apply(promo)
+			p.observe()
+			p.expect(checkout, "someone else changed")
+		},
+		"its own write lands late": func(p pair) {
+			p.Add(events.Event{Type: events.LeadTaken, Leader: "two"})
+			cause := p.apply(promo)
+			p.Intend("web")(events.Outcome{Result: events.NotApplied})
+			p.expectChange(checkout, cause, p.observe())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := pair{newShop(t), newShop(t)}
+				p.Add(standBy("one"))
+				atHour(1)
+				p.apply(front)
+				p.observe()
+				story(p)
+			})
+		})
+	}
+}
