@@ -65,6 +65,7 @@ For stdout the copy is first made in $TMPDIR, and the report goes to stderr.`,
 		},
 	}
 	f.register(cmd)
+	cmd.Flag("data-dir").Usage = "the daemon's data `folder`, or a backup file (default $EDGESYNC_DATA_DIR, else " + defaultDataDir + ")"
 	cmd.Flags().BoolVar(&force, "force", false, "replace FILE if it exists")
 	return cmd
 }

@@ -62,6 +62,9 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 			if err != nil {
 				return err
 			}
+			if f.archive != nil && len(f.archive.Series) > 1 {
+				display.Linef(cmd.ErrOrStderr(), `note: this joins several logs, so it is no chain; for an export that "edgesync verify" takes, name one series' folder`)
+			}
 
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()

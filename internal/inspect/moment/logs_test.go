@@ -3,6 +3,7 @@ package moment
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -145,7 +146,7 @@ func (m *team) restart(r *member) {
 func (m *team) join(t *testing.T) *Logs {
 	var replicas []Replica
 	for _, r := range m.members {
-		dir := t.TempDir()
+		dir := memoryDir(t)
 		synctest.Test(t, func(t *testing.T) {
 			time.Sleep(time.Until(start.Add(r.skew)))
 			d := diary.New(t, dir)
@@ -161,6 +162,16 @@ func (m *team) join(t *testing.T) *Logs {
 	logs, err := Join(t.Context(), replicas...)
 	must(t, err)
 	return logs
+}
+
+// memoryDir spares each commit its wait for a disk, where it can.
+func memoryDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "edgesync-test-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
 }
 
 var afterAll = start.Add(24 * time.Hour)
