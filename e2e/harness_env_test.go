@@ -28,6 +28,8 @@ type setup struct {
 	// ownCluster starts an API server for this test alone, which a test needs
 	// if it stops the server, restores it or changes its access rules.
 	ownCluster bool
+	// apiServerFlags are added to those of an own cluster.
+	apiServerFlags []string
 	// These are passed on to the world.
 	dcos, adminRouter bool
 	edgeLB            standin.Options
@@ -66,7 +68,7 @@ func newEnv(t *testing.T, s setup) *env {
 	opts.EdgeLB.HAProxy = toolstest.Require(t, tools.HAProxy)
 	switch {
 	case s.ownCluster:
-		opts.Cluster = clustertest.Start(t, cluster.Options{Version: s.kubernetes})
+		opts.Cluster = clustertest.Start(t, cluster.Options{Version: s.kubernetes, APIServerFlags: s.apiServerFlags})
 	case s.kubernetes != "":
 		opts.Cluster = borrowCluster(t, s.kubernetes)
 	}

@@ -90,6 +90,8 @@ func (e *Event) Validate() error {
 		complete = e.Object != nil && e.Taint != nil
 	case OperatorDecided:
 		complete = e.Decision != nil && (e.Decision.Verb != Rollback || e.Decision.Pin != nil)
+	case ObjectAttributed:
+		complete = e.Object != nil && e.Attribution != nil && len(e.Attribution.Requests) > 0
 	case LogCompacted:
 		complete = e.Checkpoint != nil
 	case BackendProbed:

@@ -39,7 +39,7 @@ const (
 	LogCompacted Type = "log.compacted"
 )
 
-// Events about Kubernetes objects. Each sets Object and Via.
+// Events about Kubernetes objects. Each sets Object and Via, and may set Mutation.
 const (
 	// ObjectAdded carries an object that is new to the log.
 	ObjectAdded Type = "object.added"
@@ -136,6 +136,9 @@ type Event struct {
 	Decision  *Decision     `json:"decision,omitempty"`
 
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+
+	Mutation    *Mutation    `json:"mutation,omitempty"`
+	Attribution *Attribution `json:"attribution,omitempty"`
 }
 
 // Checkpoint names what a compaction has put in the place of the log's start.

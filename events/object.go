@@ -56,8 +56,9 @@ type Object struct {
 	UID string `json:"uid,omitempty"`
 	// Created is in UTC. It is zero for a manifest that gives none.
 	Created time.Time `json:"created,omitzero"`
-	// Manager is the field manager that last changed the spec or annotations,
-	// where the API server tells. A change to it alone is not an event.
+	// Manager is the field manager that made the event's Mutation, where that is
+	// proven. In an event with no Mutation, an earlier release has logged the newest
+	// manager, who may not have made the change.
 	Manager string `json:"manager,omitempty"`
 	// File is the manifest that holds the object, relative to the watched
 	// folder.

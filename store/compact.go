@@ -85,7 +85,8 @@ func (r *Reader) planCompaction(ctx context.Context, before events.Seq, keep Cut
 }
 
 // carriable returns those of seqs that are up to at, still exist, and carry no
-// version of a pool. They need no other record to be readable.
+// version of a pool, with their attributions. They need no other record to be
+// readable.
 func (r *Reader) carriable(at events.Seq, seqs []events.Seq) (carried []events.Seq, err error) {
 	for _, seq := range seqs {
 		records, err := r.fetch(seq)
@@ -96,6 +97,13 @@ func (r *Reader) carriable(at events.Seq, seqs []events.Seq) (carried []events.S
 		}
 		if _, isVersion := versionKindOf(&records[0].Event); !isVersion {
 			carried = append(carried, seq)
+		}
+		latest, _, err := r.latestAttributions(seq, 1)
+		if err != nil {
+			return nil, err
+		}
+		if attribution := latest[seq]; attribution != 0 && attribution <= at {
+			carried = append(carried, attribution)
 		}
 	}
 	return carried, nil

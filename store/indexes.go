@@ -37,6 +37,9 @@ func versionKindOf(e *events.Event) (kind versionKind, isVersion bool) {
 
 // indexEntryOf returns an event's entry in poolBucket or rulingBucket.
 func indexEntryOf(e *events.Event) (_ entry, indexed bool) {
+	if e.Attribution != nil {
+		return entry{attributionKey(e.Attribution.Seq, e.Seq), []byte{0}, rulingBucket}, true
+	}
 	kind, isVersion := versionKindOf(e)
 	if !isVersion {
 		if e.Rollout == nil && e.Taint == nil && e.Decision == nil {

@@ -30,7 +30,7 @@ const (
 	poolBucket = "pool-index"
 	// rulingBucket indexes verdicts, taints and decisions, with keys like those of
 	// poolBucket. A decision that is about no one pool is under the empty name.
-	// Each value is a zero byte.
+	// It has attributions too, under attributionKey. Each value is a zero byte.
 	rulingBucket = "ruling-index"
 	// clockBucket has the sequence of each record that is older than the one
 	// before it. Between two of them, times do not decrease.

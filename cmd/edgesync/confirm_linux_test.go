@@ -51,10 +51,3 @@ func TestOnlyAYesOnATerminalIsConsent(t *testing.T) {
 		t.Error("a pipe gives consent")
 	}
 }
-
-func TestOperatorIsTheOneBehindSudo(t *testing.T) {
-	t.Setenv("SUDO_USER", "on-call")
-	if got := operator(); !strings.HasPrefix(got, "on-call@") || !strings.Contains(got, "(as ") {
-		t.Errorf("the operator is %q", got)
-	}
-}

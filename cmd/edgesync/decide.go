@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/user"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,6 +15,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/preview"
+	"github.com/edgesync/edgesync/internal/system/socket"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/store"
 )
@@ -68,19 +66,6 @@ func (o *objectFlag) Set(text string) (err error) {
 	return nil
 }
 
-// operator names whoever runs the command. The name is not authenticated.
-func operator() string {
-	name := "uid " + strconv.Itoa(os.Getuid())
-	if u, err := user.Current(); err == nil {
-		name = u.Username
-	}
-	host, _ := os.Hostname()
-	if sudoUser := os.Getenv("SUDO_USER"); sudoUser != "" && sudoUser != name {
-		return fmt.Sprintf("%s@%s (as %s)", sudoUser, host, name)
-	}
-	return name + "@" + cmp.Or(host, "unknown")
-}
-
 // decided is the JSON form of what a command has decided, or would.
 type decided struct {
 	Recorded  bool              `json:"recorded"`
@@ -98,7 +83,7 @@ func (f *decideFlags) decide(cmd *cobra.Command, nothing string, propose func(*p
 	if err != nil {
 		return err
 	}
-	proposal, err := preview.Propose(log, operator(), strings.ToValidUTF8(strings.TrimSpace(f.reason), "\uFFFD"))
+	proposal, err := preview.Propose(log, socket.Self(), strings.ToValidUTF8(strings.TrimSpace(f.reason), "\uFFFD"))
 	if err != nil {
 		return err
 	}

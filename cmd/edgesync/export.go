@@ -95,14 +95,13 @@ func exportJSON(w io.Writer, record *selectedRecord) error {
 const csvHeader = "seq,time,type,pool,object,manager,via,summary,hash"
 
 func exportCSV(w io.Writer, record *selectedRecord) error {
-	var object, manager string
+	var object string
 	if o := record.Object; o != nil {
 		object = o.String()
-		manager = o.Manager
 	}
 	row := []string{
 		record.replica.Cite(record.Seq), record.Time.UTC().Format(time.RFC3339Nano), string(record.Type),
-		record.Pool, object, manager, string(record.Via), history.Describe(&record.Event), record.Hash.String(),
+		record.Pool, object, record.actor.Manager, string(record.Via), history.Describe(&record.Event, record.actor), record.Hash.String(),
 	}
 	for i := range row {
 		row[i] = spreadsheetText(row[i])

@@ -2,8 +2,10 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -68,10 +70,20 @@ func newLog() *cobra.Command {
 
 func printRecord(w io.Writer, record *selectedRecord, format outputFormat) {
 	if format == jsonOutput {
-		fmt.Fprintf(w, "%s\n", display.EscapeJSON(record.withReplica(record.JSON)))
+		fmt.Fprintf(w, "%s\n", display.EscapeJSON(record.withReplica(record.withAttribution())))
 		return
 	}
 	e := &record.Event
-	text := strings.TrimSpace(history.Subject(e) + "  " + history.Describe(e))
+	text := strings.TrimSpace(history.Subject(e) + "  " + history.Describe(e, record.actor))
 	display.Linef(w, "%s", strings.TrimRight(fmt.Sprintf("%5s  %s  %-16s  %s", record.replica.Cite(e.Seq), clock(e.Time), e.Type, text), " "))
+}
+
+// withAttribution returns the record's JSON, with what a later record says of its
+// actor as one more field.
+func (r *selectedRecord) withAttribution() []byte {
+	if r.actor.Attribution == nil || r.Attribution != nil {
+		return r.JSON
+	}
+	attribution, _ := json.Marshal(r.actor.Attribution) // it was read from JSON
+	return fmt.Appendf(nil, `%s,"attribution":%s}`, bytes.TrimSuffix(r.JSON, []byte("}")), attribution)
 }

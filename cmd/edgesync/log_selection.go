@@ -52,6 +52,7 @@ type selectedEvents struct {
 type selectedRecord struct {
 	store.Record
 	replica moment.Replica
+	actor   history.Actor
 }
 
 // withReplica adds to the record's JSON a field that names its replica, if that
@@ -113,10 +114,18 @@ func (s *selectedEvents) readStretch(stretch *moment.Stretch, visit func(*select
 		return false, err
 	}
 	s.seen[log] = head
+	actors := history.NewActors(log)
 	for record, err := range s.followers[log].Records(s.cmd.Context(), stretch.From, min(stretch.To, head.Seq)) {
-		if err == nil && stretch.Tells(record.Seq) {
-			s.answered = true
-			err = visit(&selectedRecord{record, stretch.Replica})
+		if err != nil {
+			return false, err
+		}
+		if !stretch.Tells(record.Seq) {
+			continue
+		}
+		s.answered = true
+		actor, err := actors.Of(&record.Event)
+		if err == nil {
+			err = visit(&selectedRecord{record, stretch.Replica, actor})
 		}
 		if err != nil {
 			return false, err

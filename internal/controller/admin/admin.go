@@ -14,11 +14,15 @@ type Daemon interface {
 	// Examine says whether a pin could be carried out.
 	Examine(ctx context.Context, needs Needs) (Examined, error)
 	// Decide returns once a decision is in the log. It may move its time on, so
-	// that it comes after the one that it replaces.
+	// that it comes after the one that it replaces. Over the socket, By becomes the
+	// socket's peer.
 	Decide(ctx context.Context, d events.Decision) (events.Decision, error)
 	// CatchUp returns once the log has the current version of an object or, for
 	// the zero Ref, of all.
 	CatchUp(ctx context.Context, object events.Ref) (CaughtUp, error)
+	// Attribute appends those of a batch of [events.ObjectAttributed] that add to
+	// what the log has, and returns their number.
+	Attribute(ctx context.Context, batch []events.Event) (int, error)
 	// Health returns at once.
 	Health(ctx context.Context) (Health, error)
 }

@@ -52,6 +52,11 @@ func (c Client) CatchUp(ctx context.Context, object events.Ref) (CaughtUp, error
 	return call[CaughtUp](ctx, c.Log, catchUpRoute, object)
 }
 
+// Attribute implements [Daemon].
+func (c Client) Attribute(ctx context.Context, batch []events.Event) (int, error) {
+	return call[int](ctx, c.Log, attributeRoute, batch)
+}
+
 // Health implements [Daemon].
 func (c Client) Health(ctx context.Context) (Health, error) {
 	return call[Health](ctx, c.Log, healthRoute, struct{}{})

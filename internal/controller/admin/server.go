@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/system/socket"
 )
 
@@ -15,10 +16,11 @@ const socketName = "admin.sock"
 // Each route takes and gives one JSON value. The parameter "timeout" says how
 // long the daemon may take.
 const (
-	examineRoute = "/examine"
-	decideRoute  = "/decide"
-	catchUpRoute = "/catch-up"
-	healthRoute  = "/health"
+	examineRoute   = "/examine"
+	decideRoute    = "/decide"
+	catchUpRoute   = "/catch-up"
+	attributeRoute = "/attribute"
+	healthRoute    = "/health"
 )
 
 // maxRequest leaves room for the largest pin.
@@ -28,8 +30,14 @@ const maxRequest = 256 << 20
 func Serve(ctx context.Context, dataDir string, d Daemon) error {
 	mux := http.NewServeMux()
 	handle(mux, examineRoute, d.Examine)
-	handle(mux, decideRoute, d.Decide)
+	handle(mux, decideRoute, func(ctx context.Context, decision events.Decision) (_ events.Decision, err error) {
+		if decision.By, err = socket.Peer(ctx); err != nil {
+			return decision, err
+		}
+		return d.Decide(ctx, decision)
+	})
 	handle(mux, catchUpRoute, d.CatchUp)
+	handle(mux, attributeRoute, d.Attribute)
 	handle(mux, healthRoute, func(ctx context.Context, _ struct{}) (Health, error) { return d.Health(ctx) })
 	return socket.Serve(ctx, filepath.Join(dataDir, socketName), http.MaxBytesHandler(mux, maxRequest))
 }

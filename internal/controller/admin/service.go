@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -38,6 +39,8 @@ type Config struct {
 type Service struct {
 	config Config
 	ages   ages
+	// attributing admits one Attribute at a time.
+	attributing sync.Mutex
 }
 
 // NewService returns a Service that follows the journal.

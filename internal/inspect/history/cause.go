@@ -18,10 +18,10 @@ type Cause struct {
 	Seq  events.Seq  `json:"seq,omitempty"`
 	Type events.Type `json:"type,omitempty"`
 	// Object is what the event is about: the owner, or something that it names.
-	Object  events.Ref  `json:"object,omitzero"`
-	Manager string      `json:"manager,omitempty"`
-	File    string      `json:"file,omitempty"`
-	When    moment.When `json:"when,omitzero"`
+	Object events.Ref `json:"object,omitzero"`
+	Actor
+	File string      `json:"file,omitempty"`
+	When moment.When `json:"when,omitzero"`
 	// BackedOut says that the write undoes the owner's change.
 	BackedOut bool `json:"backedOut,omitempty"`
 	// Decision is set if the event is an operator's decision.
@@ -53,7 +53,7 @@ func (c Cause) What() string {
 	if c.Object != (events.Ref{}) {
 		text = c.Object.String() + " " + text
 	}
-	for _, part := range []string{display.Labelled("by", c.Manager), display.Labelled("in", c.File)} {
+	for _, part := range []string{c.Phrase(), display.Labelled("in", c.File)} {
 		if part != "" {
 			text += " " + part
 		}
@@ -87,8 +87,10 @@ func DescribeCause(log *store.Reader, dater *moment.Dater, c events.Cause) (Caus
 	cause.Type = e.Type
 	if e.Object != nil {
 		cause.Object = e.Object.Ref
-		cause.Manager = e.Object.Manager
 		cause.File = e.Object.File
+	}
+	if cause.Actor, err = NewActors(log).Of(e); err != nil {
+		return cause, err
 	}
 	if e.Decision != nil {
 		cause.Decision = new(decisionOf(e))

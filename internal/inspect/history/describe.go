@@ -20,8 +20,9 @@ func Subject(e *events.Event) string {
 	return ""
 }
 
-// Describe returns the gist of an event. It may contain users' text.
-func Describe(e *events.Event) string {
+// Describe returns the gist of an event, whose actor is from [Actors.Of]. It may
+// contain users' text.
+func Describe(e *events.Event, actor Actor) string {
 	switch e.Type {
 	case events.DaemonStarted:
 		return "version " + e.Version
@@ -60,7 +61,9 @@ func Describe(e *events.Event) string {
 	case events.SettingsChanged:
 		return describeSettings(e.Settings)
 	case events.ObjectAdded, events.ObjectChanged, events.ObjectDeleted, events.ObjectReleased:
-		return describeObject(e)
+		return describeObject(e, actor)
+	case events.ObjectAttributed:
+		return fmt.Sprintf("the change at sequence %d was made %s", e.Attribution.Seq, actor.Phrase())
 	case events.MoveArrived, events.MoveDrained:
 		return "to pool " + e.Pool
 	case events.PoolObserved:
@@ -111,9 +114,9 @@ func describeSettings(s *events.Settings) string {
 	return text
 }
 
-func describeObject(e *events.Event) string {
+func describeObject(e *events.Event, actor Actor) string {
 	learnt := map[events.Via]string{events.ViaList: "found by a list", events.ViaReplay: "replayed"}
-	return display.Join(e.Reason, display.Labelled("by", e.Object.Manager), display.Labelled("in", e.Object.File), learnt[e.Via])
+	return display.Join(e.Reason, actor.Phrase(), display.Labelled("in", e.Object.File), learnt[e.Via])
 }
 
 // firstFew names the first few objects, and counts the rest.

@@ -42,9 +42,10 @@ func TestEveryEventTypeIsDescribed(t *testing.T) {
 		Live: new(events.Version), Addresses: new(events.Addresses), Findings: new(events.Findings),
 		Stored: &events.StoredSecret{Path: "a/b"}, Probe: new(events.Probe), Rollout: new(events.Rollout),
 		Taint: new(events.Taint), Decision: new(events.Decision), Checkpoint: new(events.Checkpoint),
+		Attribution: new(events.Attribution),
 	}
 	for _, e.Type = range append(types, "of.the.future") {
-		if text := Describe(&e); (text == "") != (e.Type == "of.the.future") {
+		if text := Describe(&e, Actor{}); (text == "") != (e.Type == "of.the.future") {
 			t.Errorf("%s is described as %q", e.Type, text)
 		}
 	}
@@ -63,6 +64,6 @@ func TestDescribeTellsSafeguards(t *testing.T) {
 			Action: events.Update, Probe: true, Causes: []events.Cause{{Owner: front.Ref, BackedOut: true}},
 		}},
 	} {
-		holds(t, Describe(&e), want)
+		holds(t, Describe(&e, Actor{}), want)
 	}
 }

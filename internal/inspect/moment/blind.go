@@ -13,7 +13,8 @@ import (
 // searchLimit bounds each search through the log for an event that has no index.
 const searchLimit = 20_000
 
-// recordsBack yields up to searchLimit kept records, from seq backwards.
+// recordsBack yields up to searchLimit kept records, from seq backwards. It passes
+// over attributions, which come in any number and do not show that a daemon ran.
 func recordsBack(log *store.Reader, seq events.Seq) iter.Seq2[store.Record, error] {
 	return func(yield func(store.Record, error) bool) {
 		first, err := log.First()
@@ -30,6 +31,10 @@ func recordsBack(log *store.Reader, seq events.Seq) iter.Seq2[store.Record, erro
 					yield(record, err)
 					return
 				}
+				if record.Type == events.ObjectAttributed {
+					floor = max(first.Seq, floor-1)
+					continue
+				}
 				batch = append(batch, record)
 			}
 			for _, record := range slices.Backward(batch) {
@@ -43,7 +48,9 @@ func recordsBack(log *store.Reader, seq events.Seq) iter.Seq2[store.Record, erro
 }
 
 // isUpkeep reports whether a command can append such an event with no daemon.
-func isUpkeep(t events.Type) bool { return t == events.StoreRestored || t == events.LogCompacted }
+func isUpkeep(t events.Type) bool {
+	return t == events.StoreRestored || t == events.LogCompacted || t == events.ObjectAttributed
+}
 
 // lastByDaemon returns the log's last record that a daemon must have appended or, if
 // none is kept, the last of all.
@@ -78,12 +85,17 @@ func (m *Moment) Blind(asked time.Time) (string, error) {
 
 	inside := m.Seq
 	ended := time.Time{}
-	for record, err := range m.log.Records(m.Seq+1, min(head.Seq, m.Seq+searchLimit)) {
+	searched := 0
+	for record, err := range m.log.Records(m.Seq+1, head.Seq) {
 		if err != nil {
 			return "", err
 		}
-		if record.Type == events.LogCompacted {
+		if record.Type == events.LogCompacted || record.Type == events.ObjectAttributed {
 			continue
+		}
+		searched++
+		if searched > searchLimit {
+			break
 		}
 		restarted := record.Type == events.DaemonStarted || record.Type == events.StoreRestored
 		if !stale && later && restarted && asked.After(record.LastAlive) {

@@ -103,7 +103,8 @@ func TestChangeFoundAfterARestoreMayBeEdgesyncsOwn(t *testing.T) {
 }
 
 func TestUpkeepOfTheStoreIsNoSignOfADaemon(t *testing.T) {
-	for _, upkeep := range []events.Event{{Type: events.StoreRestored}, {Type: events.LogCompacted, Checkpoint: &events.Checkpoint{}}} {
+	attributed := events.Event{Type: events.ObjectAttributed, Object: &front.Object, Attribution: &events.Attribution{Requests: make([]events.Request, 1)}}
+	for _, upkeep := range []events.Event{{Type: events.StoreRestored}, {Type: events.LogCompacted, Checkpoint: &events.Checkpoint{}}, attributed} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newShop(t)
 			lastSign := atHour(1)

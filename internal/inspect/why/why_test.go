@@ -130,7 +130,7 @@ func TestWhyNamesTheWriteThatLastMovedTheRequest(t *testing.T) {
 	s.Sync()
 	s.expectChange(cart, cause, write)
 	s.expect(cart, "http://shop.example/cart goes to Service/ns/b port 80", "frontend: c:ns:front:http", "owner: Ingress/ns/front",
-		"node port 30002", "Ingress/ns/front changed by argocd at", "before: goes to Service/ns/a", "!lost", "!https://")
+		"node port 30002", `Ingress/ns/front changed by a client that calls itself "argocd" at`, "before: goes to Service/ns/a", "!lost", "!https://")
 	holds(t, spelt(s.ask(s.now(), cart, Question{Timeout: time.Nanosecond})), "at least since", "the search ended", "!cause")
 
 	s.Apply(front)

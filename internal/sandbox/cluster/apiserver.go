@@ -93,7 +93,7 @@ func (c *Cluster) apiServerFlags() []string {
 		// These releases also listen on port 8080, without authentication.
 		flags = append(flags, "--insecure-port=0")
 	}
-	return flags
+	return append(flags, c.extraFlags...)
 }
 
 // apiServerReady also waits for the built-in namespaces, which the server

@@ -27,6 +27,8 @@ type Options struct {
 	Dir string
 	// NodePortRange has the form "30000-32767", which is also the default.
 	NodePortRange string
+	// APIServerFlags are added to the API server's.
+	APIServerFlags []string
 }
 
 // Cluster is a running control plane. Its methods may be called concurrently.
@@ -36,6 +38,7 @@ type Cluster struct {
 	etcdPath      string
 	server        tools.APIServer
 	nodePortRange string
+	extraFlags    []string
 
 	etcdPort, peerPort, apiPort *port
 
@@ -55,7 +58,7 @@ type Cluster struct {
 // however it ends. If a program is not installed, the error wraps
 // tools.ErrMissing.
 func Start(ctx context.Context, opts Options) (*Cluster, error) {
-	c := &Cluster{nodePortRange: opts.NodePortRange}
+	c := &Cluster{nodePortRange: opts.NodePortRange, extraFlags: opts.APIServerFlags}
 	if err := c.start(ctx, opts); err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("start cluster: %w", err)

@@ -77,6 +77,9 @@ func (d *Diary) Apply(objects ...scene.Object) events.Seq {
 		if old := d.state.Object(o.Ref); old != nil {
 			e.Type, o.Created = events.ObjectChanged, old.Created
 		}
+		if o.Manager != "" {
+			e.Mutation = &events.Mutation{Creation: e.Type == events.ObjectAdded}
+		}
 		batch = append(batch, e)
 	}
 	return d.Add(batch...)

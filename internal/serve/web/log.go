@@ -35,8 +35,8 @@ type logRow struct {
 	Text    string      `json:"text"`
 }
 
-func rowOf(e *events.Event) logRow {
-	return logRow{e.Seq, clock(e.Time), e.Type, display.Text(history.Subject(e)), display.Text(history.Describe(e))}
+func rowOf(e *events.Event, actor history.Actor) logRow {
+	return logRow{e.Seq, clock(e.Time), e.Type, display.Text(history.Subject(e)), display.Text(history.Describe(e, actor))}
 }
 
 type logView struct {
@@ -64,11 +64,16 @@ func (vw *viewer) rows(r *request, from, to events.Seq) (rows []logRow, err erro
 		vw.filter, vw.follower = filter, filter.Follow(vw.log)
 	}
 	rows = []logRow{}
+	actors := history.NewActors(vw.log)
 	for record, err := range vw.follower.Records(r.ctx, from, to) {
 		if err != nil {
 			return nil, err
 		}
-		rows = append(rows, rowOf(&record.Event))
+		actor, err := actors.Of(&record.Event)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, rowOf(&record.Event, actor))
 	}
 	return rows[max(0, len(rows)-eventsPerPage):], nil
 }
@@ -156,11 +161,15 @@ func (vw *viewer) event(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
+	actor, err := history.NewActors(vw.log).Of(&record.Event)
+	if err != nil {
+		return nil, err
+	}
 	var indented bytes.Buffer
 	if err := json.Indent(&indented, record.JSON, "", "  "); err != nil {
 		return nil, err
 	}
-	body := eventView{logRow: rowOf(&record.Event), Pool: record.Pool, Hash: record.Hash.String(), Cut: indented.Len() > maxEventText}
+	body := eventView{logRow: rowOf(&record.Event, actor), Pool: record.Pool, Hash: record.Hash.String(), Cut: indented.Len() > maxEventText}
 	body.JSON = strings.ToValidUTF8(string(indented.Next(maxEventText)), "")
 	if record.Object != nil {
 		body.Object = record.Object.String()

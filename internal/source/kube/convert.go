@@ -3,9 +3,7 @@ package kube
 import (
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/json"
 
@@ -48,7 +46,6 @@ func newItem(kind events.Kind, meta *metav1.ObjectMeta) Item {
 			Ref:     events.Ref{Kind: kind, Namespace: text(meta.Namespace), Name: text(meta.Name)},
 			UID:     uid,
 			Created: meta.CreationTimestamp.UTC(),
-			Manager: manager(meta.ManagedFields),
 		},
 		Status: Status{UID: uid, Version: meta.ResourceVersion},
 	}
@@ -72,28 +69,6 @@ func loggedAnnotations(all map[string]string, use annotation.Use) map[string]str
 		logged[text(key)] = text(value)
 	}
 	return logged
-}
-
-// manager returns the field manager that last wrote the spec, the data or the
-// annotations. Old servers do not mark a write to the status as such, so it
-// goes by the fields too.
-func manager(entries []metav1.ManagedFieldsEntry) string {
-	var name string
-	var latest time.Time
-	for _, entry := range entries {
-		if entry.Subresource != "" || entry.FieldsV1 == nil {
-			continue
-		}
-		var at time.Time
-		if entry.Time != nil {
-			at = entry.Time.Time
-		}
-		has := func(path string) bool { return gjson.GetBytes(entry.FieldsV1.GetRawBytes(), path).Exists() }
-		if !at.Before(latest) && (has("f:spec") || has("f:data") || has("f:metadata.f:annotations")) {
-			name, latest = entry.Manager, at
-		}
-	}
-	return text(name)
 }
 
 // text replaces invalid UTF-8, which protobuf lets through but JSON would alter.

@@ -90,25 +90,6 @@ func TestOnlyOurServicesKeepAnnotations(t *testing.T) {
 	}
 }
 
-func TestManagerIsTheLastToWriteSpecOrAnnotations(t *testing.T) {
-	entry := func(name string, second int64, subresource, fields string) metav1.ManagedFieldsEntry {
-		return metav1.ManagedFieldsEntry{
-			Manager: name, Time: new(metav1.Unix(second, 0)), Subresource: subresource, FieldsV1: metav1.NewFieldsV1(fields),
-		}
-	}
-	got := manager([]metav1.ManagedFieldsEntry{
-		entry("annotator", 2, "", `{"f:metadata":{"f:annotations":{}}}`),
-		entry("creator", 1, "", `{"f:spec":{}}`),
-		entry("status on an old server", 3, "", `{"f:status":{}}`),
-		entry("status", 4, "status", `{"f:metadata":{"f:annotations":{}},"f:status":{}}`),
-		entry("labeller", 5, "", `{"f:metadata":{"f:labels":{}}}`),
-		{Manager: "empty"},
-	})
-	if got != "annotator" {
-		t.Errorf("got %q, want annotator", got)
-	}
-}
-
 func TestObjectsSurviveTheLogUnchanged(t *testing.T) {
 	resources := []Resource{
 		{events.KindIngress, NetworkingV1}, {events.KindIngress, NetworkingV1beta1},

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/watch"
@@ -125,7 +126,9 @@ func (c *Client) fetch(ctx context.Context, ref events.Ref) (runtime.Object, err
 type Change struct {
 	Kind events.Kind
 	Item
-	Deleted bool
+	Added, Deleted bool
+
+	managedFields []metav1.ManagedFieldsEntry
 }
 
 // Watch is an open stream of changes, for one goroutine.
@@ -199,7 +202,11 @@ func (w *Watch) next() (Change, error) {
 	if event.Type == watch.Bookmark {
 		item = Item{Status: Status{Version: item.Version}}
 	}
-	return Change{Kind: w.resource.Kind, Item: item, Deleted: event.Type == watch.Deleted}, err
+	change := Change{Kind: w.resource.Kind, Item: item, Added: event.Type == watch.Added, Deleted: event.Type == watch.Deleted}
+	if object, ok := event.Object.(metav1.Object); ok {
+		change.managedFields = object.GetManagedFields()
+	}
+	return change, err
 }
 
 // Close ends the watch.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/kinds"
+	"github.com/edgesync/edgesync/internal/source/kube"
 )
 
 // cache has every object that is known, and works out the events that bring the
@@ -30,6 +31,20 @@ type dirtyMark struct {
 	// changed is false if the object is as it was, and only its selection may
 	// have changed.
 	changed bool
+	// mutation is set if a single request made the change, and manager if that
+	// request's field manager is proven.
+	mutation *events.Mutation
+	manager  string
+}
+
+// event returns one of a type, with what is known of the change behind it.
+func (m dirtyMark) event(t events.Type, object *events.Object) events.Event {
+	if object.Manager != m.manager {
+		copied := *object
+		copied.Manager = m.manager
+		object = &copied
+	}
+	return events.Event{Type: t, Object: object, Via: m.via, Mutation: m.mutation}
 }
 
 // newCache assumes that the world is as it was logged.
@@ -71,10 +86,10 @@ func same(a, b *events.Object) bool {
 func (c *cache) set(ref events.Ref, object *events.Object, via events.Via) {
 	old := c.objects[ref]
 	if same(old, object) {
-		if old != nil && (old.Manager != object.Manager || old.Addressed != object.Addressed) {
+		if old != nil && old.Addressed != object.Addressed {
 			// The copy shares its spec with the logged version.
 			next := *old
-			next.Manager, next.Addressed = object.Manager, object.Addressed
+			next.Addressed = object.Addressed
 			c.objects[ref] = &next
 		}
 		return
@@ -87,6 +102,22 @@ func (c *cache) set(ref events.Ref, object *events.Object, via events.Via) {
 	c.dirty[ref] = dirtyMark{via: via, changed: true}
 	for _, affected := range c.selector.Changed(ref, old) {
 		c.markDirty(affected, via)
+	}
+}
+
+// follow is set for a watch's change, which directly follows the cached version.
+func (c *cache) follow(change kube.Change, via events.Via) {
+	ref := change.Object.Ref
+	before := c.objects[ref]
+	c.set(ref, versionAfter(change), via)
+	if change.Deleted || same(before, change.Object) {
+		return
+	}
+	// A replay brings changes to objects whose earlier versions were never logged.
+	continues := before != nil && before.UID == change.Object.UID
+	if change.Added || continues {
+		mutation := &events.Mutation{ResourceVersion: change.Version, Creation: change.Added}
+		c.dirty[ref] = dirtyMark{via: via, changed: true, mutation: mutation, manager: change.Manager(before)}
 	}
 }
 
@@ -192,25 +223,25 @@ func (c *cache) diff() []events.Event {
 	for _, ref := range refs {
 		logged := c.logged[ref]
 		object := c.objects[ref]
-		via := c.dirty[ref].via
+		mark := c.dirty[ref]
 		if logged != nil && (object == nil || object.UID != logged.UID) {
-			batch = append(batch, events.Event{Type: events.ObjectDeleted, Object: identity(logged), Via: via})
+			batch = append(batch, events.Event{Type: events.ObjectDeleted, Object: identity(logged), Via: mark.via})
 			delete(c.logged, ref)
 			logged = nil
 		}
 		switch selected := c.selector.Selects(object); {
 		case selected && logged == nil:
-			batch = append(batch, events.Event{Type: events.ObjectAdded, Object: object, Via: via})
+			batch = append(batch, mark.event(events.ObjectAdded, object))
 			c.logged[ref] = object
 		case selected && !same(logged, object):
-			batch = append(batch, events.Event{Type: events.ObjectChanged, Object: object, Via: via})
+			batch = append(batch, mark.event(events.ObjectChanged, object))
 			c.logged[ref] = object
 		case selected || logged == nil:
 			// The log is right as it is.
 		case ref.Kind == events.KindIngress:
-			batch = append(batch, c.release(logged, object, via))
+			batch = append(batch, c.release(logged, object, mark))
 		default:
-			lastReleases = append(lastReleases, c.release(logged, object, via))
+			lastReleases = append(lastReleases, c.release(logged, object, mark))
 		}
 	}
 	// A cleared map would keep the size of the first list, and cost that much
@@ -221,11 +252,9 @@ func (c *cache) diff() []events.Event {
 
 // release takes an object that still exists out of the log, and returns the
 // event for that.
-func (c *cache) release(logged, object *events.Object, via events.Via) events.Event {
-	event := events.Event{Type: events.ObjectReleased, Object: identity(object), Via: via, Reason: c.selector.WhyReleased(logged, object)}
-	if !same(logged, object) {
-		event.Object.Manager = object.Manager
-	}
+func (c *cache) release(logged, object *events.Object, mark dirtyMark) events.Event {
+	event := mark.event(events.ObjectReleased, identity(object))
+	event.Reason = c.selector.WhyReleased(logged, object)
 	delete(c.logged, object.Ref)
 	c.dropIfUnwatched(object.Ref)
 	return event

@@ -35,6 +35,7 @@ func TestCluster(t *testing.T) {
 		{"status writes and a quiet restart append nothing", testQuiet},
 		{"a Service that takes a used node port is logged", testNodePorts},
 		{"key pairs are fetched afresh", testKeyPairs},
+		{"a manager is named only for a change that it made", testManagers},
 		{"changes while down are replayed", testReplay},
 		{"leaving the class while down is a release", testListAfterLostHistory},
 		{"an Ingress waits for its late Service", testLateService},
@@ -109,7 +110,7 @@ func testClasses(t *testing.T, r *rig) {
 	r.expect("fresh")
 	r.apply(classYAML("first", events.Controller))
 	r.expect("added IngressClass/first watch", "added Service/a watch", "added Ingress/web watch")
-	if logged := r.object(events.KindIngress, "web"); !r.source.Ours(logged) || logged.Manager == "" {
+	if logged := r.object(events.KindIngress, "web"); !r.source.Ours(logged) || logged.Manager != "" {
 		t.Errorf("Ours is %t and Manager %q", r.source.Ours(logged), logged.Manager)
 	}
 

@@ -75,7 +75,7 @@ func (s *session) applyReplay(changes []kube.Change, snapshots map[events.Kind]k
 		if s.cache.overwrites(ref, object) {
 			s.stage(s.cursors)
 		}
-		s.cache.set(ref, object, events.ViaReplay)
+		s.cache.follow(change, events.ViaReplay)
 		s.cursors[change.Kind] = change.Version
 	}
 	s.stage(s.cursors)

@@ -264,6 +264,8 @@ func (s *session) apply(ctx context.Context, change kube.Change) error {
 		return nil
 	}
 	cursor := change.Version
+	// In place of a suspect change comes the current version, whatever led to it.
+	suspect := s.suspect[change.Kind]
 	change, err := s.verify(ctx, change)
 	if err != nil {
 		return err
@@ -285,7 +287,11 @@ func (s *session) apply(ctx context.Context, change kube.Change) error {
 		}
 		return nil
 	}
-	s.cache.set(ref, object, events.ViaWatch)
+	if suspect {
+		s.cache.set(ref, object, events.ViaWatch)
+	} else {
+		s.cache.follow(change, events.ViaWatch)
+	}
 	if change.Deleted {
 		s.dropStatus(ref)
 	} else {

@@ -23,6 +23,9 @@ func Serve(ctx context.Context, path string, handler http.Handler) error {
 	defer os.Remove(path)
 
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err

@@ -1,0 +1,11 @@
+package socket
+
+import "golang.org/x/sys/unix"
+
+func peerCredentials(fd int) (uid, pid int, err error) {
+	peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0, 0, err
+	}
+	return int(peer.Uid), int(peer.Pid), nil
+}
