@@ -39,6 +39,9 @@
 # edgesync.dcos.io/import
 #allow-import: false
 
+# ship the log, signed, to this location: a folder, or s3://BUCKET/PREFIX
+#archive:
+
 # make the Services that ClusterIP backends, per-pod ports and exposed
 # StatefulSets need, in a cluster whose RBAC allows it
 #companion-services: true
@@ -197,6 +200,10 @@
 
 # how long a certificate stays in the DC/OS store after its last use
 #secret-grace: 10m0s
+
+# file of the key that signs the archive, made if there is none (default:
+# signing.key in data-dir)
+#signing-key-file:
 
 # kind of addresses in an object's status: auto, public, private or all
 #status-addresses: auto

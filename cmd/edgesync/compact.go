@@ -34,6 +34,7 @@ func newCompact() *cobra.Command {
 		Long: `Replace the records before a moment by a checkpoint, whether or not the daemon
 runs. That moment and every later one can still be asked for, and their records
 keep their hashes. What is removed cannot be brought back: take a backup first.
+What a daemon has yet to ship to its archive stays.
 
 The store is written to a new file, so there must be room for what stays.
 
@@ -59,6 +60,14 @@ The store is written to a new file, so there must be room for what stays.
 			before, err := oldestToKeep(cmd, log)
 			if err != nil {
 				return err
+			}
+			archived, err := log.ArchiveMark()
+			if err != nil {
+				return err
+			}
+			if keep := archived.Keep(before); keep < before {
+				display.Linef(cmd.ErrOrStderr(), "note: the records from %d on stay until the daemon has shipped them to its archive, or runs without one", keep)
+				before = keep
 			}
 			var cut store.Cut
 			if report.DryRun {

@@ -51,7 +51,7 @@ func hintFor(err error) string {
 	case errors.Is(err, store.ErrUnmapped):
 		return "start the daemon again, which needs no backup and loses nothing; raise any limit on its address space (ulimit -v, LimitAS=), or compact the log"
 	case errors.Is(err, store.ErrCompacted):
-		return "for an earlier moment, give --data-dir a backup from before the compaction"
+		return "for an earlier moment, give --data-dir the archive, or a backup from before the compaction"
 	case errors.Is(err, store.ErrReplaced):
 		return "a backup has been restored, or the store started afresh; run the command again"
 	case errors.Is(err, migrations.ErrNewer):

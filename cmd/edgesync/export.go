@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgesync/edgesync/internal/archive"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
@@ -85,10 +85,10 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 	return cmd
 }
 
-// exportJSON adds the hash as a last field, so that a line without that field,
-// and without the replica's, is the text that was hashed.
+// exportJSON writes a line that, without its hash and its replica, is the text
+// that was hashed.
 func exportJSON(w io.Writer, record *selectedRecord) error {
-	_, err := fmt.Fprintf(w, "%s,\"hash\":\"%s\"}\n", bytes.TrimSuffix(display.EscapeJSON(record.withReplica(record.JSON)), []byte("}")), record.Hash)
+	_, err := w.Write(archive.AppendLine(nil, display.EscapeJSON(record.withReplica(record.JSON)), record.Hash))
 	return err
 }
 

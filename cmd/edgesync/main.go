@@ -72,7 +72,7 @@ func newRoot() *cobra.Command {
 	addGroup("Check a change", newPlan(), newStatus())
 	addGroup("Find out what happened", newWhy(), newHistory(), newShow(), newDiff(), newLog(), newExport(), newAttribute())
 	addGroup("Repair a pool", newRollback(), newResume(), newRetry(), newApprove(), newPrune())
-	addGroup("Maintain the store", newBackup(), newRestore(), newVerify(), newReplay(), newCompact())
+	addGroup("Maintain the store", newBackup(), newRestore(), newVerify(), newReplay(), newCompact(), newKey())
 	root.AddCommand(newVersion())
 	return root
 }

@@ -6,10 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/archive"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/text/display"
@@ -21,6 +23,8 @@ import (
 type restoreReport struct {
 	DataDir string     `json:"dataDir"`
 	Head    store.Head `json:"head"`
+	// Series is the one that was taken from an archive.
+	Series string `json:"series,omitempty"`
 	// Replaced is where the store that was there has been kept.
 	Replaced string `json:"replaced,omitempty"`
 }
@@ -29,32 +33,45 @@ func newRestore() *cobra.Command {
 	var f readFlags
 	var force bool
 	var expected expectedHeads
+	var keys publicKeys
 	cmd := &cobra.Command{
-		Use:   "restore FILE",
-		Short: "Make a backup the store of a data folder",
+		Use:   "restore FILE|ARCHIVE",
+		Short: "Make a backup or an archive the store of a data folder",
 		Long: `Verify the backup in FILE, or on stdin for "-", and make it the store in
 --data-dir. No daemon may be running there. A store that is there is replaced only
 with --force, and is then kept beside the new one.
 
+An ARCHIVE is what "run --archive" wrote, or one series in that. Of several series,
+the one with the latest record up to --to is taken.
+
 A daemon that starts on an old backup lists the cluster and reads each pool afresh
-before it writes anything.`,
+before it writes anything.
+
+` + momentHelp,
 		Example: `  edgesync restore /backups/monday.db
-  gunzip < monday.db.gz | edgesync restore - --force`,
+  gunzip < monday.db.gz | edgesync restore - --force
+  edgesync restore s3://audit/edgesync --key "$(cat master-1.pub)" --to "2h ago"`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var report restoreReport
 			if report.DataDir, err = f.folder(); err != nil {
 				return err
 			}
-			backup := cmd.InOrStdin()
-			if args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return err
-				}
-				defer file.Close()
-				backup = file
+			var backup io.ReadCloser
+			switch source := args[0]; {
+			case archive.Is(source):
+				backup, report.Series, err = backupFromArchive(cmd, source, keys)
+			case len(keys) > 0 || cmd.Flag("to").Changed:
+				err = fmt.Errorf("--key and --to are for an archive, and %s has no segments; leave them out for a backup", source)
+			case source == "-":
+				backup = io.NopCloser(cmd.InOrStdin())
+			default:
+				backup, err = os.Open(source)
 			}
+			if err != nil {
+				return err
+			}
+			defer backup.Close()
 			var verdict *journal.Verdict
 			var state *projector.State
 			report.Replaced, err = store.Restore(cmd.Context(), report.DataDir, backup, force, func(s *store.Store) (err error) {
@@ -90,6 +107,8 @@ before it writes anything.`,
 	f.register(cmd)
 	cmd.Flag("data-dir").Usage = dataFolderUsage
 	expected.register(cmd)
+	keys.register(cmd)
+	cmd.Flags().String("to", "", "restore an archive only up to this `moment`")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the store that is there, and keep it beside the new one")
 	return cmd
 }
@@ -111,6 +130,8 @@ func restoreError(file string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrExist):
 		next = "replace it with --force, which keeps it beside the new one"
+	case errors.Is(err, syscall.EISDIR):
+		next = "that folder has no segments; name an archive, or a backup file"
 	case errors.Is(err, store.ErrInUse):
 		next = "stop the daemon first"
 	case errors.Is(err, store.ErrDamaged), errors.Is(err, migrations.ErrForeign):

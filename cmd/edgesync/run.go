@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/edgesync/edgesync/internal/archive"
 	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/daemon"
 	"github.com/edgesync/edgesync/internal/serve/web"
@@ -40,6 +41,8 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
 	flags.DurationVar(&o.SecretGrace, "secret-grace", 10*time.Minute, "how long a certificate stays in the DC/OS store after its last use")
 	flags.Var((*retention)(&o.Retention), "retention", "remove records older than this, such as 90d; 0 keeps them all")
+	flags.StringVar(&o.Archive, "archive", "", "ship the log, signed, to this `location`: a folder, or s3://BUCKET/PREFIX")
+	flags.StringVar(&o.SigningKeyFile, signingKeyFlag, "", "`file` of the key that signs the archive, made if there is none (default: "+archive.KeyFileName+" in --data-dir)")
 	flags.IntVar(&o.RemovalLimit.Percent, "hold-removals-percent", 50, "hold the removals that a list finds if they are more than this `share` of all objects; 100 never holds")
 	flags.IntVar(&o.RemovalLimit.Count, "hold-removals-count", 10, "hold such removals only if there are at least this `many`")
 	flags.DurationVar(&o.ReloadGrace, "reload-grace", 15*time.Second, "how long a pool's instances may take to load a config; 0 for never asking them")
@@ -95,6 +98,7 @@ func (f *runFlags) complete() (err error) {
 	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
 		return err
 	}
+	o.SigningKeyFile = signingKeyFile(o.SigningKeyFile, o.DataDir)
 	o.Version = releaseName()
 	o.Settings.SecretStore = o.Secrets != nil
 	o.Settings.MoveDrain = o.MoveDrain

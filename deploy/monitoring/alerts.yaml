@@ -77,6 +77,14 @@ groups:
           summary: "The disk of edgesync on {{ $labels.instance }} has {{ $value | humanize1024 }}B free."
           runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncdisklow
 
+      - alert: EdgesyncArchiveLagging
+        expr: edgesync_archive_lag_seconds > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The archive of edgesync on {{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncarchivelagging
+
   - name: edgesync-pools
     rules:
       - alert: EdgesyncPoolFailing

@@ -65,8 +65,8 @@ func ReadKey(path string) (*Key, error) {
 	return &Key{Public: file.Public, rotations: file.Rotations, signer: signer}, nil
 }
 
-// ensureKey reads the key at path, after making one if there is none.
-func ensureKey(path string) (*Key, error) {
+// EnsureKey reads the key at path, after making one if there is none.
+func EnsureKey(path string) (*Key, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := writeKey(path, nil, linkNew); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, fmt.Errorf("make signing key %s: %w", path, err)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -26,11 +27,13 @@ type Archive struct {
 // Series is one hash chain. A replica starts a new one whenever it cannot go on
 // with its last, so two may have the same Replica and the same first records.
 type Series struct {
-	Name    string `json:"name"`
-	Replica string `json:"replica"`
-	// Segments is how many have passed. The last of those ends with Head, and
-	// was signed at Sealed.
+	Name    string        `json:"name"`
+	Replica string        `json:"replica"`
+	Cluster store.Cluster `json:"cluster"`
+	// Segments is how many have passed. They have the records from First to
+	// Head, and the last was signed at Sealed.
 	Segments uint64     `json:"segments"`
+	First    events.Seq `json:"first"`
 	Head     store.Head `json:"head"`
 	Sealed   time.Time  `json:"sealed,omitzero"`
 	// Keys have signed them, in this order.

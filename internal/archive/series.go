@@ -27,7 +27,6 @@ type seriesReader struct {
 	scratch string
 
 	Series
-	cluster store.Cluster
 	builder *store.Builder
 }
 
@@ -47,7 +46,7 @@ func (r *seriesReader) read(ctx context.Context, last uint64) error {
 	if r.Segments == 0 {
 		return nil
 	}
-	r.Log, err = r.builder.Finish(r.cluster)
+	r.Log, err = r.builder.Finish(r.Cluster)
 	return err
 }
 
@@ -91,7 +90,7 @@ func (r *seriesReader) add(packed []byte) error {
 	if r.lastKey() != s.Key {
 		r.Keys = append(r.Keys, s.Key)
 	}
-	r.Name, r.Replica, r.cluster = s.Series, s.Replica, s.Cluster
+	r.Name, r.Replica, r.Cluster = s.Series, s.Replica, s.Cluster
 	r.Segments, r.Sealed = s.Segment, s.Time
 	return nil
 }
@@ -134,6 +133,7 @@ func (r *seriesReader) addRecords(lines []byte, signed store.Head) error {
 	case r.builder != nil && origin.Last.Seq != 0:
 		return faultf("it has a checkpoint, which only the first may")
 	case r.builder == nil:
+		r.First = origin.Last.Seq + 1
 		r.builder, err = newBuilder(r.scratch, origin)
 	}
 	if err == nil {

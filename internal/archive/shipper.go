@@ -62,7 +62,7 @@ func NewShipper(config Config) (s *Shipper, err error) {
 	if s.bucket, err = openBucket(config.Location); err != nil {
 		return nil, fmt.Errorf("archive %s: %w", config.Location, err)
 	}
-	if s.key, err = ensureKey(config.KeyFile); err != nil {
+	if s.key, err = EnsureKey(config.KeyFile); err != nil {
 		return nil, err
 	}
 	if s.stored, err = config.Store.ArchiveMark(); err != nil {

@@ -68,18 +68,21 @@ func TestRunShipsInTimeSealsWhenIdleAndCatchesUp(t *testing.T) {
 		}
 
 		archive.down.Store(true)
-		if after(time.Hour); r.Lag() < 5*time.Minute {
+		after(time.Hour)
+		if r.Lag() < 5*time.Minute {
 			t.Errorf("a head is overdue, and the lag is %s", r.Lag())
 		}
 		archive.down.Store(false)
 		after(5 * time.Second)
 		archive.down.Store(true)
 		r.add("d")
-		if after(time.Minute); r.Lag() != time.Minute {
+		after(time.Minute)
+		if r.Lag() != time.Minute {
 			t.Errorf("a record has waited a minute, and the lag is %s", r.Lag())
 		}
 		archive.down.Store(false)
-		if after(5 * time.Second); r.Lag() != 0 {
+		after(5 * time.Second)
+		if r.Lag() != 0 {
 			t.Errorf("the archive is back, and the lag is %s", r.Lag())
 		}
 		r.want("a b c d")

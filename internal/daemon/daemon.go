@@ -64,6 +64,9 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 		}
 	}
 	start(d.serveCommands)
+	if d.shipper != nil {
+		start(d.shipper.Run)
+	}
 	if d.status != nil {
 		start(d.status.Run) // it waits for the gate
 	}
@@ -99,6 +102,7 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 		_, err = j.Append(nil, events.Event{Type: events.DaemonStopped})
 		err = errors.Join(err, j.Save())
 		j.LogHead(log)
+		d.shipRest(ctx)
 	}
 	log.Info().Msg("stopped")
 	return err

@@ -18,6 +18,8 @@ type Options struct {
 	// only while the rights allow it.
 	Settings events.Settings
 	DataDir  string
+	// Archive, if set, is where the log is shipped to.
+	Archive, SigningKeyFile string
 
 	// Manifests, if set, is the source. Otherwise it is the cluster of
 	// Kubeconfig or, without that, the one that the process runs in.

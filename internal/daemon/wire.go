@@ -3,10 +3,12 @@ package daemon
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/archive"
 	"github.com/edgesync/edgesync/internal/controller/admin"
 	"github.com/edgesync/edgesync/internal/controller/certs"
 	"github.com/edgesync/edgesync/internal/controller/companions"
@@ -36,6 +38,8 @@ type daemon struct {
 	replica *replica.Replica
 	metrics *metrics.Metrics
 	admin   *admin.Service
+	// shipper is nil without an archive.
+	shipper *archive.Shipper
 	// These are nil for a folder of manifests.
 	cluster *kube.Client
 	status  *status.Controller
@@ -72,8 +76,15 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	}
 	d.add(d.source.Run)
 
+	if err := d.wireArchive(); err != nil {
+		return err
+	}
+	var archiveLag func() time.Duration
+	if d.shipper != nil {
+		archiveLag = d.shipper.Lag
+	}
 	d.metrics = metrics.New(metrics.Config{
-		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun,
+		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag,
 		PoolsSize: func() *pools.Size { return d.pools.Size() }, PoolsLimit: o.PoolsSizeLimit,
 	})
 	planning := pools.Config{

@@ -152,6 +152,22 @@ func TestHeadIsLoggedOnlyWhenItHasMoved(t *testing.T) {
 	})
 }
 
+func TestRetentionStopsAtWhatIsNotArchived(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		j := open(t, t.TempDir())
+		ok(t, j.SetArchiveMark(store.ArchiveMark{Series: "a", Segment: 1, Seq: 2}))
+		grow(t, j, 10)
+		stop := inBackground(t, func(ctx context.Context) error { return j.Retain(ctx, time.Hour, zerolog.Nop()) })
+		defer stop()
+		time.Sleep(2 * time.Hour)
+		synctest.Wait()
+		if first, err := j.First(); err != nil || first.Seq != 3 {
+			t.Errorf("the log starts at %d (%v), want 3", first.Seq, err)
+		}
+	})
+}
+
 func TestRetentionKeepsEachMomentOfItsPeriod(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

@@ -212,7 +212,7 @@ func (v *verifier) checkExpected(expected []store.Head) error {
 	for _, want := range expected {
 		switch err := v.log.Holds(want); {
 		case errors.Is(err, store.ErrCompacted):
-			return fmt.Errorf("check the head at %d: it was %w, so expect one from %d on, or verify a backup from before that",
+			return fmt.Errorf("check the head at %d: it was %w, so expect one from %d on, or verify the archive or a backup from before that",
 				want.Seq, store.ErrCompacted, v.Checkpoint.Seq)
 		case errors.Is(err, store.ErrReplaced):
 			v.fault(InExpected, want.Seq, "%v", errors.Unwrap(err))

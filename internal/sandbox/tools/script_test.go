@@ -17,7 +17,7 @@ const (
 while [ $# -gt 1 ]; do [ "$1" != --prefix ] || prefix=$2; shift; done
 echo "conda $1" >>"$CALLS"
 mkdir -p "$prefix/bin"
-for p in kube-apiserver etcd kubectl helm golangci-lint; do
+for p in kube-apiserver etcd kubectl helm weed golangci-lint; do
 	printf '#!/bin/sh\necho Kubernetes v%s\n' "${1#*=}" >"$prefix/bin/$p"
 	chmod +x "$prefix/bin/$p"
 done`
@@ -93,7 +93,7 @@ func runScript(t *testing.T, dir, path, ci, mode string) scriptRun {
 	}
 	for _, name := range []string{
 		"k8s-1.17/kube-apiserver", "k8s-1.30/kube-apiserver", "k8s-1.34/kube-apiserver",
-		"bin/etcd", "bin/kubectl", "bin/helm", "bin/old-helm", "bin/pebble", "bin/promtool", "bin/golangci-lint",
+		"bin/etcd", "bin/kubectl", "bin/helm", "bin/old-helm", "bin/pebble", "bin/promtool", "bin/weed", "bin/golangci-lint",
 	} {
 		if _, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			installed = append(installed, strings.TrimPrefix(strings.TrimSuffix(name, "/kube-apiserver"), "bin/"))
@@ -109,7 +109,7 @@ func runScript(t *testing.T, dir, path, ci, mode string) scriptRun {
 }
 
 func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
-	const all = "k8s-1.17 k8s-1.34 etcd kubectl helm old-helm pebble promtool golangci-lint"
+	const all = "k8s-1.17 k8s-1.34 etcd kubectl helm old-helm pebble promtool weed golangci-lint"
 	for _, tc := range []struct {
 		name, mode, ci string
 		onPath         map[string]string
@@ -120,7 +120,7 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 			"micromamba": fakeMicromamba, "go": fakeGo, "kubectl": "", "helm": "", "pebble": "", "kube-apiserver": "echo Kubernetes v1.34.9",
 			"etcd": "echo etcd Version: 3.10.0", "golangci-lint": "echo has version 2.12.2", "promtool": "echo promtool, version 3.5.0",
 		},
-		want: scriptRun{Calls: "conda kubernetes-server=1.17.5, conda kubernetes-helm=3.14.4, install pebble@v2.10.3", Installed: all},
+		want: scriptRun{Calls: "conda kubernetes-server=1.17.5, conda kubernetes-helm=3.14.4, install pebble@v2.10.3, conda seaweedfs=4.18", Installed: all},
 	}, {
 		name: "micromamba and apt replace what is absent or too old", mode: "test",
 		onPath: map[string]string{
@@ -130,14 +130,15 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 		},
 		want: scriptRun{Installed: all, Calls: "conda kubernetes-server=1.17.5, conda kubernetes-server=1.34.3, " +
 			"conda etcd=3.4.16, conda kubernetes-client=1.34.3, conda kubernetes-helm=4.2.0, conda kubernetes-helm=3.14.4, " +
-			"install pebble@v2.10.3, apt promtool, apt prometheus, conda golangci-lint=2.12.2"},
+			"install pebble@v2.10.3, apt promtool, apt prometheus, conda seaweedfs=4.18, conda golangci-lint=2.12.2"},
 	}, {
 		name: "go steps in for a micromamba that fails", mode: "test",
 		onPath: map[string]string{"micromamba": "exit 1", "go": fakeGo},
 		want: scriptRun{
 			Calls:     "envtest 1.17.x, envtest 1.34.x, install pebble@v2.10.3, install golangci-lint@v2.12.2",
 			Installed: "k8s-1.34 etcd kubectl pebble golangci-lint",
-			Missing:   "warning: cannot get kube-apiserver 1.17, warning: cannot get Helm, warning: cannot get Helm 3.14.4, warning: cannot get promtool",
+			Missing:   "warning: cannot get kube-apiserver 1.17, warning: cannot get Helm, warning: cannot get Helm 3.14.4, " +
+				"warning: cannot get promtool, warning: cannot get SeaweedFS",
 		},
 	}, {
 		name: "the demo fetches one server", mode: "demo",

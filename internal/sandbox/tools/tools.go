@@ -28,6 +28,7 @@ const (
 	Pebble         Program = "pebble"
 	Chromium       Program = "chromium"
 	Promtool       Program = "promtool"
+	SeaweedFS      Program = "weed"
 	SystemdAnalyze Program = "systemd-analyze"
 )
 

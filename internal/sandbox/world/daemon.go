@@ -135,6 +135,7 @@ func (w *World) command(args []string) *exec.Cmd {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
+	cmd.Env = append(cmd.Env, w.Env...)
 	return cmd
 }
 

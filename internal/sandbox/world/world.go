@@ -47,6 +47,9 @@ type Options struct {
 
 // World is a running sandbox. Its methods are safe for concurrent use.
 type World struct {
+	// Env has further variables for the daemons and commands that start from now on.
+	Env []string
+
 	EdgeLB *standin.Server
 	// Node is the first of Nodes, which all have the same ports open.
 	Node  *nodes.Node

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -32,6 +33,8 @@ type Config struct {
 	// have not been listed. PoolsLimit is how many they may take, or 0.
 	PoolsSize  func() *pools.Size
 	PoolsLimit int64
+	// ArchiveLag is nil without an archive.
+	ArchiveLag func() time.Duration
 }
 
 // Metrics is safe for concurrent use.
@@ -142,6 +145,10 @@ func (c collector) collectDaemon(out sink) {
 	}
 	if limit := c.config.PoolsLimit; limit > 0 {
 		out.put(poolsLimit, float64(limit))
+	}
+
+	if lag := c.config.ArchiveLag; lag != nil {
+		out.put(archiveLag, lag().Seconds())
 	}
 
 	j := c.config.Journal

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -36,7 +37,8 @@ func newRig(t testing.TB) *rig {
 	g := gate.New(j, zerolog.Nop())
 	r.Metrics = New(Config{
 		Journal: j, Gate: g, Version: "v1.2.3", PoolsLimit: 1000,
-		PoolsSize: func() *pools.Size { return &pools.Size{Bytes: 700} },
+		PoolsSize:  func() *pools.Size { return &pools.Size{Bytes: 700} },
+		ArchiveLag: func() time.Duration { return time.Second },
 	})
 	return r
 }
