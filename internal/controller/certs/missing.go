@@ -93,8 +93,11 @@ func (k *Keeper) audit(ctx context.Context, pool string) (changed bool) {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		_, err := k.config.Secrets.Get(call, path)
 		lost := errors.Is(err, edgelbclient.ErrNotFound) && !k.putBack(call, pool, path)
+		if errors.Is(err, edgelbclient.ErrDenied) {
+			k.putBack(call, pool, path) // an upload changes nothing if the secret is there
+		}
 		cancel()
-		// Any other failure, such as a missing right, tells nothing new.
+		// Any other failure tells nothing new.
 		stillLost := err != nil && !errors.Is(err, edgelbclient.ErrNotFound) && slices.Contains(before, path)
 		if lost || stillLost {
 			missing = append(missing, path)

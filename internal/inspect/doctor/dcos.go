@@ -87,7 +87,7 @@ func (d *checker) tryWriting(ctx context.Context, group string) []Result {
 		case errors.Is(err, edgelbclient.ErrNoSecretStore):
 			return fail("this cluster has no secret store, which is part of DC/OS Enterprise", "leave out the service account, and do without TLS")
 		case errors.Is(err, edgelbclient.ErrDenied):
-			return fail(fmt.Sprintf("may not %s secrets in %s", action, scope), "grant the account create and delete on dcos:secrets:default:"+scope)
+			return fail(fmt.Sprintf("may not %s secrets in %s", action, scope), "grant the account create, read and delete on dcos:secrets:default:"+scope)
 		}
 		return fail(err.Error(), "check the health of DC/OS's secret store, and run again")
 	}
@@ -107,6 +107,10 @@ func (d *checker) tryWriting(ctx context.Context, group string) []Result {
 	}
 	if created != nil {
 		return refused("create", created)
+	}
+	if _, err := d.Secrets.Get(ctx, secret); errors.Is(err, edgelbclient.ErrDenied) {
+		return warn("may not read secrets in "+scope+", so a lost one that cannot be uploaded again goes unreported",
+			"grant the account read on dcos:secrets:default:"+scope)
 	}
 	return pass("created a test secret in %s, and deleted it", scope)
 }

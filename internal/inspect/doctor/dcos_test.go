@@ -57,6 +57,8 @@ func TestLoginAndSecretRights(t *testing.T) {
 
 	connect(account, answering(http.MethodDelete, http.StatusForbidden, false))
 	r.expect("dcos-secrets", Failed, "may not delete")
+	connect(account, answering(http.MethodGet, http.StatusForbidden, false))
+	r.expect("dcos-secrets", Warning, "may not read", "dcos:secrets:default:/dcos-edgelb/pools/*")
 	connect(account, answering(http.MethodPut, http.StatusForbidden, false))
 	r.expect("dcos-secrets", Failed, "may not create")
 	connect(account, answering(http.MethodPut, http.StatusNotFound, false))

@@ -39,6 +39,8 @@ type Area int
 const (
 	EdgeLB Area = iota
 	Secrets
+	// SecretReads is the part of Secrets that needs the action read.
+	SecretReads
 )
 
 // A Server is a running master. Its methods are safe for concurrent use.

@@ -120,7 +120,7 @@ func (s *Server) serveSecrets(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	found, status := s.secrets[name], http.StatusOK
 	switch {
-	case s.forbidden[Secrets]:
+	case s.forbidden[Secrets], s.forbidden[SecretReads] && r.Method == http.MethodGet:
 		status = http.StatusForbidden
 	case listing:
 	case !validSecretPath.MatchString(name):
