@@ -59,7 +59,6 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	}
 	d.gate = gate.New(j, d.log)
 	d.add(d.gate.WatchStore, d.gate.WatchDisk)
-	d.add(func(ctx context.Context) error { return d.gate.WatchEdgeLB(ctx, o.EdgeLB.Ping) })
 	if o.Manifests == "" {
 		if d.cluster, err = d.connect(); err != nil {
 			return err
@@ -129,6 +128,7 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	}
 	d.pools = pools.New(planning)
 	d.add(d.pools.Run)
+	d.add(func(ctx context.Context) error { return d.gate.WatchEdgeLB(ctx, d.pools.Ping) })
 
 	d.replica = replica.New(replica.Config{
 		Journal: j, Gate: d.gate, Source: d.source, Cluster: d.cluster, ResetPools: d.pools.Reset,

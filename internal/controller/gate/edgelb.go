@@ -2,11 +2,7 @@ package gate
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"time"
-
-	"github.com/edgesync/edgesync/edgelbclient"
 )
 
 const (
@@ -66,10 +62,7 @@ func whyUnreachable(ctx context.Context, ping func(context.Context) error) strin
 	ctx, cancel := context.WithTimeout(ctx, pingEvery)
 	defer cancel()
 	err := ping(ctx)
-	// An account may have the right to the pools, and to no other route.
-	status, isReply := errors.AsType[*edgelbclient.StatusError](err)
-	lacksRight := isReply && status.Status == http.StatusForbidden
-	if err == nil || lacksRight {
+	if err == nil {
 		return ""
 	}
 	return "Edge-LB cannot be reached: " + err.Error()

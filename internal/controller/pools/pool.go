@@ -131,6 +131,7 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 		p.pending = nil
 	}
 	if step.Intent.Action == "" && !out.holdsBack {
+		p.denials.inStep(p.name)
 		p.config.Observer.InStep(p.name, in.basis)
 	}
 	step.Findings = journal.Ask(p.config.Journal, func(s *projector.State) *events.Findings { return s.FindingsChange(p.name, problems) })
@@ -149,6 +150,7 @@ func (p *pool) alsoFound(problem events.Problem) *events.Findings {
 func (p *pool) Settled(outcome sync.Outcome) bool {
 	w := p.pending
 	p.pending = nil
+	p.denials.answered(p.name, outcome.Err)
 	if w == nil {
 		return outcome.Result == events.Applied // it was a confirmation
 	}

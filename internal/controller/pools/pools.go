@@ -78,6 +78,7 @@ type Controller struct {
 	cramped gosync.Map
 	// timesFreed counts the times that room may have been freed.
 	timesFreed atomic.Int64
+	denials    denials
 }
 
 // New returns a Controller that does nothing until Run.
@@ -91,7 +92,7 @@ func New(config Config) *Controller {
 		Permit:           func() sync.Permit { return config.Gate.State().Permit() },
 		Resync:           config.Resync,
 		MinWriteInterval: config.MinWriteInterval,
-		OnAttempt:        config.Observer.Attempted,
+		OnAttempt:        c.attempted,
 		OnBackOff:        config.Observer.BackedOff,
 		OnLive:           config.OnLive,
 		OnListed:         config.Gate.SetListed,
@@ -123,6 +124,11 @@ func (c *Controller) Reset() {
 		c.config.Certs.Forget()
 	}
 	c.syncer.Reset()
+}
+
+func (c *Controller) attempted(pool string, took time.Duration, err error) {
+	c.denials.attempted(err)
+	c.config.Observer.Attempted(pool, took, err)
 }
 
 // wake has the pools planned that a batch bears on. What follows a trial also
