@@ -40,6 +40,9 @@ type Settings struct {
 	AllowImport bool `json:"allowImport,omitempty"`
 	// RefuseBacktracking says whether a path that could stall HAProxy is invalid.
 	RefuseBacktracking bool `json:"refuseBacktracking,omitempty"`
+	// KeepLostPoolsPrivate says whether an address from no known pool keeps an
+	// object's pool from being created on public agents.
+	KeepLostPoolsPrivate bool `json:"keepLostPoolsPrivate,omitempty"`
 	// CompanionServices says whether edgesync makes Services of its own.
 	CompanionServices bool `json:"companionServices,omitempty"`
 	// MissingRights is set if CompanionServices is off only for want of rights

@@ -7,7 +7,7 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
-func TestRouteOfARenamedOwnerIsInEveryProbe(t *testing.T) {
+func TestRouteOfARenamedOwnerIsInEveryTrial(t *testing.T) {
 	for _, byProxy := range []bool{false, true} {
 		r := newRig(t, byProxy)
 		old := scene.Ingress("old", "moves.test / a")

@@ -15,7 +15,7 @@ const handMade = `{"name":"web","haproxy":{"frontends":[
 	{"name":"old-crm","protocol":"HTTP","services":[{"marathon":{"serviceID":"/crm"},"endpoint":{"portName":"web"}}]},
 	{"name":"old-pg","protocol":"TCP","services":[{"marathon":{"serviceID":"/pg"},"endpoint":{"portName":"pg"}}]}]}}`
 
-func TestImportedRouteIsInEveryProbe(t *testing.T) {
+func TestImportedRouteIsInEveryTrial(t *testing.T) {
 	const key = "edgesync.dcos.io/import"
 	for guilty, want := range map[string]string{"other": "crm:a", "crm": "crm:imported:65536"} {
 		r := newRig(t, true)

@@ -34,3 +34,29 @@ func TestSizeThatKeepsAnInstanceAwayIsBackedOut(t *testing.T) {
 		})
 	}
 }
+
+func TestGivingUpAPortIsNotBlamedForAnInstanceThatStaysAway(t *testing.T) {
+	r := newRig(t, false)
+	db := scene.Balancer("db", 5432, 31001)
+	r.Apply(site(0, "/x", "a"), db)
+	r.sync()
+	r.staysAway = func(p *edgelbclient.Pool) bool { return len(p.HAProxy.Frontends) == 1 }
+	r.Delete(db)
+	r.sync()
+	if r.Frontend(5432) != nil || len(r.tainted()) > 0 {
+		t.Errorf("%q are tainted, and the pool is %s", r.tainted(), r.Text("web"))
+	}
+}
+
+func TestBackOutThatBringsNoInstanceBackTaintsNobody(t *testing.T) {
+	r := newRig(t, false)
+	r.Apply(site(0, "/x", "a"))
+	r.sync()
+	r.check = func() { r.staysAway = func(*edgelbclient.Pool) bool { return true } }
+	r.staysAway = func(p *edgelbclient.Pool) bool { return len(p.HAProxy.Frontends) > 1 }
+	r.Apply(scene.Balancer("db", 5432, 31001))
+	r.sync()
+	if r.Frontend(5432) == nil || len(r.tainted()) > 0 {
+		t.Errorf("%q are tainted, and the pool is %s", r.tainted(), r.Text("web"))
+	}
+}

@@ -87,15 +87,66 @@ func TestRelaunchWaitsForTheVerdictOnTheLast(t *testing.T) {
 	}
 }
 
-func TestServiceThatWaitsToLeaveGetsNoOtherServicesTraffic(t *testing.T) {
+// newWaitingScene has just had a relaunch.
+func newWaitingScene(t *testing.T, objects ...scene.Object) *pacedScene {
 	s := newPacedScene(t)
-	s.Apply(scene.Balancer("cache", 6379, 30004))
+	s.Apply(append(objects, scene.Balancer("cache", 6379, 30004))...)
 	s.step()
-	s.Delete(scene.Balancer("db", 7000, 30003))
-	s.Apply(scene.NodePort("other/heir", 30003))
-	out := s.step()
-	backend := s.Backend(s.Frontend(7000).LinkBackend.DefaultBackend)
-	if out.Relaunch || !strings.Contains(backend.Services[0].Endpoint.MiscStr, "disabled") {
-		t.Errorf("the pool is %s, want the backend disabled by a reload", s.Text("web"))
+	return s
+}
+
+// wantReload requires one write that relaunches nothing, and then none.
+func (s *pacedScene) wantReload(t *testing.T) {
+	t.Helper()
+	if out := s.step(); out.Action == "" || out.Relaunch || s.step().Action != "" {
+		t.Fatalf("want one reload, but the pool is %s", s.Text("web"))
+	}
+}
+
+func TestDeletedObjectLeavesAtOnceAndItsPortWithTheNextRelaunch(t *testing.T) {
+	s := newWaitingScene(t)
+	s.Delete(scene.Balancer("db", 7000, 30003), scene.Ingress("site"))
+	s.wantReload(t)
+	if s.Route(7000, "") != "" || s.Route(80, "site.test/") != "" {
+		t.Errorf("the pool is %s", s.Text("web"))
+	}
+	s.now = s.now.Add(time.Minute)
+	if !s.step().Relaunch || s.Frontend(7000) != nil || s.Frontend(80) != nil {
+		t.Errorf("the pool is %s", s.Text("web"))
+	}
+}
+
+func TestObjectThatWaitsForAPortIsFollowedOnItsOldOne(t *testing.T) {
+	s := newWaitingScene(t, scene.Ingress("site", "site.test / a", "secret.test / b"))
+	s.Apply(scene.Ingress("site", "site.test / b").Config("name: web", "frontends: {http: {port: 8000}}"))
+	s.wantReload(t)
+	if s.Route(80, "site.test/") != "site:b" || s.Route(80, "secret.test/") == "site:b" {
+		t.Errorf("the pool is %s", s.Text("web"))
+	}
+}
+
+func TestSizeThatWaitsKeepsItsNoteAndHoldsNoRouteBack(t *testing.T) {
+	for memory, want := range map[string]int{"memory: 512": 512, "": 128} {
+		s := newWaitingScene(t, scene.Ingress("site", "site.test / a").Config("name: web", "memory: 256"))
+		s.Apply(scene.Ingress("site", "site.test / b").Config("name: web", memory))
+		s.wantReload(t)
+		if s.Route(80, "site.test/") != "site:b" || !strings.Contains(s.Text("web"), "# sets memory 256 over 128") {
+			t.Errorf("the pool is %s", s.Text("web"))
+		}
+		s.now = s.now.Add(time.Minute)
+		s.step()
+		if got := s.Pool("web").Mem; got != want {
+			t.Errorf("the pool has %d MB, want %d", got, want)
+		}
+	}
+}
+
+func TestDeletingAnObjectUndoesItsSizeWithoutAWait(t *testing.T) {
+	big := scene.Ingress("big", "big.test / a").Config("name: web", "memory: 9000")
+	s := newWaitingScene(t, big)
+	s.Delete(big)
+	s.step()
+	if s.Pool("web").Mem != 128 || s.Route(80, "big.test/") == "big:a" {
+		t.Errorf("the pool is %s", s.Text("web"))
 	}
 }

@@ -38,6 +38,9 @@ type Pool struct {
 	// LostDocument is that version, redacted. The fold has no documents, so whoever
 	// plans fills it in from the log first.
 	LostDocument string `json:"-"`
+	// ServedUnseen are the owners whose addresses suggest that the pool, which is
+	// absent, was lost before the log saw it.
+	ServedUnseen []events.Ref `json:"servedUnseen,omitempty"`
 	// PruneIfEmpty lets the pool be deleted, whoever made it.
 	PruneIfEmpty bool `json:"pruneIfEmpty,omitempty"`
 }

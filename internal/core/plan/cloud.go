@@ -16,6 +16,9 @@ const balancerKey = "balancer"
 // balance gives next its cloud load balancers, and notes whose they are.
 func (p *planner) balance(next *edgelbclient.Pool) {
 	balancers := p.cloudBalancers(next.HAProxy.Frontends)
+	if p.pinned {
+		balancers = p.rolledBack(balancers, next)
+	}
 	next.CloudProvider.AWS.ELBs = balancers
 	if len(balancers) == 0 && len(p.live.CloudProvider.AWS.ELBs) > 0 {
 		next.CloudProvider = edgelbclient.CloudProvider{} // Edge-LB refuses an empty list
@@ -33,6 +36,33 @@ func (p *planner) balance(next *edgelbclient.Pool) {
 			p.note(next, setting{owner: stater, key: balancerKey, value: url.PathEscape(b.Name)})
 		}
 	}
+}
+
+// rolledBack returns the load balancers with those of owners as the pin has them.
+func (p *planner) rolledBack(balancers []balancer, next *edgelbclient.Pool) []balancer {
+	notes := slices.Concat(p.liveSettings, p.settingsIn(next))
+	isRolledBack := func(name string) bool {
+		return slices.ContainsFunc(notes, func(s setting) bool { return s.isOfBalancer(name) && !s.owner.keepsSettings() })
+	}
+	named := func(all []balancer, name string) int {
+		return slices.IndexFunc(all, func(b balancer) bool { return b.Name == name })
+	}
+	isDangling := func(l edgelbclient.CloudListener) bool {
+		return !slices.ContainsFunc(next.HAProxy.Frontends, func(f edgelbclient.Frontend) bool { return f.EffectiveName() == l.LinkFrontend })
+	}
+
+	balancers = slices.DeleteFunc(balancers, func(b balancer) bool { return isRolledBack(b.Name) && named(p.pinnedBalancers, b.Name) < 0 })
+	for _, then := range p.pinnedBalancers {
+		if !isRolledBack(then.Name) || slices.ContainsFunc(then.Listeners, isDangling) {
+			continue
+		}
+		if at := named(balancers, then.Name); at >= 0 {
+			balancers[at] = then
+		} else {
+			balancers = append(balancers, then)
+		}
+	}
+	return balancers
 }
 
 // cloudBalancers returns the pool's next cloud load balancers. They are matched
@@ -155,7 +185,7 @@ func linkAdvice(o *owner, missing string) string {
 }
 
 // isWithdrawn reports whether a load balancer that nobody states was put there by
-// an owner that has since dropped it, or left. A rollback withdraws none, since a
+// an owner that has since dropped it, or left. A back-out withdraws none, since a
 // new one would have another DNS name.
 func (p *planner) isWithdrawn(b *balancer) bool {
 	held, isHeld := p.balancerSetting(b.Name)
@@ -165,5 +195,9 @@ func (p *planner) isWithdrawn(b *balancer) bool {
 func (o *owner) keepsBalancers() bool { return o.keepsSettings() || o.recording != nil }
 
 func (p *planner) balancerSetting(name string) (setting, bool) {
-	return findSetting(p.liveSettings, func(s setting) bool { return s.key == balancerKey && s.value == url.PathEscape(name) })
+	return findSetting(p.liveSettings, func(s setting) bool { return s.isOfBalancer(name) })
+}
+
+func (s setting) isOfBalancer(name string) bool {
+	return s.key == balancerKey && s.value == url.PathEscape(name)
 }

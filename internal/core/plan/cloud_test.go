@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -68,4 +70,25 @@ func TestListenerForAFrontendThatWaitsForItsSecretIsNotCalledWrong(t *testing.T)
 	}
 	s.sync(keyPair("late", "4"))
 	s.wantBalancers("shop")
+}
+
+func TestRollbackRestoresAndWithdrawsCloudLoadBalancers(t *testing.T) {
+	s := newStage(t)
+	shop := scene.Ingress("shop", "h.test / a")
+	s.sync(clouded(shop, "old", "shop:http"))
+	pin, err := plan.PinOf(s.State.Desired("cloud"), s.Pool("cloud"), "r")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.sync(clouded(shop, "new", "shop:http"))
+	s.Put(strings.Replace(s.Text("cloud"), `"elbs":[`,
+		`"elbs":[{"name":"ops","type":"NLB","listeners":[{"port":81,"linkFrontend":"c:ns:shop:http"}]},`, 1))
+	decide := func(d events.Decision) {
+		s.Record(events.Event{Type: events.OperatorDecided, Pool: "cloud", Decision: &d})
+		s.Sync()
+	}
+	decide(events.Decision{ID: "1", Verb: events.Rollback, Pool: "cloud", Pin: pin})
+	s.wantBalancers("ops", "old")
+	decide(events.Decision{ID: "2", Verb: events.Resume, Pool: "cloud"})
+	s.wantBalancers("ops", "new")
 }

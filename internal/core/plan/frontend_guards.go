@@ -33,7 +33,7 @@ func (p *planner) guardFrontends(next []edgelbclient.Frontend) {
 		if len(f.members) == 0 && len(live) == 0 {
 			continue // nothing on it is ours to change
 		}
-		if p.holding && len(live) == 0 && p.wasDueGuards(next[i].Port()) {
+		if p.holdback != nil && len(live) == 0 && p.wasDueGuards(next[i].Port()) {
 			continue // no change of this write calls for them
 		}
 		wanted := p.frontendGuards(&next[i], next)

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -13,9 +14,12 @@ import (
 type Holdback struct {
 	// Owners keep their live entries.
 	Owners map[events.Ref]bool
-	// Secrets says that the pool's list of secrets stays as it is. A certificate
-	// that is being served then stands in for its next version.
-	Secrets bool
+	// Ports are the owners that are followed only on the ports that they have.
+	Ports map[events.Ref]bool
+	// Launch says that the pool keeps its secrets, CPUs and memory, and the ports
+	// that nobody needs any more. A certificate that is being served then stands in
+	// for its next version.
+	Launch bool
 }
 
 var errUploadWaits = errors.New("it waits for the pool's next relaunch")
@@ -23,13 +27,13 @@ var errUploadWaits = errors.New("it waits for the pool's next relaunch")
 // Hold is like Make, less what is held back. It never deletes the pool, and
 // adds no guard lines but those for the changes that it lets through.
 func Hold(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, h Holdback) Plan {
-	trial := Trial{Through: make(map[events.Ref]bool, len(desired.Owners)), holding: true}
+	trial := Trial{Through: make(map[events.Ref]bool, len(desired.Owners)), holdback: &h}
 	for i := range desired.Owners {
 		ref := desired.Owners[i].Ref
 		trial.Through[ref] = !h.Owners[ref]
 	}
 	plan := Try(desired, live, failed, trial)
-	if !h.Secrets || !plan.Relaunch {
+	if !h.Launch || !plan.Relaunch {
 		return plan
 	}
 
@@ -43,6 +47,9 @@ func Hold(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error,
 	}
 	next := *plan.Next
 	next.Secrets = live.Secrets
+	if len(live.Ports) == 0 {
+		next.HAProxy.Frontends = withPortsOf(live.HAProxy.Frontends, next.HAProxy.Frontends)
+	}
 	plan.Next = &next
 	plan.Relaunch = live.Relaunches(&next)
 	if next.Equal(live) {
@@ -50,6 +57,24 @@ func Hold(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error,
 		plan.Next = live
 	}
 	return plan
+}
+
+// withPortsOf returns the next frontends in the order of the live ones, with an
+// empty frontend on each port that they give up. A later plan removes that.
+func withPortsOf(live, next []edgelbclient.Frontend) (all []edgelbclient.Frontend) {
+	rest := slices.Clone(next)
+	for i := range live {
+		old := &live[i]
+		at := slices.IndexFunc(rest, func(f edgelbclient.Frontend) bool { return portOf(&f) == portOf(old) })
+		nameIsFree := !slices.ContainsFunc(next, func(f edgelbclient.Frontend) bool { return f.Name == old.Name })
+		if at >= 0 {
+			all = append(all, rest[at])
+			rest = slices.Delete(rest, at, at+1)
+		} else if nameIsFree {
+			all = append(all, edgelbclient.Frontend{Name: old.Name, BindPort: old.BindPort, Protocol: edgelbclient.TCP})
+		}
+	}
+	return append(all, rest...)
 }
 
 // These are about the bytes that Edge-LB stores besides the names and lines.

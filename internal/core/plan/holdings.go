@@ -70,6 +70,11 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 		if hasRetentionNote(names, b) {
 			of(ref).Retain = true
 		}
+		for _, line := range b.MiscStrs {
+			if setter, _, isNote := parseSetting(names, line); isNote {
+				of(setter) // it may have nothing else here
+			}
+		}
 		for j := range b.Services {
 			h := of(ref)
 			if sendsToNodePort(&b.Services[j]) {

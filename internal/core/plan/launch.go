@@ -8,29 +8,49 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// Relaunchers returns the owners that account for a relaunch between two
-// versions of a pool: those with a port, a certificate or a size that only one of
-// them has.
+// Relaunchers returns the owners whose changes between two versions of a pool can
+// keep an instance from returning: those with a new port, or with a certificate or
+// a size that only one version has.
 func Relaunchers(desired *model.Pool, before, after *edgelbclient.Pool) map[events.Ref]bool {
-	return relaunchers(desired, before, after, func(launchNeed) bool { return true })
+	return launchChangesOf(desired, before, after).owners(func(c launchChange) bool { return c.added || !c.isPort() })
 }
 
-// relaunchers is Relaunchers for some of the ports and certificates.
-func relaunchers(desired *model.Pool, before, after *edgelbclient.Pool, counts func(launchNeed) bool) map[events.Ref]bool {
-	found := map[events.Ref]bool{}
+// launchChange is a need that only one of two versions of a pool has.
+type launchChange struct {
+	launchNeed
+	added bool
+}
+
+// launchChanges has the owners of each.
+type launchChanges map[launchChange][]events.Ref
+
+func launchChangesOf(desired *model.Pool, before, after *edgelbclient.Pool) launchChanges {
 	was, is := launchNeeds(desired, before), launchNeeds(desired, after)
-	addMissing := func(needs, other map[launchNeed][]events.Ref) {
-		for need, owners := range needs {
-			if other[need] != nil || !counts(need) {
-				continue
-			}
-			for _, ref := range owners {
-				found[cloneRef(ref)] = true
-			}
+	changes := launchChanges{}
+	for need, owners := range was {
+		if is[need] == nil {
+			changes[launchChange{need, false}] = owners
 		}
 	}
-	addMissing(was, is)
-	addMissing(is, was)
+	for need, owners := range is {
+		if was[need] == nil {
+			changes[launchChange{need, true}] = owners
+		}
+	}
+	return changes
+}
+
+// owners returns those of the changes that count.
+func (changes launchChanges) owners(counts func(launchChange) bool) map[events.Ref]bool {
+	found := map[events.Ref]bool{}
+	for change, owners := range changes {
+		if !counts(change) {
+			continue
+		}
+		for _, ref := range owners {
+			found[cloneRef(ref)] = true
+		}
+	}
 	return found
 }
 
@@ -41,21 +61,24 @@ type launchNeed struct {
 	frontend, file, size string
 }
 
+func (n launchNeed) isPort() bool { return n.file == "" && n.size == "" }
+
+func portOf(f *edgelbclient.Frontend) launchNeed {
+	if f.Port() == 0 {
+		return launchNeed{frontend: f.EffectiveName()}
+	}
+	return launchNeed{port: f.Port()}
+}
+
 // launchNeeds returns what a pool's instances are launched with, and for whom.
 func launchNeeds(desired *model.Pool, pool *edgelbclient.Pool) map[launchNeed][]events.Ref {
 	names := model.NamesFor(desired.Settings)
 	needs := map[launchNeed][]events.Ref{}
-	portOf := func(f *edgelbclient.Frontend) launchNeed {
-		if f.Port() == 0 {
-			return launchNeed{frontend: f.EffectiveName()}
-		}
-		return launchNeed{port: f.Port()}
-	}
 	for i := range pool.HAProxy.Frontends {
 		needs[portOf(&pool.HAProxy.Frontends[i])] = []events.Ref{} // it may be only an operator's
 	}
 	for _, s := range newPlanner(desired, nil).settingsIn(pool) {
-		if s.key == "cpus" || s.key == "memory" {
+		if s.relaunches() {
 			need := launchNeed{size: s.key + " " + s.value}
 			needs[need] = append(needs[need], s.owner.Ref)
 		}

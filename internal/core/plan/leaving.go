@@ -7,12 +7,13 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// holdPortsOfLeavers keeps the owners that are moving out on the ports that they
-// have. Clients still come to those, and the ones that they ask for are meant for
-// the new pool.
-func (p *planner) holdPortsOfLeavers() {
+// holdPorts keeps the owners that are moving out, or wait for a relaunch, on the
+// ports that they have. Clients still come to those, and the ones that they ask for
+// are not to be opened here yet.
+func (p *planner) holdPorts() {
 	for _, o := range p.active {
-		if !o.Leaving {
+		waits := p.holdback != nil && p.holdback.Ports[o.Ref]
+		if !o.Leaving && !waits {
 			continue
 		}
 		held := *o.Owner

@@ -72,3 +72,22 @@ func (p *planner) reportLost(cause string) {
 			"have an operator create it again, or name another pool", p.desired.Name, cause)
 	}
 }
+
+// mayHaveBeenPrivate reports whether to create the pool from a spec could move
+// objects from private agents to public ones. A stated role proves nothing, since
+// dklb's webhook writes the default into every object.
+func (p *planner) mayHaveBeenPrivate(creator model.PoolSpec) bool {
+	d := p.desired
+	isForAll := d.Name == model.DefaultPoolName(d.Settings)
+	isForOne := len(d.Owners) == 1 && model.IsGeneratedPoolName(d.Settings, d.Name)
+	role, _ := creator.Placement()
+	return len(d.ServedUnseen) > 0 && role == model.PublicRole && !isForAll && !isForOne
+}
+
+func (p *planner) reportUnseenLoss() {
+	for _, o := range p.active {
+		p.report(o.Ref, model.TranslationError, "pool %q has vanished from Edge-LB, by the address that %s still has, and the log "+
+			"cannot tell whether it was private; have an operator create it again, or name another pool. If it never existed, "+
+			"delete that object and apply it again", p.desired.Name, p.desired.ServedUnseen[0])
+	}
+}

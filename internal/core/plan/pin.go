@@ -14,6 +14,7 @@ import (
 // ago. Its credentials are redacted, since a pin is logged and shared.
 func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*events.Pin, error) {
 	entries := entriesOf(desired, version)
+	entries.CloudProvider = version.CloudProvider
 	text, err := redact.Text(entries)
 	if err != nil {
 		return nil, err
@@ -60,6 +61,7 @@ func planPinned(desired *model.Pool, live *edgelbclient.Pool, failed map[string]
 // pin makes the pinned entries all that the pool has of ours.
 func (p *planner) pin(entries earlierEntries) {
 	p.pinned = true
+	p.pinnedBalancers = entries.doc.CloudProvider.AWS.ELBs
 	for ref, o := range p.owners {
 		if p.isPinned(ref) {
 			o.treatment = gone

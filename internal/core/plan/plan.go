@@ -141,11 +141,13 @@ type planner struct {
 	// pinned says that a rollback has pinned the pool, so that every active
 	// owner has a recording.
 	pinned bool
+	// pinnedBalancers are all those that the pool had then, an operator's too.
+	pinnedBalancers []balancer
 	// trying says that this is a trial, which never deletes the pool.
 	trying bool
-	// holding says that the trial is for Hold.
-	holding bool
-	matcher routing.Matcher
+	// holdback is set if the trial is for Hold.
+	holdback *Holdback
+	matcher  routing.Matcher
 
 	// lost is what the log has of a pool that has vanished, or nil.
 	lost *edgelbclient.Pool
@@ -251,7 +253,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 func (p *planner) next() *edgelbclient.Pool {
 	p.importAll()
 	p.readLive()
-	p.holdPortsOfLeavers()
+	p.holdPorts()
 	p.readCertificates()
 	p.grantPorts()
 	p.settleHosts()

@@ -52,6 +52,10 @@ func (p *planner) newPool() *edgelbclient.Pool {
 	if p.desired.Lost != 0 {
 		return p.returningPool(spec)
 	}
+	if p.mayHaveBeenPrivate(spec) {
+		p.reportUnseenLoss()
+		return nil
+	}
 	pool := &edgelbclient.Pool{
 		APIVersion: "V2", Name: name, Namespace: &settings.PoolGroup, Constraints: spec.Constraints,
 		CPUs: model.DefaultCPUs, Mem: model.DefaultMemory, Count: &settings.PoolSize,
@@ -111,7 +115,7 @@ func (p *planner) resize(next *edgelbclient.Pool) {
 	if mem, change := settle(p, next, "memory", cmp.Or(next.Mem, serverMemory), serverMemory, func(s *model.PoolSpec) *int { return s.Memory }); change {
 		next.Mem = mem
 	}
-	if count, change := settle(p, next, "size", *cmp.Or(next.Count, new(serverCount)), serverCount, func(s *model.PoolSpec) *int { return s.Size }); change {
+	if count, change := settle(p, next, countKey, *cmp.Or(next.Count, new(serverCount)), serverCount, func(s *model.PoolSpec) *int { return s.Size }); change {
 		next.Count = &count
 	}
 }
@@ -125,6 +129,12 @@ func settle[T int | float64](p *planner, next *edgelbclient.Pool, key string, li
 	if isHeld {
 		before = parseSize(held.before, live)
 	}
+	isLeft := isHeld && held.owner.treatment == gone
+	// Deleting an object must cure a size that no agent can give, so that never waits.
+	waits := p.holdback != nil && p.holdback.Launch && key != countKey && !isLeft
+	if waits && (!isHeld || p.note(next, held)) {
+		return live, false
+	}
 	if isHeld && !change && held.owner.keepsSettings() {
 		p.note(next, held)
 		return live, false
@@ -136,6 +146,11 @@ func settle[T int | float64](p *planner, next *edgelbclient.Pool, key string, li
 			p.note(next, setting{stater, key, fmt.Sprint(value), fmt.Sprint(before)})
 		}
 		return value, change
+	}
+
+	// Its neighbours' DNS points at the instances that would go.
+	if isLeft && key == countKey && before < live && !p.pinned && p.firstOfOurs(next) >= 0 {
+		return live, false
 	}
 
 	value = before

@@ -18,34 +18,47 @@ type Postponement struct {
 }
 
 // Postpone returns the part of the way from live to next that only reloads the
-// pool. It still relaunches if that is for no owner's change.
+// pool. It still relaunches if that is for no owner's change, or for a removal that
+// cannot be made without.
 func Postpone(desired *model.Pool, live, next *edgelbclient.Pool, failed map[string]error) Postponement {
 	names := model.NamesFor(desired.Settings)
+	changes := launchChangesOf(desired, live, next)
+	gone := map[events.Ref]bool{}
+	for i := range desired.Owners {
+		gone[desired.Owners[i].Ref] = desired.Owners[i].State == model.Gone
+	}
 	// A pool that lists its ports gains and loses frontends with a reload.
-	isPort := func(need launchNeed) bool { return need.file == "" && len(live.Ports) == 0 }
+	newPorts := changes.owners(func(c launchChange) bool { return c.isPort() && c.added && len(live.Ports) == 0 })
 	// Only its use shows that a file of dklb's is ours, so that cannot stay listed alone.
-	isDklbs := func(need launchNeed) bool { return need.file != "" && !names.IsCertificateFile(need.file) }
-	held := relaunchers(desired, live, next, func(need launchNeed) bool { return isPort(need) || isDklbs(need) })
-	waiting := relaunchers(desired, live, next, func(need launchNeed) bool { return need.file != "" })
+	held := changes.owners(func(c launchChange) bool { return c.file != "" && !names.IsCertificateFile(c.file) })
+	for ref := range held {
+		if gone[ref] {
+			return Postponement{Plan: Make(desired, live, failed)}
+		}
+	}
 	// An owner serves a route until the one that takes it over can.
 	for _, pair := range Handovers(names, live, next) {
-		if held[pair[1]] {
+		if held[pair[1]] || newPorts[pair[1]] {
 			held[pair[0]] = true
 		}
 	}
 
-	p := Postponement{Holdback: Holdback{Owners: held, Secrets: true}}
+	p := Postponement{Holdback: Holdback{Owners: held, Ports: newPorts, Launch: true}}
 	p.Plan = Hold(desired, live, failed, p.Holdback)
 	if p.Relaunch {
 		// The cause is none of the above, so it may be anyone's change.
 		for _, ref := range Touched(desired, live, p.Next) {
-			held[ref] = true
+			if !gone[ref] {
+				held[ref] = true
+			}
 		}
 		p.Plan = Hold(desired, live, failed, p.Holdback)
 	}
 	for holdQueueJumpers(names, held, live, next, p.Next) {
 		p.Plan = Hold(desired, live, failed, p.Holdback)
 	}
+	waiting := changes.owners(func(c launchChange) bool { return !c.isPort() })
+	maps.Copy(waiting, newPorts)
 	maps.Copy(waiting, held)
 	for _, ref := range slices.SortedFunc(maps.Keys(waiting), events.Ref.Compare) {
 		p.Waiting = append(p.Waiting, cloneRef(ref))

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -13,6 +14,9 @@ import (
 // Every replica sees it, even with an empty store, and writing it only reloads.
 
 const settingPrefix = "# sets "
+
+// countKey is the key of the setting for the number of instances.
+const countKey = "size"
 
 // setting is a note: "# sets memory 512 over 128", or "# sets balancer NAME".
 type setting struct {
@@ -30,23 +34,33 @@ func (s setting) text() string {
 	return text
 }
 
+func (s setting) relaunches() bool { return s.key == "cpus" || s.key == "memory" }
+
+// parseSetting reads a backend's line. The setting's owner is left to the caller.
+func parseSetting(names model.Names, line string) (_ events.Ref, s setting, isNote bool) {
+	if !strings.HasPrefix(line, "#") {
+		return events.Ref{}, s, false
+	}
+	ref, text, ours := names.LineOwner(line)
+	words := strings.Fields(strings.TrimPrefix(text, "#"))
+	if !ours || len(words) < 3 || words[0] != "sets" {
+		return events.Ref{}, s, false
+	}
+	s = setting{key: words[1], value: words[2]}
+	if len(words) == 5 {
+		s.before = words[4]
+	}
+	return ref, s, true
+}
+
 // settingsIn returns the notes in a pool.
 func (p *planner) settingsIn(pool *edgelbclient.Pool) (settings []setting) {
 	for i := range pool.HAProxy.Backends {
 		for _, line := range pool.HAProxy.Backends[i].MiscStrs {
-			if !strings.HasPrefix(line, "#") {
-				continue
+			if ref, s, isNote := parseSetting(p.names, line); isNote {
+				s.owner = p.owner(ref)
+				settings = append(settings, s)
 			}
-			ref, text, ours := p.names.LineOwner(line)
-			words := strings.Fields(strings.TrimPrefix(text, "#"))
-			if !ours || len(words) < 3 || words[0] != "sets" {
-				continue
-			}
-			s := setting{owner: p.owner(ref), key: words[1], value: words[2]}
-			if len(words) == 5 {
-				s.before = words[4]
-			}
-			settings = append(settings, s)
 		}
 	}
 	return settings
@@ -80,10 +94,10 @@ func (p *planner) stater(holder *owner, states func(*model.PoolSpec) bool) *owne
 }
 
 // note makes sure that next has a setting's note: in its owner's first backend or,
-// if that has lost all its routes, in another of ours.
-func (p *planner) note(next *edgelbclient.Pool, s setting) {
+// if that has lost all its routes, in another of ours. It reports whether there is one.
+func (p *planner) note(next *edgelbclient.Pool, s setting) bool {
 	if slices.Contains(p.settingsIn(next), s) {
-		return
+		return true
 	}
 	backends := next.HAProxy.Backends
 	at := slices.IndexFunc(backends, func(b edgelbclient.Backend) bool {
@@ -91,12 +105,18 @@ func (p *planner) note(next *edgelbclient.Pool, s setting) {
 		return ref == s.owner.Ref
 	})
 	if at < 0 {
-		at = slices.IndexFunc(backends, func(b edgelbclient.Backend) bool {
-			_, _, ours := p.names.BackendOwner(b.Name)
-			return ours
-		})
+		at = p.firstOfOurs(next)
 	}
 	if at >= 0 {
 		backends[at].MiscStrs = append(slices.Clip(backends[at].MiscStrs), p.names.Line(s.owner.Ref, s.text()))
 	}
+	return at >= 0
+}
+
+// firstOfOurs returns the index of the first backend that is an owner's, or -1.
+func (p *planner) firstOfOurs(pool *edgelbclient.Pool) int {
+	return slices.IndexFunc(pool.HAProxy.Backends, func(b edgelbclient.Backend) bool {
+		_, _, ours := p.names.BackendOwner(b.Name)
+		return ours
+	})
 }

@@ -29,8 +29,13 @@ func TestRemovingASizeRemovesItsEffect(t *testing.T) {
 		change func(stage)
 		want   string
 	}{
-		"the keys are removed":  {func(s stage) { s.sync(shop) }, before},
-		"the object is deleted": {func(s stage) { s.remove(shop) }, before},
+		"the keys are removed":    {func(s stage) { s.sync(shop) }, before},
+		"the object is deleted":   {func(s stage) { s.remove(shop) }, "2 2048 5"},
+		"all objects are deleted": {func(s stage) { s.remove(shop, blog) }, before},
+		"it is deleted with no route left": {func(s stage) {
+			s.sync(shop.Config(append(sizes, "frontends: {http: {port: 22}}")...))
+			s.remove(shop)
+		}, "2 2048 5"},
 		"the store is lost too": {func(s stage) { s.restartEmpty(shop, blog) }, before},
 		"it is paused":          {func(s stage) { s.wantNoWrite(s.sync(shop.Paused())) }, stated},
 		"it is unreadable":      {func(s stage) { s.wantNoWrite(s.sync(shop.Config("{"))) }, stated},

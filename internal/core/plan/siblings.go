@@ -42,7 +42,7 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 		restrictions = p.restrictions(next, routes)
 	}
 	var touched []events.Ref
-	if p.holding && len(restrictions) > 0 {
+	if p.holdback != nil && len(restrictions) > 0 {
 		touched = Touched(p.desired, p.live, next)
 	}
 	for i := range next.HAProxy.Backends {
@@ -68,7 +68,7 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 				}
 			}
 		}
-		if p.holding && !slices.Contains(touched, ref) {
+		if p.holdback != nil && !slices.Contains(touched, ref) {
 			lines = p.heldSiblingLines(b.Name, lines, touched)
 		}
 		if len(lines) > 0 || slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) {

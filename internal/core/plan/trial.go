@@ -24,7 +24,7 @@ type Trial struct {
 	// comment with that number, so that the instances must reload to run it.
 	Mark events.Seq
 
-	holding bool
+	holdback *Holdback
 }
 
 // Try is like Make, within the bounds of a trial.
@@ -35,7 +35,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 	}
 	plan := makePlan(desired, live, failed, func(p *planner) {
 		p.trying = true
-		p.holding = t.holding
+		p.holdback = t.holdback
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
 				o.treatment = kept

@@ -29,8 +29,12 @@ func (s *State) Desired(name string) *model.Pool {
 	}
 	slices.SortFunc(desired.Owners, func(a, b model.Owner) int { return model.CompareAge(&a, &b) })
 	for i := range desired.Owners {
-		if ref := desired.Owners[i].Ref; s.joins(s.owners[ref]) {
-			desired.Joining = append(desired.Joining, ref)
+		o := s.owners[desired.Owners[i].Ref]
+		if s.joins(o) {
+			desired.Joining = append(desired.Joining, o.Ref)
+		}
+		if o.ServedUnseen && o.present() && !s.Sync(name).Exists {
+			desired.ServedUnseen = append(desired.ServedUnseen, o.Ref)
 		}
 	}
 

@@ -197,6 +197,9 @@ func (s *State) addEntries(name string, h events.Holding) {
 	p := s.pools[name]
 	p.entries[h.Owner] = h
 	s.poolsOf.add(h.Owner, name)
+	if o := s.owners[h.Owner]; o != nil {
+		o.ServedUnseen = false
+	}
 	s.countPorts(name, h.NodePorts, 1)
 }
 

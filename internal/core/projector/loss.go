@@ -61,3 +61,18 @@ func (s *State) IsLost(name string) bool {
 	p := s.pools[name]
 	return p != nil && p.Loss.Seq != 0
 }
+
+// wasServedUnseen reports whether a new owner has an address that no pool in the
+// log accounts for. One that a watch brings has it from another controller, and a
+// manifest's status is not ours either.
+func (s *State) wasServedUnseen(obj *events.Object, via events.Via) bool {
+	listedInCluster := via == events.ViaList && obj.File == ""
+	return s.settings.KeepLostPoolsPrivate && listedInCluster && obj.Addressed && len(s.poolsOf[obj.Ref]) == 0
+}
+
+// awaitsLostPool reports whether an owner's pool is absent, and may once have
+// served it. Its addresses are then all that tells so to a replica with no record.
+func (s *State) awaitsLostPool(o *owner) bool {
+	mayCreate := s.translate(o).NoCreate == ""
+	return mayCreate && !s.Sync(o.Target).Exists && (o.ServedUnseen || s.IsLost(o.Target))
+}

@@ -31,11 +31,11 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 	ours := kinds.IsOwner(s.settings.Scope, next)
 	switch o := s.owners[ref]; {
 	case ours && !next.Terminating:
-		s.setOwner(next)
+		s.setOwner(next, e.Via)
 	case ours && old == nil:
 		// It was being deleted before the log first saw it, as after the loss of a
 		// store. The tombstone shows that its entries are not orphans.
-		s.setOwner(next)
+		s.setOwner(next, e.Via)
 		s.markGone(s.owners[ref], e)
 	case o != nil && o.present():
 		s.markGone(o, e)

@@ -35,6 +35,9 @@ type ownerFacts struct {
 	Cause events.Seq
 	// Served says that it has had an address, which rules out strategy Once.
 	Served bool `json:",omitempty"`
+	// ServedUnseen says that it had an address when a list first found it, and has
+	// been in no pool since. The pool that it names may have been lost.
+	ServedUnseen bool `json:",omitempty"`
 
 	// Target is the pool that it belongs in. Arrived and Drained are the steps
 	// of a move there.
@@ -86,7 +89,7 @@ const (
 	sweepEvery    = 4096
 )
 
-func (s *State) setOwner(obj *events.Object) {
+func (s *State) setOwner(obj *events.Object, via events.Via) {
 	o := s.owners[obj.Ref]
 	if o == nil {
 		o = newOwner(ownerFacts{Ref: obj.Ref})
@@ -94,6 +97,7 @@ func (s *State) setOwner(obj *events.Object) {
 	}
 	if !o.present() || o.object.UID != obj.UID {
 		o.Served = false
+		o.ServedUnseen = s.wasServedUnseen(obj, via)
 	}
 	n := len(o.UIDs)
 	isLastUID := n > 0 && o.UIDs[n-1] == obj.UID
@@ -109,6 +113,10 @@ func (s *State) setOwner(obj *events.Object) {
 	o.Withdraw = nil
 	o.Fate = ""
 	s.setOwnerObject(o, obj)
+	namesAnotherPool := o.Target != "" && o.config.Pool != "" && o.config.Pool != o.Target
+	if namesAnotherPool {
+		o.ServedUnseen = false
+	}
 	s.touch(o)
 }
 

@@ -25,7 +25,7 @@ func (s *State) applyScope() {
 	}
 	for ref, obj := range s.objects {
 		if s.owners[ref] == nil && !obj.Terminating && kinds.IsOwner(s.settings.Scope, obj) {
-			s.setOwner(obj)
+			s.setOwner(obj, "")
 		}
 	}
 }

@@ -56,6 +56,7 @@ var (
 	sourceWords = map[string][]string{
 		"Pool": sourcePools, "Protocol": {"TCP"}, "Host": {"h.test"}, "Path": {"/", "/x"}, "Type": {"LoadBalancer", "NodePort"},
 		"Service": {"a"}, "Secret": {"a"}, "LoadBalancerClass": {""}, "Resource": {""}, "Invalid": {""},
+		"Via": {"list", "list", "watch"}, "File": {""},
 		"PathType": {"Prefix"}, "Action": {"create", "update", "delete"}, "Result": {"applied", "applied", "applied", "refused", "not-applied"},
 		"RolloutState": {"in-sync", "tainted"}, "Verb": {"rollback", "resume", "retry", "approve", "prune"},
 	}

@@ -37,6 +37,9 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 	if s.moveIsStuck(o) {
 		status.Write = model.LeaveAddresses // DNS must not point at the new pool yet
 	}
+	if len(status.Addresses) == 0 && s.awaitsLostPool(o) {
+		status.Write = model.LeaveAddresses
+	}
 	if !kindOf(ref).ownsStatus(o.object) {
 		status.Write = model.WithdrawAddresses
 	}
