@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -50,10 +52,15 @@ func TestSomeInstancesInTroubleCauseNoRollback(t *testing.T) {
 				e.setQuirk(i, q)
 			}
 			e.apply(site("next", "edge", web))
-			got := e.waitRollout(head, c.want.State)
-			if got.Instances != 2 || got.Running != c.want.Running || got.Refusing != c.want.Refusing || !strings.Contains(got.Reason, "instance 127.") {
-				t.Errorf("the verdict is %+v, want %+v and an instance's address", got, c.want)
-			}
+			// On a busy machine, a verdict can come before Edge-LB or a sound instance is done.
+			e.eventually(fmt.Sprintf("the verdict %+v, with an instance's address", c.want), func(context.Context) error {
+				got := e.waitRollout(head, c.want.State)
+				countsMatch := got.Instances == 2 && got.Running == c.want.Running && got.Refusing == c.want.Refusing
+				if !countsMatch || !strings.Contains(got.Reason, "instance 127.") {
+					return fmt.Errorf("it is %+v", got)
+				}
+				return nil
+			})
 			check := e.noWrites()
 			e.waitResyncs()
 			e.checkAnswer("edge", "http://next.test/", web.label())

@@ -103,3 +103,30 @@ func TestServerErrorsForAnotherReasonBlameNobody(t *testing.T) {
 		t.Errorf("an object was said to lack room:\n%s", log)
 	}
 }
+
+func TestRollbackThatDoesNotFitFailsNoPool(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{allowRefusedWrites: true})
+	web, api := service{name: "web"}, service{name: "api"}
+	e.apply(web, api, bulky("big", "edge", web, 300))
+	e.run(quickResync)
+	e.waitAnswer("edge", "http://big.test/p299", web.label())
+	e.waitIdle()
+	rollback := "rollback edge --yes --reason test --to " + e.revision("edge").Revision
+	e.apply(site("big", "edge", api))
+	e.waitAnswer("edge", "http://big.test/p299", api.label())
+	e.fillStorage(20_000)
+
+	e.says(1, rollback, "does not fit", "--pools-size-limit")
+	e.apply(site("next", "edge", api))
+	e.waitAnswer("edge", "http://next.test/", api.label())
+
+	// Where the limit is not known, the rollback waits like any other change.
+	e.stop()
+	e.run(quickResync, "--pools-size-limit=0")
+	e.says(0, rollback, "Recorded")
+	e.waitSays("pool edge: NoRoom")
+	e.checkAnswer("edge", "http://big.test/p299", api.label())
+	e.EdgeLB.Delete("ballast")
+	e.waitAnswer("edge", "http://big.test/p299", web.label())
+}

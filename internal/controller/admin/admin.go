@@ -32,6 +32,8 @@ type Needs struct {
 	NodePorts []int
 	Services  []events.Ref
 	Secrets   []string
+	// Growth is about how many bytes it adds to its pool.
+	Growth int64
 }
 
 // Examined is how a pin's Needs stand.
@@ -40,6 +42,8 @@ type Examined struct {
 	Holders []events.Object
 	// Gone are those of its secrets that are no longer in DC/OS.
 	Gone []string
+	// Excess is how many of its bytes do not fit in Edge-LB.
+	Excess int64
 }
 
 // CaughtUp is the daemon's word that its log is current.

@@ -63,6 +63,7 @@ func (s *Service) Examine(ctx context.Context, needs Needs) (found Examined, err
 	if found.Holders, err = s.config.Source.ServicesWithNodePorts(ctx, needs.NodePorts, needs.Services...); err != nil {
 		return found, err
 	}
+	found.Excess = s.config.Pools.Excess(ctx, needs.Growth)
 	undeleted := journal.Ask(s.config.Journal, (*projector.State).UnusedSecrets)
 	hint := ""
 	if !s.config.Gate.State().Leads {

@@ -30,6 +30,8 @@ func (p *pool) delay(in *Input, out *Output) {
 	}
 	if in.Desired.Pin == nil {
 		p.relaunches.gather(in, out)
+	}
+	if in.Desired.Pin == nil || in.Live != nil {
 		p.room.ration(in, out)
 	}
 	p.relaunches.warn(in, out)

@@ -1,8 +1,10 @@
 package pools
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/projector"
@@ -41,16 +43,41 @@ func (c *Controller) Size() *Size {
 	return nil
 }
 
+func (c *Controller) sizeOf(pools []*edgelbclient.Pool) Size {
+	size := Size{Limit: c.config.SizeLimit}
+	for _, pool := range pools {
+		text, _ := pool.MarshalJSON() // it has just been decoded
+		size.Bytes += int64(len(text))
+	}
+	return size
+}
+
+// measureTime bounds how long Edge-LB can hold up an operator's command.
+const measureTime = 3 * time.Second
+
+// Excess returns by how many bytes the pools, as they are now, would pass their
+// limit if they grew by that many. It is 0 if they would not, or Edge-LB does not tell.
+func (c *Controller) Excess(ctx context.Context, growth int64) int64 {
+	if growth <= 0 || c.config.SizeLimit <= 0 {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, measureTime)
+	defer cancel()
+	pools, err := c.config.EdgeLB.Pools(ctx)
+	if err != nil {
+		return 0
+	}
+	return max(c.sizeOf(pools).Bytes+growth-c.config.SizeLimit, 0)
+}
+
 // noteListing warns when the pools come near their limit, and again for each
 // further 5% of it. The limit is a guess about a server that we cannot ask, so no
 // write is refused for it.
 func (c *Controller) noteListing(pools []*edgelbclient.Pool) {
-	size := Size{Limit: c.config.SizeLimit}
+	size := c.sizeOf(pools)
 	names := make([]string, len(pools))
 	for i, pool := range pools {
 		names[i] = strings.Clone(pool.Name) // or it would keep the whole listing in memory
-		text, _ := pool.MarshalJSON()       // it has just been decoded
-		size.Bytes += int64(len(text))
 	}
 	before := c.listing.Swap(&listing{names, size})
 	if before != nil && size.Bytes < before.size.Bytes {

@@ -72,6 +72,9 @@ type attempt struct {
 // them, since those go with every write.
 func changesOf(in *Input, out *Output) (changes []change) {
 	names := model.NamesFor(in.Desired.Settings)
+	if in.Desired.Pin != nil {
+		return []change{rollbackOf(in, out)}
+	}
 	active := map[events.Ref]bool{}
 	for i := range in.Desired.Owners {
 		active[in.Desired.Owners[i].Ref] = in.Desired.Owners[i].State == model.Active
@@ -91,6 +94,19 @@ func changesOf(in *Input, out *Output) (changes []change) {
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.growth, b.growth) })
 	return changes
+}
+
+// rollbackOf returns a pinned pool's plan as one change. That is the pool's own, for
+// which the zero Ref stands, and holds every owner while it waits.
+func rollbackOf(in *Input, out *Output) change {
+	c := change{owners: unit{{}}}
+	for i := range in.Desired.Owners {
+		c.owners = append(c.owners, in.Desired.Owners[i].Ref)
+	}
+	for _, growth := range plan.Growth(model.NamesFor(in.Desired.Settings), in.Live, out.Next) {
+		c.growth += growth
+	}
+	return c
 }
 
 // ration takes out of a plan the changes that are not to be sent now.
@@ -125,10 +141,11 @@ func (r *room) ration(in *Input, out *Output) {
 	}
 	out.attempt = try
 
+	isTrying := try.isControl || try.isRetry || r.searching
 	if len(try.sent) < len(changes) {
 		h := allBut(try.sent, changes, out.holdback)
 		out.holdBack(plan.Hold(in.Desired, in.Live, in.Failed, h), h)
-	} else if try.isControl || try.isRetry || r.searching {
+	} else if isTrying && in.Desired.Pin == nil {
 		// What does not fit may be guard lines that are for none of the changes.
 		lean := plan.Hold(in.Desired, in.Live, in.Failed, out.holdback)
 		if lean.Action == events.Update && !lean.Next.Equal(out.Next) {
@@ -145,11 +162,21 @@ func (r *room) ration(in *Input, out *Output) {
 	}
 	for _, c := range waiting {
 		out.recheckIn(max(r.retryAt.Sub(in.Now), time.Millisecond))
-		for _, ref := range c.owners {
-			out.Problems = append(out.Problems, model.NoRoom.Problem(ref, "Edge-LB takes other writes of pool %q, but answers 500 to this change, "+
-				"as it does once all pools fill their ZooKeeper node; edgesync keeps trying. Make it smaller, or free some room", in.Desired.Name))
-		}
+		out.Problems = append(out.Problems, c.problems(in.Desired)...)
 	}
+}
+
+// problems tells of a change that waits.
+func (c change) problems(desired *model.Pool) (problems []events.Problem) {
+	const format = "Edge-LB takes other writes of pool %q, but answers 500 to %s, " +
+		"as it does once all pools fill their ZooKeeper node; edgesync keeps trying. %s, or free some room"
+	if desired.Pin != nil {
+		return []events.Problem{model.NoRoom.Problem(events.Ref{}, format, desired.Name, "its rollback", "Resume the pool")}
+	}
+	for _, ref := range c.owners {
+		problems = append(problems, model.NoRoom.Problem(ref, format, desired.Name, "this change", "Make it smaller"))
+	}
+	return problems
 }
 
 // sortOut tells the changes that wait from the others, and forgets those that are

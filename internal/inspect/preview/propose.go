@@ -88,6 +88,13 @@ func (p *Proposal) Rollback(pool, to string) error {
 	p.Needs = admin.Needs{NodePorts: pin.NodePorts, Services: p.state.ServicesOf(pin), Secrets: slices.DeleteFunc(slices.Clone(pin.Secrets), func(path string) bool {
 		return live != nil && slices.ContainsFunc(live.Secrets, func(s edgelbclient.PoolSecret) bool { return s.Secret == path })
 	})}
+	if live != nil {
+		now, err := plan.PinOf(p.state.Desired(pool), live, "")
+		if err != nil {
+			return err
+		}
+		p.Needs.Growth = int64(len(pin.Entries) - len(now.Entries))
+	}
 	p.add(events.Decision{Verb: events.Rollback, Pool: pool, Pin: pin})
 	return nil
 }
@@ -188,10 +195,14 @@ var ErrSecretsGone = errors.New("its certificates are gone")
 
 // Check refuses a rollback whose Needs are not met.
 func (p *Proposal) Check(needs admin.Examined) error {
+	d := p.Decisions[0]
+	if needs.Excess > 0 {
+		return fmt.Errorf("pool %q cannot go back to revision %s: it does not fit in Edge-LB, by about %d bytes (--pools-size-limit); "+
+			"free some room, or choose a smaller revision", d.Pool, d.Pin.Revision, needs.Excess)
+	}
 	if len(needs.Gone) == 0 {
 		return nil
 	}
-	d := p.Decisions[0]
 	return fmt.Errorf("pool %q cannot go back to revision %s: %w from DC/OS (%s), and its instances would not start; choose a later revision",
 		d.Pool, d.Pin.Revision, ErrSecretsGone, strings.Join(needs.Gone, ", "))
 }
