@@ -29,6 +29,7 @@ const (
 	PastUnchanged
 	NamespaceKeeps
 	GuardNeverDropped
+	TrueOrUnsure
 )
 
 // The further promises.
@@ -69,7 +70,7 @@ type Checker struct {
 	// pools has the documents that Edge-LB holds now, and versions every one that
 	// it has held.
 	pools    map[string]*pool
-	versions map[string][]*pool
+	versions map[string][]held
 	parsed   map[string]*pool
 	// revisions has the versions that any log has recorded, by their revisions.
 	revisions map[string]*pool
@@ -82,7 +83,7 @@ type Checker struct {
 // New returns a Checker that looks out for secrets in all that a daemon shows.
 func New(secrets ...string) *Checker {
 	return &Checker{
-		pools: map[string]*pool{}, versions: map[string][]*pool{}, parsed: map[string]*pool{}, revisions: map[string]*pool{},
+		pools: map[string]*pool{}, versions: map[string][]held{}, parsed: map[string]*pool{}, revisions: map[string]*pool{},
 		certificates: map[string]string{}, secrets: secrets,
 	}
 }
@@ -116,15 +117,22 @@ func (c *Checker) note(found ...*Violation) {
 // an empty document.
 func (c *Checker) PoolIs(name string, document []byte) {
 	defer c.lock()()
-	c.setPool(name, c.parse(string(document)))
+	c.setPool(name, c.parse(string(document)), nil)
 }
 
-func (c *Checker) setPool(name string, p *pool) {
+// held is a document, or nil for none, that Edge-LB held from some moment on.
+type held struct {
+	*pool
+	since time.Time
+	// write is nil for a change by hand.
+	write *Write
+}
+
+func (c *Checker) setPool(name string, p *pool, by *Write) {
 	c.pools[name] = p
+	c.versions[name] = append(c.versions[name], held{p, time.Now(), by})
 	if p == nil {
 		delete(c.pools, name)
-	} else {
-		c.versions[name] = append(c.versions[name], p)
 	}
 }
 

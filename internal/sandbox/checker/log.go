@@ -195,7 +195,7 @@ func (s *Store) checkPast(r *record) *Violation {
 
 func (c *Checker) hasBeen(name string, p *pool) bool {
 	for _, version := range slices.Backward(c.versions[name]) {
-		if same(version, p) {
+		if same(version.pool, p) {
 			return true
 		}
 	}

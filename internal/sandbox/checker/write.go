@@ -154,8 +154,8 @@ func (w *Write) backsOut(owner Ref) bool { return slices.Contains(w.intent.Cause
 
 // hadOnce reports whether some version of the pool had an entry as the write has it.
 func (w *Write) hadOnce(e entry) bool {
-	return slices.ContainsFunc(w.versions[w.pool], func(p *pool) bool {
-		return slices.Contains(w.entries(p), e) && p.backend(e.backend) != nil && p.backend(e.backend).port == w.to.backend(e.backend).port
+	return slices.ContainsFunc(w.versions[w.pool], func(p held) bool {
+		return slices.Contains(w.entries(p.pool), e) && p.backend(e.backend) != nil && p.backend(e.backend).port == w.to.backend(e.backend).port
 	})
 }
 
@@ -288,7 +288,7 @@ func (w *Write) Stored(document []byte, relaunched bool) {
 	before := w.pools[w.pool]
 	after := w.parse(string(document))
 	w.applied = true
-	w.setPool(w.pool, after)
+	w.setPool(w.pool, after, w)
 	// What another writer did after the read is lost, and is not held against this one.
 	if w.basis != nil && before != nil && after != nil && same(before, w.from) {
 		w.note(w.checkNeed(after, relaunched))

@@ -1,12 +1,17 @@
 package sim
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/why"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
 	"github.com/edgesync/edgesync/store"
@@ -47,7 +52,7 @@ func showRecords(s *store.Store, log *checker.Store, from, to events.Seq) (recor
 
 // audit shows the checker all of a store whose daemon has stopped, and the desired
 // state that the daemon, a replay, and a replay by way of a snapshot come to.
-func audit(dir string, log *checker.Store) (err error) {
+func (w *world) audit(dir string, log *checker.Store) (err error) {
 	file, err := os.ReadFile(filepath.Join(dir, storeFile))
 	if err != nil {
 		return err
@@ -92,7 +97,54 @@ func audit(dir string, log *checker.Store) (err error) {
 		pools[name] = string(data)
 	}
 	log.Folds("the daemon", int(stored.Seq), pools)
-	return errors.Join(showFold(log, "a replay", direct), showFold(log, "a replay from a snapshot", restored))
+	return errors.Join(showFold(log, "a replay", direct), showFold(log, "a replay from a snapshot", restored), w.askWhy(s.Reader, log))
+}
+
+// These count the answers that the checker has found true, and not merely unsure.
+const (
+	peerWriteExplained = "why names the cause of another replica's write"
+	handEditExplained  = "why lays a change on someone else"
+	unsureWhenBehind   = "why is unsure while the log is behind"
+)
+
+// askWhy puts the checker's questions to a store, as "edgesync why" does.
+func (w *world) askWhy(reader *store.Reader, log *checker.Store) error {
+	for _, q := range log.Questions() {
+		seq, _, err := reader.SeqAt(q.Time)
+		if err != nil || seq == 0 {
+			w.fail(err)
+			continue // it has been compacted away
+		}
+		m, errMoment := moment.At(reader, seq)
+		url, errURL := routing.ParseURL(q.URL())
+		if err := errors.Join(errMoment, errURL); err != nil {
+			return err
+		}
+		x, err := why.Explain(context.Background(), m, why.Question{URL: url, Pool: q.Pool, Asked: q.Time})
+		if errors.Is(err, moment.ErrNoPool) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		answer := &x.Answers[0]
+		text, err := json.Marshal(answer)
+		if err != nil {
+			return err
+		}
+		log.Answers(q, text)
+		switch since := answer.Since; {
+		case !q.Observed && answer.Unsure != nil:
+			w.count(unsureWhenBehind)
+		case !q.Observed || since == nil || since.AtLeast != "":
+		case since.AuthorUnsure:
+			w.count("why is unsure who made a change")
+		case since.Observed:
+			w.count(handEditExplained)
+		case since.Cause != nil:
+			w.count(peerWriteExplained)
+		}
+	}
+	return nil
 }
 
 func showFold(log *checker.Store, by string, state *projector.State) error {

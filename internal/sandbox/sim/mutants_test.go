@@ -97,6 +97,18 @@ var mutants = []struct {
 		"out.MiscStrs = append(out.MiscStrs, p.backendRedirect(o))", "",
 	},
 	{
+		"a leader's write is laid on someone else", checker.TrueOrUnsure, "internal/inspect/history/window.go",
+		"err != nil || !w.hasPeer {", "w.blind = false; true {",
+	},
+	{
+		"a hand edit is laid on the leader", checker.TrueOrUnsure, "internal/inspect/history/author.go",
+		"if !w.differs(c, after) {", "if c.planned {",
+	},
+	{
+		"a replica that is behind is sure", checker.TrueOrUnsure, "internal/inspect/history/history.go",
+		"found = &next", "",
+	},
+	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/elector.go",
 		"wait > 0 {", "wait > 0 && e.role.Holder == \"\" {",
 	},

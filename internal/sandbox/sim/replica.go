@@ -114,7 +114,7 @@ func (r *replica) supervise(ctx context.Context) {
 		_ = wait(ctx, restartDelay)
 	}
 	if log != nil {
-		r.fail(audit(r.dir, log))
+		r.fail(r.audit(r.dir, log))
 	}
 }
 

@@ -26,6 +26,7 @@ var inQuickSet = []string{
 	"write", "apply hostile text", "apply what Edge-LB refuses", "renew Secret", "move", "reuse node port",
 	"add rule by hand", "rollback", "prune", "compact", "kill leader", "logged lead.taken", "fresh daemon on settled pools",
 	"crash after log.compacted", "cut watch", "list fails", "write fails",
+	"why names the cause of another replica's write", "why lays a change on someone else", "why is unsure while the log is behind",
 }
 
 var (
