@@ -83,10 +83,11 @@ func stretchesOf(cmd *cobra.Command, logs *moment.Logs) ([]moment.Stretch, error
 
 // noteUnsure warns if Edge-LB may already have had a later version of a pool.
 func noteUnsure(cmd *cobra.Command, m *moment.Moment, pool string, asked time.Time) error {
-	next, err := history.Unsure(cmd.Context(), m, pool, asked)
-	if next != nil {
+	later, err := history.Unsure(cmd.Context(), m, pool, asked)
+	for _, next := range later {
 		display.Linef(cmd.ErrOrStderr(), "note: Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When)
-	} else if intent := m.OpenWrite(pool); intent != 0 {
+	}
+	if intent := m.OpenWrite(pool); intent != 0 && len(later) == 0 {
 		display.Linef(cmd.ErrOrStderr(), "note: the write of sequence %d was not settled yet, and may have been live; \"edgesync history %s\" has its outcome", intent, pool)
 	}
 	return err

@@ -34,6 +34,8 @@ type Author struct {
 	SomeoneElse bool `json:"someoneElse,omitempty"`
 	// Unsure says that it has a change which either may have made.
 	Unsure bool `json:"unsure,omitempty"`
+	// Late says that it is this replica's own write, which had seemed to fail.
+	Late bool `json:"late,omitempty"`
 
 	// Causes are the owners whose entries edgesync changed, and Basis is the
 	// sequence of the desired state that it carried out.
@@ -127,7 +129,8 @@ type candidate struct {
 	// planned is false for a document that is known as it is: one that was sent,
 	// or the one that a back-out returns to.
 	planned bool
-	leader  string
+	// late is the intent of one that was sent.
+	late *events.Intent
 
 	// next is the document. A plan's is made when it is first needed.
 	next *edgelbclient.Pool
@@ -156,13 +159,16 @@ func (w *window) differs(c *candidate, version *edgelbclient.Pool) bool {
 func (a *Author) credit(c *candidate, owners ...events.Ref) {
 	a.Edgesync = true
 	a.Basis = max(a.Basis, c.basis)
-	if c.leader != "" {
-		a.Leaders = []string{c.leader}
+	if c.late != nil {
+		a.Late = true
+		a.Leaders = authorOfIntent(c.late).Leaders
 	}
 	for _, ref := range owners {
-		cause := c.causes[ref]
+		cause, named := c.causes[ref]
 		cause.Owner = ref
-		a.Causes = append(a.Causes, cause)
+		if named || c.late == nil { // a late write also undoes what came after it
+			a.Causes = append(a.Causes, cause)
+		}
 	}
 }
 
@@ -279,7 +285,7 @@ func (w *window) date(a *Author) error {
 			a.Due = e.Decision.Made
 		}
 	}
-	if a.Leaders == nil {
+	if !a.Late {
 		a.Leaders = w.leadersSince(a.Due)
 	}
 	return nil

@@ -138,9 +138,9 @@ func (as *authors) complete(ctx context.Context, pool string, r *Revision) (err 
 	return err
 }
 
-// Unsure returns the last of the pool's later versions that may already have been
-// live at a moment, or nil. asked is as for [moment.Moment.Blind].
-func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time) (found *Revision, err error) {
+// Unsure returns the pool's later versions that may already have been live at a
+// moment, oldest first. asked is as for [moment.Moment.Blind].
+func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time) (found []Revision, err error) {
 	head, err := m.Log().Head()
 	if err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time)
 			return nil, err
 		case !next.Live():
 		case asked.After(cmp.Or(next.sent, next.When.Earliest)): // a write is live before it is acknowledged
-			found = &next
+			found = append(found, next)
 		default:
 			return found, nil
 		}

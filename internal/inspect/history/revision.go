@@ -81,6 +81,9 @@ type Revision struct {
 // EitherAuthor says who made a change that is marked AfterRestore.
 const EitherAuthor = "by edgesync or someone else (the log of that time was lost in a restore)"
 
+// LateWrite describes a version that is marked [Author.Late].
+const LateWrite = "a write that had seemed to fail landed late"
+
 // Live reports whether Edge-LB had the revision.
 func (r *Revision) Live() bool { return r.Outcome == Observed || r.Outcome == Outcome(events.Applied) }
 
@@ -104,6 +107,9 @@ func (r *Revision) Remarks() []string {
 	}
 	if r.Outcome != Observed && len(r.Author.Leaders) > 0 {
 		remarks = append(remarks, "sent by "+Writer(r.Author.Leaders))
+	}
+	if r.Author.Late {
+		remarks = append(remarks, LateWrite)
 	}
 	for _, d := range r.Decisions {
 		remarks = append(remarks, "made for the "+d.String())

@@ -301,7 +301,7 @@ func (w *window) sent(seq events.Seq) ([]*candidate, error) {
 	if err != nil || intent == nil {
 		return nil, err
 	}
-	c := &candidate{basis: intent.Basis, causes: map[events.Ref]events.Cause{}, leader: intent.Leader}
+	c := &candidate{basis: intent.Basis, causes: map[events.Ref]events.Cause{}, late: intent}
 	for _, cause := range intent.Causes {
 		c.causes[cause.Owner] = cause
 	}

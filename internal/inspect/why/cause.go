@@ -56,6 +56,7 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 		return c, err
 	}
 	c.Leaders = r.Author.Leaders
+	c.Late = r.Author.Late
 	if c.Repairs, err = t.repaired(ctx, seq, now); err != nil {
 		return nil, err
 	}
@@ -160,6 +161,9 @@ func (s *causeSearch) find(ctx context.Context) (events.Cause, error) {
 		if slices.Contains(s.owners, c.Owner) && c.Seq > suspect.Seq {
 			suspect = c
 		}
+	}
+	if s.author.Late && suspect.Seq == 0 {
+		return suspect, nil // it has undone a later write
 	}
 	first, err := s.log.First()
 	if err != nil {

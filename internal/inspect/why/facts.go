@@ -196,7 +196,9 @@ func (c *Change) facts() []Fact {
 			facts[0].Text = d.String()
 		}
 	}
-	if len(c.Leaders) > 0 {
+	if c.Late {
+		facts = append(facts, Fact{Label: "written by", Text: history.Writer(c.Leaders) + "; " + history.LateWrite})
+	} else if len(c.Leaders) > 0 {
 		facts = append(facts, Fact{Label: "written by", Text: history.Writer(c.Leaders)})
 	}
 	if c.Repairs != 0 {

@@ -163,9 +163,14 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 		},
 		"its own write lands late": func(p pair) {
 			p.Add(events.Event{Type: events.LeadTaken, Leader: "two"})
+			added := atHour(3)
 			cause := p.apply(promo)
 			p.Intend("web")(events.Outcome{Result: events.NotApplied})
-			p.expectChange(checkout, cause, p.observe())
+			p.Apply(scene.Ingress("front", "shop.example /cart c"))
+			p.Sync()
+			p.observe()
+			p.expect(checkout, fmt.Sprintf("cause: Ingress/ns/promo added at %s, sequence %d", added, cause))
+			p.expect(cart, "written by: edgesync; a write that had seemed to fail landed late", "!cause:")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

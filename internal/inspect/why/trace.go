@@ -26,7 +26,8 @@ type Change struct {
 	Revision string     `json:"revision,omitempty"`
 	// When is when Edge-LB took it.
 	When moment.When `json:"live"`
-	// Leaders is as in [history.Author], if edgesync wrote it.
+	// Leaders and Late are as in [history.Author], if edgesync wrote it.
+	Late    bool     `json:"late,omitempty"`
 	Leaders []string `json:"leaders,omitempty"`
 	// Observed says that edgesync did not write it or, with AuthorUnsure, that the
 	// log does not tell.
@@ -257,11 +258,11 @@ func (t *tracer) successor(ctx context.Context, now string, pending *Destination
 	if gap, err := t.Blind(t.Asked); gap != "" || err != nil {
 		return &Successor{Reason: gap}, err
 	}
-	next, err := history.Unsure(ctx, t.Moment, t.pool, t.Asked)
+	later, err := history.Unsure(ctx, t.Moment, t.pool, t.Asked)
 	if err != nil {
 		return nil, err
 	}
-	if next != nil {
+	for _, next := range later {
 		pool, err := t.poolAt(next.Seq)
 		if err != nil {
 			return nil, err

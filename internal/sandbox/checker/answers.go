@@ -148,7 +148,7 @@ func (c *Checker) heldAt(name string, at time.Time) held {
 type answer struct {
 	Outcome, Step, Backend string
 	NodePort               int
-	Unsure                 *struct{}
+	Unsure, Lag            *struct{}
 	Since                  *struct {
 		Seq                    int
 		AtLeast                string
@@ -178,9 +178,10 @@ func (s *Store) Answers(q Question, text []byte) {
 
 func (s *Store) wrongDestination(q Question, a *answer) string {
 	want := s.heldAt(q.Pool, q.Time).destinationOf(q.httpRequest)
-	byLine := a.Backend == "" && a.Step != ""
+	// Lines, which the checker does not read here, answer such a request themselves.
+	byLine := a.Outcome == "redirected" || a.Backend == "" && a.Step != ""
 	right := a.Backend == want.backend && (a.Outcome != "forwarded" || a.NodePort == want.nodePort)
-	if right || byLine || a.Unsure != nil || s.leftNoTrace(q) {
+	if right || byLine || a.Unsure != nil || a.Lag != nil || s.leftNoTrace(q) {
 		return ""
 	}
 	return fmt.Sprintf("Edge-LB sends it to %v", want)

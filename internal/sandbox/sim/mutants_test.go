@@ -106,7 +106,7 @@ var mutants = []struct {
 	},
 	{
 		"a replica that is behind is sure", checker.TrueOrUnsure, "internal/inspect/history/history.go",
-		"found = &next", "",
+		"found = append(found, next)", "",
 	},
 	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/elector.go",

@@ -83,11 +83,11 @@ func (vw *viewer) pool(r *request) (*view, error) {
 	case !errors.Is(err, moment.ErrNoPool):
 		return nil, err
 	}
-	next, err := history.Unsure(r.ctx, m, name, asked)
+	later, err := history.Unsure(r.ctx, m, name, asked)
 	if err != nil {
 		return nil, err
 	}
-	if next != nil {
+	for _, next := range later {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When))
 	}
 	if err := vw.timeline(r, body, m.Seq); err != nil {
