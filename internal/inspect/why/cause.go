@@ -232,6 +232,10 @@ func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, hi
 			low = middle
 		}
 	}
+	// The fold may have needed a version of the pool to know whose entries it has.
+	if record, err := s.log.Record(high); err != nil || record.Live != nil && fallback.Seq != 0 {
+		return fallback, err
+	}
 	return events.Cause{Owner: cmp.Or(s.owners...), Seq: high}, nil
 }
 
