@@ -18,7 +18,7 @@ import (
 
 func TestEachGuaranteeNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	checkNamedTests(t, "## Guarantees", 12)
+	checkNamedTests(t, "## Guarantees", 13)
 }
 
 func TestGuarantee1CauseIsOnDiskBeforeItsWriteArrives(t *testing.T) {

@@ -20,8 +20,9 @@ func Unmanaged(names model.Names, pool *edgelbclient.Pool) *edgelbclient.Pool {
 		return ours
 	}
 	ourLine := func(line string) bool {
-		_, _, ours := names.LineOwner(line)
-		return ours
+		_, _, ofOwner := names.LineOwner(line)
+		_, ofFrontend := names.CutFrontendLine(line)
+		return ofOwner || ofFrontend
 	}
 	_, secrets := Holdings(names, pool, func(events.Ref) []string { return nil })
 	ourCertificate := func(file string) bool {

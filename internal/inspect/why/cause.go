@@ -134,9 +134,12 @@ type causeSearch struct {
 // maxSuspects bounds the events that are tried one by one.
 const maxSuspects = 8
 
-// changedOwner reports whether edgesync changed the entries of the new route's owner.
+// changedOwner reports whether edgesync changed the entries of the new route's owner,
+// or backed out those of the old one's.
 func (s *causeSearch) changedOwner() bool {
-	return slices.ContainsFunc(s.author.Causes, func(c events.Cause) bool { return c.Owner == s.owners[0] })
+	return slices.ContainsFunc(s.author.Causes, func(c events.Cause) bool {
+		return c.Owner == s.owners[0] || c.BackedOut && slices.Contains(s.owners, c.Owner)
+	})
 }
 
 // isEdgesyncs reports whether it was edgesync's part of a version that sent the

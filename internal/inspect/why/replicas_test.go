@@ -90,6 +90,14 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.expectChange(cart, second, write)
 			holds(p.t, p.lastRevision(), "!blog", "!someone else")
 		},
+		"two writes pass a frontend on, with its lines": func(p pair) {
+			p.leader.Delete(front)
+			p.Delete(front)
+			p.leader.Sync()
+			cause := p.apply(promo)
+			p.expectChange(checkout, cause, p.observe())
+			holds(p.t, p.lastRevision(), "Ingress/ns/front deleted", "!someone else")
+		},
 		"a write and a rule by hand are seen as one": func(p pair) {
 			cause := p.apply(promo)
 			p.expectChange(checkout, cause, p.observe(byHand(edgelbclient.Rule{PathBeg: "/cart"})))

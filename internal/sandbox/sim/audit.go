@@ -140,7 +140,7 @@ func (w *world) askWhy(reader *store.Reader, log *checker.Store) error {
 			w.count("why is unsure who made a change")
 		case since.Observed:
 			w.count(handEditExplained)
-		case since.Cause != nil:
+		case since.Cause != nil && len(since.Leaders) > 0 && !since.Late:
 			w.count(peerWriteExplained)
 		}
 	}

@@ -197,6 +197,9 @@ func (p *process) appended(batch []events.Event) {
 				p.tracef("%s logs %s", p.name, new(record(batch[i])))
 			}
 			p.count(logged(batch[i].Type))
+			if !batch[i].LastAlive.IsZero() {
+				p.count(heartbeatLogged)
+			}
 			if batch[i].Type == events.LeadTaken {
 				p.tookOver()
 			}
@@ -207,7 +210,10 @@ func (p *process) appended(batch []events.Event) {
 	}
 }
 
-const failover = "failover to another replica"
+const (
+	failover        = "failover to another replica"
+	heartbeatLogged = "a start logs when the last run ended"
+)
 
 func (p *process) tookOver() {
 	p.mu.Lock()
