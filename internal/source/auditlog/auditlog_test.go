@@ -99,7 +99,7 @@ func TestFilesAreReadAsTheyComeOrRefusedWithTheLine(t *testing.T) {
 		"half a gzip":         {file: zipped(line(""))[:100], fault: "check that the file is whole"},
 		"the legacy format":   {file: `2026-03-01 AUDIT: id="private"`, fault: "--audit-log-format=json"},
 		"another log":         {file: `{"seq":1,"type":"private"}`, fault: "line 1 is not a Kubernetes audit event"},
-		"a time that is none": {file: line("", "2026-03-01T14:05:00.5", "private"), fault: "unreadable field"},
+		"a time that is none": {file: line("", "2026-03-01T14:05:00.5", "private"), fault: "lacks a time in RFC 3339"},
 		"an endless name":     {file: line("", "zoë", strings.Repeat("z", maxName+1)), fault: "limit of 1024 bytes"},
 	} {
 		got, err := read(t, strings.NewReader(c.file))

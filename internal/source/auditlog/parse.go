@@ -88,7 +88,7 @@ func parse(line []byte) ([]Write, error) {
 	var e auditEvent
 	err := fastjson.Unmarshal(line, &e)
 	if err != nil || e.RequestReceivedTimestamp.IsZero() || e.StageTimestamp.IsZero() {
-		return nil, errors.New("is an audit event with a missing or unreadable field; give the file as the API server wrote it")
+		return nil, errors.New("lacks a time in RFC 3339, or has a field of the wrong type; give the file as the API server wrote it")
 	}
 	succeeded := e.ResponseStatus.Code/100 == 2
 	subresource := e.ObjectRef.Subresource
