@@ -94,6 +94,8 @@ func (e *Event) Validate() error {
 		complete = e.Object != nil && e.Attribution != nil && len(e.Attribution.Requests) > 0
 	case LogCompacted:
 		complete = e.Checkpoint != nil
+	case CheckBreached, CheckRestored:
+		complete = e.Pool != ""
 	case BackendProbed:
 		complete = e.Object != nil && e.Probe != nil
 	}

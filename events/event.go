@@ -92,6 +92,15 @@ const (
 	SecretForgotten Type = "secret.forgotten"
 )
 
+// Events about the checks of "run --check". Each sets Pool, Check to the check's
+// name, and Reason to a sentence that names it too.
+const (
+	// CheckBreached says that what a pool serves has begun to break a check.
+	CheckBreached Type = "check.breached"
+	// CheckRestored ends a CheckBreached.
+	CheckRestored Type = "check.restored"
+)
+
 // BackendProbed sets Object, to a Service's identity, and Probe.
 const BackendProbed Type = "backend.probed"
 
@@ -118,6 +127,7 @@ type Event struct {
 	Via    Via     `json:"via,omitempty"`
 	Pool   string  `json:"pool,omitempty"`
 	Reason string  `json:"reason,omitempty"`
+	Check  string  `json:"check,omitempty"`
 
 	Version   string        `json:"version,omitempty"`
 	LastAlive time.Time     `json:"lastAlive,omitzero"`
