@@ -63,3 +63,20 @@ func TestGuarantee11NoNamespaceTakesAnothersTraffic(t *testing.T) {
 	e.apply(shop)
 	e.waitAnswer("web", "http://shop.test/pay", blogApp.label())
 }
+
+func TestAWildcardCertificateLeavesANeighbourItsOwn(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{dcos: true})
+	shopApp, blogApp := service{namespace: "shop", name: "app"}, service{namespace: "blog", name: "app"}
+	exact, wildcard := newSecret(t, "tls", "shop.example.test"), newSecret(t, "tls", "*.example.test")
+	exact.namespace, wildcard.namespace = "shop", "blog"
+	siteOf := func(pair tlsSecret) ingress {
+		routes := []route{{host: pair.namespace + ".example.test", to: "app"}}
+		return secured(ingress{namespace: pair.namespace, name: "site", pool: "web", routes: routes}, pair)
+	}
+	e.apply(shopApp, exact, siteOf(exact))
+	e.apply(blogApp, wildcard, siteOf(wildcard))
+	e.run()
+	e.waitCertificate("web", "blog.example.test", wildcard, blogApp)
+	e.checkCertificate("web", "shop.example.test", exact, shopApp)
+}

@@ -130,3 +130,25 @@ func TestRollbackThatDoesNotFitFailsNoPool(t *testing.T) {
 	e.EdgeLB.Delete("ballast")
 	e.waitAnswer("edge", "http://big.test/p299", web.label())
 }
+
+func TestGuardThatDoesNotFitIsReportedAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{allowRefusedWrites: true})
+	web, api := service{name: "web"}, service{name: "api"}
+	open := site("open", trafficPool, web)
+	e.fillStorage(10_000)
+	e.apply(web, api, open, site("other", trafficPool, web))
+	e.run(quickResync)
+	e.waitAnswer(trafficPool, "http://open.test/", web.label())
+
+	big := bulky("open", trafficPool, web, 150)
+	big.name, big.routes, big.annotations = "big", big.routes[1:], policy("allow-source-ranges", "127.8.0/16")
+	e.apply(big)
+	e.waitTold(open.ref(), "NoRoom", "restricted Ingresses")
+	e.apply(site("other", trafficPool, api))
+	e.waitAnswer(trafficPool, "http://other.test/", api.label())
+
+	e.EdgeLB.Delete("ballast")
+	e.waitAnswer(trafficPool, "http://open.test/p1", "403")
+	e.checkNoTaints()
+}

@@ -1,6 +1,10 @@
 package e2e
 
 import (
+	"bufio"
+	"fmt"
+	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -22,6 +26,19 @@ func (e *env) checkHost(client, url, host, want string) {
 	if got := e.askFrom(client, url, "Host: "+host); got.String() != want {
 		e.t.Errorf("%s with Host %s from %s: %s, want %s", url, host, client, got, want)
 	}
+}
+
+// statusForAbsoluteURI asks the pool for a host's root as one asks a proxy.
+func (e *env) statusForAbsoluteURI(client, host string) int {
+	e.t.Helper()
+	addr, _ := e.EdgeLB.Addr(trafficPool, 80)
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(client)}}
+	conn := orFatal(dialer.DialContext(e.t.Context(), "tcp", addr))(e.t)
+	defer conn.Close()
+	orFatal(fmt.Fprintf(conn, "GET http://%s/ HTTP/1.1\r\nHost: %[1]s\r\nConnection: close\r\n\r\n", host))(e.t)
+	resp := orFatal(http.ReadResponse(bufio.NewReader(conn), nil))(e.t)
+	defer resp.Body.Close()
+	return resp.StatusCode
 }
 
 func (e *env) checkWhy(url string, parts ...string) {
@@ -46,7 +63,9 @@ func TestGuarantee12AnOpenSiblingLetsNoOutsiderIn(t *testing.T) {
 	typo.annotations["edgesync.dcos.io/balannce"] = "roundrobin"
 	badRange := restrictedTo("bad-range", route{host: "new.test", path: "/newer", to: "web"})
 	badRange.annotations = policy("allow-source-ranges", "127.8.0/16")
-	e.apply(web, pem, open, admin, typo, badRange, restrictedTo("staff", route{host: "staff.test", to: "web"}))
+	inside := restrictedTo("inside", route{host: "shop.test", path: "/inside", to: "web"})
+	inside.pool = "inside"
+	e.apply(web, pem, open, admin, inside, typo, badRange, restrictedTo("staff", route{host: "staff.test", to: "web"}))
 	e.run()
 	e.waitAnswer(trafficPool, "https://shop.test/", web.label())
 	e.waitIdle()
@@ -56,7 +75,7 @@ func TestGuarantee12AnOpenSiblingLetsNoOutsiderIn(t *testing.T) {
 		for _, path := range []string{
 			"/admin", "/admin/users", "/%61dmin", "/%41dmi%6E/x", "/ADMIN", "//admin", "/./admin", "/x/../admin", "/x/%2e%2E/admin", "/x/..;/admin",
 			"/admin;x", "/;x/admin", "/admin%2fusers", "/%2fadmin", `/\admin`, "/admin/public/../users", "/admin/app.js", "/%61dmin/%zz",
-			"/api/v1/keys", "/api/v1/%6beys", "/api//v1/keys", "/new", "/%6eew",
+			"/api/v1/keys", "/api/v1/%6beys", "/api//v1/keys", "/new", "/%6eew", "/inside",
 		} {
 			e.checkFrom(outsider, scheme+"://shop.test"+path, "403")
 			if !strings.Contains(path, "%zz") { // which the Service itself refuses
@@ -65,7 +84,7 @@ func TestGuarantee12AnOpenSiblingLetsNoOutsiderIn(t *testing.T) {
 		}
 		for _, url := range []string{
 			"shop.test/", "shop.test/administer", "shop.test/admin/public/a", "shop.test/app.js", "shop.test/a//b;c", "shop.test/%7Euser",
-			"shop.test/api/v1/items", "www.test/admin", "www.test/x/../y",
+			"shop.test/api/v1/items", "shop.test/api/v1//items;x", "www.test/admin", "www.test/x/../y",
 		} {
 			e.checkFrom(outsider, scheme+"://"+url, web.label())
 		}
@@ -74,6 +93,10 @@ func TestGuarantee12AnOpenSiblingLetsNoOutsiderIn(t *testing.T) {
 	}
 	e.checkHost(outsider, "http://shop.test/", "staff.test:x", "403")
 	e.checkHost(outsider, "https://www.test/", "staff.test", "421")
+	// Before 2.1, HAProxy lets such a URI name another host than the Host does.
+	if got := e.statusForAbsoluteURI(outsider, "www.test"); got != http.StatusForbidden {
+		t.Errorf("an absolute URI gets %d", got)
+	}
 	e.checkHost(outsider, "https://shop.test/admin", "unnamed.test", "403")
 
 	e.checkWhy("https://shop.test/%61dmin", "if it comes from 127.8.0.0/16", "Ingress/shop/admin")

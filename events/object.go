@@ -213,4 +213,15 @@ type Secret struct {
 	// CommonNames are those of the subject that are not among DNSNames. HAProxy
 	// picks a certificate by them too.
 	CommonNames []string `json:"commonNames,omitempty"`
+	// KeyType bears on that choice as well. Older logs lack it.
+	KeyType KeyType `json:"keyType,omitempty"`
 }
+
+// KeyType is the algorithm of a certificate's key.
+type KeyType string
+
+// The key types that can be served.
+const (
+	RSA   KeyType = "RSA"
+	ECDSA KeyType = "ECDSA"
+)

@@ -40,8 +40,8 @@ type room struct {
 	// changes in one write.
 	searching bool
 	batch     int
-	// unfit has the growth of each waiting owner's change.
-	unfit   map[events.Ref]int
+	// unfit has the growth of each waiting change.
+	unfit   map[changeKey]int
 	pause   time.Duration
 	retryAt time.Time
 	// retries picks the waiting change to try next. They take turns, since one may
@@ -59,7 +59,17 @@ func (r *room) freed() {
 type change struct {
 	owners unit
 	growth int
+	// ofGuards says that it is only of the lines that the one owner's backends have
+	// for restricted siblings.
+	ofGuards bool
 }
+
+type changeKey struct {
+	events.Ref
+	ofGuards bool
+}
+
+func (c change) key() changeKey { return changeKey{c.owners[0], c.ofGuards} }
 
 // attempt is what a write is to show.
 type attempt struct {
@@ -92,6 +102,7 @@ func changesOf(in *Input, out *Output) (changes []change) {
 		}
 		changes = append(changes, c)
 	}
+	changes = append(changes, guardChanges(in, allBut(nil, changes, out.holdback))...)
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.growth, b.growth) })
 	return changes
 }
@@ -107,6 +118,19 @@ func rollbackOf(in *Input, out *Output) change {
 		c.growth += growth
 	}
 	return c
+}
+
+// guardChanges returns what the backends gain for restricted siblings even while all
+// other changes are held back.
+func guardChanges(in *Input, h plan.Holdback) (changes []change) {
+	if in.Live == nil {
+		return nil
+	}
+	growth := plan.GuardGrowth(model.NamesFor(in.Desired.Settings), in.Live, plan.Hold(in.Desired, in.Live, in.Failed, h).Next)
+	for _, ref := range slices.SortedFunc(maps.Keys(growth), events.Ref.Compare) {
+		changes = append(changes, change{owners: unit{ref}, growth: growth[ref], ofGuards: true})
+	}
+	return changes
 }
 
 // ration takes out of a plan the changes that are not to be sent now.
@@ -173,8 +197,13 @@ func (c change) problems(desired *model.Pool) (problems []events.Problem) {
 	if desired.Pin != nil {
 		return []events.Problem{model.NoRoom.Problem(events.Ref{}, format, desired.Name, "its rollback", "Resume the pool")}
 	}
+	what, advice := "this change", "Make it smaller"
+	if c.ofGuards {
+		what = "the lines that keep outsiders from the paths of restricted Ingresses for the same Service"
+		advice = "Give those fewer paths"
+	}
 	for _, ref := range c.owners {
-		problems = append(problems, model.NoRoom.Problem(ref, format, desired.Name, "this change", "Make it smaller"))
+		problems = append(problems, model.NoRoom.Problem(ref, format, desired.Name, what, advice))
 	}
 	return problems
 }
@@ -183,10 +212,10 @@ func (c change) problems(desired *model.Pool) (problems []events.Problem) {
 // no longer asked for or have shrunk.
 func (r *room) sortOut(changes []change) (waiting, others []change) {
 	before := r.unfit
-	r.unfit = map[events.Ref]int{}
+	r.unfit = map[changeKey]int{}
 	for _, c := range changes {
-		if growth, failed := before[c.owners[0]]; failed && c.growth >= growth {
-			r.unfit[c.owners[0]] = growth
+		if growth, failed := before[c.key()]; failed && c.growth >= growth {
+			r.unfit[c.key()] = growth
 			waiting = append(waiting, c)
 		} else {
 			others = append(others, c)
@@ -201,19 +230,25 @@ func (r *room) sortOut(changes []change) (waiting, others []change) {
 
 // allBut adds to a holdback every change that is not sent.
 func allBut(sent, changes []change, h plan.Holdback) plan.Holdback {
-	held := map[events.Ref]bool{}
-	maps.Copy(held, h.Owners)
-	for _, c := range changes {
+	owners := map[events.Ref]bool{}
+	maps.Copy(owners, h.Owners)
+	h.Owners = owners
+	h.Guards = map[events.Ref]bool{}
+	hold := func(c change, held bool) {
 		for _, ref := range c.owners {
-			held[ref] = true
+			if c.ofGuards {
+				h.Guards[ref] = held
+			} else {
+				h.Owners[ref] = held
+			}
 		}
+	}
+	for _, c := range changes {
+		hold(c, true)
 	}
 	for _, c := range sent {
-		for _, ref := range c.owners {
-			delete(held, ref)
-		}
+		hold(c, false)
 	}
-	h.Owners = held
 	return h
 }
 
@@ -275,7 +310,7 @@ func (r *room) setAside(try *attempt, now time.Time) {
 		failed = slices.Concat(failed, try.unsent)
 	}
 	for _, c := range failed {
-		r.unfit[c.owners[0]] = c.growth
+		r.unfit[c.key()] = c.growth
 	}
 	if try.isRetry {
 		r.retries++

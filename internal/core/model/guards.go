@@ -1,9 +1,10 @@
 package model
 
 import (
+	"fmt"
+	"hash/crc32"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -48,9 +49,9 @@ const (
 
 // SiblingLines returns the lines that keep all but these clients from the
 // requests that meet any of the conditions. Without ranges, nobody is admitted.
-// Each call for one backend needs another number.
-func (s Sources) SiblingLines(number int, conditions []string) []string {
-	acl := siblingACL + strconv.Itoa(number)
+// The ACL is named after its ranges, so the results of several calls can be mixed.
+func (s Sources) SiblingLines(conditions []string) []string {
+	acl := fmt.Sprintf("%s%08x", siblingACL, crc32.ChecksumIEEE([]byte(strings.Join(s.words(), " "))))
 	var lines []string
 	for chunk := range slices.Chunk(s, rangesPerLine) {
 		lines = append(lines, "acl "+acl+" src "+strings.Join(chunk.words(), " "))
@@ -78,7 +79,7 @@ func SiblingSources(lines []string, acl string) (sources Sources) {
 			continue
 		}
 		for word := range strings.FieldsSeq(list) {
-			if prefix, err := netip.ParsePrefix(word); err == nil {
+			if prefix, err := netip.ParsePrefix(word); err == nil && !slices.Contains(sources, prefix) {
 				sources = append(sources, prefix)
 			}
 		}

@@ -17,6 +17,9 @@ type Pool struct {
 	// Owners are those that belong in the pool or have something in it, oldest
 	// first. Whatever bears our name and has no owner here is an orphan.
 	Owners []Owner `json:"owners,omitempty"`
+	// Elsewhere are the restricted Ingresses of its owners' namespaces that other
+	// pools serve. Their paths must not be open here.
+	Elsewhere []Owner `json:"-"`
 	// Joining are the owners that are here only because their namespace serves
 	// one of their hosts here. They never cause the pool to be created.
 	Joining []events.Ref `json:"joining,omitempty"`
@@ -107,9 +110,10 @@ type Owner struct {
 	ShareHosts []string `json:"shareHosts,omitempty"`
 
 	// These follow from the digests and the settings, and so are not stored.
-	// CertificateNames has the host names in each certificate, by its Secret's name.
-	CertificateNames map[string][]string `json:"-"`
-	Listed           Listed              `json:"-"`
+	// The maps have each certificate's host names and key type, by its Secret's name.
+	CertificateNames map[string][]string       `json:"-"`
+	KeyTypes         map[string]events.KeyType `json:"-"`
+	Listed           Listed                    `json:"-"`
 }
 
 // Barred is what the tenant policy forbids an owner, in the cases that depend

@@ -47,6 +47,34 @@ func ParseHost(pattern string) (string, bool) {
 	return host, starts && ends && !strings.ContainsAny(host, `[](){}|+?\^$`)
 }
 
+// Hosts is like Host, for any of several names.
+func Hosts(hosts []string) string { return hostStart + anyHostOf(hosts) + hostEnd }
+
+func anyHostOf(hosts []string) string {
+	bodies := make([]string, len(hosts))
+	for i, host := range hosts {
+		bodies[i] = strings.TrimSuffix(strings.TrimPrefix(Host(host), hostStart), hostEnd)
+	}
+	return "(" + strings.Join(bodies, "|") + ")"
+}
+
+// ParseHosts undoes Hosts, or returns nil for a pattern that Hosts did not make.
+func ParseHosts(pattern string) (hosts []string) {
+	list, starts := strings.CutPrefix(pattern, hostStart+"(")
+	list, ends := strings.CutSuffix(list, ")"+hostEnd)
+	if !starts || !ends {
+		return nil
+	}
+	for body := range strings.SplitSeq(list, "|") {
+		host, ok := ParseHost(hostStart + body + hostEnd)
+		if !ok {
+			return nil
+		}
+		hosts = append(hosts, host)
+	}
+	return hosts
+}
+
 // IsWildcard reports whether a host starts with a star.
 func IsWildcard(host string) bool { return strings.HasPrefix(host, "*.") }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
@@ -65,6 +67,65 @@ func Spellings(typ events.PathType, path string) string {
 	return string(out) + end + strings.Repeat(")", open)
 }
 
+// WordSpellings returns a pattern that finds, in any spelling, a word that every
+// match of a pattern has after its stem. It returns "" if there is none.
+func WordSpellings(pattern string) string {
+	re, err := syntax.Parse(strings.TrimPrefix(pattern, "^"), syntax.Perl)
+	// The digits of an escape are no word: the byte itself may be sent.
+	if err != nil || strings.Contains(pattern, `\045`) {
+		return ""
+	}
+	if re.Op == syntax.OpConcat && re.Sub[0].Op == syntax.OpLiteral {
+		re.Sub = re.Sub[1:]
+	}
+	words := requiredWords(re)
+	if len(words) == 0 || len(strings.Join(words, "")) > maxStem {
+		return ""
+	}
+	out := []byte("%25") // what is escaped twice may be any word
+	for _, word := range words {
+		out = append(out, '|')
+		for _, c := range []byte(word) {
+			out = appendSpellings(out, c)
+		}
+	}
+	return string(out)
+}
+
+var plainWord = regexp.MustCompile(`[A-Za-z0-9_.-]+`)
+
+// requiredWords returns words of which every match has at least one, or nil.
+func requiredWords(re *syntax.Regexp) (words []string) {
+	switch re.Op {
+	case syntax.OpLiteral:
+		for _, found := range plainWord.FindAllString(string(re.Rune), -1) {
+			words = rarer(words, []string{found})
+		}
+	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
+		for _, sub := range re.Sub {
+			words = rarer(words, requiredWords(sub))
+		}
+	case syntax.OpAlternate:
+		for _, sub := range re.Sub {
+			some := requiredWords(sub)
+			if some == nil {
+				return nil
+			}
+			words = append(words, some...)
+		}
+	}
+	return words
+}
+
+// rarer returns the list whose shortest word is the longer.
+func rarer(a, b []string) []string {
+	byLength := func(x, y string) int { return len(x) - len(y) }
+	if a == nil || (b != nil && len(slices.MinFunc(b, byLength)) > len(slices.MinFunc(a, byLength))) {
+		return b
+	}
+	return a
+}
+
 // appendSpellings writes a byte as itself or as an escape, in either case.
 func appendSpellings(out []byte, c byte) []byte {
 	const caseBit = 0x20
@@ -77,10 +138,4 @@ func appendSpellings(out []byte, c byte) []byte {
 
 // HostSpellings returns a pattern for these checked hosts, with whatever follows
 // a colon. It is to be matched without regard to case.
-func HostSpellings(hosts ...string) string {
-	bodies := make([]string, len(hosts))
-	for i, host := range hosts {
-		bodies[i] = strings.TrimSuffix(strings.TrimPrefix(Host(host), hostStart), hostEnd)
-	}
-	return "^(" + strings.Join(bodies, "|") + ")[.]*(:|$)"
-}
+func HostSpellings(hosts ...string) string { return "^" + anyHostOf(hosts) + "[.]*(:|$)" }

@@ -13,8 +13,9 @@ import (
 // is a claim on that host.
 
 // sharedNameNote starts a comment line that says that a namespace's certificate
-// is served with a name that covers another's host. A file does not show its
-// names, so without the note a renewal would look like a new claim.
+// is served with a name that covers another's host, or that its catch-all serves.
+// A file does not show its names, so without the note a renewal would look like
+// a new claim.
 const sharedNameNote = "# shared name "
 
 // certificateNames is what the certificates in a pool have claimed.
@@ -23,20 +24,10 @@ type certificateNames struct {
 	noted map[tenantHost]bool
 	// granted has the digests of the pairs that this plan has let in.
 	granted map[string]bool
-	// bearers has the namespaces that serve a certificate, or ask to.
-	bearers map[string]bool
 }
 
 func (p *planner) liveCertificateNames() certificateNames {
-	names := certificateNames{noted: map[tenantHost]bool{}, granted: map[string]bool{}, bearers: map[string]bool{}}
-	for _, u := range p.certificates.served {
-		names.bearers[u.owner.Namespace] = true
-	}
-	for _, o := range p.active {
-		if len(o.Certificates) > 0 {
-			names.bearers[o.Namespace] = true
-		}
-	}
+	names := certificateNames{noted: map[tenantHost]bool{}, granted: map[string]bool{}}
 	for _, f := range p.frontends {
 		for _, note := range p.liveNameNotes(f) {
 			names.noted[tenantHost{note.owner.Namespace, note.text}] = true
@@ -85,19 +76,12 @@ func (p *planner) certificateObstacle(o *owner, c model.Certificate, names certi
 			continue
 		}
 		for _, held := range p.hosts.overlapping(name) {
-			// A host with no certificate of its own loses nothing to a wildcard.
-			harmless := pattern.IsWildcard(name) && isPrecise(held) && !p.hasCertificate(held, names)
-			if !harmless && !p.hosts.admits(o, held) && !p.holderHasPair(held, c) {
+			if !p.spares(o, c, name, held) && !p.hosts.admits(o, held) && !p.holderHasPair(held, c) {
 				return held, true
 			}
 		}
 	}
 	return "", false
-}
-
-// hasCertificate reports whether a namespace that holds a host has a certificate.
-func (p *planner) hasCertificate(held string, names certificateNames) bool {
-	return slices.ContainsFunc(p.hosts.holders[held], func(o *owner) bool { return names.bearers[o.Namespace] })
 }
 
 func (p *planner) holderHasPair(held string, c model.Certificate) bool {
@@ -130,39 +114,98 @@ func (p *planner) noteSharedNames(f *frontend) {
 	for _, live := range p.liveNameNotes(f) {
 		o, name := live.owner, live.text
 		wanted[tenantHost{o.Namespace, name}] = true
-		isMember := slices.ContainsFunc(f.members, func(m member) bool { return m.owner == o })
-		staysWithMember := isMember && mayBear(o, name)
+		staysWithMember := f.hasMember(o) && mayBear(o, name)
 		if f.carriesOver(o) || staysWithMember {
 			note(o, name)
 		}
 	}
+	unrouted := p.leftToCatchAll(f)
 	for _, m := range f.members {
-		for _, name := range usableNames(m.owner) {
-			key := tenantHost{m.Namespace, name}
-			if noted[key] {
-				continue
-			}
-			isOthers := func(held string) bool { return !p.hosts.holds(m.Namespace, held) }
-			if wanted[key] || slices.ContainsFunc(p.hosts.overlapping(name), isOthers) {
-				note(m.owner, name)
+		for _, c := range m.Certificates {
+			for _, name := range usableNames(m.owner, c) {
+				key := tenantHost{m.Namespace, name}
+				isOthers := func(held string) bool {
+					return !p.hosts.holds(m.Namespace, held) && !p.outrankedAt(m.owner, c, name, held)
+				}
+				needed := wanted[key] || unrouted(key) || slices.ContainsFunc(p.hosts.overlapping(name), isOthers)
+				if needed && !noted[key] {
+					note(m.owner, name)
+				}
 			}
 		}
 	}
 }
 
-// usableNames returns the names in the certificates that an owner may serve.
-func usableNames(o *owner) (names []string) {
-	for _, c := range o.Certificates {
-		if c.Digest != "" {
-			names = append(names, o.CertificateNames[c.Secret.Name]...)
+// leftToCatchAll returns a test for a precise host that has no rule on a frontend,
+// on which its namespace has the default backend or a rule with no host.
+func (p *planner) leftToCatchAll(f *frontend) func(tenantHost) bool {
+	routed := map[string]bool{}
+	catchAll := map[string]bool{}
+	for _, r := range append(slices.Clip(f.LinkBackend.Map), edgelbclient.Rule{Backend: f.LinkBackend.DefaultBackend}) {
+		ref, _, ours := p.names.BackendOwner(r.Backend)
+		host, ok := hostOf(&r)
+		switch {
+		case !ours || !ok || model.IsFallback(r.Backend) || pattern.IsChallenge(r.PathReg):
+		case host == "":
+			catchAll[ref.Namespace] = true
+		default:
+			routed[host] = true
 		}
 	}
-	return names
+	return func(t tenantHost) bool {
+		return catchAll[t.namespace] && isPrecise(t.host) && !routed[t.host] && !routed[pattern.WildcardOver(t.host)]
+	}
+}
+
+// addCatchAllHolders gives a namespace the free hosts that it serves with a
+// certificate for them, and with the default backend or a rule with no host.
+func (p *planner) addCatchAllHolders() {
+	var held []line
+	for _, f := range p.frontends {
+		notes := p.liveNameNotes(f)
+		if len(notes) == 0 {
+			continue
+		}
+		hostless := newHostTable(nil)
+		p.addLiveHolders(hostless, []*frontend{f}, func(host string) bool { return host == "" })
+		for _, note := range notes {
+			o, name := note.owner, note.text
+			catchesAll := hostless.holds(o.Namespace, "") || f.keepsDefault(o.Namespace)
+			bears := o.treatment == kept || (f.hasMember(o) && mayBear(o, name))
+			if catchesAll && bears && isPrecise(name) && len(p.hosts.overlapping(name)) == 0 {
+				held = append(held, note)
+			}
+		}
+	}
+	for _, note := range held {
+		p.hosts.add(note.owner, note.text)
+		key := tenantHost{note.owner.Namespace, note.text}
+		p.hosts.shared[key] = append(p.hosts.shared[key], note.owner.ShareHosts...)
+	}
+}
+
+// keepsDefault reports whether a namespace has the live default, and goes on to.
+func (f *frontend) keepsDefault(namespace string) bool {
+	declares := func(m member) bool { return m.Namespace == namespace && m.declared() != "" }
+	return f.defaultNamespace() == namespace && (f.defaultLink.treatment() == kept || slices.ContainsFunc(f.members, declares))
+}
+
+func (f *frontend) hasMember(o *owner) bool {
+	return slices.ContainsFunc(f.members, func(m member) bool { return m.owner == o })
+}
+
+// usableNames returns the names in a certificate, if its owner may serve it.
+func usableNames(o *owner, c model.Certificate) []string {
+	if c.Digest == "" {
+		return nil
+	}
+	return o.CertificateNames[c.Secret.Name]
 }
 
 // mayBear reports whether a certificate that an owner serves may have a name. In
 // place of an unusable Secret it serves an earlier one, whose names are unknown.
 func mayBear(o *owner, name string) bool {
-	unusable := func(c model.Certificate) bool { return c.Digest == "" }
-	return slices.ContainsFunc(o.Certificates, unusable) || slices.Contains(usableNames(o), name)
+	return slices.ContainsFunc(o.Certificates, func(c model.Certificate) bool {
+		return c.Digest == "" || slices.Contains(usableNames(o, c), name)
+	})
 }

@@ -9,8 +9,10 @@ import (
 func TestCertificateWithAnotherNamespacesHostCanBeRenewed(t *testing.T) {
 	const challenge = "/.well-known/acme-challenge/token"
 	s := newRivalStage(t)
-	s.sync(pairFor("other", "1", "own.example", "h.test"), withTLS(rival("own.example / a").Default("a"), "tls"))
+	other := withTLS(rival("own.example / a"), "tls")
+	s.sync(pairFor("other", "1", "own.example", "h.test"), other)
 	s.sync(scene.Ingress("mine", "h.test /api a", "unnamed.test / a"))
+	s.sync(other.Default("a"))
 	solver := scene.Ingress("other/solver", "h.test ~"+challenge+" a")
 	s.sync(solver)
 	s.wantRoutes(80, "h.test"+challenge, "c:other:solver:a", "h.test/api", "mine:a")

@@ -133,6 +133,7 @@ func (p *planner) fence(f *frontend, ours []*rule, defaultLink link) []*rule {
 		}
 	}
 	slices.SortStableFunc(ours, func(a, b *rule) int { return a.rank.compare(b.rank) })
+	shareFallback(ours)
 	return ours
 }
 

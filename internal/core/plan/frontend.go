@@ -105,8 +105,9 @@ func (p *planner) readLive() {
 		if ref, ours := p.names.FrontendOwner(live.Name); ours {
 			f.creator = p.owner(ref)
 		}
-		f.rules = make([]rule, len(live.LinkBackend.Map))
-		for i, r := range live.LinkBackend.Map {
+		rules := unpackFences(p.names, live.LinkBackend.Map)
+		f.rules = make([]rule, len(rules))
+		for i, r := range rules {
 			f.rules[i] = rule{Rule: r, link: p.link(f, r.Backend, looksGenerated(&r))}
 		}
 		// A default backend does not show whether it was generated, so its

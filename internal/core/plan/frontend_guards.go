@@ -161,22 +161,29 @@ const (
 	maxHostBytes = 2000
 )
 
-// hostTests packs sorted hosts into a few tests of the Host header. A test ends
-// at a host that its checksum picks, so a new host changes one line, not all
-// that follow.
+// hostTests packs sorted hosts into a few tests of the Host header.
 func hostTests(hosts []string) (tests []string) {
+	for _, group := range hostGroups(hosts) {
+		tests = append(tests, patternTest(hostHeader, pattern.HostSpellings(group...)))
+	}
+	return tests
+}
+
+// hostGroups cuts hosts into groups for one pattern each. A group ends at a host
+// that its checksum picks, so a new host changes one group, not all that follow.
+func hostGroups(hosts []string) (groups [][]string) {
 	start := 0
 	size := 0
 	for i, host := range hosts {
 		size += len(host)
 		picked := crc32.ChecksumIEEE([]byte(host))%hostsPerTest == 0
 		if picked || size > maxHostBytes || i == len(hosts)-1 {
-			tests = append(tests, patternTest(hostHeader, pattern.HostSpellings(hosts[start:i+1]...)))
+			groups = append(groups, hosts[start:i+1])
 			start = i + 1
 			size = 0
 		}
 	}
-	return tests
+	return groups
 }
 
 const hostHeader = "req.hdr(host)"

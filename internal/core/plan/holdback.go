@@ -14,6 +14,9 @@ import (
 type Holdback struct {
 	// Owners keep their live entries.
 	Owners map[events.Ref]bool
+	// Guards are owners whose backends gain no lines for restricted siblings, but
+	// for those that a change which goes through calls for.
+	Guards map[events.Ref]bool
 	// Ports are the owners that are followed only on the ports that they have.
 	Ports map[events.Ref]bool
 	// Launch says that the pool keeps its secrets, CPUs and memory, and the ports
@@ -25,7 +28,7 @@ type Holdback struct {
 var errUploadWaits = errors.New("it waits for the pool's next relaunch")
 
 // Hold is like Make, less what is held back. It never deletes the pool, and
-// adds no guard lines but those for the changes that it lets through.
+// guards no frontend but for the changes that it lets through.
 func Hold(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, h Holdback) Plan {
 	trial := Trial{Through: make(map[events.Ref]bool, len(desired.Owners)), holdback: &h}
 	for i := range desired.Owners {
@@ -93,6 +96,26 @@ func Growth(names model.Names, before, after *edgelbclient.Pool) map[events.Ref]
 	}
 	for ref, s := range sharesOf(names, after) {
 		growth[ref] += s.size()
+	}
+	return growth
+}
+
+// GuardGrowth is like Growth, for the lines that each owner's backends gain for
+// restricted siblings. Lines that go do not count against them.
+func GuardGrowth(names model.Names, before, after *edgelbclient.Pool) map[events.Ref]int {
+	had := make(map[string][]string, len(before.HAProxy.Backends))
+	for i := range before.HAProxy.Backends {
+		had[before.HAProxy.Backends[i].Name] = before.HAProxy.Backends[i].MiscStrs
+	}
+	growth := map[events.Ref]int{}
+	for i := range after.HAProxy.Backends {
+		b := &after.HAProxy.Backends[i]
+		ref, _, ours := names.BackendOwner(b.Name)
+		for _, line := range siblingLinesIn(b) {
+			if ours && !slices.Contains(had[b.Name], line) {
+				growth[cloneRef(ref)] += len(line)
+			}
+		}
 	}
 	return growth
 }

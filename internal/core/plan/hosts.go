@@ -99,6 +99,8 @@ func (p *planner) settleHosts() {
 	shared := p.sharedHosts()
 	p.hosts = newHostTable(shared)
 	p.addLiveHolders(p.hosts, p.frontends, func(host string) bool { return host != "" })
+	p.addCatchAllHolders()
+	p.secured = p.securedHosts()
 	p.liveHosts = make(map[string]bool, len(p.hosts.holders))
 	for host := range p.hosts.holders {
 		p.liveHosts[host] = true
@@ -115,6 +117,7 @@ func (p *planner) settleHosts() {
 			p.grantCertificates(o, names)
 		}
 	}
+	p.reportHiddenCertificates()
 	for _, f := range p.frontends {
 		p.grantHostless(f, newHostTable(shared))
 	}

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/pattern"
+	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/internal/sandbox/seeded"
 )
@@ -316,4 +318,116 @@ func TestFenceStaysAheadOfHostlessRulesAmongAnotherClustersRules(t *testing.T) {
 		t.Errorf("the rule with no host is not behind the fence: %v", rules)
 	}
 	s.wantStable()
+}
+
+func TestGuarantee11ACertificateHoldsTheHostsOfACatchAll(t *testing.T) {
+	for name, catchAll := range map[string]scene.Object{"default": scene.Ingress("mine").Default("a"), "no host": scene.Ingress("mine", "- / a")} {
+		t.Run(name, func(t *testing.T) {
+			s := newTLSStage(t)
+			mine, pair := withTLS(catchAll, "tls"), pairFor("ns", "1", "h.test", "*.w.test")
+			claim := withTLS(rival("h.test /pay a", "x.w.test / a"), "")
+			s.sync(pair, mine)
+			s.sync(scene.NodePort("other/a", 30011), claim)
+			s.wantRoutes(443, "h.test/pay", "mine:a", "x.w.test/", toRival)
+			s.wantProblems(claim, "HostConflict")
+			s.wantStable()
+
+			s.sync(pairFor("other", "2", "h.test"), withTLS(rival("x.w.test / a"), "tls"))
+			s.wantPairs("1")
+			s.sync(claim, pairFor("ns", "3", "h.test", "*.w.test"))
+			s.remove(pair)
+			s.wantRoutes(443, "h.test/pay", "mine:a")
+
+			s.sync(pair, mine.Annotate(annotation.ShareHostsKey, "other"))
+			s.wantRoutes(443, "h.test/pay", toRival)
+			s.wantNoWrite(s.sync(mine))
+			s.wantStable()
+		})
+	}
+}
+
+func withRSA(pair scene.Object) scene.Object {
+	pair.Secret.KeyType = events.RSA
+	return pair
+}
+
+func withECDSA(pair scene.Object) scene.Object {
+	pair.Secret.KeyType = events.ECDSA
+	return pair
+}
+
+func TestAWildcardCertificateIsServedWhereItTakesNothing(t *testing.T) {
+	type keyed func(scene.Object) scene.Object
+	for name, tt := range map[string]struct {
+		theirs, mine keyed
+		myName, want string
+	}{
+		"RSA beside RSA":        {withRSA, withRSA, "h.test", "mine wild"},
+		"RSA beside ECDSA":      {withRSA, withECDSA, "h.test", "mine wild"},
+		"ECDSA beside ECDSA":    {withECDSA, withECDSA, "h.test", "mine wild"},
+		"ECDSA beside RSA":      {withECDSA, withRSA, "h.test", "mine"},
+		"beside a wildcard":     {withRSA, withRSA, "*.test", "mine"},
+		"beside a host in HTTP": {withECDSA, withRSA, "", "mine wild"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newRivalStage(t)
+			mine := withTLS(scene.Ingress("secure", "h.example / a"), "tls")
+			if tt.myName != "" {
+				mine = withTLS(scene.Ingress("secure", "h.test / a"), "tls")
+			}
+			s.sync(tt.mine(pairFor("ns", "mine", tt.myName)), mine, scene.Ingress("plain", "h.test /plain a"))
+			s.sync(tt.theirs(pairFor("other", "wild", "*.test")), withTLS(rival("o.test / a"), "tls"))
+			s.wantPairs(tt.want)
+			s.wantStable()
+		})
+	}
+}
+
+func TestAWildcardCertificateIsNotRenewedWithAKeyThatOutranksANeighbours(t *testing.T) {
+	s := newRivalStage(t)
+	s.sync(withRSA(pairFor("ns", "mine", "h.test")), withTLS(scene.Ingress("mine", "h.test / a"), "tls"))
+	s.sync(withRSA(pairFor("other", "1", "*.test")), withTLS(rival("o.test / a"), "tls"))
+	s.sync(withRSA(pairFor("other", "2", "*.test")))
+	s.wantPairs("mine 2")
+	s.wantNoWrite(s.sync(withECDSA(pairFor("other", "3", "*.test"))))
+}
+
+func TestACertificateThatAnOlderWildcardHidesIsReported(t *testing.T) {
+	s := newRivalStage(t)
+	mine := withTLS(scene.Ingress("mine", "h.test / a"), "tls")
+	s.sync(withECDSA(pairFor("other", "1", "*.test")), withTLS(rival("o.test / a"), "tls"))
+	s.sync(withRSA(pairFor("ns", "mine", "h.test")), mine)
+	s.wantProblems(mine, "SecretReflectionError")
+	s.sync(withECDSA(pairFor("other", "2", "*.test")), withECDSA(pairFor("ns", "new", "h.test")))
+	s.wantPairs("2 new")
+	s.wantProblems(mine)
+}
+
+func TestManyFencesShareARuleAndABackend(t *testing.T) {
+	s := newRivalStage(t)
+	s.sync(rival().Default("a"))
+	site := func(i int) scene.Object {
+		return scene.Ingress(fmt.Sprint("site", i), fmt.Sprintf("h%d.test /api a", i))
+	}
+	s.sync(scene.Ingress("wild", "*.w.test /api a"))
+	for i := range 34 {
+		s.sync(site(i))
+	}
+	if n := len(s.Frontend(80).LinkBackend.Map); n > 38 {
+		t.Errorf("35 hosts have %d rules", n)
+	}
+	s.wantFenced("h0.test/", "h33.test/", "x.w.test/")
+	s.wantRoutes(80, "h1.test/api", "site1:a", "h34.test/", toRival)
+	s.wantStable()
+
+	before := s.Pool("web")
+	s.sync(site(34))
+	if touched := plan.Touched(s.Desired("web"), before, s.Pool("web")); !slices.Equal(touched, []events.Ref{site(34).Ref}) {
+		t.Errorf("one more host touches %v", touched)
+	}
+	for i := range 34 {
+		s.remove(site(i))
+		s.wantFenced("h34.test/")
+		s.wantRoutes(80, fmt.Sprintf("h%d.test/", i), toRival)
+	}
 }

@@ -163,6 +163,8 @@ type planner struct {
 	liveHosts map[string]bool
 	// sharedNames are the names of certificates that have a note in the live pool.
 	sharedNames map[tenantHost]bool
+	// secured is what bears on wildcard certificates. It is as empty as hosts.
+	secured securedHosts
 	// liveSettings are what the live pool says that owners have set in it.
 	liveSettings []setting
 	// unforwarded has the backends that must correct X-Forwarded-Proto

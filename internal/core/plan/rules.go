@@ -39,7 +39,7 @@ func (p *planner) route(f *frontend) {
 	f.LinkBackend.Map = make([]edgelbclient.Rule, 0, len(ours)+len(others))
 	slices.SortStableFunc(ours, func(a, b *rule) int { return a.slot - b.slot })
 	next := 0
-	for _, r := range ours {
+	for _, r := range packFences(ours) {
 		for ; next < r.slot; next++ {
 			f.LinkBackend.Map = append(f.LinkBackend.Map, others[next].Rule)
 		}

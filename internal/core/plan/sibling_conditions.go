@@ -13,11 +13,13 @@ import (
 // all pools share 1 MiB.
 const maxConditionBytes = 32 << 10
 
+// absoluteURI tests for a request line such as "GET http://host/path". A server
+// goes by that host, while HAProxy 1.8 and 2.0 let it differ from the Host.
+const absoluteURI = "{ url -i -m reg ^[^/*] }"
+
 // siblingConditions returns HAProxy's conditions for the requests of a restriction
-// that a backend with the open routes could get. If they grow too long, they are
-// for the whole of its hosts.
-func (p *planner) siblingConditions(r restriction, open []routeKey, sharesPort bool) (conditions []string) {
-	var byHost []string
+// that a backend with the open routes could get, and those for the whole of its hosts.
+func (p *planner) siblingConditions(r restriction, open []routeKey, sharesPort bool) (conditions, byHost []string) {
 	for _, closed := range r.routes {
 		hosts, paths, guarded := p.exceptions(closed, open, r.published && sharesPort)
 		if !guarded {
@@ -27,17 +29,14 @@ func (p *planner) siblingConditions(r restriction, open []routeKey, sharesPort b
 			if !slices.Contains(byHost, host) {
 				byHost = append(byHost, host)
 			}
-			for _, path := range pathConditions(closed.pattern, paths) {
+			for _, path := range pathConditions(closed.pattern, paths, r.suspect) {
 				if condition := strings.TrimSpace(host + " " + path); !slices.Contains(conditions, condition) {
 					conditions = append(conditions, condition)
 				}
 			}
 		}
 	}
-	if length(conditions) > maxConditionBytes {
-		return byHost
-	}
-	return conditions
+	return conditions, byHost
 }
 
 // exceptions returns the whole hosts and the paths that open routes take out of a
@@ -121,7 +120,8 @@ func hostConditions(host string, open []routeKey, except []string) []string {
 }
 
 // pathConditions returns the ways in which a request can be for a pattern's paths.
-func pathConditions(closed string, except []string) []string {
+// A suspect regular expression is told only by the text that it requires.
+func pathConditions(closed string, except []string, suspect bool) []string {
 	var conditions []string
 	switch typ, path, _, _ := pattern.ParsePath(closed); {
 	case closed == "" || closed == pattern.AnyPath:
@@ -132,8 +132,14 @@ func pathConditions(closed string, except []string) []string {
 	case typ == events.Exact || typ == events.Prefix:
 		conditions = []string{patternTest("path", pattern.Spellings(typ, path))}
 	default:
-		below := pattern.Spellings(events.ImplementationSpecific, pattern.Stem(closed))
-		conditions = []string{patternTest("path", closed), patternTest("path", below) + " " + patternTest("path", pattern.Respelt)}
+		near := patternTest("path", pattern.Spellings(events.ImplementationSpecific, pattern.Stem(closed)))
+		if words := pattern.WordSpellings(closed); words != "" {
+			near += " " + patternTest("path", words)
+		}
+		conditions = []string{near}
+		if !suspect {
+			conditions = []string{patternTest("path", closed), near + " " + patternTest("path", pattern.Respelt)}
+		}
 	}
 	if len(except) > 0 {
 		for i := range conditions {

@@ -15,8 +15,8 @@ import (
 // A restricted /admin is often an Ingress of its own, beside an open sibling for
 // / with the same Service. Whatever request for /admin misses the first one's
 // rule would reach the Service through the second: by another spelling, on
-// another port, or because the first is not published. So the sibling's backend
-// turns those requests away itself.
+// another port, in another pool, or because the first is not published. So the
+// sibling's backend turns those requests away itself.
 
 // restriction is what one Ingress keeps from others at one Service.
 type restriction struct {
@@ -26,6 +26,9 @@ type restriction struct {
 	routes  []routeKey
 	// published is false for routes that are asked for, but are not in the pool.
 	published bool
+	// suspect says that its regular expressions may stop or stall HAProxy, and so
+	// must not get into a line.
+	suspect bool
 }
 
 // guardSiblings rewrites the lines that our backends have for their siblings.
@@ -42,8 +45,10 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 		restrictions = p.restrictions(next, routes)
 	}
 	var touched []events.Ref
+	var liveRoutes map[string][]routeKey
 	if p.holdback != nil && len(restrictions) > 0 {
 		touched = Touched(p.desired, p.live, next)
+		liveRoutes = routesByBackend(p.live)
 	}
 	for i := range next.HAProxy.Backends {
 		b := &next.HAProxy.Backends[i]
@@ -54,45 +59,81 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 		var lines []string
 		for _, service := range append(p.servicesOf(b), anyService(ref)) {
 			for _, r := range restrictions[service] {
-				sameClients := len(r.sources) > 0 && slices.Equal(r.sources, p.names.SourcesIn(b.MiscStrs))
-				if r.owner == ref || sameClients {
-					continue
-				}
 				sharesPort := slices.ContainsFunc(ports[ref], func(port int) bool { return slices.Contains(ports[r.owner], port) })
-				conditions := p.siblingConditions(r, routes[b.Name], sharesPort)
-				if len(conditions) == 0 {
-					continue
-				}
-				for _, text := range r.sources.SiblingLines(len(lines), conditions) {
-					lines = append(lines, p.names.Line(r.owner, text))
-				}
+				lines = append(lines, p.siblingLines(b, r, routes[b.Name], sharesPort)...)
 			}
 		}
-		if p.holdback != nil && !slices.Contains(touched, ref) {
+		isNew := func(key routeKey) bool { return !slices.Contains(liveRoutes[b.Name], key) }
+		if p.holdsGuards(ref) && !slices.ContainsFunc(routes[b.Name], isNew) {
 			lines = p.heldSiblingLines(b.Name, lines, touched)
 		}
 		if len(lines) > 0 || slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) {
+			slices.SortStableFunc(lines, func(a, b string) int { return p.lineOwner(a).Compare(p.lineOwner(b)) })
 			b.MiscStrs = slices.Concat(lines, withoutSiblingLines(b).MiscStrs)
 		}
 	}
 }
 
-// heldSiblingLines returns a backend's live lines in place of the wanted ones, if
-// those take more room and are for no touched owner.
-func (p *planner) heldSiblingLines(backend string, wanted []string, touched []events.Ref) []string {
-	b := p.liveBackends[backend]
-	if b == nil {
-		return wanted
+// siblingLines returns what a backend with the open routes needs for a restriction.
+func (p *planner) siblingLines(b *edgelbclient.Backend, r restriction, open []routeKey, sharesPort bool) (lines []string) {
+	ref, _, _ := p.names.BackendOwner(b.Name)
+	sameClients := len(r.sources) > 0 && slices.Equal(r.sources, p.names.SourcesIn(b.MiscStrs))
+	if r.owner == ref || sameClients {
+		return nil
 	}
-	live := slices.DeleteFunc(slices.Clone(b.MiscStrs), func(line string) bool { return !model.IsSiblingLine(line) })
-	isTouched := func(line string) bool {
-		ref, _, _ := p.names.LineOwner(line)
-		return slices.Contains(touched, ref)
+	conditions, byHost := p.siblingConditions(r, open, sharesPort)
+	if len(conditions) == 0 {
+		return nil
 	}
-	if length(wanted) <= length(live) || slices.ContainsFunc(slices.Concat(live, wanted), isTouched) {
-		return wanted
+	if length(conditions) > maxConditionBytes {
+		conditions = byHost
+		p.report(ref, model.PathWarning, "%s restricts too many paths of the same Service to guard each, so in pool %q its restriction "+
+			"applies to the whole of its hosts; give it fewer, shorter prefixes, or a Service of its own", r.owner, p.desired.Name)
 	}
-	return live
+	if !slices.Contains(conditions, "") {
+		conditions = append(conditions, absoluteURI)
+	}
+	for _, text := range r.sources.SiblingLines(conditions) {
+		lines = append(lines, p.names.Line(r.owner, text))
+	}
+	return lines
+}
+
+// holdsGuards reports whether an owner's backends wait for room for more lines. They
+// all do while a rollback does.
+func (p *planner) holdsGuards(ref events.Ref) bool {
+	return p.holdback != nil && (p.holdback.Guards[ref] || p.desired.Pin != nil)
+}
+
+func (p *planner) lineOwner(line string) events.Ref {
+	ref, _, _ := p.names.LineOwner(line)
+	return ref
+}
+
+// heldSiblingLines gives each untouched owner its live lines in a backend, where
+// the wanted ones take more room.
+func (p *planner) heldSiblingLines(backend string, wanted []string, touched []events.Ref) (lines []string) {
+	live := map[events.Ref][]string{}
+	if b := p.liveBackends[backend]; b != nil {
+		for _, line := range siblingLinesIn(b) {
+			live[p.lineOwner(line)] = append(live[p.lineOwner(line)], line)
+		}
+	}
+	next := map[events.Ref][]string{}
+	for _, line := range wanted {
+		next[p.lineOwner(line)] = append(next[p.lineOwner(line)], line)
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(next), events.Ref.Compare) {
+		if length(next[ref]) > length(live[ref]) && !slices.Contains(touched, ref) {
+			next[ref] = live[ref]
+		}
+		lines = append(lines, next[ref]...)
+	}
+	return lines
+}
+
+func siblingLinesIn(b *edgelbclient.Backend) []string {
+	return slices.DeleteFunc(slices.Clone(b.MiscStrs), func(line string) bool { return !model.IsSiblingLine(line) })
 }
 
 // withoutSiblingLines returns a backend with only what its own owner asks for.
@@ -112,7 +153,7 @@ func asksForRestriction(o model.Owner) bool {
 
 func (p *planner) mayRestrict(next *edgelbclient.Pool) bool {
 	hasRanges := func(b edgelbclient.Backend) bool { return slices.ContainsFunc(b.MiscStrs, p.isSourceLine) }
-	return slices.ContainsFunc(p.desired.Owners, asksForRestriction) || slices.ContainsFunc(next.HAProxy.Backends, hasRanges)
+	return len(p.desired.Elsewhere) > 0 || slices.ContainsFunc(p.desired.Owners, asksForRestriction) || slices.ContainsFunc(next.HAProxy.Backends, hasRanges)
 }
 
 // routesByBackend returns the routes to each backend, in order. A frontend's
@@ -206,34 +247,40 @@ func (p *planner) restrictions(next *edgelbclient.Pool, routes map[string][]rout
 			services = []events.Ref{anyService(ref)}
 		}
 		for _, service := range services {
-			all[service] = append(all[service], restriction{ref, sources, routes[b.Name], true})
+			all[service] = append(all[service], restriction{owner: ref, sources: sources, routes: routes[b.Name], published: true})
 		}
 	}
 	for i := range p.desired.Owners {
 		o := &p.desired.Owners[i]
-		// What Edge-LB or HAProxy may have refused must not come back in these lines.
 		planned := p.owner(o.Ref)
-		inDoubt := o.Tainted || (o.State == model.Active && !planned.enforces()) || planned.recording != nil
-		if o.Kind != events.KindIngress || inDoubt || !asksForRestriction(*o) {
-			continue
-		}
-		sources := o.Sources
-		if len(o.Guards) > 0 {
-			sources = nil
-		}
-		missing := unpublishedRoutes(o, routes)
-		for _, backend := range slices.Sorted(maps.Keys(missing)) {
-			_, service, _ := p.names.BackendOwner(backend)
-			if missesService(o, backend) {
-				service = anyService(o.Ref)
-			}
-			all[service] = append(all[service], restriction{o.Ref, sources, sortedRoutes(missing[backend]), false})
-		}
+		heldBack := o.State == model.Active && !planned.enforces()
+		p.addUnpublished(all, o, routes, heldBack || planned.recording != nil)
 	}
-	for _, list := range all {
-		slices.SortStableFunc(list, func(a, b restriction) int { return a.owner.Compare(b.owner) })
+	for i := range p.desired.Elsewhere {
+		p.addUnpublished(all, &p.desired.Elsewhere[i], nil, false)
 	}
 	return all
+}
+
+// addUnpublished adds the restrictions of an owner's routes that the pool lacks.
+func (p *planner) addUnpublished(all map[events.Ref][]restriction, o *model.Owner, published map[string][]routeKey, suspect bool) {
+	if o.Kind != events.KindIngress || !asksForRestriction(*o) {
+		return
+	}
+	backtracks := slices.ContainsFunc(o.Routes, func(r model.Route) bool { return r.Backtracks != "" })
+	r := restriction{owner: o.Ref, suspect: suspect || o.Tainted || backtracks}
+	if len(o.Guards) == 0 {
+		r.sources = o.Sources
+	}
+	missing := unpublishedRoutes(o, published)
+	for _, backend := range slices.Sorted(maps.Keys(missing)) {
+		service := anyService(o.Ref)
+		if !missesService(o, backend) {
+			_, service, _ = p.names.BackendOwner(backend)
+		}
+		r.routes = sortedRoutes(missing[backend])
+		all[service] = append(all[service], r)
+	}
 }
 
 // unpublishedRoutes returns, by backend, an owner's routes that the pool lacks.

@@ -187,6 +187,9 @@ func TestAHugeRestrictionIsGuardedByHost(t *testing.T) {
 	}
 	s.Sync()
 	s.wantAdmitted("h0.test/0"+strings.Repeat("x", 95), nobody, "h1.test/", everyone, "else.test/p0", everyone)
+	if _, text := s.Problems(scene.Ingress("open0")); !strings.Contains(text, "the whole of its hosts") {
+		t.Errorf("the sibling is told only %q", text)
+	}
 }
 
 func TestAHoldAddsOnlyTheGuardsOfWhatItLetsThrough(t *testing.T) {
@@ -202,8 +205,9 @@ func TestAHoldAddsOnlyTheGuardsOfWhatItLetsThrough(t *testing.T) {
 			})
 		}
 	})
+	held := map[events.Ref]bool{open.Ref: true}
 	hold := func() plan.Plan {
-		return plan.Hold(s.Desired("web"), s.Pool("web"), nil, plan.Holdback{Owners: map[events.Ref]bool{open.Ref: true}})
+		return plan.Hold(s.Desired("web"), s.Pool("web"), nil, plan.Holdback{Owners: held, Guards: held})
 	}
 	s.Apply(admin.Annotate(annotation.SourceRangesKey, "10.0.0/8"))
 	if action := hold().Action; action != "" {
@@ -211,7 +215,6 @@ func TestAHoldAddsOnlyTheGuardsOfWhatItLetsThrough(t *testing.T) {
 	}
 
 	s.Apply(admin)
-	isGuarded := func(b edgelbclient.Backend) bool { return slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) }
 	if !slices.ContainsFunc(hold().Next.HAProxy.Backends, isGuarded) {
 		t.Error("a restriction is published without its sibling's guard")
 	}
@@ -229,6 +232,84 @@ func TestAClosedPatternLetsNeededEscapesPass(t *testing.T) {
 	s.sync(restrictedIngress("admin", "h.test ~/[a-z]+/admin a"), scene.Ingress("open", "h.test / a"))
 	s.wantAdmitted("h.test/users/bob%40x.com", everyone, "h.test/tags/a%2Cb", everyone)
 	for _, path := range []string{"/x/%61dmin", "/%7A/admin", "/x%2Fadmin", "/x%5cadmin", "/x/%2561dmin"} {
+		s.wantAdmitted("h.test"+path, office)
+	}
+}
+
+func TestGuarantee12ASiblingInAnotherPoolLetsNoOutsiderIn(t *testing.T) {
+	s := newStage(t)
+	admin := restrictedIngress("admin", "h.test /admin a", "both.test / a")
+	s.sync(scene.Ingress("open", "h.test / a", "both.test / a"))
+	for _, step := range []struct {
+		admin scene.Object
+		want  string
+	}{
+		{admin, office},
+		{admin.Annotate(annotation.SourceRangesKey, "10.0.0/8"), nobody},
+		{scene.Ingress("admin", "h.test /admin a"), everyone},
+		{admin, office},
+	} {
+		s.State.TakeChanges()
+		s.Apply(step.admin.Config("name: inside"))
+		if woken := s.State.TakeChanges().Pools; !slices.Contains(woken, "web") {
+			t.Errorf("only the pools %q are woken", woken)
+		}
+		s.Sync()
+		s.wantAdmitted("h.test/admin", step.want, "h.test/", everyone, "both.test/", everyone)
+	}
+	s.wantStable()
+	s.remove(admin)
+	s.wantAdmitted("h.test/admin", everyone)
+}
+
+func TestGuarantee12ATaintedIngressIsGuardedWithoutItsPatterns(t *testing.T) {
+	s := newStage(t)
+	admin := restrictedIngress("admin", "h.test /admin a", "h.test ~/v[0-9]+/keys a")
+	s.sync(scene.Ingress("open", "h.test / a"))
+	s.Apply(admin)
+	taint := events.Taint{Version: s.State.OwnerVersion(admin.Ref), Reason: "refused"}
+	s.Record(events.Event{Type: events.OwnerTainted, Pool: "web", Object: &events.Object{Ref: admin.Ref}, Taint: &taint})
+	s.Sync()
+	s.wantAdmitted("h.test/admin", office, "h.test/v1/keys", office, "h.test/v1/items", everyone)
+	if text := s.Text("web"); strings.Contains(text, "/keys") {
+		t.Errorf("what may have been refused is back: %s", text)
+	}
+}
+
+func TestAPatternThatCanStallHAProxyGetsIntoNoGuard(t *testing.T) {
+	s := newStage(t)
+	settings := scene.Settings
+	settings.RefuseBacktracking = true
+	s.Record(events.Event{Type: events.SettingsChanged, Settings: &settings})
+	s.sync(scene.Ingress("open", "h.test / a"), restrictedIngress("admin", "h.test ~/([a-z]+-?)+/keys a").Paused())
+	s.wantAdmitted("h.test/x/keys", office, "h.test/x/items", everyone)
+	if text := s.Text("web"); strings.Contains(text, "/keys") {
+		t.Errorf("the pattern is in the pool: %s", text)
+	}
+}
+
+func TestGuarantee12AWaitingIngressIsGuarded(t *testing.T) {
+	s := newStage(t)
+	admin := restrictedIngress("admin", "h.test /admin a")
+	s.sync(scene.Ingress("open", "h.test / a"))
+	s.Apply(admin)
+	held := plan.Hold(s.Desired("web"), s.Pool("web"), nil, plan.Holdback{Owners: map[events.Ref]bool{admin.Ref: true}})
+	if !slices.ContainsFunc(held.Next.HAProxy.Backends, isGuarded) {
+		t.Error("its sibling serves its path to everyone")
+	}
+}
+
+func isGuarded(b edgelbclient.Backend) bool {
+	return slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine)
+}
+
+func TestOddSpellingsOfOpenPathsPassAClosedPattern(t *testing.T) {
+	s := newStage(t)
+	s.sync(restrictedIngress("admin", "h.test ~/[a-z]+/admin a", "h.test ~/(ops|staff)/[0-9]+ a"), scene.Ingress("open", "h.test / a"))
+	for _, path := range []string{"/cart;jsessionid=1", "/img//a.png", "/projects/a%2Fb", "/%7Euser"} {
+		s.wantAdmitted("h.test"+path, everyone)
+	}
+	for _, path := range []string{"/x;y/admin", "/x//admin", "/x/admin;y", "//ops/1", "/st%61ff/1", "/x/%25%36%31dmin"} {
 		s.wantAdmitted("h.test"+path, office)
 	}
 }

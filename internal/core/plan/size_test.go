@@ -72,3 +72,19 @@ func TestChangeCallsForAPlanOfItsOwnPoolAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestFifteenHundredIngressesFitEdgeLB(t *testing.T) {
+	s := newTLSStage(t)
+	// Another namespace's default backend gives every host a fence on both ports.
+	rest := withTLS(scene.Ingress("rest").Default("a"), "tls")
+	s.sync(keyPair("tls", "1"), rest)
+	for i := range 1500 {
+		service := fmt.Sprint("app-", i)
+		name := fmt.Sprintf("team-%d/%s", i%100, service)
+		s.Apply(scene.NodePort(name, 30010+i), scene.Ingress(name, service+".example.com /api "+service))
+	}
+	s.Sync() // the stand-in refuses more than 1 MiB
+	t.Logf("they take %d bytes", len(s.Text("web")))
+	s.wantRoutes(80, "app-7.example.com/api", "c:team-7:app-7:app-7")
+	s.wantFenced("app-7.example.com/")
+}

@@ -87,7 +87,7 @@ func sharesOf(names model.Names, pool *edgelbclient.Pool) map[events.Ref]*share 
 	for i := range pool.HAProxy.Frontends {
 		f := &pool.HAProxy.Frontends[i]
 		add := func(r *edgelbclient.Rule) {
-			if ref, _, ours := names.BackendOwner(r.Backend); ours {
+			if ref, _, ours := names.BackendOwner(r.Backend); ours && !isPackedFence(r) {
 				of(ref).entries = append(of(ref).entries, entry{f.Port(), ruleText(r)})
 			}
 		}

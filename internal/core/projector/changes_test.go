@@ -22,7 +22,7 @@ func TestEveryChangeToADesiredPoolIsAnnounced(t *testing.T) {
 			for _, name := range s.Pools() {
 				var now string
 				if desired := s.Desired(name); len(desired.Owners) > 0 {
-					text, _ := json.Marshal(desired)
+					text, _ := json.Marshal([]any{desired, desired.Elsewhere})
 					now = string(text)
 				}
 				if now != known[name] && !slices.Contains(announced, name) {

@@ -37,6 +37,7 @@ func (s *State) Desired(name string) *model.Pool {
 			desired.ServedUnseen = append(desired.ServedUnseen, o.Ref)
 		}
 	}
+	desired.Elsewhere = s.restrictedElsewhere(desired.Owners)
 
 	if p := s.pools[name]; p != nil {
 		desired.NodePorts = make(map[int]events.Ref, len(p.nodePorts))

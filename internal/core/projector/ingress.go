@@ -238,8 +238,10 @@ func (t *ingressTranslator) certificate(name string) {
 		c.Digest, c.NotAfter = obj.Secret.Digest, obj.Secret.NotAfter
 		if t.CertificateNames == nil {
 			t.CertificateNames = map[string][]string{}
+			t.KeyTypes = map[string]events.KeyType{}
 		}
 		t.CertificateNames[name] = policy.HostNames(obj.Secret)
+		t.KeyTypes[name] = obj.Secret.KeyType
 	}
 	if fault != "" {
 		t.warn(model.SecretReflectionError, "Secret %q cannot be served: %s; a certificate that is being served stays", model.Clip(name), fault)

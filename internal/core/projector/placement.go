@@ -52,6 +52,7 @@ func (s *State) assign(o *owner, target string) {
 			s.moving.add(o.Ref)
 		}
 	}
+	s.indexRestriction(o)
 	s.changedOwners.add(o.Ref)
 }
 

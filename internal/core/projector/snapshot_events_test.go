@@ -73,6 +73,9 @@ func (g *eventSource) next() *events.Event {
 
 	o := e.Object
 	o.Annotations = map[string]string{annotation.ConfigKey: pickOne(g.Rand, "name: web", "name: web", "name: other", "{", "")}
+	if e.Seq%3 == 0 {
+		o.Annotations[annotation.SourceRangesKey] = "10.0.0.0/8"
+	}
 	o.Terminating = g.IntN(8) == 0
 	if g.IntN(4) == 0 {
 		e.Live.Document = nil

@@ -22,7 +22,7 @@ import (
 // notFacts are the fields that a snapshot need not bring back.
 var notFacts = []string{
 	"State.changedPools", "State.changedOwners", "State.checkedPools", "State.quotas", "State.parsed", "State.worklist", "owner.translation",
-	"hostIndex.due", "hostIndex.changed",
+	"State.changedGuards", "hostIndex.due", "hostIndex.changed",
 	// No made-up pin has entries. TestARollbackGetsItsTwinBack restores these.
 	"State.pinnedTo", "pool.pinned",
 }

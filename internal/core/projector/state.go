@@ -29,6 +29,7 @@ type State struct {
 	sentTo               nameIndex[int]                // node port to the pools that send to it
 	companionsAndParents index[string, events.Ref]     // namespace to companions and the objects that can have some
 	pinnedTo             index[events.Ref, pinnedPort] // Service to the ports of it that pins send to
+	restricted           index[string, events.Ref]     // namespace to its Ingresses that ask for a guard
 	moving               set[events.Ref]
 	hosts                hostIndex
 	quotas               quotas
@@ -38,6 +39,8 @@ type State struct {
 
 	changedPools  set[string]
 	changedOwners set[events.Ref]
+	// changedGuards has the namespaces in which a restricted Ingress has changed.
+	changedGuards set[string]
 	// checkedPools has the pools whose rollout has been checked since the last
 	// TakeChanges, each with its last good version before that.
 	checkedPools map[string]events.Seq
@@ -81,6 +84,8 @@ func New() *State {
 		poolsOf:              nameIndex[events.Ref]{},
 		sentTo:               nameIndex[int]{},
 		companionsAndParents: index[string, events.Ref]{},
+		restricted:           index[string, events.Ref]{},
+		changedGuards:        set[string]{},
 		moving:               set[events.Ref]{},
 		hosts:                hostIndex{fixed: refIndex[hostKey]{}, automatic: refIndex[hostKey]{}, due: set[events.Ref]{}, changed: set[hostKey]{}},
 		changedPools:         set[string]{},
@@ -167,6 +172,7 @@ type Changes struct {
 func (s *State) TakeChanges() Changes {
 	s.reviewQuotas()
 	s.markRolloutChanges()
+	s.markGuardChanges()
 	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
 	s.changedPools = set[string]{}
 	s.changedOwners = set[events.Ref]{}

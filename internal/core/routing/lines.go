@@ -161,7 +161,7 @@ func (m *Matcher) evaluate(words []string, protocol edgelbclient.Protocol, u URL
 		return yes
 	}
 	if fetch, patterns, found := strings.Cut(strings.Join(words, " "), " -i -m reg "); found {
-		values := map[string]string{"req.hdr(host)": u.header(), "ssl_fc_sni": u.sni(), "path": u.Path}
+		values := map[string]string{"req.hdr(host)": u.header(), "ssl_fc_sni": u.sni(), "path": u.Path, "url": u.Path}
 		if value, known := values[fetch]; known {
 			return m.searchAny("(?i)", strings.Fields(patterns), value)
 		}

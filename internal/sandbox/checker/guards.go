@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -110,8 +111,10 @@ func (s *inspection) checkGuards(name string) *Violation {
 			if e.owner != o.Ref {
 				continue
 			}
-			if v := s.checkSiblings(name, e); v != nil {
-				return v
+			for _, other := range slices.Sorted(maps.Keys(s.pools)) {
+				if v := s.checkSiblings(other, e, other != name); v != nil {
+					return v
+				}
 			}
 		}
 	}
@@ -119,9 +122,16 @@ func (s *inspection) checkGuards(name string) *Violation {
 }
 
 // checkSiblings sends the requests that a restricted entry gets, in other
-// spellings and to every port.
-func (s *inspection) checkSiblings(name string, closed entry) *Violation {
+// spellings, to every port of a pool. Outside its own, the same route may be open.
+func (s *inspection) checkSiblings(name string, closed entry, elsewhere bool) *Violation {
 	p := s.pools[name]
+	sameRoute := func(e entry) bool {
+		samePath := e.rule.pathReg == closed.rule.pathReg || (e.takesEveryPath() && closed.takesEveryPath())
+		return e.rule.hostReg == closed.rule.hostReg && samePath
+	}
+	if elsewhere && slices.ContainsFunc(s.entries(p), sameRoute) {
+		return nil
+	}
 	r := requestsFor([]*Object{s.objects[closed.owner]})
 	for _, host := range r.hosts {
 		for _, path := range r.paths {
@@ -133,6 +143,9 @@ func (s *inspection) checkSiblings(name string, closed entry) *Violation {
 					e, found := s.entryFor(f, host, spelling)
 					b := p.backend(e.backend)
 					sent := request{host, spelling, f.protocol == "HTTPS"}
+					if elsewhere && s.treatment(name, e.owner) != active {
+						continue
+					}
 					if found && e.service == closed.service && b.sendsTo() != 0 && !sent.stoppedBy(b, "deny") {
 						return broken(GuardNeverDropped, "port %d of pool %q lets anyone reach %s%s of %s through %s",
 							f.port, name, host, spelling, closed.owner, e.backend)
@@ -156,10 +169,11 @@ func (s *inspection) isClosedEverywhere(p *pool, closed entry, host, path string
 			wider := e.rule.hostReg == "" || (closed.rule.hostReg != "" && strings.Contains(e.rule.hostReg, "[^.]"))
 			return !wider && e.rule.pathReg != "" && e.rule.takesPath(path)
 		}
-		everyPath := e.rule.takesPath("/") && e.rule.takesPath("/nothing")
-		return takes(e) && !everyPath && e.rule.pathReg != closed.rule.pathReg
+		return takes(e) && !e.takesEveryPath() && e.rule.pathReg != closed.rule.pathReg
 	})
 }
+
+func (e entry) takesEveryPath() bool { return e.rule.takesPath("/") && e.rule.takesPath("/nothing") }
 
 // entryFor returns the cluster's entry that a frontend chooses for a request.
 func (s *inspection) entryFor(f *frontend, host, path string) (entry, bool) {

@@ -108,7 +108,7 @@ func (s *inspection) cannotMove(o *Object) bool {
 	to := s.targets[o.Ref]
 	return s.log.finds(to, o.Ref, "PortConflict", "RouteConflict", "HostConflict", "RouteHidden") ||
 		o.Ingress != nil && len(o.Ingress.TLS) > 0 && s.certificate(o) == "" ||
-		s.pools[to] != nil && strings.Contains(s.pools[to].text(), RefusedByHAProxy) ||
+		s.pools[to] != nil && strings.Contains(s.pools[to].text(), "(?i)"+RefusedByHAProxy) ||
 		s.pools[to].frontendOn(UnofferedPort) != nil
 }
 

@@ -36,7 +36,7 @@ func namespacesWith(entries []entry, host string) (namespaces []string) {
 	return namespaces
 }
 
-// checkTenants finds a request or a port that the write takes from a namespace.
+// checkTenants finds a request, a certificate or a port that the write takes from a namespace.
 func (w *Write) checkTenants() *Violation {
 	restores := w.basis.pinned[w.pool] != "" || slices.ContainsFunc(w.intent.Causes, func(c cause) bool { return w.backsOut(c.Owner) })
 	if restores {
@@ -55,6 +55,9 @@ func (w *Write) checkTenants() *Violation {
 		}
 		entries := w.entriesOn(f)
 		for _, host := range r.hosts {
+			if v := w.checkCertificateKept(f, host); v != nil {
+				return v
+			}
 			for _, path := range r.paths {
 				at := slices.IndexFunc(entries, func(e entry) bool { return e.takes(host, path) })
 				if at < 0 || f.protocol == "TCP" {
@@ -112,7 +115,9 @@ func (w *Write) victim(f *frontend, taker entry, host string) string {
 		asksForHost := w.stillAsks(e.owner, e.on) && slices.ContainsFunc(w.basis.objects[e.owner].Ingress.Rules, func(r HostRule) bool {
 			return r.Host == host && !e.rule.takesHost("any"+host)
 		})
-		if asksForHost || slices.Contains(w.entries(w.to), e) {
+		// A lost pool comes back with the entries of objects that have gone since.
+		hasGone := !w.basis.objects[e.owner].owns() && w.basis.staying[e.owner] == ""
+		if asksForHost || (slices.Contains(w.entries(w.to), e) && !hasGone) {
 			return e.owner.Namespace
 		}
 	}
@@ -182,6 +187,9 @@ func (s *inspection) granted(pool string, f *frontend, guests []*Object, r reque
 			hosts = append(hosts, sampleHost.Replace(e.rule.hostReg))
 		}
 	}
+	for _, pair := range s.pairsIn(s.pools[pool]) {
+		hosts = append(hosts, pair.DNSNames...)
+	}
 	for _, o := range guests {
 		refused := func(rule HostRule) bool {
 			if rule.Host == "" {
@@ -189,7 +197,7 @@ func (s *inspection) granted(pool string, f *frontend, guests []*Object, r reque
 					slices.ContainsFunc(s.entriesOn(f), func(e entry) bool { return e.takesAnyHost() && e.owner.Namespace != o.Namespace })
 			}
 			isOthers := func(host string) bool {
-				holders := namespacesWith(s.entries(s.pools[pool]), host)
+				holders := s.holdersOf(pool, host)
 				return hostTakes(rule.Host, host) && slices.ContainsFunc(holders, func(namespace string) bool { return namespace != o.Namespace })
 			}
 			return rule.Host != s.sharedHost && s.isTold(pool, o.Ref, fmt.Sprintf("host %q", rule.Host)) && slices.ContainsFunc(hosts, isOthers)
@@ -209,7 +217,7 @@ func (s *inspection) granted(pool string, f *frontend, guests []*Object, r reque
 // mayBeFenced reports whether a frontend has to keep a host's misses from some
 // other namespace.
 func (s *inspection) mayBeFenced(pool string, entries []entry, host string) bool {
-	holders := namespacesWith(s.entries(s.pools[pool]), host)
+	holders := s.holdersOf(pool, host)
 	return slices.ContainsFunc(entries, func(e entry) bool {
 		return e.takesAnyHost() && slices.ContainsFunc(holders, func(namespace string) bool { return namespace != e.owner.Namespace })
 	})

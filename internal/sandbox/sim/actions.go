@@ -49,6 +49,7 @@ var actions = map[Action]action{
 
 	"apply what the policy forbids": applyForbidden,
 	"claim another's host":          claimHost,
+	"claim another's certificate":   claimCertificate,
 	"claim another's port":          claimPort,
 	"apply rival LoadBalancer":      applyRivalBalancer,
 	"share hosts":                   annotate(checker.ShareKey, to("*")),

@@ -9,7 +9,7 @@ import (
 )
 
 // applySiblings applies an open and a restricted Ingress for one Service. Each may
-// have TLS, and the restricted one may redirect.
+// have TLS, and the restricted one may redirect or be in another pool.
 func applySiblings(c *cluster, d dice) string {
 	pool := d.pool()
 	host := pick(d, hosts)
@@ -22,9 +22,13 @@ func applySiblings(c *cluster, d dice) string {
 		}
 		return ing
 	}
+	open := sibling(paths[0], "")
+	if d.oneIn(3) {
+		pool = pick(d, pools)
+	}
 	closed := sibling(pick(d, paths[1:]), pick(d, []string{``, `,"frontends":{"http":{"mode":"redirect"}}`}))
 	closed.Annotations[checker.RangesKey] = checker.Office
-	c.apply(ingresses[0], sibling(paths[0], ""))
+	c.apply(ingresses[0], open)
 	c.apply(ingresses[1], closed)
 	return "apply " + c.summary(ingresses[0]) + "; and " + c.summary(ingresses[1])
 }

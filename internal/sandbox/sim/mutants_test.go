@@ -81,6 +81,10 @@ var mutants = []struct {
 		"p.grantHosts(o)", "",
 	},
 	{
+		"a certificate may bear any name", checker.NamespaceKeeps, "internal/core/plan/hosts.go",
+		"p.grantCertificates(o, names)", "",
+	},
+	{
 		"a default backend gets the misses of every host", checker.NamespaceKeeps, "internal/core/plan/fences.go",
 		"return !takesAlready", "return takesAlready && o == nil",
 	},
@@ -91,6 +95,10 @@ var mutants = []struct {
 	{
 		"an open sibling serves a restricted path", checker.GuardNeverDropped, "internal/core/plan/plan.go",
 		"p.guardSiblings(&next)", "",
+	},
+	{
+		"a sibling in another pool serves a restricted path", checker.GuardNeverDropped, "internal/core/projector/guards.go",
+		"s.changedGuards.add(o.Namespace)", "s.restricted.remove(o.Namespace, o.Ref)",
 	},
 	{
 		"a backend does not redirect", checker.GuardNeverDropped, "internal/core/plan/backends.go",

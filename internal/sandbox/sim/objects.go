@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,10 +57,16 @@ var keyPairs struct {
 // keyTexts returns a line of each private key.
 func keyTexts(t *testing.T) (lines []string) {
 	keyPairs.Do(func() {
-		for range 3 {
-			crt, key := keypairtest.New(t, "a.test")
-			keyPairs.all = append(keyPairs.all, keyPair{crt, key})
+		add := func(crt, key string) { keyPairs.all = append(keyPairs.all, keyPair{crt, key}) }
+		for _, host := range []string{"a.test", "a.test", "a.test", "*.test"} {
+			add(keypairtest.New(t, host))
 		}
+		signer, err := rsa.GenerateKey(rand.Reader, 2048)
+		if err != nil {
+			t.Fatal(err)
+		}
+		add(keypairtest.For(t, "a.test", signer))
+		add(keypairtest.For(t, "*.test", signer))
 	})
 	for _, pair := range keyPairs.all {
 		lines = append(lines, strings.Split(pair.key, "\n")[2])

@@ -87,7 +87,7 @@ var plots = [][]Action{
 	{"apply Ingress", shortWait, "claim another's host", "apply what the policy forbids", "claim another's host", "delete Ingress"},
 	{"apply Ingress with TLS", "share hosts", "claim another's host", shortWait, "apply Ingress", "claim another's host"},
 	{"apply rival LoadBalancer", "apply LoadBalancer", shortWait, "claim another's port"},
-	{"apply Ingress with TLS", "renew Secret", "spoil Secret", "apply Ingress with TLS"},
+	{"apply Ingress with TLS", "renew Secret", "spoil Secret", "apply Ingress with TLS", shortWait, "claim another's certificate"},
 	{"apply Ingress with TLS", "delete Secret", "move", "renew Secret"},
 	{"apply Ingress", "add rule by hand", "add unknown fields by hand", "delete Ingress"},
 	{"add frontend by hand", "apply LoadBalancer", "remove rule by hand", "misdirect backend by hand"},

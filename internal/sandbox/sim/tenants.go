@@ -67,6 +67,20 @@ func claimHost(c *cluster, d dice) string {
 	return "apply " + c.summary(ref)
 }
 
+// claimCertificate has another namespace than the plot's serve any pair, for a host
+// of its own.
+func claimCertificate(c *cluster, d dice) string {
+	ing := new(networkingv1.Ingress)
+	ing.Annotations = map[string]string{classKey: "edgelb", checker.ConfigKey: fmt.Sprintf(`{"name":%q}`, d.namedPool())}
+	ing.Spec.Rules = []networkingv1.IngressRule{newRule("own.test", paths[0], "web")}
+	ing.Spec.TLS = []networkingv1.IngressTLS{{SecretName: "tls"}}
+	rival := rivalOf(d, ingresses)
+	pair := d.IntN(len(keyPairs.all))
+	c.apply(ref("Secret", rival.Namespace, "tls"), newSecret(keyPairs.all[pair]))
+	c.apply(rival, ing)
+	return fmt.Sprintf("apply %s with pair %d", c.summary(rival), pair)
+}
+
 // claimPort has another namespace ask for the port of the plot's Service.
 func claimPort(c *cluster, d dice) string {
 	victim := c.copyOfSubject(d, balancers)

@@ -146,7 +146,7 @@ func newWorld(scenario Scenario, dir string, judge *checker.Checker) *world {
 
 func refusing(word string) func(text string) error {
 	return func(text string) error {
-		if strings.Contains(text, word+"[.]") {
+		if strings.Contains(text, "(?i)"+word+"[.]") {
 			return errors.New("a host is not allowed")
 		}
 		return nil

@@ -135,7 +135,7 @@ func TestSecretBecomesPublicFactsAlone(t *testing.T) {
 		return &events.Secret{
 			Digest: digest, DklbDigest: dklbDigest, DklbCurrent: current,
 			Subject: "CN=shop.example", Issuer: "CN=shop.example", DNSNames: []string{"shop.example"},
-			NotBefore: keypairtest.NotAfter.AddDate(-1, 0, 0), NotAfter: keypairtest.NotAfter,
+			NotBefore: keypairtest.NotAfter.AddDate(-1, 0, 0), NotAfter: keypairtest.NotAfter, KeyType: events.ECDSA,
 		}
 	}
 	var last *pairMemo

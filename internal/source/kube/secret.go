@@ -85,6 +85,7 @@ func describeSecret(secret *corev1.Secret) *events.Secret {
 		Subject:     text(pair.Leaf.Subject.String()),
 		Issuer:      text(pair.Leaf.Issuer.String()),
 		DNSNames:    texts(pair.Leaf.DNSNames),
+		KeyType:     events.KeyType(pair.Leaf.PublicKeyAlgorithm.String()),
 		NotBefore:   pair.Leaf.NotBefore.UTC(),
 		NotAfter:    pair.Leaf.NotAfter.UTC(),
 	}
