@@ -40,9 +40,23 @@ func (c *Client) PutService(ctx context.Context, want *events.Object) (wrote boo
 	if item, err := Convert(live); err != nil || item.Terminating || companion.InStep(item.Object, want) {
 		return false, err
 	}
+	if metav1.GetControllerOfNoCopy(live) == nil {
+		if gone, err := c.parentIsGone(ctx, want); err != nil || gone {
+			return false, err
+		}
+	}
 	next := live.DeepCopy()
 	shapeService(next, want)
 	return true, c.replace(ctx, want.Ref, next)
+}
+
+// parentIsGone reads a companion's parent afresh. A deletion that spares the
+// dependents takes their owner references off, which the watch may show first. To
+// put one back would have Kubernetes delete the companion.
+func (c *Client) parentIsGone(ctx context.Context, want *events.Object) (bool, error) {
+	wanted := *want.Service.Companion
+	parent, exists, err := c.Fetch(ctx, companion.Parent(want.Namespace, wanted))
+	return !exists || parent.Terminating || parent.UID != wanted.OwnerUID, err
 }
 
 // companionOf returns nil for an object that edgesync did not make, and for a
@@ -185,6 +199,9 @@ func (c *Client) RemoveService(ctx context.Context, seen *events.Object) error {
 	item, exists, err := c.Fetch(ctx, seen.Ref)
 	if !exists || item.UID != seen.UID || companion.Of(item.Object) == nil {
 		return err
+	}
+	if companion.Of(item.Object).OwnerUID != companion.Of(seen).OwnerUID {
+		return ErrOutdated // it may have been spared by its parent's deletion
 	}
 	return c.DeleteCompanion(ctx, seen.Ref, item.UID, item.Version)
 }
