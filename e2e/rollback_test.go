@@ -182,6 +182,8 @@ func TestRefusedChangeIsNoRevisionAndCanBeRetried(t *testing.T) {
 	log = e.log()
 	verdict := log[slices.IndexFunc(log, func(e events.Event) bool { return e.Rollout != nil && e.Rollout.State == events.Tainted })]
 	e.says(1, "rollback edge --yes --to "+verdict.Rollout.Revision, "was tainted")
+	e.checkAnswer("edge", "http://stuck.test/", "503")
+	e.says(0, fmt.Sprint("why http://stuck.test/ --at ", verdict.Seq), "http://stuck.test/ gets 503", "not served", "goes to Service/shop/web")
 }
 
 func TestRollbackNeedsItsCertificatesAndAWritingDaemon(t *testing.T) {

@@ -97,6 +97,10 @@ func TestReloadUnderWayIsNeitherLiveNorRefused(t *testing.T) {
 	e.setQuirk(1, standin.Quirk{Late: time.Hour})
 	e.apply(site("store", "edge", next))
 	stillPublished(head)
+	first, _, _ := strings.Cut(e.output("why", "http://store.test/"), "\n")
+	if !containsAll(first, "cannot be told for sure", "goes to Service/shop/web") {
+		t.Errorf("why starts with %q", first)
+	}
 	e.EdgeLB.SetRenderDelay(0)
 	e.setQuirk(0, standin.Quirk{})
 	stillPublished(head)

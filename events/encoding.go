@@ -86,6 +86,8 @@ func (e *Event) Validate() error {
 		complete = e.Pool != "" && e.Stored != nil
 	case RolloutChecked:
 		complete = e.Pool != "" && e.Rollout != nil
+	case HealthChanged:
+		complete = e.Pool != ""
 	case OwnerTainted:
 		complete = e.Object != nil && e.Taint != nil
 	case OperatorDecided:

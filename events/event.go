@@ -129,21 +129,22 @@ type Event struct {
 	Reason string  `json:"reason,omitempty"`
 	Check  string  `json:"check,omitempty"`
 
-	Version   string        `json:"version,omitempty"`
-	LastAlive time.Time     `json:"lastAlive,omitzero"`
-	Leader    string        `json:"leader,omitempty"`
-	Settings  *Settings     `json:"settings,omitempty"`
-	Intent    *Intent       `json:"intent,omitempty"`
-	Outcome   *Outcome      `json:"outcome,omitempty"`
-	Live      *Version      `json:"live,omitempty"`
-	Addresses *Addresses    `json:"addresses,omitempty"`
-	Findings  *Findings     `json:"findings,omitempty"`
-	Stored    *StoredSecret `json:"stored,omitempty"`
-	Probe     *Probe        `json:"probe,omitempty"`
-	Rollout   *Rollout      `json:"rollout,omitempty"`
-	Taint     *Taint        `json:"taint,omitempty"`
-	Owners    []Ref         `json:"owners,omitempty"`
-	Decision  *Decision     `json:"decision,omitempty"`
+	Version   string          `json:"version,omitempty"`
+	LastAlive time.Time       `json:"lastAlive,omitzero"`
+	Leader    string          `json:"leader,omitempty"`
+	Settings  *Settings       `json:"settings,omitempty"`
+	Intent    *Intent         `json:"intent,omitempty"`
+	Outcome   *Outcome        `json:"outcome,omitempty"`
+	Live      *Version        `json:"live,omitempty"`
+	Addresses *Addresses      `json:"addresses,omitempty"`
+	Findings  *Findings       `json:"findings,omitempty"`
+	Stored    *StoredSecret   `json:"stored,omitempty"`
+	Probe     *Probe          `json:"probe,omitempty"`
+	Rollout   *Rollout        `json:"rollout,omitempty"`
+	Health    []BackendHealth `json:"health,omitempty"`
+	Taint     *Taint          `json:"taint,omitempty"`
+	Owners    []Ref           `json:"owners,omitempty"`
+	Decision  *Decision       `json:"decision,omitempty"`
 
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 

@@ -18,8 +18,12 @@ import (
 	"github.com/edgesync/edgesync/store"
 )
 
-// waitPoll is how often status --wait looks for new events.
-const waitPoll = 100 * time.Millisecond
+const (
+	// waitPoll is how often status --wait looks for new events.
+	waitPoll = 100 * time.Millisecond
+	// serversPoll is how often it has the instances asked for a healthy server.
+	serversPoll = time.Second
+)
 
 // waiter is one run of status --wait.
 type waiter struct {
@@ -94,10 +98,24 @@ func (w *waiter) wait(ctx context.Context) ([]status.Verdict, error) {
 			return nil, err
 		}
 	}
+	var last []status.Verdict
 	for {
 		verdicts, err := w.judge(m, caught)
-		if err != nil || len(atStage(verdicts, status.Stuck)) > 0 || len(atStage(verdicts, status.Waiting)) == 0 {
+		askServers := err == nil && caught.AsksServers && isLive(verdicts)
+		if askServers {
+			verdicts, err = w.withServers(ctx, m, verdicts)
+			timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
+			if timedOut && last != nil && !isLive(verdicts) {
+				return last, nil // it says more than an answer that was cut short
+			}
+		}
+		if err != nil || len(atStage(verdicts, status.Stuck)) > 0 || isLive(verdicts) {
 			return verdicts, err
+		}
+		last = verdicts
+		poll := waitPoll
+		if askServers {
+			poll = serversPoll
 		}
 		for judged := m.Seq; m.Seq == judged; {
 			select {
@@ -106,7 +124,7 @@ func (w *waiter) wait(ctx context.Context) ([]status.Verdict, error) {
 					return nil, errors.New("interrupted")
 				}
 				return verdicts, nil
-			case <-time.After(waitPoll):
+			case <-time.After(poll):
 			}
 			head, err := w.log.Head()
 			if err == nil {
@@ -115,8 +133,42 @@ func (w *waiter) wait(ctx context.Context) ([]status.Verdict, error) {
 			if err != nil {
 				return nil, err
 			}
+			if askServers {
+				break // servers recover before the log says so
+			}
 		}
 	}
+}
+
+func isLive(verdicts []status.Verdict) bool {
+	return len(atStage(verdicts, status.Stuck))+len(atStage(verdicts, status.Waiting)) == 0
+}
+
+// withServers keeps waiting for what is in sync, but has no healthy server. The
+// log would tell that too late, so the instances are asked.
+func (w *waiter) withServers(ctx context.Context, m *moment.Moment, verdicts []status.Verdict) ([]status.Verdict, error) {
+	revised := []status.Verdict{}
+	for _, v := range verdicts {
+		if v.Stage != status.InSync {
+			revised = append(revised, v)
+			continue
+		}
+		servers, err := admin.Client{Log: w.log}.Servers(ctx, v.Pool)
+		switch {
+		case err != nil && ctx.Err() == nil:
+			return nil, fmt.Errorf("cannot tell whether pool %q has healthy servers: %w", v.Pool, err)
+		case servers.Known:
+			revised = append(revised, status.WithServers(m, v, servers.Lacking)...)
+			continue
+		case servers.NoStats:
+			v.Reason += ", but none shows its stats, so the servers' health is not known"
+		default:
+			v.Stage = status.Waiting
+			v.Reason += ", but none has said whether the servers are healthy"
+		}
+		revised = append(revised, v)
+	}
+	return revised, nil
 }
 
 func (w *waiter) judge(m *moment.Moment, caught admin.CaughtUp) ([]status.Verdict, error) {

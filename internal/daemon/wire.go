@@ -118,8 +118,9 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 		})
 		d.add(planning.Certs.Run, planning.Certs.Follow)
 	}
+	var checker *rollout.Checker
 	if checksRollouts {
-		checker := rollout.New(rollout.Config{
+		checker = rollout.New(rollout.Config{
 			Journal: j, Gate: d.gate, EdgeLB: o.EdgeLB, Instances: d.harness.Instances,
 			Grace: o.ReloadGrace, Resync: o.Resync, Log: d.log,
 		})
@@ -140,7 +141,7 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 
 	d.admin = admin.NewService(admin.Config{
 		Journal: j, Gate: d.gate, Source: d.source, Replica: d.replica, Pools: d.pools, Secrets: o.Secrets,
-		SecretGrace: o.SecretGrace, Resync: o.Resync, ChecksRollouts: checksRollouts, DryRun: o.DryRun,
+		SecretGrace: o.SecretGrace, Resync: o.Resync, Checker: checker, DryRun: o.DryRun,
 	})
 	if o.Settings.ProbeBackends {
 		d.add(probe.New(j, o.Resync, d.log).Run)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/pools"
+	"github.com/edgesync/edgesync/internal/controller/rollout"
 )
 
 // Daemon is implemented by [Service], and by [Client] on its behalf.
@@ -23,6 +24,8 @@ type Daemon interface {
 	// Attribute appends those of a batch of [events.ObjectAttributed] that add to
 	// what the log has, and returns their number.
 	Attribute(ctx context.Context, batch []events.Event) (int, error)
+	// Servers asks a pool's instances about its backends.
+	Servers(ctx context.Context, pool string) (rollout.Servers, error)
 	// Health returns at once.
 	Health(ctx context.Context) (Health, error)
 }
@@ -52,6 +55,8 @@ type CaughtUp struct {
 	Exists bool
 	// Checks says whether the daemon asks instances what they run.
 	Checks bool
+	// AsksServers says that it does, and is of a release that has Servers.
+	AsksServers bool
 }
 
 // Health is what a daemon knows of itself that is not in its log.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/controller/rollout"
 	"github.com/edgesync/edgesync/internal/system/socket"
 	"github.com/edgesync/edgesync/store"
 )
@@ -55,6 +56,11 @@ func (c Client) CatchUp(ctx context.Context, object events.Ref) (CaughtUp, error
 // Attribute implements [Daemon].
 func (c Client) Attribute(ctx context.Context, batch []events.Event) (int, error) {
 	return call[int](ctx, c.Log, attributeRoute, batch)
+}
+
+// Servers implements [Daemon].
+func (c Client) Servers(ctx context.Context, pool string) (rollout.Servers, error) {
+	return call[rollout.Servers](ctx, c.Log, serversRoute, pool)
 }
 
 // Health implements [Daemon].

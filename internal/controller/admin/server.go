@@ -21,6 +21,7 @@ const (
 	catchUpRoute   = "/catch-up"
 	attributeRoute = "/attribute"
 	healthRoute    = "/health"
+	serversRoute   = "/servers"
 )
 
 // maxRequest leaves room for the largest pin.
@@ -38,6 +39,7 @@ func Serve(ctx context.Context, dataDir string, d Daemon) error {
 	})
 	handle(mux, catchUpRoute, d.CatchUp)
 	handle(mux, attributeRoute, d.Attribute)
+	handle(mux, serversRoute, d.Servers)
 	handle(mux, healthRoute, func(ctx context.Context, _ struct{}) (Health, error) { return d.Health(ctx) })
 	return socket.Serve(ctx, filepath.Join(dataDir, socketName), http.MaxBytesHandler(mux, maxRequest))
 }

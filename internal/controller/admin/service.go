@@ -14,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/internal/controller/ingest"
 	"github.com/edgesync/edgesync/internal/controller/pools"
 	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/controller/rollout"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/system/wait"
@@ -30,9 +31,9 @@ type Config struct {
 	Secrets     *edgelbclient.Secrets
 	SecretGrace time.Duration
 	Resync      time.Duration
-	// ChecksRollouts says that each revision gets a verdict from its instances.
-	ChecksRollouts bool
-	DryRun         bool
+	// Checker is nil if instances are not asked.
+	Checker *rollout.Checker
+	DryRun  bool
 }
 
 // Service is the [Daemon] in the daemon's own process.
@@ -101,7 +102,16 @@ func (s *Service) CatchUp(ctx context.Context, object events.Ref) (CaughtUp, err
 	if err == nil {
 		err = s.awaitPools(ctx)
 	}
-	return CaughtUp{Exists: exists, Checks: s.config.ChecksRollouts}, err
+	checks := s.config.Checker != nil
+	return CaughtUp{Exists: exists, Checks: checks, AsksServers: checks}, err
+}
+
+// Servers implements [Daemon].
+func (s *Service) Servers(ctx context.Context, pool string) (rollout.Servers, error) {
+	if s.config.Checker == nil {
+		return rollout.Servers{NoStats: true}, nil
+	}
+	return s.config.Checker.Servers(ctx, pool), nil
 }
 
 // awaitPools waits until what the log says of pools and pins is from this run.

@@ -82,7 +82,7 @@ func (s slots) with(ctx context.Context, f func()) {
 	}
 }
 
-// asker reads configs from stats ports.
+// asker reads configs and stats from stats ports.
 type asker struct {
 	// A bare transport follows no redirect, and this one uses no proxy.
 	transport http.RoundTripper
@@ -119,15 +119,19 @@ func (k *asker) askAll(ctx context.Context, addrs []netip.AddrPort) []answer {
 	return answers
 }
 
+func (k *asker) get(ctx context.Context, addr netip.AddrPort, path string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr.String()+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return k.transport.RoundTrip(req)
+}
+
 func (k *asker) ask(ctx context.Context, addr netip.AddrPort) (_ config, failure string) {
 	const silent = "does not answer; check that it runs and that edgesync can reach its stats port"
 	ctx, cancel := context.WithTimeout(ctx, k.timeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+addr.String()+"/_haproxy_getconfig", nil)
-	if err != nil {
-		return config{}, silent
-	}
-	resp, err := k.transport.RoundTrip(req)
+	resp, err := k.get(ctx, addr, "/_haproxy_getconfig")
 	if err != nil {
 		return config{}, silent
 	}

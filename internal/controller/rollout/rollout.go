@@ -1,4 +1,5 @@
-// Package rollout finds out whether a pool's instances run its live revision.
+// Package rollout finds out whether a pool's instances run its live revision,
+// and which of its backends have no healthy server.
 //
 // Edge-LB takes documents that HAProxy then refuses, and no route of its API
 // tells. So the config that Edge-LB has rendered is compared with the one that
@@ -52,7 +53,8 @@ type Checker struct {
 	// spawn is nil unless Run is running.
 	spawn func(name string, wake chan struct{})
 	// offers has the last version of each pool that exists.
-	offers map[string]offer
+	offers  map[string]offer
+	targets map[string]target
 }
 
 // New returns a Checker that does nothing until Run.
@@ -62,6 +64,7 @@ func New(config Config) *Checker {
 		asker.transport = config.Instances
 	}
 	c := &Checker{config: config, asker: asker, reads: make(slots, concurrentReads), pools: map[string]chan struct{}{}, offers: map[string]offer{}}
+	c.targets = map[string]target{}
 	config.Gate.Subscribe(c.wakeAll)
 	config.Journal.Subscribe(func(batch []events.Event, _ projector.Changes) {
 		for i := range batch {
@@ -114,7 +117,12 @@ func (c *Checker) Run(ctx context.Context) error {
 	c.mu.Lock()
 	c.spawn = func(name string, wake chan struct{}) {
 		p := &pool{Checker: c, name: name, log: c.config.Log.With().Str("pool", name).Logger(), judge: judge{grace: c.config.Grace}}
-		running.Go(func() { p.run(ctx, wake) })
+		watching, retire := context.WithCancel(ctx)
+		running.Go(func() { c.watchHealth(watching, name) })
+		running.Go(func() {
+			defer retire()
+			p.run(ctx, wake)
+		})
 	}
 	c.mu.Unlock()
 	c.wakeAll()
@@ -207,6 +215,9 @@ func (p *pool) check(ctx context.Context) pace {
 	if !p.sync().Exists {
 		p.versions = nil
 		p.listed = nil
+		p.mu.Lock()
+		delete(p.targets, p.name)
+		p.mu.Unlock()
 		p.judge = judge{grace: p.config.Grace}
 		return never
 	}
@@ -228,6 +239,7 @@ func (p *pool) check(ctx context.Context) pace {
 		return later
 	}
 	v := p.judge.judge(time.Now(), sync, p.versions, s)
+	p.aim(s, v)
 	relaunching := p.judge.relaunch.from != nil
 	mayBeDown := s.unlisted && relaunching
 	switch recorded := p.record(v.Rollout, sync); {

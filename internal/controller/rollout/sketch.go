@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/routing"
 )
 
 // sketch is what any template has to copy from a pool as it is. Where instances
@@ -31,6 +32,10 @@ type backendSketch struct {
 	name, lines, balance string
 	// services has a line for each: its options, a tab, and its port if that is fixed.
 	services string
+	// check is its health check, if that is more than a connection.
+	check string
+	// enabled says that it is meant to have a server.
+	enabled bool
 }
 
 func sketchOf(pool *edgelbclient.Pool, before *sketch) sketch {
@@ -77,7 +82,7 @@ func (r ruleSketch) detached() *ruleSketch {
 }
 
 func (b backendSketch) detached() *backendSketch {
-	return &backendSketch{strings.Clone(b.name), strings.Clone(b.lines), strings.Clone(b.balance), b.services}
+	return &backendSketch{strings.Clone(b.name), strings.Clone(b.lines), strings.Clone(b.balance), b.services, b.check, b.enabled}
 }
 
 func portText(port int) string { return ":" + strconv.Itoa(port) + " " }
@@ -111,11 +116,15 @@ func sketchFrontend(f *edgelbclient.Frontend, rules interned[ruleSketch]) fronte
 
 func sketchBackend(b *edgelbclient.Backend) backendSketch {
 	s := backendSketch{name: b.Name, lines: strings.Join(b.MiscStrs, "\n"), balance: b.Balance}
+	if c := b.CustomCheck; c != nil {
+		s.check = "check " + c.HTTPChkMiscStr + " " + c.MiscStr
+	}
 	for i := range b.Services {
 		end, port := &b.Services[i].Endpoint, ""
 		if end.Port > 0 && end.PortName == "" && !end.AllPorts {
 			port = portText(end.Port)
 		}
+		s.enabled = s.enabled || !routing.Disabled(&b.Services[i])
 		s.services += spaced(end.MiscStr) + "\t" + port + "\n"
 	}
 	return s

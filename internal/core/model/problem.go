@@ -3,6 +3,7 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/edgesync/edgesync/events"
 )
@@ -51,6 +52,7 @@ const (
 	NoRoom              Reason = "NoRoom"
 	RelaunchPending     Reason = "RelaunchPending"
 	FrequentRelaunches  Reason = "FrequentRelaunches"
+	NoHealthyServer     Reason = "NoHealthyServer"
 
 	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
 )
@@ -64,6 +66,17 @@ func (r Reason) Problem(owner events.Ref, format string, args ...any) events.Pro
 // Breach is the problem of an owner that is kept because of the tenant policy.
 func Breach(owner events.Ref, fault string) events.Problem {
 	return PolicyBreach.Problem(owner, "%s (meanwhile nothing new is published, and any entries that it has in Edge-LB stay as they are)", fault)
+}
+
+// HealthProblem is the problem of an owner whose backend is unhealthy or flapping.
+func HealthProblem(pool string, h events.BackendHealth) events.Problem {
+	state := "has no healthy server"
+	if h.State == events.Flapping {
+		state = "keeps losing its last healthy server"
+	}
+	port := h.Backend[strings.LastIndex(h.Backend, ":")+1:]
+	return NoHealthyServer.Problem(h.Owner, "the backend for port %s of Service %q %s in pool %q; "+
+		"check that a pod is ready, and that the pool can reach the node port", port, h.Service.Name, state, pool)
 }
 
 // IsNotice reports whether p only describes a healthy state. dklb's users

@@ -19,6 +19,8 @@ type pool struct {
 	findings  index[events.Ref, events.Problem]
 	secrets   set[string]
 	compared  map[string]events.StoredSecret
+	// troubled has the unhealthy and flapping backends, by name.
+	troubled map[string]events.BackendHealth
 	// pinned is derived from the pin.
 	pinned []pinnedServer
 }
@@ -59,6 +61,7 @@ func newPool() *pool {
 		findings:  index[events.Ref, events.Problem]{},
 		secrets:   set[string]{},
 		compared:  map[string]events.StoredSecret{},
+		troubled:  map[string]events.BackendHealth{},
 	}
 }
 
@@ -90,6 +93,8 @@ func (s *State) applyPool(e *events.Event) {
 		p.Deleting = false
 	case events.RolloutChecked:
 		s.applyRollout(p, e)
+	case events.HealthChanged:
+		s.applyHealth(p, e.Health)
 	case events.PoolAddressed:
 		p.setAddresses(e.Addresses.Frontends)
 		for ref := range p.entries {
@@ -179,6 +184,7 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	if !p.Exists {
 		clear(p.addresses)
 		clear(p.compared)
+		clear(p.troubled)
 		for ref := range p.entries {
 			s.entriesChanged(e.Pool, ref) // where it belongs can depend on the addresses
 		}

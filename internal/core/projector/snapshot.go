@@ -47,6 +47,7 @@ type poolSnapshot struct {
 	Findings  []events.Problem           `json:",omitempty"`
 	Secrets   []string                   `json:",omitempty"`
 	Compared  []events.StoredSecret      `json:",omitempty"`
+	Troubled  []events.BackendHealth     `json:",omitempty"`
 }
 
 type probeSnapshot struct {
@@ -75,6 +76,7 @@ func (s *State) Snapshot() *Snapshot {
 			Findings:  s.Findings(name),
 			Secrets:   slices.Sorted(maps.Keys(p.secrets)),
 			Compared:  slices.Collect(maps.Values(p.compared)),
+			Troubled:  s.Troubled(name),
 		})
 	}
 	for key, tls := range s.probes {
@@ -158,6 +160,9 @@ func (s *State) restorePool(saved *poolSnapshot) error {
 	}
 	for _, secret := range saved.Compared {
 		p.compared[secret.Path] = secret
+	}
+	for _, h := range saved.Troubled {
+		p.troubled[h.Backend] = h
 	}
 	s.changedPools.add(saved.Name)
 	return nil

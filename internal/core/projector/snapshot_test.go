@@ -182,7 +182,7 @@ Pools.Sync.rollout Pools.Sync.publishedAt Pools.Sync.good Pools.Sync.relaunched
 Pools.Safety.Writing Pools.Safety.Relaunching Pools.Safety.Pin Pools.Safety.PruneIfEmpty Pools.Safety.PinInDoubt
 Secrets.Path Secrets.Pool Secrets.Since Secrets.PoolGone Probes.Service Probes.Port Probes.TLS
 Decided.ID Decided.Made Decided.Pool
-Pools.Safety.Deleting
+Pools.Safety.Deleting Pools.Troubled
 `
 
 func TestCheckpointsKeepTheirFields(t *testing.T) {

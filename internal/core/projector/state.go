@@ -104,6 +104,11 @@ func (s *State) Apply(e *events.Event) {
 		s.worklist = nil
 		s.applyScope()
 		s.indexPins()
+		if s.settings.Unchecked {
+			for _, p := range s.pools {
+				clear(p.troubled) // nothing would ever log their recovery
+			}
+		}
 		for _, o := range s.owners {
 			s.touch(o)
 		}

@@ -90,6 +90,7 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 		}
 	}
 	problems = append(problems, s.safetyProblems(o)...)
+	problems = append(problems, s.healthProblems(o.Ref)...)
 	slices.SortFunc(problems, model.CompareProblems)
 	return slices.Compact(problems)
 }

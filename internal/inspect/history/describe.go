@@ -78,6 +78,8 @@ func Describe(e *events.Event, actor Actor) string {
 	case events.RolloutChecked:
 		r := e.Rollout
 		return display.Join(fmt.Sprintf("revision %s is %s, on %d of %s", r.Revision, r.State, r.Running, display.Count(r.Instances, "instance")), r.Reason)
+	case events.HealthChanged:
+		return describeHealth(e.Health)
 	case events.OwnerTainted:
 		return display.Join("in pool "+e.Pool, e.Taint.Reason)
 	case events.PoolAddressed:
@@ -92,6 +94,17 @@ func Describe(e *events.Event, actor Actor) string {
 		return fmt.Sprintf("port %d, TLS: %t", e.Probe.Port, e.Probe.TLS)
 	}
 	return e.Reason
+}
+
+func describeHealth(changes []events.BackendHealth) string {
+	var parts []string
+	for _, h := range changes[:min(len(changes), 3)] {
+		parts = append(parts, fmt.Sprintf("backend %s is %s", h.Backend, h.State))
+	}
+	if more := len(changes) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("%d more", more))
+	}
+	return display.Join(parts...)
 }
 
 func describeSettings(s *events.Settings) string {

@@ -167,6 +167,8 @@ func concerns(e *events.Event, ref events.Ref) bool {
 		return slices.ContainsFunc(e.Intent.Causes, func(c events.Cause) bool { return c.Owner == ref })
 	case e.Decision != nil:
 		return slices.Contains(e.Decision.Owners, ref)
+	case e.Health != nil:
+		return slices.ContainsFunc(e.Health, func(h events.BackendHealth) bool { return h.Owner == ref })
 	case e.Findings != nil:
 		return slices.ContainsFunc(slices.Concat(e.Findings.Raised, e.Findings.Cleared), func(p events.Problem) bool { return p.Owner == ref })
 	}

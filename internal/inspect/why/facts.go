@@ -13,13 +13,26 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
+const byRulesAlone = "cannot be told for sure; by the rules alone it "
+
 // Verdict says what becomes of a request, to follow its URL.
 func (d Destination) Verdict() string {
-	failure := "gets 503"
-	if d.Frontend.Protocol == edgelbclient.TCP || d.Frontend.Protocol == edgelbclient.TLS {
-		failure = "is closed"
+	if len(d.Doubts) > 0 {
+		return byRulesAlone + d.verdict()
 	}
-	var text string
+	return d.verdict()
+}
+
+// failure says what becomes of a request that no server takes.
+func (d Destination) failure() string {
+	if d.Frontend.Protocol == edgelbclient.TCP || d.Frontend.Protocol == edgelbclient.TLS {
+		return "is closed"
+	}
+	return "gets 503"
+}
+
+// verdict leaves the doubts out.
+func (d Destination) verdict() (text string) {
 	switch {
 	case d.Outcome == routing.NotListening:
 		text = "reaches no frontend"
@@ -37,12 +50,9 @@ func (d Destination) Verdict() string {
 			text += ", if it comes from " + d.Sources.String()
 		}
 	case d.Backend == "":
-		text = failure + ": no rule matches, and there is no default backend"
+		text = d.failure() + ": no rule matches, and there is no default backend"
 	default:
-		text = failure + ": " + d.Target() + " has no server enabled"
-	}
-	if len(d.Doubts) > 0 {
-		return "cannot be told for sure; by the rules alone it " + text
+		text = d.failure() + ": " + d.Target() + " has no server enabled"
 	}
 	return text
 }
@@ -78,6 +88,9 @@ type Fact struct {
 // Facts spells an answer out. The command and the page both print these.
 func (a *Answer) Facts() []Fact {
 	facts := slices.Concat(a.pathFacts(), a.trafficFacts(), a.keptFacts())
+	if a.Outage != nil {
+		facts = append(facts, outageFact(a.Outage))
+	}
 	if a.Lag != nil {
 		facts = append(facts, a.Lag.fact())
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/store"
 )
@@ -101,10 +102,42 @@ func (t *tracer) servedSince(ctx context.Context, served string) (*Change, error
 	return t.lastChange(ctx, t.served.Seq, served)
 }
 
+func (t *tracer) addOutage(a *Answer) (err error) {
+	if a.Outcome != routing.Forwarded {
+		return nil
+	}
+	a.Outage, err = t.Outage(t.pool, a.Backend, t.Asked)
+	if a.Outage != nil && a.Outage.Doubt == "" {
+		a.Outcome = routing.Unavailable
+	}
+	return err
+}
+
+func outageFact(o *moment.Outage) Fact {
+	text := "none has been healthy since " + moment.LocalClock(o.Since)
+	if o.Doubt != "" {
+		text = fmt.Sprintf("none was healthy at %s; %s", moment.LocalClock(o.Since), o.Doubt)
+	}
+	return Fact{Label: "servers", Text: text, Warning: true}
+}
+
 // Verdict says what becomes of the request on the pool's instances.
 func (a *Answer) Verdict() string {
-	if a.Lag == nil || !a.Lag.Unsure || len(a.Doubts) > 0 {
-		return a.Destination.Verdict()
+	text := a.Destination.verdict()
+	switch {
+	case a.Outage == nil:
+	case a.Outage.Doubt == "":
+		text = a.failure() + ": " + a.Target() + " has no healthy server"
+	default:
+		text += " if a server is healthy, and otherwise " + a.failure()
 	}
-	return fmt.Sprintf("cannot be told for sure; on an instance that runs revision %s it %s", a.Revision, a.Destination.Verdict())
+	switch {
+	case len(a.Doubts) > 0:
+		return byRulesAlone + text
+	case a.Lag != nil && a.Lag.Unsure:
+		return fmt.Sprintf("cannot be told for sure; on an instance that runs revision %s it %s", a.Revision, text)
+	case a.Outage != nil && a.Outage.Doubt != "":
+		return "cannot be told for sure; it " + text
+	}
+	return text
 }

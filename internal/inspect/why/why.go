@@ -66,6 +66,8 @@ type Answer struct {
 	// Destination is by the Revision that the pool's instances served.
 	Destination
 	Lag *Lag `json:"lag,omitempty"`
+	// Outage is the backend's. Unless it is in doubt, the Outcome is unavailable.
+	Outage *moment.Outage `json:"outage,omitempty"`
 	// Problems are those of the route's owner that bear on where requests go.
 	Problems []events.Problem `json:"problems,omitempty"`
 	// Pin is the pool's, and Kept says why the route's owner is kept, if it is.
@@ -200,6 +202,9 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(written) {
 			a.Pending = new(t.destination(f, wanted))
 			a.Delay = t.delay()
+		}
+		if err := t.addOutage(&a); err != nil {
+			return nil, err
 		}
 		a.Problems = in.routeProblems(&a, next.Problems)
 		t.addLosers(&a, next)
