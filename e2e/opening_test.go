@@ -19,8 +19,8 @@ func TestPlanAndRollbackTellWhatTheyOpenToAll(t *testing.T) {
 	e.apply(closed)
 	e.says(0, "status --wait")
 
-	const warning = "! Ingress/shop/admin is restricted now: this opens it to all"
-	if plan := e.previewed(2, "-f", e.proposal(open)).Stdout; !strings.Contains(plan, warning) {
+	const warning = "/ in pool edge: opened to more clients"
+	if plan := e.previewed(2, "-f", e.proposal(open)).Stdout; !strings.HasPrefix(plan, "~ http://") || !strings.Contains(plan, warning) {
 		t.Errorf("plan says:\n%s", plan)
 	}
 	e.says(0, fmt.Sprint("rollback edge --dry-run --to ", before), warning)

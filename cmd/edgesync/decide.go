@@ -14,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/internal/controller/admin"
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/inspect/preview"
 	"github.com/edgesync/edgesync/internal/system/socket"
 	"github.com/edgesync/edgesync/internal/text/display"
@@ -178,6 +179,13 @@ func printProposal(w io.Writer, result *decided) error {
 			display.Linef(w, "  %s", ref)
 		}
 	}
+	var classes []impact.Class
+	for _, e := range result.Pools {
+		classes = append(classes, e.Impact...)
+	}
+	impact.Sort(classes)
+	fmt.Fprintln(w)
+	preview.WriteImpact(w, classes)
 	for _, e := range result.Pools {
 		fmt.Fprintln(w)
 		if e.Relaunch {
@@ -185,7 +193,6 @@ func printProposal(w io.Writer, result *decided) error {
 		} else {
 			display.Linef(w, "Pool %s: %s", e.Pool, cmp.Or(string(e.Action), "no write"))
 		}
-		preview.WriteOpened(w, e.Opened)
 		if err := diff.Write(w, e.Changes); err != nil {
 			return err
 		}

@@ -1,6 +1,10 @@
 package model
 
-import "strings"
+import (
+	"regexp"
+	"strconv"
+	"strings"
+)
 
 // FrontendLine returns a line that belongs to a frontend of ours, not to one of
 // the owners on it.
@@ -17,6 +21,19 @@ func (n Names) frontendComment() string { return lineComment + n.prefix + "front
 func IsRedirectLine(text string) bool {
 	return strings.HasPrefix(text, "http-request redirect prefix https://%[req.hdr(host),") ||
 		strings.HasPrefix(text, "http-request redirect scheme https")
+}
+
+var redirectLocation = regexp.MustCompile(`^http-request redirect prefix https://%\[req\.hdr\(host\),field\(1,:\)](?::([0-9]+))? `)
+
+// RedirectPort returns the port that a redirect of ours adds to the host, or 0 if
+// it adds none. It returns false for any other line.
+func RedirectPort(line string) (port int, ours bool) {
+	parts := redirectLocation.FindStringSubmatch(Respace(line))
+	if parts == nil {
+		return 0, false
+	}
+	port, _ = strconv.Atoi(parts[1]) // it may be empty
+	return port, true
 }
 
 // IsForwardingLine reports whether a line corrects X-Forwarded-Proto.

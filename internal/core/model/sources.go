@@ -1,7 +1,9 @@
 package model
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -81,6 +83,44 @@ var AllIPv4 = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 
 // Open reports whether a pool, which listens on IPv4, turns nobody away.
 func (s Sources) Open() bool { return len(s) == 0 || slices.Contains(s, AllIPv4) }
+
+// Beyond returns an IPv4 address that the ranges admit and the others do not, or
+// false if there is none.
+func (s Sources) Beyond(other Sources) (netip.Addr, bool) {
+	if other.Open() || slices.Equal(s, other) {
+		return netip.Addr{}, false
+	}
+	// Such addresses begin where a range of s begins, or one of the others ends.
+	candidates := []netip.Addr{exampleClient, netip.IPv4Unspecified()}
+	for _, prefix := range s {
+		candidates = append(candidates, prefix.Masked().Addr())
+	}
+	for _, prefix := range other {
+		if prefix.Addr().Is4() {
+			candidates = append(candidates, lastOf(prefix).Next())
+		}
+	}
+	for _, addr := range candidates {
+		if addr.Is4() && s.Admits(addr) && !other.Admits(addr) {
+			return addr, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+// exampleClient is an address that is set aside for documentation.
+var exampleClient = netip.AddrFrom4([4]byte{203, 0, 113, 1})
+
+func lastOf(prefix netip.Prefix) netip.Addr {
+	bytes := prefix.Addr().As4()
+	binary.BigEndian.PutUint32(bytes[:], binary.BigEndian.Uint32(bytes[:])|math.MaxUint32>>prefix.Bits())
+	return netip.AddrFrom4(bytes)
+}
+
+// Admits reports whether a client gets through.
+func (s Sources) Admits(client netip.Addr) bool {
+	return len(s) == 0 || slices.ContainsFunc(s, func(prefix netip.Prefix) bool { return prefix.Contains(client) })
+}
 
 // String names the first few ranges, and counts the rest.
 func (s Sources) String() string {

@@ -61,6 +61,23 @@ type Decision struct {
 	Doubts []string
 }
 
+// RedirectPort returns the port to which a request that came in on a port is
+// redirected. It is 0 for 443, and if there is no redirect.
+func (d Decision) RedirectPort(from int) int {
+	if d.Outcome != Redirected {
+		return 0
+	}
+	port, stated := model.RedirectPort(d.Line)
+	// Any other redirect keeps the Host as it is.
+	if !stated && from != defaultPorts[HTTP] {
+		port = from
+	}
+	if port == defaultPorts[HTTPS] {
+		return 0
+	}
+	return port
+}
+
 // verdict is the result of a test that cannot always be made. For verdicts, min
 // is "and", max is "or", and yes-v is "not".
 type verdict int
@@ -233,7 +250,9 @@ func (m *Matcher) testSent(protocol edgelbclient.Protocol, rule *edgelbclient.Ru
 		return maybe // the client may well send that name
 	}
 	// Most rules of a large pool are ours, and for other hosts.
-	if host, ours := onlyHost(plain.HostReg); ours && !strings.Contains(strings.ToLower(u.Host), strings.TrimPrefix(host, "*")) {
+	host, ours := onlyHost(plain.HostReg)
+	hostVaries := m.exploring != nil && m.exploring.hostVaries
+	if ours && !hostVaries && !strings.Contains(strings.ToLower(u.Host), strings.TrimPrefix(host, "*")) {
 		return no
 	}
 	if !m.compiles(plain.HostReg) {

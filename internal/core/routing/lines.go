@@ -2,6 +2,7 @@ package routing
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -127,7 +128,9 @@ func (m *Matcher) applies(words []string, protocol edgelbclient.Protocol, u URL)
 			all = yes
 			continue
 		case word == "{" && end > 1:
-			term = m.evaluate(rest[1:end], protocol, u)
+			if all != no {
+				term = m.evaluate(rest[1:end], protocol, u)
+			}
 			rest = rest[end:]
 		}
 		if negated {
@@ -161,35 +164,41 @@ func (m *Matcher) evaluate(words []string, protocol edgelbclient.Protocol, u URL
 		return yes
 	}
 	if fetch, patterns, found := strings.Cut(strings.Join(words, " "), " -i -m reg "); found {
-		values := map[string]string{"req.hdr(host)": u.header(), "ssl_fc_sni": u.sni(), "path": u.Path, "url": u.Path}
-		if value, known := values[fetch]; known {
-			return m.searchAny("(?i)", strings.Fields(patterns), value)
+		switch fetch {
+		case "req.hdr(host)":
+			return m.searchAny(hostField, "(?i)", strings.Fields(patterns), u.header())
+		case "ssl_fc_sni":
+			return m.searchAny(hostField, "(?i)", strings.Fields(patterns), u.sni())
+		case "path", "url":
+			return m.searchAny(pathField, "(?i)", strings.Fields(patterns), u.Path)
 		}
 	}
 	if words[0] == "path_reg" {
-		return m.searchAny("", words[1:], u.Path)
+		return m.searchAny(pathField, "", words[1:], u.Path)
 	}
 	switch strings.Join(words[:len(words)-1], " ") {
 	case "req.hdr(host) -i", "hdr(host) -i":
-		return verdictOf(strings.EqualFold(operand, u.header()))
+		return verdictOf(m.search(hostField, "(?i)"+exactly(operand), u.header()))
 	case "req.hdr(x-forwarded-proto) -m str":
 		return no // a URL stands for a client's own request, not a proxy's
 	case "path":
-		return verdictOf(operand == u.Path)
+		return verdictOf(m.search(pathField, exactly(operand), u.Path))
 	case "path_beg":
-		return verdictOf(strings.HasPrefix(u.Path, operand))
+		return verdictOf(m.search(pathField, "^"+regexp.QuoteMeta(operand), u.Path))
 	}
 	return maybe
 }
 
 // searchAny says whether any of the patterns, with these flags, is found in text.
-func (m *Matcher) searchAny(flags string, patterns []string, text string) verdict {
+func (m *Matcher) searchAny(f field, flags string, patterns []string, text string) verdict {
 	found := no
 	for _, p := range patterns {
 		if !isOneWord(p) || !m.compiles(flags+p) {
 			return maybe
 		}
-		found = max(found, verdictOf(text != "" && m.search(flags+p, text)))
+		if found == no && text != "" {
+			found = verdictOf(m.search(f, flags+p, text))
+		}
 	}
 	return found
 }

@@ -4,9 +4,9 @@ package routing
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
 // Matcher evaluates rules, compiling each pattern once. One that only PCRE
@@ -14,6 +14,9 @@ import (
 // concurrent use.
 type Matcher struct {
 	compiled map[string]*regexp.Regexp
+	finder   pattern.Finder
+	// exploring, if set, is told of every test.
+	exploring *exploration
 }
 
 // Host reports whether a rule on a frontend of that protocol takes a host: the
@@ -22,19 +25,19 @@ func (m *Matcher) Host(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 	switch protocol {
 	case edgelbclient.HTTP:
 		// Edge-LB makes an open-ended regular expression of hostEq.
-		equal := rule.HostEq == "" || m.search("(?i)^"+rule.HostEq, host)
+		equal := rule.HostEq == "" || m.search(hostField, "(?i)^"+rule.HostEq, host)
 		if !equal || rule.HostReg == "" {
 			return equal
 		}
-		return m.search("(?i)"+rule.HostReg, host)
+		return m.search(hostField, "(?i)"+rule.HostReg, host)
 	case edgelbclient.HTTPS:
-		equal := rule.HostEq == "" || rule.HostEq == host
+		equal := rule.HostEq == "" || m.search(hostField, exactly(rule.HostEq), host)
 		if !equal || rule.HostReg == "" {
 			return equal
 		}
-		return host != "" && m.search(rule.HostReg, host)
+		return host != "" && m.search(hostField, rule.HostReg, host)
 	case edgelbclient.TLS:
-		return rule.HostEq == "" || strings.EqualFold(rule.HostEq, host)
+		return rule.HostEq == "" || m.search(hostField, "(?i)"+exactly(rule.HostEq), host)
 	}
 	return true
 }
@@ -44,28 +47,43 @@ func (m *Matcher) Path(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 	if protocol != edgelbclient.HTTP && protocol != edgelbclient.HTTPS {
 		return true
 	}
-	if !strings.HasPrefix(path, rule.PathBeg) || !strings.HasSuffix(path, rule.PathEnd) {
+	if rule.PathBeg != "" && !m.search(pathField, "^"+regexp.QuoteMeta(rule.PathBeg), path) {
 		return false
 	}
-	return rule.PathReg == "" || m.search(rule.PathReg, path)
+	if rule.PathEnd != "" && !m.search(pathField, regexp.QuoteMeta(rule.PathEnd)+"$", path) {
+		return false
+	}
+	return rule.PathReg == "" || m.search(pathField, rule.PathReg, path)
 }
 
-func (m *Matcher) search(pattern, text string) bool {
-	re := m.compile(pattern)
-	return re != nil && re.MatchString(text)
+// exactly returns the pattern for a text and no other.
+func exactly(text string) string { return "^" + regexp.QuoteMeta(text) + "$" }
+
+// search reports whether an expression is found in the text of a field. It is the
+// only way in which routing looks at a host or a path.
+func (m *Matcher) search(f field, expression, text string) bool {
+	re := m.compile(expression)
+	if re == nil {
+		return false
+	}
+	found := re.MatchString(text)
+	if m.exploring != nil {
+		m.exploring.note(f, expression, text, found)
+	}
+	return found
 }
 
-func (m *Matcher) compiles(pattern string) bool { return m.compile(pattern) != nil }
+func (m *Matcher) compiles(expression string) bool { return m.compile(expression) != nil }
 
 // compile returns nil for a pattern that Go does not understand.
-func (m *Matcher) compile(pattern string) *regexp.Regexp {
-	re, known := m.compiled[pattern]
+func (m *Matcher) compile(expression string) *regexp.Regexp {
+	re, known := m.compiled[expression]
 	if !known {
 		if m.compiled == nil {
 			m.compiled = make(map[string]*regexp.Regexp)
 		}
-		re, _ = regexp.Compile(pattern)
-		m.compiled[pattern] = re
+		re, _ = regexp.Compile(expression)
+		m.compiled[expression] = re
 	}
 	return re
 }

@@ -176,3 +176,9 @@ func (u URL) Hosts() []string {
 	host := strings.TrimRight(u.Host, ".")
 	return []string{host, pattern.WildcardOver(host)}
 }
+
+// ReroutedBy reports whether a version may send the request elsewhere than the one
+// before it.
+func (u URL) ReroutedBy(v *events.Version) bool {
+	return v.Reroutes == nil || slices.ContainsFunc(u.Hosts(), func(host string) bool { return slices.Contains(v.Reroutes.Hosts, host) })
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
 )
 
 // fold stands in for a daemon's log.
@@ -104,7 +105,8 @@ func (f *fold) judge(files []events.Object, problems []events.Problem) *Result {
 	}
 
 	r := &Result{
-		Pools: []Pool{}, Companions: f.companions(), InStep: []string{}, Problems: append([]events.Problem{}, slices.Compact(problems)...),
+		Impact: []impact.Class{},
+		Pools:  []Pool{}, Companions: f.companions(), InStep: []string{}, Problems: append([]events.Problem{}, slices.Compact(problems)...),
 		Checked: []events.Ref{}, Skipped: []events.Ref{}, Invalid: []events.Ref{}, Unserved: []events.Ref{},
 	}
 	for _, file := range latest(files) {

@@ -2,12 +2,14 @@ package preview
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
 )
 
 // A node port that the API server has yet to allocate is a number from
@@ -21,7 +23,12 @@ const (
 
 var placeholder = regexp.MustCompile(`\b9000[7-9]\d{4}\b`)
 
-func showPlaceholders(changes []diff.Change) {
+func showPlaceholders(changes []diff.Change, classes []impact.Class) {
+	for i := range classes {
+		if to := &classes[i].After; to.NodePort > math.MaxUint16 {
+			to.NodePort = 0
+		}
+	}
 	for i := range changes {
 		if c := &changes[i]; c.Part == diff.Backend {
 			c.After = placeholder.ReplaceAllLiteralString(c.After, Placeholder)

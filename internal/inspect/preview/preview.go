@@ -17,7 +17,10 @@ import (
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
 )
 
 // Input is what a preview starts from.
@@ -35,6 +38,8 @@ type Input struct {
 
 // Result is what would happen. No list in it is nil.
 type Result struct {
+	// Impact has the requests that would fare differently.
+	Impact []impact.Class `json:"impact"`
 	// Pools holds those that would change, by name.
 	Pools []Pool `json:"pools"`
 	// Companions holds the Services of edgesync's own that would change.
@@ -65,8 +70,6 @@ type Pool struct {
 	// Restricted are the objects that are open to all now, and whose source ranges
 	// start to apply.
 	Restricted []events.Ref `json:"restricted,omitempty"`
-	// Opened are the objects that are restricted now, and would be open to all.
-	Opened []events.Ref `json:"opened,omitempty"`
 }
 
 // Upload is a Secret's way into the DC/OS store.
@@ -243,26 +246,29 @@ func (s *simulation) result() (*Result, error) {
 		default:
 			c.Action = events.Update
 		}
-		var err error
-		c.Changes, err = redactedChanges(c.live, c.last)
+		changes, classes, err := compare(s.state, c.Name, c.live, c.last)
 		if err != nil {
 			return nil, err
 		}
-		showPlaceholders(c.Changes)
-		names := model.NamesFor(s.Settings)
-		c.Restricted, c.Opened = plan.NewlyRestricted(names, c.live, c.last), plan.NewlyRestricted(names, c.last, c.live)
+		showPlaceholders(changes, classes)
+		c.Changes = changes
+		c.Restricted = plan.NewlyRestricted(model.NamesFor(s.Settings), c.live, c.last)
 		r.Pools = append(r.Pools, c.Pool)
+		r.Impact = append(r.Impact, classes...)
 	}
+	impact.Sort(r.Impact)
 	return r, nil
 }
 
-// redactedChanges returns the differences between two versions of a pool, with
-// no credential in them. The list is never nil.
-func redactedChanges(before, after *edgelbclient.Pool) ([]diff.Change, error) {
+// compare returns the differences between two versions of a pool, and the requests
+// that fare differently, with no credential in them. Neither list is nil.
+func compare(state *projector.State, pool string, before, after *edgelbclient.Pool) ([]diff.Change, []impact.Class, error) {
 	before, errBefore := redact.Pool(before)
 	after, errAfter := redact.Pool(after)
 	if err := errors.Join(errBefore, errAfter); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return append([]diff.Change{}, diff.Pools(before, after)...), nil
+	legend := routes.NewLegend(state, pool)
+	classes := impact.Of(pool, impact.Version{Pool: before, Legend: legend}, impact.Version{Pool: after, Legend: legend})
+	return append([]diff.Change{}, diff.Pools(before, after)...), classes, nil
 }

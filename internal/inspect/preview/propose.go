@@ -17,6 +17,7 @@ import (
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/store"
@@ -185,8 +186,8 @@ type Effect struct {
 	Relaunch bool             `json:"relaunch"`
 	Changes  []diff.Change    `json:"changes"`
 	Problems []events.Problem `json:"problems"`
-	// Opened are the objects that are restricted now, and would be open to all.
-	Opened []events.Ref `json:"opened,omitempty"`
+	// Impact has the requests that would fare differently.
+	Impact []impact.Class `json:"impact"`
 }
 
 // ErrSecretsGone is returned for a rollback whose certificates DC/OS no longer
@@ -247,14 +248,14 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 			return nil, err
 		}
 		next := plan.Make(desired, live, nil)
-		changes, err := redactedChanges(live, next.Next)
+		changes, classes, err := compare(p.state, name, live, next.Next)
 		if err != nil {
 			return nil, err
 		}
 		e := Effect{
 			Pool: name, Action: next.Action, Relaunch: next.Relaunch, Changes: changes,
 			Problems: append([]events.Problem{}, slices.DeleteFunc(next.Problems, model.IsNotice)...),
-			Opened:   plan.NewlyRestricted(model.NamesFor(desired.Settings), next.Next, live),
+			Impact:   classes,
 		}
 		if desired.Pin != nil && p.Decisions[0].Verb != events.Rollback {
 			e.Problems = append(e.Problems, model.RolledBack.Problem(events.Ref{}, "pool %q is pinned, so this takes effect after \"edgesync resume %s\"", name, name))

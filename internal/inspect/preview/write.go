@@ -7,12 +7,17 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 // Write prints what Make returned, for people.
 func (r *Result) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
+	if len(r.Pools) > 0 {
+		WriteImpact(out, r.Impact)
+		fmt.Fprintln(out)
+	}
 	r.writeCompanions(out)
 	actions := map[events.Action]int{}
 	relaunches := 0
@@ -33,7 +38,6 @@ func (r *Result) Write(w io.Writer) error {
 		for _, ref := range pool.Restricted {
 			display.Linef(out, "! %s is open to all now: its source ranges start to apply, and other clients are turned away", ref)
 		}
-		WriteOpened(out, pool.Opened)
 		if err := diff.Write(out, pool.Changes); err != nil {
 			return err
 		}
@@ -49,11 +53,10 @@ func (r *Result) Write(w io.Writer) error {
 	return out.Flush()
 }
 
-// WriteOpened warns of the restricted objects that a change opens to all.
-func WriteOpened(w io.Writer, opened []events.Ref) {
-	for _, ref := range opened {
-		display.Linef(w, "! %s is restricted now: this opens it to all", ref)
-	}
+// WriteImpact prints the gravest of the classes with which a preview starts.
+func WriteImpact(w io.Writer, classes []impact.Class) {
+	const shown = 25
+	impact.Write(w, classes, shown)
 }
 
 // WriteVerdict prints what Validate returned, for people.

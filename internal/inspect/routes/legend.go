@@ -11,8 +11,8 @@ import (
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/routing"
-	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
@@ -27,16 +27,16 @@ type Legend struct {
 	companionFor func(service events.Ref, nodePort int) (events.Ref, bool)
 }
 
-// NewLegend returns the Legend of a pool at a moment.
-func NewLegend(m *moment.Moment, pool string) *Legend {
-	desired := m.State().Desired(pool)
+// NewLegend returns the Legend of a pool in a state.
+func NewLegend(state *projector.State, pool string) *Legend {
+	desired := state.Desired(pool)
 	l := &Legend{names: model.NamesFor(desired.Settings), desired: desired, owners: map[events.Ref]*model.Owner{}}
-	l.companionFor = m.State().CompanionWithNodePort
+	l.companionFor = state.CompanionWithNodePort
 	for i := range desired.Owners {
 		l.owners[desired.Owners[i].Ref] = &desired.Owners[i]
 	}
 	to := desired.Settings.DefaultBackend
-	if obj := m.State().Object(to.Service); obj != nil && obj.Service != nil {
+	if obj := state.Object(to.Service); obj != nil && obj.Service != nil {
 		for _, port := range obj.Service.Ports {
 			byName := port.Name != "" && to.Port.Name == port.Name
 			if byName || to.Port.Number == port.Port {
@@ -130,10 +130,31 @@ func (l *Legend) describeBackend(r *Route, b *edgelbclient.Backend) {
 // passed to another Service before a write could follow.
 func (l *Legend) LiveRoute(f *edgelbclient.Frontend, d routing.Decision) Route {
 	r := l.Route(f, d)
+	l.followNodePort(&r)
+	return r
+}
+
+func (l *Legend) followNodePort(r *Route) {
 	if holder, taken := l.desired.NodePorts[r.NodePort]; taken && !r.Disabled && holder != r.Service {
 		r.InPlaceOf, r.Service, r.ServicePort = r.Service, holder, ""
 	}
-	return r
+}
+
+// Reassigned returns the names of a pool's backends whose node ports belong to
+// other Services by another Legend.
+func (l *Legend) Reassigned(other *Legend, pool *edgelbclient.Pool) (backends []string) {
+	if pool == nil {
+		return nil
+	}
+	isReassigned := func(s edgelbclient.Service) bool {
+		return l.desired.NodePorts[s.Endpoint.Port] != other.desired.NodePorts[s.Endpoint.Port]
+	}
+	for i := range pool.HAProxy.Backends {
+		if b := &pool.HAProxy.Backends[i]; slices.ContainsFunc(b.Services, isReassigned) {
+			backends = append(backends, b.Name)
+		}
+	}
+	return backends
 }
 
 // Servers describes what each server line of a backend selects.

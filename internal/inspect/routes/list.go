@@ -31,7 +31,7 @@ func List(m *moment.Moment, pool string, q Query) (frontends []FrontendRoutes, t
 	if live == nil {
 		return nil, 0, err
 	}
-	l := NewLegend(m, pool)
+	l := NewLegend(m.State(), pool)
 	backends := make(map[string]*edgelbclient.Backend, len(live.HAProxy.Backends))
 	for i := range live.HAProxy.Backends {
 		backends[live.HAProxy.Backends[i].Name] = &live.HAProxy.Backends[i]

@@ -2,6 +2,7 @@ package routes
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -92,4 +93,18 @@ func (r Route) splitTarget() string {
 		return "the split of " + r.Service.String()
 	}
 	return strings.Join(parts, " and ")
+}
+
+// shares returns the Services that get traffic, each with its share, in order.
+func (r Route) shares() (all []string) {
+	if len(r.Split) == 0 {
+		return []string{Share{Service: r.Service, Percent: 100}.String()}
+	}
+	for _, s := range r.Split {
+		if !s.Disabled {
+			all = append(all, s.String())
+		}
+	}
+	slices.Sort(all)
+	return all
 }

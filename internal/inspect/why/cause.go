@@ -6,33 +6,44 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/store"
 )
 
-// change describes the revision at seq, which first sent the request where the
-// fingerprint says.
-func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Change, error) {
-	r, err := history.RevisionAt(ctx, t.log, t.pool, seq)
-	if err != nil || r.Seq == 0 {
-		return nil, err
-	}
-	after, err := t.log.Live(t.pool, seq)
+// change describes the revision at seq, which first sent the request where it goes.
+func (t *tracer) change(ctx context.Context, seq events.Seq) (*Change, error) {
+	before, err := t.poolAt(seq - 1)
 	if err != nil {
 		return nil, err
 	}
-	excerpt, err := redact.Parse(t.excerpt(after.Text))
+	after, err := t.poolAt(seq)
 	if err != nil {
 		return nil, err
 	}
-	s := causeSearch{tracer: t, want: now, author: r.Author, owners: []events.Ref{t.destination(t.decide(excerpt)).Owner}}
-	c := &Change{Seq: seq, Revision: r.ID, When: r.When}
+	step, err := NewStep(ctx, t.log, t.legend, t.pool, seq, before, after)
+	if err != nil {
+		return nil, err
+	}
+	return step.change(ctx, t)
+}
+
+func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
+	r := &step.revision
+	if r.Seq == 0 {
+		return nil, nil
+	}
+	f, decision := t.decide(step.after.Redacted())
+	s := causeSearch{tracer: t, step: step, want: fingerprint(decision), author: r.Author, to: t.legend.Destination(f, decision)}
+	s.owners = []events.Ref{s.to.Owner}
+	c := &Change{Seq: step.seq, Revision: r.ID, When: r.When}
 	firstRead := r.Outcome == history.Observed && r.Action == ""
 	if firstRead && !s.changedOwner() {
 		c.Observed = true
@@ -40,11 +51,8 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 		c.AtLeast = "edgesync first read the pool then"
 		return c, nil
 	}
-	if s.before, err = t.poolAt(seq - 1); err != nil {
-		return nil, err
-	}
 	if !firstRead {
-		c.Before = new(t.destination(t.decide(s.before.Redacted())))
+		c.Before = new(t.legend.Destination(t.decide(step.before.Redacted())))
 		s.owners = append(s.owners, c.Before.Owner)
 	}
 
@@ -57,14 +65,14 @@ func (t *tracer) change(ctx context.Context, seq events.Seq, now string) (*Chang
 	}
 	c.Leaders = r.Author.Leaders
 	c.Late = r.Author.Late
-	if c.Repairs, err = t.repaired(ctx, seq, now); err != nil {
+	if c.Repairs, err = t.repaired(ctx, step.seq, s.want); err != nil {
 		return nil, err
 	}
 	cause, err := s.find(ctx)
 	if err != nil || cause.Seq == 0 {
 		return c, err
 	}
-	described, err := history.DescribeCause(t.log, moment.NewDater(t.log), cause)
+	described, err := history.DescribeCause(t.log, step.dater, cause)
 	c.Cause = &described
 	return c, err
 }
@@ -81,7 +89,7 @@ func (t *tracer) carriedCause(version store.PoolVersion) (*history.Cause, error)
 	if err != nil {
 		return nil, err
 	}
-	owner := t.destination(t.decide(excerpt)).Owner
+	owner := t.legend.Destination(t.decide(excerpt)).Owner
 	seq := origin.Cause(owner)
 	if seq == 0 || seq > version.Event.Seq {
 		return nil, nil
@@ -123,8 +131,9 @@ func (t *tracer) repaired(ctx context.Context, version events.Seq, now string) (
 // the plan would not have sent the request there.
 type causeSearch struct {
 	*tracer
-	// before is the pool before the write, and want the fingerprint after it.
-	before redact.Logged
+	step *Step
+	// to is where the write sends the request, and want its fingerprint.
+	to     routes.Destination
 	want   string
 	author history.Author
 	// owners are those of the new and of the old route. Either may be zero.
@@ -148,11 +157,11 @@ func (s *causeSearch) isEdgesyncs() (bool, error) {
 	if !s.author.Edgesync || s.author.OnlyEdgesync() {
 		return s.author.Edgesync, nil
 	}
-	state, _, err := journal.State(s.log, s.author.Basis)
+	wanted, err := s.wanted(s.author.Basis)
 	if errors.Is(err, store.ErrCompacted) {
 		return false, nil
 	}
-	return err == nil && s.wanted(state), err
+	return wanted, err
 }
 
 func (s *causeSearch) find(ctx context.Context) (events.Cause, error) {
@@ -172,11 +181,35 @@ func (s *causeSearch) find(ctx context.Context) (events.Cause, error) {
 	if err != nil {
 		return suspect, err
 	}
+	if suspect.Seq >= first.Seq && suspect.Seq > 0 {
+		record, err := s.log.Record(suspect.Seq)
+		if err != nil || s.isProven(&record.Event) {
+			return suspect, err
+		}
+	}
 	found, err := s.try(ctx, suspect, first.Seq-1, s.author.Basis)
 	if errors.Is(err, store.ErrCompacted) {
 		return suspect, nil
 	}
 	return found, err
+}
+
+// isProven reports whether the last suspect needs no trial: it adds what a new
+// backend cannot do without, or deletes the old route where there is no new one.
+func (s *causeSearch) isProven(e *events.Event) bool {
+	switch e.Type {
+	case events.ObjectAdded:
+		isDirect := s.to.Outcome == routing.Forwarded && s.to.InPlaceOf == events.Ref{}
+		isNeeded := slices.Contains([]events.Ref{s.to.Owner, s.to.Service, s.to.Companion}, e.Object.Ref)
+		return isDirect && isNeeded && !hasBackend(s.step.before.Redacted(), s.to.Backend)
+	case events.ObjectDeleted:
+		return s.to.Step == "" && slices.Contains(s.owners, e.Object.Ref)
+	}
+	return false
+}
+
+func hasBackend(pool *edgelbclient.Pool, name string) bool {
+	return pool != nil && slices.ContainsFunc(pool.HAProxy.Backends, func(b edgelbclient.Backend) bool { return b.Name == name })
 }
 
 // try tests suspects one by one, starting with the given one. At basis the plan
@@ -188,22 +221,21 @@ func (s *causeSearch) try(ctx context.Context, suspect events.Cause, floor, basi
 		if suspect.Seq <= floor {
 			break
 		}
-		state, _, err := journal.State(s.log, suspect.Seq-1)
+		already, err := s.wanted(suspect.Seq - 1)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return suspect, err
 		}
-		if s.wanted(state) {
+		if already {
 			known = suspect.Seq - 1
+			state, err := s.step.stateAt(known)
+			if err != nil {
+				return suspect, err
+			}
 			suspect = s.lastCause(state)
 			continue
 		}
-		record, err := s.log.Record(suspect.Seq)
-		if err != nil {
+		if then, err := s.wanted(suspect.Seq); then || err != nil {
 			return suspect, err
-		}
-		state.Apply(&record.Event)
-		if s.wanted(state) {
-			return suspect, nil
 		}
 		floor = suspect.Seq
 	}
@@ -214,8 +246,8 @@ func (s *causeSearch) try(ctx context.Context, suspect events.Cause, floor, basi
 // default backend's Service, and for a burst with too many suspects.
 func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, high events.Seq) (events.Cause, error) {
 	wanted := func(seq events.Seq) (bool, error) {
-		state, _, err := journal.State(s.log, seq)
-		return err == nil && s.wanted(state), cmp.Or(err, ctx.Err())
+		is, err := s.wanted(seq)
+		return is, cmp.Or(err, ctx.Err())
 	}
 	// Today's projector may not come to what an older one wrote.
 	for seq, expected := range map[events.Seq]bool{low: false, high: true} {
@@ -242,11 +274,15 @@ func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, hi
 	return events.Cause{Owner: cmp.Or(s.owners...), Seq: high}, nil
 }
 
-// wanted reports whether a state's plan sends the request where the write did.
-func (s *causeSearch) wanted(state *projector.State) bool {
-	desired := state.Desired(s.pool)
-	_, d := s.decide(plan.Make(desired, plan.AsLive(desired, s.before), nil).Next)
-	return fingerprint(d) == s.want
+// wanted reports whether the plan at a sequence sends the request where the write
+// did.
+func (s *causeSearch) wanted(seq events.Seq) (bool, error) {
+	planned, err := s.step.planAt(seq)
+	if err != nil {
+		return false, err
+	}
+	_, d := s.decide(planned)
+	return fingerprint(d) == s.want, nil
 }
 
 func (s *causeSearch) lastCause(state *projector.State) (last events.Cause) {

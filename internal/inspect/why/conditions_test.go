@@ -8,6 +8,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/sandbox/traffic"
 )
 
 // Each rule gets a frontend of each protocol. Clients differ in whether they
@@ -28,7 +29,7 @@ func TestEachConditionIsReadAsHAProxyReadsIt(t *testing.T) {
 		if strings.HasSuffix(name, "-tls") {
 			protocol = edgelbclient.TCP
 		}
-		pool.HAProxy.Backends = append(pool.HAProxy.Backends, nodeBackend(name, protocol, port, ""))
+		pool.HAProxy.Backends = append(pool.HAProxy.Backends, traffic.NodeBackend(name, protocol, port, ""))
 	}
 	for _, rule := range rules {
 		rule.Backend = "taken"
@@ -47,8 +48,8 @@ func TestEachConditionIsReadAsHAProxyReadsIt(t *testing.T) {
 			pool.HAProxy.Frontends = append(pool.HAProxy.Frontends, f)
 		}
 	}
-	edgeLB := startHAProxy(t)
-	load(t, edgeLB, pool)
+	proxy := traffic.Start(t)
+	proxy.Load(pool)
 
 	var matcher routing.Matcher
 	for _, f := range pool.HAProxy.Frontends {
@@ -59,11 +60,11 @@ func TestEachConditionIsReadAsHAProxyReadsIt(t *testing.T) {
 		for _, request := range []string{"a.test/x/y", "A.test/", "a.TEST/X", "a.test./", "axtest/", "b.test/y", "a.test.evil/xzy?q", "10.0.0.1/"} {
 			host, path, _ := strings.Cut(request, "/")
 			url := func(host string) string { return fmt.Sprintf("%s://%s:%d/%s", scheme, host, f.Port(), path) }
-			typed, err := send(edgeLB, url(host))
+			typed, err := proxy.Send(traffic.Clients[0], url(host))
 			must(t, err)
 			lowered := typed
 			if host != strings.ToLower(host) {
-				lowered, err = send(edgeLB, url(strings.ToLower(host)))
+				lowered, err = proxy.Send(traffic.Clients[0], url(strings.ToLower(host)))
 				must(t, err)
 			}
 

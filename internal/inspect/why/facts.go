@@ -13,69 +13,6 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
-const byRulesAlone = "cannot be told for sure; by the rules alone it "
-
-// Verdict says what becomes of a request, to follow its URL.
-func (d Destination) Verdict() string {
-	if len(d.Doubts) > 0 {
-		return byRulesAlone + d.verdict()
-	}
-	return d.verdict()
-}
-
-// failure says what becomes of a request that no server takes.
-func (d Destination) failure() string {
-	if d.Frontend.Protocol == edgelbclient.TCP || d.Frontend.Protocol == edgelbclient.TLS {
-		return "is closed"
-	}
-	return "gets 503"
-}
-
-// verdict leaves the doubts out.
-func (d Destination) verdict() (text string) {
-	switch {
-	case d.Outcome == routing.NotListening:
-		text = "reaches no frontend"
-	case d.Outcome == routing.WrongProtocol:
-		text = "reaches a frontend that speaks " + string(d.Frontend.Protocol)
-	case d.Outcome == routing.Redirected:
-		text = "is redirected to HTTPS"
-	case d.Outcome == routing.Denied:
-		text = "gets 403"
-	case d.Outcome == routing.Misdirected:
-		text = "gets 421: its host has no rule for HTTPS"
-	case d.Outcome == routing.Forwarded:
-		text = "goes to " + d.Target()
-		if !d.Sources.Open() {
-			text += ", if it comes from " + d.Sources.String()
-		}
-	case d.Backend == "":
-		text = d.failure() + ": no rule matches, and there is no default backend"
-	default:
-		text = d.failure() + ": " + d.Target() + " has no server enabled"
-	}
-	return text
-}
-
-// withDetails is Verdict with the node port and the owner, which tell apart two
-// destinations with the same Service.
-func (d Destination) withDetails() string {
-	if d.Outcome != routing.Forwarded {
-		return d.Verdict()
-	}
-	details := strings.Join(d.Servers, "; ")
-	if d.NodePort != 0 {
-		details = fmt.Sprintf("node port %d", d.NodePort)
-	}
-	if d.Owner.Kind == events.KindIngress {
-		details = display.Join(details, d.Owner.String())
-	}
-	if details == "" {
-		return d.Verdict()
-	}
-	return fmt.Sprintf("%s (%s)", d.Verdict(), details)
-}
-
 // Fact is one line of an answer, for people. It may contain users' text.
 type Fact struct {
 	Label, Text string
@@ -104,12 +41,12 @@ func (a *Answer) Facts() []Fact {
 		facts = append(facts, a.Since.facts()...)
 	}
 	if a.Pending != nil {
-		facts = append(facts, Fact{Label: "not yet live", Text: fmt.Sprintf("as desired it %s; %s", a.Pending.withDetails(), a.Delay), Warning: true})
+		facts = append(facts, Fact{Label: "not yet live", Text: fmt.Sprintf("as desired it %s; %s", a.Pending.Detailed(), a.Delay), Warning: true})
 	}
 	if next := a.Unsure; next != nil {
 		text := next.Reason
 		if text == "" {
-			text = fmt.Sprintf("the pool changed %s, perhaps before this moment; after that it %s", next.When, next.To.withDetails())
+			text = fmt.Sprintf("the pool changed %s, perhaps before this moment; after that it %s", next.When, next.To.Detailed())
 		}
 		facts = append(facts, Fact{Label: "unsure", Text: text, Revision: next.Seq, Warning: true})
 	}
@@ -195,8 +132,18 @@ func (c *Change) facts() []Fact {
 	if c.AtLeast != "" {
 		return []Fact{live}
 	}
-	var facts []Fact
+	facts := append(c.CauseFacts(), live)
+	if c.Before != nil {
+		facts = append(facts, Fact{Label: "before", Text: c.Before.Detailed()})
+	}
+	return facts
+}
+
+// CauseFacts says who or what made the change.
+func (c *Change) CauseFacts() (facts []Fact) {
 	switch {
+	case c.AtLeast != "":
+		facts = append(facts, Fact{Label: "cause", Text: "unknown: " + c.AtLeast})
 	case c.AfterRestore:
 		facts = append(facts, Fact{Label: "cause", Text: "the pool was changed " + history.EitherAuthor})
 	case c.AuthorUnsure:
@@ -216,10 +163,6 @@ func (c *Change) facts() []Fact {
 	}
 	if c.Repairs != 0 {
 		facts = append(facts, Fact{Label: "repair", Text: fmt.Sprintf("of someone else's change, observed at sequence %d", c.Repairs), Revision: c.Repairs})
-	}
-	facts = append(facts, live)
-	if c.Before != nil {
-		facts = append(facts, Fact{Label: "before", Text: c.Before.withDetails()})
 	}
 	return facts
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -30,7 +31,7 @@ func (l *Lag) fact() Fact {
 		fact.Label = "unsure"
 	}
 	if other := l.Other; other != nil {
-		fact.Text += fmt.Sprintf("; by revision %s it %s", other.Revision, other.To.withDetails())
+		fact.Text += fmt.Sprintf("; by revision %s it %s", other.Revision, other.To.Detailed())
 		fact.Revision = other.Seq
 	}
 	return fact
@@ -87,7 +88,7 @@ func (t *tracer) differing(seq events.Seq, served string) (*Running, error) {
 	if fingerprint(d) == served {
 		return nil, nil
 	}
-	return &Running{Seq: v.Seq, Revision: v.Revision, To: t.destination(f, d)}, nil
+	return &Running{Seq: v.Seq, Revision: v.Revision, To: t.legend.Destination(f, d)}, nil
 }
 
 // servedSince is lastChange for the version that the instances serve.
@@ -123,17 +124,17 @@ func outageFact(o *moment.Outage) Fact {
 
 // Verdict says what becomes of the request on the pool's instances.
 func (a *Answer) Verdict() string {
-	text := a.Destination.verdict()
+	text := a.Destination.PlainVerdict()
 	switch {
 	case a.Outage == nil:
 	case a.Outage.Doubt == "":
-		text = a.failure() + ": " + a.Target() + " has no healthy server"
+		text = a.Failure() + ": " + a.Target() + " has no healthy server"
 	default:
-		text += " if a server is healthy, and otherwise " + a.failure()
+		text += " if a server is healthy, and otherwise " + a.Failure()
 	}
 	switch {
 	case len(a.Doubts) > 0:
-		return byRulesAlone + text
+		return routes.ByRulesAlone + text
 	case a.Lag != nil && a.Lag.Unsure:
 		return fmt.Sprintf("cannot be told for sure; on an instance that runs revision %s it %s", a.Revision, text)
 	case a.Outage != nil && a.Outage.Doubt != "":

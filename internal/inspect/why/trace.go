@@ -40,7 +40,7 @@ type Change struct {
 	// have gone there for longer.
 	AtLeast string `json:"atLeast,omitempty"`
 	// Before is where the request went until then, if the log has that.
-	Before *Destination `json:"before,omitempty"`
+	Before *routes.Destination `json:"before,omitempty"`
 	// Cause is the event that made it so or, with AtLeast, the last one of the
 	// route's owner before the compaction.
 	Cause *history.Cause `json:"cause,omitempty"`
@@ -99,15 +99,6 @@ func (t *tracer) decide(pool *edgelbclient.Pool) (frontend *edgelbclient.Fronten
 	return frontend, t.matcher.Decide(pool, frontend, t.url)
 }
 
-func (t *tracer) destination(f *edgelbclient.Frontend, d routing.Decision) Destination {
-	to := Destination{Outcome: d.Outcome, Doubts: d.Doubts}
-	if f != nil {
-		to.Frontend = t.legend.Frontend(f)
-		to.Route = t.legend.Route(f, d)
-	}
-	return to
-}
-
 // poolAt returns the pool as Edge-LB had it at a sequence.
 func (t *tracer) poolAt(seq events.Seq) (redact.Logged, error) {
 	v, err := moment.ReadVersion(t.log, t.pool, seq)
@@ -138,7 +129,7 @@ func (t *tracer) lastChange(ctx context.Context, from events.Seq, now string) (*
 		}
 		for _, tr := range slices.Backward(traces) {
 			if tr.fingerprint != now {
-				return t.change(ctx, since, now)
+				return t.change(ctx, since)
 			}
 			since = tr.seq
 		}
@@ -166,7 +157,7 @@ func (t *tracer) firstChange(ctx context.Context, since events.Seq, now string) 
 	case err != nil:
 		return nil, err
 	case before != now:
-		return t.change(ctx, since, now)
+		return t.change(ctx, since)
 	case compacted.Text == "":
 		return nil, nil
 	}
@@ -221,7 +212,7 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 		last = record.Seq
 		if err == nil && record.Live != nil {
 			tr := trace{seq: record.Seq}
-			if len(traces) > 0 && !t.reroutedBy(record.Live) {
+			if len(traces) > 0 && !t.url.ReroutedBy(record.Live) {
 				tr.fingerprint = traces[len(traces)-1].fingerprint
 			} else {
 				tr.fingerprint, err = t.fingerprintOf(text.String())
@@ -235,12 +226,6 @@ func (t *tracer) tracesBack(ctx context.Context, until events.Seq, n int) ([]tra
 	return traces, nil
 }
 
-// reroutedBy reports whether a version may send the request elsewhere than the
-// one before it.
-func (t *tracer) reroutedBy(v *events.Version) bool {
-	return v.Reroutes == nil || slices.ContainsFunc(t.url.Hosts(), func(host string) bool { return slices.Contains(v.Reroutes.Hosts, host) })
-}
-
 func (t *tracer) fingerprintOf(text string) (string, error) {
 	pool, err := redact.Parse(t.excerpt(text))
 	if err != nil {
@@ -252,7 +237,7 @@ func (t *tracer) fingerprintOf(text string) (string, error) {
 
 // successor returns nil unless the request may have gone elsewhere by then. pending
 // is where the plan sends it, if that is elsewhere.
-func (t *tracer) successor(ctx context.Context, now string, pending *Destination) (*Successor, error) {
+func (t *tracer) successor(ctx context.Context, now string, pending *routes.Destination) (*Successor, error) {
 	// A replica that does not watch reads no pool either. What it found afterwards
 	// need not be what Edge-LB had in between.
 	if gap, err := t.Blind(t.Asked); gap != "" || err != nil {
@@ -268,7 +253,7 @@ func (t *tracer) successor(ctx context.Context, now string, pending *Destination
 			return nil, err
 		}
 		if f, d := t.decide(pool.Redacted()); fingerprint(d) != now {
-			return &Successor{Seq: next.Seq, When: next.When, To: t.destination(f, d)}, nil
+			return &Successor{Seq: next.Seq, When: next.When, To: t.legend.Destination(f, d)}, nil
 		}
 	}
 	if pending != nil && t.state.Daemon().Role == projector.Standby {

@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
 )
 
 // Uptake is what a pool's instances had been seen to do with a change.
@@ -25,9 +26,9 @@ type Uptake struct {
 
 // Running is a version of a pool, and where it sends the request.
 type Running struct {
-	Seq      events.Seq  `json:"seq"`
-	Revision string      `json:"revision"`
-	To       Destination `json:"to"`
+	Seq      events.Seq         `json:"seq"`
+	Revision string             `json:"revision"`
+	To       routes.Destination `json:"to"`
 }
 
 // String is a clause about the change.

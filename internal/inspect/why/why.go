@@ -47,16 +47,6 @@ type Explanation struct {
 	OtherPools []string `json:"otherPools,omitempty"`
 }
 
-// Destination is what one version of a pool does with a request.
-type Destination struct {
-	Outcome  routing.Outcome `json:"outcome"`
-	Frontend routes.Frontend `json:"frontend,omitzero"`
-	routes.Route
-	// Doubts name what may route the request otherwise. If there are any, the
-	// rest is true only where none of them applies.
-	Doubts []string `json:"doubts,omitempty"`
-}
-
 // Answer is what one pool did with a request, and why.
 type Answer struct {
 	URL string `json:"url"`
@@ -64,7 +54,7 @@ type Answer struct {
 	Pool     string `json:"pool,omitempty"`
 	Revision string `json:"revision,omitempty"`
 	// Destination is by the Revision that the pool's instances served.
-	Destination
+	routes.Destination
 	Lag *Lag `json:"lag,omitempty"`
 	// Outage is the backend's. Unless it is in doubt, the Outcome is unavailable.
 	Outage *moment.Outage `json:"outage,omitempty"`
@@ -76,8 +66,8 @@ type Answer struct {
 	// Since is the last change to where the request goes, if the log has one.
 	Since *Change `json:"since,omitempty"`
 	// Pending is where it was to go, and Delay why Edge-LB did not have that yet.
-	Pending *Destination `json:"pending,omitempty"`
-	Delay   string       `json:"delay,omitempty"`
+	Pending *routes.Destination `json:"pending,omitempty"`
+	Delay   string              `json:"delay,omitempty"`
 	// Unsure is set if Edge-LB may have had a version that sends it elsewhere.
 	Unsure *Successor `json:"unsure,omitempty"`
 	// Losers are the rules that might have been expected to take it.
@@ -88,10 +78,10 @@ type Answer struct {
 // Successor is where a request went next, by a change that was logged later but
 // may have been live already. If the log has no such change, only Reason is set.
 type Successor struct {
-	Seq    events.Seq  `json:"seq,omitempty"`
-	When   moment.When `json:"live,omitzero"`
-	To     Destination `json:"to,omitzero"`
-	Reason string      `json:"reason,omitempty"`
+	Seq    events.Seq         `json:"seq,omitempty"`
+	When   moment.When        `json:"live,omitzero"`
+	To     routes.Destination `json:"to,omitzero"`
+	Reason string             `json:"reason,omitempty"`
 }
 
 // maxPools bounds the pools that one question explains.
@@ -136,7 +126,7 @@ func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, e
 		x.Answers = append(x.Answers, answers...)
 	}
 	if len(x.Answers) == 0 {
-		x.Answers = []Answer{{URL: x.URL, Destination: Destination{Outcome: routing.NotListening}}}
+		x.Answers = []Answer{{URL: x.URL, Destination: routes.Destination{Outcome: routing.NotListening}}}
 	}
 	slices.Sort(x.OtherPools)
 	return x, nil
@@ -146,7 +136,7 @@ func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, e
 // is none, it returns a single tracer, whose answer says why.
 func (in *inquiry) tracers(c *candidate) []*tracer {
 	var fitting, others []*tracer
-	l := routes.NewLegend(in.Moment, c.name)
+	l := routes.NewLegend(in.state, c.name)
 	for _, u := range in.URL.Readings() {
 		for _, f := range in.frontends(c, u) {
 			t := &tracer{inquiry: in, pool: c.name, legend: l, url: u, frontend: f}
@@ -190,17 +180,14 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 		t.inTrial = last.Trial
 		t.served = c.Served
 		live := in.matcher.Decide(c.Pool.Redacted(), t.frontend, t.url)
-		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.destination(t.frontend, live)}
-		if t.frontend != nil {
-			a.Route = t.legend.LiveRoute(t.frontend, live)
-		}
+		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.legend.LiveDestination(t.frontend, live)}
 		a.Pin, a.Kept = overrides.pin, overrides.keptOwner(a.Owner)
 		if a.Lag, err = t.lag(ctx, fingerprint(live)); err != nil {
 			return nil, err
 		}
 		_, written := t.decide(stored.Pool.Redacted())
 		if f, wanted := t.decide(next.Next); fingerprint(wanted) != fingerprint(written) {
-			a.Pending = new(t.destination(f, wanted))
+			a.Pending = new(t.legend.Destination(f, wanted))
 			a.Delay = t.delay()
 		}
 		if err := t.addOutage(&a); err != nil {

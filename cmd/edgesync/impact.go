@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/edgesync/edgesync/internal/inspect/impact"
+	"github.com/edgesync/edgesync/internal/text/display"
+)
+
+func newImpact() *cobra.Command {
+	var f readFlags
+	cmd := &cobra.Command{
+		Use:   "impact [POOL] --from MOMENT",
+		Short: "List the requests that fare differently at two moments",
+		Long: `List every class of request that fares differently at two moments, in one pool or
+in all: sent elsewhere, newly or no longer served, redirected, or opened or closed
+to clients. Each has an example, its fate before and after, and the cause. The
+exit code is 0 for no difference, 2 for some, and 1 for an error.
+
+` + momentHelp,
+		Example: `  edgesync impact --from "2h ago"
+  edgesync impact web --from 120 --to 134`,
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !cmd.Flag("from").Changed {
+				return errors.New(`--from is missing; give the moment to compare with, such as --from "2h ago"`)
+			}
+			logs, err := f.openLogs(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer f.close()
+			var from, to impact.End
+			if from.Moment, from.Asked, err = momentOf(cmd, logs, "from"); err != nil {
+				return err
+			}
+			if to.Moment, to.Asked, err = momentOf(cmd, logs, "to"); err != nil {
+				return err
+			}
+			var pool string
+			if len(args) > 0 {
+				pool = args[0]
+			}
+			report, err := impact.Between(cmd.Context(), from, to, pool)
+			if err != nil {
+				return err
+			}
+
+			for _, doubt := range report.Unsure {
+				display.Linef(cmd.ErrOrStderr(), "note: %s", doubt)
+			}
+			if f.output == jsonOutput {
+				err = display.JSON(cmd.OutOrStdout(), report)
+			} else {
+				impact.Write(cmd.OutOrStdout(), report.Classes, len(report.Classes))
+			}
+			if err == nil && len(report.Classes) > 0 {
+				return errDifferences
+			}
+			return err
+		},
+	}
+	f.register(cmd)
+	cmd.Flags().String("from", "", "the earlier `moment`")
+	cmd.Flags().String("to", "", "the later `moment` (default now)")
+	return cmd
+}

@@ -1,0 +1,108 @@
+package impact
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
+	"github.com/edgesync/edgesync/internal/inspect/why"
+	"github.com/edgesync/edgesync/internal/text/display"
+)
+
+var words = map[Change]string{
+	NoLongerServed: "no longer served",
+	Rerouted:       "sent elsewhere",
+	Opened:         "opened to more clients",
+	Closed:         "closed to some clients",
+	Redirected:     "redirected",
+	NewlyServed:    "newly served",
+	CannotTell:     "cannot tell",
+	OtherError:     "refused in another way",
+}
+
+// Headline says what has become of the class. It may contain users' text.
+func (c *Class) Headline() string {
+	var parts []string
+	for _, change := range c.Changes {
+		parts = append(parts, words[change])
+	}
+	return fmt.Sprintf("%s in pool %s: %s", c.Example, c.Pool, strings.Join(parts, ", "))
+}
+
+// Facts spells a class out, below its headline.
+func (c *Class) Facts() []why.Fact {
+	if c.TooComplex {
+		return []why.Fact{{Label: "unsure", Text: "the patterns for this host combine in too many ways to go through", Warning: true}}
+	}
+	facts := []why.Fact{{Label: "before", Text: fate(c.Before)}, {Label: "after", Text: fate(c.After)}}
+	if c.Client.IsValid() {
+		verb := "no longer gets"
+		if c.After.Sources.Admits(c.Client) {
+			verb = "now gets"
+		}
+		facts = append(facts, why.Fact{Label: "client", Text: fmt.Sprintf("%s, for one, %s through", c.Client, verb)})
+	}
+	seen := map[string]bool{}
+	for _, doubts := range [][]string{c.Before.Doubts, c.After.Doubts} {
+		for _, doubt := range doubts {
+			if !seen[doubt] {
+				facts = append(facts, why.Fact{Label: "unsure", Text: doubt + " is unmanaged, and may act first", Warning: true})
+			}
+			seen[doubt] = true
+		}
+	}
+	if c.Since != nil {
+		facts = append(facts, c.Since.CauseFacts()...)
+	}
+	return facts
+}
+
+// fate gives a destination with the rule that leads to it.
+func fate(d routes.Destination) string {
+	text := d.PlainVerdict()
+	switch d.Step {
+	case routing.ByRule:
+		text += ", by the rule " + d.Match
+	case routing.ByDefault:
+		text += ", by default"
+	}
+	if d.Owner.Name != "" && d.Owner != d.Service {
+		text += " (" + d.Owner.String() + ")"
+	}
+	return text
+}
+
+func (c *Class) mark() string {
+	switch c.Changes[0] {
+	case NewlyServed:
+		return "+"
+	case NoLongerServed:
+		return "-"
+	case CannotTell:
+		return "?"
+	}
+	return "~"
+}
+
+// Write prints the first classes for people, and counts them all.
+func Write(w io.Writer, classes []Class, limit int) {
+	for i := range classes[:min(limit, len(classes))] {
+		c := &classes[i]
+		display.Linef(w, "%s %s", c.mark(), c.Headline())
+		for _, fact := range c.Facts() {
+			display.Linef(w, "    %-7s %s", fact.Label, fact.Text)
+		}
+	}
+	switch {
+	case len(classes) == 0:
+		display.Linef(w, "No request changes its destination.")
+	case len(classes) == 1:
+		display.Linef(w, "1 class of requests fares differently.")
+	case len(classes) <= limit:
+		display.Linef(w, "%d classes of requests fare differently.", len(classes))
+	default:
+		display.Linef(w, "%d classes of requests fare differently. These are the first %d; -o json lists them all.", len(classes), limit)
+	}
+}

@@ -1,0 +1,103 @@
+package traffic
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/sandbox/nodes"
+	"github.com/edgesync/edgesync/internal/sandbox/standin"
+	"github.com/edgesync/edgesync/internal/sandbox/tools"
+	"github.com/edgesync/edgesync/internal/sandbox/tools/toolstest"
+)
+
+// Clients are the loopback addresses from which requests come.
+var Clients = []netip.Addr{netip.MustParseAddr("127.0.0.7"), netip.MustParseAddr("127.0.0.8"), netip.MustParseAddr("127.0.0.9")}
+
+// Proxy is the HAProxy of pool "web", before a node that answers with its port.
+type Proxy struct {
+	t      *testing.T
+	edgeLB *standin.Server
+}
+
+// Start returns a Proxy that has no pool yet.
+func Start(t *testing.T) *Proxy {
+	p := &Proxy{t: t}
+	node, err := nodes.Start()
+	p.must(err)
+	t.Cleanup(node.Close)
+	labels := map[int]string{}
+	for _, port := range []int{30001, 30002, 30003, 30011, 30012} {
+		labels[port] = strconv.Itoa(port)
+	}
+	p.must(node.Set(labels))
+	pem, err := nodes.SelfSigned("a.test")
+	p.must(err)
+	p.edgeLB, err = standin.Start(standin.Options{
+		HAProxy: toolstest.Require(t, tools.HAProxy),
+		Tasks:   []standin.Task{{Framework: "c", Name: "kube-node-0-kubelet", IP: node.IP()}},
+		Secrets: func(string, string) ([]byte, error) { return pem, nil },
+	})
+	p.must(err)
+	t.Cleanup(p.edgeLB.Close)
+	return p
+}
+
+func (p *Proxy) must(err error) {
+	p.t.Helper()
+	if err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+// Load has HAProxy run the pool, and returns its document.
+func (p *Proxy) Load(pool *edgelbclient.Pool) []byte {
+	p.t.Helper()
+	doc, err := pool.MarshalJSON()
+	p.must(err)
+	p.must(p.edgeLB.Put(doc))
+	ctx, cancel := context.WithTimeout(p.t.Context(), time.Minute)
+	defer cancel()
+	p.must(p.edgeLB.Settle(ctx))
+	p.must(p.edgeLB.ConfigError(pool.Name))
+	return doc
+}
+
+// Send returns the node port that answers a client's request, or else the status.
+func (p *Proxy) Send(client netip.Addr, url string) (string, error) {
+	scheme, rest, _ := strings.Cut(url, "://")
+	host, path, _ := strings.Cut(rest, "/")
+	port := map[string]int{"http": 80, "https": 443}[scheme]
+	name, typedPort, hasPort := strings.Cut(host, ":")
+	if hasPort {
+		port, _ = strconv.Atoi(typedPort)
+	}
+	addr, _ := p.edgeLB.Addr("web", port)
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: client.AsSlice()}}
+	conn, err := dialer.DialContext(p.t.Context(), "tcp", addr)
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	if scheme == "https" {
+		conn = tls.Client(conn, &tls.Config{ServerName: name, InsecureSkipVerify: true})
+	}
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
+	fmt.Fprintf(conn, "GET /%s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", path, host)
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	return cmp.Or(resp.Header.Get("X-Served-By"), strconv.Itoa(resp.StatusCode)), nil
+}
