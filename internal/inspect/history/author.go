@@ -209,6 +209,9 @@ func (w *window) compare() (a Author) {
 			return explained
 		})
 	}
+	if after == nil && a.Edgesync {
+		return Author{Unsure: true} // whoever deleted the pool took every owner's entries along
+	}
 	slices.SortFunc(a.Causes, func(x, y events.Cause) int { return x.Owner.Compare(y.Owner) })
 
 	// A leader that searches for a refused change writes what no plan asks for.

@@ -57,7 +57,8 @@ type window struct {
 	hasPeer bool
 	// blind says that this log may lack the reason for such a write.
 	blind bool
-	// refused says that the pool, or an owner in it, was tainted.
+	// refused says that the pool, or an owner in it, was tainted, or that the
+	// leader may have been the first to see it so.
 	refused bool
 	// reconfigured says that the settings changed, and perhaps with them what is ours.
 	reconfigured bool
@@ -133,6 +134,9 @@ func (w *window) read(ctx context.Context, state *projector.State) error {
 		return err
 	}
 	w.note(state, w.observed.Time)
+	last := state.Sync(w.pool)
+	neverRan := last.Good != 0 && last.Good < last.Rollout.Version
+	w.refused = w.refused || neverRan
 	w.desired = state.Desired(w.pool)
 	w.names = model.NamesFor(w.desired.Settings)
 	w.candidates = slices.Concat(sent, alsoSent)

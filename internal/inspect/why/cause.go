@@ -60,7 +60,8 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 	if err != nil || !written {
 		c.Observed = true
 		c.AfterRestore = r.AfterRestore
-		c.AuthorUnsure = r.Author.Unsure || s.changedOwner()
+		toUnmanaged := s.to.Backend != "" && !s.to.Managed
+		c.AuthorUnsure = r.Author.Unsure || s.changedOwner() && !toUnmanaged
 		return c, err
 	}
 	c.Leaders = r.Author.Leaders
@@ -143,11 +144,10 @@ type causeSearch struct {
 // maxSuspects bounds the events that are tried one by one.
 const maxSuspects = 8
 
-// changedOwner reports whether edgesync changed the entries of the new route's owner,
-// or backed out those of the old one's.
+// changedOwner reports whether edgesync changed the entries of one of the owners.
 func (s *causeSearch) changedOwner() bool {
 	return slices.ContainsFunc(s.author.Causes, func(c events.Cause) bool {
-		return c.Owner == s.owners[0] || c.BackedOut && slices.Contains(s.owners, c.Owner)
+		return slices.Contains(s.owners, c.Owner)
 	})
 }
 

@@ -240,7 +240,12 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 	}
 	changes = slices.DeleteFunc(changes, func(h held) bool { return !s.wrote(h) })
 	byNamed := func(h held) bool { return len(since.Leaders) == 0 || slices.Contains(since.Leaders, h.write.name) }
+	// Of several writes that are seen as one, an earlier may have added the rule
+	// that a later lets take the request.
 	forNamed := func(h held) bool {
+		if !s.wrote(h) || h.since.Before(from) || h.since.After(q.Time) {
+			return false
+		}
 		return since.Cause == nil || slices.ContainsFunc(h.write.intent.Causes, func(c cause) bool { return c.Owner == since.Cause.Owner })
 	}
 	switch {
@@ -248,7 +253,7 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 		return "none of this cluster's daemons has rerouted it"
 	case !slices.ContainsFunc(changes, byNamed):
 		return changes[0].write.name + " has rerouted it"
-	case !slices.ContainsFunc(changes, forNamed):
+	case !slices.ContainsFunc(s.versions[q.Pool], forNamed):
 		return fmt.Sprintf("the write was for %v", changes[0].write.intent.Causes)
 	}
 	return ""
