@@ -123,6 +123,7 @@ func testAttribution(t *testing.T, version string) {
 	edited := e.waitLogged(added.Seq, events.ObjectChanged, front)
 	e.waitAnswer("web", cartURL, green.label())
 	e.waitIdle()
+	e.waitVerdicts()
 	served := fmt.Sprint(e.head())
 
 	must(as("mallory", "").Delete(t.Context(), front.Name, metav1.DeleteOptions{DryRun: dryRun}))
