@@ -147,6 +147,7 @@ func (c *Checker) heldAt(name string, at time.Time) held {
 // answer is what "why" says of one pool.
 type answer struct {
 	Outcome, Step, Backend string
+	Owner                  Ref
 	NodePort               int
 	Unsure, Lag            *struct{}
 	Since                  *struct {
@@ -154,7 +155,10 @@ type answer struct {
 		AtLeast                string
 		Observed, AuthorUnsure bool
 		Leaders                []string
-		Cause                  *struct{ Owner Ref }
+		Cause                  *struct {
+			Owner Ref
+			Seq   int
+		}
 	}
 }
 
@@ -240,6 +244,8 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 	}
 	changes = slices.DeleteFunc(changes, func(h held) bool { return !s.wrote(h) })
 	byNamed := func(h held) bool { return len(since.Leaders) == 0 || slices.Contains(since.Leaders, h.write.name) }
+	// An Ingress that was tainted while it had the better claim is in no write.
+	rivalGaveWay := since.Cause != nil && since.Cause.Owner == a.Owner && s.records[since.Cause.Seq-1].Type == "owner.tainted"
 	// Of several writes that are seen as one, an earlier may have added the rule
 	// that a later lets take the request.
 	forNamed := func(h held) bool {
@@ -253,7 +259,7 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 		return "none of this cluster's daemons has rerouted it"
 	case !slices.ContainsFunc(changes, byNamed):
 		return changes[0].write.name + " has rerouted it"
-	case !slices.ContainsFunc(s.versions[q.Pool], forNamed):
+	case !rivalGaveWay && !slices.ContainsFunc(s.versions[q.Pool], forNamed):
 		return fmt.Sprintf("the write was for %v", changes[0].write.intent.Causes)
 	}
 	return ""
