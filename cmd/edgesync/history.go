@@ -70,10 +70,9 @@ does. SEQ is the moment to give "show" and "diff". A deleted pool keeps its hist
 
 func printHistory(w io.Writer, revisions []history.Revision) {
 	last := revisions[len(revisions)-1]
-	cite := func(r *history.Revision) string { return moment.Replica{Name: r.Replica}.Cite(r.Seq) }
 	seqWidth := len("SEQ")
 	for i := range revisions {
-		seqWidth = max(seqWidth, len(cite(&revisions[i])))
+		seqWidth = max(seqWidth, len(revisions[i].Cite()))
 	}
 	row := func(seq, time, revision, action, outcome, state any) {
 		display.Linef(w, "%*v  %-*v  %-12v  %-6v  %-11v  %v", seqWidth, seq, len(clock(last.Time)), time, revision, action, outcome, state)
@@ -83,7 +82,7 @@ func printHistory(w io.Writer, revisions []history.Revision) {
 	row("SEQ", "TIME", "REVISION", "ACTION", "OUTCOME", "STATE")
 	for i := range revisions {
 		r := &revisions[i]
-		row(cite(r), clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome, cmp.Or(r.State, "-"))
+		row(r.Cite(), clock(r.Time), cmp.Or(r.ID, "-"), cmp.Or(r.Action, "-"), r.Outcome, cmp.Or(r.State, "-"))
 		for _, cause := range r.Causes {
 			detail(cause)
 		}

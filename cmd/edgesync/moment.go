@@ -85,7 +85,7 @@ func stretchesOf(cmd *cobra.Command, logs *moment.Logs) ([]moment.Stretch, error
 func noteUnsure(cmd *cobra.Command, m *moment.Moment, pool string, asked time.Time) error {
 	later, err := history.Unsure(cmd.Context(), m, pool, asked)
 	for _, next := range later {
-		display.Linef(cmd.ErrOrStderr(), "note: Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When)
+		display.Linef(cmd.ErrOrStderr(), "note: Edge-LB may already have had the version of sequence %s, which it took %s", next.Cite(), next.When)
 	}
 	if intent := m.OpenWrite(pool); intent != 0 && len(later) == 0 {
 		display.Linef(cmd.ErrOrStderr(), "note: the write of sequence %d was not settled yet, and may have been live; \"edgesync history %s\" has its outcome", intent, pool)

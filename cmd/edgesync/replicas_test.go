@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,14 +35,45 @@ func archiveOfAFailover(t *testing.T) (location string) {
 		time.Sleep(time.Hour)
 		m2.Add(events.Event{Type: events.LeadTaken})
 		m2.Sync()
-
-		for name, d := range map[string]*diary.Diary{"m1": m1, "m2": m2} {
-			shipper, err := archive.NewShipper(archive.Config{Store: d.Store, Location: location, KeyFile: filepath.Join(t.TempDir(), "key"), Replica: name})
-			noError(t, err)
-			noError(t, shipper.Ship(t.Context()))
-		}
+		ship(t, location, m1, m2)
 	})
 	return location
+}
+
+// ship archives logs as those of m1, m2 and so on.
+func ship(t *testing.T, location string, logs ...*diary.Diary) {
+	for i, d := range logs {
+		config := archive.Config{Store: d.Store, Location: location, KeyFile: filepath.Join(t.TempDir(), "key"), Replica: fmt.Sprint("m", i+1)}
+		shipper, err := archive.NewShipper(config)
+		noError(t, err)
+		noError(t, shipper.Ship(t.Context()))
+	}
+}
+
+func TestArchiveIsUnsureOfALeadersTimeIfAStandbyFindsAnEditLater(t *testing.T) {
+	location := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		m1, m2 := diary.New(t, t.TempDir()), diary.New(t, t.TempDir())
+		m1.Add(events.Event{Type: events.LeadTaken})
+		for _, d := range []*diary.Diary{m1, m2} {
+			d.Apply(scene.NodePort("blue", 30001), scene.Ingress("front", "shop.example / blue"))
+		}
+		m1.Sync()
+		m2.Edit("web", func(pool *edgelbclient.Pool) { *pool = *m1.Pool("web") })
+		time.Sleep(time.Minute)
+		m1.Add(events.Event{Type: events.DaemonStopped})
+		time.Sleep(time.Minute)
+		m2.Edit("web", func(pool *edgelbclient.Pool) { pool.HAProxy.Frontends = nil })
+		ship(t, location, m1, m2)
+	})
+
+	var output strings.Builder
+	execute(t.Context(), []string{"why", "http://shop.example/", "--at", "2000-01-01T00:00:30Z", "--data-dir", location}, &output, &output)
+	for _, want := range []string{"replica m1 answers", "perhaps before this moment; after that it reaches no frontend"} {
+		if !strings.Contains(output.String(), want) {
+			t.Errorf("want %q in\n%s", want, &output)
+		}
+	}
 }
 
 func TestCommandsReadAnArchiveAsOneHistory(t *testing.T) {

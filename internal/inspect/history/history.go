@@ -141,29 +141,34 @@ func (as *authors) complete(ctx context.Context, pool string, r *Revision) (err 
 // Unsure returns the pool's later versions that may already have been live at a
 // moment, oldest first. asked is as for [moment.Moment.Blind].
 func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time) (found []Revision, err error) {
-	head, err := m.Log().Head()
+	stretches, err := m.Later()
 	if err != nil {
 		return nil, err
 	}
 	if asked.IsZero() {
 		asked = m.Time
 	}
-	for record, err := range m.Log().Versions(pool, m.Seq+1, head.Seq) {
-		if err != nil {
-			return nil, err
-		}
-		if record.Intent != nil {
-			break // a write follows a read, so all later versions came after it
-		}
-		next, err := RevisionAt(ctx, m.Log(), pool, record.Seq)
-		switch {
-		case err != nil:
-			return nil, err
-		case !next.Live():
-		case asked.After(cmp.Or(next.sent, next.When.Earliest)): // a write is live before it is acknowledged
-			found = append(found, next)
-		default:
-			return found, nil
+	for _, s := range stretches {
+		for record, err := range s.Log.Versions(pool, s.From, s.To) {
+			switch {
+			case err != nil:
+				return nil, err
+			case !s.Tells(record.Seq):
+				continue
+			case record.Intent != nil:
+				return found, nil // a write follows a read, so all later versions came after it
+			}
+			next, err := RevisionAt(ctx, s.Log, pool, record.Seq)
+			switch {
+			case err != nil:
+				return nil, err
+			case !next.Live():
+			case asked.After(cmp.Or(next.sent, next.When.Earliest)): // a write is live before it is acknowledged
+				next.Replica = s.Name
+				found = append(found, next)
+			default:
+				return found, nil
+			}
 		}
 	}
 	return found, nil

@@ -84,6 +84,9 @@ const EitherAuthor = "by edgesync or someone else (the log of that time was lost
 // LateWrite describes a version that is marked [Author.Late].
 const LateWrite = "a write that had seemed to fail landed late"
 
+// Cite writes its sequence as a moment.
+func (r *Revision) Cite() string { return moment.Replica{Name: r.Replica}.Cite(r.Seq) }
+
 // Live reports whether Edge-LB had the revision.
 func (r *Revision) Live() bool { return r.Outcome == Observed || r.Outcome == Outcome(events.Applied) }
 

@@ -94,7 +94,7 @@ func (r *Report) side(ctx context.Context, at End, pool string) (side, error) {
 	case served.Certainty == moment.Unsure:
 		doubt = served.Reason
 	case len(next) > 0:
-		doubt = fmt.Sprintf("Edge-LB may already have had the version of sequence %d, which it took %s", next[0].Seq, next[0].When)
+		doubt = fmt.Sprintf("Edge-LB may already have had the version of sequence %s, which it took %s", next[0].Cite(), next[0].When)
 	case at.OpenWrite(pool) != 0:
 		doubt = fmt.Sprintf("the write of sequence %d was not settled yet", at.OpenWrite(pool))
 	}

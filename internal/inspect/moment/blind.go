@@ -66,8 +66,8 @@ func lastByDaemon(log *store.Reader, head store.Head) (store.Head, error) {
 // Blind returns a warning if the cluster was not being watched at this moment,
 // or "". asked is the instant that was asked for, or zero for the event's own.
 func (m *Moment) Blind(asked time.Time) (string, error) {
-	if m.joinedBlind != nil {
-		return *m.joinedBlind, nil
+	if m.joined.blind != nil {
+		return *m.joined.blind, nil
 	}
 	head, err := m.log.Head()
 	if err != nil || head.Seq == 0 {

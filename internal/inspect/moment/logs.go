@@ -77,7 +77,7 @@ func (l *Logs) Now(now time.Time) (Point, error) {
 func (p Point) Moment() (*Moment, error) {
 	m, err := At(p.Replica.Log, p.Seq)
 	if err == nil {
-		m.Replica, m.joinedBlind = p.Replica.Name, p.blind
+		m.Replica, m.joined = p.Replica.Name, p.joined
 	}
 	return m, err
 }
@@ -117,16 +117,20 @@ func (l *Logs) resolve(resolve resolveFunc, text string, now time.Time) (Point, 
 	chosen := l.lastStretch(func(s *Stretch) bool { return !s.begin.After(t) })
 	p, err := resolve(answering.Log, text, now)
 	p.Replica, p.instant = answering.Replica, t
+	p.joined.stretches = l.stretches[slices.Index(l.stretches, answering):]
+	if w := answering.timeline.watchAt(t); w != nil {
+		p.joined.leadsNext = w.promoted
+	}
 	switch {
 	case answering.begin.After(chosen.begin): // it knew more before its turn came
 	case t.Before(chosen.resumed) && !t.Before(chosen.end):
-		p.blind = new(fmt.Sprintf("no replica is known to have watched the cluster from %s until %s, so its objects and pools may have differed from what the log had at this moment",
+		p.joined.blind = new(fmt.Sprintf("no replica is known to have watched the cluster from %s until %s, so its objects and pools may have differed from what the log had at this moment",
 			LocalClock(chosen.end), LocalClock(chosen.resumed)))
 	case chosen != answering && t.Before(chosen.end) && !t.Before(answering.closing.end()):
 		// The log that is watching has seen no other version of a pool.
-		p.Seq, p.Time, p.blind = answering.closing.to, time.Time{}, new("")
+		p.Seq, p.joined.blind = answering.closing.to, new("")
 		if !chosen.news.IsZero() && !chosen.news.After(t) {
-			p.blind = new(fmt.Sprintf("replica %s had logged later changes, but not yet the pools as %s had them, so objects may have differed from what the log had at this moment",
+			p.joined.blind = new(fmt.Sprintf("replica %s had logged later changes, but not yet the pools as %s had them, so objects may have differed from what the log had at this moment",
 				chosen.Name, answering.Name))
 		}
 	}

@@ -31,8 +31,8 @@ type Moment struct {
 
 	log   *store.Reader
 	state *projector.State
-	// joinedBlind is the blind of the [Point] that it was made from.
-	joinedBlind *string
+	// joined is from the [Point] that it was made from.
+	joined joinedView
 	// versions and plans are filled as they are asked for.
 	versions map[string]Version
 	plans    map[string]plan.Plan

@@ -22,8 +22,7 @@ type Point struct {
 	// Notes say what was understood. Commands print them on stderr.
 	Notes []string
 
-	// blind, if set, is what [Moment.Blind] says, since the other logs know better.
-	blind *string
+	joined joinedView
 	// instant places it among several logs, and cited says that it was given as
 	// REPLICA:SEQ.
 	instant time.Time

@@ -100,16 +100,12 @@ func (s *Stretch) close(resumed time.Time, next *watch) {
 // before the last election is no longer believed, though it has yet to notice.
 func bestWatch(timelines []*timeline, instant, lastElection time.Time) (best *watch) {
 	for _, t := range timelines {
-		begun, _ := slices.BinarySearchFunc(t.watches, justAfter(instant), func(w watch, at time.Time) int { return w.begin().Compare(at) })
-		if begun == 0 {
+		w := t.watchAt(instant)
+		if w == nil {
 			continue
 		}
-		w := &t.watches[begun-1]
 		deposed := w.elected != 0 && w.electedAt().Before(lastElection)
-		if deposed || !w.end().After(instant) {
-			continue
-		}
-		if best == nil || w.outranks(best) {
+		if !deposed && (best == nil || w.outranks(best)) {
 			best = w
 		}
 	}

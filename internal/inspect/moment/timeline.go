@@ -188,6 +188,15 @@ func (t *timeline) before(instant time.Time) events.Seq {
 	return t.first - 1 + events.Seq(n)
 }
 
+// watchAt returns the watch that covers an instant, or nil.
+func (t *timeline) watchAt(instant time.Time) *watch {
+	begun, _ := slices.BinarySearchFunc(t.watches, justAfter(instant), func(w watch, at time.Time) int { return w.begin().Compare(at) })
+	if begun == 0 || !t.watches[begun-1].end().After(instant) {
+		return nil
+	}
+	return &t.watches[begun-1]
+}
+
 // changesIn returns the changes after one record, up to another.
 func (t *timeline) changesIn(after, to events.Seq) []change {
 	low, _ := slices.BinarySearchFunc(t.changes, after+1, bySeq)

@@ -248,15 +248,15 @@ func (t *tracer) successor(ctx context.Context, now string, pending *routes.Dest
 		return nil, err
 	}
 	for _, next := range later {
-		pool, err := t.poolAt(next.Seq)
+		version, err := moment.ReadVersion(t.LogOf(next.Replica), t.pool, next.Seq)
 		if err != nil {
 			return nil, err
 		}
-		if f, d := t.decide(pool.Redacted()); fingerprint(d) != now {
-			return &Successor{Seq: next.Seq, When: next.When, To: t.legend.Destination(f, d)}, nil
+		if f, d := t.decide(version.Pool.Redacted()); fingerprint(d) != now {
+			return &Successor{Replica: next.Replica, Seq: next.Seq, When: next.When, To: t.legend.Destination(f, d)}, nil
 		}
 	}
-	if pending != nil && t.state.Daemon().Role == projector.Standby {
+	if pending != nil && t.state.Daemon().Role == projector.Standby && !t.LeadsNext() {
 		return &Successor{Reason: "the leader may have written what is desired since this standby last read the pool"}, nil
 	}
 	return nil, nil

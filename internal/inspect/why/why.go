@@ -78,10 +78,12 @@ type Answer struct {
 // Successor is where a request went next, by a change that was logged later but
 // may have been live already. If the log has no such change, only Reason is set.
 type Successor struct {
-	Seq    events.Seq         `json:"seq,omitempty"`
-	When   moment.When        `json:"live,omitzero"`
-	To     routes.Destination `json:"to,omitzero"`
-	Reason string             `json:"reason,omitempty"`
+	// Replica is whose sequence it is, where several logs are read.
+	Replica string             `json:"replica,omitempty"`
+	Seq     events.Seq         `json:"seq,omitempty"`
+	When    moment.When        `json:"live,omitzero"`
+	To      routes.Destination `json:"to,omitzero"`
+	Reason  string             `json:"reason,omitempty"`
 }
 
 // maxPools bounds the pools that one question explains.

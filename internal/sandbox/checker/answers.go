@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -149,6 +150,7 @@ type answer struct {
 	Outcome, Step, Backend string
 	Owner                  Ref
 	NodePort               int
+	Servers                []string
 	Unsure, Lag            *struct{}
 	Since                  *struct {
 		Seq                    int
@@ -184,7 +186,9 @@ func (s *Store) wrongDestination(q Question, a *answer) string {
 	want := s.heldAt(q.Pool, q.Time).destinationOf(q.httpRequest)
 	// Lines, which the checker does not read here, answer such a request themselves.
 	byLine := a.Outcome == "redirected" || a.Backend == "" && a.Step != ""
-	right := a.Backend == want.backend && (a.Outcome != "forwarded" || a.NodePort == want.nodePort)
+	// Another cluster's backend is given by its servers.
+	samePort := a.NodePort == want.nodePort || len(a.Servers) > 0 && strings.HasSuffix(a.Servers[0], fmt.Sprint("port ", want.nodePort))
+	right := a.Backend == want.backend && (a.Outcome != "forwarded" || samePort)
 	if right || byLine || a.Unsure != nil || a.Lag != nil || s.leftNoTrace(q) {
 		return ""
 	}

@@ -115,23 +115,12 @@ func (w *world) askWhy(reader *store.Reader, log *checker.Store) error {
 			w.fail(err)
 			continue // it has been compacted away
 		}
-		m, errMoment := moment.At(reader, seq)
-		url, errURL := routing.ParseURL(q.URL())
-		if err := errors.Join(errMoment, errURL); err != nil {
-			return err
-		}
-		x, err := why.Explain(context.Background(), m, why.Question{URL: url, Pool: q.Pool, Asked: q.Time})
+		answer, err := ask(moment.Point{Replica: moment.Replica{Log: reader}, Seq: seq}, q, log)
 		if errors.Is(err, moment.ErrNoPool) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		answer := &x.Answers[0]
-		text, err := json.Marshal(answer)
-		if err != nil {
-			return err
-		}
-		log.Answers(q, text)
 		switch since := answer.Since; {
 		case !q.Observed && answer.Unsure != nil:
 			w.count(unsureWhenBehind)
@@ -145,6 +134,22 @@ func (w *world) askWhy(reader *store.Reader, log *checker.Store) error {
 		}
 	}
 	return nil
+}
+
+// ask shows the checker what "why" answers at a point of a log.
+func ask(at moment.Point, q checker.Question, log *checker.Store) (*why.Answer, error) {
+	m, errMoment := at.Moment()
+	url, errURL := routing.ParseURL(q.URL())
+	if err := errors.Join(errMoment, errURL); err != nil {
+		return nil, err
+	}
+	x, err := why.Explain(context.Background(), m, why.Question{URL: url, Pool: q.Pool, Asked: q.Time})
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(x.Answers[0])
+	log.Answers(q, text)
+	return &x.Answers[0], err
 }
 
 func showFold(log *checker.Store, by string, state *projector.State) error {

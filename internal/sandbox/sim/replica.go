@@ -34,6 +34,8 @@ const (
 type replica struct {
 	*cluster
 	name, dir string
+	// audited is the checker's view of its last store, once supervise has returned.
+	audited *checker.Store
 
 	// The world's lock guards these.
 	current *process
@@ -115,6 +117,7 @@ func (r *replica) supervise(ctx context.Context) {
 	}
 	if log != nil {
 		r.fail(r.audit(r.dir, log))
+		r.audited = log
 	}
 }
 

@@ -185,7 +185,7 @@ func Expected() (names []string) {
 	for _, f := range allFaults() {
 		names = append(names, string(f))
 	}
-	names = append(names, "write", newcomer, failover, heartbeatLogged, peerWriteExplained, handEditExplained, unsureWhenBehind, logged(events.PoolFailing))
+	names = append(names, "write", newcomer, failover, heartbeatLogged, peerWriteExplained, handEditExplained, unsureWhenBehind, sureWhenJoined, logged(events.PoolFailing))
 	slices.Sort(names)
 	return names
 }

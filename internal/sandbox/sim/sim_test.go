@@ -27,7 +27,7 @@ var inQuickSet = []string{
 	"add rule by hand", "rollback", "prune", "compact", "kill leader", "logged lead.taken", "fresh daemon on settled pools",
 	"crash after log.compacted", "cut watch", "list fails", "write fails",
 	"why names the cause of another replica's write", "why lays a change on someone else", "why is unsure while the log is behind",
-	"a start logs when the last run ended",
+	"a start logs when the last run ended", "the joined logs are sure where one is behind",
 }
 
 var (

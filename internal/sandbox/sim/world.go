@@ -108,6 +108,9 @@ func Run(t *testing.T, scenario Scenario) (result Result) {
 		w.play()
 		stop()
 		w.background.Wait()
+		for _, c := range w.clusters {
+			w.fail(c.askJoinedLogs())
+		}
 		w.edgeLB.Close()
 		time.Sleep(time.Minute) // for what client-go has not waited for
 		w.failed()
