@@ -189,6 +189,9 @@
 # it is answered
 #probe-backend-tls: false
 
+# only record Edge-LB's pools: write nothing, and need no Kubernetes
+#record-only: false
+
 # how long a pool's instances may take to load a config; 0 for never asking them
 #reload-grace: 15s
 

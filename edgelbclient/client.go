@@ -88,6 +88,21 @@ func (c *Client) Pools(ctx context.Context) ([]*Pool, error) {
 	return pools, nil
 }
 
+// V1Pools returns all V1 pools. A [Pool] keeps the members that only V1 has, such
+// as a backend's servers, but has no fields for them. Never write one back.
+func (c *Client) V1Pools(ctx context.Context) ([]*Pool, error) {
+	req := request{method: http.MethodGet, path: "/config"}
+	body, err := c.remote.fetch(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	pools, err := parseV1Pools(body)
+	if err != nil {
+		return nil, c.remote.failure(req, err)
+	}
+	return pools, nil
+}
+
 // Pool returns one pool. [ErrNotFound] means that there is no V2 pool of that
 // name; [Client.APIVersion] tells whether there is a V1 pool.
 func (c *Client) Pool(ctx context.Context, name string) (*Pool, error) {
@@ -114,8 +129,8 @@ func (c *Client) APIVersion(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	// The API's default is V1.
-	version := cmp.Or(gjson.Get(body, "apiVersion").String(), "V1")
-	if version != "V1" && version != "V2" {
+	version := cmp.Or(gjson.Get(body, "apiVersion").String(), V1)
+	if version != V1 && version != V2 {
 		return "", c.remote.failure(req, fmt.Errorf("unknown API version %q", oneLine(version)))
 	}
 	return version, nil

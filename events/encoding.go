@@ -72,7 +72,9 @@ func (e *Event) Validate() error {
 		complete = e.Object != nil && e.Object.hasSpec()
 	case ObjectDeleted, ObjectReleased, MoveArrived, MoveDrained, TaintLifted:
 		complete = e.Object != nil
-	case PoolObserved:
+	case PoolsUnread:
+		complete = e.APIVersion != ""
+	case PoolObserved, PoolRecorded:
 		complete = e.Pool != "" && e.Live != nil
 	case WriteIntended:
 		complete = e.Pool != "" && e.Intent != nil

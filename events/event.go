@@ -65,6 +65,9 @@ const (
 const (
 	// PoolObserved sets Live to a version of the pool that we did not write.
 	PoolObserved Type = "pool.observed"
+	// PoolRecorded sets Live to a version of a pool that is someone else's, and is
+	// only recorded. It sets APIVersion for a V1 pool.
+	PoolRecorded Type = "pool.recorded"
 	// WriteIntended sets Intent, before the write is sent.
 	WriteIntended Type = "write.intended"
 	// WriteSettled sets Outcome, and Live to the pool as the write left it.
@@ -100,6 +103,10 @@ const (
 	// CheckRestored ends a CheckBreached.
 	CheckRestored Type = "check.restored"
 )
+
+// PoolsUnread sets APIVersion, and Reason to why others' pools of that version
+// cannot be recorded. Without a Reason, it says that they can again.
+const PoolsUnread Type = "pools.unread"
 
 // BackendProbed sets Object, to a Service's identity, and Probe.
 const BackendProbed Type = "backend.probed"
@@ -146,6 +153,7 @@ type Event struct {
 	Owners    []Ref           `json:"owners,omitempty"`
 	Decision  *Decision       `json:"decision,omitempty"`
 
+	APIVersion string      `json:"apiVersion,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 
 	Mutation    *Mutation    `json:"mutation,omitempty"`

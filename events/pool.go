@@ -14,6 +14,9 @@ type Version struct {
 	// Reroutes is nil if the routing of any request may have changed since the
 	// last live version.
 	Reroutes *Reroutes `json:"reroutes,omitempty"`
+	// Unchanged, if set, is when a listing last showed the pool as it was before
+	// this version, or absent.
+	Unchanged time.Time `json:"unchanged,omitzero"`
 }
 
 // Reroutes lists the hosts whose routing may have changed since the last live

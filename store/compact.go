@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -125,20 +124,11 @@ func (r *Reader) toCarry(at events.Seq, versions []events.Seq) (carried []events
 		}
 		carried = append(carried, seqs...)
 	}
-	for from := []byte(nil); ; {
-		entries, err := r.query(query{Bucket: poolBucket, From: from, Limit: 1})
-		if err != nil {
-			return nil, err
-		}
-		if len(entries) == 0 {
-			slices.Sort(carried)
-			return slices.Compact(carried), nil
-		}
-		pool, ok := keyPool(entries[0].Key)
-		next := append(poolKey(pool, math.MaxUint64), 0)
-		if !ok || slices.Compare(next, from) <= 0 {
-			return nil, damaged("the index of pools is unreadable")
-		}
+	pools, err := r.poolNames()
+	if err != nil {
+		return nil, err
+	}
+	for _, pool := range pools {
 		for _, wanted := range []versionKind{liveVersion, 0} {
 			seqs, err := r.chain(pool, at, wanted)
 			if err != nil {
@@ -146,8 +136,9 @@ func (r *Reader) toCarry(at events.Seq, versions []events.Seq) (carried []events
 			}
 			carried = append(carried, seqs...)
 		}
-		from = next
 	}
+	slices.Sort(carried)
+	return slices.Compact(carried), nil
 }
 
 // CompactDir is [Store.Compact] for a process that has not opened the store in

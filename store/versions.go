@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -164,4 +165,26 @@ func visitAll(records []Record, visit func(Record) bool) bool {
 		}
 	}
 	return true
+}
+
+// PoolNames returns the pools of which the log keeps a version, in order.
+func (r *Reader) PoolNames() ([]string, error) {
+	names, err := r.poolNames()
+	return names, r.wrap(err)
+}
+
+func (r *Reader) poolNames() (names []string, err error) {
+	for from := []byte(nil); ; {
+		entries, err := r.query(query{Bucket: poolBucket, From: from, Limit: 1})
+		if err != nil || len(entries) == 0 {
+			return names, err
+		}
+		pool, ok := keyPool(entries[0].Key)
+		next := append(poolKey(pool, math.MaxUint64), 0)
+		if !ok || slices.Compare(next, from) <= 0 {
+			return nil, damaged("the index of pools is unreadable")
+		}
+		names = append(names, pool)
+		from = next
+	}
 }

@@ -60,6 +60,9 @@ func (l *loop) cycle(ctx context.Context, listed *listedPool) (again time.Durati
 	case l.wasReset():
 		return 0, errNotPermitted
 	}
+	if err := l.checkNotV1(ctx, step); err != nil {
+		return 0, err
+	}
 
 	// Record the intent, see that the pool is still as it was read, and write.
 	// From here on a stop waits a little, so that the log has the outcome.
@@ -225,8 +228,8 @@ func (l *loop) judge(ctx context.Context, step Step, outcome Outcome, unchanged 
 	ignored := outcome.Err == nil && unchanged
 	switch {
 	case errors.Is(outcome.Err, edgelbclient.ErrExists):
-		if version, _ := l.config.Client.APIVersion(ctx, l.name); version == "V1" {
-			return fmt.Errorf("%w: a V1 pool has its name; convert that to V2, or choose another name", errRefused)
+		if version, _ := l.config.Client.APIVersion(ctx, l.name); version == edgelbclient.V1 {
+			return errV1
 		}
 	case outcome.Result == events.Refused && isUpdate:
 		// A creation is retried, since it is also refused while an old pool of

@@ -54,6 +54,9 @@ func (s *Syncer) listUntilDone(ctx context.Context) error {
 			timer.Reset(pause)
 			s.config.Log.Warn().Err(err).Dur("retry", pause).Msg("cannot list the pools")
 			failures++
+			if failures >= failuresBeforeAlarm {
+				s.others.offer(poolList{apiVersion: edgelbclient.V2, err: err})
+			}
 			if failures >= failuresBeforeAlarm && !s.listed.Load() {
 				s.markAllFailing(err)
 			}
@@ -114,6 +117,8 @@ func (s *Syncer) list(ctx context.Context) error {
 			return err
 		}
 	}
+
+	s.others.offer(poolList{apiVersion: edgelbclient.V2, began: began, pools: pools})
 
 	s.listedMu.Lock()
 	defer s.listedMu.Unlock()

@@ -63,7 +63,7 @@ func newLoop(s *Syncer, name string) *loop {
 		wake:      make(chan struct{}, 1),
 		resync:    make(chan struct{}, 1),
 		addresses: newAddresses(&s.config, name, log),
-		recorder:  recorder{config: &s.config, name: name, log: log},
+		recorder:  recorder{config: &s.config, name: name, log: log, loading: &s.others.appending},
 		// A loop of this name may just have deleted its pool and retired.
 		lastCycle: s.lastRetirement,
 	}
@@ -212,5 +212,8 @@ func (l *loop) retire() bool {
 	delete(s.loops, l.name)
 	l.retired = true
 	s.lastRetirement = time.Now()
+	if s.config.Others != nil {
+		s.others.retired[l.name] = s.lastRetirement
+	}
 	return true
 }

@@ -25,7 +25,12 @@ type recorder struct {
 	name   string
 	log    zerolog.Logger
 
-	loaded bool
+	// loading is held by whoever records the pool while it has no loop.
+	loading *gosync.Mutex
+	loaded  bool
+	// wasOthers says that the log has the pool as someone else's, and isV1 that it
+	// is a V1 pool.
+	wasOthers, isV1 bool
 	// agreed says that the log has been seen to have the live pool's entries.
 	agreed bool
 	// live is the last version that was read.
@@ -58,12 +63,16 @@ func (r *recorder) load() error {
 	if r.loaded {
 		return nil
 	}
+	r.loading.Lock()
+	defer r.loading.Unlock()
 	latest, err := r.config.Store.Latest(r.name, math.MaxUint64)
 	if err != nil {
 		return err
 	}
 	r.chain = latest.Chain()
 	r.live = latest.Text
+	r.wasOthers = latest.Event.Type == events.PoolRecorded && latest.Text != ""
+	r.isV1 = latest.Event.APIVersion == edgelbclient.V1
 	if intent := latest.Event.Intent; intent != nil {
 		live, err := r.config.Store.Live(r.name, math.MaxUint64)
 		if err != nil {
@@ -132,6 +141,9 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 	if err := r.load(); err != nil {
 		return "", err
 	}
+	if live == nil && r.isV1 {
+		return "", nil
+	}
 	text, err := r.reads.text(live)
 	if err != nil {
 		return "", err
@@ -141,7 +153,7 @@ func (r *recorder) observe(live *edgelbclient.Pool) (result events.Result, err e
 			return "", err
 		}
 	}
-	if text == r.live && !r.entriesDiffer(live) {
+	if text == r.live && !r.wasOthers && !r.entriesDiffer(live) {
 		return result, nil
 	}
 	if err := r.appendVersion(events.Event{Type: events.PoolObserved}, live, text); err != nil {
@@ -232,6 +244,8 @@ func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text s
 	r.chain = next
 	r.live = text
 	r.outline = &outline
+	r.wasOthers = false
+	r.isV1 = false
 	if r.config.OnLive != nil {
 		r.config.OnLive(r.name, next.Seq, text)
 	}

@@ -31,6 +31,7 @@ type rig struct {
 	onListed func(bool)
 	// onCommit, if set, is called for each event before its Append returns.
 	onCommit func(events.Event)
+	others   func(apiVersion string) sync.Others
 	// redacts makes the mistake of planning from the pool as the log has it.
 	redacts bool
 
@@ -76,7 +77,7 @@ func (r *rig) start() {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.syncer = sync.New(sync.Config{Store: r.store, Client: client, Planner: r, Permit: r.Permit, OnListed: r.onListed, Resync: time.Hour})
+	r.syncer = sync.New(sync.Config{Store: r.store, Client: client, Planner: r, Permit: r.Permit, OnListed: r.onListed, Others: r.others, Resync: time.Hour})
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- r.syncer.Run(ctx) }()

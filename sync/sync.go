@@ -30,6 +30,10 @@ type Config struct {
 	// changes meanwhile goes into one write.
 	MinWriteInterval time.Duration
 
+	// Others, if set, has every other pool of Edge-LB recorded at each listing, and
+	// never written. Like the Planner, it must follow the store.
+	Others func(apiVersion string) Others
+
 	// OnAttempt is told how each cycle of a pool went.
 	OnAttempt func(pool string, took time.Duration, err error)
 	// OnBackOff is told the pause before a pool is tried again, and 0 once it
@@ -50,6 +54,7 @@ type Syncer struct {
 	config  Config
 	refresh chan struct{}
 	slots   chan struct{}
+	others  *othersRecorder
 	// listed says that the first listing of this epoch is in the log.
 	listed atomic.Bool
 	// listedMu orders the changes of listed with the calls of OnListed.
@@ -84,6 +89,7 @@ func New(config Config) *Syncer {
 		slots:   make(chan struct{}, concurrentWrites),
 		loops:   map[string]*loop{},
 	}
+	s.others = newOthersRecorder(s)
 	s.epoch, s.endEpoch = context.WithCancel(context.Background())
 	return s
 }
@@ -97,6 +103,7 @@ func (s *Syncer) Run(ctx context.Context) error {
 	s.spawn = func(l *loop) { running.Go(func() { l.run(ctx, stop) }) }
 	s.mu.Unlock()
 
+	running.Go(func() { s.others.run(ctx, stop) })
 	stop(s.listUntilDone(ctx))
 
 	s.mu.Lock()

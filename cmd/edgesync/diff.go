@@ -2,12 +2,17 @@ package main
 
 import (
 	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
@@ -26,18 +31,18 @@ type poolDiff struct {
 
 func newDiff() *cobra.Command {
 	var f readFlags
-	var result poolDiff
+	var applied bool
 	cmd := &cobra.Command{
-		Use:   "diff POOL --from MOMENT",
-		Short: "Print how a pool changed between two moments",
+		Use:   "diff [POOL] --from MOMENT",
+		Short: "Print how a pool, or every pool, changed between two moments",
 		Long: `Print how a pool changed between two moments: as edgesync wanted it, or with
---applied as Edge-LB had it. The exit code is 0 for no difference, 2 for some,
-and 1 for an error.
+--applied as Edge-LB had it. Without a pool, it covers all, others' too. The exit
+code is 0 for no difference, 2 for some, and 1 for an error.
 
 ` + momentHelp,
 		Example: `  edgesync diff web --from "2h ago"
   edgesync diff web --applied --from 120 --to 134`,
-		Args: takes(1, 1),
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !cmd.Flag("from").Changed {
 				return errors.New(`--from is missing; give the moment to compare with, such as --from "2h ago"`)
@@ -47,28 +52,25 @@ and 1 for an error.
 				return err
 			}
 			defer f.close()
-			result.Pool = args[0]
-			from, before, err := result.side(cmd, logs, "from")
+			diffs, err := diffPools(cmd, logs, args, applied)
 			if err != nil {
 				return err
 			}
-			to, after, err := result.side(cmd, logs, "to")
-			if err != nil {
-				return err
+			if len(args) == 0 {
+				diffs = slices.DeleteFunc(diffs, func(d poolDiff) bool { return len(d.Changes) == 0 })
 			}
-			if err := to.CheckPool(result.Pool); err != nil && from.CheckPool(result.Pool) != nil {
-				return err
+			w := cmd.OutOrStdout()
+			switch {
+			case f.output == jsonOutput && len(args) == 0:
+				err = display.JSON(w, map[string][]poolDiff{"pools": diffs})
+			case f.output == jsonOutput:
+				err = display.JSON(w, diffs[0])
+			case len(args) == 0:
+				err = printDiffs(w, diffs)
+			default:
+				err = diff.Write(w, diffs[0].Changes)
 			}
-
-			result.From, result.To = from.Seq, to.Seq
-			result.FromReplica, result.ToReplica = from.Replica, to.Replica
-			result.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
-			if f.output == jsonOutput {
-				err = display.JSON(cmd.OutOrStdout(), result)
-			} else {
-				err = diff.Write(cmd.OutOrStdout(), result.Changes)
-			}
-			if err == nil && len(result.Changes) > 0 {
+			if err == nil && len(diffs) > 0 && len(diffs[0].Changes) > 0 {
 				return errDifferences
 			}
 			return err
@@ -77,19 +79,67 @@ and 1 for an error.
 	f.register(cmd)
 	cmd.Flags().String("from", "", "the earlier `moment`")
 	cmd.Flags().String("to", "", "the later `moment` (default now)")
-	cmd.Flags().BoolVar(&result.Applied, "applied", false, "compare what Edge-LB had, not what was desired")
+	cmd.Flags().BoolVar(&applied, "applied", false, "compare what Edge-LB had, not what was desired")
 	return cmd
 }
 
-// side returns the moment that a flag names, and the pool then, which may be nil.
-func (d *poolDiff) side(cmd *cobra.Command, logs *moment.Logs, flag string) (*moment.Moment, *edgelbclient.Pool, error) {
-	m, asked, err := momentOf(cmd, logs, flag)
-	if err == nil && d.Applied {
-		err = noteUnsure(cmd, m, d.Pool, asked)
-	}
+// diffPools compares the named pools, or all, between --from and --to.
+func diffPools(cmd *cobra.Command, logs *moment.Logs, pools []string, applied bool) ([]poolDiff, error) {
+	from, fromAsked, err := momentOf(cmd, logs, "from")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	pool, err := m.Document(d.Pool, d.Applied)
-	return m, pool, err
+	to, toAsked, err := momentOf(cmd, logs, "to")
+	if err != nil {
+		return nil, err
+	}
+	if len(pools) == 0 {
+		upcoming, err := history.Upcoming(cmd.Context(), to, toAsked)
+		if err != nil {
+			return nil, err
+		}
+		pools = slices.AppendSeq(slices.Concat(from.Pools(), to.Pools()), maps.Keys(upcoming))
+		slices.Sort(pools)
+	} else if err := to.CheckPool(pools[0]); err != nil && from.CheckPool(pools[0]) != nil {
+		return nil, err
+	}
+
+	diffs := []poolDiff{}
+	for _, pool := range slices.Compact(pools) {
+		d := poolDiff{Pool: pool, From: from.Seq, To: to.Seq, Applied: applied, FromReplica: from.Replica, ToReplica: to.Replica}
+		before, err := d.side(cmd, from, fromAsked)
+		if err != nil {
+			return nil, err
+		}
+		after, err := d.side(cmd, to, toAsked)
+		if err != nil {
+			return nil, err
+		}
+		d.Changes = append([]diff.Change{}, diff.Pools(before, after)...)
+		diffs = append(diffs, d)
+	}
+	return diffs, nil
+}
+
+// side returns the pool at a moment, which may be nil.
+func (d *poolDiff) side(cmd *cobra.Command, m *moment.Moment, asked time.Time) (*edgelbclient.Pool, error) {
+	if d.Applied || !m.State().Knows(d.Pool) {
+		if err := noteUnsure(cmd, m, d.Pool, asked); err != nil {
+			return nil, err
+		}
+	}
+	return m.Document(d.Pool, d.Applied)
+}
+
+func printDiffs(w io.Writer, diffs []poolDiff) error {
+	if len(diffs) == 0 {
+		return diff.Write(w, nil)
+	}
+	for i, d := range diffs {
+		printPoolHeading(w, i, d.Pool)
+		if err := diff.Write(w, d.Changes); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,7 @@ func momentOf(cmd *cobra.Command, logs *moment.Logs, flag string) (m *moment.Mom
 	if err != nil {
 		return nil, point.Time, err
 	}
+	noteUnread(cmd.ErrOrStderr(), m.Unread())
 	warning, err := m.Blind(point.Time)
 	if warning != "" {
 		display.Linef(cmd.ErrOrStderr(), "note: %s", warning)
@@ -81,11 +83,17 @@ func stretchesOf(cmd *cobra.Command, logs *moment.Logs) ([]moment.Stretch, error
 	return logs.Between(since, until)
 }
 
+func noteUnread(w io.Writer, notes []string) {
+	for _, note := range notes {
+		display.Linef(w, "note: %s", note)
+	}
+}
+
 // noteUnsure warns if Edge-LB may already have had a later version of a pool.
 func noteUnsure(cmd *cobra.Command, m *moment.Moment, pool string, asked time.Time) error {
 	later, err := history.Unsure(cmd.Context(), m, pool, asked)
 	for _, next := range later {
-		display.Linef(cmd.ErrOrStderr(), "note: Edge-LB may already have had the version of sequence %s, which it took %s", next.Cite(), next.When)
+		display.Linef(cmd.ErrOrStderr(), "note: pool %s: Edge-LB may already have had the version of sequence %s, which it took %s", pool, next.Cite(), next.When)
 	}
 	if intent := m.OpenWrite(pool); intent != 0 && len(later) == 0 {
 		display.Linef(cmd.ErrOrStderr(), "note: the write of sequence %d was not settled yet, and may have been live; \"edgesync history %s\" has its outcome", intent, pool)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -48,6 +49,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.ReloadGrace, "reload-grace", 15*time.Second, "how long a pool's instances may take to load a config; 0 for never asking them")
 	flags.Int64Var(&o.PoolsSizeLimit, "pools-size-limit", 1<<20, "`bytes` that ZooKeeper allows all pools in Edge-LB, for a warning from 80%; 0 for none")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes")
+	flags.BoolVar(&o.RecordOnly, "record-only", false, "only record Edge-LB's pools: write nothing, and need no Kubernetes")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "auto", "`format`: json, text, or auto for text on a terminal")
 }
@@ -62,7 +64,8 @@ func newRun() *cobra.Command {
 Each flag can also be set by a variable (--data-dir by EDGESYNC_DATA_DIR), or by
 a key of its name in --config. A flag wins over a variable, and that over a key.`,
 		Example: `  edgesync run --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
-  edgesync run --manifests ./routes --kubernetes-cluster-framework-name dev/kubernetes01 --data-dir ./data`,
+  edgesync run --manifests ./routes --kubernetes-cluster-framework-name dev/kubernetes01 --data-dir ./data
+  edgesync run --record-only --resync-period 10s --data-dir ./data`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := fillFlags(cmd.Flags(), cmd.Flags()); err != nil {
@@ -90,13 +93,23 @@ a key of its name in --config. A flag wins over a variable, and that over a key.
 // complete checks the flags, and makes the rest of the options from them.
 func (f *runFlags) complete() (err error) {
 	o := &f.options
-	if o.Settings, err = f.cluster.settings(); err != nil {
+	switch {
+	case !o.RecordOnly:
+		o.Settings, err = f.cluster.settings()
+	case f.cluster.kubeconfig != "" || f.cluster.manifests != "":
+		err = errors.New("--record-only reads no objects; leave out --kubeconfig and --manifests, or use --dry-run")
+	}
+	if err != nil {
 		return err
 	}
 	o.Fence = new(replica.Fence)
 	f.dcos.fence = o.Fence
 	if o.EdgeLB, o.Secrets, err = f.dcos.clients(); err != nil {
 		return err
+	}
+	if o.RecordOnly {
+		o.DryRun = true
+		o.Secrets = nil
 	}
 	o.SigningKeyFile = signingKeyFile(o.SigningKeyFile, o.DataDir)
 	o.Version = releaseName()

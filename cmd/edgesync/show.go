@@ -32,7 +32,7 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 			if err == nil {
 				err = moment.CheckPool(name)
 			}
-			if err == nil && applied {
+			if err == nil && (applied || !moment.State().Knows(name)) {
 				err = noteUnsure(cmd, moment, name, asked)
 			}
 			if err != nil {
@@ -44,7 +44,10 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 			}
 			if pool == nil {
 				absence := "is not to exist"
-				if applied {
+				switch {
+				case !moment.State().Knows(name):
+					absence = "is not in Edge-LB, or not recorded yet,"
+				case applied:
 					absence = "is not in Edge-LB"
 				}
 				return fmt.Errorf("pool %q %s at sequence %d; \"edgesync status %[1]s\" says why, and \"edgesync history %[1]s\" when it was there", name, absence, moment.Seq)

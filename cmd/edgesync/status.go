@@ -33,6 +33,7 @@ object, a pool or every pool is live: in sync or, where instances cannot be
 checked, published. It fails at once for what is tainted, invalid or pinned.`,
 		Example: `  edgesync status
   edgesync status web -o json
+  edgesync status --at "yesterday 14:05"
   edgesync status --wait --object ingress/shop/storefront --timeout 2m`,
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, pools []string) error {
@@ -40,6 +41,8 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			switch {
 			case hasWaitFlags && !wait:
 				return errors.New("--object and --timeout go with --wait")
+			case wait && cmd.Flag("at").Changed:
+				return errors.New("--wait is about the present; leave out --at")
 			case object.Name != "" && len(pools) > 0:
 				return errors.New("both a pool and --object are given; wait for one of them")
 			case timeout <= 0:
@@ -56,6 +59,9 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			log := logs.Latest().Log
 			if wait {
 				return (&waiter{log: log, object: object.Ref, pool: cmp.Or(pools...), timeout: timeout}).run(cmd, f.output)
+			}
+			if cmd.Flag("at").Changed {
+				return printPastStatus(cmd, logs, f.output, pools)
 			}
 			now, err := moment.Now(log)
 			if err != nil {
@@ -76,15 +82,41 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 				}{st, running, health, logs.Latest().Name})
 			}
 			noteDaemon(cmd.ErrOrStderr(), st, logs.Latest(), running)
+			noteUnread(cmd.ErrOrStderr(), st.Unread)
 			noteHealth(cmd.ErrOrStderr(), health)
 			return printStatus(cmd.OutOrStdout(), st, len(pools) > 0)
 		},
 	}
 	f.register(cmd)
+	cmd.Flags().String("at", "", "the `moment` to show (default now)")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the last changes are live")
 	cmd.Flags().Var(&object, "object", "with --wait, wait only for this object")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "with --wait, how long at most")
 	return cmd
+}
+
+func printPastStatus(cmd *cobra.Command, logs *moment.Logs, output outputFormat, pools []string) error {
+	m, asked, err := momentOf(cmd, logs, "at")
+	if err != nil {
+		return err
+	}
+	st, err := status.Of(m, cmp.Or(asked, m.Time), pools...)
+	if err != nil {
+		return err
+	}
+	for _, other := range st.Others {
+		if err := noteUnsure(cmd, m, other.Name, asked); err != nil {
+			return err
+		}
+	}
+	if output == jsonOutput {
+		return display.JSON(cmd.OutOrStdout(), struct {
+			*status.Status
+			Replica string `json:"replica,omitempty"`
+		}{st, m.Replica})
+	}
+	noteDaemon(cmd.ErrOrStderr(), st, moment.Replica{Name: m.Replica}, true)
+	return printStatus(cmd.OutOrStdout(), st, len(pools) > 0)
 }
 
 func noteDaemon(w io.Writer, st *status.Status, replica moment.Replica, running bool) {
@@ -132,12 +164,26 @@ func printStatus(w io.Writer, st *status.Status, withObjects bool) error {
 		}
 	}
 
-	if err := display.Table(w, rows); err != nil {
-		return err
+	others := [][]string{{"OTHERS' POOL", "API", "REVISION", "RECORDED"}}
+	for _, pool := range st.Others {
+		others = append(others, []string{pool.Name, pool.APIVersion, pool.Revision, clock(pool.Recorded)})
 	}
-	if withObjects {
-		fmt.Fprintln(w)
-		if err := display.Table(w, objects); err != nil {
+
+	var tables [][][]string
+	if len(st.Pools) > 0 || len(st.Others) == 0 {
+		tables = append(tables, rows)
+	}
+	if len(st.Pools) > 0 && withObjects {
+		tables = append(tables, objects)
+	}
+	if len(st.Others) > 0 {
+		tables = append(tables, others)
+	}
+	for i, table := range tables {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		if err := display.Table(w, table); err != nil {
 			return err
 		}
 	}

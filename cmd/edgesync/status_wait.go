@@ -177,7 +177,7 @@ func (w *waiter) judge(m *moment.Moment, caught admin.CaughtUp) ([]status.Verdic
 		return []status.Verdict{v}, err
 	}
 	verdicts := []status.Verdict{}
-	for _, pool := range m.Pools() {
+	for _, pool := range m.State().Pools() {
 		if w.pool != "" && pool != w.pool {
 			continue
 		}
@@ -186,6 +186,9 @@ func (w *waiter) judge(m *moment.Moment, caught admin.CaughtUp) ([]status.Verdic
 			return nil, err
 		}
 		verdicts = append(verdicts, own...)
+	}
+	if m.OnlyRecords(w.pool) {
+		return []status.Verdict{{Pool: w.pool, Stage: status.Published, Reason: "it is someone else's, and only recorded"}}, nil
 	}
 	if w.pool != "" && len(verdicts) == 0 {
 		verdicts = append(verdicts, status.Verdict{Pool: w.pool, Stage: status.Removed, Reason: "it does not exist"})

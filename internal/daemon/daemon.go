@@ -80,7 +80,10 @@ func RunIn(ctx context.Context, harness Harness, options Options, log zerolog.Lo
 	leave := func() {}
 	if startErr == nil {
 		leave = d.replica.Join(running)
-		if options.DryRun {
+		switch {
+		case options.RecordOnly:
+			d.gate.Hold(gate.DryRun, "this daemon only records")
+		case options.DryRun:
 			d.gate.Hold(gate.DryRun, "this is a dry run")
 		}
 		start(d.loops...)

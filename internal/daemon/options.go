@@ -25,6 +25,8 @@ type Options struct {
 	// Kubeconfig or, without that, the one that the process runs in.
 	Manifests  string
 	Kubeconfig string
+	// RecordOnly has no source at all. It goes with DryRun, and with no Settings.
+	RecordOnly bool
 	// Identity names this process in Events and on the Lease.
 	Identity string
 	// These name the ConfigMap that holds operators' decisions.

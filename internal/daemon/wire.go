@@ -59,14 +59,14 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	}
 	d.gate = gate.New(j, d.log)
 	d.add(d.gate.WatchStore, d.gate.WatchDisk)
-	if o.Manifests == "" {
+	if o.Manifests == "" && !o.RecordOnly {
 		if d.cluster, err = d.connect(); err != nil {
 			return err
 		}
 	}
 
 	d.source, err = ingest.New(ctx, ingest.Config{
-		Journal: j, Gate: d.gate, Cluster: d.cluster, Manifests: o.Manifests,
+		Journal: j, Gate: d.gate, Cluster: d.cluster, Manifests: o.Manifests, RecordOnly: o.RecordOnly,
 		Settings: o.Settings, RemovalLimit: o.RemovalLimit, Resync: o.Resync, DryRun: o.DryRun,
 		Version: o.Version, Fail: fail, Log: d.log,
 	})

@@ -143,7 +143,7 @@ func (j *Journal) apply(records []store.Record) {
 		j.state.Apply(&batch[i])
 		j.head = store.Head{Seq: r.Seq, Time: r.Time, Hash: r.Hash}
 		j.sinceSnapshot += len(r.Hash) + len(r.JSON)
-		if r.Live != nil { // it may change what is desired in ways that need no write
+		if r.Live != nil && r.Type != events.PoolRecorded { // it may change what is desired in ways that need no write
 			j.unsaved[r.Pool] = true
 		}
 	}

@@ -102,6 +102,9 @@ func (r *Rebuilt) Pool(name string) (*edgelbclient.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
+	if version.Event.APIVersion == edgelbclient.V1 {
+		version.Text = "" // a plan is made against V2 pools
+	}
 	logged, err := redact.Read(version.Text)
 	if err != nil {
 		return nil, fmt.Errorf("pool %q at record %d: %w", name, version.Event.Seq, err)

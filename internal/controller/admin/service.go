@@ -54,7 +54,7 @@ func NewService(config Config) *Service {
 // Decide implements [Daemon].
 func (s *Service) Decide(ctx context.Context, d events.Decision) (events.Decision, error) {
 	if s.config.DryRun {
-		return d, errors.New("it runs with --dry-run and takes no decisions; give this command to a daemon that writes")
+		return d, errors.New("it runs with --record-only or --dry-run and takes no decisions; give this command to a daemon that writes")
 	}
 	return s.config.Replica.Decide(ctx, d)
 }

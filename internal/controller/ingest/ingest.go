@@ -28,9 +28,11 @@ import (
 type Config struct {
 	Journal *journal.Journal
 	Gate    *gate.Gate
-	// Cluster is the source. If it is nil, the folder Manifests is.
-	Cluster   *kube.Client
-	Manifests string
+	// Cluster is the source. If it is nil, the folder Manifests is. With RecordOnly
+	// there is none.
+	RecordOnly bool
+	Cluster    *kube.Client
+	Manifests  string
 	// Settings are those that are asked for. The log has CompanionServices on
 	// only while the rights allow it.
 	Settings     events.Settings
@@ -93,12 +95,15 @@ func New(ctx context.Context, config Config) (*Ingester, error) {
 		Resync:         config.Resync,
 		Log:            config.Log,
 	}
-	if config.Cluster == nil {
+	switch {
+	case config.RecordOnly:
+		in.Source = noSource{config.Gate}
+	case config.Cluster == nil:
 		if _, err := os.ReadDir(config.Manifests); err != nil {
 			return nil, fmt.Errorf("--manifests must name a folder: %w", err)
 		}
 		in.Source = watch.NewFolder(config.Manifests, source)
-	} else {
+	default:
 		if config.Settings.CompanionServices {
 			source.Review = newRightsReview(config).review
 		}

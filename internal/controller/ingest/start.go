@@ -68,6 +68,9 @@ func (in *Ingester) markViewStale() {
 }
 
 func (in *Ingester) checkCluster(ctx context.Context) (err error) {
+	if in.config.RecordOnly {
+		return nil // the store stays free for the first cluster that uses it
+	}
 	cluster := store.Cluster{Name: in.config.Settings.Cluster}
 	if in.config.Cluster != nil {
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -86,6 +89,11 @@ func (in *Ingester) reviewScope() (err error) {
 	scope := in.config.Settings.Scope
 	var namespaces []string
 	in.config.Journal.Read(func(s *projector.State) {
+		if cluster := s.Settings().Cluster; cluster != "" && in.config.RecordOnly {
+			err = fmt.Errorf("the store in %s is that of cluster %q; give --record-only a --data-dir of its own, or use --dry-run",
+				filepath.Dir(in.config.Journal.Path()), cluster)
+			return
+		}
 		// Another class has other names, so the old entries would stay for ever.
 		if was := s.Settings(); was.Cluster != "" && was.Scope.IngressClass != scope.IngressClass {
 			err = fmt.Errorf("the store in %s is for --ingress-class %s; give that class, or give each class a --data-dir of its own",

@@ -11,7 +11,7 @@ import (
 	"github.com/edgesync/edgesync/internal/journal"
 )
 
-// listing is what is kept of a listing of all pools. The log lacks the hand-made ones.
+// listing is what is kept of a listing of all pools. The log may not have them all yet.
 type listing struct {
 	names []string
 	size  Size

@@ -92,6 +92,7 @@ func New(config Config) *Controller {
 		Permit:           func() sync.Permit { return config.Gate.State().Permit() },
 		Resync:           config.Resync,
 		MinWriteInterval: config.MinWriteInterval,
+		Others:           c.others,
 		OnAttempt:        c.attempted,
 		OnBackOff:        config.Observer.BackedOff,
 		OnLive:           config.OnLive,
@@ -158,6 +159,9 @@ func (c *Controller) Pools(listed []*edgelbclient.Pool) []string {
 	c.noteListing(listed)
 	known := len(names)
 	settings := journal.Ask(c.config.Journal, (*projector.State).Settings)
+	if settings.Cluster == "" {
+		return names // a daemon that only records has no entries anywhere
+	}
 	for _, live := range listed {
 		if _, isKnown := slices.BinarySearch(names[:known], live.Name); !isKnown && plan.Concerns(settings, live) {
 			names = append(names, live.Name)
@@ -170,6 +174,13 @@ func (c *Controller) Pools(listed []*edgelbclient.Pool) []string {
 func (c *Controller) Recorded(name string) sync.Recorded {
 	return journal.Ask(c.config.Journal, func(s *projector.State) sync.Recorded {
 		return sync.Recorded{Needed: s.Knows(name), Failing: s.Sync(name).Failing, Addresses: s.Addresses(name)}
+	})
+}
+
+func (c *Controller) others(apiVersion string) sync.Others {
+	return journal.Ask(c.config.Journal, func(s *projector.State) sync.Others {
+		names := slices.DeleteFunc(s.OtherPools(), func(name string) bool { return s.OtherAPIVersion(name) != apiVersion })
+		return sync.Others{Pools: names, Unread: s.Unread(apiVersion)}
 	})
 }
 

@@ -68,7 +68,7 @@ func New(config Config) *Checker {
 	config.Gate.Subscribe(c.wakeAll)
 	config.Journal.Subscribe(func(batch []events.Event, _ projector.Changes) {
 		for i := range batch {
-			if batch[i].Live != nil {
+			if batch[i].Live != nil && batch[i].Type != events.PoolRecorded {
 				c.wake(batch[i].Pool)
 			}
 		}

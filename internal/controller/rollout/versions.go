@@ -96,7 +96,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 		if record.Live == nil || failed {
 			continue
 		}
-		if record.Live.Document == nil || len(seqs) > maxVersions {
+		if record.Live.Document == nil || record.Type == events.PoolRecorded || len(seqs) > maxVersions {
 			break
 		}
 		seqs = append(seqs, record.Seq)

@@ -141,6 +141,7 @@ func (s *State) forgetIfBare(name string) {
 }
 
 func (s *State) applyVersion(p *pool, e *events.Event) {
+	delete(s.others, e.Pool)
 	existed := p.Exists
 	p.Exists = e.Live.Document != nil
 	if p.Exists {

@@ -31,6 +31,8 @@ type Snapshot struct {
 	Probes    []probeSnapshot      `json:",omitempty"`
 	Decided   []decisionMark       `json:",omitempty"`
 	Deleted   map[string]time.Time `json:",omitempty"`
+	Others    map[string]string    `json:",omitempty"`
+	Unread    map[string]string    `json:",omitempty"`
 }
 
 type ownerSnapshot struct {
@@ -64,6 +66,8 @@ func (s *State) Snapshot() *Snapshot {
 		Secrets: s.UnusedSecrets(),
 		Decided: slices.Clone(s.decided),
 		Deleted: maps.Clone(s.deleted),
+		Others:  maps.Clone(s.others),
+		Unread:  maps.Clone(s.unread),
 	}
 	for _, o := range s.owners {
 		snap.Owners = append(snap.Owners, ownerSnapshot{o.ownerFacts, !o.present()})
@@ -101,6 +105,8 @@ func Restore(data []byte) (*State, error) {
 	s.daemon = snap.Daemon
 	s.decided = snap.Decided
 	maps.Copy(s.deleted, snap.Deleted)
+	maps.Copy(s.others, snap.Others)
+	maps.Copy(s.unread, snap.Unread)
 	for _, obj := range snap.Objects {
 		if err := (&events.Event{Type: events.ObjectAdded, Object: obj}).Validate(); err != nil {
 			return nil, errors.New("the fold has an object without its spec")

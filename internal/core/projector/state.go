@@ -59,6 +59,9 @@ type facts struct {
 	decided  []decisionMark
 	// deleted has, for each pool that went recently, when it was first missed.
 	deleted map[string]time.Time
+	// others has the API version of each pool that is only recorded, and unread why
+	// those of a version cannot be read.
+	others, unread map[string]string
 }
 
 type probeKey struct {
@@ -77,6 +80,8 @@ func New() *State {
 			secrets: map[string]Secret{},
 			probes:  map[probeKey]bool{},
 			deleted: map[string]time.Time{},
+			others:  map[string]string{},
+			unread:  map[string]string{},
 		},
 		users:                refIndex[events.Ref]{},
 		nodePorts:            refIndex[int]{},
@@ -133,6 +138,8 @@ func (s *State) Apply(e *events.Event) {
 		s.applyShared(e)
 	case events.OperatorDecided:
 		s.applyDecision(e)
+	case events.PoolRecorded, events.PoolsUnread:
+		s.applyOthers(e)
 	case events.BackendProbed:
 		s.applyProbe(e)
 	case events.MoveArrived, events.MoveDrained:

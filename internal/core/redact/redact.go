@@ -87,6 +87,10 @@ func Pool(pool *edgelbclient.Pool) (*edgelbclient.Pool, error) {
 // Revision identifies a pool, which Text has turned into text, by what the log
 // has of it: a digest of the pool itself would let a password be guessed.
 func Revision(pool *edgelbclient.Pool, text string) string {
+	if pool.IsV1() {
+		digest := sha256.Sum256([]byte(text)) // Digest leaves out what only V1 has
+		return hex.EncodeToString(digest[:6])
+	}
 	if strings.Contains(text, Marker) {
 		pool, _ = Parse(text) // Text made it
 	}

@@ -142,6 +142,9 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 	d.Line, d.Sources = lines.line, lines.sources
 	if lines.outcome != "" {
 		d.Outcome = lines.outcome
+	} else if pool.IsV1() {
+		d.Outcome = Forwarded
+		d.Doubts = append(d.Doubts, fmt.Sprintf("the V1 list of servers of backend %q", name))
 	} else if slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }) {
 		d.Outcome = Forwarded
 	}

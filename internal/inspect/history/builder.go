@@ -84,7 +84,13 @@ func (b *builder) add(e *events.Event) {
 			r.follows = o.Intent // the read that settled it may be the one that shows this
 		}
 		r.When = moment.When{Earliest: b.lastConfirmed(), Latest: e.Time, Blind: "Edge-LB does not tell when"}
+		r.When.Earliest = later(r.When.Earliest, e.Live.Unchanged)
+		r.Recorded = e.Type == events.PoolRecorded
+		r.Joined = !r.Recorded && b.read.Type == events.PoolRecorded && r.ID != "" && r.ID == b.read.Live.Revision
 		switch {
+		case r.Joined:
+		case b.read.Live == nil && !e.Live.Unchanged.IsZero():
+			r.Action = events.Create
 		case b.read.Live == nil:
 		case e.Live.Document == nil:
 			r.Action = events.Delete

@@ -66,7 +66,9 @@ func Describe(e *events.Event, actor Actor) string {
 		return fmt.Sprintf("the change at sequence %d was made %s", e.Attribution.Seq, actor.Phrase())
 	case events.MoveArrived, events.MoveDrained:
 		return "to pool " + e.Pool
-	case events.PoolObserved:
+	case events.PoolsUnread:
+		return fmt.Sprintf("others' %s pools: %s", e.APIVersion, cmp.Or(e.Reason, "they are read again"))
+	case events.PoolObserved, events.PoolRecorded:
 		if e.Live.Document == nil {
 			return "absent"
 		}

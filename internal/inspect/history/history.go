@@ -112,6 +112,10 @@ func readRevisions(ctx context.Context, log *store.Reader, q Query) ([]Revision,
 
 // complete gives an observed revision its author, and what follows from that.
 func (as *authors) complete(ctx context.Context, pool string, r *Revision) (err error) {
+	if r.Recorded || r.Joined {
+		r.Author.SomeoneElse = r.Action != ""
+		return nil
+	}
 	if r.Author, err = as.of(ctx, pool, r.Seq); err != nil {
 		return err
 	}
@@ -162,7 +166,7 @@ func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time)
 			switch {
 			case err != nil:
 				return nil, err
-			case !next.Live():
+			case !next.Live(), next.Joined:
 			case asked.After(cmp.Or(next.sent, next.When.Earliest)): // a write is live before it is acknowledged
 				next.Replica = s.Name
 				found = append(found, next)

@@ -48,6 +48,10 @@ type Revision struct {
 	// AfterRestore marks an observed change that edgesync may have made itself, in
 	// the part of the log that a restore lost.
 	AfterRestore bool `json:"afterRestore,omitempty"`
+	// Recorded marks a version of someone else's pool, which edgesync only recorded.
+	// Joined marks the last of those, read again as edgesync began to manage the pool.
+	Recorded bool `json:"recorded,omitempty"`
+	Joined   bool `json:"joined,omitempty"`
 	// Author is zero for a pool as it was first read.
 	Author Author `json:"author,omitzero"`
 
@@ -95,6 +99,8 @@ func (r *Revision) Live() bool { return r.Outcome == Observed || r.Outcome == Ou
 func (r *Revision) Remarks() []string {
 	var remarks []string
 	switch {
+	case r.Joined:
+		remarks = append(remarks, "unchanged; from here on edgesync manages its own entries in the pool")
 	case r.Outcome == Observed && r.Action == "" && r.Author.Edgesync:
 		remarks = append(remarks, "the pool as this replica first read it, after a write by "+Writer(r.Author.Leaders))
 	case r.Outcome == Observed && r.Action == "":
@@ -138,6 +144,8 @@ func (r *Revision) Remarks() []string {
 // Gist says in a few words what the revision was for.
 func (r *Revision) Gist() string {
 	switch {
+	case r.Joined:
+		return "joined by edgesync"
 	case r.Outcome == Observed && r.Action == "":
 		return "first read"
 	case r.AfterRestore:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -42,12 +43,19 @@ type Report struct {
 func Between(ctx context.Context, from, to End, pool string) (*Report, error) {
 	pools := []string{pool}
 	if pool == "" {
-		pools = slices.Concat(from.Pools(), to.Pools())
+		upcoming, err := history.Upcoming(ctx, to.Moment, to.Asked)
+		if err != nil {
+			return nil, err
+		}
+		pools = slices.AppendSeq(slices.Concat(from.Pools(), to.Pools()), maps.Keys(upcoming))
 		slices.Sort(pools)
 	} else if err := to.CheckPool(pool); err != nil && from.CheckPool(pool) != nil {
 		return nil, err
 	}
 	r := &Report{From: from.Seq, To: to.Seq, FromReplica: from.Replica, ToReplica: to.Replica, Classes: []Class{}}
+	if pool == "" {
+		r.Unsure = slices.Compact(slices.Concat(from.Unread(), to.Unread()))
+	}
 	for _, name := range slices.Compact(pools) {
 		before, err := r.side(ctx, from, name)
 		if err != nil {

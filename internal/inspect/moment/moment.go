@@ -89,11 +89,13 @@ func At(log *store.Reader, seq events.Seq) (*Moment, error) {
 // ErrNoPool is returned for a pool that the log has nothing on at that moment.
 var ErrNoPool = errors.New("no such pool")
 
+func (m *Moment) has(name string) bool { return m.state.Knows(name) || m.OnlyRecords(name) }
+
 func (m *Moment) checkPool(name string) error {
-	if m.state.Knows(name) {
+	if m.has(name) {
 		return nil
 	}
-	pools := m.state.Pools()
+	pools := m.Pools()
 	if len(pools) == 0 {
 		return fmt.Errorf("%w: at sequence %d the log has no pool at all, so no %q", ErrNoPool, m.Seq, name)
 	}
@@ -120,6 +122,9 @@ func (m *Moment) AsLive(name string) (*edgelbclient.Pool, error) {
 		return nil, err
 	}
 	v, err := m.Version(name)
+	if v.Pool.Redacted().IsV1() {
+		return nil, nil // a plan is made against V2 pools
+	}
 	if err != nil || !v.Pool.HasMarkers() {
 		return v.Pool.Redacted(), err
 	}
@@ -131,6 +136,10 @@ func (m *Moment) AsLive(name string) (*edgelbclient.Pool, error) {
 func (m *Moment) Plan(name string) (plan.Plan, error) {
 	if next, known := m.plans[name]; known {
 		return next, nil
+	}
+	if m.OnlyRecords(name) {
+		live, err := m.Applied(name)
+		return plan.Plan{Next: live}, err
 	}
 	live, err := m.AsLive(name)
 	if err != nil {
@@ -147,7 +156,7 @@ func (m *Moment) Plan(name string) (plan.Plan, error) {
 // Document returns a pool as it was desired or, if applied is set, as Edge-LB
 // had it, with credentials redacted. That is nil if it was absent or unknown.
 func (m *Moment) Document(name string, applied bool) (*edgelbclient.Pool, error) {
-	if !m.state.Knows(name) {
+	if !m.has(name) {
 		return nil, nil
 	}
 	if applied {
@@ -189,8 +198,12 @@ func (m *Moment) Advance(seq events.Seq) error {
 	return nil
 }
 
-// Pools returns the names of the pools, in order.
-func (m *Moment) Pools() []string { return m.state.Pools() }
+// Pools returns the names of the pools, others' too, in order.
+func (m *Moment) Pools() []string {
+	names := slices.Concat(m.state.Pools(), m.state.OtherPools())
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // DeletedPool is a pool that is gone, and the event that says so.
 type DeletedPool struct {
@@ -209,7 +222,7 @@ func (m *Moment) Deleted(limit int) ([]DeletedPool, error) {
 		}
 		absent := record.Live != nil && record.Live.Document == nil
 		failedWrite := record.Outcome != nil && record.Outcome.Result != events.Applied
-		if !absent || failedWrite || m.state.Knows(record.Pool) {
+		if !absent || failedWrite || m.has(record.Pool) {
 			continue
 		}
 		if !slices.ContainsFunc(pools, func(p DeletedPool) bool { return p.Name == record.Pool }) {

@@ -43,6 +43,9 @@ func (m *Moment) Served(name string) (Served, error) {
 	if err != nil {
 		return Served{}, err
 	}
+	if m.state.OtherAPIVersion(name) != "" {
+		return m.servedByOther(name, stored), nil
+	}
 	sync := m.state.Sync(name)
 	r := sync.Rollout
 	neverSeen := sync.Good == 0 && r.State != events.Partial

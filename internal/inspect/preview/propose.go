@@ -62,6 +62,9 @@ func (p *Proposal) Rollback(pool, to string) error {
 	if err := p.now.CheckPool(pool); err != nil {
 		return err
 	}
+	if p.state.OtherAPIVersion(pool) != "" {
+		return fmt.Errorf("pool %q is someone else's, and edgesync only records it; \"edgesync show %[1]s --applied --at MOMENT\" prints a version to put back by hand", pool)
+	}
 	versions, err := indexRevisions(p.log, pool, p.now.Seq)
 	if err != nil {
 		return err

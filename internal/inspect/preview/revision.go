@@ -30,7 +30,7 @@ type revisionIndex struct {
 }
 
 func tookEffect(e *events.Event) bool {
-	return e.Live != nil && (e.Outcome == nil || e.Outcome.Result == events.Applied)
+	return e.Type == events.PoolObserved || (e.Outcome != nil && e.Outcome.Result == events.Applied)
 }
 
 func indexRevisions(log *store.Reader, pool string, head events.Seq) (*revisionIndex, error) {

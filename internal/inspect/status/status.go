@@ -23,6 +23,9 @@ type Status struct {
 	Cluster string           `json:"cluster"`
 	Daemon  projector.Daemon `json:"daemon"`
 	Pools   []Pool           `json:"pools"`
+	// Others are the pools that are only recorded, and Unread says why some may not be.
+	Others []OtherPool `json:"otherPools,omitempty"`
+	Unread []string    `json:"unread,omitempty"`
 }
 
 // PoolState sums up a pool.
@@ -77,10 +80,21 @@ type Object struct {
 // Of returns the status of the named pools, or of all.
 func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 	st := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.State().Settings().Cluster, Daemon: m.State().Daemon(), Pools: []Pool{}}
+	st.Unread = m.Unread()
 	if len(pools) == 0 {
-		pools = m.State().Pools()
+		pools = m.Pools()
 	}
 	for _, name := range pools {
+		if m.State().OtherAPIVersion(name) != "" {
+			other, err := otherPool(m, name)
+			if err != nil {
+				return nil, err
+			}
+			st.Others = append(st.Others, other)
+		}
+		if m.OnlyRecords(name) {
+			continue
+		}
 		pool, err := poolStatus(m, name, now)
 		if err != nil {
 			return nil, err

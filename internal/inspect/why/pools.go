@@ -3,11 +3,13 @@ package why
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 )
 
@@ -33,9 +35,18 @@ func (in *inquiry) candidates(ctx context.Context) ([]candidate, error) {
 		c, err := in.candidate(in.Pool, in.Seq)
 		return []candidate{c}, cmp.Or(in.CheckPool(in.Pool), err)
 	}
+	upcoming, err := history.Upcoming(ctx, in.Moment, in.Asked)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.AppendSeq(in.Pools(), maps.Keys(upcoming))
+	slices.Sort(names)
 	var pools []candidate
-	for _, name := range in.state.Pools() {
+	for _, name := range slices.Compact(names) {
 		c, err := in.candidate(name, in.Seq)
+		// The request may have gone by a version that was recorded later.
+		next := candidate{name: name, Served: moment.Served{Version: upcoming[name]}}
+		c.relevance = max(c.relevance, in.relevanceOf(&next))
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}

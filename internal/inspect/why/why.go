@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -129,6 +130,9 @@ func Explain(ctx context.Context, m *moment.Moment, q Question) (*Explanation, e
 	}
 	if len(x.Answers) == 0 {
 		x.Answers = []Answer{{URL: x.URL, Destination: routes.Destination{Outcome: routing.NotListening}}}
+		if unread := m.Unread(); len(unread) > 0 {
+			x.Answers[0].Unsure = &Successor{Reason: strings.Join(unread, "; ")}
+		}
 	}
 	slices.Sort(x.OtherPools)
 	return x, nil

@@ -96,7 +96,7 @@ func (s *Store) questionsOn(name string, all requests) (questions []Question) {
 		if r.Pool != name || r.Live == nil {
 			continue
 		}
-		if r.Type == "pool.observed" {
+		if r.Type == "pool.observed" || r.Type == "pool.recorded" {
 			for _, asked := range all.rerouted(lastPool(logged, r.Time), r.pool) {
 				questions = append(questions, Question{asked, name, r.Time, true})
 			}

@@ -184,7 +184,7 @@ func (s *Store) checkPast(r *record) *Violation {
 		case applied:
 			delete(s.doubted, r.Pool)
 		}
-	case "pool.observed":
+	case "pool.observed", "pool.recorded":
 		s.live[r.Pool] = r.pool
 		if r.pool != nil && !s.hasBeen(r.Pool, r.pool) {
 			return broken(PastUnchanged, "record %d shows pool %q as it never was", r.Seq, r.Pool)

@@ -169,6 +169,11 @@ func (s *Server) AddV1Pool(name string) {
 		Namespace  string `json:"namespace"`
 		Count      int    `json:"count"`
 	}{"V1", name, defaultNamespace, 1})
+	s.PutV1(name, stored)
+}
+
+// PutV1 is [Server.AddV1Pool] with a document, which is stored unchecked.
+func (s *Server) PutV1(name string, stored []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.remove(name)

@@ -228,3 +228,14 @@ func BenchmarkTenThousandRoutes(b *testing.B) {
 		}
 	}
 }
+
+func TestOthersPoolsAreListedApart(t *testing.T) {
+	s := newSite(t)
+	version := &events.Version{Document: events.Whole(`{"name":"marathon-apps","haproxy":{}}`), Revision: "0123456789ab"}
+	s.Add(events.Event{Type: events.PoolRecorded, Pool: "marathon-apps", Live: version})
+	ours, others, _ := strings.Cut(s.expect("", http.StatusOK), "Others' pools")
+	if strings.Contains(ours, "marathon-apps") || !strings.Contains(others, "marathon-apps") {
+		t.Errorf("the page lists\n%s\nand apart\n%s", ours, others)
+	}
+	s.expect("pool?pool=marathon-apps", http.StatusOK, "only recorded", "0123456789ab")
+}

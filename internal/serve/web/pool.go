@@ -33,6 +33,8 @@ type poolView struct {
 	Name string
 	// Status is nil for a pool that does not exist at that moment.
 	Status *poolRow
+	// Other is set if the pool is someone else's.
+	Other *status.OtherPool
 	// Kept and Problems are the first few of the status's.
 	Kept     []status.Kept
 	Problems []events.Problem
@@ -77,6 +79,9 @@ func (vw *viewer) pool(r *request) (*view, error) {
 	v.Body = body
 
 	switch st, err := status.Of(m, instant(m, asked), name); {
+	case err == nil && len(st.Pools) == 0:
+		body.Other = &st.Others[0]
+		v.Warnings = append(v.Warnings, st.Unread...)
 	case err == nil:
 		body.Status = new(poolRowOf(r, &st.Pools[0]))
 		body.Kept, body.Problems = pageOf(body.Status.Kept, 0, maxProblems), pageOf(body.Status.Problems, 0, maxProblems)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/inspect/moment"
@@ -53,11 +54,14 @@ func (vw *viewer) pools(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := m.Pools()
+	// Ours come first, and others' pools fill the pages after them.
+	others := slices.DeleteFunc(m.Pools(), m.State().Knows)
+	names := append(m.State().Pools(), others...)
 	body := &poolsView{Pager: r.pager("./", skip, poolsPerPage, len(names))}
 	if body.Status, err = status.Of(m, instant(m, asked), pageOf(names, min(skip, max(len(names)-1, 0)), poolsPerPage)...); err != nil {
 		return nil, err
 	}
+	v.Warnings = append(v.Warnings, body.Unread...)
 	if held := body.Daemon.Held; held != "" {
 		v.Warnings = append(v.Warnings, "nothing is written: "+held)
 	}
