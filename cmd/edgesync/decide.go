@@ -42,6 +42,7 @@ func (f *decideFlags) register(cmd *cobra.Command) {
 // for scripts.
 func (f *decideFlags) registerWithoutPrompt(cmd *cobra.Command) {
 	f.register(cmd)
+	cmd.Flag("data-dir").Usage = dataFolderUsage
 	f.yes, cmd.Flags().Lookup("yes").Hidden = true, true
 }
 

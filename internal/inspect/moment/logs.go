@@ -97,12 +97,7 @@ type resolveFunc func(*store.Reader, string, time.Time) (Point, error)
 
 func (l *Logs) resolve(resolve resolveFunc, text string, now time.Time) (Point, error) {
 	text = strings.Join(strings.Fields(text), " ")
-	if !l.Several() {
-		p, err := resolve(l.Latest().Log, text, now)
-		p.Replica = l.Latest()
-		return p, err
-	}
-	if strings.EqualFold(text, "now") {
+	if !l.Several() || strings.EqualFold(text, "now") {
 		p, err := resolve(l.Latest().Log, text, now)
 		p.Replica, p.instant = l.Latest(), now
 		return p, err

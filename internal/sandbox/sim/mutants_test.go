@@ -117,6 +117,10 @@ var mutants = []struct {
 		"found = append(found, next)", "",
 	},
 	{
+		"the first replica answers for all time", checker.TrueOrUnsure, "internal/inspect/moment/seam.go",
+		"if !answers.IsZero() {", "if false {",
+	},
+	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/elector.go",
 		"wait > 0 {", "wait > 0 && e.role.Holder == \"\" {",
 	},
