@@ -164,6 +164,10 @@
 # (default: all)
 #namespaces:
 
+# file with the URL of a Slack or Mattermost webhook, which is told of taints,
+# drift, failovers and more
+#notify-url-file:
+
 # host names, with commas, that the page answers to besides localhost, addresses
 # and that of listen
 #page-hosts:

@@ -44,6 +44,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.Var((*retention)(&o.Retention), "retention", "remove records older than this, such as 90d; 0 keeps them all")
 	flags.StringVar(&o.Archive, "archive", "", "ship the log, signed, to this `location`: a folder, or s3://BUCKET/PREFIX")
 	flags.StringVar(&o.SigningKeyFile, signingKeyFlag, "", "`file` of the key that signs the archive, made if there is none (default: "+archive.KeyFileName+" in --data-dir)")
+	flags.StringVar(&o.NotifyURLFile, "notify-url-file", "", "`file` with the URL of a Slack or Mattermost webhook, which is told of taints, drift, failovers and more")
 	flags.IntVar(&o.RemovalLimit.Percent, "hold-removals-percent", 50, "hold the removals that a list finds if they are more than this `share` of all objects; 100 never holds")
 	flags.IntVar(&o.RemovalLimit.Count, "hold-removals-count", 10, "hold such removals only if there are at least this `many`")
 	flags.DurationVar(&o.ReloadGrace, "reload-grace", 15*time.Second, "how long a pool's instances may take to load a config; 0 for never asking them")

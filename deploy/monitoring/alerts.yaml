@@ -77,6 +77,14 @@ groups:
           summary: "The disk of edgesync on {{ $labels.instance }} has {{ $value | humanize1024 }}B free."
           runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncdisklow
 
+      - alert: EdgesyncNotificationsLagging
+        expr: edgesync_notify_lag_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A notification of edgesync on {{ $labels.instance }} has waited for {{ $value | humanizeDuration }}."
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncnotificationslagging
+
       - alert: EdgesyncArchiveLagging
         expr: edgesync_archive_lag_seconds > 60
         for: 5m

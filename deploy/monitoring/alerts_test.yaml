@@ -106,6 +106,17 @@ tests:
         expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncStoreFailing", alertstate="firing"})'
         exp_samples: [{labels: '{instance="a", job="edgesync"}', value: 1}]
 
+  - name: EdgesyncNotificationsLagging
+    interval: 1m
+    input_series:
+      - {series: 'edgesync_notify_lag_seconds{job="edgesync", instance="a"}', values: 0+60x20}
+      - {series: 'edgesync_notify_lag_seconds{job="edgesync", instance="b"}', values: 60x20}
+    promql_expr_test:
+      - {eval_time: 10m, exp_samples: [], expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncNotificationsLagging", alertstate="firing"})'}
+      - eval_time: 12m
+        expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncNotificationsLagging", alertstate="firing"})'
+        exp_samples: [{labels: '{instance="a", job="edgesync"}', value: 1}]
+
   - name: EdgesyncArchiveLagging
     interval: 1m
     input_series:

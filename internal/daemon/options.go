@@ -20,6 +20,8 @@ type Options struct {
 	DataDir  string
 	// Archive, if set, is where the log is shipped to.
 	Archive, SigningKeyFile string
+	// NotifyURLFile, if set, has the URL at which people are told.
+	NotifyURLFile string
 
 	// Manifests, if set, is the source. Otherwise it is the cluster of
 	// Kubeconfig or, without that, the one that the process runs in.

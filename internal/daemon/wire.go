@@ -82,8 +82,12 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	if d.shipper != nil {
 		archiveLag = d.shipper.Lag
 	}
+	notifyLag, err := d.wireNotifier()
+	if err != nil {
+		return err
+	}
 	d.metrics = metrics.New(metrics.Config{
-		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag,
+		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag, NotifyLag: notifyLag,
 		PoolsSize: func() *pools.Size { return d.pools.Size() }, PoolsLimit: o.PoolsSizeLimit,
 	})
 	planning := pools.Config{

@@ -43,6 +43,7 @@ var (
 	storeSize     = gauge("edgesync_store_size_bytes", "The size of the store's file.")
 	storeFree     = gauge("edgesync_store_disk_free_bytes", "The room that is left on the store's disk.")
 	archiveLag    = gauge("edgesync_archive_lag_seconds", "How long the oldest record or signed head that is not in the archive has waited.")
+	notifyLag     = gauge("edgesync_notify_lag_seconds", "How long the oldest notification that is not delivered has waited.")
 
 	poolsSize  = gauge("edgesync_edgelb_pools_size_bytes", "The size of all pools in Edge-LB, ours or not, when they were last listed.")
 	poolsLimit = gauge("edgesync_edgelb_pools_size_limit_bytes", "The size that ZooKeeper is taken to allow all pools together.")

@@ -35,6 +35,8 @@ type Config struct {
 	PoolsLimit int64
 	// ArchiveLag is nil without an archive.
 	ArchiveLag func() time.Duration
+	// NotifyLag is nil if nobody is notified.
+	NotifyLag func() time.Duration
 }
 
 // Metrics is safe for concurrent use.
@@ -147,6 +149,9 @@ func (c collector) collectDaemon(out sink) {
 		out.put(poolsLimit, float64(limit))
 	}
 
+	if lag := c.config.NotifyLag; lag != nil {
+		out.put(notifyLag, lag().Seconds())
+	}
 	if lag := c.config.ArchiveLag; lag != nil {
 		out.put(archiveLag, lag().Seconds())
 	}

@@ -39,6 +39,7 @@ func newRig(t testing.TB) *rig {
 		Journal: j, Gate: g, Version: "v1.2.3", PoolsLimit: 1000,
 		PoolsSize:  func() *pools.Size { return &pools.Size{Bytes: 700} },
 		ArchiveLag: func() time.Duration { return time.Second },
+		NotifyLag:  func() time.Duration { return time.Second },
 	})
 	return r
 }
