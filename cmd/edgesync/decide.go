@@ -34,6 +34,7 @@ type decideFlags struct {
 func (f *decideFlags) register(cmd *cobra.Command) {
 	f.readFlags.register(cmd)
 	f.confirmFlags.register(cmd)
+	cmd.Flag("data-dir").Usage = dataFolderUsage
 	cmd.Flags().StringVar(&f.reason, "reason", "", "`text` that the log keeps with the decision")
 }
 
@@ -42,7 +43,6 @@ func (f *decideFlags) register(cmd *cobra.Command) {
 // for scripts.
 func (f *decideFlags) registerWithoutPrompt(cmd *cobra.Command) {
 	f.register(cmd)
-	cmd.Flag("data-dir").Usage = dataFolderUsage
 	f.yes, cmd.Flags().Lookup("yes").Hidden = true, true
 }
 
