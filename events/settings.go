@@ -40,6 +40,8 @@ type Settings struct {
 	AllowImport bool `json:"allowImport,omitempty"`
 	// RefuseBacktracking says whether a path that could stall HAProxy is invalid.
 	RefuseBacktracking bool `json:"refuseBacktracking,omitempty"`
+	// Reroutes says whether ingress-nginx's keys for rewrites and redirects count.
+	Reroutes bool `json:"reroutes,omitempty"`
 	// KeepLostPoolsPrivate says whether an address from no known pool keeps an
 	// object's pool from being created on public agents.
 	KeepLostPoolsPrivate bool `json:"keepLostPoolsPrivate,omitempty"`

@@ -40,6 +40,7 @@ func (f *routingFlags) apply(s *events.Settings) (err error) {
 	}
 	s.RequestGuards = true
 	s.RefuseBacktracking = true
+	s.Reroutes = true
 	s.KeepLostPoolsPrivate = true
 	s.StatusAddresses = events.AddressChoice(strings.ToLower(strings.TrimSpace(f.statusAddresses)))
 	switch s.StatusAddresses {

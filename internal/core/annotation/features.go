@@ -60,10 +60,14 @@ func (p *parser) featureFields(f feature.Feature) {
 // aliasRows returns the rows for other controllers' keys that a feature honours.
 func aliasRows() (rows []row) {
 	for _, f := range feature.All {
+		read := (*parser).readAlias
+		if f.Reroutes {
+			read = (*parser).readReroute
+		}
 		for _, alias := range f.Aliases {
 			rows = append(rows, row{
 				treatment: honoured, names: words(alias.Names),
-				read: func(p *parser, e entry) { p.readAlias(alias, e) },
+				read: func(p *parser, e entry) { read(p, alias, e) },
 				ours: f.Key, merges: f.Fields != nil, serviceAdvice: f.ServiceAdvice,
 			})
 		}

@@ -144,7 +144,7 @@ var unsupportedRows = []row{
 
 	// Whatever else would change traffic.
 	{treatment: warned, idle: switchedOn, advice: "edgesync always does that", names: words("preserve-host* pass-host-header *passhostheader forwarded-for check")},
-	{treatment: warned, advice: "the Service gets the path as it came", names: words("*rewrite* *strip-path app-root backend-path-prefix *rule-type *rule.type request-modifier")},
+	{treatment: warned, advice: "the Service gets the path as it came; use ingress-nginx's rewrite-target or app-root", names: words("*rewrite* *strip-path app-root backend-path-prefix *rule-type *rule.type request-modifier")},
 	{treatment: warned, ours: PathsKey, names: words("use-regex path-regex path-type")},
 	{treatment: warned, ours: SplitKey, names: words("blue-green-* *-weights")},
 	{treatment: warned, ours: BackendProtocolKey, names: words("ssl-services upstream-protocol.tls app-protocols")},

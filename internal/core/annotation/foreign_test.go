@@ -16,6 +16,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
 const (
@@ -279,8 +280,8 @@ func TestWhatElseChangesTrafficIsSkippedWithAdvice(t *testing.T) {
 		wantConfig(t, annotated(obj, IgnoreKey+"="+key), Config{})
 	}
 	for pair, advice := range map[string]string{
-		nginx + "rewrite-target=/$2":            "the path as it came",
-		nginx + "use-regex=true":                PathsKey,
+		"haproxy.org/path-rewrite=/":            "the path as it came",
+		"nginx.org/path-regex=exact":            PathsKey,
 		nginx + "cors-allow-origin=*":           "CORS headers",
 		nginx + "limit-rps=5":                   "no limits",
 		nginx + "proxy-body-size=8m":            "no limits",
@@ -320,7 +321,7 @@ func TestWhatElseChangesTrafficIsSkippedWithAdvice(t *testing.T) {
 func TestARewriteToTheRootCountsOnceThereIsAnotherPath(t *testing.T) {
 	obj := plainSite(nginx + "rewrite-target=/")
 	obj.Ingress.Rules = []events.Rule{{Paths: []events.Path{{Path: "/"}, {Path: "/api"}}}}
-	wantConfig(t, obj, Config{Skipped: []Skipped{{Key: nginx + "rewrite-target", Advice: "the Service gets the path as it came"}}})
+	wantConfig(t, obj, Config{Paths: pattern.Nginx, Traffic: feature.Settings{Rewrite: feature.Rewrite{Target: "/", Regexps: true}}})
 }
 
 func TestOurEquivalentEndsTheWarning(t *testing.T) {

@@ -27,7 +27,8 @@ func FuzzEveryAnnotation(f *testing.F) {
 		ImportKey: "frontend/a, backend/b", ShareHostsKey: "blog, shop-*", PerPodPortsKey: "80: 15432", SplitKey: "web: {web: 80, next: 20}",
 		ExposeKey:       "{pool: db, ports: {80: 81}, perPodPorts: {80: 1000}, sourceRanges: [10.0.0.0/8]}",
 		SourceRangesKey: "10.0.0.0/8, ::/0", feature.BalanceKey: "source", feature.StickyCookieKey: "route", feature.TimeoutsKey: "{connect: 5s, tunnel: 1h}",
-		feature.HealthPathKey: "/healthz?a=%20", feature.ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix", IgnoreKey: nginx + "auth-url",
+		feature.HealthPathKey: "/healthz?a=%20", feature.ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix",
+		feature.MaintenanceKey: "true", IgnoreKey: nginx + "auth-url",
 	}
 	for _, key := range keys {
 		if samples[key] == "" {

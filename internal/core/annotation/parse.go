@@ -38,12 +38,14 @@ const (
 //
 // With an error, the Config still holds every value that was valid by itself.
 // The error is one line of bounded length, and is meant for the object's owner.
-func Parse(obj *events.Object) (Config, error) {
+func Parse(obj *events.Object) (Config, error) { return parse(obj, true) }
+
+func parse(obj *events.Object, reroutes bool) (Config, error) {
 	cfg := Config{HTTPPort: DefaultHTTPPort, HTTPSPort: DefaultHTTPSPort}
 	if !configured(obj) {
 		return cfg, nil
 	}
-	p := parser{obj: obj, cfg: cfg, report: new(report)}
+	p := parser{obj: obj, cfg: cfg, report: new(report), reroutes: reroutes}
 	p.readIgnored(obj)
 	p.paused()
 	p.document()
@@ -97,6 +99,8 @@ type parser struct {
 	// ingress is set if obj is read as a Service that it sends to.
 	ingress *events.Object
 	ignored []string
+	// reroutes says whether ingress-nginx's rewrites and redirects count.
+	reroutes bool
 	// ownTraffic is cfg.Traffic before other controllers' keys are read.
 	ownTraffic feature.Settings
 }

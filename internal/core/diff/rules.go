@@ -89,8 +89,12 @@ func (r rule) route() string {
 	switch {
 	case r.pathReg == "" && r.rest != "":
 		path = ""
-	case r.pathReg == "" || r.pathReg == pattern.AnyPath:
+	case r.pathReg == "" || r.pathReg == pattern.AnyPath || r.pathReg == pattern.SpareHost:
 		path = ", any path"
+	case r.pathReg == pattern.SpareRoot:
+		path = " /"
+	case typ == pattern.NginxRegexp:
+		path = " " + path + " (nginx pattern)"
 	case ok && typ == events.Prefix:
 		path = " " + path + " (prefix)"
 	case ok && typ == events.Exact:

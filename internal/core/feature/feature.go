@@ -16,7 +16,7 @@ import (
 
 // All lists the features in the order in which they are parsed, written and
 // described. To reorder it would rewrite pools.
-var All = []Feature{balance, stickyCookie, healthCheck, proxyProtocol, timeouts}
+var All = []Feature{balance, stickyCookie, healthCheck, proxyProtocol, timeouts, maintenance, redirects, rewrites}
 
 // Settings is what an object asks of each feature. Its text is safe in
 // haproxy.cfg. It is stored, so a field's JSON name never changes.
@@ -29,6 +29,10 @@ type Settings struct {
 	HealthPath string        `json:"healthPath,omitempty"`
 	Proxy      ProxyProtocol `json:"proxy,omitempty"`
 	Timeouts   Timeouts      `json:"timeouts,omitzero"`
+
+	Maintenance bool      `json:"maintenance,omitempty"`
+	Redirects   Redirects `json:"redirects,omitzero"`
+	Rewrite     Rewrite   `json:"rewrite,omitzero"`
 }
 
 // Feature is all that edgesync knows about one feature.
@@ -50,6 +54,9 @@ type Feature struct {
 	// Similar names, as an Alias does, the keys that are not honoured and for
 	// which the warning recommends Key.
 	Similar string
+	// Reroutes marks Aliases that change which path a request has or where it goes.
+	// They do not count where paths have dklb's meaning, nor in an old log.
+	Reroutes bool
 
 	// Write adds the feature to a backend. It is called for every backend.
 	Write func(s Settings, b *Backend)
@@ -120,9 +127,19 @@ type Backend struct {
 	Service, Port string
 	// HTTPSOnly says that the owner serves no request over plain HTTP.
 	HTTPSOnly bool
+	// Routes are those that send to it, in the order in which they are tried. They
+	// are given only with a rewrite's target, and to a Fallback.
+	Routes []Route
+	// Fallback says that it also takes requests that are not its owner's.
+	Fallback bool
 	// Lines follow the source ranges and the redirect to HTTPS.
 	Lines   []string
 	Servers []Server
+}
+
+// Route is one path of one host. Groups is its Pattern with the path's groups.
+type Route struct {
+	Host, Path, Pattern, Groups string
 }
 
 // Server is one Service's part in a Backend.

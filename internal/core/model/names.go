@@ -137,6 +137,9 @@ func (n Names) Line(owner events.Ref, text string) string {
 	return text + lineComment + n.join(owner, string(owner.Kind))
 }
 
+// HasOwner reports whether a line ends in the comment of any cluster's owner.
+func HasOwner(line string) bool { return strings.Contains(Respace(line), lineComment) }
+
 // LineOwner undoes Line, or returns false if the line is not ours.
 func (n Names) LineOwner(line string) (owner events.Ref, text string, ours bool) {
 	line = Respace(line)

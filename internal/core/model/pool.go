@@ -185,6 +185,8 @@ type Route struct {
 	Type events.PathType `json:"type"`
 	// Pattern is the path as a regular expression that is safe in haproxy.cfg.
 	Pattern string `json:"pattern"`
+	// Groups is Pattern with the path's groups, if the owner rewrites paths.
+	Groups  string `json:"groups,omitempty"`
 	Backend string `json:"backend"`
 	// Widened marks dklb's path "/" where it is read as a prefix. It takes the
 	// whole host only while no other route asks for that outright.

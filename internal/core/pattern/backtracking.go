@@ -3,6 +3,7 @@ package pattern
 import (
 	"encoding/binary"
 	"errors"
+	"regexp/syntax"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
@@ -26,13 +27,25 @@ var errBacktracks = errors.New(`it can match the same text in so many ways that 
 // CheckBacktracking returns an error unless HAProxy matches a path of an Ingress
 // in time proportional to the request's length.
 func CheckBacktracking(typ events.PathType, path string) error {
-	if typ != events.ImplementationSpecific {
+	if !isRegexp(typ) {
 		return nil
+	}
+	if typ == NginxRegexp {
+		// Whatever follows a match is taken at the first try.
+		pattern, err := Path(typ, path)
+		if err != nil {
+			return err
+		}
+		path = "(?i)" + withoutNginx(pattern)
 	}
 	tree, err := parse(path)
 	if err != nil {
 		return err
 	}
+	return checkTree(tree)
+}
+
+func checkTree(tree *syntax.Regexp) error {
 	var a automaton
 	start := a.build(tree, a.add(node{accepts: true}))
 	s := search{work: a.size, seen: map[string]bool{}}

@@ -29,6 +29,8 @@ func (s Style) Doubt(ing *events.Ingress, typed events.Path) string {
 	switch {
 	case placeholder.MatchString(text):
 		return "a path has no variable segments; write the fixed part before it as a prefix"
+	case read.Type == NginxRegexp:
+		return ""
 	case read.Type != events.ImplementationSpecific:
 		return literalDoubt(read)
 	case globStar.MatchString(text):
@@ -81,6 +83,8 @@ func (s Style) NearMiss(ing *events.Ingress, typed events.Path, request string) 
 	switch {
 	case !strings.HasPrefix(strings.ToLower(request), strings.ToLower(start)):
 		return ""
+	case read.Type == NginxRegexp:
+		return doubt
 	case !strings.HasPrefix(request, start):
 		return "paths are case-sensitive"
 	case doubt != "":

@@ -1,6 +1,7 @@
 package pattern
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,11 +13,12 @@ var ErrTooComplex = errors.New("the patterns combine in too many ways")
 // maxCombinations bounds the states that one search visits.
 const maxCombinations = 20_000
 
-// Test is a search for a pattern in a text that has Suffix, which is ASCII, added
-// to it.
+// Test is a search for a pattern in a text that has its first Skip bytes replaced
+// by Prefix, and Suffix added to it. Both are ASCII.
 type Test struct {
-	Pattern string
-	Suffix  string
+	Pattern        string
+	Skip           int
+	Prefix, Suffix string
 }
 
 // Finder finds texts by the tests that they pass and fail. The zero value is
@@ -37,7 +39,7 @@ func (f *Finder) Example(alphabet string, pass, fail []Test) (text string, found
 		if err != nil {
 			return "", false, err
 		}
-		goals = append(goals, goal{m, test.Suffix, true})
+		goals = append(goals, goal{m, test, true})
 	}
 	// Few of the tests to fail get in the way, so each joins the search only once
 	// an example has passed it.
@@ -61,8 +63,8 @@ func (f *Finder) firstPassed(text string, tests []Test) (*goal, error) {
 		if err != nil {
 			return nil, err
 		}
-		if m.accepts(m.start, text+test.Suffix) {
-			return &goal{m, test.Suffix, false}, nil
+		if m.accepts(m.start, test.Prefix+text[min(test.Skip, len(text)):]+test.Suffix) {
+			return &goal{m, test, false}, nil
 		}
 	}
 	return nil, nil
@@ -86,7 +88,7 @@ func (f *Finder) machine(pattern string) (*machine, error) {
 // goal is a test with the result that is wanted of it.
 type goal struct {
 	*machine
-	suffix string
+	Test
 	wanted bool
 }
 
@@ -99,8 +101,10 @@ type prefix struct {
 // shortest runs the goals' machines side by side, breadth first.
 func (f *Finder) shortest(alphabet string, goals []goal) (text string, found bool, err error) {
 	var start prefix
+	var skip int
 	for _, g := range goals {
-		start.states = append(start.states, g.start)
+		start.states = append(start.states, g.after(g.start, g.Prefix))
+		skip = max(skip, g.Skip)
 	}
 	seen := map[string]bool{}
 	next := make([]*state, len(goals))
@@ -118,7 +122,7 @@ func (f *Finder) shortest(alphabet string, goals []goal) (text string, found boo
 			if !p.extend(goals, c, next) {
 				continue
 			}
-			key = key[:0]
+			key = binary.AppendUvarint(key[:0], uint64(min(len(p.text)+1, skip)))
 			for _, s := range next {
 				key = append(key, s.key...)
 			}
@@ -133,7 +137,7 @@ func (f *Finder) shortest(alphabet string, goals []goal) (text string, found boo
 
 func (p prefix) meets(goals []goal) bool {
 	for i, g := range goals {
-		if g.accepts(p.states[i], g.suffix) != g.wanted {
+		if g.accepts(p.states[i], g.Suffix) != g.wanted {
 			return false
 		}
 	}
@@ -144,7 +148,10 @@ func (p prefix) meets(goals []goal) bool {
 // no text that goes on so can meet the goals.
 func (p prefix) extend(goals []goal, c byte, next []*state) bool {
 	for i, g := range goals {
-		next[i] = g.step(p.states[i], c)
+		next[i] = p.states[i]
+		if len(p.text) >= g.Skip {
+			next[i] = g.step(next[i], c)
+		}
 		lost := g.matched
 		if g.wanted {
 			lost = g.failed

@@ -33,13 +33,17 @@ func TestExampleIsFoundWheneverThereIsOne(t *testing.T) {
 		tests := make([]Test, 2+r.IntN(3))
 		compiled := make([]*regexp.Regexp, len(tests))
 		for i := range tests {
-			tests[i] = Test{randomPattern(r), []string{"", "", "/b"}[r.IntN(3)]}
+			tests[i] = Test{Pattern: randomPattern(r), Suffix: []string{"", "", "/b"}[r.IntN(3)]}
+			if r.IntN(4) == 0 {
+				tests[i].Skip = r.IntN(3)
+				tests[i].Prefix = []string{"", "a/"}[r.IntN(2)]
+			}
 			compiled[i] = regexp.MustCompile(tests[i].Pattern)
 		}
 		passing := 1 + r.IntN(2)
 		fits := func(text string) bool {
 			for i, test := range tests {
-				if compiled[i].MatchString(text+test.Suffix) != (i < passing) {
+				if compiled[i].MatchString(test.Prefix+text[min(test.Skip, len(text)):]+test.Suffix) != (i < passing) {
 					return false
 				}
 			}
@@ -52,9 +56,9 @@ func TestExampleIsFoundWheneverThereIsOne(t *testing.T) {
 		case err != nil:
 			t.Fatalf("seed %d: %v", seed, err)
 		case found && !fits(got):
-			t.Errorf("seed %d: %q does not pass just the first %d of %q", seed, got, passing, tests)
+			t.Errorf("seed %d: %q does not pass just the first %d of %+v", seed, got, passing, tests)
 		case first >= 0 && (!found || got != texts[first]):
-			t.Errorf("seed %d: got %q, %v; but %q passes just the first %d of %q", seed, got, found, texts[first], passing, tests)
+			t.Errorf("seed %d: got %q, %v; but %q passes just the first %d of %+v", seed, got, found, texts[first], passing, tests)
 		}
 		results[found]++
 	}

@@ -120,6 +120,8 @@ func isAtom(re *syntax.Regexp) bool {
 type emitter struct {
 	out []byte
 	err error
+	// captures keeps the groups, and the laziness that decides what is in them.
+	captures bool
 }
 
 func (e *emitter) text(s string) { e.out = append(e.out, s...) }
@@ -165,9 +167,16 @@ func (e *emitter) emit(re *syntax.Regexp) {
 	case syntax.OpNoWordBoundary:
 		e.text(`\B`)
 	case syntax.OpCapture:
-		e.operand(re.Sub[0], true)
+		if e.captures {
+			e.text("(")
+			defer e.text(")")
+		}
+		e.operand(re.Sub[0], !e.captures)
 	case syntax.OpStar, syntax.OpPlus, syntax.OpQuest, syntax.OpRepeat:
 		e.repeat(re)
+		if e.captures && re.Flags&syntax.NonGreedy != 0 {
+			e.text("?")
+		}
 	case syntax.OpConcat:
 		e.concat(re.Sub)
 	case syntax.OpAlternate:

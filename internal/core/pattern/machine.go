@@ -141,12 +141,18 @@ func (m *machine) run(s *state, next rune) (waiting []*syntax.Inst, matched bool
 	return waiting, false
 }
 
+// after returns the state after more text.
+func (m *machine) after(s *state, text string) *state {
+	for _, c := range []byte(text) {
+		s = m.step(s, c)
+	}
+	return s
+}
+
 // accepts reports whether the pattern is found in a text that has led to s, and
 // ends with rest.
 func (m *machine) accepts(s *state, rest string) bool {
-	for _, c := range []byte(rest) {
-		s = m.step(s, c)
-	}
+	s = m.after(s, rest)
 	if s == m.matched || s == m.failed {
 		return s == m.matched
 	}

@@ -18,6 +18,10 @@ const (
 
 	// RootOnly is the pattern for "/" and nothing below it.
 	RootOnly = "^/$"
+	// SpareHost takes every path, and SpareRoot takes "/". They are spelt like no
+	// rule of an Ingress, so that they give way to those and conflict with none.
+	SpareHost = "^[/].*$"
+	SpareRoot = "^[/]$"
 	// MaxPath is the longest path that an Ingress may have, in bytes.
 	MaxPath = 2048
 	// maxPattern is the longest pattern known to load in HAProxy 1.8 and 2.0.
@@ -25,7 +29,29 @@ const (
 
 	rootPrefix = "^/"
 	prefixEnd  = "(/|$)"
+	nginxStart = "^(?i:"
+	nginxEnd   = ").*$"
 )
+
+// NginxRegexp is the type of a regular expression as ingress-nginx reads it: it
+// ignores letter case, and anything may follow it.
+const NginxRegexp events.PathType = "NginxRegexp"
+
+func isRegexp(typ events.PathType) bool {
+	return typ == events.ImplementationSpecific || typ == NginxRegexp
+}
+
+// IsSpare reports whether a pattern is SpareHost or SpareRoot.
+func IsSpare(pattern string) bool { return pattern == SpareHost || pattern == SpareRoot }
+
+// withoutNginx returns the expression within the pattern of an NginxRegexp, or any
+// other pattern as it is.
+func withoutNginx(pattern string) string {
+	if body, found := strings.CutPrefix(pattern, nginxStart); found && strings.HasSuffix(body, nginxEnd) {
+		return strings.TrimSuffix(body, nginxEnd)
+	}
+	return pattern
+}
 
 // Path returns the pattern for a path of an Ingress. It refuses a path that no
 // request can have, since its author meant something else.
@@ -51,6 +77,9 @@ func Path(typ events.PathType, path string) (pattern string, err error) {
 		pattern = "^" + pattern + prefixEnd
 	case events.ImplementationSpecific:
 		pattern, err = expression(path)
+	case NginxRegexp:
+		pattern, err = expression(path)
+		pattern = nginxStart + strings.TrimSuffix(strings.TrimPrefix(pattern, "^"), "$") + nginxEnd
 	default:
 		err = fmt.Errorf("its pathType is %q; use Exact, Prefix or ImplementationSpecific", typ)
 	}
@@ -85,7 +114,9 @@ var octal = regexp.MustCompile(`\\[0-3][0-7][0-7]`)
 func ParsePath(pattern string) (typ events.PathType, path, again string, ok bool) {
 	body, anchored := strings.CutPrefix(pattern, "^")
 	switch {
-	case pattern == AnyPath:
+	case pattern != withoutNginx(pattern):
+		return NginxRegexp, unescape(withoutNginx(pattern)), pattern, true
+	case pattern == AnyPath, IsSpare(pattern):
 		return events.ImplementationSpecific, "", pattern, true
 	case pattern == rootPrefix:
 		return events.Prefix, "/", pattern, true

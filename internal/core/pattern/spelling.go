@@ -30,7 +30,7 @@ const (
 
 // Stem returns the text that starts every path which a pattern matches.
 func Stem(pattern string) string {
-	re, err := regexp.Compile(strings.TrimPrefix(pattern, "^"))
+	re, err := regexp.Compile(strings.TrimPrefix(withoutNginx(pattern), "^"))
 	if err != nil {
 		return ""
 	}
@@ -70,7 +70,7 @@ func Spellings(typ events.PathType, path string) string {
 // WordSpellings returns a pattern that finds, in any spelling, a word that every
 // match of a pattern has after its stem. It returns "" if there is none.
 func WordSpellings(pattern string) string {
-	re, err := syntax.Parse(strings.TrimPrefix(pattern, "^"), syntax.Perl)
+	re, err := syntax.Parse(strings.TrimPrefix(withoutNginx(pattern), "^"), syntax.Perl)
 	// The digits of an escape are no word: the byte itself may be sent.
 	if err != nil || strings.Contains(pattern, `\045`) {
 		return ""

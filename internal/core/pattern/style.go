@@ -21,15 +21,28 @@ const (
 	AllPrefixes
 	// AllRegexps reads every path as a regular expression.
 	AllRegexps
+	// Nginx reads a path as an NginxRegexp, even a Prefix or an Exact one if it is
+	// clearly a regular expression.
+	Nginx
 )
 
 // regexpSyntax finds what has no use in a literal path. Dots, plus signs, dollar
 // signs and parentheses alone do occur in real ones.
 var regexpSyntax = regexp.MustCompile(`[*?|^\[\\]|[.)]\+|/\(|\(/|\{\d+(,\d*)?\}|\$$`)
 
+func isNginxRegexp(path events.Path) bool {
+	if path.Path == "" || path.Path == "/" || strings.HasPrefix(path.Path, ChallengePrefix) {
+		return false
+	}
+	return path.Type == events.ImplementationSpecific || regexpSyntax.MatchString(path.Path)
+}
+
 // Read returns a path of the Ingress with the type that its style gives it. One
 // that stays ImplementationSpecific is a regular expression, or empty.
 func (s Style) Read(ing *events.Ingress, path events.Path) events.Path {
+	if s == Nginx && isNginxRegexp(path) {
+		path.Type = NginxRegexp
+	}
 	if path.Type != events.ImplementationSpecific || path.Path == "" {
 		return path
 	}
@@ -39,7 +52,7 @@ func (s Style) Read(ing *events.Ingress, path events.Path) events.Path {
 	}
 	var isPrefix bool
 	switch s {
-	case Common:
+	case Common, Nginx:
 		isPrefix = !regexpSyntax.MatchString(prefix)
 	case Dklb:
 		isPrefix = path.Path == "/" && ing.Default == nil

@@ -99,7 +99,9 @@ func (p *planner) redirect(f *frontend) {
 	for _, m := range f.members {
 		for _, host := range m.Hosts {
 			precise := host != "" && !pattern.IsWildcard(host)
-			if !m.Redirect || !precise || isShared(host) {
+			// No certificate need have the name that is only redirected to another.
+			isSpare := func(r model.Route) bool { return r.Host == host && r.Pattern == pattern.SpareHost }
+			if !m.Redirect || !precise || isShared(host) || (m.Traffic.Redirects.WWW && slices.ContainsFunc(m.Routes, isSpare)) {
 				continue
 			}
 			f.lines = append(f.lines, line{m.owner, p.redirectOf(m.owner, "{ req.hdr(host) -i -m reg "+pattern.Host(host)+" }")})

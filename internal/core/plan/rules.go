@@ -83,6 +83,8 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 		case winner == nil:
 			winners[r.key()] = r
 			granted = append(granted, r)
+		case pattern.IsSpare(r.route.Pattern):
+			// Each Ingress of a host may ask for the same redirect.
 		case winner.owner != r.owner:
 			p.report(r.owner.Ref, model.RouteConflict, "%s is not in effect on port %d of pool %q: %s has that route. "+
 				"Change one of the two; this one takes over when the other goes", describe(r.route), f.Port(), p.desired.Name, winner.owner.Ref)

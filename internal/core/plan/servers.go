@@ -31,6 +31,10 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 		Service:   service.Name,
 		Port:      b.Name[strings.LastIndex(b.Name, ":")+1:],
 		HTTPSOnly: o.Redirect || !listensPlain,
+		Fallback:  model.IsFallback(b.Name),
+	}
+	if o.Traffic.Rewrite.Target != "" || draft.Fallback {
+		draft.Routes = routesTo(o, b.Name)
 	}
 	totalWeight := 0
 	for _, s := range servers {
@@ -57,12 +61,23 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 	}
 }
 
+// routesTo returns an owner's routes to a backend, in the order of their rules.
+func routesTo(o *owner, backend string) (routes []feature.Route) {
+	own := slices.DeleteFunc(slices.Clone(o.Routes), func(r model.Route) bool { return r.Backend != backend })
+	slices.SortStableFunc(own, func(a, b model.Route) int { return rankOf(a, o, 0).compare(rankOf(b, o, 0)) })
+	for _, r := range own {
+		routes = append(routes, feature.Route{Host: r.Host, Path: r.Path, Pattern: r.Pattern, Groups: r.Groups})
+	}
+	return routes
+}
+
 // settingsOf returns the features of one of an owner's backends. A substitute
 // sends to the default backend, for which the owner's settings were not meant.
+// What HAProxy answers itself needs no Service.
 func settingsOf(o *owner, b model.Backend) feature.Settings {
 	settings := o.Traffic
 	if b.Substitute {
-		settings = feature.Settings{}
+		settings = feature.Settings{Redirects: settings.Redirects, Maintenance: settings.Maintenance && !model.IsFallback(b.Name)}
 	}
 	settings.Balance = b.Balance
 	return settings

@@ -69,7 +69,7 @@ func (p *planner) guardSiblings(next *edgelbclient.Pool) {
 		}
 		if len(lines) > 0 || slices.ContainsFunc(b.MiscStrs, model.IsSiblingLine) {
 			slices.SortStableFunc(lines, func(a, b string) int { return p.lineOwner(a).Compare(p.lineOwner(b)) })
-			b.MiscStrs = slices.Concat(lines, withoutSiblingLines(b).MiscStrs)
+			b.MiscStrs = withSiblingLines(withoutSiblingLines(b).MiscStrs, lines)
 		}
 	}
 }
@@ -82,6 +82,9 @@ func (p *planner) siblingLines(b *edgelbclient.Backend, r restriction, open []ro
 		return nil
 	}
 	conditions, byHost := p.siblingConditions(r, open, sharesPort)
+	more, moreByHost := p.virtualHostConditions(b, r, open)
+	conditions = append(conditions, more...)
+	byHost = append(byHost, slices.Compact(moreByHost)...)
 	if len(conditions) == 0 {
 		return nil
 	}
@@ -246,8 +249,9 @@ func (p *planner) restrictions(next *edgelbclient.Pool, routes map[string][]rout
 		if missesService(p.owner(ref).Owner, b.Name) {
 			services = []events.Ref{anyService(ref)}
 		}
+		closed := p.withTargets(routes[b.Name], replacementsIn(b))
 		for _, service := range services {
-			all[service] = append(all[service], restriction{owner: ref, sources: sources, routes: routes[b.Name], published: true})
+			all[service] = append(all[service], restriction{owner: ref, sources: sources, routes: closed, published: true})
 		}
 	}
 	for i := range p.desired.Owners {
@@ -278,7 +282,7 @@ func (p *planner) addUnpublished(all map[events.Ref][]restriction, o *model.Owne
 		if !missesService(o, backend) {
 			_, service, _ = p.names.BackendOwner(backend)
 		}
-		r.routes = sortedRoutes(missing[backend])
+		r.routes = p.withTargets(sortedRoutes(missing[backend]), replacementsFor(o, backend))
 		all[service] = append(all[service], r)
 	}
 }
@@ -292,7 +296,9 @@ func unpublishedRoutes(o *model.Owner, published map[string][]routeKey) map[stri
 		}
 	}
 	for _, route := range o.Routes {
-		add(route.Backend, routeKey{route.Host, pattern.Canonical(route.Pattern)})
+		if !pattern.IsSpare(route.Pattern) {
+			add(route.Backend, routeKey{route.Host, pattern.Canonical(route.Pattern)})
+		}
 	}
 	for _, host := range o.Hosts {
 		if host != "" {

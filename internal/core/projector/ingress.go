@@ -22,7 +22,7 @@ var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 type ingressKind struct{}
 
 func (ingressKind) translate(s *State, t *translation, o *owner) {
-	translator := ingressTranslator{translation: t, state: s, names: model.NamesFor(s.settings), config: *o.config}
+	translator := ingressTranslator{translation: t, state: s, names: model.NamesFor(s.settings), config: s.configOf(o)}
 	translator.run(o.object)
 	// What an unreadable annotation asked for is unknown, and a redirect that is
 	// dropped by mistake serves the site in the clear.
@@ -87,6 +87,7 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	for _, rule := range ing.Rules {
 		t.rule(ing, rule)
 	}
+	t.addSpareRoutes()
 	t.reviewPaths(ing)
 	for _, tls := range ing.TLS {
 		t.certificate(tls.Secret)
@@ -137,6 +138,11 @@ func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
 		if t.state.settings.RefuseBacktracking {
 			if err := pattern.CheckBacktracking(path.Type, path.Path); err != nil {
 				route.Backtracks = err.Error()
+			}
+		}
+		if t.config.Traffic.Rewrite.Target != "" {
+			if route.Groups, err = pattern.Groups(path.Type, path.Path); err != nil {
+				t.refuse("path %q cannot be rewritten: %v", model.Clip(typed.Path), err)
 			}
 		}
 		t.Routes = append(t.Routes, route)

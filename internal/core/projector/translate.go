@@ -60,7 +60,7 @@ func (s *State) request(o *owner) *translation {
 	if o.translation != nil {
 		return o.translation
 	}
-	c := *o.config
+	c := s.configOf(o)
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
 	t.Traffic, t.Guards = c.Traffic, c.Guards
 	t.Traffic.Balance = "" // each backend has its own

@@ -16,7 +16,7 @@ type Outcome string
 const (
 	// Forwarded is a request that goes to a backend's servers.
 	Forwarded Outcome = "forwarded"
-	// Redirected is a request that HAProxy sends to HTTPS.
+	// Redirected is a request that HAProxy sends to HTTPS, or to a Location.
 	Redirected Outcome = "redirected"
 	// Unavailable is a request with no backend, or none with a server. HAProxy
 	// answers 503 or, where it does not speak HTTP, closes the connection.
@@ -56,6 +56,7 @@ type Decision struct {
 	// Sources, if there are any, are the only clients that the backend admits for
 	// the sake of other Ingresses. Line is then the last that says so.
 	Sources model.Sources
+	Handling
 	// Doubts name what may route the request otherwise, and cannot be evaluated
 	// here.
 	Doubts []string
@@ -64,7 +65,7 @@ type Decision struct {
 // RedirectPort returns the port to which a request that came in on a port is
 // redirected. It is 0 for 443, and if there is no redirect.
 func (d Decision) RedirectPort(from int) int {
-	if d.Outcome != Redirected {
+	if d.Outcome != Redirected || d.Location != "" {
 		return 0
 	}
 	port, stated := model.RedirectPort(d.Line)
@@ -140,6 +141,7 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 	lines = m.readLines(fmt.Sprintf("backend %q", name), d.Backend.MiscStrs, f.Protocol, u)
 	d.Doubts = append(d.Doubts, lines.early...)
 	d.Line, d.Sources = lines.line, lines.sources
+	d.Handling = lines.Handling
 	if lines.outcome != "" {
 		d.Outcome = lines.outcome
 	} else if pool.IsV1() {

@@ -69,6 +69,11 @@ type exploration struct {
 	// values are the current request's fields, and fresh its other results.
 	values [2]string
 	fresh  []result
+
+	// rewritten is set while tests are of a rewritten path. incomplete says that one
+	// of those could not be put as a test of the request's.
+	rewritten  *rewrittenPath
+	incomplete bool
 }
 
 // note is called for each test. A host is tested with a final dot or a port
@@ -77,6 +82,12 @@ func (e *exploration) note(f field, expression, text string, passed bool) {
 	suffix, isOfField := strings.CutPrefix(text, e.values[f])
 	test := fieldTest{f, pattern.Test{Pattern: expression, Suffix: suffix}}
 	varies := f == pathField || e.hostVaries
+	if origin := e.rewritten; origin != nil && f == pathField {
+		test.Test = origin.test
+		test.Pattern = expression
+		isOfField = origin.isTail
+		e.incomplete = e.incomplete || !(origin.isTail || origin.constant)
+	}
 	if varies && isOfField && !e.known[test] {
 		e.known[test] = true
 		e.fresh = append(e.fresh, result{test, passed})
@@ -185,6 +196,9 @@ func (m *Matcher) each(r requests, host string, visit func(URL)) error {
 		first := r.root(host)
 		if err := e.explore([2]string{hostField: first.Host, pathField: first.Path}); err != nil {
 			return err
+		}
+		if e.incomplete {
+			return pattern.ErrTooComplex
 		}
 	}
 	return nil

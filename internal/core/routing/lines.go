@@ -22,6 +22,7 @@ type lineEffects struct {
 	// early lines act before any redirect, switching ones before the rules, and
 	// lastResort ones where there is no backend.
 	early, switching, lastResort []string
+	Handling
 }
 
 // answer notes a line that answers the request, unless an earlier one has.
@@ -61,12 +62,17 @@ func isInert(words []string) bool {
 }
 
 func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.Protocol, u URL) (effects lineEffects) {
+	features := handler{Matcher: m, lineEffects: &effects, protocol: protocol, u: u}
+	defer m.setRewritten(nil)
 	for _, text := range texts {
 		for line := range strings.Lines(text) {
 			line = strings.TrimSpace(line)
 			words := strings.Fields(model.Respace(line))
 			if end := slices.IndexFunc(words, func(w string) bool { return w[0] == '#' }); end >= 0 {
 				words = words[:end]
+			}
+			if speaksHTTP(protocol) && model.HasOwner(line) && features.handle(line, words) {
+				continue
 			}
 			// Our source ranges say who gets through, not where to.
 			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {
@@ -78,7 +84,7 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 				acl = strings.TrimPrefix(words[3], "!")
 				words = slices.Delete(words, 3, 4)
 			}
-			applies := m.applies(words, protocol, u)
+			applies := m.applies(words, protocol, features.u)
 			surely := applies == yes && speaksHTTP(protocol)
 			doubt := fmt.Sprintf("line %q of %s", line, where)
 			switch {

@@ -15,6 +15,10 @@ func changes(before, after routes.Destination, unsure bool) (all []Change, clien
 	if change, differs := outcomeChange(before, after); differs {
 		all = append(all, change)
 	}
+	bothForwarded := before.Outcome == routing.Forwarded && after.Outcome == routing.Forwarded
+	if bothForwarded && before.Recipe != after.Recipe {
+		all = append(all, Rewritten)
+	}
 	// Ranges come before a backend's redirect, and before its 503.
 	bothServed := isServed(before) && isServed(after)
 	bothFail := before.Outcome == routing.Unavailable && after.Outcome == routing.Unavailable
@@ -49,7 +53,8 @@ func isServed(d routes.Destination) bool {
 func outcomeChange(before, after routes.Destination) (change Change, differs bool) {
 	switch {
 	case after.Outcome == routing.Redirected:
-		return Redirected, before.Outcome != routing.Redirected || before.RedirectPort != after.RedirectPort
+		sameTarget := before.RedirectPort == after.RedirectPort && before.Recipe == after.Recipe
+		return Redirected, before.Outcome != routing.Redirected || !sameTarget
 	case after.Outcome == routing.Forwarded && before.Outcome == routing.Forwarded:
 		return Rerouted, !before.SameTarget(after)
 	case after.Outcome == routing.Forwarded && before.Outcome == routing.Denied:

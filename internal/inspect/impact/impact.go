@@ -22,17 +22,19 @@ type Change string
 const (
 	NoLongerServed Change = "no-longer-served"
 	Rerouted       Change = "rerouted"
-	Opened         Change = "opened"
-	Closed         Change = "closed"
-	Redirected     Change = "redirected"
-	NewlyServed    Change = "newly-served"
+	// Rewritten is a request that reaches its Service with another path, Host or prefix.
+	Rewritten   Change = "rewritten"
+	Opened      Change = "opened"
+	Closed      Change = "closed"
+	Redirected  Change = "redirected"
+	NewlyServed Change = "newly-served"
 	// CannotTell is a change to something hand-made that may act on the request.
 	CannotTell Change = "cannot-tell"
 	// OtherError is a request that fails in both versions, but not in the same way.
 	OtherError Change = "other-error"
 )
 
-var gravity = []Change{NoLongerServed, Rerouted, Opened, Closed, Redirected, NewlyServed, CannotTell, OtherError}
+var gravity = []Change{NoLongerServed, Rerouted, Rewritten, Opened, Closed, Redirected, NewlyServed, CannotTell, OtherError}
 
 func (c Change) compare(other Change) int {
 	return cmp.Compare(slices.Index(gravity, c), slices.Index(gravity, other))
@@ -123,6 +125,8 @@ func Of(pool string, before, after Version) []Class {
 			case !known:
 				places[c.key()] = len(classes)
 				classes = append(classes, c)
+			case c.showsHandling() && !classes[place].showsHandling():
+				classes[place] = c
 			case classes[place].url.Host == pair.URL.Host:
 			case isHostEq(old[at], pair.Before, pair.URL), isHostEq(now[at], pair.After, pair.URL):
 				classes[place] = c
@@ -145,9 +149,16 @@ func (c *Class) key() string {
 	}
 	key := fmt.Sprint(c.url.Scheme, c.Changes)
 	for _, d := range []*routes.Destination{&c.Before, &c.After} {
-		key += fmt.Sprintf(" %s %s %d %q %v %q", d.Outcome, d.Step, d.Rule, d.Match, []netip.Prefix(d.Sources), d.Doubts)
+		key += fmt.Sprintf(" %s %s %d %q %v %q %q", d.Outcome, d.Step, d.Rule, d.Match, []netip.Prefix(d.Sources), d.Doubts, d.Recipe)
 	}
 	return key
+}
+
+// showsHandling reports whether the example is rewritten or redirected differently.
+// Two targets can agree on some requests of a class.
+func (c *Class) showsHandling() bool {
+	samePath := cmp.Or(c.Before.ServicePath, c.url.Path) == cmp.Or(c.After.ServicePath, c.url.Path)
+	return !samePath || c.Before.Location != c.After.Location
 }
 
 // isHostEq reports whether the rule that took a request has its very host as its

@@ -14,6 +14,7 @@ import (
 var words = map[Change]string{
 	NoLongerServed: "no longer served",
 	Rerouted:       "sent elsewhere",
+	Rewritten:      "rewritten differently",
 	Opened:         "opened to more clients",
 	Closed:         "closed to some clients",
 	Redirected:     "redirected",

@@ -18,6 +18,7 @@ type Destination struct {
 	Route
 	// RedirectPort is the port to which it is redirected, unless that is 443.
 	RedirectPort int `json:"redirectPort,omitempty"`
+	routing.Handling
 	// Doubts name what may route the request otherwise. If there are any, the
 	// rest is true only where none of them applies.
 	Doubts []string `json:"doubts,omitempty"`
@@ -28,7 +29,7 @@ type Destination struct {
 
 // Destination describes the decision of a frontend, which may be nil.
 func (l *Legend) Destination(f *edgelbclient.Frontend, d routing.Decision) Destination {
-	to := Destination{Outcome: d.Outcome, Doubts: d.Doubts}
+	to := Destination{Outcome: d.Outcome, Handling: d.Handling, Doubts: d.Doubts}
 	if f == nil {
 		return to
 	}
@@ -94,6 +95,8 @@ func (d Destination) PlainVerdict() (text string) {
 		text = "reaches no frontend"
 	case d.Outcome == routing.WrongProtocol:
 		text = "reaches a frontend that speaks " + string(d.Frontend.Protocol)
+	case d.Outcome == routing.Redirected && d.Location != "":
+		text = fmt.Sprintf("is redirected to %s with %d", d.Location, d.RedirectCode)
 	case d.Outcome == routing.Redirected:
 		text = "is redirected to HTTPS"
 		if d.RedirectPort != 0 {
@@ -104,14 +107,30 @@ func (d Destination) PlainVerdict() (text string) {
 	case d.Outcome == routing.Misdirected:
 		text = "gets 421: its host has no rule for HTTPS"
 	case d.Outcome == routing.Forwarded:
-		text = "goes to " + d.Target()
+		text = "goes to " + d.Target() + d.asRewritten()
 		if !d.Sources.Open() {
 			text += ", if it comes from " + d.Sources.String()
 		}
+	case d.Maintenance:
+		text = d.Failure() + ": " + d.Owner.String() + " is in maintenance"
 	case d.Backend == "":
 		text = d.Failure() + ": no rule matches, and there is no default backend"
 	default:
 		text = d.Failure() + ": " + d.Target() + " has no server enabled"
+	}
+	return text
+}
+
+// asRewritten says what the Service gets, if that is not what the client sent.
+func (d Destination) asRewritten() (text string) {
+	if d.ServicePath != "" {
+		text = " as " + d.ServicePath
+	}
+	if d.ServiceHost != "" {
+		text += ", with Host " + d.ServiceHost
+	}
+	if d.ForwardedPrefix != "" {
+		text += ", with X-Forwarded-Prefix " + d.ForwardedPrefix
 	}
 	return text
 }
@@ -134,4 +153,3 @@ func (d Destination) Detailed() string {
 	}
 	return fmt.Sprintf("%s (%s)", d.Verdict(), details)
 }
-

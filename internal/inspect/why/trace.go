@@ -71,10 +71,11 @@ type tracer struct {
 // place, whichever rules they go by.
 func fingerprint(d routing.Decision) string {
 	if d.Backend == nil || d.Outcome == routing.Redirected {
-		return fmt.Sprintf("%s %q", d.Outcome, d.Doubts)
+		return fmt.Sprintf("%s %q %s %d", d.Outcome, d.Doubts, d.Location, d.RedirectCode)
 	}
-	return fmt.Sprintf("%s %q %q %q %q %v",
-		d.Outcome, d.Doubts, d.Backend.Name, routes.Servers(d.Backend), routes.TrafficFingerprint(d.Backend), []netip.Prefix(d.Sources))
+	return fmt.Sprintf("%s %q %q %q %q %v %q %t",
+		d.Outcome, d.Doubts, d.Backend.Name, routes.Servers(d.Backend), routes.TrafficFingerprint(d.Backend), []netip.Prefix(d.Sources),
+		[]string{d.ServicePath, d.ServiceHost, d.ForwardedPrefix}, d.Maintenance)
 }
 
 func (t *tracer) reaches(name string, port int) bool {

@@ -34,6 +34,7 @@ var Settings = events.Settings{
 	Forwarding:           &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
 	RequestGuards:        true,
 	KeepLostPoolsPrivate: true,
+	Reroutes:             true,
 	DefaultBackend:       events.DefaultBackend{Service: ref(events.KindService, "kube-system/dklb"), Port: events.PortRef{Number: 80}},
 }
 

@@ -160,7 +160,7 @@ func (p *process) options() (daemon.Options, error) {
 		Settings: events.Settings{
 			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true, CompanionServices: p.scenario.Companions,
 			Forwarding:    &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
-			RequestGuards: true, KeepLostPoolsPrivate: true,
+			RequestGuards: true, KeepLostPoolsPrivate: true, Reroutes: true,
 		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
 		MinRelaunchInterval: time.Second,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -75,6 +76,16 @@ func (p *Proxy) Load(pool *edgelbclient.Pool) []byte {
 
 // Send returns the node port that answers a client's request, or else the status.
 func (p *Proxy) Send(client netip.Addr, url string) (string, error) {
+	resp, _, err := p.Get(client, url)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(resp.Header.Get("X-Served-By"), strconv.Itoa(resp.StatusCode)), nil
+}
+
+// Get sends a request with these header lines, and returns the answer and its
+// body. A node's body has its port, the Host and the path that it got.
+func (p *Proxy) Get(client netip.Addr, url string, headers ...string) (*http.Response, string, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	host, path, _ := strings.Cut(rest, "/")
 	port := map[string]int{"http": 80, "https": 443}[scheme]
@@ -86,18 +97,19 @@ func (p *Proxy) Send(client netip.Addr, url string) (string, error) {
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: client.AsSlice()}}
 	conn, err := dialer.DialContext(p.t.Context(), "tcp", addr)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	defer conn.Close()
 	if scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: name, InsecureSkipVerify: true})
 	}
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
-	fmt.Fprintf(conn, "GET /%s HTTP/1.1\r\nHost: %s\r\nConnection: close\r\n\r\n", path, host)
+	fmt.Fprintf(conn, "GET /%s HTTP/1.1\r\nHost: %s\r\n%s\r\n\r\n", path, host, strings.Join(append(headers, "Connection: close"), "\r\n"))
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	defer resp.Body.Close()
-	return cmp.Or(resp.Header.Get("X-Served-By"), strconv.Itoa(resp.StatusCode)), nil
+	body, err := io.ReadAll(resp.Body)
+	return resp, string(body), err
 }

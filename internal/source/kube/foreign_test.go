@@ -13,7 +13,7 @@ func TestOnlyTheValuesThatAreHonouredAreKept(t *testing.T) {
 	const annotations = `"metadata": {"annotations": {
 		"nginx.ingress.kubernetes.io/auth-url": "https://user:hunter2@sso.test",
 		"nginx.ingress.kubernetes.io/auth-signin": "https://sso.test/?key=hunter2",
-		"nginx.ingress.kubernetes.io/permanent-redirect": "https://b.test/?token=hunter2",
+		"nginx.ingress.kubernetes.io/mirror-target": "https://b.test/?token=hunter2",
 		"haproxy.org/backend-config-snippet": "http-request set-header Authorization hunter2",
 		"haproxy.org/allow-list": "10.0.0.0/8",
 		"example.com/token": "hunter2"}}`
@@ -22,8 +22,8 @@ func TestOnlyTheValuesThatAreHonouredAreKept(t *testing.T) {
 		object string
 		more   []string
 	}{
-		{`"apiVersion": "networking.k8s.io/v1", "kind": "Ingress"`, []string{"auth-url", "permanent-redirect"}},
-		{`"apiVersion": "networking.k8s.io/v1beta1", "kind": "Ingress"`, []string{"auth-url", "permanent-redirect"}},
+		{`"apiVersion": "networking.k8s.io/v1", "kind": "Ingress"`, []string{"auth-url", "mirror-target"}},
+		{`"apiVersion": "networking.k8s.io/v1beta1", "kind": "Ingress"`, []string{"auth-url", "mirror-target"}},
 		{`"apiVersion": "v1", "kind": "Service", "spec": {"type": "LoadBalancer"}`, []string{"auth-url"}},
 		{`"apiVersion": "v1", "kind": "Service", "spec": {"type": "NodePort"}`, nil},
 	} {
