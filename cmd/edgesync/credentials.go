@@ -46,22 +46,29 @@ func (f *dcosFlags) bearer() (edgelbclient.Authenticator, error) {
 	}
 	latest, err := reload.New("edgelb-bearer-token-file", f.log, func(uses func(string)) (edgelbclient.Authenticator, error) {
 		uses(f.bearerTokenFile)
-		text, err := textfile.ReadFile(f.bearerTokenFile, maxTokenSize)
-		if failure, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failure.Err // the name may be the token itself, given by mistake
-		}
-		if err != nil {
-			return nil, fmt.Errorf("--edgelb-bearer-token-file must name a readable file: %w", err)
-		}
-		if len(strings.Fields(string(text))) != 1 {
-			return nil, fmt.Errorf("--edgelb-bearer-token-file %s must hold the token and nothing else", f.bearerTokenFile)
-		}
-		return edgelbclient.BearerToken(string(text)), nil
+		token, err := readToken("--edgelb-bearer-token-file", f.bearerTokenFile)
+		return edgelbclient.BearerToken(token), err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return edgelbclient.Latest(latest.Current), nil
+}
+
+// readToken reads the file that a flag names.
+func readToken(flag, path string) (string, error) {
+	text, err := textfile.ReadFile(path, maxTokenSize)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err // the name may be the token itself, given by mistake
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s must name a readable file: %w", flag, err)
+	}
+	words := strings.Fields(string(text))
+	if len(words) != 1 {
+		return "", fmt.Errorf("%s %s must hold the token and nothing else", flag, path)
+	}
+	return words[0], nil
 }
 
 // login returns nil without a service account. A changed account logs in at

@@ -28,7 +28,11 @@ var errDifferences = errors.New("differences found")
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
 	root := newRoot()
-	root.SetArgs(fromDklbArgs(root, args))
+	return runCommand(ctx, root, fromDklbArgs(root, args), stdout, stderr)
+}
+
+func runCommand(ctx context.Context, root *cobra.Command, args []string, stdout, stderr io.Writer) (exitCode int) {
+	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	err := root.ExecuteContext(ctx)
@@ -37,6 +41,8 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (exit
 		return 0
 	case errors.Is(err, errDifferences):
 		return 2
+	case errors.Is(err, errFailedRemotely):
+		return 1
 	case isClosedStdout(err):
 		return 1 // as with "| head", which is nothing to report
 	}
@@ -74,5 +80,9 @@ func newRoot() *cobra.Command {
 	addGroup("Repair a pool", newRollback(), newResume(), newRetry(), newApprove(), newPrune())
 	addGroup("Maintain the store", newBackup(), newRestore(), newVerify(), newReplay(), newCompact(), newKey())
 	root.AddCommand(newVersion())
+	for _, newCommand := range servedCommands() {
+		served, _, _ := root.Find([]string{newCommand().Name()}) // it is in a group above
+		addServerFlags(served)
+	}
 	return root
 }

@@ -124,6 +124,7 @@ func (f *runFlags) complete() (err error) {
 	if o.PageHosts, err = web.Hosts(o.Listen, o.PageHosts); err != nil {
 		return fmt.Errorf("--page-hosts: %w", err)
 	}
+	o.Commands = apiCommands(o.DataDir)
 
 	switch {
 	case o.DataDir == "":

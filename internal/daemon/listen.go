@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/internal/serve/admission"
+	"github.com/edgesync/edgesync/internal/serve/api"
 	"github.com/edgesync/edgesync/internal/serve/web"
 )
 
@@ -24,6 +25,7 @@ func (d *daemon) listen(start func(...part)) error {
 	page := health
 	page.Log = d.journal.Reader
 	page.Hosts = o.PageHosts
+	page.API = api.Handler(o.Commands, o.Version)
 	webhook := admission.New(admission.Config{
 		Journal: d.journal, Gate: d.gate, Source: d.source, Settings: o.Settings, DryRun: o.DryRun, Log: d.log,
 	})

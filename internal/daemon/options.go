@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/internal/controller/replica"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/serve/admission"
+	"github.com/edgesync/edgesync/internal/serve/api"
 )
 
 // Options say what a daemon connects to and how it behaves. They are valid.
@@ -56,6 +57,8 @@ type Options struct {
 	ListenIsDefault bool
 	// PageHosts are the names under which the page on Listen may be asked for.
 	PageHosts []string
+	// Commands are served on Listen too.
+	Commands  []api.Command
 	Admission Admission
 
 	Resync              time.Duration

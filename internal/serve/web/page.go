@@ -64,7 +64,12 @@ func (p *page) routes() http.Handler {
 	mux.Handle("GET /", p.html(func(*viewer, *request) (*view, error) {
 		return nil, httpError{http.StatusNotFound, "there is no such page"}
 	}))
+	return mux
+}
 
+// guard keeps other sites from reading routes through a visitor's browser, and
+// bounds their requests.
+func (p *page) guard(routes http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy)
@@ -79,7 +84,7 @@ func (p *page) routes() http.Handler {
 			text(w, http.StatusRequestURITooLong, "The query is too long.")
 		default:
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(workLimit + sendLimit)) // not every writer has one
-			mux.ServeHTTP(w, r)
+			routes.ServeHTTP(w, r)
 		}
 	})
 }

@@ -20,13 +20,20 @@ type Config struct {
 	// answers to besides localhost and addresses.
 	Log   *store.Reader
 	Hosts []string
+	// API, if set, serves the routes under /api/, to the same names.
+	API http.Handler
 }
 
-// Handler returns the routes of --listen: the page, and those of [Health],
-// which answer to any host name.
+// Handler returns the routes of --listen: the page, the API, and those of
+// [Health], which answer to any host name.
 func Handler(c Config) http.Handler {
 	mux := Health(c)
-	mux.Handle("GET /", (&page{hosts: c.Hosts, viewer: newViewer(c.Log)}).routes())
+	p := &page{hosts: c.Hosts, viewer: newViewer(c.Log)}
+	mux.Handle("GET /", p.guard(p.routes()))
+	if c.API != nil {
+		mux.Handle("GET /api/", p.guard(c.API))
+		mux.Handle("POST /api/", p.guard(c.API))
+	}
 	return mux
 }
 
