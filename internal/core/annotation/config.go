@@ -37,6 +37,10 @@ type Config struct {
 	// BackendTLS says whether an Ingress's Services expect TLS.
 	BackendTLS model.BackendTLS
 
+	// Canary is set for a canary Ingress, valid or not. Of its other fields only
+	// Paused and the guards count.
+	Canary *Canary
+
 	Splits  Splits
 	Traffic feature.Settings
 	// Restricted says that source ranges are asked for, validly or not.

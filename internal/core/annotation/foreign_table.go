@@ -85,7 +85,7 @@ const privatePool = `for a private pool, state role "*" in ` + ConfigKey
 
 // rows is searched in order, so an exception comes before the
 // pattern that would match it.
-var rows = slices.Concat(honouredRows, aliasRows(), unsupportedRows, similarRows(), lastRows)
+var rows = slices.Concat(honouredRows, canaryRows, aliasRows(), unsupportedRows, similarRows(), lastRows)
 
 // honouredRows are the keys that are honoured and belong to no feature.
 var honouredRows = []row{
@@ -129,7 +129,7 @@ var unsupportedRows = []row{
 		*eip-allocations *load-balancer-ipv4 *pip-name`)},
 
 	// Guards.
-	{treatment: refused, advice: "as an ordinary Ingress, a canary could take all traffic; use " + SplitKey + " on the main one", names: words("canary")},
+	{treatment: refused, advice: "as an ordinary Ingress, a canary could take all traffic; use " + CanaryKey, names: words("canary")},
 	{treatment: guard, advice: privatePool, idle: words("internet-facing internet external public"), names: words(`scheme *-load-balancer-scheme
 		*gke.io/load-balancer-type cloud.google.com/load-balancer-type *loadbalancer-address-type alb.ingress.kubernetes.io/address-type do-loadbalancer-network
 		*-ip-type`)},

@@ -227,8 +227,8 @@ func TestAllGuardsAreNamedInOneError(t *testing.T) {
 	wantError(t, balancer(cloudLB+"aws-load-balancer-internal=true"), `role "*"`)
 }
 
-func TestACanaryIngressIsRefused(t *testing.T) {
-	wantError(t, plainSite(nginx+"canary=true", nginx+"canary-weight=10"), SplitKey)
+func TestAnotherControllersCanaryIsRefused(t *testing.T) {
+	wantError(t, plainSite("higress.io/canary=true"), CanaryKey)
 }
 
 func TestIgnoreKeyPassesOverOnlyOthersKeys(t *testing.T) {

@@ -95,6 +95,7 @@ func (n Names) BackendOwner(name string) (owner, service events.Ref, ours bool) 
 		owner = events.Ref{Kind: events.KindService, Namespace: parts[0], Name: parts[1]}
 		return owner, owner, true
 	case len(parts) == 4:
+		parts[2], _, _ = strings.Cut(parts[2], ".") // the mark of a Variant
 		return events.Ref{Kind: events.KindIngress, Namespace: parts[0], Name: parts[1]},
 			events.Ref{Kind: events.KindService, Namespace: parts[0], Name: parts[2]}, true
 	}

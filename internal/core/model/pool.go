@@ -176,6 +176,8 @@ type Backend struct {
 	Balance    feature.Balance `json:"balance,omitempty"`
 	// Split, if it is not empty, is what the backend sends to.
 	Split []Server `json:"split,omitempty"`
+	// Canary is set on the Weighted variant.
+	Canary *Canary `json:"canary,omitempty"`
 }
 
 // Route is one path of one host.

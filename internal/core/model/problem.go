@@ -53,6 +53,7 @@ const (
 	RelaunchPending     Reason = "RelaunchPending"
 	FrequentRelaunches  Reason = "FrequentRelaunches"
 	NoHealthyServer     Reason = "NoHealthyServer"
+	CanaryIgnored       Reason = "CanaryIgnored"
 
 	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
 )
@@ -75,8 +76,12 @@ func HealthProblem(pool string, h events.BackendHealth) events.Problem {
 		state = "keeps losing its last healthy server"
 	}
 	port := h.Backend[strings.LastIndex(h.Backend, ":")+1:]
-	return NoHealthyServer.Problem(h.Owner, "the backend for port %s of Service %q %s in pool %q; "+
-		"check that a pod is ready, and that the pool can reach the node port", port, h.Service.Name, state, pool)
+	what := "backend"
+	if VariantOf(h.Backend) == CanaryOnly {
+		what = "canary"
+	}
+	return NoHealthyServer.Problem(h.Owner, "the %s for port %s of Service %q %s in pool %q; "+
+		"check that a pod is ready, and that the pool can reach the node port", what, port, h.Service.Name, state, pool)
 }
 
 // IsNotice reports whether p only describes a healthy state. dklb's users

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 )
 
 // Server is one Service's part in a backend: a port on every node.
@@ -10,6 +11,8 @@ type Server struct {
 	// Service is a name in the owner's namespace. It is set only in a split.
 	Service  string `json:"service,omitempty"`
 	NodePort int    `json:"nodePort"`
+	// Port is the Service's, if the backend's name has another.
+	Port int `json:"port,omitempty"`
 	// HealthPort is where a node says whether it has a ready pod, or 0.
 	HealthPort int        `json:"healthPort,omitempty"`
 	TLS        BackendTLS `json:"tls,omitempty"`
@@ -31,11 +34,15 @@ func (b Backend) Servers() []Server {
 // ServerNote returns the comment that ends the line of a server in a split. A
 // backend's name tells only the main Service, so once the backend is merely
 // carried over, this is the record of whose node port the server has.
-func ServerNote(service string, weight, total int) string {
-	return fmt.Sprintf("# edgesync share=%s service=%s", Percent(weight, total), service)
+func ServerNote(s Server, totalWeight int) string {
+	note := fmt.Sprintf("# edgesync share=%s service=%s", Percent(s.Weight, totalWeight), s.Service)
+	if s.Port != 0 {
+		note += fmt.Sprintf(" port=%d", s.Port)
+	}
+	return note
 }
 
-var serverNote = regexp.MustCompile(`# edgesync share=(\S+) service=(\S+)`)
+var serverNote = regexp.MustCompile(`# edgesync share=(\S+) service=(\S+)(?: port=([0-9]+))?`)
 
 // ReadServerNote undoes ServerNote, given a server's whole line.
 func ReadServerNote(line string) (service, share string, found bool) {
@@ -44,6 +51,14 @@ func ReadServerNote(line string) (service, share string, found bool) {
 		return "", "", false
 	}
 	return parts[2], parts[1], true
+}
+
+// NotedPort returns the Port that a server's line notes, or 0.
+func NotedPort(line string) (port int) {
+	if parts := serverNote.FindStringSubmatch(Respace(line)); parts != nil {
+		port, _ = strconv.Atoi(parts[3]) // it may be empty
+	}
+	return port
 }
 
 // Percent writes a share to three digits.

@@ -7,7 +7,7 @@ import "github.com/edgesync/edgesync/events"
 func IsUnserved(p events.Problem) bool {
 	switch Reason(p.Reason) {
 	case InvalidBackendService, SecretReflectionError, NoCertificate, UnsupportedProtocol,
-		PortConflict, RouteConflict, HostConflict, RouteHidden, ImportRefused,
+		PortConflict, RouteConflict, HostConflict, RouteHidden, ImportRefused, CanaryIgnored,
 		CompanionConflict, CompanionFailed, NoStatefulSet:
 		return true
 	}

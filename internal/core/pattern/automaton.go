@@ -62,6 +62,8 @@ type automaton struct {
 	size int
 	// depth is the number of unbounded repeats around what is being built.
 	depth int
+	// header is as in an emitter.
+	header bool
 }
 
 func (a *automaton) add(n node) *node {
@@ -102,7 +104,11 @@ func (a *automaton) build(re *syntax.Regexp, next *node) *node {
 		}
 		return next
 	case syntax.OpCharClass:
-		return a.char(classSet(re.Rune), next)
+		chars := classSet(re.Rune)
+		if a.header && len(re.Rune) > 0 && re.Rune[0] <= ' ' {
+			chars = chars.with(' ', ' ')
+		}
+		return a.char(chars, next)
 	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
 		return a.char(anyChar, next)
 	case syntax.OpEndLine, syntax.OpEndText:

@@ -42,11 +42,11 @@ func CheckBacktracking(typ events.PathType, path string) error {
 	if err != nil {
 		return err
 	}
-	return checkTree(tree)
+	return checkTree(tree, automaton{})
 }
 
-func checkTree(tree *syntax.Regexp) error {
-	var a automaton
+// checkTree builds a pattern into an empty automaton, and searches that.
+func checkTree(tree *syntax.Regexp, a automaton) error {
 	start := a.build(tree, a.add(node{accepts: true}))
 	s := search{work: a.size, seen: map[string]bool{}}
 	s.push([]*node{start})

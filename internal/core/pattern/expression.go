@@ -122,6 +122,8 @@ type emitter struct {
 	err error
 	// captures keeps the groups, and the laziness that decides what is in them.
 	captures bool
+	// header says that the text is a header's value, which can have blanks.
+	header bool
 }
 
 func (e *emitter) text(s string) { e.out = append(e.out, s...) }
@@ -145,7 +147,9 @@ func (e *emitter) emit(re *syntax.Regexp) {
 	case syntax.OpEmptyMatch:
 	case syntax.OpLiteral:
 		for _, r := range re.Rune {
-			e.fail(checkRune(r))
+			if fitsHeader := e.header && ' ' <= r && r <= '~'; !fitsHeader {
+				e.fail(checkRune(r))
+			}
 			lower := unicode.ToLower(r)
 			isLetter := 'a' <= lower && lower <= 'z'
 			if isLetter && re.Flags&syntax.FoldCase != 0 {
@@ -278,7 +282,11 @@ func (e *emitter) class(ranges []rune) {
 			body = appendChar(body, r)
 		}
 	}
-	for low := '!'; low <= '~'; low++ {
+	first := '!'
+	if e.header {
+		first = '\t'
+	}
+	for low := first; low <= '~'; low++ {
 		if !listed(low) {
 			continue
 		}

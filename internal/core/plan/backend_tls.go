@@ -66,7 +66,7 @@ func tlsIn(services ...edgelbclient.Service) (origin tlsOrigin) {
 // otherwise, at the node port. A Service that joins a split follows the others
 // for which nothing is stated.
 func (p *planner) liveTLS(o *owner, b model.Backend, s model.Server) tlsOrigin {
-	if live := p.liveBackends[b.Name]; live != nil {
+	if live := cmp.Or(p.liveBackends[b.Name], p.liveBackends[model.PlainBackend(b.Name)]); live != nil {
 		if tlsIn(live.Services...) == noTLS {
 			return noTLS
 		}

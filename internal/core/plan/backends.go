@@ -111,6 +111,9 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 	if o.Retain {
 		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, retentionNote))
 	}
+	if b.Canary != nil {
+		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, b.Canary.Note()))
+	}
 	p.addServers(&out, o, b)
 	return out
 }

@@ -57,6 +57,9 @@ func (p *planner) writeLines(f *frontend) {
 	}
 	var next []string
 	for _, text := range f.MiscStrs {
+		if p.isOwnCanaryLine(text) {
+			continue // they are written again once the pool's rules are final
+		}
 		if ref, body, ours := p.names.LineOwner(text); ours {
 			l := line{p.owner(ref), body}
 			if !missing[l] && !p.keepsLine(f, l) {

@@ -275,6 +275,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	p.unforwarded = p.unforwardedBackends()
 	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
 	p.guardSiblings(&next)
+	p.writeCanaryLines(&next)
 	next.Secrets = p.secrets(&next)
 	p.liveSettings = p.settingsIn(p.live)
 	p.balance(&next)

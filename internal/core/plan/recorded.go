@@ -166,6 +166,9 @@ func (p *planner) restoreFrontend(f *edgelbclient.Frontend, chosen func(events.R
 // recordedRules returns a share's rules as they were written.
 func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) {
 	for _, i := range slices.Sorted(maps.Keys(share.rules)) {
+		if model.IsOverride(share.rules[i].Backend) {
+			continue
+		}
 		r := &rule{Rule: share.rules[i], link: link{share.rules[i].Backend, o}, slot: unplaced}
 		r.recoverRoute()
 		r.followers = share.among[i+1:]

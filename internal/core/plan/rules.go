@@ -20,6 +20,9 @@ func (p *planner) route(f *frontend) {
 			others = append(others, r)
 		case gone:
 		default:
+			if model.IsOverride(r.backend) {
+				continue
+			}
 			r.recoverRoute()
 			r.rank = rankOf(r.route, r.owner, i)
 			r.slot = len(others)
@@ -44,6 +47,7 @@ func (p *planner) route(f *frontend) {
 			f.LinkBackend.Map = append(f.LinkBackend.Map, others[next].Rule)
 		}
 		f.LinkBackend.Map = append(f.LinkBackend.Map, r.Rule)
+		f.LinkBackend.Map = append(f.LinkBackend.Map, p.overrideRules(r)...)
 		f.served[r.owner] = true
 	}
 	for _, r := range others[next:] {

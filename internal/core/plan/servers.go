@@ -49,7 +49,7 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 	for i, s := range servers {
 		options := draft.Servers[i].Options
 		if s.Service != "" {
-			options = append(options, weightOptions(out, s.Weight), model.ServerNote(s.Service, s.Weight, totalWeight))
+			options = append(options, weightOptions(out, s.Weight), model.ServerNote(s, totalWeight))
 		}
 		if p.tlsOf(o, b, s) == statedTLS {
 			options = append(options, statedTLSNote)

@@ -86,6 +86,8 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 	}
 	if o.present() {
 		switch t := s.translate(o); {
+		case o.isCanary() && !o.config.Paused:
+			// What it had as an ordinary Ingress goes, even if it is invalid.
 		case t.State == model.Kept || name == o.Target:
 			in = t.Owner
 		case !o.Drained && len(t.Listeners) > 0 && s.pools[name].serves(o.Ref):

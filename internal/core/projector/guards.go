@@ -13,7 +13,7 @@ import (
 func (s *State) indexRestriction(o *owner) {
 	_, was := s.restricted[o.Namespace][o.Ref]
 	asks := o.config.Restricted || len(o.config.Guards) > 0
-	is := asks && o.present() && o.Kind == events.KindIngress
+	is := asks && o.present() && o.Kind == events.KindIngress && !o.isCanary()
 	if is {
 		s.restricted.add(o.Namespace, o.Ref)
 	} else {

@@ -72,7 +72,7 @@ func (x *hostIndex) of(e hostEntry) refIndex[hostKey] {
 // indexHosts records an owner's pool, which is "" if it is placed by host.
 func (s *State) indexHosts(o *owner, pool string) {
 	var next hostEntry
-	if o.present() && o.object.Ingress != nil {
+	if o.present() && o.object.Ingress != nil && !o.isCanary() {
 		next = hostEntry{o.object.Ingress, pool, s.pools[pool].serves(o.Ref)}
 		invalidOrPaused := o.configErr != nil || o.config.Paused
 		if next.pool != "" && !next.served && invalidOrPaused {

@@ -23,6 +23,7 @@ type ingressKind struct{}
 
 func (ingressKind) translate(s *State, t *translation, o *owner) {
 	translator := ingressTranslator{translation: t, state: s, names: model.NamesFor(s.settings), config: s.configOf(o)}
+	translator.findOffers(o)
 	translator.run(o.object)
 	// What an unreadable annotation asked for is unknown, and a redirect that is
 	// dropped by mistake serves the site in the clear.
@@ -47,6 +48,7 @@ type ingressTranslator struct {
 	state  *State
 	names  model.Names
 	config annotation.Config
+	offers map[pathKey][]offer
 }
 
 func ingressListeners(names model.Names, obj *events.Object, c annotation.Config) []model.Listener {
@@ -87,6 +89,7 @@ func (t *ingressTranslator) run(obj *events.Object) {
 	for _, rule := range ing.Rules {
 		t.rule(ing, rule)
 	}
+	t.reusePlainNames()
 	t.addSpareRoutes()
 	t.reviewPaths(ing)
 	for _, tls := range ing.TLS {
@@ -131,7 +134,8 @@ func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
 			continue
 		}
 		route := model.Route{
-			Host: rule.Host, Path: path.Path, Type: path.Type, Pattern: text, Backend: t.backend(path.Backend),
+			Host: rule.Host, Path: path.Path, Type: path.Type, Pattern: text,
+			Backend: t.pathBackend(pathKey{rule.Host, typed.Path, typed.Type}, path.Backend),
 			Widened: t.config.Paths == pattern.Dklb && path.Type != typed.Type,
 		}
 		// The plan refuses it, since that depends on whether it is live.
@@ -165,17 +169,10 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	}
 
 	name := t.names.IngressBackend(t.Ref, to)
-	if slices.ContainsFunc(t.Backends, func(b model.Backend) bool { return b.Name == name }) {
+	if t.hasBackend(name) {
 		return name
 	}
-	var targets []target
-	for _, share := range sharesOf(t.config, to.Service) {
-		x := t.state.reach(t.Ref, share, to.Port)
-		ref := sibling(t.Ref, events.KindService, share.Service)
-		x.tls = cmp.Or(t.config.BackendTLS, x.stated.BackendTLS, t.backendTLS(ref, x.port))
-		t.reviewRanges(t.state.objects[ref])
-		targets = append(targets, x)
-	}
+	targets := t.targets(to)
 	b, reached := t.backendFor(name, to.Port, targets, t.config)
 	if !reached {
 		if !t.awaitsTwin(targets[0]) {
@@ -185,6 +182,26 @@ func (t *ingressTranslator) backend(to events.Backend) string {
 	}
 	t.Backends = append(t.Backends, b)
 	return name
+}
+
+func (t *ingressTranslator) hasBackend(name string) bool {
+	return slices.ContainsFunc(t.Backends, func(b model.Backend) bool { return b.Name == name })
+}
+
+// targets returns the Services of a backend's split, or else its one Service.
+func (t *ingressTranslator) targets(to events.Backend) (targets []target) {
+	for _, share := range sharesOf(t.config, to.Service) {
+		targets = append(targets, t.target(share, to.Port))
+	}
+	return targets
+}
+
+func (t *ingressTranslator) target(share annotation.Share, port events.PortRef) target {
+	x := t.state.reach(t.Ref, share, port)
+	ref := sibling(t.Ref, events.KindService, share.Service)
+	x.tls = cmp.Or(t.config.BackendTLS, x.stated.BackendTLS, t.backendTLS(ref, x.port))
+	t.reviewRanges(t.state.objects[ref])
+	return x
 }
 
 func isValidPort(port events.PortRef) bool {

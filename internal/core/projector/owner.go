@@ -53,6 +53,8 @@ type ownerFacts struct {
 	Left time.Time `json:",omitzero"`
 	// Withdraw has the addresses to take off an object that is no longer ours.
 	Withdraw []model.Address `json:",omitempty"`
+	// Mains are the main Ingresses that a canary had when it became a tombstone.
+	Mains []events.Ref `json:",omitempty"`
 	// Fate says why a tombstone's entries are not simply removed.
 	Fate Fate `json:",omitempty"`
 
@@ -112,7 +114,10 @@ func (s *State) setOwner(obj *events.Object, via events.Via) {
 	o.Left = time.Time{}
 	o.Withdraw = nil
 	o.Fate = ""
+	o.Mains = nil
+	s.unindexRules(o)
 	s.setOwnerObject(o, obj)
+	s.indexRules(o)
 	namesAnotherPool := o.Target != "" && o.config.Pool != "" && o.config.Pool != o.Target
 	if namesAnotherPool {
 		o.ServedUnseen = false
@@ -124,10 +129,15 @@ func (s *State) setOwner(obj *events.Object, via events.Via) {
 func (s *State) markGone(o *owner, e *events.Event) {
 	deleted := e.Type == events.ObjectDeleted || e.Object.Terminating
 	o.Taint = nil
-	if deleted && o.config.Retain {
+	if deleted && o.config.Retain && !o.isCanary() {
 		o.Fate = Retained
 	}
+	o.Mains = refsOf(s.mainsOf(o))
+	s.unindexRules(o)
 	if !deleted {
+		for _, main := range o.Mains {
+			o.Withdraw = append(o.Withdraw, s.pools[s.owners[main].Target].addressesOf(main, events.AllAddresses)...)
+		}
 		for _, name := range s.poolsOf[o.Ref] {
 			o.Withdraw = append(o.Withdraw, s.pools[name].addressesOf(o.Ref, events.AllAddresses)...)
 		}
@@ -153,6 +163,9 @@ func (s *State) touch(o *owner) {
 	}
 	o.Cause = s.seq
 	s.invalidate(o)
+	for _, main := range s.mainsOf(o) {
+		s.touch(main)
+	}
 }
 
 func (s *State) invalidate(o *owner) {

@@ -64,6 +64,9 @@ func (s *State) serversOf(pin *events.Pin) (servers []pinnedServer) {
 			if name, _, noted := model.ReadServerNote(end.MiscStr); noted {
 				server.service.Name = name
 			}
+			if port := model.NotedPort(end.MiscStr); port != 0 {
+				server.port = events.PortRef{Number: port}
+			}
 			server.name = server.service.Name
 			if model.IsFallback(b.Name) {
 				server.service = s.settings.DefaultBackend.Service

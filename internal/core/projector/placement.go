@@ -47,7 +47,7 @@ func (s *State) assign(o *owner, target string) {
 	for _, name := range s.poolsOf[o.Ref] {
 		s.changedPools.add(name)
 		s.invalidateQuotas(name)
-		leaving := o.present() && name != o.Target && !o.Drained
+		leaving := o.present() && !o.isCanary() && name != o.Target && !o.Drained
 		if leaving && s.pools[name].serves(o.Ref) {
 			s.moving.add(o.Ref)
 		}
@@ -60,7 +60,7 @@ func (s *State) assign(o *owner, target string) {
 // need not be in the log.
 func (s *State) target(o *owner) (target, home string) {
 	target, home = s.ownPool(o)
-	if target == "" && o.present() {
+	if target == "" && o.present() && !o.isCanary() {
 		target = s.poolByHost(o)
 	}
 	return target, home
@@ -68,7 +68,7 @@ func (s *State) target(o *owner) (target, home string) {
 
 // ownPool is target, but returns "" for an owner that is placed by host.
 func (s *State) ownPool(o *owner) (target, home string) {
-	if !o.present() {
+	if !o.present() || o.isCanary() {
 		return "", ""
 	}
 	cloud := o.config.Spec.Cloud != ""

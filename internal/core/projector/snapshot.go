@@ -135,6 +135,7 @@ func Restore(data []byte) (*State, error) {
 				return nil, fmt.Errorf("the fold has no object for %s", o.Ref)
 			}
 			s.setOwnerObject(o, obj)
+			s.indexRules(o)
 		}
 		s.owners[o.Ref] = o
 		s.place(o)

@@ -30,6 +30,7 @@ type State struct {
 	companionsAndParents index[string, events.Ref]     // namespace to companions and the objects that can have some
 	pinnedTo             index[events.Ref, pinnedPort] // Service to the ports of it that pins send to
 	restricted           index[string, events.Ref]     // namespace to its Ingresses that ask for a guard
+	byRule               refIndex[ruleKey]             // host to the Ingresses of ours that name it
 	moving               set[events.Ref]
 	hosts                hostIndex
 	quotas               quotas
@@ -90,6 +91,7 @@ func New() *State {
 		sentTo:               nameIndex[int]{},
 		companionsAndParents: index[string, events.Ref]{},
 		restricted:           index[string, events.Ref]{},
+		byRule:               refIndex[ruleKey]{},
 		changedGuards:        set[string]{},
 		moving:               set[events.Ref]{},
 		hosts:                hostIndex{fixed: refIndex[hostKey]{}, automatic: refIndex[hostKey]{}, due: set[events.Ref]{}, changed: set[hostKey]{}},
@@ -185,6 +187,7 @@ func (s *State) TakeChanges() Changes {
 	s.reviewQuotas()
 	s.markRolloutChanges()
 	s.markGuardChanges()
+	s.markCanaryChanges()
 	c := Changes{Pools: slices.Sorted(maps.Keys(s.changedPools)), Owners: sortedRefs(s.changedOwners)}
 	s.changedPools = set[string]{}
 	s.changedOwners = set[events.Ref]{}

@@ -30,6 +30,10 @@ func (s *State) Status(ref events.Ref) (model.Status, bool) {
 		return status, true
 	}
 
+	if o.isCanary() {
+		return s.canaryStatus(o, status), true
+	}
+
 	t := s.translate(o)
 	status.Problems = s.problems(o, t)
 	status.Progress = s.progress(o, t)

@@ -21,6 +21,8 @@ type target struct {
 	fault   string
 	service *events.Service
 	port    events.ServicePort
+	// ownPort is the number of port, for a canary that is not on its main Service's.
+	ownPort int
 	tls     model.BackendTLS
 	// stated is what other controllers would read from the Service for an Ingress.
 	stated annotation.Config
@@ -78,7 +80,7 @@ func (s *State) serviceBackend(t *translation, name string, obj *events.Object, 
 func (t *translation) backendFor(name string, port events.PortRef, targets []target, c annotation.Config) (model.Backend, bool) {
 	main := targets[0]
 	b := model.Backend{Name: name, NodePort: main.port.NodePort, TLS: main.tls}
-	split := c.Splits[main.Service] != nil
+	split := c.Splits[main.Service] != nil || len(targets) > 1
 	if split {
 		targets = t.reachable(port, targets)
 	}
@@ -102,7 +104,7 @@ func (t *translation) backendFor(name string, port events.PortRef, targets []tar
 
 	for i, weight := range t.weigh(targets, b.Balance) {
 		x := targets[i]
-		server := model.Server{Service: x.Service, NodePort: x.port.NodePort, TLS: x.tls, Weight: weight}
+		server := model.Server{Service: x.Service, NodePort: x.port.NodePort, Port: x.ownPort, TLS: x.tls, Weight: weight}
 		if healthPorts {
 			server.HealthPort = x.service.HealthCheckNodePort
 		}

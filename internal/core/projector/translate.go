@@ -23,6 +23,8 @@ type translation struct {
 	set *events.Object
 	// lacking are the companions whose node ports it is waiting for.
 	lacking []events.Ref
+	// ofCanaries has the problems that it finds with each of its canaries.
+	ofCanaries map[events.Ref]*translation
 }
 
 // maxProblems bounds an object's problems of one reason. Each becomes an Event.
@@ -58,6 +60,10 @@ func (s *State) translate(o *owner) *translation { return s.withinQuota(o, s.req
 // request is translate with no regard to what other owners ask for.
 func (s *State) request(o *owner) *translation {
 	if o.translation != nil {
+		return o.translation
+	}
+	if o.isCanary() {
+		o.translation = translateCanary(o)
 		return o.translation
 	}
 	c := s.configOf(o)

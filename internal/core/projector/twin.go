@@ -7,7 +7,6 @@ import (
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/companion"
 	"github.com/edgesync/edgesync/internal/core/kinds"
-	"github.com/edgesync/edgesync/internal/core/model"
 )
 
 // twinRef names this daemon's twin of a Service.
@@ -40,7 +39,7 @@ func (b *companionBuilder) addTwin(parent *events.Object) {
 	}
 	for _, user := range users {
 		o := b.owners[user]
-		published := b.translate(o).State == model.Active
+		published := b.isPublished(o)
 		for _, number := range o.portsNamed(parent) {
 			if published || opened[number] {
 				needed[number] = true

@@ -78,6 +78,9 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {
 				continue
 			}
+			if model.IsCanaryLine(line) {
+				continue // a URL stands for a request that asks for no canary
+			}
 			var acl string
 			if model.IsSiblingLine(line) {
 				// "http-request deny if !ACL": the rest says which requests it is for.

@@ -79,7 +79,8 @@ func (o Outline) addFrontend(number int, f gjson.Result, backends map[string]str
 		if key.Str == "miscStrs" {
 			for _, line := range value.Array() {
 				// These change with every new host, and a URL has only one name.
-				if !strings.HasPrefix(line.Str, model.MisdirectMismatch) {
+				// What a canary's lines do is noted in its backend.
+				if !strings.HasPrefix(line.Str, model.MisdirectMismatch) && !model.IsCanaryLine(line.Str) {
 					o.add("", place{frontend: number}, line.Raw, "")
 				}
 			}

@@ -42,6 +42,9 @@ func NewTable(pool *edgelbclient.Pool, f *edgelbclient.Frontend) *Table {
 		if strings.HasPrefix(line, model.MisdirectMismatch) {
 			continue // a URL has only one name
 		}
+		if model.IsCanaryLine(line) {
+			continue
+		}
 		host := onlyHostOfLine(f.Protocol, line)
 		t.lines[host] = append(t.lines[host], i)
 		t.named[host] = true

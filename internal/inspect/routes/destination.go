@@ -60,6 +60,8 @@ func (d Destination) SameTarget(other Destination) bool {
 	switch {
 	case d.Service == noService || other.Service == noService:
 		return slices.Equal(d.selects, other.selects)
+	case d.canaryTarget() != other.canaryTarget():
+		return false
 	case len(d.Split)+len(other.Split) > 0:
 		return slices.Equal(d.shares(), other.shares())
 	case d.Service != other.Service:

@@ -60,7 +60,7 @@ func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend
 	for _, line := range f.MiscStrs {
 		// Source ranges show with the backend, which has them too.
 		text, _, _ := strings.Cut(model.Respace(line), " #")
-		isRoutine := model.IsSourceLine(text) || model.IsForwardingLine(text) || model.IsFrontendGuard(text)
+		isRoutine := model.IsSourceLine(text) || model.IsForwardingLine(text) || model.IsFrontendGuard(text) || model.IsCanaryLine(text)
 		if !strings.HasPrefix(text, "#") && !isRoutine {
 			all = append(all, routing.Decision{Step: routing.ByFrontendLine, Line: line})
 		}
@@ -69,6 +69,9 @@ func entries(f *edgelbclient.Frontend, backends map[string]*edgelbclient.Backend
 		all = append(all, routing.Decision{Step: routing.ByFrontendRedirect})
 	}
 	for i := range f.LinkBackend.Map {
+		if model.IsOverride(f.LinkBackend.Map[i].Backend) {
+			continue // it shows with the rule that it repeats
+		}
 		all = append(all, routing.Decision{Step: routing.ByRule, Rule: i, Backend: backends[f.LinkBackend.Map[i].Backend]})
 	}
 	if name := f.LinkBackend.DefaultBackend; name != "" || len(all) == 0 {

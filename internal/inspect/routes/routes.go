@@ -48,6 +48,8 @@ type Route struct {
 	Disabled bool `json:"disabled,omitempty"`
 	// Split, if it is not empty, shares out the requests for Service.
 	Split []Share `json:"split,omitempty"`
+	// Canary, if set, is in Split, and also gets the requests that ask for it.
+	Canary *model.Canary `json:"canary,omitempty"`
 	// Sources, if there are any, are the only clients that get through.
 	Sources model.Sources `json:"sources,omitempty"`
 	// RestrictedBy is another Ingress of the Service, which restricts this request.
@@ -62,7 +64,7 @@ func (r Route) Target() string {
 	case r.Backend == "":
 		return ""
 	case len(r.Split) > 0:
-		return r.splitTarget()
+		return r.splitTarget() + r.canaryTarget()
 	case r.Service == events.Ref{}:
 		return fmt.Sprintf("backend %q", r.Backend)
 	case r.ServicePort == "":

@@ -41,6 +41,7 @@ func readPercent(share string) float64 {
 // describeTraffic adds what a backend of ours says of its owner's traffic policy.
 func (l *Legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
 	r.Sources = l.names.SourcesIn(b.MiscStrs)
+	r.Canary = model.CanaryIn(b.MiscStrs)
 	r.Policy = feature.Describe(b, l.ownLines(b))
 	for i := range b.Services {
 		s := &b.Services[i]
@@ -78,7 +79,20 @@ func TrafficFingerprint(b *edgelbclient.Backend) []string {
 			parts = append(parts, service, percent)
 		}
 	}
+	if canary := model.CanaryIn(b.MiscStrs); canary != nil {
+		parts = append(parts, canary.Note())
+	}
 	return parts
+}
+
+// canaryTarget follows the rest of a target, and says which requests ask for the
+// canary. It is empty if none can.
+func (r Route) canaryTarget() string {
+	if r.Canary == nil || len(r.Canary.Overrides()) == 0 {
+		return ""
+	}
+	service := events.Ref{Kind: events.KindService, Namespace: r.Owner.Namespace, Name: r.Canary.Service}
+	return fmt.Sprintf(", or to %s if %s", service, r.Canary.CanaryMatch)
 }
 
 // splitTarget names the Services of a split that get traffic.

@@ -208,6 +208,9 @@ func (pp *poolProgress) removal(ref events.Ref) Verdict {
 // cluster has the object, and checks whether the daemon checks instances.
 func Progress(m *moment.Moment, ref events.Ref, exists, checks bool) (Verdict, error) {
 	st, known := m.State().Status(ref)
+	if m.State().IsCanary(ref) {
+		return canaryProgress(m, st, checks)
+	}
 	if m.State().Owns(ref) {
 		pp, err := newPoolProgress(m, st.Pool, checks)
 		if err != nil {
@@ -224,6 +227,9 @@ func Progress(m *moment.Moment, ref events.Ref, exists, checks bool) (Verdict, e
 	}
 	if !known {
 		return v.at(Stuck, "there is no such object, and edgesync knows of none that was; check the name, and the cluster that it was applied to"), nil
+	}
+	if waiting, err := mainsProgress(m, ref, checks); err != nil || waiting.Stage == Waiting || waiting.Stage == Stuck {
+		return waiting, err
 	}
 	v = v.at(Removed, "no pool has a route of it")
 	for _, pool := range m.State().Pools() {

@@ -134,6 +134,14 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 		}
 		pool.Objects = append(pool.Objects, object)
 		pool.Problems = append(pool.Problems, slices.DeleteFunc(st.Problems, model.ConcernsAll)...)
+		for _, canary := range m.State().CanariesOf(o.Ref) {
+			if slices.ContainsFunc(pool.Objects, func(listed Object) bool { return listed.Ref == canary }) {
+				continue
+			}
+			st, _ := m.State().Status(canary)
+			pool.Objects = append(pool.Objects, Object{Ref: canary, State: o.State, Addresses: st.Addresses, Progress: st.Progress})
+			pool.Problems = append(pool.Problems, st.Problems...)
+		}
 	}
 	slices.SortFunc(pool.Objects, func(a, b Object) int { return a.Compare(b.Ref) })
 	slices.SortFunc(pool.Problems, model.CompareProblems)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
@@ -191,6 +192,13 @@ func (x *Explanation) Note() string {
 func (a *Answer) trafficFacts() (facts []Fact) {
 	for _, s := range a.Split {
 		facts = append(facts, Fact{Label: "split", Text: fmt.Sprintf("%s, node port %d", s, s.NodePort)})
+	}
+	if c := a.Canary; c != nil {
+		text := fmt.Sprintf("%s, to Service %s", events.Ref{Kind: events.KindIngress, Namespace: a.Owner.Namespace, Name: c.Ingress}, c.Service)
+		if slices.Contains(c.Overrides(), model.MainOnly) {
+			text += `; "never" in place of "always" keeps a request from it`
+		}
+		facts = append(facts, Fact{Label: "canary", Text: text})
 	}
 	if len(a.Sources) > 0 {
 		others := "others get 403"

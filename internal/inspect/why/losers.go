@@ -125,8 +125,12 @@ func (in *inquiry) unplaced() (losers []Loser) {
 
 func (t *tracer) addLosers(a *Answer, next plan.Plan) {
 	for _, c := range t.claims {
+		if t.state.IsCanary(c.owner) {
+			t.addCanaryLoser(a, c)
+			continue
+		}
 		o := t.legend.Owner(c.owner)
-		won := c.backend == a.Backend && !c.refused
+		won := c.backend == model.PlainBackend(a.Backend) && !c.refused
 		defaultNotReached := c.isDefault && a.Step == routing.ByRule
 		if o == nil || c.pool != t.pool || won || defaultNotReached {
 			continue
@@ -136,9 +140,18 @@ func (t *tracer) addLosers(a *Answer, next plan.Plan) {
 		}
 	}
 	for _, c := range t.misses {
-		if c.pool == t.pool && c.backend != a.Backend && !t.takenByLonger(c, a) {
+		if c.pool == t.pool && !t.state.IsCanary(c.owner) && c.backend != model.PlainBackend(a.Backend) && !t.takenByLonger(c, a) {
 			a.addLoser(Loser{c.owner, c.rule, NearMiss, c.miss})
 		}
+	}
+}
+
+// addCanaryLoser adds a canary that a problem keeps out of the request's backend.
+func (t *tracer) addCanaryLoser(a *Answer, c claim) {
+	inEffect := a.Canary != nil && a.Canary.Ingress == c.owner.Name && a.Owner.Namespace == c.owner.Namespace
+	if c.pool == t.pool && !inEffect && len(t.problemsOf(c.owner, nil)) > 0 {
+		loss, detail := t.whyKept(c.owner)
+		a.addLoser(Loser{c.owner, c.rule, loss, detail})
 	}
 }
 
@@ -154,7 +167,7 @@ func (a *Answer) addLoser(l Loser) {
 // claim matched.
 func (t *tracer) takenByLonger(c claim, a *Answer) bool {
 	return slices.ContainsFunc(t.claims, func(w claim) bool {
-		return w.backend == a.Backend && w.host == c.host && len(w.path.Path) > len(c.path.Path)
+		return w.backend == model.PlainBackend(a.Backend) && w.host == c.host && len(w.path.Path) > len(c.path.Path)
 	})
 }
 
@@ -255,7 +268,7 @@ func (t *tracer) advantage(c claim, a *Answer) string {
 	length := func(c claim) int { return pattern.Length(c.path.Type, c.path.Path) }
 	for _, w := range t.claims {
 		switch {
-		case w.backend != a.Backend || w.isDefault || precision(w) < precision(c):
+		case w.backend != model.PlainBackend(a.Backend) || w.isDefault || precision(w) < precision(c):
 		case precision(w) > precision(c):
 			return fmt.Sprintf("rule %d has the more precise host", a.Rule)
 		case length(w) > length(c):
@@ -288,6 +301,6 @@ func (t *tracer) offers(f *edgelbclient.Frontend, c claim) bool {
 	asksForDefault := c.isDefault || c.owner.Kind == events.KindService
 	isDefault := asksForDefault && f.LinkBackend.DefaultBackend == c.backend
 	return isDefault || slices.ContainsFunc(f.LinkBackend.Map, func(r edgelbclient.Rule) bool {
-		return r.Backend == c.backend && t.matcher.MayTake(f.Protocol, &r, t.url)
+		return model.PlainBackend(r.Backend) == c.backend && t.matcher.MayTake(f.Protocol, &r, t.url)
 	})
 }

@@ -2,6 +2,7 @@ package scene
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -86,5 +87,16 @@ func (o Object) Default(to string) Object {
 	spec := *o.Ingress
 	spec.Default = new(backend(to))
 	o.Ingress = &spec
+	return o
+}
+
+// Canary makes an Ingress a canary that names no pool. It takes what follows
+// "canary-" in each further key, and its value, by turns.
+func (o Object) Canary(pairs ...string) Object {
+	o = o.Annotate(annotation.CanaryKey, "true")
+	delete(o.Annotations, annotation.ConfigKey)
+	for pair := range slices.Chunk(pairs, 2) {
+		o = o.Annotate(annotation.CanaryKey+"-"+pair[0], pair[1])
+	}
 	return o
 }
