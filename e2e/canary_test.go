@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +14,13 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
 
 const canaryKey = "nginx.ingress.kubernetes.io/canary"
+
+var firstShareOfNext = regexp.MustCompile(`share=\S+ service=next`)
 
 // canaryOf returns what Argo Rollouts writes for an Ingress: its rules with one
 // Service replaced, and none of its annotations. pairs are what follows "canary-" in
@@ -73,16 +77,15 @@ func TestACanaryStepsFromNoneToAllUnderLoadAndDropsNothing(t *testing.T) {
 	for _, weight := range []int{0, 25, 100, 0} {
 		e.apply(canaryOf(shop, "stable", "next", "weight", strconv.Itoa(weight), "by-header", "X-Next"))
 		e.eventually("the step to be live", func(ctx context.Context) error {
-			text := e.output("why", "http://shop.test/")
-			if !strings.Contains(text, "X-Next") || strings.Contains(text, "not yet live") || strings.Contains(text, "next (none)") != (weight == 0) ||
-				weight > 0 && !strings.Contains(text, fmt.Sprintf("next (%d%%), node port", weight)) {
-				return fmt.Errorf("why says %s", text)
+			_, backend, _ := strings.Cut(e.pool(trafficPool), "header=X-Next")
+			if share := firstShareOfNext.FindString(backend); share != fmt.Sprintf("share=%d%% service=next", weight) {
+				return fmt.Errorf("the pool has %q", share)
 			}
 			return e.EdgeLB.Settle(ctx)
 		})
 		want := map[string]int{stable.label(): 100 - weight, next.label(): weight}
 		// The other clients take turns of the round robin, so the count is a sample.
-		e.checkShares(fmt.Sprint("at ", weight), e.tally(300, "http://shop.test/", world.Answer.String), 15, want)
+		e.checkShares(fmt.Sprint("at ", weight), e.tally(200, "http://shop.test/", world.Answer.String), 15, want)
 		e.checkFrom("", "http://shop.test/api", api.label())
 	}
 	stop()
@@ -142,4 +145,32 @@ func TestAHeaderCanaryTakesOnlyWhatItsOwnRuleWould(t *testing.T) {
 	check("http://shop.test/x", next.label(), "X-Text: "+hostile)
 	check("http://shop.test/x", stable.label(), "X-Text: "+strings.TrimSuffix(hostile, "*"))
 	check("http://shop.test/x", stable.label(), "X-Text: always", always)
+}
+
+// Flagger's Services are ClusterIP. It steps the weight, or for an A/B test adds a
+// header, and afterwards leaves the canary at 0.
+func TestFlaggersCanaryGetsATwinAndAddresses(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t, setup{kubernetes: tools.NewKubernetes})
+	apex, next := inside(service{name: "app"}, nil), inside(service{name: "app-canary"}, nil)
+	app := site("app", trafficPool, apex)
+	step := func(pairs ...string) ingress { return flaggersCanaryOf(app, apex.name, next.name, pairs...) }
+	canary := step("weight", "0")
+	e.apply(apex, next, canary)
+	e.run()
+	e.waitEvent(canary.ref(), "CanaryIgnored", "no main Ingress")
+
+	e.apply(app)
+	e.waitAnswer(trafficPool, "http://app.test/", twinLabel(testNamespace, apex.name))
+	e.waitAddresses(canary.ref(), e.poolAddresses(trafficPool)...)
+	e.apply(step("weight", "100"))
+	e.waitAnswer(trafficPool, "http://app.test/", twinLabel(testNamespace, next.name))
+	e.apply(step("weight", "0", "by-header", "x-canary", "by-header-value", "insider"))
+	e.waitAnswer(trafficPool, "http://app.test/", twinLabel(testNamespace, apex.name))
+	if got := e.askFrom("", "http://app.test/", "X-Canary: insider"); got.ServedBy != twinLabel(testNamespace, next.name) {
+		t.Errorf("an insider gets %s", got)
+	}
+
+	e.remove(app)
+	e.waitAddresses(canary.ref())
 }

@@ -47,7 +47,7 @@ func Groups(typ events.PathType, path string) (string, error) {
 	if tree, err = parse(body); err != nil {
 		return "", err
 	}
-	if err := checkTree(keepGroups(tree)); err != nil {
+	if err := checkTree(keepGroups(tree), automaton{}); err != nil {
 		return "", err
 	}
 	return pattern, nil

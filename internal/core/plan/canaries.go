@@ -55,6 +55,19 @@ func (p *planner) canaryOf(o *owner, backend string) *model.Canary {
 	return model.CanaryIn(written.MiscStrs)
 }
 
+// routedAs returns the backend that the routes name whose requests a backend gets.
+func routedAs(o *owner, backend string) string {
+	if !model.IsOverride(backend) {
+		return backend
+	}
+	for _, b := range o.Backends {
+		if b.Canary != nil && b.Canary.Backend(b.Name, model.VariantOf(backend)) == backend {
+			return b.Name
+		}
+	}
+	return backend
+}
+
 func (p *planner) isOwnCanaryLine(line string) bool {
 	if !model.IsCanaryLine(line) {
 		return false

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -8,7 +9,6 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/model"
-	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -92,7 +92,7 @@ func TestACanaryTakesOnlyThePathsThatItNames(t *testing.T) {
 	second := scene.Ingress("second", "h.test /x c").Canary("weight", "50")
 	s.sync(scene.Ingress("shop", "h.test / a", "h.test /x a", "h.test /y c"),
 		scene.Ingress("next", "h.test /x b", "h.test /y c").Canary("weight", "100"), second)
-	s.wantRoutes(80, "h.test/", shopBackend, "h.test/x", variant(model.Weighted))
+	s.wantRoutes(80, "h.test/", "shop:a", "h.test/x", strings.TrimSuffix(strings.TrimPrefix(variant(model.Weighted), "c:ns:"), ":80"))
 	s.wantServers(shopBackend, "30001")
 	s.wantServers(variant(model.Weighted), "30001 weight 0", "30002 weight 1")
 	s.wantServers("c:ns:shop:c:80", "30003")
@@ -107,12 +107,21 @@ func TestACanaryTakesItsShareFromASplit(t *testing.T) {
 	s.wantServers(shopBackend, "30001 weight 1", "30002 weight 3")
 }
 
-func TestEveryBackendOfACanaryHasItsMainsRanges(t *testing.T) {
+func TestEveryBackendOfACanaryHasItsMainsGuardsAndFeatures(t *testing.T) {
 	s := newStage(t)
-	s.sync(mainShop.Annotate(annotation.SourceRangesKey, "10.0.0.0/8"), canaryOfShop("by-header", "H"))
+	main := scene.Ingress("shop", "h.test ~/api/(.*) a").Annotate(annotation.PathsKey, "regex").
+		Annotate(annotation.SourceRangesKey, "10.0.0.0/8").Annotate("nginx.ingress.kubernetes.io/rewrite-target", "/v2/$1")
+	s.sync(main, scene.Ingress("admin", "h.test /api/admin a").Annotate(annotation.SourceRangesKey, "10.1.0.0/16"))
+	want := s.Backend(shopBackend).MiscStrs
+	if text := strings.Join(want, "\n"); !strings.Contains(text, "10.1.0.0/16") || !strings.Contains(text, "/v2/") {
+		t.Fatalf("the main Ingress has only %q", want)
+	}
+	s.sync(scene.Ingress("next", "h.test ~/api/(.*) b").Canary("by-header", "H"))
 	for _, name := range []string{shopBackend, variant(model.CanaryOnly), variant(model.MainOnly)} {
-		if got := sceneNames.SourcesIn(s.Backend(name).MiscStrs).String(); got != "10.0.0.0/8" {
-			t.Errorf("%s admits %s", name, got)
+		for _, line := range want {
+			if !slices.Contains(s.Backend(name).MiscStrs, line) {
+				t.Errorf("%s lacks %s", name, line)
+			}
 		}
 	}
 }
@@ -141,13 +150,8 @@ func TestARollbackBringsBackACanaryOnItsOwnPort(t *testing.T) {
 	canary := scene.Ingress("next", "h.test / b:8080").Canary("weight", "50", "by-cookie", "next")
 	s.sync(mainShop, canary)
 	then := s.Pool("web")
-	pin, err := plan.PinOf(s.Desired("web"), then, "r")
-	if err != nil {
-		t.Fatal(err)
-	}
 	s.remove(canary)
-	s.Record(events.Event{Type: events.OperatorDecided, Pool: "web", Decision: &events.Decision{Verb: events.Rollback, Pin: pin}})
-	s.Sync()
+	rollBack(t, s.Scene, then)
 	s.wantServers(shopBackend, "30001 weight 1", "30002 weight 1")
 	if got, want := strings.Join(s.Frontend(80).MiscStrs, "\n"), strings.Join(then.HAProxy.Frontends[0].MiscStrs, "\n"); got != want || !strings.Contains(got, "req.cook(next)") {
 		t.Errorf("the lines are\n%s\nwant\n%s", got, want)

@@ -34,7 +34,7 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 		Fallback:  model.IsFallback(b.Name),
 	}
 	if o.Traffic.Rewrite.Target != "" || draft.Fallback {
-		draft.Routes = routesTo(o, b.Name)
+		draft.Routes = routesTo(o, routedAs(o, b.Name))
 	}
 	totalWeight := 0
 	for _, s := range servers {

@@ -10,6 +10,7 @@ import (
 func (s *State) applyScope() {
 	for ref, o := range s.owners {
 		if !model.MayOwn(s.settings.Scope, ref) {
+			s.unindexRules(o)
 			o.object = nil
 			s.place(o)
 			delete(s.owners, ref)

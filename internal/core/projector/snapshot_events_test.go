@@ -76,6 +76,10 @@ func (g *eventSource) next() *events.Event {
 	if e.Seq%3 == 0 {
 		o.Annotations[annotation.SourceRangesKey] = "10.0.0.0/8"
 	}
+	if e.Seq%4 == 1 {
+		o.Annotations[annotation.CanaryKey] = "true"
+		o.Annotations[annotation.CanaryKey+"-by-header"] = "H"
+	}
 	o.Terminating = g.IntN(8) == 0
 	if g.IntN(4) == 0 {
 		e.Live.Document = nil

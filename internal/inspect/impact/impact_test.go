@@ -136,6 +136,29 @@ func TestClassesOfAChangeToIngresses(t *testing.T) {
 	}
 }
 
+func TestAChangeOfACanarysHeaderOrCookieReroutes(t *testing.T) {
+	s := newShop(t)
+	s.Apply(scene.Ingress("shop", "a.test / a", "a.test /x a"))
+	s.Sync()
+	rerouted := []string{"http://a.test/x [rerouted]"}
+	for _, step := range []struct{ keys, want []string }{
+		{[]string{"weight", "0"}, nil},
+		{[]string{"by-header", "A"}, rerouted},
+		{[]string{"by-header", "A", "by-header-value", "v"}, rerouted},
+		{[]string{"by-cookie", "a"}, rerouted},
+		{[]string{"by-cookie", "b"}, rerouted},
+		{[]string{"by-cookie", "b", "weight", "5"}, rerouted},
+	} {
+		before := s.version()
+		s.Apply(scene.Ingress("next", "a.test /x b").Canary(step.keys...))
+		s.Sync()
+		classes := Of("web", before, s.version())
+		if diff := cmp.Diff(step.want, summary(classes)); diff != "" {
+			t.Errorf("with %q (-want +got):\n%s\n%s", step.keys, diff, spelt(classes...))
+		}
+	}
+}
+
 func TestClassesOfAHandEdit(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit func(*edgelbclient.Frontend)
