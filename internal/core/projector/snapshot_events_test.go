@@ -76,7 +76,11 @@ func (g *eventSource) next() *events.Event {
 	if e.Seq%3 == 0 {
 		o.Annotations[annotation.SourceRangesKey] = "10.0.0.0/8"
 	}
-	if e.Seq%4 == 1 {
+	if o.Ingress != nil { // a path on which a canary can meet its main Ingress
+		path := events.Path{Path: "/both", Type: events.Prefix, Backend: events.Backend{Service: "a", Port: events.PortRef{Name: o.Name}}}
+		o.Ingress.Rules = append(o.Ingress.Rules, events.Rule{Host: "both.test", Paths: []events.Path{path}})
+	}
+	if e.Seq%2 == 1 && o.Name == "b" {
 		o.Annotations[annotation.CanaryKey] = "true"
 		o.Annotations[annotation.CanaryKey+"-by-header"] = "H"
 	}
