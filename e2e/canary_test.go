@@ -96,25 +96,27 @@ func TestACanaryStepsFromNoneToAllUnderLoadAndDropsNothing(t *testing.T) {
 
 func TestAHeaderCanaryTakesOnlyWhatItsOwnRuleWould(t *testing.T) {
 	t.Parallel()
-	e := newEnv(t, setup{})
+	e := newEnv(t, setup{dcos: true})
 	// The hand-made backend has no server, so its requests get 503.
 	e.putPool(`{"apiVersion":"V2","name":"` + trafficPool + `","count":1,"haproxy":{
 		"frontends":[{"bindPort":80,"protocol":"HTTP","miscStrs":["use_backend crm if { path_beg /line }"],
 			"linkBackend":{"map":[{"hostEq":"shop.test","pathBeg":"/crm","backend":"crm"}]}}],
 		"backends":[{"name":"crm","protocol":"HTTP","services":[{"marathon":{"serviceID":"/crm"},"endpoint":{"portName":"web"}}]}]}}`)
 	stable, next, api := service{name: "stable"}, service{name: "next"}, service{name: "api"}
-	shop := site("shop", trafficPool, stable)
+	certificate := newSecret(t, "tls", "shop.test")
+	shop := secured(site("shop", trafficPool, stable), certificate)
 	shop.annotations = policy("allow-source-ranges", "127.0.0.0/16")
 	wild := ingress{name: "wild", pool: trafficPool, routes: []route{{host: "*.wild.test", to: "stable"}}}
 	others := ingress{name: "others", pool: trafficPool, routes: []route{
 		{host: "shop.test", path: "/api", to: "api"}, {host: "shop.test", path: "/", pathType: networkingv1.PathTypeExact, to: "api"},
 		{host: "own.wild.test", to: "api"}, {host: "blog.test", to: "api"},
 	}}
-	e.apply(stable, next, api, shop, wild, others,
+	e.apply(stable, next, api, certificate, shop, wild, secured(others, certificate),
 		flaggersCanaryOf(shop, "stable", "next", "weight", "0", "by-header", "X-Next", "by-cookie", "next"),
 		flaggersCanaryOf(wild, "stable", "next", "weight", "0", "by-header", "User-Agent", "by-header-pattern", `.*Fire fox/\d+.*`))
 	e.run()
 	e.waitRunning("req.cook(next)", "User-Agent", "blog")
+	e.waitCertificate(trafficPool, "shop.test", certificate, api)
 	check := func(url, want string, headers ...string) {
 		t.Helper()
 		if got := e.askFrom("", url, headers...); got.String() != want {
@@ -124,6 +126,7 @@ func TestAHeaderCanaryTakesOnlyWhatItsOwnRuleWould(t *testing.T) {
 	const always, browser = "X-Next: always", "User-Agent: Mozilla (a, b) Fire fox/12 c"
 	check("http://shop.test/x", stable.label())
 	check("http://shop.test/x", next.label(), always)
+	check("https://shop.test/x", next.label(), always)
 	check("http://shop.test/x", next.label(), "X-Next: maybe", "Cookie: a=b; next=always")
 	check("http://shop.test/x", stable.label(), "X-Next: never", "Cookie: next=always")
 	check("http://shop.test/x", stable.label(), browser)
@@ -131,7 +134,7 @@ func TestAHeaderCanaryTakesOnlyWhatItsOwnRuleWould(t *testing.T) {
 	check("http://any.wild.test/", stable.label(), always)
 	for url, want := range map[string]string{
 		"http://shop.test/api/x": api.label(), "http://shop.test/": api.label(), "http://own.wild.test/": api.label(), "http://blog.test/": api.label(),
-		"http://shop.test/crm": "503", "http://shop.test/line": "503",
+		"http://shop.test/crm": "503", "http://shop.test/line": "503", "https://shop.test/api": api.label(),
 	} {
 		check(url, want, always, browser)
 	}
@@ -145,6 +148,10 @@ func TestAHeaderCanaryTakesOnlyWhatItsOwnRuleWould(t *testing.T) {
 	check("http://shop.test/x", next.label(), "X-Text: "+hostile)
 	check("http://shop.test/x", stable.label(), "X-Text: "+strings.TrimSuffix(hostile, "*"))
 	check("http://shop.test/x", stable.label(), "X-Text: always", always)
+	e.output("status", "--wait", "--object", "ingress/"+testNamespace+"/shop-canary")
+	if text := e.explain("https://shop.test/x"); !strings.Contains(text, "if header X-Text is") || strings.Contains(text, "cannot") {
+		t.Errorf("why says:\n%s", text)
+	}
 }
 
 // Flagger's Services are ClusterIP. It steps the weight, or for an A/B test adds a

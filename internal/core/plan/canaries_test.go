@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
@@ -156,4 +158,24 @@ func TestARollbackBringsBackACanaryOnItsOwnPort(t *testing.T) {
 	if got, want := strings.Join(s.Frontend(80).MiscStrs, "\n"), strings.Join(then.HAProxy.Frontends[0].MiscStrs, "\n"); got != want || !strings.Contains(got, "req.cook(next)") {
 		t.Errorf("the lines are\n%s\nwant\n%s", got, want)
 	}
+}
+
+// drawCanary returns a canary for some of an Ingress's paths.
+func drawCanary(t *rapid.T, main scene.Object) scene.Object {
+	canary := scene.Ingress(main.Name+"-next").Canary("weight", pick(t, "0", "30", "100"), "by-header", pick(t, "", "H", "H"))
+	for _, rule := range main.Ingress.Rules {
+		rule.Paths = slices.Clone(rule.Paths)
+		rule.Paths[0].Backend.Service = pick(t, "a", "b", "c", "missing")
+		canary.Ingress.Rules = append(canary.Ingress.Rules, rule)
+	}
+	return canary
+}
+
+// The log kept only the key while canaries were refused.
+func TestACanaryOfAnOlderLogIsStillKept(t *testing.T) {
+	s := newStage(t)
+	live := scene.Ingress("next", "h.test / b")
+	s.sync(live)
+	s.wantNoWrite(s.sync(live.Annotate(annotation.CanaryKey, "(not logged)")))
+	s.wantProblems(live, "TranslationError")
 }

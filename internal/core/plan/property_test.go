@@ -14,6 +14,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 	"github.com/edgesync/edgesync/internal/sandbox/seeded"
 )
@@ -99,7 +100,11 @@ func withoutOurs(t *rapid.T, doc string) any {
 	if err := decoder.Decode(&tree); err != nil {
 		t.Fatalf("%v in %q", err, doc)
 	}
-	ours := func(v any) bool { s, _ := v.(string); return strings.Contains(s, "c:ns:") }
+	ours := func(v any) bool {
+		s, _ := v.(string)
+		isCanaryLine := model.IsCanaryLine(s) && strings.HasSuffix(s, "# edgesync c:frontend")
+		return isCanaryLine || strings.Contains(s, "c:ns:")
+	}
 	var strike func(any) any
 	strike = func(v any) any {
 		switch v := v.(type) {
@@ -143,6 +148,11 @@ func churn(t *rapid.T, s *scene.Scene, check func()) (present map[events.Ref]sce
 			}
 			s.Apply(o)
 			present[o.Ref] = o
+			if o.Ingress != nil && pick(t, false, false, true) {
+				canary := drawCanary(t, o)
+				s.Apply(canary)
+				present[canary.Ref] = canary
+			}
 		}
 		if pick(t, true, true, false) {
 			s.Sync()
