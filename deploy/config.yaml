@@ -42,6 +42,9 @@
 # ship the log, signed, to this location: a folder, or s3://BUCKET/PREFIX
 #archive:
 
+# file of checks, as for "edgesync check", whose breaches are logged and counted
+#check:
+
 # make the Services that ClusterIP backends, per-pod ports and exposed
 # StatefulSets need, in a cluster whose RBAC allows it
 #companion-services: true

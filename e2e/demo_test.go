@@ -129,7 +129,7 @@ func TestDemoExitsByItself(t *testing.T) {
 			t.Parallel()
 			d := startDemo(t, c.withCluster, append(c.flags, "--exit")...)
 			d.end(0)
-			if want := append([]string{"in-step", "object.deleted", "Every check passed"}, c.want...); !containsAll(d.Stdout(), want...) {
+			if want := append([]string{"in-step", "object.deleted", "/api in pool web: sent elsewhere", "Every check passed"}, c.want...); !containsAll(d.Stdout(), want...) {
 				t.Errorf("the output lacks one of %q", want)
 			}
 		})

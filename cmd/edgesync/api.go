@@ -14,7 +14,7 @@ import (
 
 // servedCommands make the commands that --listen serves, and that take --server.
 func servedCommands() []func() *cobra.Command {
-	return []func() *cobra.Command{newStatus, newWhy, newHistory, newShow, newDiff, newImpact, newLog, newExport}
+	return []func() *cobra.Command{newStatus, newWhy, newHistory, newShow, newDiff, newRoutes, newImpact, newCheck, newLog, newExport}
 }
 
 // servedFlags are those that a request may set. None names a file of the daemon's.

@@ -71,9 +71,11 @@ func TestCommandsAnswerThroughAProxyAsOnTheMaster(t *testing.T) {
 		"show web --applied":          0,
 		"show nosuch":                 1,
 		"diff web --from 9":           2,
-		"impact --from 9":             2,
-		"log --pool web --since 5":    0,
-		"export -o csv":               0,
+		"routes --at 9 -o csv":        0,
+		"check --at 9 " + file("checks", []byte("checks: [{name: a, requests: shop.example, httpsOnly: true}]")): 2,
+		"impact --from 9":          2,
+		"log --pool web --since 5": 0,
+		"export -o csv":            0,
 	} {
 		args := strings.Fields(line)
 		asked[args[0]] = true

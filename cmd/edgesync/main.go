@@ -76,7 +76,7 @@ func newRoot() *cobra.Command {
 	}
 	addGroup("Install and run", newRun(), newManifests(), newDoctor(), newRelease())
 	addGroup("Check a change", newPlan(), newStatus())
-	addGroup("Find out what happened", newWhy(), newHistory(), newShow(), newDiff(), newImpact(), newLog(), newExport(), newAttribute())
+	addGroup("Find out what happened", newWhy(), newHistory(), newShow(), newDiff(), newRoutes(), newImpact(), newCheck(), newLog(), newExport(), newAttribute())
 	addGroup("Repair a pool", newRollback(), newResume(), newRetry(), newApprove(), newPrune())
 	addGroup("Maintain the store", newBackup(), newRestore(), newVerify(), newReplay(), newCompact(), newKey())
 	root.AddCommand(newVersion())

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/inspect/preview"
 	"github.com/edgesync/edgesync/internal/source/kube"
 	"github.com/edgesync/edgesync/internal/source/manifest"
@@ -28,6 +29,7 @@ type planFlags struct {
 	dcos      dcosFlags
 	decisions decisionsFlag
 	files     []string
+	checks    string
 	offline   bool
 	output    outputFormat
 }
@@ -41,7 +43,8 @@ func newPlan() *cobra.Command {
 pool. It needs no store. Flags, variables and --config are those of run.
 
 The exit code is 0 for no change, 2 for changes, and 1 for an error, which
-includes an object in the files that is invalid or would not be served in full.`,
+includes an object in the files that is invalid or would not be served in full, and
+a check that would not be known to hold.`,
 		Example: `  edgesync plan --kubeconfig admin.conf --kubernetes-cluster-framework-name dev/kubernetes01
   edgesync plan --config /etc/edgesync.yaml -f shop.yaml
   helm template shop | edgesync plan --offline -f -`,
@@ -52,6 +55,10 @@ includes an object in the files that is invalid or would not be served in full.`
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// A config file that is shared with the daemon may well name checks.
+			if f.offline && cmd.Flags().Changed("check") {
+				return errors.New("--check needs the pools, which --offline does not read; remove one of the two")
+			}
 			if err := fillFlags(cmd.Flags(), newRun().Flags()); err != nil {
 				return err
 			}
@@ -67,6 +74,7 @@ includes an object in the files that is invalid or would not be served in full.`
 	f.decisions.register(cmd.Flags())
 	f.output.register(cmd)
 	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "manifest `file` or folder to lay over the cluster, or - for standard input; may be repeated")
+	cmd.Flags().StringVar(&f.checks, "check", "", "`file` of checks, as for \"edgesync check\", that must hold afterwards")
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "only validate the files, with no cluster and no Edge-LB")
 	return cmd
 }
@@ -93,6 +101,11 @@ func (f *planFlags) preview(ctx context.Context, stdin io.Reader, stderr io.Writ
 		return preview.Validate(in.Settings, in.Files, in.Now)
 	}
 
+	if f.checks != "" {
+		if in.Checks, err = readChecks(f.checks, nil); err != nil {
+			return nil, err
+		}
+	}
 	if in.EdgeLB, in.Secrets, err = f.dcos.clients(); err != nil {
 		return nil, err
 	}
@@ -188,6 +201,8 @@ func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {
 	case len(result.Unserved) > 0:
 		return fmt.Errorf("the files hold %s that would not be served in full: %s; mend the problems in the output",
 			display.Count(len(result.Unserved), "object"), joinRefs(result.Unserved))
+	case result.Checks != nil && result.Checks.Verdict != check.Holds:
+		return errors.New("not every check would be known to hold; mend what the output names")
 	case len(result.Pools)+len(result.Companions) > 0:
 		return errDifferences
 	}

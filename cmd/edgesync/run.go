@@ -23,6 +23,7 @@ type runFlags struct {
 	lifecycle lifecycleFlags
 	options   daemon.Options
 
+	checks              string
 	logLevel, logFormat string
 }
 
@@ -49,6 +50,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&o.RemovalLimit.Count, "hold-removals-count", 10, "hold such removals only if there are at least this `many`")
 	flags.DurationVar(&o.ReloadGrace, "reload-grace", 15*time.Second, "how long a pool's instances may take to load a config; 0 for never asking them")
 	flags.Int64Var(&o.PoolsSizeLimit, "pools-size-limit", 1<<20, "`bytes` that ZooKeeper allows all pools in Edge-LB, for a warning from 80%; 0 for none")
+	flags.StringVar(&f.checks, "check", "", "`file` of checks, as for \"edgesync check\", whose breaches are logged and counted")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "record and plan, but write nothing to Edge-LB, DC/OS or Kubernetes")
 	flags.BoolVar(&o.RecordOnly, "record-only", false, "only record Edge-LB's pools: write nothing, and need no Kubernetes")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
@@ -120,6 +122,11 @@ func (f *runFlags) complete() (err error) {
 	o.Identity, _ = os.Hostname() // Events can do without a host name
 	if err := f.lifecycle.apply(o); err != nil {
 		return err
+	}
+	if f.checks != "" {
+		if o.Checks, err = readChecks(f.checks, nil); err != nil {
+			return err
+		}
 	}
 	if o.PageHosts, err = web.Hosts(o.Listen, o.PageHosts); err != nil {
 		return fmt.Errorf("--page-hosts: %w", err)

@@ -30,6 +30,8 @@ type demo struct {
 	out    io.Writer
 	world  *world.World
 	daemon *world.Daemon
+	// crashed is when the daemon was about to be killed.
+	crashed time.Time
 }
 
 // runDemo leaves no process and no file behind, however it returns.
@@ -140,6 +142,7 @@ func (d *demo) publish(ctx context.Context) error {
 
 func (d *demo) crash(ctx context.Context) error {
 	d.heading("Killing edgesync with -9, and changing things behind its back")
+	d.crashed = time.Now()
 	d.daemon.Kill()
 	shop, err := os.ReadFile(filepath.Join(d.examples, "shop.yaml"))
 	if err != nil {
@@ -175,6 +178,10 @@ func (d *demo) catchUp(ctx context.Context) error {
 	if err := d.show(ctx, "log", "--object", "Ingress/default/blog"); err != nil {
 		return err
 	}
+	d.heading("It works out which requests those changes have moved")
+	if err := d.show(ctx, "impact", "--from", d.crashed.Format(time.RFC3339Nano)); err != nil {
+		return err
+	}
 	d.heading("And it explains any request, now or with --at at any moment before")
 	return d.show(ctx, "why", "http://shop.example.com/v2/cart")
 }
@@ -184,7 +191,8 @@ func (d *demo) edgesync(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.patience)
 	defer cancel()
 	out, err := d.world.Command(ctx, append(args, "--data-dir", d.world.DataDir())...)
-	if err == nil && out.Code != 0 {
+	foundDifferences := args[0] == "impact" && out.Code == 2
+	if err == nil && out.Code != 0 && !foundDifferences {
 		err = fmt.Errorf("edgesync %s ended with code %d: %s", args[0], out.Code, out.Stderr)
 	}
 	return out.Stdout, err

@@ -93,6 +93,21 @@ groups:
           summary: "The archive of edgesync on {{ $labels.instance }} is {{ $value | humanizeDuration }} behind."
           runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncarchivelagging
 
+      - alert: EdgesyncCheckBreached
+        expr: edgesync_check_verdict{verdict="breached"} == 1 and on (job, instance) edgesync_leader == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A pool breaks the check {{ $labels.check }}."
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesynccheckbreached
+
+      - alert: EdgesyncCheckUndecided
+        expr: edgesync_check_verdict{verdict=~"cannot-tell|unmatched"} == 1 and on (job, instance) edgesync_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The check {{ $labels.check }} is not known to hold: {{ $labels.verdict }}."
+          runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesynccheckundecided
+
   - name: edgesync-pools
     rules:
       - alert: EdgesyncPoolFailing

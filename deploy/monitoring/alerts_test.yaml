@@ -128,6 +128,34 @@ tests:
         expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncArchiveLagging", alertstate="firing"})'
         exp_samples: [{labels: '{instance="a", job="edgesync"}', value: 1}]
 
+  - name: EdgesyncCheckBreached
+    interval: 1m
+    input_series:
+      - {series: 'edgesync_check_verdict{job="edgesync", instance="a", check="admin", verdict="breached"}', values: 0 0 1x18}
+      - {series: 'edgesync_check_verdict{job="edgesync", instance="a", check="shop", verdict="holds"}', values: 1x20}
+      - {series: 'edgesync_check_verdict{job="edgesync", instance="b", check="admin", verdict="breached"}', values: 1x20}
+      - {series: 'edgesync_leader{job="edgesync", instance="a"}', values: 1x20}
+      - {series: 'edgesync_leader{job="edgesync", instance="b"}', values: 0x20}
+    promql_expr_test:
+      - {eval_time: 1m, exp_samples: [], expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncCheckBreached", alertstate="firing"})'}
+      - eval_time: 3m
+        expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncCheckBreached", alertstate="firing"})'
+        exp_samples: [{labels: '{check="admin", instance="a", job="edgesync", verdict="breached"}', value: 1}]
+
+  - name: EdgesyncCheckUndecided
+    interval: 1m
+    input_series:
+      - {series: 'edgesync_check_verdict{job="edgesync", instance="a", check="admin", verdict="unmatched"}', values: 1x20}
+      - {series: 'edgesync_check_verdict{job="edgesync", instance="a", check="shop", verdict="holds"}', values: 1x20}
+      - {series: 'edgesync_check_verdict{job="edgesync", instance="b", check="admin", verdict="unmatched"}', values: 1x20}
+      - {series: 'edgesync_leader{job="edgesync", instance="a"}', values: 1x20}
+      - {series: 'edgesync_leader{job="edgesync", instance="b"}', values: 0x20}
+    promql_expr_test:
+      - {eval_time: 14m, exp_samples: [], expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncCheckUndecided", alertstate="firing"})'}
+      - eval_time: 16m
+        expr: 'sum without (alertname, alertstate, severity) (ALERTS{alertname="EdgesyncCheckUndecided", alertstate="firing"})'
+        exp_samples: [{labels: '{check="admin", instance="a", job="edgesync", verdict="unmatched"}', value: 1}]
+
   - name: EdgesyncDiskLow
     interval: 1m
     input_series:

@@ -7,6 +7,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/replica"
+	"github.com/edgesync/edgesync/internal/core/policy"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/serve/admission"
 	"github.com/edgesync/edgesync/internal/serve/api"
@@ -60,6 +61,8 @@ type Options struct {
 	// Commands are served on Listen too.
 	Commands  []api.Command
 	Admission Admission
+	// Checks are those whose breaches are logged.
+	Checks []policy.Check
 
 	Resync              time.Duration
 	MinWriteInterval    time.Duration

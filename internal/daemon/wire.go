@@ -20,6 +20,7 @@ import (
 	"github.com/edgesync/edgesync/internal/controller/rollout"
 	"github.com/edgesync/edgesync/internal/controller/status"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/serve/metrics"
 	"github.com/edgesync/edgesync/internal/source/kube"
@@ -86,8 +87,14 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	if err != nil {
 		return err
 	}
+	var verdicts func() map[string]check.Verdict
+	if len(o.Checks) > 0 {
+		monitor := check.NewMonitor(j, o.Checks, d.log)
+		verdicts = monitor.Verdicts
+		d.add(monitor.Run)
+	}
 	d.metrics = metrics.New(metrics.Config{
-		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag, NotifyLag: notifyLag,
+		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag, NotifyLag: notifyLag, Verdicts: verdicts,
 		PoolsSize: func() *pools.Size { return d.pools.Size() }, PoolsLimit: o.PoolsSizeLimit,
 	})
 	planning := pools.Config{

@@ -1,6 +1,10 @@
 package diff
 
-import "github.com/edgesync/edgesync/edgelbclient"
+import (
+	"strings"
+
+	"github.com/edgesync/edgesync/edgelbclient"
+)
 
 // Route describes the requests that a rule takes, as a Change does.
 func Route(r *edgelbclient.Rule) string {
@@ -12,4 +16,10 @@ func Route(r *edgelbclient.Rule) string {
 		described.rest += " (pathEnd " + r.PathEnd + ")"
 	}
 	return described.route()
+}
+
+// HostAndPath returns the two parts of a rule's [Route].
+func HostAndPath(r *edgelbclient.Rule) (host, path string) {
+	host = rule{hostEq: r.HostEq, hostReg: r.HostReg}.host()
+	return host, strings.TrimLeft(strings.TrimPrefix(Route(r), host), ", ")
 }

@@ -78,6 +78,53 @@ func (n Names) SourcesIn(lines []string) Sources {
 	return nil // a list without a rejection turns nobody away
 }
 
+// EnforcedSources is [Names.SourcesIn] as HAProxy reads the lines: whoever wrote them,
+// and wherever a list stands.
+func EnforcedSources(texts []string) (sources Sources) {
+	isEnforced := false
+	for _, text := range texts {
+		for line := range strings.Lines(text) {
+			line, _, _ = strings.Cut(line, "#")
+			line = strings.Join(strings.Fields(line), " ")
+			list, isList := strings.CutPrefix(line, sourceList)
+			if !isList {
+				isEnforced = isEnforced || IsSourceLine(line)
+				continue
+			}
+			for word := range strings.FieldsSeq(list) {
+				if prefix, ok := ParseSource(word); ok {
+					sources = append(sources, prefix)
+				}
+			}
+		}
+	}
+	if !isEnforced {
+		return nil
+	}
+	return sources
+}
+
+// ParseSource reads a range, or an address as the range of itself.
+func ParseSource(text string) (_ netip.Prefix, ok bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return netip.PrefixFrom(addr, addr.BitLen()), true
+	}
+	prefix, err := netip.ParsePrefix(text)
+	return prefix, err == nil
+}
+
+// IsOddSourceList reports whether the words of a line add something other than
+// ranges to those that are admitted.
+func IsOddSourceList(words []string) bool {
+	if len(words) < 3 || words[0] != "acl" || words[1] != sourceACL {
+		return false
+	}
+	return words[2] != "src" || slices.ContainsFunc(words[3:], func(word string) bool {
+		_, ok := ParseSource(word)
+		return !ok
+	})
+}
+
 // AllIPv4 is 0.0.0.0/0.
 var AllIPv4 = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
 

@@ -157,7 +157,7 @@ func (r *reader) items(n *yaml.Node) (items []*yaml.Node) {
 	}
 	r.values += len(n.Content)
 	if r.values > maxValues {
-		r.fail(n, "the policy has more than %d values; use globs and wildcards", maxValues)
+		r.fail(n, "the file has more than %d values; use globs and wildcards", maxValues)
 		return nil
 	}
 	for _, item := range n.Content {
@@ -190,7 +190,7 @@ func (r *reader) mapping(n *yaml.Node, place string, fields ...field) {
 		case at < 0:
 			r.fail(key, "%s has no key %q; write one of: %s", place, model.Clip(key.Value), strings.Join(keys, ", "))
 		case seen[key.Value]:
-			r.fail(key, `key %q is there twice; remove one, or start another rule with "- "`, key.Value)
+			r.fail(key, `key %q is there twice; remove one, or start the next one with "- "`, key.Value)
 		case value.Tag == "!!null":
 			r.fail(key, "key %q has no value; give it one, or remove it", key.Value)
 		default:

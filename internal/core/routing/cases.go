@@ -13,6 +13,8 @@ type Scope struct {
 	Host string
 	// Prefix is compared with a path by whole segments.
 	Prefix string
+	// Except, if set, starts the paths that are left out.
+	Except string
 }
 
 // Case is a request that stands for a class of them, which a frontend all treats
@@ -20,6 +22,8 @@ type Scope struct {
 type Case struct {
 	URL      URL
 	Decision Decision
+	// NamedHost is the URL's host if a rule, a line or the scope names it.
+	NamedHost string
 	// TooComplex says that the patterns for the URL's host combine in too many ways,
 	// so that some of its requests have no case. The URL may then be out of scope.
 	TooComplex bool
@@ -43,12 +47,12 @@ func (m *Matcher) Cases(t *Table, scope Scope) []Case {
 		decide := m.decider(t.part(host))
 		err := m.each(r, host, func(u URL) {
 			if m.InScope(scope, u) {
-				cases = append(cases, Case{URL: u, Decision: decide(u)})
+				cases = append(cases, Case{URL: u, Decision: decide(u), NamedHost: host})
 			}
 		})
 		if err != nil {
 			u := r.root(host)
-			cases = append(cases, Case{URL: u, Decision: decide(u), TooComplex: true})
+			cases = append(cases, Case{URL: u, Decision: decide(u), NamedHost: host, TooComplex: true})
 		}
 	}
 	return cases
@@ -61,6 +65,9 @@ func (m *Matcher) InScope(scope Scope, u URL) bool {
 		return true
 	}
 	if scope.Host != "" && !m.search(hostField, pattern.Host(scope.Host), u.Host) {
+		return false
+	}
+	if scope.Except != "" && m.search(pathField, "^"+regexp.QuoteMeta(scope.Except), u.Path) {
 		return false
 	}
 	prefix := strings.TrimRight(scope.Prefix, "/")

@@ -74,6 +74,9 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			if speaksHTTP(protocol) && model.HasOwner(line) && features.handle(line, words) {
 				continue
 			}
+			if model.IsOddSourceList(words) {
+				effects.early = append(effects.early, fmt.Sprintf("line %q of %s", line, where))
+			}
 			// Our source ranges say who gets through, not where to.
 			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {
 				continue

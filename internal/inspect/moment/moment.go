@@ -188,14 +188,19 @@ func (m *Moment) Advance(seq events.Seq) error {
 		if err != nil {
 			return err
 		}
-		m.state.Apply(&record.Event)
-		m.Seq, m.Time = record.Seq, record.Time
-		clear(m.plans)
-		if record.Live != nil {
-			delete(m.versions, record.Pool)
-		}
+		m.Apply(&record)
 	}
 	return nil
+}
+
+// Apply moves the moment on by the log's next record.
+func (m *Moment) Apply(record *store.Record) {
+	m.state.Apply(&record.Event)
+	m.Seq, m.Time = record.Seq, record.Time
+	clear(m.plans)
+	if record.Live != nil {
+		delete(m.versions, record.Pool)
+	}
 }
 
 // Pools returns the names of the pools, others' too, in order.

@@ -17,8 +17,10 @@ import (
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
+	"github.com/edgesync/edgesync/internal/core/policy"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/redact"
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/inspect/routes"
 )
@@ -34,6 +36,8 @@ type Input struct {
 	EdgeLB  *edgelbclient.Client
 	Secrets *edgelbclient.Secrets
 	Now     time.Time
+	// Checks, if there are any, are made of all pools as they would be.
+	Checks []policy.Check
 }
 
 // Result is what would happen. No list in it is nil.
@@ -56,6 +60,8 @@ type Result struct {
 	Invalid []events.Ref `json:"invalid"`
 	// Unserved are the others that would not get all that they ask for.
 	Unserved []events.Ref `json:"unserved"`
+	// Checks is nil unless some were given.
+	Checks *check.Report `json:"checks,omitempty"`
 }
 
 // Pool is all that would happen to one pool.
@@ -257,7 +263,27 @@ func (s *simulation) result() (*Result, error) {
 		r.Impact = append(r.Impact, classes...)
 	}
 	impact.Sort(r.Impact)
-	return r, nil
+	var err error
+	r.Checks, err = s.check()
+	return r, err
+}
+
+func (s *simulation) check() (*check.Report, error) {
+	if len(s.Checks) == 0 {
+		return nil, nil
+	}
+	var pools []*edgelbclient.Pool
+	for _, c := range s.pools {
+		if c.last == nil {
+			continue
+		}
+		pool, err := redact.Pool(c.last)
+		if err != nil {
+			return nil, err
+		}
+		pools = append(pools, pool)
+	}
+	return check.Planned(s.state, pools, s.Checks), nil
 }
 
 // compare returns the differences between two versions of a pool, and the requests

@@ -50,6 +50,10 @@ func (r *Result) Write(w io.Writer) error {
 		display.Linef(out, "Pools: %d to create, %d to update (%d with a relaunch), %d to delete, %d in step.",
 			actions[events.Create], actions[events.Update], relaunches, actions[events.Delete], len(r.InStep))
 	}
+	if r.Checks != nil {
+		fmt.Fprintln(out)
+		r.Checks.Write(out, false)
+	}
 	return out.Flush()
 }
 

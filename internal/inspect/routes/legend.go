@@ -98,6 +98,7 @@ func (l *Legend) Route(f *edgelbclient.Frontend, d routing.Decision) Route {
 
 func (l *Legend) describeBackend(r *Route, b *edgelbclient.Backend) {
 	r.Backend = b.Name
+	r.Sources = model.EnforcedSources(b.MiscStrs)
 	r.Disabled = !slices.ContainsFunc(b.Services, func(s edgelbclient.Service) bool { return !routing.Disabled(&s) })
 	owner, named, ours := l.names.BackendOwner(b.Name)
 	if !ours || len(b.Services) != 1 {
@@ -124,6 +125,13 @@ func (l *Legend) describeBackend(r *Route, b *edgelbclient.Backend) {
 	if to := l.desired.Settings.DefaultBackend; r.NodePort != 0 && r.NodePort == l.substitute && r.Service != to.Service {
 		r.InPlaceOf, r.Service, r.ServicePort = r.Service, to.Service, to.Port.String()
 	}
+}
+
+// IsErrorPage reports whether a route leads to the daemon's default backend for want
+// of anything else.
+func (l *Legend) IsErrorPage(r Route) bool {
+	isSubstitute := model.IsFallback(r.Backend) || r.InPlaceOf != events.Ref{}
+	return isSubstitute && r.NodePort != 0 && r.NodePort == l.substitute
 }
 
 // LiveRoute is Route for the version that is live, whose node port may have

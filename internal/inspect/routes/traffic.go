@@ -40,7 +40,6 @@ func readPercent(share string) float64 {
 
 // describeTraffic adds what a backend of ours says of its owner's traffic policy.
 func (l *Legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
-	r.Sources = l.names.SourcesIn(b.MiscStrs)
 	r.Canary = model.CanaryIn(b.MiscStrs)
 	r.Policy = feature.Describe(b, l.ownLines(b))
 	for i := range b.Services {

@@ -45,6 +45,8 @@ var (
 	archiveLag    = gauge("edgesync_archive_lag_seconds", "How long the oldest record or signed head that is not in the archive has waited.")
 	notifyLag     = gauge("edgesync_notify_lag_seconds", "How long the oldest notification that is not delivered has waited.")
 
+	checkVerdict = gauge("edgesync_check_verdict", "1 for the verdict on a check of --check, 0 for the others.", "check", "verdict")
+
 	poolsSize  = gauge("edgesync_edgelb_pools_size_bytes", "The size of all pools in Edge-LB, ours or not, when they were last listed.")
 	poolsLimit = gauge("edgesync_edgelb_pools_size_limit_bytes", "The size that ZooKeeper is taken to allow all pools together.")
 )

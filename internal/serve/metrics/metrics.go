@@ -19,6 +19,7 @@ import (
 	"github.com/edgesync/edgesync/internal/controller/gate"
 	"github.com/edgesync/edgesync/internal/controller/pools"
 	"github.com/edgesync/edgesync/internal/core/projector"
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/journal"
 )
 
@@ -37,6 +38,8 @@ type Config struct {
 	ArchiveLag func() time.Duration
 	// NotifyLag is nil if nobody is notified.
 	NotifyLag func() time.Duration
+	// Verdicts returns that on each check. It is nil without checks.
+	Verdicts func() map[string]check.Verdict
 }
 
 // Metrics is safe for concurrent use.
@@ -154,6 +157,13 @@ func (c collector) collectDaemon(out sink) {
 	}
 	if lag := c.config.ArchiveLag; lag != nil {
 		out.put(archiveLag, lag().Seconds())
+	}
+	if verdicts := c.config.Verdicts; verdicts != nil {
+		for name, last := range verdicts() {
+			for _, verdict := range check.Verdicts {
+				out.put(checkVerdict, number(verdict == last), name, string(verdict))
+			}
+		}
 	}
 
 	j := c.config.Journal

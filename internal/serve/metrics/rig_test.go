@@ -13,6 +13,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/gate"
 	"github.com/edgesync/edgesync/internal/controller/pools"
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/store"
@@ -40,6 +41,7 @@ func newRig(t testing.TB) *rig {
 		PoolsSize:  func() *pools.Size { return &pools.Size{Bytes: 700} },
 		ArchiveLag: func() time.Duration { return time.Second },
 		NotifyLag:  func() time.Duration { return time.Second },
+		Verdicts:   func() map[string]check.Verdict { return map[string]check.Verdict{"admin": check.Holds} },
 	})
 	return r
 }

@@ -3,13 +3,21 @@ package logbench
 import (
 	"flag"
 	"fmt"
+	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/policy"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/core/routing"
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/inspect/why"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/store"
@@ -57,6 +65,43 @@ func checkWhy(t testing.TB, dir string, seq events.Seq, r Request) {
 	x, err := why.Explain(t.Context(), m, why.Question{URL: u})
 	ok(t, err)
 	ok(t, r.check(x))
+}
+
+// openLogs returns the log, and the point at its end.
+func openLogs(t testing.TB, dir string, log *Log) (*moment.Logs, moment.Point) {
+	t.Helper()
+	logs, err := moment.Join(t.Context(), moment.Replica{Log: reader(t, dir)})
+	ok(t, err)
+	end, err := logs.Resolve(fmt.Sprint(log.Head), time.Now())
+	ok(t, err)
+	return logs, end
+}
+
+// checkAllowList fails unless a check of the whole log finds when the allow-list was
+// off, and why.
+func checkAllowList(t testing.TB, dir string, log *Log) {
+	t.Helper()
+	logs, end := openLogs(t, dir, log)
+	span, err := logs.Since("1", end, time.Now())
+	ok(t, err)
+	internal := policy.Check{Name: "internal", Host: log.sites[guardedSite].host(), OnlyFrom: model.Sources{netip.MustParsePrefix(closedRanges)}}
+	report, err := check.Over(t.Context(), span, []policy.Check{internal})
+	ok(t, err)
+	found := report.Checks[0].Findings
+	if report.Verdict != check.Breached || len(found) != 1 || found[0].Until.IsZero() || found[0].Since.Cause.Seq != log.Opened {
+		t.Fatalf("the verdict is %s, with %v; want the breach that %d caused", report.Verdict, found, log.Opened)
+	}
+}
+
+// around returns the moments before and after the write that took the allow-list off.
+func around(t testing.TB, dir string, log *Log) (before, after *moment.Moment) {
+	t.Helper()
+	r := reader(t, dir)
+	before, err := moment.At(r, log.Opened-1)
+	ok(t, err)
+	after, err = moment.At(r, log.Open+1)
+	ok(t, err)
+	return before, after
 }
 
 // BenchmarkAppend commits events as the log does, and their bytes to bare bbolt.
@@ -126,6 +171,44 @@ func BenchmarkLog(b *testing.B) {
 			ok(b, err)
 		}
 		reportRate(b, int(log.Head))
+	})
+	b.Run("check-since", func(b *testing.B) {
+		for b.Loop() {
+			checkAllowList(b, dir, log)
+		}
+		reportRate(b, int(log.Head))
+	})
+	b.Run("routes", func(b *testing.B) {
+		for b.Loop() {
+			logs, end := openLogs(b, dir, log)
+			report, err := routes.Reachable(b.Context(), logs.Instant(end), Pool, false)
+			ok(b, err)
+			if len(report.Routes) != *logSites {
+				b.Fatalf("there are %d routes", len(report.Routes))
+			}
+		}
+	})
+	b.Run("diff", func(b *testing.B) {
+		for b.Loop() {
+			from, to := around(b, dir, log)
+			before, err := from.Document(Pool, false)
+			ok(b, err)
+			after, err := to.Document(Pool, false)
+			ok(b, err)
+			if len(diff.Pools(before, after)) == 0 {
+				b.Fatal("there is no difference")
+			}
+		}
+	})
+	b.Run("impact", func(b *testing.B) {
+		for b.Loop() {
+			from, to := around(b, dir, log)
+			report, err := impact.Between(b.Context(), impact.End{Moment: from}, impact.End{Moment: to}, Pool)
+			ok(b, err)
+			if len(report.Classes) != 1 || report.Classes[0].Since.Cause.Seq != log.Opened {
+				b.Fatalf("the classes are %+v", report.Classes)
+			}
+		}
 	})
 	b.Run("verify", func(b *testing.B) {
 		for b.Loop() {

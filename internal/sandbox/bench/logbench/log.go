@@ -24,7 +24,8 @@ import (
 // ten writes, six follow new paths, two a new node port, one a deleted Ingress
 // and one its return. One write in eight of the first two kinds carries a burst
 // of up to five changes. Each write has its intent, its outcome and a verdict.
-// A tenth of the sites never change.
+// A tenth of the sites never change, but that one of them has its allow-list off
+// for a short while near the start.
 type Log struct {
 	// Head is its last event. Changes counts those of objects after the first list.
 	Head    events.Seq
@@ -35,6 +36,9 @@ type Log struct {
 	Document string
 	// Moments are spread over its second half.
 	Moments []Moment
+	// Opened is the event that took the allow-list off, and Open its write's outcome.
+	// Both are 0 with too few sites.
+	Opened, Open events.Seq
 
 	sites []site
 }
@@ -88,6 +92,13 @@ func Write(ctx context.Context, dir string, sites int, length events.Seq) (_ *Lo
 	if err := g.list(sites); err != nil {
 		return nil, err
 	}
+	if sites > guardedSite {
+		g.Opened = g.Head + 1
+		g.setRanges(openRanges)
+		g.Open = g.written[guardedSite]
+		g.change()
+		g.setRanges(closedRanges)
+	}
 	for g.Head < length && err == nil {
 		g.change()
 		if g.Head >= length/2+length/2*events.Seq(len(g.Moments)+1)/moments {
@@ -132,6 +143,9 @@ func (g *generator) list(sites int) error {
 	var causes []events.Cause
 	for n := range sites {
 		s := site{number: n, uid: g.newUID(), nodePort: firstNodePort + n}
+		if n == guardedSite {
+			s.ranges = closedRanges
+		}
 		g.sites = append(g.sites, s)
 		g.freePorts = append(g.freePorts, firstNodePort+sites+n)
 		g.add(events.Event{Type: events.ObjectAdded, Via: events.ViaList, Object: s.service()})
@@ -256,6 +270,15 @@ func (g *generator) change() {
 			g.note(b, s, events.ObjectChanged, s.ingress())
 		}
 	}
+	g.carryOut(b, g.document.version())
+}
+
+func (g *generator) setRanges(ranges string) {
+	s := &g.sites[guardedSite]
+	g.document.replace(g.document.backends[s.number], s.ranges, ranges)
+	s.ranges = ranges
+	b := new(burst)
+	g.note(b, s, events.ObjectChanged, s.ingress())
 	g.carryOut(b, g.document.version())
 }
 

@@ -36,6 +36,7 @@ func TestTheLogIsOneThatADaemonWouldWrite(t *testing.T) {
 		outline = next
 	}
 
+	checkAllowList(t, dir, log)
 	if len(log.Moments) != moments {
 		t.Fatalf("got %d moments, want %d", len(log.Moments), moments)
 	}

@@ -1,6 +1,7 @@
 package logbench
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"time"
@@ -15,6 +16,12 @@ const Pool = "web"
 const (
 	cluster       = "dev/kubernetes01"
 	firstNodePort = 30000
+
+	// guardedSite is the number of the one with an allow-list. Both of its lists are
+	// equally long.
+	guardedSite  = 10
+	closedRanges = "9.0.0.0/8"
+	openRanges   = "0.0.0.0/0"
 )
 
 // site is an Ingress with its Service. Each of its texts keeps its length, so a
@@ -24,6 +31,8 @@ type site struct {
 	uid      string
 	release  int
 	nodePort int
+	// ranges, if set, are the only clients that it admits.
+	ranges string
 }
 
 func (s *site) name() string      { return fmt.Sprintf("storefront-%05d", s.number) }
@@ -47,6 +56,9 @@ func (s *site) object(kind events.Kind) *events.Object {
 func (s *site) ingress() *events.Object {
 	o := s.object(events.KindIngress)
 	o.Annotations = map[string]string{annotation.ConfigKey: s.config()}
+	if s.ranges != "" {
+		o.Annotations[annotation.SourceRangesKey] = s.ranges
+	}
 	o.Ingress = &events.Ingress{Rules: []events.Rule{{Host: s.host(), Paths: []events.Path{{
 		Path: s.path(), Type: events.Prefix, Backend: events.Backend{Service: s.name(), Port: events.PortRef{Number: 80}},
 	}}}}}
@@ -67,7 +79,10 @@ func (s *site) writeManifests(w io.Writer) {
 	}
 	fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Service","metadata":{%s},`+
 		`"spec":{"type":"NodePort","ports":[{"name":"http","port":80,"nodePort":%d}]}}`+"\n---\n", metadata(s.service()), s.nodePort)
-	fmt.Fprintf(w, `{"apiVersion":"networking.k8s.io/v1","kind":"Ingress","metadata":{%s,"annotations":{"kubernetes.io/ingress.class":"edgelb",%q:%q}},`+
+	annotations := s.ingress().Annotations
+	annotations["kubernetes.io/ingress.class"] = "edgelb"
+	encoded, _ := json.Marshal(annotations) // plain data
+	fmt.Fprintf(w, `{"apiVersion":"networking.k8s.io/v1","kind":"Ingress","metadata":{%s,"annotations":%s},`+
 		`"spec":{"rules":[{"host":%q,"http":{"paths":[{"path":%q,"pathType":"Prefix","backend":{"service":{"name":%q,"port":{"number":80}}}}]}}]}}`+"\n---\n",
-		metadata(s.ingress()), annotation.ConfigKey, s.config(), s.host(), s.path(), s.name())
+		metadata(s.ingress()), encoded, s.host(), s.path(), s.name())
 }
