@@ -10,12 +10,37 @@ import (
 
 // canaryProgress is the verdict on a canary, which is live once its main Ingresses are.
 func canaryProgress(m *moment.Moment, st model.Status, checks bool) (Verdict, error) {
-	isFault := hasReason(model.TranslationError, model.TranslationPaused)
-	if at := slices.IndexFunc(st.Problems, func(p events.Problem) bool { return isFault(p) || model.IsUnserved(p) }); at >= 0 {
-		v := Verdict{Object: st.Owner, Pool: st.Pool, Problems: st.Problems}
-		return v.at(Stuck, "%s: %s", st.Problems[at].Reason, st.Problems[at].Message), nil
+	if v, stuck := stuckCanary(st); stuck {
+		return v, nil
 	}
 	return mainsProgress(m, st.Owner, checks)
+}
+
+// stuckCanary returns the verdict on a canary that a problem of its own holds up.
+func stuckCanary(st model.Status) (_ Verdict, stuck bool) {
+	isFault := hasReason(model.TranslationError, model.TranslationPaused)
+	at := slices.IndexFunc(st.Problems, func(p events.Problem) bool { return isFault(p) || model.IsUnserved(p) })
+	if at < 0 {
+		return Verdict{}, false
+	}
+	v := Verdict{Object: st.Owner, Pool: st.Pool, Problems: st.Problems}
+	return v.at(Stuck, "%s: %s", st.Problems[at].Reason, st.Problems[at].Message), true
+}
+
+// stuckCanaries returns the verdicts on those of a pool that are stuck and not paused.
+func stuckCanaries(m *moment.Moment, pool string) (verdicts []Verdict) {
+	var canaries []events.Ref
+	for _, ref := range m.State().Owners(pool) {
+		canaries = append(canaries, m.State().CanariesOf(ref)...)
+	}
+	slices.SortFunc(canaries, events.Ref.Compare)
+	for _, ref := range slices.Compact(canaries) {
+		st, _ := m.State().Status(ref)
+		if v, stuck := stuckCanary(st); stuck && !slices.ContainsFunc(v.Problems, hasReason(model.TranslationPaused)) {
+			verdicts = append(verdicts, v)
+		}
+	}
+	return verdicts
 }
 
 // mainsProgress gives a canary the verdict on the first of its main Ingresses

@@ -259,10 +259,10 @@ func PoolProgress(m *moment.Moment, pool string, checks bool) ([]Verdict, error)
 	if m.State().Pin(pool) != nil {
 		return []Verdict{pp.unsent(whole)}, nil
 	}
-	var verdicts []Verdict
+	verdicts := stuckCanaries(m, pool)
 	for _, ref := range m.State().Owners(pool) {
 		var v Verdict
-		if st, _ := m.State().Status(ref); st.Pool == pool {
+		if st, _ := m.State().Status(ref); st.Pool == pool && !m.State().IsCanary(ref) {
 			v = pp.owner(ref)
 		} else if !m.State().Owns(ref) {
 			v = pp.removal(ref)

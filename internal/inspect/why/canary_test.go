@@ -46,6 +46,9 @@ func TestACanaryIsShownAndNamedAsTheCause(t *testing.T) {
 	s.Apply(next.Canary("weight", "most"))
 	sync()
 	s.expect(url, "lost: Ingress/ns/next", "cannot be a weight")
+	if verdicts, err := status.PoolProgress(s.now(), "web", true); err != nil || verdicts[0].Object != next.Ref || verdicts[0].Stage != status.Stuck {
+		t.Errorf("the pool's verdicts are %+v, %v", verdicts, err)
+	}
 
 	s.Apply(next.Canary("weight", "50"))
 	sync()
