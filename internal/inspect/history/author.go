@@ -135,6 +135,8 @@ type candidate struct {
 	// next is the document. A plan's is made when it is first needed.
 	next *edgelbclient.Pool
 	made bool
+	// changes is nil until [window.changesOf] has been asked.
+	changes map[events.Ref]bool
 }
 
 func (c *candidate) document(before redact.Logged) *edgelbclient.Pool {
@@ -154,6 +156,24 @@ func (w *window) bare(logged redact.Logged) (pool *edgelbclient.Pool, marked boo
 func (w *window) differs(c *candidate, version *edgelbclient.Pool) bool {
 	next, _ := plan.Unmarked(w.names, c.document(w.before))
 	return !next.Equal(version)
+}
+
+// changesOf returns the owners whose entries a candidate changes.
+func (w *window) changesOf(c *candidate) map[events.Ref]bool {
+	if c.changes == nil {
+		before, _ := w.bare(w.before)
+		c.changes = setOf(plan.Touched(w.desired, before, c.document(w.before)))
+	}
+	return c.changes
+}
+
+// isOutdated reports whether the version before already had an owner's entries
+// from a later plan than c. Then c explains nothing: a hand edit or a back-out
+// may return to an old plan, and so may a write that lands late.
+func (w *window) isOutdated(c *candidate, owner events.Ref) bool {
+	return c.planned && slices.ContainsFunc(w.candidates, func(next *candidate) bool {
+		return next.planned && c.basis < next.basis && next.basis <= w.opening && !w.changesOf(next)[owner]
+	})
 }
 
 func (a *Author) credit(c *candidate, owners ...events.Ref) {
@@ -183,7 +203,8 @@ func (w *window) compare() (a Author) {
 	}
 	touched := plan.Touched(w.desired, before, after)
 	for _, c := range w.candidates {
-		if !w.differs(c, after) {
+		isOutdated := func(owner events.Ref) bool { return w.isOutdated(c, owner) }
+		if !w.differs(c, after) && !slices.ContainsFunc(touched, isOutdated) {
 			a.credit(c, touched...)
 			return a
 		}
@@ -195,14 +216,14 @@ func (w *window) compare() (a Author) {
 	foreign := !rest.Equal(plan.Unmanaged(w.names, before))
 	for _, c := range w.candidates {
 		next := c.document(w.before)
-		wanted := setOf(plan.Touched(w.desired, before, next))
+		wanted := w.changesOf(c)
 		unlike := setOf(plan.Touched(w.desired, next, after))
 		settled := w.settledOwners(c)
 		foreign = foreign && !rest.Equal(plan.Unmanaged(w.names, next))
 		touched = slices.DeleteFunc(touched, func(ref events.Ref) bool {
 			due[ref] = due[ref] || wanted[ref]
 			atRest[ref] = atRest[ref] || settled[ref]
-			explained := wanted[ref] && (!unlike[ref] || settled[ref])
+			explained := wanted[ref] && (!unlike[ref] || settled[ref]) && !w.isOutdated(c, ref)
 			if explained {
 				a.credit(c, ref)
 			}

@@ -42,7 +42,7 @@ func TestEveryEventTypeIsDescribed(t *testing.T) {
 		Live: new(events.Version), Addresses: new(events.Addresses), Findings: new(events.Findings),
 		Stored: &events.StoredSecret{Path: "a/b"}, Probe: new(events.Probe), Rollout: new(events.Rollout),
 		Taint: new(events.Taint), Decision: new(events.Decision), Checkpoint: new(events.Checkpoint),
-		Attribution: new(events.Attribution),
+		Attribution: new(events.Attribution), Health: make([]events.BackendHealth, 1),
 	}
 	for _, e.Type = range append(types, "of.the.future") {
 		if text := Describe(&e, Actor{}); (text == "") != (e.Type == "of.the.future") {

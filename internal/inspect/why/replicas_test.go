@@ -116,6 +116,14 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.expect(cart, `written by: the leader "one"`, fmt.Sprintf("repair: of someone else's change, observed at sequence %d", edit))
 			holds(p.t, p.lastRevision(), fmt.Sprintf("undoes the change observed at sequence %d", edit))
 		},
+		"a write is soon taken back, which no later plan asks for": func(p pair) {
+			p.apply(scene.Ingress("front", "shop.example /cart c"))
+			p.Observe(p.leader.Diary, "web")
+			time.Sleep(30 * time.Second)
+			p.leader.Apply(front)
+			p.observe()
+			p.expect(cart, "by edgesync or someone else", "!written by")
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()
