@@ -34,8 +34,17 @@ func Revisions(ctx context.Context, log *store.Reader, q Query) ([]Revision, err
 	if err != nil {
 		return nil, err
 	}
+	return revisions, explain(ctx, log, q, revisions)
+}
+
+// explain gives some of a log's revisions their authors, states and causes. That
+// costs far more than reading them.
+func explain(ctx context.Context, log *store.Reader, q Query, revisions []Revision) error {
+	if err := findAuthors(ctx, log, q.Pool, revisions); err != nil {
+		return err
+	}
 	if err := annotate(ctx, log, q, revisions); err != nil {
-		return nil, err
+		return err
 	}
 	dater := moment.NewDater(log)
 	for i := range revisions {
@@ -47,12 +56,12 @@ func Revisions(ctx context.Context, log *store.Reader, q Query) ([]Revision, err
 		for _, c := range slices.SortedStableFunc(slices.Values(causes), func(a, b events.Cause) int { return cmp.Compare(a.Seq, b.Seq) }) {
 			cause, err := DescribeCause(log, dater, c)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
-				return nil, err
+				return err
 			}
 			r.Causes = append(r.Causes, cause)
 		}
 	}
-	return revisions, nil
+	return nil
 }
 
 // RevisionAt returns the revision that ends at seq, without looking up its causes.
@@ -61,7 +70,8 @@ func RevisionAt(ctx context.Context, log *store.Reader, pool string, seq events.
 	if err != nil || len(revisions) == 0 {
 		return Revision{}, err
 	}
-	return revisions[0], nil
+	err = findAuthors(ctx, log, pool, revisions)
+	return revisions[0], err
 }
 
 func readRevisions(ctx context.Context, log *store.Reader, q Query) ([]Revision, error) {
@@ -99,15 +109,19 @@ func readRevisions(ctx context.Context, log *store.Reader, q Query) ([]Revision,
 	if q.Limit > 0 {
 		revisions = revisions[max(0, len(revisions)-q.Limit):]
 	}
+	return revisions, nil
+}
+
+func findAuthors(ctx context.Context, log *store.Reader, pool string, revisions []Revision) error {
 	as := authors{log: log}
 	for i := range revisions {
 		if r := &revisions[i]; r.Outcome == Observed {
-			if err := as.complete(ctx, q.Pool, r); err != nil {
-				return nil, err
+			if err := as.complete(ctx, pool, r); err != nil {
+				return err
 			}
 		}
 	}
-	return revisions, nil
+	return nil
 }
 
 // complete gives an observed revision its author, and what follows from that.
@@ -159,6 +173,8 @@ func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time)
 				return nil, err
 			case !s.Tells(record.Seq):
 				continue
+			case record.Intent != nil && record.Time.Before(asked):
+				continue // another replica's write was under way
 			case record.Intent != nil:
 				return found, nil // a write follows a read, so all later versions came after it
 			}

@@ -301,6 +301,30 @@ func TestLeaderAnswersUntilItsSuccessorHasCaughtUp(t *testing.T) {
 	}
 }
 
+func TestHandEditJustAfterARestartedLeadersWriteIsToldAfterIt(t *testing.T) {
+	m := newTeam(0, 0)
+	a, b := m.members[0], m.members[1]
+	m.kill(a)
+	m.now += time.Second
+	m.change(30002)
+	m.add(a, events.DaemonStarted)
+	m.add(a, events.LeadTaken)
+	m.see(a)
+	m.add(a, events.ViewSynced)
+	m.leader, a.watching = a, true
+	m.write()
+	m.observe(b)
+	m.pool = 39999
+	m.observe(a, b)
+	m.now += time.Minute
+	m.add(b, events.DaemonStopped)
+	m.add(a, events.DaemonStopped)
+
+	if got, want := told(t, m.join(t), nil, nil).Pool, []int{30001, 30002, 39999}; !slices.Equal(got, want) {
+		t.Errorf("the pool has %v, want %v", got, want)
+	}
+}
+
 func TestDeposedLeaderWhoseClockIsAheadAnswersNoMore(t *testing.T) {
 	m := newTeam(2*time.Second, 0)
 	a, b := m.members[0], m.members[1]

@@ -110,13 +110,16 @@ func (st *stitcher) choose(s *Stretch) error {
 			return err
 		}
 		repeats := s.countRepeats(changes, told)
+		// From its first write on a leader tells all, which keeps the order.
+		hasWritten := false
 		for i, c := range changes {
-			c.told = i >= repeats || (c.written && c.seq >= s.own)
+			hasWritten = hasWritten || c.written && c.seq >= s.own
+			c.told = i >= repeats || hasWritten
 			if !c.told {
 				continue
 			}
 			if i < repeats {
-				preferWrite(c, told)
+				preferLeader(c, told)
 			}
 			st.told[of] = append(st.told[of], toldChange{c, s.timeline, s.timeline.timeOf(c.seq)})
 			s.From = min(s.From, c.seq)
@@ -125,10 +128,11 @@ func (st *stitcher) choose(s *Stretch) error {
 	return nil
 }
 
-// preferWrite takes back a standby's observation of a write that is told after all.
-func preferWrite(write *change, told []toldChange) {
+// preferLeader takes back a standby's observation of a version that the leader
+// tells after all.
+func preferLeader(leaders *change, told []toldChange) {
 	for _, c := range recent(told) {
-		if c.version == write.version && !c.written {
+		if c.version == leaders.version && !c.written {
 			c.told = false
 		}
 	}
