@@ -82,6 +82,8 @@ func Describe(e *events.Event, actor Actor) string {
 		return display.Join(fmt.Sprintf("revision %s is %s, on %d of %s", r.Revision, r.State, r.Running, display.Count(r.Instances, "instance")), r.Reason)
 	case events.HealthChanged:
 		return describeHealth(e.Health)
+	case events.CheckBreached, events.CheckRestored:
+		return cmp.Or(e.Reason, "check "+e.Check)
 	case events.OwnerTainted:
 		return display.Join("in pool "+e.Pool, e.Taint.Reason)
 	case events.PoolAddressed:
