@@ -32,9 +32,14 @@ type waiter struct {
 	object  events.Ref
 	pool    string
 	timeout time.Duration
+	began   time.Time
 }
 
 func (w *waiter) run(cmd *cobra.Command, output outputFormat) error {
+	w.began = time.Now()
+	if _, served := cmd.Context().Deadline(); served {
+		w.began = w.began.Add(-w.timeout) // a client asks again and again for that long
+	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), w.timeout)
 	defer cancel()
 	verdicts, err := w.wait(ctx)
@@ -158,7 +163,7 @@ func (w *waiter) withServers(ctx context.Context, m *moment.Moment, verdicts []s
 		case err != nil && ctx.Err() == nil:
 			return nil, fmt.Errorf("cannot tell whether pool %q has healthy servers: %w", v.Pool, err)
 		case servers.Known:
-			revised = append(revised, status.WithServers(m, v, servers.Lacking)...)
+			revised = append(revised, status.WithServers(m, v, servers.Lacking, w.began)...)
 			continue
 		case servers.NoStats:
 			v.Reason += ", but none shows its stats, so the servers' health is not known"
