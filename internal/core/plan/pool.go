@@ -182,6 +182,9 @@ func enforce[T int | float64](p *planner, key string, live, zero T, stated func(
 	}
 	// A new pool's default is not kept just because some owner states it.
 	chosen, change := choose(live, preferences, func(a, b T) bool { return a == b && !p.creating })
+	if change && p.isSetByAnotherDaemon(key, fmt.Sprint(live)) {
+		chosen, change = live, false // or each would undo the other's relaunch
+	}
 	for _, w := range preferences {
 		if w.owner.enforces() && w.value != chosen {
 			p.report(w.owner.Ref, model.PoolMismatch, "it states %s %v, but pool %q keeps %v, which another object there states; "+

@@ -66,6 +66,21 @@ func (p *planner) settingsIn(pool *edgelbclient.Pool) (settings []setting) {
 	return settings
 }
 
+// isSetByAnotherDaemon reports whether the live pool has a size because an object
+// of another cluster, or outside our filter, states it.
+func (p *planner) isSetByAnotherDaemon(key, value string) bool {
+	note := setting{key: key, value: value}.text() + " over "
+	return slices.ContainsFunc(p.live.HAProxy.Backends, func(b edgelbclient.Backend) bool {
+		return slices.ContainsFunc(b.MiscStrs, func(line string) bool {
+			if !strings.HasPrefix(model.Respace(line), note) {
+				return false
+			}
+			_, _, ours := p.names.LineOwner(line)
+			return !ours
+		})
+	})
+}
+
 func findSetting(settings []setting, matches func(setting) bool) (_ setting, found bool) {
 	if at := slices.IndexFunc(settings, matches); at >= 0 {
 		return settings[at], true

@@ -75,6 +75,22 @@ func TestStatingWhatAPoolHasDoesNotMakeItOurs(t *testing.T) {
 	s.wantNoWrite(s.sync(shop))
 }
 
+func TestSizeThatAnotherClusterSetsIsNotFoughtOver(t *testing.T) {
+	s := newStage(t)
+	s.Put(handMade)
+	s.Edit(func(p *edgelbclient.Pool) {
+		p.HAProxy.Backends[0].MiscStrs = []string{"# sets memory 2048 over 128 # edgesync other:ns:blog:Ingress"}
+	})
+	shop := scene.Ingress("shop", "h.test / a").Config("name: web", "memory: 512", "size: 4")
+	s.sync(shop)
+	s.wantSizes("2 2048 4")
+	s.wantProblems(shop, "PoolMismatch")
+
+	s.Edit(func(p *edgelbclient.Pool) { p.HAProxy.Backends[0].MiscStrs = nil })
+	s.Sync()
+	s.wantSizes("2 512 4")
+}
+
 func TestRollbackRestoresTheSizesThatObjectsSet(t *testing.T) {
 	s := newStage(t)
 	shop := scene.Ingress("shop", "h.test / a")
