@@ -70,14 +70,16 @@ The file - is standard input.
 	return cmd
 }
 
-// readChecks reads stdin for the path "-", unless that is nil.
-func readChecks(path string, stdin io.Reader) (checks []policy.Check, err error) {
-	var text []byte
+// readInput reads stdin for the path "-", unless that is nil.
+func readInput(path string, stdin io.Reader) ([]byte, error) {
 	if path == "-" && stdin != nil {
-		text, err = textfile.Read(stdin, maxConfigSize)
-	} else {
-		text, err = textfile.ReadFile(path, maxConfigSize)
+		return textfile.Read(stdin, maxConfigSize)
 	}
+	return textfile.ReadFile(path, maxConfigSize)
+}
+
+func readChecks(path string, stdin io.Reader) (checks []policy.Check, err error) {
+	text, err := readInput(path, stdin)
 	if err != nil {
 		return nil, fmt.Errorf("checks: %w", err)
 	}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/edgesync/edgesync/internal/serve/api"
 	"github.com/edgesync/edgesync/internal/source/keypair"
-	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 // errFailedRemotely makes a command exit with 1. The daemon has said why.
@@ -61,7 +60,7 @@ func (f *serverFlags) run(cmd *cobra.Command, served *api.Command, args []string
 	var file []byte
 	switch {
 	case served.ReadsFile:
-		if file, err = textfile.ReadFile(args[0], api.MaxFile); err != nil {
+		if file, err = readInput(args[0], cmd.InOrStdin()); err != nil {
 			return err
 		}
 	case len(args) > 0:

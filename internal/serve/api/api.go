@@ -22,12 +22,10 @@ import (
 // Prefix starts the path of every route.
 const Prefix = "/api/v1/"
 
-// MaxFile is the size of the largest file that a command is sent.
-const MaxFile = 1 << 20
-
 const (
 	// workLimit bounds a request's wait for its turn together with its work.
 	workLimit = 20 * time.Second
+	maxFile   = 1 << 20
 	maxOutput = 32 << 20
 	// maxNotes keeps the headers within what proxies pass on.
 	maxNotes = 3 << 10
@@ -149,9 +147,9 @@ func (s *server) run(r *http.Request, c *Command) Result {
 		return failure("%v", err)
 	}
 	// A slow client must not hold up the others, so the body is read first.
-	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, MaxFile))
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxFile))
 	if err != nil {
-		return failure("cannot read the file, which may have %d KiB: %v", MaxFile>>10, err)
+		return failure("cannot read the file, which may have %d KiB: %v", maxFile>>10, err)
 	}
 
 	ctx, cancel := context.WithTimeout(r.Context(), timeLimit(r))
