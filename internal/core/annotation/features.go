@@ -25,6 +25,8 @@ func (p *parser) features() {
 		case f.Key == "" || text == "":
 		case f.ServiceAdvice != "" && p.obj.Service != nil:
 			p.report.fail("%s belongs on an Ingress, since a Service's bytes are passed on as they are; %s", f.Key, f.ServiceAdvice)
+		case text == withheld, feature.HoldsCredential(f.Key, text):
+			p.report.fail("%s seems to hold a credential, which anyone who reaches the pool's statistics port could read; remove that line", f.Key)
 		case f.Fields != nil:
 			p.featureFields(f)
 		default:
@@ -61,15 +63,21 @@ func (p *parser) featureFields(f feature.Feature) {
 func aliasRows() (rows []row) {
 	for _, f := range feature.All {
 		read := (*parser).readAlias
-		if f.Reroutes {
-			read = (*parser).readReroute
+		if f.OptIn {
+			read = (*parser).readOptIn
 		}
-		for _, alias := range f.Aliases {
+		add := func(alias feature.Alias, idle []string) {
 			rows = append(rows, row{
-				treatment: honoured, names: words(alias.Names),
+				treatment: honoured, names: words(alias.Names), idle: idle,
 				read: func(p *parser, e entry) { read(p, alias, e) },
 				ours: f.Key, merges: f.Fields != nil, serviceAdvice: f.ServiceAdvice,
 			})
+		}
+		for _, alias := range f.Aliases {
+			add(alias, switchedOff)
+		}
+		for _, alias := range f.Qualifiers {
+			add(alias, noValue)
 		}
 	}
 	return rows

@@ -109,6 +109,7 @@ func (p *parser) foreign(at place) {
 		}
 	}
 	p.refuseGuards(guards)
+	p.applyDenyLists()
 }
 
 // isSuperseded reports whether the annotation of ours that does the same is set.

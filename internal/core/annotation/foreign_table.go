@@ -1,6 +1,10 @@
 package annotation
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/edgesync/edgesync/internal/core/feature"
+)
 
 // place is where a controller looks for its annotations.
 type place int
@@ -76,7 +80,7 @@ type row struct {
 
 var (
 	switchedOff = words("false off no none disabled")
-	switchedOn  = words("true on yes enabled 1")
+	switchedOn  = feature.SwitchedOn
 	offOrZero   = append(words("0"), switchedOff...)
 	noValue     = []string{}
 )
@@ -93,6 +97,7 @@ var honouredRows = []row{
 	{treatment: honoured, read: (*parser).allowList, restricts: true, idle: noValue, names: words(`whitelist-source-range
 		allowlist-source-range whitelist allow-list ip-whitelist ip-allowlist inbound-cidrs azure-allowed-ip-ranges
 		traefik.frontend.whitelist.sourcerange`)},
+	{treatment: honoured, read: (*parser).denyList, restricts: true, names: words("denylist-source-range")},
 	{treatment: honoured, read: (*parser).redirectWithTLS, names: words("ssl-redirect ssl-temporary-redirect")},
 	{treatment: honoured, read: (*parser).redirectAlways, names: words("force-ssl-redirect redirect-to-https http-to-https force-https redirect-entry-point")},
 	{treatment: honoured, read: (*parser).httpsOnly, idle: switchedOn, names: words("ingress.allow-http")},
@@ -123,8 +128,9 @@ var unsupportedRows = []row{
 		load-balancer.hetzner.cloud/use-private-ip disable-private-ingress`)},
 
 	// Keys that sound like guards and are none.
-	{treatment: warned, advice: "the application has to send CORS headers", names: words("*cors*")},
-	{treatment: warned, idle: offOrZero, advice: "edgesync sets no limits", names: words("limit-* *rate-limit* *ratelimit* *body-size *maxconn* max-conn*")},
+	{treatment: warned, advice: "for CORS headers, use ingress-nginx's enable-cors and cors-* on an Ingress", names: words("*cors*")},
+	{treatment: warned, idle: offOrZero, advice: "edgesync sets no limits but ingress-nginx's limit-rps, limit-rpm and limit-connections",
+		names: words("limit-* *rate-limit* *ratelimit* *body-size *maxconn* max-conn*")},
 	{treatment: warned, ours: PoolKey, names: words(`*allow-shared-ip *address-pool *loadbalancerips lb-ipam-ips lbipam.cilium.io/* *static-ip*
 		*eip-allocations *load-balancer-ipv4 *pip-name`)},
 

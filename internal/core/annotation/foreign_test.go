@@ -195,7 +195,7 @@ func TestGuardsMakeAnObjectInvalid(t *testing.T) {
 	}
 	for _, pair := range []string{
 		nginx + "auth-type=basic", nginx + "auth-secret=users", nginx + "auth-url=https://sso.test", nginx + "auth-tls-secret=ns/ca",
-		nginx + "denylist-source-range=10.0.0.0/8", nginx + "configuration-snippet=deny all;", nginx + "server-snippet=deny all;",
+		"haproxy.org/deny-list=10.0.0.0/8", nginx + "configuration-snippet=deny all;", nginx + "server-snippet=deny all;",
 		nginx + "enable-modsecurity=true", nginx + "whitelist-source-ranges=10.0.0.0/8", "ingress.kubernetes.io/auth-type=basic",
 		"nginx.org/basic-auth-secret=users", "nginx.org/location-snippets=deny all;", "nginx.com/jwt-key=key", "haproxy.org/deny-list=10.0.0.0/8",
 		"haproxy.org/auth-type=basic-auth", "haproxy.org/client-ca=ns/ca", "haproxy-ingress.github.io/config-backend=http-request deny",
@@ -282,8 +282,8 @@ func TestWhatElseChangesTrafficIsSkippedWithAdvice(t *testing.T) {
 	for pair, advice := range map[string]string{
 		"haproxy.org/path-rewrite=/":            "the path as it came",
 		"nginx.org/path-regex=exact":            PathsKey,
-		nginx + "cors-allow-origin=*":           "CORS headers",
-		nginx + "limit-rps=5":                   "no limits",
+		"haproxy.org/cors-allow-origin=*":       "CORS headers",
+		"haproxy.org/rate-limit-requests=5":     "no limits",
 		nginx + "proxy-body-size=8m":            "no limits",
 		nginx + "backend-protocol=GRPC":         "LoadBalancer Service",
 		nginx + "ssl-passthrough=true":          "LoadBalancer Service",

@@ -28,6 +28,7 @@ func FuzzEveryAnnotation(f *testing.F) {
 		ExposeKey:       "{pool: db, ports: {80: 81}, perPodPorts: {80: 1000}, sourceRanges: [10.0.0.0/8]}",
 		SourceRangesKey: "10.0.0.0/8, ::/0", feature.BalanceKey: "source", feature.StickyCookieKey: "route", feature.TimeoutsKey: "{connect: 5s, tunnel: 1h}",
 		feature.HealthPathKey: "/healthz?a=%20", feature.ProxyProtocolKey: "v2", PoolKey: "web", PathsKey: "prefix",
+		feature.HSTSKey: "max-age=60; preload", feature.RequestHeadersKey: "X-A: 100% 'b'\r\n-X-C", feature.ResponseHeadersKey: "-Server",
 		feature.MaintenanceKey: "true", IgnoreKey: nginx + "auth-url",
 	}
 	for _, key := range keys {
@@ -39,6 +40,7 @@ func FuzzEveryAnnotation(f *testing.F) {
 	f.Add(Prefix+"splt", "")
 	for name, text := range map[string]string{
 		"whitelist-source-range": "10.0.0.0/8", "auth-url": "https://sso.test", "proxy-read-timeout": "600", "rewrite-target": "/", "ssl-redirect": "maybe",
+		"denylist-source-range": "10.0.0.0/8, ::1", "limit-rps": "5", "limit-whitelist": "10.0.0.1/8", "enable-cors": "true",
 	} {
 		f.Add(nginx+name, text)
 	}

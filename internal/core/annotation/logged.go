@@ -1,5 +1,7 @@
 package annotation
 
+import "github.com/edgesync/edgesync/internal/core/feature"
+
 // ClassKey is the older way to give an Ingress its class.
 const ClassKey = "kubernetes.io/ingress.class"
 
@@ -33,6 +35,8 @@ func Logged(key, value string, use Use) (string, bool) {
 	switch {
 	case use == AsBackend && (key == SourceRangesKey || key == IgnoreKey):
 		return value, true
+	case use != AsBackend && feature.HoldsCredential(key, value):
+		return withheld, true
 	case use != AsBackend && isRead(key):
 		return value, true
 	case use != AsBackend && use != AsOther && isOldKey(key):

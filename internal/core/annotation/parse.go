@@ -99,6 +99,8 @@ type parser struct {
 	// ingress is set if obj is read as a Service that it sends to.
 	ingress *events.Object
 	ignored []string
+	// denyLists count once the allowed ranges are known.
+	denyLists []entry
 	// reroutes says whether ingress-nginx's rewrites and redirects count.
 	reroutes bool
 	// ownTraffic is cfg.Traffic before other controllers' keys are read.

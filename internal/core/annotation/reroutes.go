@@ -14,8 +14,8 @@ func (c *Config) Reroutes() bool {
 // ParseWithoutReroutes is [Parse] for a log of the time before those were honoured.
 func ParseWithoutReroutes(obj *events.Object) (Config, error) { return parse(obj, false) }
 
-// readReroute reads a key of a feature that Reroutes, where such keys count.
-func (p *parser) readReroute(alias feature.Alias, e entry) {
+// readOptIn reads a key of an OptIn feature, where such keys count.
+func (p *parser) readOptIn(alias feature.Alias, e entry) {
 	switch {
 	case p.rewritesNothing(e):
 	case !p.reroutes, e.value == withheld:

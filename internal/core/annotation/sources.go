@@ -1,6 +1,7 @@
 package annotation
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -47,6 +48,36 @@ func (p *parser) sources() {
 	}
 }
 
+// denyList notes a list of ranges to turn away. An old log lacks the list, and
+// refused the object.
+func (p *parser) denyList(e entry) {
+	if e.value == withheld {
+		p.refuseGuards([]entry{e})
+		return
+	}
+	p.denyLists = append(p.denyLists, e)
+}
+
+// applyDenyLists takes the denied ranges out of the allowed ones.
+func (p *parser) applyDenyLists() {
+	for _, e := range p.denyLists {
+		list := parser{obj: p.obj, report: p.report}
+		list.ranges(e.key, words(strings.ReplaceAll(e.value, ",", " ")))
+		invalidAllowList := p.cfg.Restricted && len(p.cfg.Sources) == 0
+		left := p.cfg.Sources.Without(list.cfg.Sources)
+		switch {
+		case invalidAllowList, len(list.cfg.Sources) == 0:
+			p.cfg.Restricted, p.cfg.Sources = true, nil
+		case len(left) > maxRanges:
+			p.cfg.Restricted, p.cfg.Sources = true, nil
+			p.report.fail("%s leaves %d ranges to admit, and the limit is %d; merge scattered addresses into networks", e.key, len(left), maxRanges)
+		case !left.Open():
+			p.cfg.Restricted, p.cfg.Sources = true, left
+			p.cfg.SourcesKey = cmp.Or(p.cfg.SourcesKey, e.key)
+		}
+	}
+}
+
 // ownRangesKey names where sources found the object's ranges.
 func (p *parser) ownRangesKey() string {
 	_, hasOwn := p.obj.Annotations[SourceRangesKey]
@@ -90,7 +121,7 @@ func (p *parser) ranges(where string, items []string) {
 			// an eighth of the Internet.
 			p.report.fail("%s: %s could mean one address or a network; write %s or %s", where, quote(item), prefix.Addr(), masked)
 		default:
-			p.report.warn("%s: %s admits all of %s, as Kubernetes reads it; write that, or %s/%d for one address",
+			p.report.warn("%s: %s means all of %s, as Kubernetes reads it; write that, or %s/%d for one address",
 				where, quote(item), masked, prefix.Addr(), prefix.Addr().BitLen())
 		}
 		sources = append(sources, prefix.Masked())

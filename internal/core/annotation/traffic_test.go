@@ -84,7 +84,7 @@ func TestSourceRanges(t *testing.T) {
 		{name: "a mistyped key", obj: with(ingress(""), Prefix+"source-ranges", "10.0.0.0/8"), err: SourceRangesKey},
 		{name: "ours on a Service", obj: with(field(), SourceRangesKey, "10.0.0.0/8"), err: sourceRangesField},
 		{name: "the field, padded", obj: field(" 10.0.0.0/8 "), want: "10.0.0.0/8"},
-		{name: "host bits as in Kubernetes", obj: field("10.1.2.3/8"), want: "10.0.0.0/8", warning: "admits all of"},
+		{name: "host bits as in Kubernetes", obj: field("10.1.2.3/8"), want: "10.0.0.0/8", warning: "means all of"},
 		{name: "an empty entry", obj: field(""), err: "not an address range"},
 		{name: "the older annotation", obj: with(field(), OldSourceRangesKey, "10.0.0.0/8,::1"), want: "10.0.0.0/8, ::1/128"},
 		{name: "it, empty", obj: with(field(), OldSourceRangesKey, ""), err: "is empty"},

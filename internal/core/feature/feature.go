@@ -16,7 +16,10 @@ import (
 
 // All lists the features in the order in which they are parsed, written and
 // described. To reorder it would rewrite pools.
-var All = []Feature{balance, stickyCookie, healthCheck, proxyProtocol, timeouts, maintenance, redirects, rewrites}
+var All = []Feature{
+	balance, stickyCookie, healthCheck, proxyProtocol, timeouts, maintenance, redirects, rewrites,
+	limits, cors, hsts, requestHeaders, responseHeaders,
+}
 
 // Settings is what an object asks of each feature. Its text is safe in
 // haproxy.cfg. It is stored, so a field's JSON name never changes.
@@ -33,6 +36,13 @@ type Settings struct {
 	Maintenance bool      `json:"maintenance,omitempty"`
 	Redirects   Redirects `json:"redirects,omitzero"`
 	Rewrite     Rewrite   `json:"rewrite,omitzero"`
+
+	Limits Limits `json:"limits,omitzero"`
+	CORS   CORS   `json:"cors,omitzero"`
+	// HSTS is the value of Strict-Transport-Security.
+	HSTS            string   `json:"hsts,omitempty"`
+	RequestHeaders  []Header `json:"requestHeaders,omitempty"`
+	ResponseHeaders []Header `json:"responseHeaders,omitempty"`
 }
 
 // Feature is all that edgesync knows about one feature.
@@ -51,12 +61,18 @@ type Feature struct {
 	// Aliases are the keys of other controllers that are honoured. Key
 	// replaces them all, unless it has Fields.
 	Aliases []Alias
+	// Qualifiers are Aliases that are also read for a value that means "off".
+	Qualifiers []Alias
 	// Similar names, as an Alias does, the keys that are not honoured and for
 	// which the warning recommends Key.
 	Similar string
-	// Reroutes marks Aliases that change which path a request has or where it goes.
+	// OptIn marks Aliases that dklb and earlier versions of edgesync ignored.
 	// They do not count where paths have dklb's meaning, nor in an old log.
-	Reroutes bool
+	OptIn bool
+
+	// Visible says that it changes what a client or a Service sees of a request that
+	// is forwarded. "impact" then reports any change to what Describe says.
+	Visible bool
 
 	// Write adds the feature to a backend. It is called for every backend.
 	Write func(s Settings, b *Backend)
@@ -107,6 +123,9 @@ type Foreign struct {
 	Own Settings
 }
 
+// SwitchedOn are the words that turn another controller's switch on.
+var SwitchedOn = strings.Fields("true on yes enabled 1")
+
 // Skip is the error of an Alias whose value cannot be honoured and is safe to
 // leave out.
 type Skip struct {
@@ -132,6 +151,8 @@ type Backend struct {
 	Routes []Route
 	// Fallback says that it also takes requests that are not its owner's.
 	Fallback bool
+	// Table is given only with limits.
+	Table Table
 	// Lines follow the source ranges and the redirect to HTTPS.
 	Lines   []string
 	Servers []Server
@@ -165,6 +186,28 @@ func Describe(b *edgelbclient.Backend, lines []string) (phrases []string) {
 		phrases = append(phrases, All[i].Describe(b, lines)...)
 	}
 	return phrases
+}
+
+// DescribeVisible is [Describe] for the features that are Visible.
+func DescribeVisible(b *edgelbclient.Backend, lines []string) (phrases []string) {
+	for i := range All {
+		if All[i].Visible {
+			phrases = append(phrases, All[i].Describe(b, lines)...)
+		}
+	}
+	return phrases
+}
+
+// A variable carries a fact of the request over to the lines for its answer.
+const (
+	variable    = "txn.edgesync_"
+	setVariable = "http-request set-var(" + variable
+)
+
+// KeepsRoute reports whether a line is a feature's that leaves a request on its way,
+// provided that its client is within its limits.
+func KeepsRoute(line string) bool {
+	return strings.HasPrefix(line, setVariable) || strings.HasPrefix(line, trackClient) || strings.HasPrefix(line, denyExcess)
 }
 
 func firstTwoWords(text string) string {

@@ -71,9 +71,15 @@ func TestNoValueAddsADirective(t *testing.T) {
 		for _, field := range f.Fields {
 			parsers = append(parsers, field.Parse)
 		}
-		for _, alias := range f.Aliases {
+		for _, alias := range slices.Concat(f.Aliases, f.Qualifiers) {
 			parsers = append(parsers, func(text string, s *Settings) error {
-				other := func(string) string { return text }
+				other := func(key string) string {
+					if key == enableCORSKey {
+						s.CORS.Enabled = true
+						return "true"
+					}
+					return text
+				}
 				return alias.Read(Foreign{Value: text, Word: text, On: true, OnIngress: true, Other: other}, s)
 			})
 		}

@@ -32,7 +32,7 @@ var redirects = Feature{
 		{nginxPrefix + "permanent-redirect-code " + nginxPrefix + "temporal-redirect-code", readWithRedirect},
 		{nginxPrefix + "from-to-www-redirect", readWWW},
 	},
-	Reroutes: true,
+	OptIn:    true,
 	Write:    writeRedirects,
 	Describe: describeRedirects,
 }

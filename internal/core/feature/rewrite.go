@@ -29,7 +29,7 @@ var rewrites = Feature{
 		{nginxPrefix + "upstream-vhost", readVirtualHost},
 		{nginxPrefix + "x-forwarded-prefix", readForwardedPrefix},
 	},
-	Reroutes: true,
+	OptIn:    true,
 	Write:    writeRewrite,
 	Describe: describeRewrite,
 }

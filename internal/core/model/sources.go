@@ -169,8 +169,61 @@ func (s Sources) Admits(client netip.Addr) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(prefix netip.Prefix) bool { return prefix.Contains(client) })
 }
 
-// String names the first few ranges, and counts the rest.
+// nobody has only an address that no client can have.
+var nobody = Sources{netip.PrefixFrom(netip.IPv4Unspecified(), 32)}
+
+// Without returns the ranges that are left when the denied ones are taken out.
+func (s Sources) Without(denied Sources) Sources {
+	if s.Open() {
+		s = Sources{AllIPv4}
+	}
+	var left Sources
+	for _, prefix := range s {
+		left = appendWithout(left, prefix, denied)
+	}
+	if len(left) == 0 {
+		return nobody
+	}
+	slices.SortFunc(left, netip.Prefix.Compare)
+	return slices.Compact(left)
+}
+
+// appendWithout halves a range until each part is wholly denied, or not at all.
+func appendWithout(left Sources, prefix netip.Prefix, denied Sources) Sources {
+	var inside Sources
+	for _, d := range denied {
+		switch {
+		case !d.Overlaps(prefix):
+		case d.Bits() <= prefix.Bits():
+			return left
+		default:
+			inside = append(inside, d)
+		}
+	}
+	if len(inside) == 0 {
+		return append(left, prefix)
+	}
+	bits := prefix.Bits()
+	upper := prefix.Addr().AsSlice()
+	upper[bits/8] |= 0x80 >> (bits % 8)
+	middle, _ := netip.AddrFromSlice(upper) // it has the length of an address
+	left = appendWithout(left, netip.PrefixFrom(prefix.Addr(), bits+1), inside)
+	return appendWithout(left, netip.PrefixFrom(middle, bits+1), inside)
+}
+
+// String names the first few ranges and counts the rest, or does so for those that
+// are turned away if they are fewer.
 func (s Sources) String() string {
+	if slices.Equal(s, nobody) {
+		return "no address"
+	}
+	if denied := Sources(nil).Without(s); !s.Open() && len(denied) < len(s) {
+		return "anywhere but " + denied.abridged()
+	}
+	return s.abridged()
+}
+
+func (s Sources) abridged() string {
 	const shown = 4
 	if len(s) <= shown {
 		return strings.Join(s.words(), ", ")

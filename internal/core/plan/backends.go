@@ -18,6 +18,7 @@ const serverDisabled = "disabled # edgesync: another Service has this node port"
 // that a frontend names. Edge-LB refuses a backend that no frontend names.
 func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Backend {
 	named := namedBackends(frontends)
+	p.named = named
 	namedBefore := namedBackends(p.live.HAProxy.Frontends)
 	next := make([]edgelbclient.Backend, 0, max(len(named), len(p.live.HAProxy.Backends)))
 	done := make(map[string]bool, len(p.live.HAProxy.Backends))

@@ -170,7 +170,10 @@ type planner struct {
 	// unforwarded has the backends that must correct X-Forwarded-Proto
 	// themselves.
 	unforwarded map[string]bool
+	// named has the backends that the next frontends name.
+	named map[string]bool
 	// These are filled when first needed.
+	tables         *tables
 	tlsPorts       map[nodePortOfOwner]tlsOrigin
 	unmanagedLines []unmanagedLine
 
@@ -276,6 +279,7 @@ func (p *planner) next() *edgelbclient.Pool {
 	next.HAProxy.Backends = p.backends(next.HAProxy.Frontends)
 	p.guardSiblings(&next)
 	p.writeCanaryLines(&next)
+	p.mendTables(next.HAProxy.Backends)
 	next.Secrets = p.secrets(&next)
 	p.liveSettings = p.settingsIn(p.live)
 	p.balance(&next)

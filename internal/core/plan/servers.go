@@ -36,6 +36,9 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 	if o.Traffic.Rewrite.Target != "" || draft.Fallback {
 		draft.Routes = routesTo(o, routedAs(o, b.Name))
 	}
+	if o.Traffic.Limits.Any() && !b.Substitute {
+		draft.Table = p.tableFor(o, b.Name)
+	}
 	totalWeight := 0
 	for _, s := range servers {
 		draft.Servers = append(draft.Servers, feature.Server{HealthPort: s.HealthPort, Options: p.serverOptions(o, b, s)})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -76,6 +77,9 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			}
 			if model.IsOddSourceList(words) {
 				effects.early = append(effects.early, fmt.Sprintf("line %q of %s", line, where))
+			}
+			if feature.KeepsRoute(line) && model.HasOwner(line) {
+				continue
 			}
 			// Our source ranges say who gets through, not where to.
 			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {

@@ -19,6 +19,9 @@ func changes(before, after routes.Destination, unsure bool) (all []Change, clien
 	if bothForwarded && before.Recipe != after.Recipe {
 		all = append(all, Rewritten)
 	}
+	if bothForwarded && !slices.Equal(before.Visible, after.Visible) {
+		all = append(all, HeadersOrLimits)
+	}
 	// Ranges come before a backend's redirect, and before its 503.
 	bothServed := isServed(before) && isServed(after)
 	bothFail := before.Outcome == routing.Unavailable && after.Outcome == routing.Unavailable

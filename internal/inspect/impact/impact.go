@@ -28,13 +28,15 @@ const (
 	Closed      Change = "closed"
 	Redirected  Change = "redirected"
 	NewlyServed Change = "newly-served"
+	// HeadersOrLimits is a request that is forwarded with other headers, CORS or limits.
+	HeadersOrLimits Change = "headers-or-limits"
 	// CannotTell is a change to something hand-made that may act on the request.
 	CannotTell Change = "cannot-tell"
 	// OtherError is a request that fails in both versions, but not in the same way.
 	OtherError Change = "other-error"
 )
 
-var gravity = []Change{NoLongerServed, Rerouted, Rewritten, Opened, Closed, Redirected, NewlyServed, CannotTell, OtherError}
+var gravity = []Change{NoLongerServed, Rerouted, Rewritten, Opened, Closed, Redirected, NewlyServed, HeadersOrLimits, CannotTell, OtherError}
 
 func (c Change) compare(other Change) int {
 	return cmp.Compare(slices.Index(gravity, c), slices.Index(gravity, other))

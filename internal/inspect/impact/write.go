@@ -3,6 +3,7 @@ package impact
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/edgesync/edgesync/internal/core/routing"
@@ -12,15 +13,16 @@ import (
 )
 
 var words = map[Change]string{
-	NoLongerServed: "no longer served",
-	Rerouted:       "sent elsewhere",
-	Rewritten:      "rewritten differently",
-	Opened:         "opened to more clients",
-	Closed:         "closed to some clients",
-	Redirected:     "redirected",
-	NewlyServed:    "newly served",
-	CannotTell:     "cannot tell",
-	OtherError:     "refused in another way",
+	NoLongerServed:  "no longer served",
+	Rerouted:        "sent elsewhere",
+	Rewritten:       "rewritten differently",
+	Opened:          "opened to more clients",
+	Closed:          "closed to some clients",
+	Redirected:      "redirected",
+	NewlyServed:     "newly served",
+	HeadersOrLimits: "other headers or limits",
+	CannotTell:      "cannot tell",
+	OtherError:      "refused in another way",
 }
 
 // Headline says what has become of the class. It may contain users' text.
@@ -38,6 +40,9 @@ func (c *Class) Facts() []why.Fact {
 		return []why.Fact{{Label: "unsure", Text: "the patterns for this host combine in too many ways to go through", Warning: true}}
 	}
 	facts := []why.Fact{{Label: "before", Text: fate(c.Before)}, {Label: "after", Text: fate(c.After)}}
+	if slices.Contains(c.Changes, HeadersOrLimits) {
+		facts = slices.Concat(facts, onlyIn("drops", c.Before.Visible, c.After.Visible), onlyIn("adds", c.After.Visible, c.Before.Visible))
+	}
 	if c.Client.IsValid() {
 		verb := "no longer gets"
 		if c.After.Sources.Admits(c.Client) {
@@ -56,6 +61,16 @@ func (c *Class) Facts() []why.Fact {
 	}
 	if c.Since != nil {
 		facts = append(facts, c.Since.CauseFacts()...)
+	}
+	return facts
+}
+
+// onlyIn returns a fact for each phrase that the others lack.
+func onlyIn(label string, phrases, others []string) (facts []why.Fact) {
+	for _, phrase := range phrases {
+		if !slices.Contains(others, phrase) {
+			facts = append(facts, why.Fact{Label: label, Text: phrase})
+		}
 	}
 	return facts
 }

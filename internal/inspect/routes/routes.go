@@ -56,6 +56,8 @@ type Route struct {
 	RestrictedBy events.Ref `json:"restrictedBy,omitzero"`
 	// Policy says in words how servers are chosen, checked and spoken to.
 	Policy []string `json:"policy,omitempty"`
+	// Visible is the part of Policy that clients or Services notice: headers and limits.
+	Visible []string `json:"-"`
 }
 
 // Target names what the route leads to, or returns "" if it has no backend.

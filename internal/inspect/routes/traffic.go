@@ -41,7 +41,9 @@ func readPercent(share string) float64 {
 // describeTraffic adds what a backend of ours says of its owner's traffic policy.
 func (l *Legend) describeTraffic(r *Route, b *edgelbclient.Backend) {
 	r.Canary = model.CanaryIn(b.MiscStrs)
-	r.Policy = feature.Describe(b, l.ownLines(b))
+	lines := l.ownLines(b)
+	r.Policy = feature.Describe(b, lines)
+	r.Visible = feature.DescribeVisible(b, lines)
 	for i := range b.Services {
 		s := &b.Services[i]
 		if name, share, noted := model.ReadServerNote(s.Endpoint.MiscStr); noted {

@@ -135,9 +135,12 @@ func (r *request) answer(out io.Writer, label string) error {
 		header["X-Served-TLS"] = []string{"true"}
 	}
 	for name, values := range r.header {
-		if strings.HasPrefix(name, "X-Forwarded-") {
+		if strings.HasPrefix(name, "X-Forwarded-") || strings.HasPrefix(name, "X-Echo-") {
 			header[name] = values
 		}
+	}
+	if status, err := strconv.Atoi(r.header.Get("X-Echo-Status")); err == nil {
+		r.status = status
 	}
 	body := cmp.Or(r.page, fmt.Sprintf("%s %s %s\n", label, r.header.Get("Host"), r.target))
 	response := http.Response{

@@ -1,9 +1,9 @@
 // Package nodes stands in for a Kubernetes node and its kube-proxy: a loopback
 // address whose node ports answer with the name of what is behind them.
 //
-// An HTTP request gets 200, the header "X-Served-By: <label>", the
+// An HTTP request gets 200 or its X-Echo-Status, the header "X-Served-By: <label>", the
 // node's address in X-Served-On, its own
-// X-Forwarded-* headers back, and the body "<label> <host> <target>\n". Any
+// X-Forwarded-* and X-Echo-* headers back, and the body "<label> <host> <target>\n". Any
 // other line gets "<label> <line>\n". Both also work behind TLS, where HTTP
 // answers carry "X-Served-TLS: true".
 package nodes

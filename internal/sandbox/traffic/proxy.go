@@ -86,6 +86,12 @@ func (p *Proxy) Send(client netip.Addr, url string) (string, error) {
 // Get sends a request with these header lines, and returns the answer and its
 // body. A node's body has its port, the Host and the path that it got.
 func (p *Proxy) Get(client netip.Addr, url string, headers ...string) (*http.Response, string, error) {
+	return p.Do(http.MethodGet, client, url, headers...)
+}
+
+// Do is Get for any method. A request that is told "100 Continue" stays open until
+// the test ends.
+func (p *Proxy) Do(method string, client netip.Addr, url string, headers ...string) (*http.Response, string, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	host, path, _ := strings.Cut(rest, "/")
 	port := map[string]int{"http": 80, "https": 443}[scheme]
@@ -99,17 +105,27 @@ func (p *Proxy) Get(client netip.Addr, url string, headers ...string) (*http.Res
 	if err != nil {
 		return nil, "", err
 	}
-	defer conn.Close()
+	raw := conn
+	var staysOpen bool
+	defer func() {
+		if !staysOpen {
+			_ = raw.Close()
+		}
+	}()
 	if scheme == "https" {
 		conn = tls.Client(conn, &tls.Config{ServerName: name, InsecureSkipVerify: true})
 	}
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
-	fmt.Fprintf(conn, "GET /%s HTTP/1.1\r\nHost: %s\r\n%s\r\n\r\n", path, host, strings.Join(append(headers, "Connection: close"), "\r\n"))
+	fmt.Fprintf(conn, "%s /%s HTTP/1.1\r\nHost: %s\r\n%s\r\n\r\n", method, path, host, strings.Join(append(headers, "Connection: close"), "\r\n"))
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
 		return nil, "", err
 	}
 	defer resp.Body.Close()
+	if resp.StatusCode == http.StatusContinue {
+		staysOpen = true
+		p.t.Cleanup(func() { _ = raw.Close() })
+	}
 	body, err := io.ReadAll(resp.Body)
 	return resp, string(body), err
 }
