@@ -74,6 +74,10 @@
 # none)
 #default-backend-listen:
 
+# TLS Secret, as namespace/name, for clients whose name no certificate has
+# (default: a port's oldest certificate)
+#default-certificate:
+
 # pool of the Ingresses that name none (default: one that is generated for the
 # cluster and the class)
 #default-pool:

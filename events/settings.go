@@ -32,6 +32,9 @@ type Settings struct {
 	// DefaultBackend serves unmatched requests and missing Services. It is
 	// zero if there is none.
 	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`
+	// DefaultCertificate is the Secret for clients whose name no certificate has. It
+	// is zero if there is none.
+	DefaultCertificate Ref `json:"defaultCertificate,omitzero"`
 	// SecretStore says whether certificates can be uploaded to DC/OS.
 	SecretStore bool `json:"secretStore,omitempty"`
 	// ProbeBackends says whether the results of probes count.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,9 +14,10 @@ import (
 
 // routingFlags say how objects are served that state nothing themselves.
 type routingFlags struct {
-	defaultPool     string
-	statusAddresses string
-	trustedProxies  []string
+	defaultPool        string
+	defaultCertificate string
+	statusAddresses    string
+	trustedProxies     []string
 }
 
 // maxTrustedProxies keeps a line of HAProxy's config within its 64 words.
@@ -24,6 +26,8 @@ const maxTrustedProxies = 40
 func (f *routingFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.defaultPool, "default-pool", "",
 		"`pool` of the Ingresses that name none (default: one that is generated for the cluster and the class)")
+	flags.StringVar(&f.defaultCertificate, "default-certificate", "",
+		"TLS Secret, as `namespace/name`, for clients whose name no certificate has (default: a port's oldest certificate)")
 	flags.StringVar(&f.statusAddresses, "status-addresses", string(events.AutoAddresses),
 		"`kind` of addresses in an object's status: auto, public, private or all")
 	flags.StringSliceVar(&f.trustedProxies, "trusted-proxies", []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"},
@@ -36,6 +40,9 @@ func (f *routingFlags) apply(s *events.Settings) (err error) {
 		return err
 	}
 	if s.Forwarding, err = f.forwarding(); err != nil {
+		return err
+	}
+	if s.DefaultCertificate, err = f.certificate(); err != nil {
 		return err
 	}
 	s.RequestGuards = true
@@ -59,6 +66,19 @@ func (f *routingFlags) pool(s events.Settings) (string, error) {
 		return "", fmt.Errorf("--default-pool: %s", fault)
 	}
 	return name, nil
+}
+
+var secretName = regexp.MustCompile(`^([a-z0-9-]{1,63})/([a-z0-9.-]{1,253})$`)
+
+func (f *routingFlags) certificate() (events.Ref, error) {
+	if f.defaultCertificate == "" {
+		return events.Ref{}, nil
+	}
+	parts := secretName.FindStringSubmatch(f.defaultCertificate)
+	if parts == nil {
+		return events.Ref{}, fmt.Errorf("--default-certificate %q must be NAMESPACE/NAME, such as kube-system/default-tls", f.defaultCertificate)
+	}
+	return events.Ref{Kind: events.KindSecret, Namespace: parts[1], Name: parts[2]}, nil
 }
 
 func (f *routingFlags) forwarding() (*events.Forwarding, error) {

@@ -99,10 +99,13 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 		if mayGoBack || pinned || s.IsLost(secret.Pool) {
 			return true
 		}
-		return sync.OpenIntent != 0 || slices.ContainsFunc(s.Desired(secret.Pool).Owners, func(o model.Owner) bool {
-			return o.State == model.Active && slices.ContainsFunc(o.Certificates, func(c model.Certificate) bool {
-				return c.Digest != "" && names.CertificateFile(c) == path.Base(secret.Path)
-			})
+		desired := s.Desired(secret.Pool)
+		wanted := desired.Certificates(func(o *model.Owner) bool { return o.State == model.Active })
+		hasTLS := slices.ContainsFunc(desired.Owners, func(o model.Owner) bool {
+			return slices.ContainsFunc(o.Listeners, func(l model.Listener) bool { return l.Protocol == model.HTTPS })
+		})
+		return sync.OpenIntent != 0 || slices.ContainsFunc(wanted, func(c model.Certificate) bool {
+			return (hasTLS || !c.Default) && names.CertificateFile(c) == path.Base(secret.Path)
 		})
 	})
 }

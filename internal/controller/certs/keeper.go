@@ -170,7 +170,7 @@ func (k *Keeper) neededAgain(pool string, p *plan.Plan) []plan.StoredCertificate
 	return k.certificatesAt(pool, paths)
 }
 
-// certificatesAt returns the certificates of a pool's owners that belong at
+// certificatesAt returns the certificates of a pool that belong at
 // these paths.
 func (k *Keeper) certificatesAt(pool string, paths []string) (found []plan.StoredCertificate) {
 	byFile := map[string]string{}
@@ -179,12 +179,10 @@ func (k *Keeper) certificatesAt(pool string, paths []string) (found []plan.Store
 	}
 	desired := journal.Ask(k.config.Journal, func(s *projector.State) *model.Pool { return s.Desired(pool) })
 	names := model.NamesFor(desired.Settings)
-	for _, o := range desired.Owners {
-		for _, c := range o.Certificates {
-			if file := names.CertificateFile(c); c.Digest != "" && byFile[file] != "" {
-				found = append(found, plan.StoredCertificate{Path: byFile[file], Certificate: c})
-				delete(byFile, file)
-			}
+	for _, c := range desired.Certificates(func(*model.Owner) bool { return true }) {
+		if file := names.CertificateFile(c); byFile[file] != "" {
+			found = append(found, plan.StoredCertificate{Path: byFile[file], Certificate: c})
+			delete(byFile, file)
 		}
 	}
 	return found

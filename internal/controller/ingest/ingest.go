@@ -83,17 +83,18 @@ func New(ctx context.Context, config Config) (*Ingester, error) {
 		return nil, err
 	}
 	source := watch.Config{
-		Logged:         journal.Ask(config.Journal, (*projector.State).Objects),
-		Cursors:        cursors,
-		Append:         func(cursors events.Cursors, batch []events.Event) error { return in.append(ctx, cursors, batch) },
-		OnView:         config.Gate.SetView,
-		NodePortInUse:  in.nodePortInUse,
-		PinnedServices: func() []events.Ref { return journal.Ask(config.Journal, (*projector.State).PinnedServices) },
-		Scope:          config.Settings.Scope,
-		DefaultBackend: config.Settings.DefaultBackend.Service,
-		Secrets:        config.Settings.SecretStore,
-		Resync:         config.Resync,
-		Log:            config.Log,
+		Logged:             journal.Ask(config.Journal, (*projector.State).Objects),
+		Cursors:            cursors,
+		Append:             func(cursors events.Cursors, batch []events.Event) error { return in.append(ctx, cursors, batch) },
+		OnView:             config.Gate.SetView,
+		NodePortInUse:      in.nodePortInUse,
+		PinnedServices:     func() []events.Ref { return journal.Ask(config.Journal, (*projector.State).PinnedServices) },
+		Scope:              config.Settings.Scope,
+		DefaultBackend:     config.Settings.DefaultBackend.Service,
+		DefaultCertificate: config.Settings.DefaultCertificate,
+		Secrets:            config.Settings.SecretStore,
+		Resync:             config.Resync,
+		Log:                config.Log,
 	}
 	switch {
 	case config.RecordOnly:
@@ -174,7 +175,7 @@ func (in *Ingester) Ours(obj events.Object) bool {
 	if in.Watch != nil {
 		return in.Watch.Ours(obj)
 	}
-	return obj.Class == nil && len(kinds.Select([]events.Object{obj}, in.config.Settings.Scope, events.Ref{}, nil)) > 0
+	return obj.Class == nil && len(kinds.Select([]events.Object{obj}, events.Settings{Scope: in.config.Settings.Scope}, nil)) > 0
 }
 
 // NotReady says why the store fails or the view is not fresh, or returns "".

@@ -39,7 +39,7 @@ func TestScopesShareNoObject(t *testing.T) {
 		{events.Scope{IngressClass: "inner"}, []string{"private", "on-our-port", "inner-annotated", "inner-implied", "inner-named"}},
 	} {
 		var got []string
-		for _, o := range Select(all, tt.scope, events.Ref{}, func(port int) bool { return port == 3 }) {
+		for _, o := range Select(all, events.Settings{Scope: tt.scope}, func(port int) bool { return port == 3 }) {
 			got = append(got, o.Name)
 		}
 		if !slices.Equal(got, tt.want) {

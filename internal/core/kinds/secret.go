@@ -2,7 +2,8 @@ package kinds
 
 import "github.com/edgesync/edgesync/events"
 
-// A secret is logged while an Ingress of ours refers to it.
+// A secret is logged while an Ingress of ours refers to it, or it is the default
+// certificate.
 type secret struct{ defaults }
 
 // usable is true if Secrets are not watched, since none can then be late.
@@ -14,7 +15,7 @@ func (secret) usable(s *Selector, obj *events.Object, _ events.PortRef) bool {
 }
 
 func (secret) selects(s *Selector, obj *events.Object) bool {
-	return s.Secrets && s.referenced[obj.Ref] > 0
+	return s.Secrets && (s.referenced[obj.Ref] > 0 || obj.Ref == s.DefaultCertificate)
 }
 
 func (secret) whyReleased(s *Selector, _, _ *events.Object) string {

@@ -11,17 +11,18 @@ import (
 // [Compare]. Of two objects with one Ref the later counts, so manifests can be
 // laid over a list. nodePortInUse may be nil. pinned are the Services that pins
 // send to.
-func Select(all []events.Object, scope events.Scope, defaultBackend events.Ref, nodePortInUse func(int) bool, pinned ...events.Ref) []events.Object {
+func Select(all []events.Object, settings events.Settings, nodePortInUse func(int) bool, pinned ...events.Ref) []events.Object {
 	objects := make(map[events.Ref]*events.Object, len(all))
 	for i := range all {
 		objects[all[i].Ref] = &all[i]
 	}
 	s := NewSelector(Settings{
-		Scope:          scope,
-		DefaultBackend: defaultBackend,
-		NodePortInUse:  nodePortInUse,
-		Secrets:        true,
-		StatefulSets:   true,
+		Scope:              settings.Scope,
+		DefaultBackend:     settings.DefaultBackend.Service,
+		DefaultCertificate: settings.DefaultCertificate,
+		NodePortInUse:      nodePortInUse,
+		Secrets:            true,
+		StatefulSets:       true,
 	}, objects)
 	s.Pin(pinned)
 	var selected []events.Object
@@ -39,6 +40,8 @@ type Settings struct {
 	Scope events.Scope
 	// DefaultBackend is the Service that serves unmatched requests, if any.
 	DefaultBackend events.Ref
+	// DefaultCertificate is the Secret of that setting, if any.
+	DefaultCertificate events.Ref
 	// NodePortInUse, if set, reports whether a pool sends to a node port.
 	NodePortInUse func(port int) bool
 	// Secrets and StatefulSets say whether those kinds are watched.

@@ -98,7 +98,7 @@ func TestSelect(t *testing.T) {
 			nil},
 	} {
 		var got []string
-		for _, object := range kinds.Select(c.all, events.Scope{}, refTo(events.KindService, "fallback"), func(port int) bool { return port <= 1 }) {
+		for _, object := range kinds.Select(c.all, events.Settings{DefaultBackend: events.DefaultBackend{Service: refTo(events.KindService, "fallback")}}, func(port int) bool { return port <= 1 }) {
 			got = append(got, object.Name)
 		}
 		if !slices.Equal(got, c.want) {
@@ -117,7 +117,7 @@ func TestCanariesOfOurObjectsAreSelected(t *testing.T) {
 		all = append(all, service(name, "NodePort", "TCP", 2+i))
 	}
 	var got []string
-	for _, object := range kinds.Select(all, events.Scope{}, events.Ref{}, nil) {
+	for _, object := range kinds.Select(all, events.Settings{}, nil) {
 		got = append(got, object.Name)
 	}
 	if diff := cmp.Diff([]string{"db", "db-next", "web", "web-next", "ours"}, got); diff != "" {

@@ -4,6 +4,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -26,6 +27,10 @@ type Pool struct {
 	// NodePorts gives the Service that now has each node port which the live
 	// pool uses.
 	NodePorts map[int]events.Ref `json:"nodePorts,omitempty"`
+	// DefaultCertificate follows from the settings. DefaultCertificateFault says why
+	// it is unusable, if one is asked for and it is.
+	DefaultCertificate      Certificate `json:"-"`
+	DefaultCertificateFault string      `json:"-"`
 	// Compared holds, by path, the last comparison of each of dklb's secrets.
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
 	// Pin, if set, takes the place of what the owners ask for.
@@ -209,4 +214,18 @@ type Certificate struct {
 	// Digest is empty if the Secret is missing or unusable.
 	Digest   string    `json:"digest,omitempty"`
 	NotAfter time.Time `json:"notAfter,omitzero"`
+	// Default says that it is the operator's default certificate, and no Ingress's.
+	Default bool `json:"-"`
+}
+
+// Certificates returns the usable certificates of the owners that count, and the
+// default one.
+func (p *Pool) Certificates(counts func(*Owner) bool) []Certificate {
+	all := []Certificate{p.DefaultCertificate}
+	for i := range p.Owners {
+		if counts(&p.Owners[i]) {
+			all = append(all, p.Owners[i].Certificates...)
+		}
+	}
+	return slices.DeleteFunc(all, func(c Certificate) bool { return c.Digest == "" })
 }

@@ -12,7 +12,18 @@ import (
 // digest is in the name because instances copy a secret only when they start:
 // a renewal has to look like another secret. Neither name may have a dot.
 func (n Names) CertificateFile(c Certificate) string {
+	if c.Default {
+		return n.certificatePrefix() + defaultStem + shortDigest(c)
+	}
 	return n.certificateStem(c.Secret) + shortDigest(c)
+}
+
+// defaultStem starts no Secret's stem, whose first word has a dash or 32 characters.
+const defaultStem = "default_"
+
+// IsDefaultCertificate reports whether file is some version of the default certificate.
+func (n Names) IsDefaultCertificate(file string) bool {
+	return strings.HasPrefix(file, n.certificatePrefix()+defaultStem)
 }
 
 func shortDigest(c Certificate) string { return c.Digest[:min(len(c.Digest), 16)] }

@@ -15,19 +15,23 @@ const (
 	wordsPerCertificate = 2
 )
 
+func (f *frontend) certificateLimit() int {
+	return (bindWordsLeft - len(strings.Fields(f.BindModifier()))) / wordsPerCertificate
+}
+
 // limitCertificates returns the wanted uses that fit on a frontend's bind line,
 // and reports the others.
 func (p *planner) limitCertificates(f *frontend, live, wanted []use, renewed map[string]string) []use {
 	if len(wanted) == 0 {
 		return nil
 	}
-	limit := (bindWordsLeft - len(strings.Fields(f.BindModifier()))) / wordsPerCertificate
+	limit := f.certificateLimit()
 	files := byPrecedence(f, live, wanted, renewed)
 	room := limit
 	for _, entry := range f.Certificates {
 		file, isSecret := strings.CutPrefix(entry, secretsDir)
 		ours := isSecret && (slices.Contains(files, file) || p.isDangling(f, file) || p.manages(f, file, live))
-		if !ours {
+		if !ours || p.holdsDefaultPlace(f, entry) {
 			room--
 		}
 	}

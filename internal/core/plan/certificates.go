@@ -93,7 +93,7 @@ func (p *planner) rebuildCertificates(f *frontend) {
 	for _, u := range wanted {
 		add(u.file)
 	}
-	next = p.demoteLeftovers(f, next, wanted)
+	next = p.withDefaultCertificate(f, p.demoteLeftovers(f, next, wanted))
 
 	mustStay := f.creator == nil || f.servesOthers()
 	if mustStay && len(next) == 0 && len(dropped) > 0 {
@@ -155,6 +155,9 @@ func (p *planner) manages(f *frontend, file string, live []use) bool {
 	}
 	if f.creator == nil || !p.names.IsCertificateFile(file) {
 		return false
+	}
+	if p.names.IsDefaultCertificate(file) {
+		return true
 	}
 	// With no note, it may be needed by any entry that is carried over.
 	return !f.has(kept) && !f.has(orphan) && !notedByOthers(p.names, &f.Frontend, file)
@@ -302,6 +305,17 @@ func (p *planner) fileFor(o *owner, c model.Certificate, own []string) string {
 		}
 	}
 
+	if err := p.upload(c, file); err != nil {
+		p.report(o.Ref, model.SecretReflectionError, "Secret %q cannot be served, and edgesync keeps trying: %v; a certificate that is being served stays",
+			c.Secret.Name, err)
+		return ""
+	}
+	return file
+}
+
+// upload asks for a certificate to be put into a file that the pool lacks. It
+// returns the error of an earlier attempt, if that failed.
+func (p *planner) upload(c model.Certificate, file string) error {
 	// Only the service whose ID is the secret's folder can read it.
 	group := p.desired.Settings.PoolGroup
 	if p.live.Namespace != nil {
@@ -309,16 +323,14 @@ func (p *planner) fileFor(o *owner, c model.Certificate, own []string) string {
 	}
 	secret := edgelbclient.PoolSecret{Secret: path.Join(group, p.desired.Name, file), File: file}
 	if err := p.failed[secret.Secret]; err != nil {
-		p.report(o.Ref, model.SecretReflectionError, "Secret %q cannot be served, and edgesync keeps trying: %v; a certificate that is being served stays",
-			c.Secret.Name, err)
 		p.plan.Incomplete = true
-		return ""
+		return err
 	}
 	if !slices.Contains(p.certificates.added, secret) {
 		p.certificates.added = append(p.certificates.added, secret)
 		p.plan.Uploads = append(p.plan.Uploads, StoredCertificate{secret.Secret, c})
 	}
-	return file
+	return nil
 }
 
 // secrets returns the pool's next list of secrets. They are numbered by their

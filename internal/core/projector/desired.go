@@ -37,6 +37,7 @@ func (s *State) Desired(name string) *model.Pool {
 			desired.ServedUnseen = append(desired.ServedUnseen, o.Ref)
 		}
 	}
+	desired.DefaultCertificate, desired.DefaultCertificateFault = s.defaultCertificate()
 	desired.Elsewhere = s.restrictedElsewhere(desired.Owners)
 
 	if p := s.pools[name]; p != nil {

@@ -252,7 +252,7 @@ func (t *ingressTranslator) certificate(name string) {
 	var fault string
 	switch obj := t.state.objects[c.Secret]; {
 	case !t.state.settings.SecretStore:
-		fault = "edgesync has no DC/OS service account to upload it with (set SERVICE_ACCOUNT_SECRET or --service-account-file)"
+		fault = noServiceAccount
 	case obj == nil:
 		fault = "it does not exist (create it in the Ingress's namespace, or correct the name)"
 	case obj.Secret.Invalid != "":

@@ -52,6 +52,9 @@ func (s *State) touchUsers(ref events.Ref) {
 	for _, user := range s.users[ref] {
 		s.touch(s.owners[user])
 	}
+	if ref == s.settings.DefaultCertificate {
+		s.changedPools.add(s.Pools()...)
+	}
 	if ref != s.settings.DefaultBackend.Service {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 )
 
 // Secret is a certificate of ours in the DC/OS store that no pool is known to
@@ -59,4 +60,25 @@ func (s *State) UnusedSecrets() []Secret {
 		secrets = append(secrets, s.secrets[path])
 	}
 	return secrets
+}
+
+const noServiceAccount = "edgesync has no DC/OS service account to upload it with (set SERVICE_ACCOUNT_SECRET or --service-account-file)"
+
+// defaultCertificate returns the certificate that the settings name, and why it is
+// unusable if it is.
+func (s *State) defaultCertificate() (c model.Certificate, fault string) {
+	c = model.Certificate{Secret: s.settings.DefaultCertificate, Default: true}
+	switch obj := s.objects[c.Secret]; {
+	case c.Secret == events.Ref{}:
+		return model.Certificate{}, ""
+	case !s.settings.SecretStore:
+		return c, noServiceAccount
+	case obj == nil || obj.Secret == nil:
+		return c, "it does not exist (create it, or correct --default-certificate)"
+	case obj.Secret.Invalid != "":
+		return c, obj.Secret.Invalid
+	default:
+		c.Digest, c.NotAfter = obj.Secret.Digest, obj.Secret.NotAfter
+		return c, ""
+	}
 }

@@ -133,6 +133,8 @@ func (g *eventSource) fill(v reflect.Value, name string) {
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[events.Ref]() && name == "Service":
 		v.Set(reflect.ValueOf(sourceRefs[2]))
+	case name == "DefaultCertificate":
+		v.Set(reflect.ValueOf(sourceRefs[3]))
 	case v.Type() == reflect.TypeFor[events.Ref]():
 		v.Set(reflect.ValueOf(pickOne(g.Rand, sourceRefs...)))
 	case v.Type() == reflect.TypeFor[time.Time]():

@@ -125,6 +125,9 @@ func describeSettings(s *events.Settings) string {
 	if s.MissingRights != "" {
 		text += ", no companion Services, since it may not " + s.MissingRights
 	}
+	if s.DefaultCertificate.Name != "" {
+		text += ", the default certificate " + s.DefaultCertificate.String()
+	}
 	if s.Policy != nil {
 		text += ", a tenant policy of " + display.Count(len(s.Policy.Rules), "rule")
 	}

@@ -51,7 +51,7 @@ func (f *fold) inherit(data map[string]string) {
 
 // logList logs what a list of these objects would.
 func (f *fold) logList(all []events.Object) {
-	selected := kinds.Select(all, f.state.Settings().Scope, f.state.Settings().DefaultBackend.Service, f.state.NodePortInUse, f.state.PinnedServices()...)
+	selected := kinds.Select(all, f.state.Settings(), f.state.NodePortInUse, f.state.PinnedServices()...)
 	stays := make(map[events.Ref]bool, len(selected))
 	for i := range selected {
 		stays[selected[i].Ref] = true

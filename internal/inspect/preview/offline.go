@@ -29,6 +29,7 @@ func Validate(settings events.Settings, files []events.Object, now time.Time) (*
 			a.dependencies(&applied[i])
 		}
 	}
+	a.secret(settings.DefaultCertificate)
 	settings.SecretStore = true
 	f := newFold(settings, now)
 	f.offline = true
@@ -79,9 +80,13 @@ func (a *assumptions) dependencies(obj *events.Object) {
 		}
 	}
 	for _, tls := range obj.Ingress.TLS {
-		if ref := (events.Ref{Kind: events.KindSecret, Namespace: obj.Namespace, Name: tls.Secret}); !a.given[ref] {
-			a.made[ref] = events.Object{Ref: ref, Secret: &events.Secret{Digest: "assumed", NotAfter: a.now.AddDate(1, 0, 0)}}
-		}
+		a.secret(events.Ref{Kind: events.KindSecret, Namespace: obj.Namespace, Name: tls.Secret})
+	}
+}
+
+func (a *assumptions) secret(ref events.Ref) {
+	if ref.Name != "" && !a.given[ref] {
+		a.made[ref] = events.Object{Ref: ref, Secret: &events.Secret{Digest: "assumed", NotAfter: a.now.AddDate(1, 0, 0)}}
 	}
 }
 

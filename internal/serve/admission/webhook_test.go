@@ -46,7 +46,7 @@ func ingress(api, config, host, path string) string {
 func newWebhook() *Webhook {
 	return &Webhook{
 		Ours: func(obj events.Object) bool {
-			return len(kinds.Select([]events.Object{obj}, events.Scope{}, events.Ref{}, nil)) > 0
+			return len(kinds.Select([]events.Object{obj}, events.Settings{}, nil)) > 0
 		},
 		PoolFor:  func(obj events.Object) (string, bool) { return "cloud--" + obj.Name, true },
 		DklbRuns: func() bool { return true },

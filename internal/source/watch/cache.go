@@ -56,11 +56,12 @@ func newCache(config Config) *cache {
 	return &cache{
 		objects: objects,
 		selector: kinds.NewSelector(kinds.Settings{
-			Scope:          config.Scope,
-			DefaultBackend: config.DefaultBackend,
-			NodePortInUse:  config.NodePortInUse,
-			Secrets:        config.Secrets,
-			StatefulSets:   config.StatefulSets,
+			Scope:              config.Scope,
+			DefaultBackend:     config.DefaultBackend,
+			DefaultCertificate: config.DefaultCertificate,
+			NodePortInUse:      config.NodePortInUse,
+			Secrets:            config.Secrets,
+			StatefulSets:       config.StatefulSets,
 		}, objects),
 		logged:         maps.Clone(objects),
 		dirty:          map[events.Ref]dirtyMark{},

@@ -169,7 +169,7 @@ func TestIncrementalSelectionEqualsSelectionFromNothing(t *testing.T) {
 					t.Fatalf("%s, but gone is %t", describe(event), gone)
 				}
 			}
-			want := kinds.Select(slices.Collect(maps.Values(world)), events.Scope{}, config.DefaultBackend, config.NodePortInUse)
+			want := kinds.Select(slices.Collect(maps.Values(world)), events.Settings{DefaultBackend: events.DefaultBackend{Service: config.DefaultBackend}}, config.NodePortInUse)
 			got := slices.SortedFunc(maps.Values(log), func(a, b events.Object) int { return kinds.Compare(a.Ref, b.Ref) })
 			if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(events.Object{}, "Manager")); diff != "" {
 				t.Fatalf("(-from nothing +incremental):\n%s", diff)

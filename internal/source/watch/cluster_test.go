@@ -73,7 +73,7 @@ func testSelection(t *testing.T, r *rig) {
 	r.startWithWeb()
 	all, err := r.source.List(t.Context())
 	must(t, err)
-	if selected := kinds.Select(all, events.Scope{}, events.Ref{}, nil); len(all) < 4 || len(selected) != 2 || !same(&selected[1], new(r.object(events.KindIngress, "web"))) {
+	if selected := kinds.Select(all, events.Settings{}, nil); len(all) < 4 || len(selected) != 2 || !same(&selected[1], new(r.object(events.KindIngress, "web"))) {
 		t.Errorf("of %d listed objects, Select gives %+v", len(all), selected)
 	}
 

@@ -43,6 +43,8 @@ type Config struct {
 	Scope events.Scope
 	// DefaultBackend is the Service that serves unmatched requests, if any.
 	DefaultBackend events.Ref
+	// DefaultCertificate is the Secret of that setting, if any.
+	DefaultCertificate events.Ref
 	// Secrets says whether to look at Secrets at all.
 	Secrets bool
 	// StatefulSets says the same of StatefulSets.
