@@ -100,7 +100,8 @@ func TestLimitsAndDenyListsThroughHAProxy(t *testing.T) {
 	t.Parallel()
 	first, second, third := traffic.Clients[0], traffic.Clients[1], traffic.Clients[2]
 	proxy, v := serve(t,
-		site("minute", "a.test /a a, a.test /b b", "limit-rpm=1", "limit-whitelist=127.0.0.9, ::/0"),
+		site("minute", "a.test /a a, a.test /b b, a.test /c a", "limit-rpm=1", "limit-whitelist=127.0.0.9, ::/0"),
+		site("canary", "a.test /c c", "canary=true", "canary-by-header=X-Canary"),
 		site("neighbour", "a.test /n a, d.test /n c"),
 		site("second", "b.test / a", "limit-rps=1", "limit-burst-multiplier=100"),
 		site("parallel", "c.test /a a, c.test /b b", "limit-connections=1"),
@@ -123,7 +124,11 @@ func TestLimitsAndDenyListsThroughHAProxy(t *testing.T) {
 			t.Errorf("%s is said to give %s to %s, with the doubts %q", url, said, client, d.Doubts)
 		}
 	}
-	want(first, "http://a.test/a", "30001", 3)
+	want(first, "http://a.test/a", "30001", 2)
+	resp, _, err := proxy.Get(first, "http://a.test/c", "X-Canary: always")
+	if err != nil || resp.Header.Get("X-Served-By") != "30003" {
+		t.Fatalf("the canary does not answer: %v, %v", resp, err)
+	}
 	want(first, "https://a.test/b", "30002", 2)
 	want(first, "http://a.test/a", "503", 1)
 	want(first, "http://a.test/b", "503", 1)
@@ -134,7 +139,7 @@ func TestLimitsAndDenyListsThroughHAProxy(t *testing.T) {
 	want(first, "http://b.test/", "30001", 100)
 	want(first, "http://b.test/", "503", 1)
 
-	resp, _, err := proxy.Do(http.MethodPost, first, "http://c.test/a", "Content-Length: 1", "Expect: 100-continue")
+	resp, _, err = proxy.Do(http.MethodPost, first, "http://c.test/a", "Content-Length: 1", "Expect: 100-continue")
 	if err != nil || resp.StatusCode != http.StatusContinue {
 		t.Fatalf("the request is not held open: %v, %v", resp, err)
 	}
