@@ -260,3 +260,16 @@ func TestPageShowsRewritesAndRedirects(t *testing.T) {
 		}
 	}
 }
+
+func TestPageShowsACanaryAsText(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Apply(scene.NodePort("next", 30099), scene.Ingress("app", "app.example / a"),
+		scene.Ingress("app-next", "app.example / next").Canary("by-header", "X-Next", "by-header-value", "<b>x"))
+	s.Sync()
+	body := s.expect("pool?pool=web", http.StatusOK, "canary app-next sends to next if header X-Next is")
+	routes, _, _ := strings.Cut(body, `class="diff"`)
+	if strings.Contains(body, "<b>x") || strings.Contains(routes, "edgesync_canary") {
+		t.Errorf("the page has markup, or HAProxy's lines as routes:\n%s", body)
+	}
+}
