@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -73,5 +74,22 @@ func TestGiverIsNotTaintedAloneIfTheTakerIsMendedDuringTheSearch(t *testing.T) {
 		if r.Route(80, "a.test/") != "giver:b" || len(r.tainted()) > 0 {
 			t.Errorf("%s: the giver's route goes to %q, and %q are tainted", name, r.Route(80, "a.test/"), r.tainted())
 		}
+	}
+}
+
+func TestTakerIsNotTaintedAloneIfAnotherPoolTaintsTheGiver(t *testing.T) {
+	r := newRig(t, false)
+	r.Apply(scene.Ingress("giver", "a.test / a", "moves.test / a"), scene.Ingress("taker", "z.test / a"))
+	r.sync()
+	giver := scene.Ingress("giver", "poison.test / a")
+	r.Apply(giver, scene.Ingress("taker", "z.test / b", "moves.test / b"))
+	r.check = func() {
+		taint := &events.Taint{Version: r.State.OwnerVersion(giver.Ref), Revision: "other", Reason: "no poison"}
+		r.Record(events.Event{Type: events.OwnerTainted, Pool: "next", Object: &events.Object{Ref: giver.Ref}, Taint: taint})
+		r.check = func() {}
+	}
+	r.sync()
+	if r.Route(80, "z.test/") != "taker:b" || !slices.Equal(r.tainted(), []string{"giver"}) {
+		t.Errorf("the taker's route goes to %q, and %q are tainted", r.Route(80, "z.test/"), r.tainted())
 	}
 }

@@ -188,9 +188,13 @@ func (s *search) loadedBySome(r events.Rollout) bool {
 }
 
 // overtaken reports whether one of the last unit has been edited or deleted since
-// the refusal. That may be the cure, and the others' taints would outlast it.
+// the refusal, or is tainted already, as another pool's search may have done. That
+// may be the cure, and the others' taints would outlast it.
 func (s *search) overtaken(in *Input) bool {
-	return slices.ContainsFunc(s.suspects[0], func(ref events.Ref) bool { return s.sent[ref] != "" && s.sent[ref] != in.Version(ref) })
+	last := s.suspects[0]
+	edited := func(ref events.Ref) bool { return s.sent[ref] != "" && s.sent[ref] != in.Version(ref) }
+	tainted := func(o model.Owner) bool { return o.Tainted && slices.Contains(last, o.Ref) }
+	return slices.ContainsFunc(last, edited) || slices.ContainsFunc(in.Desired.Owners, tainted)
 }
 
 // guilty leaves out of the last unit the owners that are gone, and those that
