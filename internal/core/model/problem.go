@@ -54,6 +54,7 @@ const (
 	FrequentRelaunches  Reason = "FrequentRelaunches"
 	NoHealthyServer     Reason = "NoHealthyServer"
 	CanaryIgnored       Reason = "CanaryIgnored"
+	SeveralPools        Reason = "SeveralPools"
 
 	SourceRangesNotApplied Reason = "SourceRangesNotApplied"
 )

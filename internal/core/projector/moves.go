@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -52,7 +53,23 @@ func (s *State) drainEnd(o *owner) time.Time {
 // moveWaits reports whether more than the drain keeps an owner in its old pools.
 func (s *State) moveWaits(o *owner) bool {
 	kept := s.translate(o).State != model.Active || s.taint(o) != nil
-	return kept || s.moveIsStuck(o) || s.pools[o.Target].stalls(o)
+	return kept || s.moveIsStuck(o) || s.pools[o.Target].stalls(o) || s.otherHome(o) != ""
+}
+
+// otherHome returns a second generated pool that runs with an owner which names
+// none, or "". dklb made such pools, and DNS may point at any of them.
+func (s *State) otherHome(o *owner) string {
+	if o.Home == "" || !model.IsGeneratedPoolName(s.settings, o.Target) {
+		return ""
+	}
+	isCloud := func(name string) bool { return strings.HasPrefix(name, model.CloudPrefix) }
+	for _, name := range s.poolsOf[o.Ref] {
+		isAlike := name != o.Target && model.IsGeneratedPoolName(s.settings, name) && isCloud(name) == isCloud(o.Target)
+		if isAlike && !o.Drained && len(s.pools[name].addressesOf(o.Ref, events.AllAddresses)) > 0 {
+			return name
+		}
+	}
+	return ""
 }
 
 // Move is an owner that is served in its new pool and still in an old one.

@@ -73,6 +73,27 @@ func TestOwnerInSeveralPoolsSettlesInOneThatRuns(t *testing.T) {
 	}
 }
 
+func TestOwnerInSeveralGeneratedPoolsThatRunStaysUntilItNamesOne(t *testing.T) {
+	s := scene.New(t)
+	db := scene.Balancer("db", 5432, 30001).Config("name: c--aaaaa")
+	s.Apply(db)
+	s.Sync()
+	s.Put(strings.Replace(s.Text("c--aaaaa"), `"name":"c--aaaaa"`, `"name":"c--bbbbb"`, 1))
+	s.LoseStore()
+	s.Apply(db.Config())
+	s.Sync()
+	address(s, "c--aaaaa", events.FrontendAddresses{Private: []string{"127.0.0.1"}})
+	address(s, "c--bbbbb", events.FrontendAddresses{Private: []string{"127.0.0.2"}})
+	if _, told := s.Problems(db); len(s.State.Moves()) > 0 || !strings.Contains(told, "c--bbbbb") {
+		t.Errorf("the moves are %v, and it is told %q", s.State.Moves(), told)
+	}
+	s.Apply(db.Config("name: c--bbbbb"))
+	s.Sync()
+	if moves := s.State.Moves(); len(moves) != 1 || moves[0].Pool != "c--bbbbb" {
+		t.Errorf("the moves are %v, want one to the pool that it names", moves)
+	}
+}
+
 func TestMoveWaitsWhileTheNewPoolLacksAPort(t *testing.T) {
 	s := scene.New(t)
 	db := scene.Balancer("db", 5432, 30001)

@@ -93,6 +93,10 @@ func (s *State) problems(o *owner, t *translation) []events.Problem {
 			problems = append(problems, PoolFailure(o.Ref, o.Target, p.Failing))
 		}
 	}
+	if other := s.otherHome(o); other != "" {
+		problems = append(problems, model.SeveralPools.Problem(o.Ref, "it names no pool, and both %q and %q serve it; "+
+			"it stays in all its pools until dklb-config names the one that DNS points at", o.Target, other))
+	}
 	problems = append(problems, s.safetyProblems(o)...)
 	problems = append(problems, s.healthProblems(o.Ref)...)
 	slices.SortFunc(problems, model.CompareProblems)
