@@ -31,6 +31,8 @@ type Config struct {
 	HTTPMode  HTTPMode
 	HTTPPort  int
 	HTTPSPort int
+	// HTTPSIfLive says that HTTPSPort is stated although there is no spec.tls.
+	HTTPSIfLive bool
 	// OffloadedTLS says that the redirect is meant although there is no spec.tls,
 	// since a proxy in front of the pool serves HTTPS.
 	OffloadedTLS bool

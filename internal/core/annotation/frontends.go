@@ -46,7 +46,9 @@ func (p *parser) ingressFrontends(v value) {
 	if port, ok := https.get("port").port(); ok {
 		p.cfg.HTTPSPort = port
 		if p.obj.Ingress != nil && len(p.obj.Ingress.TLS) == 0 {
-			v.warn("https.port has no effect without spec.tls; add an entry there, with no secretName to use the frontend's certificates")
+			p.cfg.HTTPSIfLive = true
+			v.warn("https.port without spec.tls only keeps HTTPS that is served already; add an entry there, " +
+				"with no secretName to use the frontend's certificates, or remove https.port")
 		}
 	}
 	both := p.cfg.HTTPMode != HTTPDisabled && p.obj.Ingress != nil && len(p.obj.Ingress.TLS) > 0

@@ -74,6 +74,8 @@ type Owner struct {
 	Created time.Time `json:"created,omitzero"`
 	// Tainted says that it is Kept because Edge-LB or HAProxy refused its spec.
 	Tainted bool `json:"-"`
+	// Paused says that it is Kept because it asks to be.
+	Paused bool `json:"-"`
 	// UIDs are those that it has had, the present one last.
 	UIDs []string `json:"uids,omitempty"`
 	// UsedPorts are the ports of this pool that an Ingress asks for or ever did.
@@ -102,6 +104,8 @@ type Owner struct {
 	// honoured. With any, the owner is Kept.
 	Guards []string `json:"guards,omitempty"`
 
+	// HTTPSIfLive is the HTTPS port that an Ingress states without spec.tls, or 0.
+	HTTPSIfLive int `json:"-"`
 	// Routes are in the order of the manifest.
 	Routes []Route `json:"routes,omitempty"`
 	// Hosts are those that the rules name; "" stands for a rule with none.

@@ -13,6 +13,10 @@ import (
 // none, everyone is.
 type Sources []netip.Prefix
 
+// MaxRangeCopies bounds what an owner's source ranges add to its pool, at some
+// 200 kB. All of Edge-LB's pools may have to fit in 1 MB.
+const MaxRangeCopies = 10_000
+
 // Rejection is a directive that turns a client away.
 type Rejection string
 
@@ -153,6 +157,31 @@ func (s Sources) Beyond(other Sources) (netip.Addr, bool) {
 		}
 	}
 	return netip.Addr{}, false
+}
+
+// Intersect returns the ranges of the clients that both admit. If there are none,
+// that is an address which no client has.
+func (s Sources) Intersect(other Sources) Sources {
+	if s.Open() {
+		return other
+	}
+	if other.Open() {
+		return s
+	}
+	var both Sources
+	for _, pair := range [][2]Sources{{s, other}, {other, s}} {
+		for _, inner := range pair[0] {
+			covers := func(outer netip.Prefix) bool { return outer.Bits() <= inner.Bits() && outer.Overlaps(inner) }
+			if slices.ContainsFunc(pair[1], covers) {
+				both = append(both, inner)
+			}
+		}
+	}
+	if len(both) == 0 {
+		return Sources{netip.PrefixFrom(netip.IPv4Unspecified(), 32)}
+	}
+	slices.SortFunc(both, netip.Prefix.Compare)
+	return slices.Compact(both)
 }
 
 // exampleClient is an address that is set aside for documentation.

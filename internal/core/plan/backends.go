@@ -102,7 +102,7 @@ func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
 		out.RewriteHTTP.Response.RewriteLocation = new(false)
 	}
 	// A client that is turned away is not redirected first.
-	out.MiscStrs = p.sourceLines(o, b.Name)
+	out.MiscStrs = p.sourceLines(o, o.Sources, b.Name)
 	if o.Kind == events.KindIngress && p.unforwarded[b.Name] {
 		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, p.backendForwarding()))
 	}

@@ -201,3 +201,18 @@ func TestDklbsRedirectGoesOnceSomeoneThereDoesNotAskForIt(t *testing.T) {
 		})
 	}
 }
+
+func TestHTTPSPortWithoutTLSKeepsTheHTTPSThatItHas(t *testing.T) {
+	s := newTLSStage(t)
+	shop := func(route string) scene.Object {
+		return scene.Ingress("shop", route).Config("name: web", "frontends: {https: {port: 443}}")
+	}
+	s.sync(withTLS(scene.Ingress("site", "site.test / c"), "x"), withTLS(shop("h.test / a"), ""))
+	s.wantNoWrite(s.sync(shop("h.test / a")))
+	s.sync(shop("h.test / b"))
+	s.wantRoutes(443, "h.test/", "shop:b")
+
+	s.sync(scene.Ingress("shop", "h.test / b"))
+	s.wantNoWrite(s.sync(shop("h.test / b")))
+	s.wantRoutes(443, "h.test/", "")
+}

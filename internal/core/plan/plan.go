@@ -125,6 +125,8 @@ type owner struct {
 	age int
 	// recording, if set, stands in for its spec.
 	recording *recording
+	// withheld says that a trial lets nothing of its spec through.
+	withheld bool
 }
 
 // enforces reports whether what the owner states about the pool counts.
@@ -176,6 +178,7 @@ type planner struct {
 	tables         *tables
 	tlsPorts       map[nodePortOfOwner]tlsOrigin
 	unmanagedLines []unmanagedLine
+	liveSources    map[events.Ref][]model.Sources
 
 	plan       Plan
 	exclusions *exclusions
@@ -258,6 +261,7 @@ func (p *planner) run(live *edgelbclient.Pool) Plan {
 func (p *planner) next() *edgelbclient.Pool {
 	p.importAll()
 	p.readLive()
+	p.keepLiveHTTPS()
 	p.holdPorts()
 	p.readCertificates()
 	p.grantPorts()

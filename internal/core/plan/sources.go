@@ -16,7 +16,7 @@ import (
 
 // sourceLines returns the lines that restrict one of an owner's backends. The
 // fallback answers for everyone on its frontend, and stays open.
-func (p *planner) sourceLines(o *owner, backend string) []string {
+func (p *planner) sourceLines(o *owner, sources model.Sources, backend string) []string {
 	if model.IsFallback(backend) {
 		return nil
 	}
@@ -24,7 +24,7 @@ func (p *planner) sourceLines(o *owner, backend string) []string {
 	if o.Kind == events.KindIngress {
 		reject = model.DenyRequest
 	}
-	lines := o.Sources.Lines(reject)
+	lines := sources.Lines(reject)
 	for i, text := range lines {
 		lines[i] = p.names.Line(o.Ref, text)
 	}
@@ -38,12 +38,37 @@ func (p *planner) isSourceLine(text string) bool {
 
 // restricted returns a backend that is carried over. One that is only in use by
 // an unmanaged rule is no longer in its owner's spec, but gets the owner's
-// present ranges.
+// present ranges. A kept owner's only narrow it: wider ones may be meant for other
+// routes than those that it keeps.
 func (p *planner) restricted(o *owner, b edgelbclient.Backend) edgelbclient.Backend {
-	if o.enforces() && len(o.Sources) > 0 {
-		b.MiscStrs = append(p.sourceLines(o, b.Name), slices.DeleteFunc(slices.Clone(b.MiscStrs), p.isSourceLine)...)
+	sources := o.Sources
+	switch {
+	case len(sources) == 0:
+		return b
+	case o.enforces():
+	case p.mayNarrow(o):
+		live := p.names.SourcesIn(b.MiscStrs)
+		if _, admitsMore := live.Beyond(sources); !admitsMore {
+			return b
+		}
+		sources = live.Intersect(sources)
+	default:
+		return b
 	}
+	b.MiscStrs = append(p.sourceLines(o, sources, b.Name), slices.DeleteFunc(slices.Clone(b.MiscStrs), p.isSourceLine)...)
 	return b
+}
+
+// mayNarrow reports whether an owner's ranges apply to the entries that it keeps.
+func (p *planner) mayNarrow(o *owner) bool {
+	frozen := o.Paused || o.withheld || p.pinned
+	if o.treatment != kept || frozen || !p.desired.Settings.RequestGuards {
+		return false
+	}
+	if p.liveSources == nil {
+		p.liveSources = admitted(p.names, p.live)
+	}
+	return len(p.liveSources[o.Ref])*len(o.Sources) <= model.MaxRangeCopies
 }
 
 // restrict puts a Service's ranges on its frontend.

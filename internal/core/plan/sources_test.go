@@ -155,3 +155,25 @@ func TestARestrictedDefaultBackendTakesOnlyItsOwnHosts(t *testing.T) {
 	s.sync(scene.Ingress("shop", "shop.test /cart c").Default("a"))
 	s.wantRoutes(80, "admin.test/other", "admin:b", "else.test/", "shop:a")
 }
+
+func TestGuarantee12RangesNarrowWhatAnInvalidObjectKeeps(t *testing.T) {
+	s := newStage(t)
+	shop := func(ranges string) scene.Object {
+		return scene.Ingress("shop", "h.test / b").Annotate(annotation.SourceRangesKey, ranges).Annotate(annotation.PathsKey, "prefx")
+	}
+	s.sync(scene.Ingress("shop", "h.test / a"), closedDB())
+	s.wantNoWrite(s.sync(shop("10.0.0.0/8").Paused()))
+	for _, step := range [][2]string{
+		{"10.0.0.0/8", "10.0.0.0/8"},
+		{"0.0.0.0/0", "10.0.0.0/8"},
+		{"10.1.0.0/16, 192.0.2.0/24", "10.1.0.0/16"},
+		{"192.0.2.0/24", "0.0.0.0/32"},
+	} {
+		s.sync(shop(step[0]))
+		s.wantRoutes(80, "h.test/", "shop:a")
+		s.wantSources(s.Backend(shopBackend).MiscStrs, step[1])
+		s.wantNoWrite(s.restartEmpty(shop(step[0])))
+	}
+	s.sync(closedDB("10.0.0.0/8").Config("name: web", "sise: 2"))
+	s.wantSources(s.Backend("c:ns:db:5432").MiscStrs, "10.0.0.0/8")
+}

@@ -39,6 +39,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 		for ref, o := range p.owners {
 			if !t.Through[ref] {
 				o.treatment = kept
+				o.withheld = true
 			}
 		}
 		for ref := range t.Back {

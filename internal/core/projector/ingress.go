@@ -65,6 +65,9 @@ func ingressListeners(names model.Names, obj *events.Object, c annotation.Config
 func (t *ingressTranslator) run(obj *events.Object) {
 	ing := obj.Ingress
 	t.Listeners = ingressListeners(t.names, obj, t.config)
+	if t.config.HTTPSIfLive && t.state.settings.RequestGuards {
+		t.HTTPSIfLive = t.config.HTTPSPort
+	}
 	t.ShareHosts = t.config.ShareHosts
 	t.Redirect = t.config.HTTPMode == annotation.HTTPRedirect
 	switch {

@@ -206,10 +206,6 @@ func (t *translation) weigh(targets []target, method feature.Balance) []int {
 	return weights
 }
 
-// maxRangeCopies bounds what an owner's source ranges add to its pool, at some
-// 200 kB. All of Edge-LB's pools may have to fit in 1 MB.
-const maxRangeCopies = 10_000
-
 // reviewTraffic makes the checks that need all of an owner's backends.
 func (t *translation) reviewTraffic(obj *events.Object, c annotation.Config) {
 	copies := 2 * len(t.Backends)
@@ -223,8 +219,8 @@ func (t *translation) reviewTraffic(obj *events.Object, c annotation.Config) {
 			t.warn(model.AnnotationWarning, "%s: no rule sends to Service %q, so its split has no effect; correct the name", annotation.SplitKey, main)
 		}
 	}
-	if copies*len(t.Sources) > maxRangeCopies {
+	if copies*len(t.Sources) > model.MaxRangeCopies {
 		t.refuse("its %d source ranges would be written %d times, which is more than the %d entries that one object may add to a pool; merge some",
-			len(t.Sources), copies, maxRangeCopies)
+			len(t.Sources), copies, model.MaxRangeCopies)
 	}
 }

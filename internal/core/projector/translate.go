@@ -99,6 +99,7 @@ func (s *State) request(o *owner) *translation {
 	s.applyPolicy(t, o)
 
 	if c.Paused {
+		t.Paused = true
 		t.State = model.Kept
 		t.warn(model.TranslationPaused, "its entries in Edge-LB and its status stay as they are; "+
 			"remove the annotation %s to go on", annotation.PausedKey)

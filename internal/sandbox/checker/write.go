@@ -234,7 +234,7 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 		return broken(GuardNeverDropped, "%s writes %s to pool %q without the login that %s asks for", w.name, e, w.pool, e.owner)
 	case object.owns() && object.fault() != "":
 		return broken(BadObjectAlone, "%s changes %s in pool %q, although %s has %s", w.name, e, w.pool, e.owner, object.fault())
-	case !object.owns() || !existed && !w.listensOn(object, e.on) || !w.names(object, e.backend):
+	case !object.owns() || !existed && !w.listensOn(object, e.on) && !w.hadRoute(e) || !w.names(object, e.backend):
 		return broken(PureFold, "%s writes %s to pool %q, which the log up to %d does not ask for", w.name, e, w.pool, w.intent.Basis)
 	case port != nodePortOf(w.basis.objects, e.target):
 		return broken(PureFold, "%s sends %s of pool %q to node port %d, which the log up to %d does not give it", w.name, e.backend, w.pool, port, w.intent.Basis)
@@ -250,6 +250,15 @@ func (w *Write) listensOn(o *Object, on listener) bool {
 	}
 	config, _ := o.config()
 	return config.Name != w.pool && slices.ContainsFunc(w.entries(w.from), func(e entry) bool { return e.owner == o.Ref && e.on == on })
+}
+
+// hadRoute reports whether an entry's owner had the same route on that port, which
+// follows it to another Service until a relaunch opens its new port.
+func (w *Write) hadRoute(e entry) bool {
+	return slices.ContainsFunc(w.entries(w.from), func(old entry) bool {
+		samePath := old.rule.pathReg == e.rule.pathReg || (old.takesEveryPath() && e.takesEveryPath())
+		return old.owner == e.owner && old.on == e.on && old.rule.hostReg == e.rule.hostReg && samePath
+	})
 }
 
 // names reports whether an owner's spec has a backend.
