@@ -85,11 +85,12 @@ func changesOf(in *Input, out *Output) (changes []change) {
 	if in.Desired.Pin != nil {
 		return []change{rollbackOf(in, out)}
 	}
-	active := map[events.Ref]bool{}
+	mayGrow := map[events.Ref]bool{}
 	for i := range in.Desired.Owners {
-		active[in.Desired.Owners[i].Ref] = in.Desired.Owners[i].State == model.Active
+		o := &in.Desired.Owners[i]
+		mayGrow[o.Ref] = o.State == model.Active || len(o.Sources) > 0 // ranges apply to kept entries too
 	}
-	owners := slices.DeleteFunc(slices.Clone(out.Touched), func(ref events.Ref) bool { return !active[ref] || out.holdback.Owners[ref] })
+	owners := slices.DeleteFunc(slices.Clone(out.Touched), func(ref events.Ref) bool { return !mayGrow[ref] || out.holdback.Owners[ref] })
 	var handovers [][2]events.Ref
 	if in.Live != nil {
 		handovers = plan.Handovers(names, in.Live, out.Next)
