@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"strings"
@@ -142,6 +143,10 @@ func TestACookieKeepsItsVersionUntilThatGetsNoTraffic(t *testing.T) {
 	s := newSplitScene(t)
 	s.weigh(0, 100)
 	cookie, _, _ := strings.Cut(s.askFrom("", splitURLs[0]).Header.Get("Set-Cookie"), ";")
+	_, value, _ := strings.Cut(cookie, "=")
+	if text, _ := base64.StdEncoding.DecodeString(value); value == "" || strings.Contains(string(text), "127.") {
+		t.Errorf("the cookie %q is missing, or shows a node's address", cookie)
+	}
 	s.weigh(90, 10)
 	s.checkShares("with "+cookie, s.tally(40, splitURLs[0], world.Answer.String, "Cookie: "+cookie), 0, map[string]int{s.next.label(): 100})
 	s.weigh(100, 0)

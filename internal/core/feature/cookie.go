@@ -84,10 +84,20 @@ func writeCookie(s Settings, b *Backend) {
 	if b.HTTPSOnly {
 		line += " secure"
 	}
-	b.Doc.RewriteHTTP.Sticky = &edgelbclient.Sticky{CustomStr: line}
+	if b.CookieKey == "" {
+		b.Doc.RewriteHTTP.Sticky = &edgelbclient.Sticky{CustomStr: line}
+		return
+	}
+	// Edge-LB's own cookie is the node's address in base64. HAProxy's is a hash.
+	b.Lines = append(b.Lines, line+" dynamic", "dynamic-cookie-key "+b.CookieKey)
 }
 
-func describeCookie(b *edgelbclient.Backend, _ []string) []string {
+func describeCookie(b *edgelbclient.Backend, lines []string) []string {
+	for _, line := range lines {
+		if strings.HasPrefix(line, "cookie ") {
+			return []string{"sticky by " + firstTwoWords(line)}
+		}
+	}
 	if b.RewriteHTTP.Sticky == nil {
 		return nil
 	}

@@ -146,6 +146,9 @@ type Backend struct {
 	Service, Port string
 	// HTTPSOnly says that the owner serves no request over plain HTTP.
 	HTTPSOnly bool
+	// CookieKey is text that clients cannot guess. It is empty when planning from a
+	// log whose daemon still used Edge-LB's cookie.
+	CookieKey string
 	// Routes are those that send to it, in the order in which they are tried. They
 	// are given only with a rewrite's target, and to a Fallback.
 	Routes []Route

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,7 +46,12 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 		draft.Servers = append(draft.Servers, feature.Server{HealthPort: s.HealthPort, Options: p.serverOptions(o, b, s)})
 		totalWeight += s.Weight
 	}
-	feature.Write(settingsOf(o, b), &draft)
+	settings := settingsOf(o, b)
+	sticky := settings.Cookie != ""
+	if sticky && p.desired.Settings.RequestGuards {
+		draft.CookieKey = cookieKey(o)
+	}
+	feature.Write(settings, &draft)
 
 	for _, text := range draft.Lines {
 		out.MiscStrs = append(out.MiscStrs, p.names.Line(o.Ref, text))
@@ -52,7 +59,7 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 	for i, s := range servers {
 		options := draft.Servers[i].Options
 		if s.Service != "" {
-			options = append(options, weightOptions(out, s.Weight), model.ServerNote(s, totalWeight))
+			options = append(options, weightOptions(s.Weight, sticky), model.ServerNote(s, totalWeight))
 		}
 		if p.tlsOf(o, b, s) == statedTLS {
 			options = append(options, statedTLSNote)
@@ -86,11 +93,21 @@ func settingsOf(o *owner, b model.Backend) feature.Settings {
 	return settings
 }
 
+// cookieKey follows from an owner's UID, which every replica knows and no client.
+func cookieKey(o *owner) string {
+	seed := o.String()
+	if len(o.UIDs) > 0 {
+		seed += o.UIDs[len(o.UIDs)-1]
+	}
+	sum := sha256.Sum256([]byte(seed))
+	return hex.EncodeToString(sum[:12])
+}
+
 // weightOptions never disables a server: Edge-LB carries that state over a reload,
 // so the server would stay down for seconds after it got a share. HAProxy honours a
 // cookie even at weight 0, so such a server gets a value that no cookie can have.
-func weightOptions(b *edgelbclient.Backend, weight int) string {
-	if weight == 0 && b.RewriteHTTP.Sticky != nil {
+func weightOptions(weight int, sticky bool) string {
+	if weight == 0 && sticky {
 		return "weight 0 cookie ;"
 	}
 	return fmt.Sprintf("weight %d", weight)

@@ -184,7 +184,7 @@ func TestTheDefaultBackendIsSparedAnOwnersPolicy(t *testing.T) {
 		Annotate(feature.ProxyProtocolKey, "v2").Annotate(feature.HealthPathKey, "/up").Annotate(feature.StickyCookieKey, "v"))
 	for _, b := range s.Pool("web").HAProxy.Backends {
 		s.wantServers(b.Name, "30080")
-		if b.CustomCheck != nil || b.RewriteHTTP.Sticky != nil {
+		if b.CustomCheck != nil || b.RewriteHTTP.Sticky != nil || strings.Contains(strings.Join(b.MiscStrs, ""), "cookie") {
 			t.Errorf("backend %s has a check or a cookie", b.Name)
 		}
 	}

@@ -46,7 +46,7 @@ func (e *lineEffects) admit(sources model.Sources, line string) {
 
 // inert directives neither answer a request nor change where it goes.
 var inert = []string{
-	"acl", "balance", "capture", "compression", "cookie", "description", "errorfile", "fullconn", "hash-type",
+	"acl", "balance", "capture", "compression", "cookie", "description", "dynamic-cookie-key", "errorfile", "fullconn", "hash-type",
 	"http-after-response", "http-check", "http-response", "http-reuse", "log", "log-format", "log-tag", "maxconn", "no",
 	"option", "retries", "rspadd", "rspdel", "rspidel", "rspirep", "rsprep", "stick", "stick-table", "tcp-check", "timeout",
 	"unique-id-format", "unique-id-header",
