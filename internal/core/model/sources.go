@@ -159,29 +159,13 @@ func (s Sources) Beyond(other Sources) (netip.Addr, bool) {
 	return netip.Addr{}, false
 }
 
-// Intersect returns the ranges of the clients that both admit. If there are none,
-// that is an address which no client has.
+// Intersect is Within for lists that are to be enforced. s must have some range.
 func (s Sources) Intersect(other Sources) Sources {
-	if s.Open() {
-		return other
-	}
-	if other.Open() {
-		return s
-	}
-	var both Sources
-	for _, pair := range [][2]Sources{{s, other}, {other, s}} {
-		for _, inner := range pair[0] {
-			covers := func(outer netip.Prefix) bool { return outer.Bits() <= inner.Bits() && outer.Overlaps(inner) }
-			if slices.ContainsFunc(pair[1], covers) {
-				both = append(both, inner)
-			}
-		}
-	}
+	both := s.Within(other)
 	if len(both) == 0 {
-		return Sources{netip.PrefixFrom(netip.IPv4Unspecified(), 32)}
+		return nobody
 	}
-	slices.SortFunc(both, netip.Prefix.Compare)
-	return slices.Compact(both)
+	return both
 }
 
 // exampleClient is an address that is set aside for documentation.

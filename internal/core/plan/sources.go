@@ -51,7 +51,7 @@ func (p *planner) restricted(o *owner, b edgelbclient.Backend) edgelbclient.Back
 		if _, admitsMore := live.Beyond(sources); !admitsMore {
 			return b
 		}
-		sources = live.Intersect(sources)
+		sources = sources.Intersect(live)
 	default:
 		return b
 	}

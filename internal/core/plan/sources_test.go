@@ -167,7 +167,7 @@ func TestGuarantee12RangesNarrowWhatAnInvalidObjectKeeps(t *testing.T) {
 		{"10.0.0.0/8", "10.0.0.0/8"},
 		{"0.0.0.0/0", "10.0.0.0/8"},
 		{"10.1.0.0/16, 192.0.2.0/24", "10.1.0.0/16"},
-		{"192.0.2.0/24", "0.0.0.0/32"},
+		{"192.0.2.0/24", "no address"},
 	} {
 		s.sync(shop(step[0]))
 		s.wantRoutes(80, "h.test/", "shop:a")
