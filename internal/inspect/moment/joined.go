@@ -41,5 +41,6 @@ func (m *Moment) Later() ([]Stretch, error) {
 		}
 		later = append(later, s)
 	}
+	later[0].From, later[0].asked = m.Seq+1, true
 	return later, nil
 }

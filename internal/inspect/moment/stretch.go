@@ -29,6 +29,9 @@ type Stretch struct {
 	// that the earlier stretches missed.
 	own     events.Seq
 	changes []change
+	// asked says that a moment lies in it. Its log may then have yet to catch up
+	// with an earlier stretch, so a change that it repeats is still to come.
+	asked bool
 }
 
 // Tells reports whether a record of the log is part of the history. A change
@@ -38,7 +41,7 @@ func (s *Stretch) Tells(seq events.Seq) bool {
 		return false
 	}
 	if i, isChange := slices.BinarySearchFunc(s.changes, seq, bySeq); isChange {
-		return s.changes[i].told
+		return s.changes[i].told || s.asked && s.timeline.timeOf(seq).Before(s.end)
 	}
 	return seq >= s.own
 }
