@@ -93,7 +93,7 @@ func (e *Event) Validate() error {
 	case OwnerTainted:
 		complete = e.Object != nil && e.Taint != nil
 	case OperatorDecided:
-		complete = e.Decision != nil && (e.Decision.Verb != Rollback || e.Decision.Pin != nil)
+		complete = e.Decision != nil && (!e.Decision.Verb.SetsPin() || e.Decision.Pin != nil)
 	case ObjectAttributed:
 		complete = e.Object != nil && e.Attribution != nil && len(e.Attribution.Requests) > 0
 	case LogCompacted:

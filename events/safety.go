@@ -72,6 +72,12 @@ const (
 	Rollback Verb = "rollback"
 	// Resume lifts Pool's pin.
 	Resume Verb = "resume"
+	// RollbackObject pins the entries in Pool of the only one of Owners to Pin, and
+	// ResumeObject lifts that. They are verbs of their own, so that a release which
+	// does not know them cannot take them for the whole pool's.
+	RollbackObject Verb = "rollback-object"
+	// ResumeObject lifts the pin of the only one of Owners.
+	ResumeObject Verb = "resume-object"
 	// Retry ends the taints of Owners.
 	Retry Verb = "retry"
 	// Approve lets the held removals of Owners go ahead.
@@ -80,6 +86,12 @@ const (
 	// are no Owners, Pool if it is empty.
 	Prune Verb = "prune"
 )
+
+// SetsPin reports whether the verb is a rollback, of a pool or of an object.
+func (v Verb) SetsPin() bool { return v == Rollback || v == RollbackObject }
+
+// Lasts reports whether a decision stays in force until another replaces it.
+func (v Verb) Lasts() bool { return v.SetsPin() || v == Resume || v == ResumeObject }
 
 // Decision is an operator's. It names exactly what it applies to, so that it
 // means the same to every replica.
@@ -96,6 +108,14 @@ type Decision struct {
 	Pin    *Pin   `json:"pin,omitempty"`
 }
 
+// Object returns the object whose own pin a decision sets or lifts, or zero.
+func (d *Decision) Object() Ref {
+	if (d.Verb == RollbackObject || d.Verb == ResumeObject) && len(d.Owners) == 1 {
+		return d.Owners[0]
+	}
+	return Ref{}
+}
+
 // Pin is the managed part of a revision. It is self-contained, since the
 // replica that applies it may never have seen that revision.
 type Pin struct {
@@ -110,4 +130,23 @@ type Pin struct {
 	// Scope is the daemon's scope when the pin was made. The pin does not apply
 	// to entries outside it.
 	Scope Scope `json:"scope,omitzero"`
+	// Objects are the owners of Entries that existed when the pin was made. Each
+	// leaves the pin when it is deleted.
+	Objects []PinnedObject `json:"objects,omitempty"`
+	// Certificates, in an object's pin, say which hosts its Secrets claim.
+	Certificates []PinnedCertificate `json:"certificates,omitempty"`
+}
+
+// PinnedObject tells an object from a later one of its name.
+type PinnedObject struct {
+	Ref
+	UID string `json:"uid,omitempty"`
+}
+
+// PinnedCertificate is what a pool's certificate file holds.
+type PinnedCertificate struct {
+	File    string   `json:"file"`
+	Digest  string   `json:"digest,omitempty"`
+	Names   []string `json:"names,omitempty"`
+	KeyType KeyType  `json:"keyType,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/admin"
 	"github.com/edgesync/edgesync/internal/core/diff"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/inspect/preview"
@@ -143,9 +145,12 @@ func (f *decideFlags) carryOut(cmd *cobra.Command, log *store.Reader, proposal *
 		}
 	}
 	result.Recorded = true
-	if d := result.Decisions[0]; d.Verb == events.Rollback {
+	switch d := result.Decisions[0]; d.Verb {
+	case events.Rollback:
 		display.Linef(text, "Recorded. Changes to the objects of pool %s wait until \"edgesync resume %s\".", d.Pool, d.Pool)
-	} else {
+	case events.RollbackObject:
+		display.Linef(text, "Recorded. Changes to %s wait until %q.", d.Object(), model.ResumeCommand(d.Pool, d.Object()))
+	default:
 		display.Linef(text, "Recorded.")
 	}
 	return nil
@@ -169,6 +174,10 @@ func printProposal(w io.Writer, result *decided) error {
 			display.Linef(w, "Pin pool %s to revision %s.", d.Pool, d.Pin.Revision)
 		case d.Verb == events.Resume:
 			display.Linef(w, "Lift the pin of pool %s.", d.Pool)
+		case d.Verb == events.RollbackObject:
+			display.Linef(w, "Pin one object of pool %s to revision %s:", d.Pool, d.Pin.Revision)
+		case d.Verb == events.ResumeObject:
+			display.Linef(w, "Lift the pin of one object of pool %s:", d.Pool)
 		case d.Verb == events.Retry:
 			display.Linef(w, "Send %s again:", display.Count(len(d.Owners), "tainted object"))
 		case len(d.Owners) == 0:
@@ -188,6 +197,7 @@ func printProposal(w io.Writer, result *decided) error {
 	fmt.Fprintln(w)
 	preview.WriteImpact(w, classes)
 	for _, e := range result.Pools {
+		printNamespaces(w, &e)
 		fmt.Fprintln(w)
 		if e.Relaunch {
 			display.Linef(w, "Pool %s: %s and RELAUNCH, which drops its connections", e.Pool, e.Action)
@@ -203,4 +213,18 @@ func printProposal(w io.Writer, result *decided) error {
 	}
 	fmt.Fprintln(w)
 	return nil
+}
+
+// printNamespaces says whom the rollback of a whole pool affects, if that is more
+// than one team.
+func printNamespaces(w io.Writer, e *preview.Effect) {
+	affected := slices.Concat(e.Namespaces, e.Waiting)
+	slices.Sort(affected)
+	if len(slices.Compact(affected)) < 2 {
+		return
+	}
+	fmt.Fprintln(w)
+	display.Linef(w, "Namespaces whose entries change: %s", cmp.Or(strings.Join(e.Namespaces, ", "), "none"))
+	display.Linef(w, "Namespaces whose releases wait: %s", cmp.Or(strings.Join(e.Waiting, ", "), "none"))
+	display.Linef(w, "To roll back one object alone, add --object KIND/NS/NAME.")
 }

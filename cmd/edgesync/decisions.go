@@ -13,44 +13,51 @@ import (
 func newRollback() *cobra.Command {
 	var f decideFlags
 	var to string
+	var object objectFlag
 	cmd := &cobra.Command{
 		Use:   "rollback POOL --to REV",
-		Short: "Pin the managed part of a pool to an earlier revision",
+		Short: "Pin one object, or the managed part of a pool, to an earlier revision",
 		Long: `Show what would change, ask, and then pin the managed part of a pool to a
 revision that "edgesync history" lists. Unmanaged entries stay as they are now.
-Changes to the pool's objects wait until "edgesync resume".
+Changes to the pool's objects wait until "edgesync resume"; deletions do not.
+With --object, only that object is pinned, and all others go on changing.
 
 REV is 4 or more characters of a revision, or a sequence for what was live then.
 A revision that never was live, was tainted or has lost its certificates is
 refused. A backend whose node port another Service has taken is disabled.`,
 		Example: `  edgesync rollback web --to 3f9c --reason "checkout is down"
+  edgesync rollback web --object ingress/shop/storefront --to 3f9c
   edgesync rollback web --to 1042 --dry-run`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if to == "" {
 				return errors.New("--to is required; give it a revision or a sequence from \"edgesync history POOL\"")
 			}
-			return f.decide(cmd, "", func(p *preview.Proposal) error { return p.Rollback(args[0], to) })
+			return f.decide(cmd, "", func(p *preview.Proposal) error { return p.Rollback(args[0], object.Ref, to) })
 		},
 	}
 	f.register(cmd)
 	cmd.Flags().StringVar(&to, "to", "", "the `revision`, or a sequence (required)")
+	cmd.Flags().Var(&object, "object", "only this object")
 	return cmd
 }
 
 func newResume() *cobra.Command {
 	var f decideFlags
+	var object objectFlag
 	cmd := &cobra.Command{
 		Use:   "resume POOL",
-		Short: "Lift a pool's pin, so that it follows its objects again",
+		Short: "Lift the pin of a pool or of one object, so that changes go through again",
 		Example: `  edgesync resume web --dry-run
-  edgesync resume web --reason "the Ingress is mended"`,
+  edgesync resume web --object ingress/shop/storefront --reason "the Ingress is mended"`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return f.decide(cmd, fmt.Sprintf("Pool %s is not pinned.", args[0]), func(p *preview.Proposal) error { return p.Resume(args[0]) })
+			nothing := cmp.Or(object.String(), "Pool "+args[0]) + " is not pinned."
+			return f.decide(cmd, nothing, func(p *preview.Proposal) error { return p.Resume(args[0], object.Ref) })
 		},
 	}
 	f.registerWithoutPrompt(cmd)
+	cmd.Flags().Var(&object, "object", "lift this object's own pin")
 	return cmd
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/archive"
+	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/text/display"
@@ -120,6 +121,10 @@ func warnOfPins(w io.Writer, state *projector.State) {
 		if d := state.Pin(name); d != nil {
 			display.Linef(w, "warning: the backup pins pool %q to revision %s; unless the cluster's ConfigMap confirms or lifts that, "+
 				`the pool's entries stay as they are until "edgesync resume" or another rollback`, name, d.Pin.Revision)
+		}
+		for _, d := range state.ObjectPins(name) {
+			display.Linef(w, "warning: the backup pins %s to revision %s; unless the cluster's ConfigMap confirms or lifts that, "+
+				"its entries stay as they are until %q or another rollback", d.Object(), d.Pin.Revision, model.ResumeCommand(name, d.Object()))
 		}
 	}
 }

@@ -24,13 +24,13 @@ func poolNotes(pool *status.Pool) (notes []string) {
 	if r := pool.Rollout; r.State != events.InSync && r.Reason != "" {
 		note("pool %s: revision %s is %s: %s", pool.Name, r.Revision, r.State, r.Reason)
 	}
-	if pin := pool.Pin; pin != nil {
+	for _, pin := range pool.Pins() {
 		why := ""
 		if pin.Reason != "" {
 			why = fmt.Sprintf(" (%q)", pin.Reason)
 		}
-		note("pool %s: PINNED to revision %s by %s at %s%s; changes wait until \"edgesync resume %s\"",
-			pool.Name, pin.Revision, pin.By, clock(pin.Made), why, pool.Name)
+		note("%s: PINNED to revision %s by %s at %s%s; changes wait until %q",
+			pin.Subject(pool.Name), pin.Revision, pin.By, clock(pin.Made), why, pin.Command(pool.Name))
 	}
 	for _, kept := range pool.Kept() {
 		note("%s", kept)

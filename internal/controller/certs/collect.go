@@ -91,11 +91,10 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 	return journal.Ask(k.config.Journal, func(s *projector.State) bool {
 		names := model.NamesFor(s.Settings())
 		sync := s.Sync(secret.Pool)
-		pin := s.Pin(secret.Pool)
 		// A revision that the instances refuse is backed out to the one before.
 		unproven := k.config.Checked && sync.Rollout.State == events.Published
 		mayGoBack := sync.Good != 0 && (unproven || sync.Rollout.State == events.Tainted)
-		pinned := pin != nil && slices.Contains(pin.Pin.Secrets, secret.Path)
+		pinned := slices.ContainsFunc(s.Pins(secret.Pool), func(d *events.Decision) bool { return slices.Contains(d.Pin.Secrets, secret.Path) })
 		if mayGoBack || pinned || s.IsLost(secret.Pool) {
 			return true
 		}

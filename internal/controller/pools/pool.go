@@ -32,8 +32,8 @@ type pool struct {
 	// seenFreed is the Controller's timesFreed at the last plan.
 	seenFreed int64
 	past      wait.Past
-	// pin is the last one whose node ports have been looked up.
-	pin *events.Pin
+	// pins are the last ones whose node ports have been looked up.
+	pins []*events.Pin
 	// lookalike is the pool whose name this one's was one slip from when it was
 	// created.
 	lookalike string
@@ -71,8 +71,8 @@ func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	if err := journal.RecallLost(p.config.Journal, in.Desired); err != nil {
 		return sync.Step{Prepare: func(context.Context) error { return err }}
 	}
-	if pin := in.Desired.Pin; pin != nil && pin != p.pin {
-		return sync.Step{Prepare: func(ctx context.Context) error { return p.lookUpNodePorts(ctx, pin) }}
+	if pins := in.Desired.Pins(); len(pins) > 0 && !slices.Equal(pins, p.pins) {
+		return sync.Step{Prepare: func(ctx context.Context) error { return p.lookUpNodePorts(ctx, pins) }}
 	}
 
 	// The gate can open at any moment, but a plan made before that has had no
@@ -222,13 +222,13 @@ func (p *pool) recorded(desired *model.Pool, seq events.Seq) (*edgelbclient.Pool
 	return plan.AsLive(desired, logged), nil
 }
 
-// lookUpNodePorts has the log show who has a pin's node ports, before anything is
+// lookUpNodePorts has the log show who has the pins' node ports, before anything is
 // sent to them.
-func (p *pool) lookUpNodePorts(ctx context.Context, pin *events.Pin) error {
+func (p *pool) lookUpNodePorts(ctx context.Context, pins []*events.Pin) error {
 	if err := p.config.Flush(ctx); err != nil {
 		return err
 	}
-	p.pin = pin
+	p.pins = pins
 	return nil
 }
 

@@ -99,8 +99,11 @@ func (r *relaunches) gather(in *Input, out *Output) {
 	due := r.due(postponed.Waiting, in.Now)
 	wait := due.Sub(in.Now)
 	until := due.UTC().Format(time.RFC3339)
+	rollsBack := slices.ContainsFunc(in.Desired.Owners, func(o model.Owner) bool {
+		return o.Pin != nil && slices.Contains(postponed.Waiting, o.Ref)
+	})
 	switch {
-	case postponed.Relaunch:
+	case postponed.Relaunch, rollsBack:
 		return
 	case wait > 0:
 	case r.isUnderWay(in.Sync, in.Now):

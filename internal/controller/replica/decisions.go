@@ -158,13 +158,13 @@ func (f *decisionFeed) Submit(ctx context.Context, d *events.Decision) error {
 	return nil
 }
 
-// follow dates a rollback or a resume after the pool's last one, in the log and
+// follow dates a rollback or a resume after the one that it replaces, in the log and
 // in the ConfigMap.
 func (f *decisionFeed) follow(d, stored *events.Decision) {
-	if !lasts(d) {
+	if !d.Verb.Lasts() {
 		return
 	}
-	last := journal.Ask(f.config.Journal, func(s *projector.State) time.Time { return s.LastDecided(d.Pool) })
+	last := journal.Ask(f.config.Journal, func(s *projector.State) time.Time { return s.LastDecided(d) })
 	if stored != nil && stored.Made.After(last) {
 		last = stored.Made
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,10 +21,11 @@ import (
 )
 
 const (
-	// A pool has one key, for its last rollback or resume. Any other decision
-	// has its own.
-	poolKey = "pool."
-	onceKey = "once."
+	// A pool or an object has one key, for its last rollback or resume. Any other
+	// decision has its own. A release that pins no objects skips their keys.
+	poolKey   = "pool."
+	objectKey = "object."
+	onceKey   = "once."
 	// maxData is what an API server takes in one ConfigMap.
 	maxData = 1 << 20
 	// maxEntries bounds what a pin unpacks to.
@@ -39,15 +42,16 @@ type entry struct {
 	Packed []byte `json:"packedEntries,omitempty"`
 }
 
-// lasts reports whether a decision stays in force until another replaces it.
-func lasts(d *events.Decision) bool { return d.Verb == events.Rollback || d.Verb == events.Resume }
-
 func expired(d *events.Decision, now time.Time) bool {
-	return !lasts(d) && now.Sub(d.Made) > projector.DecisionLife
+	return !d.Verb.Lasts() && now.Sub(d.Made) > projector.DecisionLife
 }
 
 func keyOf(d *events.Decision) string {
-	if lasts(d) {
+	if ref := d.Object(); ref != (events.Ref{}) {
+		sum := sha256.Sum256([]byte(ref.String())) // its name may be too long for a key
+		return objectKey + hex.EncodeToString(sum[:16])
+	}
+	if d.Verb.Lasts() {
 		return poolKey + d.Pool
 	}
 	return onceKey + d.ID
@@ -55,14 +59,15 @@ func keyOf(d *events.Decision) string {
 
 // check refuses what the fold or a plan could make no sense of.
 func check(d *events.Decision) error {
+	forObject := d.Verb == events.RollbackObject || d.Verb == events.ResumeObject
 	switch {
 	case d.ID == "" || d.Made.IsZero():
 		return errors.New("it has no ID or no time")
-	case !slices.Contains([]events.Verb{events.Rollback, events.Resume, events.Retry, events.Approve, events.Prune}, d.Verb):
+	case !d.Verb.Lasts() && !slices.Contains([]events.Verb{events.Retry, events.Approve, events.Prune}, d.Verb):
 		return fmt.Errorf("this release does not know the verb %.40q", d.Verb)
-	case d.Pool == "" && (lasts(d) || len(d.Owners) == 0):
+	case d.Pool == "" && (d.Verb.Lasts() || len(d.Owners) == 0), forObject && d.Object().Name == "":
 		return errors.New("it does not say what it applies to")
-	case (d.Verb == events.Rollback) != (d.Pin != nil):
+	case d.Verb.SetsPin() != (d.Pin != nil):
 		return errors.New("a rollback, and nothing else, has a pin")
 	case d.Pin == nil:
 		return nil
@@ -127,7 +132,7 @@ func decode(key, value string) (*events.Decision, error) {
 func DecodeDecisions(data map[string]string) (decisions []*events.Decision, faults map[string]error) {
 	faults = map[string]error{}
 	for key, value := range data {
-		if !strings.HasPrefix(key, poolKey) && !strings.HasPrefix(key, onceKey) {
+		if !strings.HasPrefix(key, poolKey) && !strings.HasPrefix(key, objectKey) && !strings.HasPrefix(key, onceKey) {
 			continue
 		}
 		if d, err := decode(key, value); err != nil {
@@ -161,7 +166,7 @@ func put(data map[string]string, d *events.Decision, now time.Time) error {
 	}
 	if size > maxData {
 		return fmt.Errorf("this decision takes %d KiB and the others %d KiB, but a ConfigMap holds %d KiB; "+
-			"resume another pinned pool, or change the objects themselves back", len(value)>>10, (size-len(value))>>10, maxData>>10)
+			"resume another pinned pool or object, or change the objects themselves back", len(value)>>10, (size-len(value))>>10, maxData>>10)
 	}
 	return nil
 }

@@ -36,15 +36,21 @@ func (f *decisionFeed) lost(data map[string]string) (lost []*events.Decision) {
 	f.config.Journal.Read(func(s *projector.State) {
 		lost = s.Resumes()
 		for _, name := range s.Pools() {
-			if pin := s.Pin(name); leads && pin != nil && !s.PinInDoubt(name) {
-				lost = append(lost, pin)
+			for _, pin := range s.Pins(name) {
+				if leads && !s.InDoubt(pin) {
+					lost = append(lost, pin)
+				}
 			}
 		}
 	})
 	return slices.DeleteFunc(lost, func(d *events.Decision) bool {
 		value, there := data[keyOf(d)]
 		stored, err := decode(keyOf(d), value)
-		// What this release cannot read may be a later one's decision.
-		return there && (err != nil || !stored.Made.Before(d.Made))
+		if !there || err != nil {
+			return there // what this release cannot read may be a later one's decision
+		}
+		// The pin of a deleted object gives way to a resume, which takes less room.
+		ended := stored.ID == d.ID && stored.Verb == events.RollbackObject && d.Verb == events.ResumeObject
+		return !ended && !stored.Made.Before(d.Made)
 	})
 }

@@ -35,7 +35,9 @@ type Pool struct {
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
 	// Pin, if set, takes the place of what the owners ask for.
 	Pin *events.Pin `json:"pin,omitempty"`
-	// PinnedServers has where the pin's Services are now, by the backend's name.
+	// Unpinned are the objects of Pin that have been deleted since it was made.
+	Unpinned map[events.Ref]bool `json:"-"`
+	// PinnedServers has where the pins' Services are now, by the backend's name.
 	// Each server names its Service. One that cannot be reached is left out.
 	PinnedServers map[string][]Server `json:"pinnedServers,omitempty"`
 	// PinInDoubt says that Pin may have been lifted, so all entries stay as they are.
@@ -51,6 +53,19 @@ type Pool struct {
 	ServedUnseen []events.Ref `json:"servedUnseen,omitempty"`
 	// PruneIfEmpty lets the pool be deleted, whoever made it.
 	PruneIfEmpty bool `json:"pruneIfEmpty,omitempty"`
+}
+
+// Pins returns the pool's pin, if it has one, and those of its owners.
+func (p *Pool) Pins() (pins []*events.Pin) {
+	if p.Pin != nil {
+		pins = append(pins, p.Pin)
+	}
+	for i := range p.Owners {
+		if pin := p.Owners[i].Pin; pin != nil {
+			pins = append(pins, pin)
+		}
+	}
+	return pins
 }
 
 // State says what becomes of an owner's entries in one pool.
@@ -76,6 +91,8 @@ type Owner struct {
 	Tainted bool `json:"-"`
 	// Paused says that it is Kept because it asks to be.
 	Paused bool `json:"-"`
+	// Pin, if set, is its own, and takes the place of its spec and of the pool's pin.
+	Pin *events.Pin `json:"-"`
 	// UIDs are those that it has had, the present one last.
 	UIDs []string `json:"uids,omitempty"`
 	// UsedPorts are the ports of this pool that an Ingress asks for or ever did.
@@ -143,6 +160,9 @@ type Import struct {
 	Frontends []string `json:"frontends,omitempty"`
 	Backends  []string `json:"backends,omitempty"`
 }
+
+// FollowsSpec reports whether an owner is active, and has no pin of its own.
+func (o *Owner) FollowsSpec() bool { return o.State == Active && o.Pin == nil }
 
 // CompareAge orders owners oldest first, then by name.
 func CompareAge(a, b *Owner) int {

@@ -117,3 +117,12 @@ func PinInDoubt(owner events.Ref, pool string, pin *events.Pin) events.Problem {
 	return RolledBack.Problem(owner, "a restored backup pins pool %q to revision %s, which may have been lifted since, so its entries "+
 		"stay as they are; an operator has to run \"edgesync resume %s\", or roll back again", pool, pin.Revision, pool)
 }
+
+// ResumeCommand returns the command that lifts an object's pin or, if object is
+// zero, a pool's.
+func ResumeCommand(pool string, object events.Ref) string {
+	if object == (events.Ref{}) {
+		return "edgesync resume " + pool
+	}
+	return fmt.Sprintf("edgesync resume %s --object %s/%s/%s", pool, strings.ToLower(string(object.Kind)), object.Namespace, object.Name)
+}

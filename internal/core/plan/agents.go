@@ -31,7 +31,7 @@ func (e *exclusions) keepUndersized(desired *model.Pool, live *edgelbclient.Pool
 	}
 	for i := range desired.Owners {
 		o := &desired.Owners[i]
-		if o.State != model.Active {
+		if !o.FollowsSpec() {
 			continue
 		}
 		fault := cmp.Or(belowFloor("cpus", o.Spec.CPUs, live.CPUs, leastCPUs), belowFloor("memory", o.Spec.Memory, live.Mem, leastMemory))

@@ -91,7 +91,7 @@ func (p *planner) reportRetained(o *owner, backend string) {
 
 // backend writes a backend as dklb does, less what Edge-LB fills in itself.
 func (p *planner) backend(o *owner, b model.Backend) edgelbclient.Backend {
-	if o.recording != nil {
+	if o.recording != nil && o.recording.backends[b.Name] != nil {
 		return p.recordedBackend(o, b.Name)
 	}
 	out := edgelbclient.Backend{Name: b.Name, Protocol: edgelbclient.TCP}

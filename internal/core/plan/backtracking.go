@@ -17,7 +17,7 @@ func (e *exclusions) keepBacktracking(desired *model.Pool, live *edgelbclient.Po
 	var isLive map[ownedPattern]bool
 	for i := range desired.Owners {
 		o := &desired.Owners[i]
-		if o.State != model.Active {
+		if !o.FollowsSpec() {
 			continue
 		}
 		for _, route := range o.Routes {

@@ -35,7 +35,7 @@ func (e *exclusions) keepResizers(desired *model.Pool, live *edgelbclient.Pool) 
 		if o.Barred.Size != "" && o.Spec.Size != nil && *o.Spec.Size != size {
 			faults = append(faults, o.Barred.Size)
 		}
-		if len(faults) > 0 && o.State == model.Active {
+		if len(faults) > 0 && o.FollowsSpec() {
 			e.keep(model.Breach(o.Ref, strings.Join(faults, ". ")))
 		}
 	}

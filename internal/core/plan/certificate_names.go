@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
@@ -205,6 +206,9 @@ func usableNames(o *owner, c model.Certificate) []string {
 // mayBear reports whether a certificate that an owner serves may have a name. In
 // place of an unusable Secret it serves an earlier one, whose names are unknown.
 func mayBear(o *owner, name string) bool {
+	if o.pinnedAlone() {
+		return slices.ContainsFunc(o.recording.pin.Certificates, func(c events.PinnedCertificate) bool { return slices.Contains(c.Names, name) })
+	}
 	return slices.ContainsFunc(o.Certificates, func(c model.Certificate) bool {
 		return c.Digest == "" || slices.Contains(usableNames(o, c), name)
 	})

@@ -25,7 +25,7 @@ func (r *rule) isFence() bool { return isFence(&r.Rule) }
 // withoutFences returns the rules that are not fences. Every plan makes those
 // anew, except that a pin is carried out as it is.
 func (p *planner) withoutFences(rules []*rule) []*rule {
-	if p.pinned || !slices.ContainsFunc(rules, (*rule).isFence) {
+	if p.verbatim || !slices.ContainsFunc(rules, (*rule).isFence) {
 		return rules
 	}
 	return slices.DeleteFunc(slices.Clone(rules), (*rule).isFence)
@@ -95,7 +95,7 @@ func (p *planner) fence(f *frontend, ours []*rule, defaultLink link) []*rule {
 		defaultLink = link{}
 	}
 	hasCatchAll := defaultLink.owner != nil || slices.ContainsFunc(ours, func(r *rule) bool { return r.route.Host == "" })
-	if p.pinned || !hasCatchAll || !p.hasSeveralNamespaces() {
+	if p.verbatim || !hasCatchAll || !p.hasSeveralNamespaces() {
 		return ours
 	}
 	x := fencer{p, f, p.missesOf(f.liveRules()), p.missesOf(ours), defaultLink, map[string]bool{}}

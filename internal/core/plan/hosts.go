@@ -91,7 +91,7 @@ func (t hostTable) obstacle(o *owner, host string) (held string, found bool) {
 // settleHosts takes from the active owners whatever hosts and certificates
 // would take another namespace's requests.
 func (p *planner) settleHosts() {
-	if p.pinned || !p.hasSeveralNamespaces() {
+	if p.verbatim || !p.hasSeveralNamespaces() {
 		return
 	}
 	names := p.liveCertificateNames()
@@ -108,11 +108,15 @@ func (p *planner) settleHosts() {
 	claimants := map[*owner]bool{}
 	for _, f := range p.frontends {
 		for _, m := range f.members {
-			claimants[m.owner] = f.speaksHTTP() && m.recording == nil
+			claimants[m.owner] = f.speaksHTTP() && !m.outranks()
 		}
 	}
 	for _, o := range p.active {
-		if claimants[o] {
+		switch {
+		case !claimants[o]:
+		case o.pinnedAlone():
+			p.grantPinnedHosts(o, names)
+		default:
 			p.grantHosts(o)
 			p.grantCertificates(o, names)
 		}
@@ -240,7 +244,7 @@ func (p *planner) grantHosts(o *owner) {
 
 // grantHostless settles which members may have rules with no host on a frontend.
 func (p *planner) grantHostless(f *frontend, t hostTable) {
-	asks := func(m member) bool { return m.recording == nil && slices.ContainsFunc(m.Routes, hasNoHost) }
+	asks := func(m member) bool { return !m.outranks() && slices.Contains(m.routedHosts(), "") }
 	if !slices.ContainsFunc(f.members, asks) {
 		return
 	}
@@ -253,7 +257,12 @@ func (p *planner) grantHostless(f *frontend, t hostTable) {
 		if !asks(m) {
 			continue
 		}
-		if _, found := t.obstacle(m.owner, ""); found {
+		_, found := t.obstacle(m.owner, "")
+		if found && m.pinnedAlone() {
+			p.refusePinnedHost(m.owner, model.HostClaim(""), t.holders[""][0])
+			continue
+		}
+		if found {
 			f.hostlessRefused[m.owner] = true
 			p.refuseClaim(m.owner, fmt.Sprintf("%s on port %d", model.HostClaim(""), f.Port()), t.holders[""][0], "")
 			continue
@@ -272,7 +281,12 @@ func (f *frontend) defaultServesAlone() bool {
 	if o.treatment == kept {
 		return !slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner == o && !r.isFence() })
 	}
-	return slices.ContainsFunc(f.members, func(m member) bool { return m.owner == o && hasOnlyDefault(m.Owner) })
+	return slices.ContainsFunc(f.members, func(m member) bool {
+		if m.pinnedAlone() {
+			return m.owner == o && m.declared() != "" && len(m.routedHosts()) == 0
+		}
+		return m.owner == o && hasOnlyDefault(m.Owner)
+	})
 }
 
 func hasOnlyDefault(o *model.Owner) bool { return o.Default != "" && len(o.Hosts) == 0 }
@@ -304,7 +318,7 @@ func (p *planner) refuseClaim(o *owner, what string, holder *owner, held string)
 func incumbentsFirst(members []member, namespace string) []member {
 	precedence := func(m member) int {
 		switch {
-		case m.recording != nil:
+		case m.outranks():
 			return 0
 		case m.Namespace == namespace:
 			return 1

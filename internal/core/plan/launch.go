@@ -83,7 +83,7 @@ func launchNeeds(desired *model.Pool, pool *edgelbclient.Pool) map[launchNeed][]
 			needs[need] = append(needs[need], s.owner.Ref)
 		}
 	}
-	ours := entriesOf(desired, pool).HAProxy.Frontends
+	ours := entriesOf(desired, pool, everyOwner).HAProxy.Frontends
 	for i := range ours {
 		f := &ours[i]
 		serve := func(backend string) {

@@ -64,11 +64,16 @@ func makePlan(desired *model.Pool, live *edgelbclient.Pool, failed map[string]er
 	known.keepUndersized(desired, cmp.Or(live, lost))
 	known.keepResizers(desired, cmp.Or(live, lost))
 	warnings := known.keepBacktracking(desired, cmp.Or(live, lost))
+	pins := objectPins(desired, live)
 	for {
 		p := newPlanner(desired, failed)
 		p.lost = lost
 		p.plan.Problems = slices.Clone(warnings)
 		adjust(p)
+		p.pinObjects(pins, known)
+		if hasPins := p.pinned || len(pins) > 0; hasPins && !p.verbatim {
+			p.addFallbacks()
+		}
 		p.admit(known)
 		before := known.count()
 		plan := p.run(bare)
@@ -143,6 +148,9 @@ type planner struct {
 	// pinned says that a rollback has pinned the pool, so that every active
 	// owner has a recording.
 	pinned bool
+	// verbatim says that the pin decides all of our entries. They then keep the
+	// order, the fences and the guards that they had.
+	verbatim bool
 	// pinnedBalancers are all those that the pool had then, an operator's too.
 	pinnedBalancers []balancer
 	// trying says that this is a trial, which never deletes the pool.
@@ -213,8 +221,8 @@ func (p *planner) admit(known *exclusions) {
 	}
 	slices.SortFunc(p.active, func(a, b *owner) int {
 		// Restored entries outrank other claims, as kept ones do.
-		if (a.recording == nil) != (b.recording == nil) {
-			if a.recording == nil {
+		if a.outranks() != b.outranks() {
+			if b.outranks() {
 				return 1
 			}
 			return -1

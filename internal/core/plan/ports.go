@@ -129,6 +129,10 @@ func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *cla
 			c.members = append(c.members, m)
 			continue
 		}
+		if m.pinnedAlone() {
+			p.refusePin(m.owner, model.PortConflict, fmt.Sprintf("port %d cannot be used for %s, since %s", port, m.listener.Protocol, fault))
+			continue
+		}
 		p.report(m.Ref, model.PortConflict, "port %d of pool %q cannot be used for %s: %s. Choose another port or pool, or free this one",
 			port, p.desired.Name, m.listener.Protocol, fault)
 		if holder != nil && holder.Namespace != m.Namespace && keepsPort(holder, wanting) {

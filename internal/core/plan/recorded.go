@@ -10,9 +10,12 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// entriesOf returns a document with only what is ours in a version of a pool.
-// Each certificate gets a note that names its owner, even if it had none.
-func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Pool {
+func everyOwner(events.Ref) bool { return true }
+
+// entriesOf returns a document with only what the chosen owners have in a version
+// of a pool. Each certificate gets a note that names its owner, even if it had
+// none.
+func entriesOf(desired *model.Pool, version *edgelbclient.Pool, chosen func(events.Ref) bool) *edgelbclient.Pool {
 	p := newPlanner(desired, nil)
 	version = unmarked(p.names, version)
 	p.live = version
@@ -22,7 +25,7 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 	entries := &edgelbclient.Pool{Name: version.Name}
 	for _, f := range p.frontends {
 		ours := edgelbclient.Frontend{Name: f.EffectiveName(), BindPort: new(f.Port()), Protocol: f.Protocol}
-		isOurs := func(l link) bool { return l.owner != nil && l.owner != dangling }
+		isOurs := func(l link) bool { return l.owner != nil && l.owner != dangling && chosen(l.owner.Ref) }
 		for _, r := range f.rules {
 			// Unmanaged rules behind ours are included only to show where ours stood.
 			_, _, toOurBackend := p.names.BackendOwner(r.Backend)
@@ -44,11 +47,14 @@ func entriesOf(desired *model.Pool, version *edgelbclient.Pool) *edgelbclient.Po
 			ours.RedirectToHTTPS = new(edgelbclient.Redirect)
 		}
 		for _, text := range f.MiscStrs {
-			if _, body, mine := p.names.LineOwner(text); mine && !strings.HasPrefix(body, certificateNote) {
+			if ref, body, mine := p.names.LineOwner(text); mine && chosen(ref) && !strings.HasPrefix(body, certificateNote) {
 				ours.MiscStrs = append(ours.MiscStrs, text)
 			}
 		}
 		for _, u := range p.liveUses(f) {
+			if !chosen(u.owner.Ref) {
+				continue
+			}
 			ours.MiscStrs = append(ours.MiscStrs, p.names.Line(u.owner.Ref, certificateNote+u.file))
 			if secret := (edgelbclient.PoolSecret{Secret: p.certificates.paths[u.file], File: u.file}); !slices.Contains(entries.Secrets, secret) {
 				entries.Secrets = append(entries.Secrets, secret)
@@ -73,6 +79,8 @@ type recording struct {
 	backends map[string]*edgelbclient.Backend
 	// paths gives the DC/OS secret behind each certificate file.
 	paths map[string]string
+	// pin is set if the entries are those of the owner's own pin.
+	pin *events.Pin
 }
 
 type recordedShare struct {
@@ -120,6 +128,23 @@ func (p *planner) restore(entries *edgelbclient.Pool, chosen func(events.Ref) bo
 			o.recording.backends[b.Name] = b
 			o.Backends = append(o.Backends, model.Backend{Name: b.Name})
 			o.Redirect = o.Redirect || p.hasRedirect(b)
+		}
+	}
+}
+
+// addFallbacks gives each restored owner its spec's fallback backend, if it had none
+// then. A fence that is needed only now has to send somewhere.
+func (p *planner) addFallbacks() {
+	for i := range p.desired.Owners {
+		spec := &p.desired.Owners[i]
+		o := p.owners[spec.Ref]
+		if o.recording == nil {
+			continue
+		}
+		for _, b := range spec.Backends {
+			if model.IsFallback(b.Name) && o.recording.backends[b.Name] == nil {
+				o.Backends = append(o.Backends, b)
+			}
 		}
 	}
 }
@@ -174,7 +199,7 @@ func (p *planner) recordedRules(o *owner, share *recordedShare) (rules []*rule) 
 		r.followers = share.among[i+1:]
 		r.guessed = false // it has no place to keep
 		r.rank = rankOf(r.route, o, i)
-		if p.pinned {
+		if p.verbatim {
 			r.rank = rank{tier: anyHost, index: i} // the order that they had, sorted or not
 		}
 		rules = append(rules, r)
@@ -191,7 +216,7 @@ func (p *planner) recordedBackend(o *owner, name string) edgelbclient.Backend {
 		b.MiscStrs = append(slices.Clone(b.MiscStrs), p.backendRedirect(o))
 	}
 	_, service, _ := p.names.BackendOwner(name)
-	if p.pinned {
+	if p.pinned || o.pinnedAlone() {
 		b = p.withPresentPorts(b, service)
 	}
 	return p.disableReusedPorts(o, service, b)

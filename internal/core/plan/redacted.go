@@ -40,7 +40,12 @@ func hasMarkers(pool *edgelbclient.Pool) bool {
 // originals returns the values that the live pool has, and those that the
 // owners' specs would write if no pin were in force.
 func originals(desired *model.Pool, live *edgelbclient.Pool) redact.Originals {
-	bySpecs := makePlan(desired, live, nil, func(*planner) {})
+	unpinned := *desired
+	unpinned.Owners = slices.Clone(desired.Owners)
+	for i := range unpinned.Owners {
+		unpinned.Owners[i].Pin = nil
+	}
+	bySpecs := makePlan(&unpinned, live, nil, func(*planner) {})
 	return redact.OriginalsIn(model.NamesFor(desired.Settings), live, bySpecs.Next)
 }
 

@@ -116,6 +116,10 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 	for _, m := range f.members {
 		if share := m.recorded(); share != nil {
 			for _, r := range p.withoutFences(p.recordedRules(m.owner, share)) {
+				if m.pinnedAlone() {
+					claimInTurn(r)
+					continue
+				}
 				granted = append(granted, r)
 				if winners[r.key()] == nil {
 					winners[r.key()] = r

@@ -33,7 +33,7 @@ type restriction struct {
 
 // guardSiblings rewrites the lines that our backends have for their siblings.
 func (p *planner) guardSiblings(next *edgelbclient.Pool) {
-	if !p.desired.Settings.RequestGuards || p.pinned {
+	if !p.desired.Settings.RequestGuards || p.verbatim {
 		return
 	}
 	var routes map[string][]routeKey

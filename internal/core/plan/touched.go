@@ -18,7 +18,7 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 	if before != nil && after != nil {
 		for i := range desired.Owners {
 			o := &desired.Owners[i]
-			if o.State == model.Active && statesChange(o.Spec, before, after) {
+			if o.FollowsSpec() && statesChange(o.Spec, before, after) {
 				touched[o.Ref] = true
 			}
 		}

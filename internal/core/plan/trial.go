@@ -67,7 +67,7 @@ func Try(desired *model.Pool, live *edgelbclient.Pool, failed map[string]error, 
 // baseEntries returns the entries that Base has of ours.
 func (t Trial) baseEntries(desired *model.Pool, live *edgelbclient.Pool) earlierEntries {
 	entriesIn := func(base *edgelbclient.Pool) *edgelbclient.Pool {
-		return entriesOf(desired, asImported(desired, base, live, t.Back))
+		return entriesOf(desired, asImported(desired, base, live, t.Back), everyOwner)
 	}
 	if !hasMarkers(t.Base) {
 		return earlierEntries{doc: entriesIn(t.Base)}

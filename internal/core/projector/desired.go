@@ -52,6 +52,9 @@ func (s *State) Desired(name string) *model.Pool {
 		desired.Lost = p.Loss.Seq
 		if p.Pin != nil {
 			desired.Pin, desired.PinInDoubt = p.Pin.Pin, p.PinInDoubt
+			desired.Unpinned = s.unpinned(p.Pin.Pin)
+		}
+		if len(p.pinned) > 0 {
 			desired.PinnedServers = s.pinnedServers(p)
 		}
 	}
@@ -72,6 +75,11 @@ func (s *State) unsortedOwners(name string) []events.Ref {
 		for ref := range p.entries {
 			if o := s.owners[ref]; o != nil && o.Target != name {
 				refs = append(refs, ref)
+			}
+		}
+		for _, d := range s.ObjectPins(name) {
+			if !slices.Contains(refs, d.Object()) {
+				refs = append(refs, d.Object()) // it has moved out
 			}
 		}
 	}
@@ -95,6 +103,7 @@ func (s *State) ownerIn(name string, o *owner) model.Owner {
 			in = s.leaving(name, o)
 		}
 	}
+	s.withObjectPin(name, &in)
 	if s.taint(o) != nil {
 		in.State = model.Kept
 		in.Tainted = true

@@ -34,7 +34,7 @@ func (s *State) learnRetention(p *pool, h events.Holding, e *events.Event) {
 	isNew := h.Retain && !p.entries[h.Owner].Retain
 	ownWrite := e.Outcome != nil && e.Outcome.Result == events.Applied
 	// A pin brings back the notes of its time.
-	if !isNew || ownWrite || p.Pin != nil {
+	if !isNew || ownWrite || s.ObjectPin(h.Owner) != nil || p.Pin != nil {
 		return
 	}
 	o := s.owners[h.Owner]

@@ -21,7 +21,7 @@ type pool struct {
 	compared  map[string]events.StoredSecret
 	// troubled has the unhealthy and flapping backends, by name.
 	troubled map[string]events.BackendHealth
-	// pinned is derived from the pin.
+	// pinned is derived from its pin and its objects'.
 	pinned []pinnedServer
 }
 
@@ -132,7 +132,7 @@ func (s *State) applyPool(e *events.Event) {
 // remember of it.
 func (s *State) forgetIfBare(name string) {
 	p := s.pools[name]
-	hasWork := p.OpenIntent != 0 || p.Failing != "" || p.Pin != nil
+	hasWork := p.OpenIntent != 0 || p.Failing != "" || p.Pin != nil || s.hasObjectPin(name)
 	hasRecords := len(p.findings) > 0 || len(p.entries) > 0 || p.Loss.Seq != 0
 	if !p.Exists && !hasWork && !hasRecords {
 		s.dropEarlierPorts(name)

@@ -40,6 +40,7 @@ func (s *State) setObject(ref events.Ref, next *events.Object, e *events.Event) 
 	case o != nil && o.present():
 		s.markGone(o, e)
 	}
+	s.reviewObjectPin(e)
 	s.touchUsers(ref)
 	s.touchThroughCompanions(old)
 	s.touchThroughCompanions(next)

@@ -37,8 +37,9 @@ func (s *State) indexPins() {
 	s.pinnedTo = index[events.Ref, pinnedPort]{}
 	for name, p := range s.pools {
 		p.pinned = nil
-		if p.Pin != nil {
-			p.pinned = s.serversOf(p.Pin.Pin)
+		for _, d := range s.Pins(name) {
+			p.pinned = slices.DeleteFunc(p.pinned, func(server pinnedServer) bool { return server.owner == d.Object() })
+			p.pinned = append(p.pinned, s.serversOf(d.Pin)...)
 		}
 		for _, server := range p.pinned {
 			s.pinnedTo.add(server.service, pinnedPort{name, server.port})

@@ -1,7 +1,10 @@
 package projector
 
 import (
+	"slices"
+
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/model"
 )
 
 func (s *State) setPin(name string, d *events.Decision) {
@@ -31,6 +34,11 @@ func (s *State) Pin(name string) *events.Decision {
 
 // doubtPins follows the restore of a backup, whose pins may have been lifted since.
 func (s *State) doubtPins() {
+	for ref, pin := range s.objectPins {
+		s.objectPins[ref] = objectPin{Decision: pin.Decision, InDoubt: true}
+		s.changedPools.add(pin.Decision.Pool)
+		s.changedOwners.add(ref)
+	}
 	for name, p := range s.pools {
 		if p.Pin != nil {
 			p.PinInDoubt = true
@@ -45,4 +53,50 @@ func (s *State) doubtPins() {
 func (s *State) PinInDoubt(name string) bool {
 	p := s.pools[name]
 	return p != nil && p.PinInDoubt
+}
+
+// InDoubt is like PinInDoubt for a rollback, of a pool or of an object.
+func (s *State) InDoubt(d *events.Decision) bool {
+	if pin, found := s.objectPins[d.Object()]; found {
+		return pin.InDoubt && pin.Decision.ID == d.ID
+	}
+	return s.PinInDoubt(d.Pool) && s.Pin(d.Pool).ID == d.ID
+}
+
+// Pins returns all the rollbacks that are in force in a pool: its own, and then
+// its objects'.
+func (s *State) Pins(name string) (pins []*events.Decision) {
+	if d := s.Pin(name); d != nil {
+		pins = append(pins, d)
+	}
+	return append(pins, s.ObjectPins(name)...)
+}
+
+// hasLeft reports whether an object of a pool's pin has been deleted since. One
+// that is retained, or in a held removal, has not left yet.
+func (s *State) hasLeft(object events.PinnedObject) bool {
+	o := s.owners[object.Ref]
+	stays := o != nil && (o.Fate == Retained || o.Fate == Held)
+	return !stays && !s.exists(object) && model.InScope(s.settings.Scope, object.Namespace)
+}
+
+// unpinned returns the objects that have left a pool's pin.
+func (s *State) unpinned(pin *events.Pin) map[events.Ref]bool {
+	left := map[events.Ref]bool{}
+	for _, object := range pin.Objects {
+		if s.hasLeft(object) {
+			left[object.Ref] = true
+		}
+	}
+	return left
+}
+
+// PinKeeps reports whether a pool's pin keeps the routes of an object that is gone.
+// It does for one that was gone already when the pool was rolled back.
+func (s *State) PinKeeps(name string, ref events.Ref) bool {
+	d := s.Pin(name)
+	if d == nil || !s.pools[name].serves(ref) {
+		return false
+	}
+	return !slices.ContainsFunc(d.Pin.Objects, func(object events.PinnedObject) bool { return object.Ref == ref && s.hasLeft(object) })
 }

@@ -167,6 +167,8 @@ func (s *State) progress(o *owner, t *translation) model.Progress {
 		return progress
 	case o.Written.BackedOut:
 		return model.Progress{Behind: "its last change was backed out, to find out which one the pool's instances refuse"}
+	case s.ObjectPin(o.Ref) != nil:
+		progress.Behind = "it is pinned to revision " + s.ObjectPin(o.Ref).Pin.Revision
 	case o.config.Paused:
 		progress.Behind = "it is paused"
 	case t.State == model.Kept:

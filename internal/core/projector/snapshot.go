@@ -33,6 +33,8 @@ type Snapshot struct {
 	Deleted   map[string]time.Time `json:",omitempty"`
 	Others    map[string]string    `json:",omitempty"`
 	Unread    map[string]string    `json:",omitempty"`
+
+	ObjectPins []objectPin `json:",omitempty"`
 }
 
 type ownerSnapshot struct {
@@ -83,6 +85,9 @@ func (s *State) Snapshot() *Snapshot {
 			Troubled:  s.Troubled(name),
 		})
 	}
+	for _, ref := range sortedRefs(s.objectPins) {
+		snap.ObjectPins = append(snap.ObjectPins, s.objectPins[ref])
+	}
 	for key, tls := range s.probes {
 		snap.Probes = append(snap.Probes, probeSnapshot{key, tls})
 	}
@@ -119,7 +124,12 @@ func Restore(data []byte) (*State, error) {
 			return nil, err
 		}
 	}
-	s.indexPins()
+	for _, pin := range snap.ObjectPins {
+		if pin.Decision == nil || pin.Decision.Pin == nil {
+			return nil, errors.New("the fold pins an object to nothing")
+		}
+		s.addObjectPin(pin)
+	}
 	for _, secret := range snap.Secrets {
 		s.secrets[secret.Path] = secret
 	}
@@ -140,6 +150,7 @@ func Restore(data []byte) (*State, error) {
 		s.owners[o.Ref] = o
 		s.place(o)
 	}
+	s.indexPins()
 	s.placeByHost()
 	return s, nil
 }

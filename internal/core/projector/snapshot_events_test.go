@@ -58,7 +58,7 @@ var (
 		"Service": {"a"}, "Secret": {"a"}, "LoadBalancerClass": {""}, "Resource": {""}, "Invalid": {""},
 		"Via": {"list", "list", "watch"}, "File": {""},
 		"PathType": {"Prefix"}, "Action": {"create", "update", "delete"}, "Result": {"applied", "applied", "applied", "refused", "not-applied"},
-		"HealthState": {"healthy", "unhealthy", "flapping"}, "RolloutState": {"in-sync", "tainted"}, "Verb": {"rollback", "resume", "retry", "approve", "prune"},
+		"HealthState": {"healthy", "unhealthy", "flapping"}, "RolloutState": {"in-sync", "tainted"}, "Verb": {"rollback", "resume", "rollback-object", "resume-object", "retry", "approve", "prune"},
 	}
 )
 

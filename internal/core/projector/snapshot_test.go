@@ -183,6 +183,7 @@ Pools.Safety.Writing Pools.Safety.Relaunching Pools.Safety.Pin Pools.Safety.Prun
 Secrets.Path Secrets.Pool Secrets.Since Secrets.PoolGone Probes.Service Probes.Port Probes.TLS
 Decided.ID Decided.Made Decided.Pool
 Pools.Safety.Deleting Pools.Troubled
+ObjectPins.Decision ObjectPins.InDoubt Decided.Object Decided.ObjectPool
 `
 
 func TestCheckpointsKeepTheirFields(t *testing.T) {

@@ -58,6 +58,8 @@ type facts struct {
 	secrets  map[string]Secret
 	probes   map[probeKey]bool
 	decided  []decisionMark
+	// objectPins has the rollbacks of single objects.
+	objectPins map[events.Ref]objectPin
 	// deleted has, for each pool that went recently, when it was first missed.
 	deleted map[string]time.Time
 	// others has the API version of each pool that is only recorded, and unread why
@@ -83,6 +85,8 @@ func New() *State {
 			deleted: map[string]time.Time{},
 			others:  map[string]string{},
 			unread:  map[string]string{},
+
+			objectPins: map[events.Ref]objectPin{},
 		},
 		users:                refIndex[events.Ref]{},
 		nodePorts:            refIndex[int]{},

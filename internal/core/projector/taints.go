@@ -18,11 +18,14 @@ const DeletedVersion = "deleted"
 
 // OwnerVersion returns a digest of what an owner asks for, the node ports and
 // certificates that it resolves to included: mending a Secret is as good as
-// editing the Ingress.
+// editing the Ingress. One with a pin of its own asks for that.
 func (s *State) OwnerVersion(ref events.Ref) string {
 	o := s.owners[ref]
 	if o == nil || !o.present() {
 		return DeletedVersion
+	}
+	if d := s.ObjectPin(ref); d != nil {
+		return "pin-" + d.ID
 	}
 	t := s.translate(o)
 	if t.version == "" {
@@ -108,8 +111,12 @@ func (s *State) safetyProblems(o *owner) (problems []events.Problem) {
 			"Edit the object, or have an operator run \"edgesync retry\"", taint.Reason))
 	}
 	pools := []string{o.Target}
-	if !o.present() { // its deletion waits too
-		pools = s.poolsOf[o.Ref]
+	if !o.present() {
+		pools = slices.DeleteFunc(slices.Clone(s.poolsOf[o.Ref]), func(name string) bool { return !s.PinKeeps(name, o.Ref) })
+	}
+	if d := s.ObjectPin(o.Ref); d != nil {
+		problems = append(problems, s.objectPinProblem(d))
+		pools = slices.DeleteFunc(pools, func(name string) bool { return name == d.Pool })
 	}
 	for _, name := range pools {
 		if s.PinInDoubt(name) {

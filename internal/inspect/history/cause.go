@@ -43,7 +43,7 @@ func (c Cause) What() string {
 	case c.Decision != nil && c.Owner == (events.Ref{}):
 		return fmt.Sprintf("%s by %s", c.Decision.Verb, c.Decision.By)
 	case c.Decision != nil:
-		return fmt.Sprintf("%s by %s, for %s", c.Decision.Verb, c.Decision.By, c.Owner)
+		return fmt.Sprintf("%s by %s, for %s", c.Decision.command(), c.Decision.By, c.Owner)
 	case c.Seq == 0:
 		return c.Owner.String() + ", which the log never knew"
 	case c.Type == "":

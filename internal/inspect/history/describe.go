@@ -57,6 +57,9 @@ func Describe(e *events.Event, actor Actor) string {
 	case events.RemovalsHeld:
 		return fmt.Sprintf("%s vanished at once, and the entries stay until \"edgesync approve\": %s", display.Count(len(e.Owners), "object"), firstFew(e.Owners))
 	case events.OperatorDecided:
+		if e.Decision.Verb.Lasts() {
+			return decisionOf(e).What()
+		}
 		return display.Join(decisionOf(e).What(), display.Labelled("for", firstFew(e.Decision.Owners)))
 	case events.SettingsChanged:
 		return describeSettings(e.Settings)

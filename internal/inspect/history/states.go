@@ -136,8 +136,11 @@ func (a *annotator) add(e *events.Event) {
 	r := a.bySeq[e.Seq]
 	switch {
 	case e.Decision != nil:
-		if setsPin(e.Decision) {
-			a.pending = slices.DeleteFunc(a.pending, func(d events.Event) bool { return setsPin(d.Decision) })
+		if e.Decision.Verb.Lasts() {
+			replaced := func(d events.Event) bool {
+				return d.Decision.Verb.Lasts() && d.Decision.Object() == e.Decision.Object()
+			}
+			a.pending = slices.DeleteFunc(a.pending, replaced)
 		}
 		a.pending = append(a.pending, *e)
 	case e.Intent != nil:
@@ -182,8 +185,6 @@ func (a *annotator) intend(e *events.Event, r *Revision) {
 	}
 }
 
-func setsPin(d *events.Decision) bool { return d.Verb == events.Rollback || d.Verb == events.Resume }
-
 // carriesOut reports whether a write is made for a decision. One that needed no
 // write must not be credited with the next that comes along.
 func carriesOut(intent *events.Intent, e *events.Event) bool {
@@ -195,7 +196,8 @@ func carriesOut(intent *events.Intent, e *events.Event) bool {
 	default:
 		return slices.ContainsFunc(intent.Causes, func(c events.Cause) bool {
 			releasedByIt := slices.Contains(d.Owners, c.Owner) && c.Seq < e.Seq
-			return c.Seq == e.Seq || d.Verb == events.Rollback || releasedByIt
+			pinnedByIt := d.Verb == events.Rollback || (d.Verb == events.RollbackObject && d.Object() == c.Owner)
+			return c.Seq == e.Seq || pinnedByIt || releasedByIt
 		})
 	}
 }

@@ -9,14 +9,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/admin"
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/core/projector"
-	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/inspect/impact"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/journal"
@@ -54,62 +52,6 @@ func (p *Proposal) add(d events.Decision) {
 	d.By = p.by
 	d.Reason = p.reason
 	p.Decisions = append(p.Decisions, d)
-}
-
-// Rollback proposes to pin a pool to the revision that a prefix or a sequence
-// names.
-func (p *Proposal) Rollback(pool, to string) error {
-	if err := p.now.CheckPool(pool); err != nil {
-		return err
-	}
-	if p.state.OtherAPIVersion(pool) != "" {
-		return fmt.Errorf("pool %q is someone else's, and edgesync only records it; \"edgesync show %[1]s --applied --at MOMENT\" prints a version to put back by hand", pool)
-	}
-	versions, err := indexRevisions(p.log, pool, p.now.Seq)
-	if err != nil {
-		return err
-	}
-	version, err := versions.find(to)
-	if err != nil {
-		return err
-	}
-	revision := version.Event.Live.Revision
-	if err := versions.checkUntainted(revision); err != nil {
-		return err
-	}
-	then, err := redact.Parse(version.Text)
-	if err != nil {
-		return err
-	}
-	pin, err := plan.PinOf(p.state.Desired(pool), then, revision)
-	if err != nil {
-		return fmt.Errorf("pool %q cannot go back to revision %s: %w", pool, revision, err)
-	}
-	live, err := p.now.Document(pool, true)
-	if err != nil {
-		return err
-	}
-	p.Needs = admin.Needs{NodePorts: pin.NodePorts, Services: p.state.ServicesOf(pin), Secrets: slices.DeleteFunc(slices.Clone(pin.Secrets), func(path string) bool {
-		return live != nil && slices.ContainsFunc(live.Secrets, func(s edgelbclient.PoolSecret) bool { return s.Secret == path })
-	})}
-	if live != nil {
-		now, err := plan.PinOf(p.state.Desired(pool), live, "")
-		if err != nil {
-			return err
-		}
-		p.Needs.Growth = int64(len(pin.Entries) - len(now.Entries))
-	}
-	p.add(events.Decision{Verb: events.Rollback, Pool: pool, Pin: pin})
-	return nil
-}
-
-// Resume proposes to lift a pool's pin, if it has one.
-func (p *Proposal) Resume(pool string) error {
-	if p.state.Pin(pool) == nil {
-		return p.now.CheckPool(pool)
-	}
-	p.add(events.Decision{Verb: events.Resume, Pool: pool})
-	return nil
 }
 
 // Retry proposes to end the taints in a pool or, unless only is zero, that
@@ -191,6 +133,10 @@ type Effect struct {
 	Problems []events.Problem `json:"problems"`
 	// Impact has the requests that would fare differently.
 	Impact []impact.Class `json:"impact"`
+	// For the rollback of a whole pool, Namespaces are those whose entries would
+	// change, and Waiting those whose later changes would wait.
+	Namespaces []string `json:"namespaces,omitempty"`
+	Waiting    []string `json:"waiting,omitempty"`
 }
 
 // ErrSecretsGone is returned for a rollback whose certificates DC/OS no longer
@@ -251,6 +197,10 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 			return nil, err
 		}
 		next := plan.Make(desired, live, nil)
+		first := &p.Decisions[0]
+		if err := refusal(first, next); err != nil {
+			return nil, err
+		}
 		changes, classes, err := compare(p.state, name, live, next.Next)
 		if err != nil {
 			return nil, err
@@ -260,7 +210,11 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 			Problems: append([]events.Problem{}, slices.DeleteFunc(next.Problems, model.IsNotice)...),
 			Impact:   classes,
 		}
-		if desired.Pin != nil && p.Decisions[0].Verb != events.Rollback {
+		if first.Verb == events.Rollback {
+			e.Namespaces = namespacesOf(plan.Touched(desired, live, next.Next))
+			e.Waiting = namespacesOf(slices.DeleteFunc(p.state.Owners(name), func(ref events.Ref) bool { return !p.state.Owns(ref) }))
+		}
+		if desired.Pin != nil && !first.Verb.SetsPin() {
 			e.Problems = append(e.Problems, model.RolledBack.Problem(events.Ref{}, "pool %q is pinned, so this takes effect after \"edgesync resume %s\"", name, name))
 		}
 		effects = append(effects, e)

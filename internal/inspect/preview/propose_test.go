@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -22,7 +23,7 @@ func TestPoolWithARedactedValueCanBeRolledBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := p.Rollback("web", fmt.Sprint("seq:", good)); err != nil {
+	if err := p.Rollback("web", events.Ref{}, fmt.Sprint("seq:", good)); err != nil {
 		t.Fatal(err)
 	}
 	if entries := p.Decisions[0].Pin.Entries; strings.Contains(entries, "s3cret") {

@@ -77,7 +77,8 @@ func (p *Pool) OtherProblems() []events.Problem {
 	return slices.DeleteFunc(slices.Clone(p.Problems), func(problem events.Problem) bool {
 		switch model.Reason(problem.Reason) {
 		case model.RolledBack:
-			return p.Pin != nil && problem.Owner.Name != ""
+			pin := p.PinOf(problem.Owner)
+			return pin != nil && problem.Owner.Name != "" && !pin.InDoubt
 		case model.Tainted:
 			return slices.ContainsFunc(p.Taints, func(t history.Taint) bool { return t.Ref == problem.Owner })
 		case model.Orphan:
@@ -87,12 +88,18 @@ func (p *Pool) OtherProblems() []events.Problem {
 	})
 }
 
-// Safeguards returns a pool's status with only its pin, taints and leftovers,
+// Safeguards returns a pool's status with only its pins, taints and leftovers,
 // which need no plan and so are cheap.
 func Safeguards(m *moment.Moment, name string) Pool {
 	pool := Pool{Name: name, Taints: []history.Taint{}, Leftovers: append([]projector.Leftover{}, m.State().Leftovers(name)...)}
-	if d := m.State().Pin(name); d != nil {
-		pool.Pin = &Pin{Revision: d.Pin.Revision, By: d.By, Made: d.Made, Reason: d.Reason}
+	for _, d := range m.State().Pins(name) {
+		pin := Pin{Object: d.Object(), Revision: d.Pin.Revision, By: d.By, Made: d.Made, Reason: d.Reason}
+		if d.Verb == events.Rollback {
+			pool.Pin = &pin
+			continue
+		}
+		pin.InDoubt = m.State().InDoubt(d)
+		pool.ObjectPins = append(pool.ObjectPins, pin)
 	}
 	for ref, taint := range m.State().Taints(name) {
 		pool.Taints = append(pool.Taints, history.Taint{Ref: ref, Taint: taint})

@@ -63,7 +63,8 @@ func newPoolProgress(m *moment.Moment, pool string, checks bool) (*poolProgress,
 
 // unsent is the verdict on a change that is not written yet.
 func (pp *poolProgress) unsent(v Verdict) Verdict {
-	if pin := pp.state.Pin(pp.name); pin != nil {
+	deletion := v.Object != events.Ref{} && !pp.state.Owns(v.Object) && slices.Contains(pp.unwritten, v.Object)
+	if pin := pp.state.Pin(pp.name); pin != nil && !deletion {
 		return v.at(Stuck, "pool %q is pinned to revision %s by %s; \"edgesync resume %s\" lifts that", pp.name, pin.Pin.Revision, pin.By, pp.name)
 	}
 	why := cmp.Or(pp.state.Daemon().Stale, pp.state.Daemon().Held, pp.Failing, pp.delay(v.Object), "its write is due")
@@ -193,7 +194,7 @@ func (pp *poolProgress) removal(ref events.Ref) Verdict {
 		return v.at(Removed, "its entries are retained in pool %q", pp.name)
 	case tainted:
 		return v.at(Stuck, "its removal from pool %q is tainted; \"edgesync retry %s\" tries again", pp.name, pp.name)
-	case slices.Contains(pp.unwritten, ref) || pp.state.Pin(pp.name) != nil:
+	case slices.Contains(pp.unwritten, ref) || pp.state.PinKeeps(pp.name, ref):
 		return pp.unsent(v)
 	}
 	if st, _ := pp.state.Status(ref); st.HasEntries {
@@ -249,7 +250,7 @@ func Progress(m *moment.Moment, ref events.Ref, exists, checks bool) (Verdict, e
 }
 
 // PoolProgress returns the verdicts on those objects of a pool that are not
-// live and not paused, and then the one on the pool.
+// live, paused or pinned, and then the one on the pool.
 func PoolProgress(m *moment.Moment, pool string, checks bool) ([]Verdict, error) {
 	pp, err := newPoolProgress(m, pool, checks)
 	if err != nil {
@@ -269,7 +270,8 @@ func PoolProgress(m *moment.Moment, pool string, checks bool) ([]Verdict, error)
 		}
 		lacksSomething := v.Stage == Waiting && pp.awaited(v) != ""
 		unserved := v.Stage == Stuck || lacksSomething
-		if unserved && !slices.ContainsFunc(v.Problems, hasReason(model.TranslationPaused)) {
+		onPurpose := slices.ContainsFunc(v.Problems, hasReason(model.TranslationPaused)) || m.State().ObjectPin(ref) != nil
+		if unserved && !onPurpose {
 			verdicts = append(verdicts, v)
 		}
 	}

@@ -47,8 +47,10 @@ type Pool struct {
 	State PoolState `json:"state"`
 	projector.Sync
 	// Pin is nil unless the pool is rolled back.
-	Pin    *Pin            `json:"pin,omitempty"`
-	Taints []history.Taint `json:"taints"`
+	Pin *Pin `json:"pin,omitempty"`
+	// ObjectPins are the rollbacks of single objects.
+	ObjectPins []Pin           `json:"objectPins,omitempty"`
+	Taints     []history.Taint `json:"taints"`
 	// Leftovers are the orphans, the retained objects and the held removals.
 	Leftovers []projector.Leftover       `json:"leftovers"`
 	Frontends []events.FrontendAddresses `json:"frontends"`
@@ -59,12 +61,16 @@ type Pool struct {
 	Problems []events.Problem `json:"problems"`
 }
 
-// Pin is the rollback that is in force for a pool.
+// Pin is the rollback that is in force for a pool, or for one object in it.
 type Pin struct {
-	Revision string    `json:"revision"`
-	By       string    `json:"by"`
-	Made     time.Time `json:"made"`
-	Reason   string    `json:"reason,omitempty"`
+	Object   events.Ref `json:"object,omitzero"`
+	Revision string     `json:"revision"`
+	By       string     `json:"by"`
+	Made     time.Time  `json:"made"`
+	Reason   string     `json:"reason,omitempty"`
+	// InDoubt is set for an object's pin that is known only from a backup, and so is
+	// not carried out.
+	InDoubt bool `json:"inDoubt,omitempty"`
 }
 
 // Object is how one owner stands in a pool.
@@ -154,5 +160,32 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 
 // Explain says in one sentence what the pin means for a pool.
 func (p *Pin) Explain(pool string) string {
-	return fmt.Sprintf("pool %s is pinned to revision %s by %s%s; changes wait until \"edgesync resume %[1]s\"", pool, p.Revision, p.By, display.Aside(p.Reason))
+	return fmt.Sprintf("%s is pinned to revision %s by %s%s; changes wait until %q", p.Subject(pool), p.Revision, p.By, display.Aside(p.Reason), p.Command(pool))
+}
+
+// Subject names what is pinned.
+func (p *Pin) Subject(pool string) string {
+	if p.Object == (events.Ref{}) {
+		return "pool " + pool
+	}
+	return p.Object.String()
+}
+
+// Command returns the command that lifts the pin.
+func (p *Pin) Command(pool string) string { return model.ResumeCommand(pool, p.Object) }
+
+// Pins returns the pool's pin, if it has one, and then its objects'.
+func (p *Pool) Pins() []Pin {
+	if p.Pin == nil {
+		return p.ObjectPins
+	}
+	return append([]Pin{*p.Pin}, p.ObjectPins...)
+}
+
+// PinOf returns the pin that decides an owner's entries, or nil.
+func (p *Pool) PinOf(owner events.Ref) *Pin {
+	if i := slices.IndexFunc(p.ObjectPins, func(pin Pin) bool { return pin.Object == owner }); i >= 0 {
+		return &p.ObjectPins[i]
+	}
+	return p.Pin
 }

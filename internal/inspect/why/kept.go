@@ -11,15 +11,16 @@ import (
 // overrides are the reasons why a pool's entries differ from what its objects
 // ask for.
 type overrides struct {
-	pin  *status.Pin
-	kept []status.Kept
+	// pinOf returns the pin that decides an owner's entries, or nil.
+	pinOf func(events.Ref) *status.Pin
+	kept  []status.Kept
 }
 
 func (in *inquiry) overridesOf(pool string) overrides {
 	g, known := in.overrides[pool]
 	if !known {
 		st := status.Safeguards(in.Moment, pool)
-		g = overrides{st.Pin, st.Kept()}
+		g = overrides{st.PinOf, st.Kept()}
 		in.overrides[pool] = g
 	}
 	return g

@@ -107,8 +107,8 @@ func (in *inquiry) whyKept(owner events.Ref) (Loss, string) {
 	if breaches := in.problemsOf(owner, nil, model.PolicyBreach); len(breaches) > 0 {
 		return Forbidden, messages(breaches)
 	}
-	if overrides.pin != nil {
-		return Pinned, overrides.pin.Explain(st.Pool)
+	if pin := overrides.pinOf(owner); pin != nil {
+		return Pinned, pin.Explain(st.Pool)
 	}
 	return Absent, cmp.Or(messages(in.problemsOf(owner, nil)), "its entries are kept as they are")
 }
@@ -217,8 +217,8 @@ func (t *tracer) loss(c claim, o *model.Owner, a *Answer, next plan.Plan) (Loss,
 		return OtherPort, "it asks for " + cmp.Or(strings.Join(ports, " and "), "no port")
 	}
 
-	if a.Pin != nil {
-		return Pinned, a.Pin.Explain(t.pool)
+	if pin := t.overridesOf(t.pool).pinOf(c.owner); pin != nil {
+		return Pinned, pin.Explain(t.pool)
 	}
 
 	refusals := slices.DeleteFunc(t.problemsOf(c.owner, next.Problems, model.HostConflict), func(p events.Problem) bool {

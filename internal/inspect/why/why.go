@@ -187,7 +187,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 		t.served = c.Served
 		live := in.matcher.Decide(c.Pool.Redacted(), t.frontend, t.url)
 		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.legend.LiveDestination(t.frontend, live)}
-		a.Pin, a.Kept = overrides.pin, overrides.keptOwner(a.Owner)
+		a.Pin, a.Kept = overrides.pinOf(a.Owner), overrides.keptOwner(a.Owner)
 		if a.Lag, err = t.lag(ctx, fingerprint(live)); err != nil {
 			return nil, err
 		}

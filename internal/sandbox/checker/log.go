@@ -43,7 +43,10 @@ type record struct {
 	Decision *struct {
 		Verb, Pool string
 		Owners     []Ref
-		Pin        struct{ Revision string }
+		Pin        struct {
+			Revision string
+			Objects  []pinnedObject
+		}
 	}
 }
 

@@ -34,6 +34,9 @@ func (s *inspection) checkPin(name string, p *pool) *Violation {
 			if !slices.Contains(had, e) {
 				return broken(Routing, "pool %q has %s, which its pinned revision lacks", name, e)
 			}
+			if s.leftPin(name, e.owner) && s.log.known[e.owner] {
+				return broken(Routing, "pinned pool %q has %s, whose object has been deleted", name, e)
+			}
 			want := cmp.Or(nodePortOf(s.log.objects, e.target), revision.backend(e.backend).port)
 			if got := p.backend(e.backend).sendsTo(); got != 0 && got != want {
 				return broken(Routing, "%s of pinned pool %q sends to node port %d, and not to %d", e.backend, name, got, want)
@@ -42,12 +45,25 @@ func (s *inspection) checkPin(name string, p *pool) *Violation {
 	}
 	for _, f := range revision.frontends {
 		for _, e := range s.managedOn(name, f) {
-			if !slices.Contains(has, e) && !s.displaced(e, p) {
+			if !slices.Contains(has, e) && !s.leftPin(name, e.owner) && !s.displaced(e, p) {
 				return broken(Routing, "pool %q lacks %s, which its pinned revision has", name, e)
 			}
 		}
 	}
 	return nil
+}
+
+type pinnedObject struct {
+	Ref
+	UID string
+}
+
+// leftPin reports whether an object has been deleted since its pool was pinned.
+func (s *inspection) leftPin(pool string, ref Ref) bool {
+	now := s.log.objects[ref]
+	return s.log.staying[ref] == "" && slices.ContainsFunc(s.log.pinnedObjects[pool], func(then pinnedObject) bool {
+		return then.Ref == ref && (!now.owns() || now.UID != then.UID)
+	})
 }
 
 // displaced reports whether someone else has an entry's port, or its place as

@@ -20,10 +20,12 @@ type state struct {
 	// asked has the ports that each owner has asked of each pool, or of "".
 	asked map[placement][]listener
 	// These are by pool. A pin is given by its revision.
-	pinned   map[string]string
-	pruned   map[string]bool
-	findings map[string]map[finding]bool
-	verdicts map[string]string
+	pinned map[string]string
+	// pinnedObjects has, by pool, the objects that existed when it was pinned.
+	pinnedObjects map[string][]pinnedObject
+	pruned        map[string]bool
+	findings      map[string]map[finding]bool
+	verdicts      map[string]string
 	// last has the last version of each pool that existed.
 	last  map[string]*pool
 	fresh bool
@@ -37,7 +39,8 @@ type placement struct {
 func (s *Store) fold(upTo int) *state {
 	st := &state{
 		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]string{},
-		pinned: map[string]string{}, pruned: map[string]bool{}, findings: map[string]map[finding]bool{},
+		pinned: map[string]string{}, pinnedObjects: map[string][]pinnedObject{},
+		pruned: map[string]bool{}, findings: map[string]map[finding]bool{},
 		verdicts: map[string]string{}, asked: map[placement][]listener{}, noted: map[placement]bool{}, last: map[string]*pool{},
 	}
 	for _, r := range s.records[:upTo] {
@@ -145,6 +148,7 @@ func (st *state) applyDecision(r *record) {
 	switch {
 	case d.Verb == "rollback":
 		st.pinned[d.Pool] = d.Pin.Revision
+		st.pinnedObjects[d.Pool] = d.Pin.Objects
 	case d.Verb == "resume":
 		delete(st.pinned, d.Pool)
 	case d.Verb == "prune" && len(d.Owners) == 0:

@@ -87,12 +87,12 @@ func rollback(p *process, proposal *preview.Proposal, d dice) error {
 	if len(versions) == 0 {
 		return errors.New("the pool has no past")
 	}
-	return proposal.Rollback(pool, fmt.Sprint("seq:", versions[max(0, len(versions)-2-d.IntN(3))]))
+	return proposal.Rollback(pool, events.Ref{}, fmt.Sprint("seq:", versions[max(0, len(versions)-2-d.IntN(3))]))
 }
 
 func resume(_ *process, proposal *preview.Proposal, _ dice) error {
 	for _, pool := range pools {
-		_ = proposal.Resume(pool) // it may not exist
+		_ = proposal.Resume(pool, events.Ref{}) // it may not exist
 	}
 	return nil
 }
