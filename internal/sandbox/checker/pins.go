@@ -27,10 +27,17 @@ func (s *inspection) checkPin(name string, p *pool) *Violation {
 	if revision == nil {
 		return broken(Routing, "pool %q is pinned to revision %s, which it never had", name, id)
 	}
+	// With an exception to the pin, fences and the fallback are made anew.
+	hasLeft := func(o pinnedObject) bool { return s.leftPin(name, o.Ref) }
+	hasExceptions := len(s.log.objectPins) > 0 || slices.ContainsFunc(s.log.pinnedObjects[name], hasLeft)
+	exempt := func(e entry) bool { return hasExceptions && e.isFallback() || s.log.objectPin(name, e.owner) != "" }
 	has := s.entries(p)
 	had := s.entries(revision)
 	for _, f := range p.orEmpty().frontends {
 		for _, e := range s.managedOn(name, f) {
+			if exempt(e) {
+				continue
+			}
 			if !slices.Contains(had, e) {
 				return broken(Routing, "pool %q has %s, which its pinned revision lacks", name, e)
 			}
@@ -45,7 +52,7 @@ func (s *inspection) checkPin(name string, p *pool) *Violation {
 	}
 	for _, f := range revision.frontends {
 		for _, e := range s.managedOn(name, f) {
-			if !slices.Contains(has, e) && !s.leftPin(name, e.owner) && !s.displaced(e, p) {
+			if !slices.Contains(has, e) && !exempt(e) && !s.leftPin(name, e.owner) && !s.displaced(e, p) {
 				return broken(Routing, "pool %q lacks %s, which its pinned revision has", name, e)
 			}
 		}
@@ -56,6 +63,26 @@ func (s *inspection) checkPin(name string, p *pool) *Violation {
 type pinnedObject struct {
 	Ref
 	UID string
+}
+
+type objectPin struct{ pool, revision, uid string }
+
+// objectPin returns the revision of a pool that one object is pinned to, or "".
+func (st *state) objectPin(pool string, ref Ref) string {
+	pin := st.objectPins[ref]
+	if o := st.objects[ref]; pin.pool != pool || !o.owns() || o.UID != pin.uid {
+		return ""
+	}
+	return pin.revision
+}
+
+// checkObjectPin judges a new or changed entry of an object that is pinned alone.
+func (w *Write) checkObjectPin(e entry, revision string) *Violation {
+	then := w.revisions[revision]
+	if !e.isFallback() && !slices.Contains(w.entries(then), e) && !slices.Contains(w.entries(w.from), e) {
+		return broken(Routing, "%s writes %s to pool %q, which the revision that %s is pinned to lacks", w.name, e, w.pool, e.owner)
+	}
+	return nil
 }
 
 // leftPin reports whether an object has been deleted since its pool was pinned.

@@ -23,6 +23,7 @@ type state struct {
 	pinned map[string]string
 	// pinnedObjects has, by pool, the objects that existed when it was pinned.
 	pinnedObjects map[string][]pinnedObject
+	objectPins    map[Ref]objectPin
 	pruned        map[string]bool
 	findings      map[string]map[finding]bool
 	verdicts      map[string]string
@@ -39,7 +40,7 @@ type placement struct {
 func (s *Store) fold(upTo int) *state {
 	st := &state{
 		objects: map[Ref]*Object{}, known: map[Ref]bool{}, staying: map[Ref]string{}, tainted: map[Ref]string{},
-		pinned: map[string]string{}, pinnedObjects: map[string][]pinnedObject{},
+		pinned: map[string]string{}, pinnedObjects: map[string][]pinnedObject{}, objectPins: map[Ref]objectPin{},
 		pruned: map[string]bool{}, findings: map[string]map[finding]bool{},
 		verdicts: map[string]string{}, asked: map[placement][]listener{}, noted: map[placement]bool{}, last: map[string]*pool{},
 	}
@@ -151,6 +152,10 @@ func (st *state) applyDecision(r *record) {
 		st.pinnedObjects[d.Pool] = d.Pin.Objects
 	case d.Verb == "resume":
 		delete(st.pinned, d.Pool)
+	case d.Verb == "rollback-object":
+		st.objectPins[d.Owners[0]] = objectPin{d.Pool, d.Pin.Revision, d.Pin.Objects[0].UID}
+	case d.Verb == "resume-object":
+		delete(st.objectPins, d.Owners[0])
 	case d.Verb == "prune" && len(d.Owners) == 0:
 		st.pruned[d.Pool] = true
 	}

@@ -188,7 +188,7 @@ func (w *Write) checkOwners() *Violation {
 func (w *Write) checkRemoval(e entry, after []entry) *Violation {
 	object := w.basis.objects[e.owner]
 	switch {
-	case e.isFallback():
+	case e.isFallback(), w.basis.objectPin(w.pool, e.owner) != "":
 	case !w.basis.known[e.owner]:
 		if !w.yields(e, after) {
 			return broken(RemovalNeedsEvidence, "%s removes %s from pool %q, although its log never knew %s", w.name, e, w.pool, e.owner)
@@ -228,6 +228,8 @@ func (w *Write) checkChange(e entry, existed bool) *Violation {
 		if !w.hadOnce(e) {
 			return broken(BadObjectAlone, "%s backs %s out to %s, which pool %q never had", w.name, e.owner, e, w.pool)
 		}
+	case w.basis.objectPin(w.pool, e.owner) != "":
+		return w.checkObjectPin(e, w.basis.objectPin(w.pool, e.owner))
 	case !w.basis.known[e.owner]:
 		return broken(LogFirst, "%s writes %s to pool %q, but its log does not have %s", w.name, e, w.pool, e.owner)
 	case object.owns() && object.guarded():

@@ -11,6 +11,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/admin"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/inspect/preview"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/checker"
@@ -87,12 +88,29 @@ func rollback(p *process, proposal *preview.Proposal, d dice) error {
 	if len(versions) == 0 {
 		return errors.New("the pool has no past")
 	}
-	return proposal.Rollback(pool, events.Ref{}, fmt.Sprint("seq:", versions[max(0, len(versions)-2-d.IntN(3))]))
+	var only events.Ref
+	now, err := moment.Now(p.store.Reader)
+	if err != nil {
+		return err
+	}
+	back := d.IntN(3)
+	if owners := now.State().Owners(pool); len(owners) > 0 && d.oneIn(2) {
+		only = pick(d, owners)
+	}
+	return proposal.Rollback(pool, only, fmt.Sprint("seq:", versions[max(0, len(versions)-2-back)]))
 }
 
-func resume(_ *process, proposal *preview.Proposal, _ dice) error {
+func resume(p *process, proposal *preview.Proposal, _ dice) error {
+	now, err := moment.Now(p.store.Reader)
+	if err != nil {
+		return err
+	}
 	for _, pool := range pools {
-		_ = proposal.Resume(pool, events.Ref{}) // it may not exist
+		for _, pin := range now.State().Pins(pool) {
+			if err := proposal.Resume(pool, pin.Object()); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

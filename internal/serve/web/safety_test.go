@@ -56,3 +56,20 @@ func TestAVerdictShowsOnTheNextVisit(t *testing.T) {
 	s.Check("web", events.Partial, "one instance is silent")
 	s.expect("pool?pool=web", http.StatusOK, "is partial: one instance is silent", "<li>partial at")
 }
+
+func TestAnObjectsPinIsShownWithItsCommand(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	blog := scene.Ingress("blog", "blog.example / a")
+	s.Apply(blog)
+	s.Sync()
+	pin := s.Pin("web")
+	pin.Objects = []events.PinnedObject{{Ref: blog.Ref}}
+	s.Decide(events.Decision{Verb: events.RollbackObject, Pool: "web", Owners: []events.Ref{blog.Ref}, By: "root", Reason: markup, Pin: pin})
+	for _, url := range []string{"", "pool?pool=web"} {
+		body := s.expect(url, http.StatusOK, "Ingress/ns/blog is pinned to revision", ">edgesync resume web --object ingress/ns/blog<")
+		if strings.Contains(body, "<img/") || strings.Contains(body, "RolledBack") || strings.Contains(body, "Pool web is pinned") {
+			t.Errorf("%q has users' text as it came, tells the pin twice, or calls it the pool's:\n%s", url, body)
+		}
+	}
+}
