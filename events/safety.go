@@ -130,8 +130,8 @@ type Pin struct {
 	// Scope is the daemon's scope when the pin was made. The pin does not apply
 	// to entries outside it.
 	Scope Scope `json:"scope,omitzero"`
-	// Objects are the owners of Entries that existed when the pin was made. Each
-	// leaves the pin when it is deleted.
+	// Objects are the owners of Entries, and their canaries, that existed when the
+	// pin was made. Each leaves the pin when it is deleted.
 	Objects []PinnedObject `json:"objects,omitempty"`
 	// Certificates, in an object's pin, say which hosts its Secrets claim.
 	Certificates []PinnedCertificate `json:"certificates,omitempty"`

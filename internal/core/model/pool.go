@@ -35,7 +35,8 @@ type Pool struct {
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
 	// Pin, if set, takes the place of what the owners ask for.
 	Pin *events.Pin `json:"pin,omitempty"`
-	// Unpinned are the objects of Pin that have been deleted since it was made.
+	// Unpinned are the objects of Pin, and the canaries of any pin, that have been
+	// deleted since it was made.
 	Unpinned map[events.Ref]bool `json:"-"`
 	// PinnedServers has where the pins' Services are now, by the backend's name.
 	// Each server names its Service. One that cannot be reached is left out.

@@ -195,3 +195,26 @@ func TestObjectsRollbackSaysThatItReopens(t *testing.T) {
 	s.pinObject(admin, open)
 	s.wantProblem(admin, "SourceRangesNotApplied", "open to all")
 }
+
+func TestACanarysDeletionGoesThroughAPin(t *testing.T) {
+	for name, pin := range map[string]func(stage){
+		"of its main Ingress": func(s stage) { s.pinObject(mainShop, s.revision()) },
+		"of the pool":         func(s stage) { s.pinPool(s.revision()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t)
+			canary := canaryOfShop("weight", "100", "by-cookie", "next")
+			s.sync(mainShop, canary)
+			before := s.Text("web")
+			pin(s)
+			if after := s.Text("web"); after != before {
+				t.Errorf("a pin to the live revision makes %s\nof %s", after, before)
+			}
+			s.remove(canary)
+			s.wantServers(shopBackend, "30001 weight 1")
+			if text := s.Text("web"); strings.Contains(text, "canary") || strings.Contains(text, "30002") || !strings.Contains(text, "share=100%") {
+				t.Errorf("the pool is %s", text)
+			}
+		})
+	}
+}

@@ -18,16 +18,26 @@ func PinOf(desired *model.Pool, version *edgelbclient.Pool, revision string) (*e
 	return pinOf(desired, entries, revision)
 }
 
-// OwnersIn returns the owners that have entries in a pin, in order.
+// OwnersIn returns the owners that have routes in a pin, and their canaries, in order.
 func OwnersIn(settings events.Settings, pin *events.Pin) (owners []events.Ref) {
-	doc, _ := edgelbclient.ParsePool(pin.Entries) // nil has no holdings
-	holdings, _ := Holdings(model.NamesFor(settings), doc, func(events.Ref) []string { return nil })
+	doc, err := edgelbclient.ParsePool(pin.Entries)
+	if err != nil {
+		return nil
+	}
+	names := model.NamesFor(settings)
+	for i := range doc.HAProxy.Backends {
+		if canary, ref := canaryIn(names, &doc.HAProxy.Backends[i]); canary != nil {
+			owners = append(owners, ref)
+		}
+	}
+	holdings, _ := Holdings(names, doc, func(events.Ref) []string { return nil })
 	for _, h := range holdings {
 		if len(h.Frontends) > 0 {
 			owners = append(owners, h.Owner)
 		}
 	}
-	return owners
+	slices.SortFunc(owners, events.Ref.Compare)
+	return slices.Compact(owners)
 }
 
 func pinOf(desired *model.Pool, entries *edgelbclient.Pool, revision string) (*events.Pin, error) {
@@ -105,7 +115,7 @@ func (p *planner) pin(entries earlierEntries) {
 
 // restorePinned is restore, for entries that may have lost a credential.
 func (p *planner) restorePinned(entries earlierEntries, chosen func(events.Ref) bool) {
-	p.restore(entries.doc, func(ref events.Ref) bool { return chosen(ref) && !entries.lost[ref] })
+	p.restore(p.withoutDeletedCanaries(entries.doc), func(ref events.Ref) bool { return chosen(ref) && !entries.lost[ref] })
 
 	// These are problems of the pool, for the operator who rolled it back.
 	for ref := range entries.lost {

@@ -52,8 +52,8 @@ func (s *State) Desired(name string) *model.Pool {
 		desired.Lost = p.Loss.Seq
 		if p.Pin != nil {
 			desired.Pin, desired.PinInDoubt = p.Pin.Pin, p.PinInDoubt
-			desired.Unpinned = s.unpinned(p.Pin.Pin)
 		}
+		desired.Unpinned = s.unpinned(name)
 		if len(p.pinned) > 0 {
 			desired.PinnedServers = s.pinnedServers(p)
 		}

@@ -64,7 +64,8 @@ func (s *State) exists(object events.PinnedObject) bool {
 // ObjectPin returns the rollback that is in force for one object, or nil.
 func (s *State) ObjectPin(ref events.Ref) *events.Decision {
 	d := s.objectPins[ref].Decision
-	if d == nil || !slices.ContainsFunc(d.Pin.Objects, s.exists) {
+	exists := func(object events.PinnedObject) bool { return object.Ref == ref && s.exists(object) }
+	if d == nil || !slices.ContainsFunc(d.Pin.Objects, exists) {
 		return nil
 	}
 	return d

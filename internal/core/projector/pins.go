@@ -80,12 +80,18 @@ func (s *State) hasLeft(object events.PinnedObject) bool {
 	return !stays && !s.exists(object) && model.InScope(s.settings.Scope, object.Namespace)
 }
 
-// unpinned returns the objects that have left a pool's pin.
-func (s *State) unpinned(pin *events.Pin) map[events.Ref]bool {
+// unpinned returns the objects that have left a pool's pins, or nil if it has none.
+func (s *State) unpinned(name string) map[events.Ref]bool {
+	pins := s.Pins(name)
+	if len(pins) == 0 {
+		return nil
+	}
 	left := map[events.Ref]bool{}
-	for _, object := range pin.Objects {
-		if s.hasLeft(object) {
-			left[object.Ref] = true
+	for _, d := range pins {
+		for _, object := range d.Pin.Objects {
+			if s.hasLeft(object) {
+				left[object.Ref] = true
+			}
 		}
 	}
 	return left

@@ -25,6 +25,9 @@ func (p *Proposal) Rollback(pool string, only events.Ref, to string) error {
 	if only != (events.Ref{}) && !p.state.Owns(only) {
 		return fmt.Errorf("%s does not exist, or is not edgesync's; check its name in \"edgesync status %s\", or apply it again", only, pool)
 	}
+	if mains := p.state.MainsOf(only); len(mains) > 0 {
+		return fmt.Errorf("%s is a canary, and has no entries of its own; roll back %s, or delete the canary", only, mains[0])
+	}
 	versions, err := indexRevisions(p.log, pool, p.now.Seq)
 	if err != nil {
 		return err

@@ -1,10 +1,12 @@
 package status
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 )
 
@@ -55,6 +57,12 @@ func mainsProgress(m *moment.Moment, canary events.Ref, checks bool) (v Verdict,
 		if err != nil {
 			return v, err
 		}
+		if !m.State().Owns(canary) && pp.pinDrops(main, canary) {
+			if slices.Contains(pp.unwritten, main) {
+				return Verdict{Object: canary, Pool: pp.name}.at(Waiting, "pool %q does not have its removal yet", pp.name), nil
+			}
+			continue
+		}
 		v = pp.owner(main)
 		v.Object = canary
 		if v.Stage == Waiting || v.Stage == Stuck {
@@ -62,4 +70,15 @@ func mainsProgress(m *moment.Moment, canary events.Ref, checks bool) (v Verdict,
 		}
 	}
 	return v, nil
+}
+
+// pinDrops reports whether an Ingress is pinned, but not to a canary that is gone.
+// A pin keeps one that was gone already when it was made.
+func (pp *poolProgress) pinDrops(main, canary events.Ref) bool {
+	d := cmp.Or(pp.state.ObjectPin(main), pp.state.Pin(pp.name))
+	if d == nil {
+		return false
+	}
+	existed := slices.ContainsFunc(d.Pin.Objects, func(o events.PinnedObject) bool { return o.Ref == canary })
+	return existed || !slices.Contains(plan.OwnersIn(pp.state.Settings(), d.Pin), canary)
 }
