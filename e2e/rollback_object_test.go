@@ -3,11 +3,13 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 
 func TestOneTeamRollsBackWhileAnotherReleasesAndAThirdDeletes(t *testing.T) {
 	t.Parallel()
-	e := newEnv(t, setup{})
+	e := newEnv(t, setup{kubernetes: tools.OldKubernetes})
 	v1, v2 := service{name: "v1", nodePort: 30011}, service{name: "v2", nodePort: 30012}
 	blue, green := service{namespace: "news", name: "blue"}, service{namespace: "news", name: "green"}
 	lab := service{namespace: "lab", name: "lab"}

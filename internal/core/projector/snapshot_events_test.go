@@ -84,6 +84,9 @@ func (g *eventSource) next() *events.Event {
 		o.Annotations[annotation.CanaryKey] = "true"
 		o.Annotations[annotation.CanaryKey+"-by-header"] = "H"
 	}
+	for _, ref := range sourceRefs[:3] { // few made-up causes are in the write's pool
+		e.Intent.Causes = append(e.Intent.Causes, events.Cause{Owner: ref, BackedOut: e.Seq%2 == 0})
+	}
 	o.Terminating = g.IntN(8) == 0
 	if g.IntN(4) == 0 {
 		e.Live.Document = nil

@@ -198,7 +198,7 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 		}
 		next := plan.Make(desired, live, nil)
 		first := &p.Decisions[0]
-		if err := refusal(first, next); err != nil {
+		if err := p.refusal(first, live, next); err != nil {
 			return nil, err
 		}
 		changes, classes, err := compare(p.state, name, live, next.Next)

@@ -43,3 +43,27 @@ func TestPoolWithARedactedValueCanBeRolledBack(t *testing.T) {
 		t.Errorf("the pool is %+v, want %+v", got, want)
 	}
 }
+
+func TestGuarantee11RollbackThatWouldTakeAnothersHostIsRefused(t *testing.T) {
+	d := diary.New(t, t.TempDir())
+	mine := scene.Ingress("shop", "h.example / a")
+	d.Apply(scene.NodePort("a", 30001), scene.NodePort("other/a", 30002), mine)
+	then := d.Sync()
+	d.Apply(scene.Ingress("shop", "new.example / a"))
+	d.Sync()
+	d.Apply(scene.Ingress("other/heir", "h.example /x a"))
+	d.Sync()
+
+	for _, only := range []events.Ref{{}, mine.Ref} {
+		p, err := Propose(d.Reader, "root", "")
+		if err == nil {
+			err = p.Rollback("web", only, fmt.Sprint("seq:", then))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := p.Preview(nil); err == nil || !strings.Contains(err.Error(), "serves now") {
+			t.Errorf("the rollback of %q gives %v, want a refusal", only, err)
+		}
+	}
+}

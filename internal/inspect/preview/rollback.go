@@ -113,8 +113,18 @@ func (p *Proposal) Resume(pool string, only events.Ref) error {
 	return nil
 }
 
-// refusal returns an error if a plan does not carry out the rollback of an object.
-func refusal(d *events.Decision, next plan.Plan) error {
+// refusal returns an error if a rollback would take what has passed to another
+// namespace. For one object's, the plan has found that out.
+func (p *Proposal) refusal(d *events.Decision, live *edgelbclient.Pool, next plan.Plan) error {
+	if d.Verb == events.Rollback && live != nil && next.Next != nil {
+		for _, pair := range plan.Handovers(model.NamesFor(p.state.Settings()), live, next.Next) {
+			holder, taker := pair[0], pair[1]
+			if holder.Namespace != taker.Namespace && p.state.Owns(holder) {
+				return fmt.Errorf("pool %q cannot go back to revision %s: %s would take requests that %s serves now; "+
+					"choose a later revision, roll back one object with --object, or delete the latter first", d.Pool, d.Pin.Revision, taker, holder)
+			}
+		}
+	}
 	for _, problem := range next.Problems {
 		reason := model.Reason(problem.Reason)
 		isConflict := reason == model.HostConflict || reason == model.PortConflict

@@ -224,7 +224,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 func (t *tracer) delay() string {
 	sync := t.state.Sync(t.pool)
 	daemon := t.state.Daemon()
-	pin := t.overridesOf(t.pool).pinOf(a.Owner)
+	pin := t.overridesOf(t.pool).pinOf(events.Ref{})
 	switch {
 	case sync.Failing != "":
 		return "the pool is failing: " + sync.Failing
