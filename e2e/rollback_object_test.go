@@ -46,7 +46,7 @@ func TestOneTeamRollsBackWhileAnotherReleasesAndAThirdDeletes(t *testing.T) {
 	e.says(0, "history edge", "rollback of Ingress/shop/store to revision "+good)
 	e.says(1, "resume edge", "not pinned as a whole", resume)
 	e.waitEvent(store.ref(), "RolledBack", "checkout-is-down")
-	if text := e.output("why http://paper.test/"); strings.Contains(text, "pinned") {
+	if text := e.output("why", "http://paper.test/"); strings.Contains(text, "pinned") {
 		t.Errorf("a neighbour's route is called pinned:\n%s", text)
 	}
 
