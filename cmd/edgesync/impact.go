@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/edgesync/edgesync/internal/inspect/impact"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
@@ -32,11 +33,12 @@ exit code is 0 for no difference, 2 for some, and 1 for an error.
 				return err
 			}
 			defer f.close()
-			var from, to impact.End
-			if from.Moment, from.Asked, err = momentOf(cmd, logs, "from"); err != nil {
+			from, err := endOf(cmd, logs, "from")
+			if err != nil {
 				return err
 			}
-			if to.Moment, to.Asked, err = momentOf(cmd, logs, "to"); err != nil {
+			to, err := endOf(cmd, logs, "to")
+			if err != nil {
 				return err
 			}
 			var pool string
@@ -66,4 +68,14 @@ exit code is 0 for no difference, 2 for some, and 1 for an error.
 	cmd.Flags().String("from", "", "the earlier `moment`")
 	cmd.Flags().String("to", "", "the later `moment` (default now)")
 	return cmd
+}
+
+// endOf is [momentOf] without the warnings, which the report has.
+func endOf(cmd *cobra.Command, logs *moment.Logs, flag string) (impact.End, error) {
+	point, err := pointOf(cmd, logs, flag)
+	if err != nil {
+		return impact.End{}, err
+	}
+	m, err := point.Moment()
+	return impact.End{Moment: m, Asked: point.Time}, err
 }

@@ -63,21 +63,30 @@ func TestArchiveIsUnsureOfALeadersTimeIfAStandbyFindsAnEditLater(t *testing.T) {
 		time.Sleep(time.Minute)
 		m1.Add(events.Event{Type: events.DaemonStopped})
 		time.Sleep(time.Minute)
-		m2.Edit("web", func(pool *edgelbclient.Pool) { pool.HAProxy.Frontends = nil })
+		m2.Edit("web", func(pool *edgelbclient.Pool) { pool.HAProxy.Frontends[0].BindPort = new(81) })
 		ship(t, location, m1, m2)
 	})
 
-	var output strings.Builder
-	execute(t.Context(), []string{"why", "http://shop.example/", "--at", "2000-01-01T00:00:30Z", "--data-dir", location}, &output, &output)
-	for _, want := range []string{"replica m1 answers", "perhaps before this moment; after that it reaches no frontend"} {
-		if !strings.Contains(output.String(), want) {
-			t.Errorf("want %q in\n%s", want, &output)
+	checks := filepath.Join(t.TempDir(), "checks.yaml")
+	noError(t, os.WriteFile(checks, []byte(`checks: [{name: closed, requests: ":81", unreachable: true}]`), 0o600))
+	for args, want := range map[string]string{
+		"why http://shop.example/ --at": "perhaps before this moment; after that it reaches no frontend",
+		"check " + checks + " --at":     "closed: cannot tell",
+		"routes -o csv --at":            ",81,HTTP,shop.example,",
+		"impact --from":                 "may already have had the version of sequence m2:",
+	} {
+		var output strings.Builder
+		execute(t.Context(), append(strings.Fields(args), "2000-01-01T00:00:30Z", "--data-dir", location), &output, &output)
+		if !strings.Contains(output.String(), "replica m1 answers") || !strings.Contains(output.String(), want) {
+			t.Errorf("%s: want %q by m1 in\n%s", args, want, &output)
 		}
 	}
 }
 
 func TestCommandsReadAnArchiveAsOneHistory(t *testing.T) {
 	location := archiveOfAFailover(t)
+	checks := filepath.Join(t.TempDir(), "checks.yaml")
+	noError(t, os.WriteFile(checks, []byte("checks: [{name: blue, requests: shop.example, goesTo: Service/ns/blue}]"), 0o600))
 	scratch := t.TempDir()
 	t.Setenv("TMPDIR", scratch)
 	for _, c := range []struct {
@@ -95,6 +104,9 @@ func TestCommandsReadAnArchiveAsOneHistory(t *testing.T) {
 		{"log --since m1:10 --until m2:8 -o json", 0, []string{`"replica":"m1"}`, `"replica":"m2"}`}},
 		{"export -o csv --since m2:8 --until m2:8", 0, []string{"\nm2:8,", "so it is no chain"}},
 		{"diff web --applied --from m1:10 -o json", 2, []string{`"fromReplica": "m1"`, `"toReplica": "m2"`}},
+		{"impact --from m1:10", 2, []string{"sent elsewhere", "Ingress/ns/front changed at"}},
+		{"routes --since m1:10 -o csv", 0, []string{"Service/ns/blue", "Service/ns/green", ",2000-01-01T03:00:00Z,,"}},
+		{"check " + checks + " --since m1:10", 2, []string{"goes to Service/ns/green", "Ingress/ns/front changed at", "sequence m2:12"}},
 		{"show web --at m1:10", 0, []string{"30001"}},
 		{"status", 0, []string{"the state at sequence m2:12"}},
 		{"replay --to m1:10", 0, []string{"up to sequence 10"}},

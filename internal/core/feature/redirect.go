@@ -43,7 +43,7 @@ const (
 
 	// notChallenge exempts an ACME challenge. It spells out the token, since a
 	// mere prefix would let "/../" through to the Service.
-	notChallenge = "!{ path_reg ^" + pattern.ChallengePrefix + "[A-Za-z0-9_-]+$ }"
+	notChallenge = "!{ path_reg ^/[.]well-known/acme-challenge/[A-Za-z0-9_-]+$ }"
 
 	// pathCharacter is one that means nothing in haproxy.cfg, or an escape.
 	pathCharacter = `[A-Za-z0-9/._~!&()*+,;=:@-]|%[0-9A-Fa-f]{2}`

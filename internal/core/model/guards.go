@@ -78,8 +78,9 @@ func SiblingSources(lines []string, acl string) (sources Sources) {
 		if !found {
 			continue
 		}
+		list, _, _ = strings.Cut(list, "#")
 		for word := range strings.FieldsSeq(list) {
-			if prefix, err := netip.ParsePrefix(word); err == nil && !slices.Contains(sources, prefix) {
+			if prefix, ok := ParseSource(word); ok && !slices.Contains(sources, prefix) {
 				sources = append(sources, prefix)
 			}
 		}

@@ -58,7 +58,11 @@ func (s Sources) words() []string {
 // IsSourceLine reports whether Lines could have made a line, given without its
 // comment.
 func IsSourceLine(text string) bool {
-	return strings.HasPrefix(text, sourceList) || strings.HasSuffix(text, " unless "+sourceACL)
+	directive, isConditional := strings.CutSuffix(text, " unless "+sourceACL)
+	if isConditional {
+		return slices.Contains([]Rejection{RejectAtFrontend, RejectAtBackend, DenyRequest}, Rejection(directive))
+	}
+	return strings.HasPrefix(text, sourceList)
 }
 
 // SourcesIn returns the ranges that our lines among these enforce.
@@ -120,7 +124,10 @@ func ParseSource(text string) (_ netip.Prefix, ok bool) {
 // IsOddSourceList reports whether the words of a line add something other than
 // ranges to those that are admitted.
 func IsOddSourceList(words []string) bool {
-	if len(words) < 3 || words[0] != "acl" || words[1] != sourceACL {
+	if len(words) < 3 || words[0] != "acl" || words[2] == "always_false" {
+		return false
+	}
+	if words[1] != sourceACL && !strings.HasPrefix(words[1], siblingACL) {
 		return false
 	}
 	return words[2] != "src" || slices.ContainsFunc(words[3:], func(word string) bool {

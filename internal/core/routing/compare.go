@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,6 +19,9 @@ type Pair struct {
 	// Unsure says that something has changed which the decisions' doubts may
 	// depend on.
 	Unsure bool
+	// Setting tells of a change to a hand-made one that bears on the request, and
+	// that is not evaluated.
+	Setting string
 	// TooComplex is as in a [Case].
 	TooComplex bool
 }
@@ -28,7 +32,10 @@ type Pair struct {
 func (m *Matcher) Compare(before, after *Table, changed map[string]bool) []Pair {
 	c := &comparison{Matcher: m, before: before, after: after, changedBackends: changed}
 	c.doubtsChanged = c.haveDoubtsChanged()
-	c.allChanged = c.doubtsChanged || c.hasFrontendChanged()
+	if before.Frontend != nil && after.Frontend != nil {
+		c.bindChange = settingChange("the frontend's bindModifier", before.Frontend.BindModifier(), after.Frontend.BindModifier())
+	}
+	c.allChanged = c.doubtsChanged || c.bindChange != "" || c.hasFrontendChanged()
 
 	named := maps.Clone(before.named)
 	maps.Copy(named, after.named)
@@ -53,6 +60,7 @@ type comparison struct {
 	// allChanged says that any request may fare differently.
 	allChanged    bool
 	doubtsChanged bool
+	bindChange    string
 	pairs         []Pair
 }
 
@@ -70,15 +78,48 @@ func (c *comparison) compareHost(r requests, host string) {
 		if !c.allChanged && !slices.ContainsFunc(changed, func(p part) bool { return c.meets(p, u) }) {
 			return
 		}
-		p := Pair{URL: u, Before: decideBefore(u), After: decideAfter(u)}
-		hasDoubts := len(p.Before.Doubts)+len(p.After.Doubts) > 0
-		p.Unsure = hasDoubts && (c.doubtsChanged || !slices.Equal(backendACLs(p.Before), backendACLs(p.After)))
-		c.pairs = append(c.pairs, p)
+		c.pairs = append(c.pairs, c.pair(u, decideBefore(u), decideAfter(u)))
 	})
 	if err != nil {
 		u := r.root(host)
 		c.pairs = append(c.pairs, Pair{URL: u, Before: decideBefore(u), After: decideAfter(u), TooComplex: true})
 	}
+}
+
+func (c *comparison) pair(u URL, before, after Decision) Pair {
+	p := Pair{URL: u, Before: before, After: after}
+	if len(before.Doubts)+len(after.Doubts) > 0 {
+		mayTakeChanged := slices.ContainsFunc(after.OtherBackends, func(name string) bool { return c.changedBackends[name] })
+		p.Unsure = c.doubtsChanged || mayTakeChanged || !slices.Equal(backendACLs(before), backendACLs(after))
+	}
+	if before.Outcome == Forwarded && after.Outcome == Forwarded {
+		p.Setting = cmp.Or(c.bindChange, settingChange("the backend's rewriteHttp", rewriteOf(before.Backend), rewriteOf(after.Backend)))
+	}
+	return p
+}
+
+func settingChange(name, before, after string) string {
+	if before == after {
+		return ""
+	}
+	return fmt.Sprintf("%s was %q and is %q", name, before, after)
+}
+
+// rewriteOf says what Edge-LB itself is to make of a request's Host and path.
+func rewriteOf(b *edgelbclient.Backend) string {
+	r := &b.RewriteHTTP
+	isOn := func(option *bool) bool { return option == nil || *option }
+	var parts []string
+	if r.Host != "" && isOn(r.Request.SetHostHeader) {
+		parts = append(parts, "Host "+r.Host)
+	}
+	if r.Path != nil && isOn(r.Request.RewritePath) {
+		from, to := *cmp.Or(r.Path.FromPath, new("")), *cmp.Or(r.Path.ToPath, new(""))
+		if from != to {
+			parts = append(parts, from+" as "+to)
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // changedParts returns what is left of two parts without the rules and lines with
@@ -113,7 +154,8 @@ func trimEqualEnds(a, b []int, equal func(i, j int) bool) (restOfA, restOfB []in
 func (m *Matcher) meets(p part, u URL) bool {
 	f := p.Frontend
 	effects := m.readLines("", pick(f.MiscStrs, p.lines), f.Protocol, u)
-	if effects.outcome != "" || len(effects.early)+len(effects.switching)+len(effects.lastResort) > 0 {
+	hasDoubts := len(effects.early)+len(effects.switching)+len(effects.lastResort) > 0
+	if effects.outcome != "" || effects.hasRanges || hasDoubts {
 		return true
 	}
 	return slices.ContainsFunc(p.rules, func(i int) bool { return m.MayTake(f.Protocol, &f.LinkBackend.Map[i], u) })

@@ -54,12 +54,15 @@ type Decision struct {
 	// Line is the miscStrs line, of the frontend or the backend, that answers.
 	Line string
 	// Sources, if there are any, are the only clients that the backend admits for
-	// the sake of other Ingresses. Line is then the last that says so.
+	// the sake of other Ingresses; Line is then the last that says so. They also have
+	// the frontend's ranges, if those are not the backend's.
 	Sources model.Sources
 	Handling
 	// Doubts name what may route the request otherwise, and cannot be evaluated
 	// here.
 	Doubts []string
+	// OtherBackends are those of the rules among the Doubts.
+	OtherBackends []string
 }
 
 // RedirectPort returns the port to which a request that came in on a port is
@@ -129,6 +132,7 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 		d.Doubts = append(d.Doubts, fmt.Sprintf("the exceptions to the redirect of frontend %q", f.EffectiveName()))
 	}
 	d.Doubts = append(d.Doubts, lines.switching...)
+	frontendHasRanges := lines.hasRanges
 
 	name := m.choose(f, u, &d)
 	at := slices.IndexFunc(pool.HAProxy.Backends, func(b edgelbclient.Backend) bool { return b.Name == name })
@@ -150,7 +154,22 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 	} else if slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }) {
 		d.Outcome = Forwarded
 	}
+	if frontendHasRanges {
+		d.narrow(model.EnforcedSources(f.MiscStrs))
+	}
 	return d
+}
+
+// narrow applies a frontend's ranges. Only a hand edit makes them differ from the
+// backend's.
+func (d *Decision) narrow(sources model.Sources) {
+	if len(sources) == 0 || slices.Equal(sources, model.EnforcedSources(d.Backend.MiscStrs)) {
+		return
+	}
+	d.Sources = sources.Within(d.Sources)
+	if len(d.Sources) == 0 {
+		d.Outcome = Denied
+	}
 }
 
 // choose returns the name of the backend, or "".
@@ -166,6 +185,7 @@ func (m *Matcher) choose(f *edgelbclient.Frontend, u URL, d *Decision) string {
 				doubt += fmt.Sprintf(" (case-sensitive: some clients send %s, others %s)", u.spelling, u.Host)
 			}
 			d.Doubts = append(d.Doubts, doubt)
+			d.OtherBackends = append(d.OtherBackends, rule.Backend)
 		}
 	}
 	if f.LinkBackend.DefaultBackend != "" {
@@ -289,18 +309,26 @@ func isOneWord(text string) bool {
 
 // Disabled reports whether the servers of a service get no requests.
 func Disabled(s *edgelbclient.Service) bool {
+	disabled, weight := ServerOptions(s)
+	return disabled || weight == "0"
+}
+
+// ServerOptions returns what the options of a service's servers say of their share.
+// The weight is empty unless it is stated.
+func ServerOptions(s *edgelbclient.Service) (disabled bool, weight string) {
 	options, _, _ := strings.Cut(s.Endpoint.MiscStr, "#")
-	var disabled, weightless bool
 	words := strings.Fields(options)
 	for i, word := range words {
 		switch word {
 		case "disabled", "enabled":
 			disabled = word == "disabled"
 		case "weight":
-			weightless = i+1 < len(words) && words[i+1] == "0"
+			if i+1 < len(words) {
+				weight = words[i+1]
+			}
 		}
 	}
-	return disabled || weightless
+	return disabled, weight
 }
 
 // Conditions writes out a rule's conditions under the names that Edge-LB gives

@@ -20,6 +20,8 @@ type Handling struct {
 	Location     string `json:"location,omitempty"`
 	RedirectCode int    `json:"redirectCode,omitempty"`
 	Maintenance  bool   `json:"maintenance,omitempty"`
+	// AnyLocation is Location for all of a class, with "/..." for the request's path.
+	AnyLocation string `json:"-"`
 	// Recipe stands for the lines behind all that. Unlike the path and the
 	// location, it is the same for every request of a class.
 	Recipe string `json:"-"`
@@ -65,6 +67,9 @@ func (h *handler) handle(line string, words []string) bool {
 		h.answer(Redirected, line)
 		h.probe()
 		h.Handling = Handling{Location: redirect.Location(h.u.header(), h.u.Path), RedirectCode: redirect.Code, Recipe: fmt.Sprint(redirect)}
+		plain := h.u
+		plain.Host = strings.TrimSuffix(plain.Host, ".")
+		h.AnyLocation = redirect.Location(plain.header(), "/...")
 	case isReplacement:
 		if h.chosen == nil && h.search(pathField, replacement.Groups, h.u.Path) {
 			h.chosen = &replacement

@@ -18,6 +18,8 @@ type lineEffects struct {
 	outcome Outcome
 	// sources are the only clients that get past the lines for other Ingresses.
 	sources model.Sources
+	// hasRanges says that a line is part of an owner's own source ranges.
+	hasRanges bool
 	// line is the one that answers, or else the last that narrowed sources.
 	line string
 	// early lines act before any redirect, switching ones before the rules, and
@@ -81,8 +83,11 @@ func (m *Matcher) readLines(where string, texts []string, protocol edgelbclient.
 			if feature.KeepsRoute(line) && model.HasOwner(line) {
 				continue
 			}
-			// Our source ranges say who gets through, not where to.
-			if len(words) == 0 || isInert(words) || model.IsSourceLine(strings.Join(words, " ")) {
+			if model.IsSourceLine(strings.Join(words, " ")) {
+				effects.hasRanges = true
+				continue // they say who gets through, not where to
+			}
+			if len(words) == 0 || isInert(words) {
 				continue
 			}
 			if model.IsCanaryLine(line) {

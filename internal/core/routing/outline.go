@@ -14,7 +14,8 @@ import (
 )
 
 // Outline has a hash, for each host, of everything in a pool's document that
-// [Matcher.Decide] reads. The zero Outline stands for no document.
+// [Matcher.Decide] reads, and of where the pool can be reached. The zero Outline
+// stands for no document.
 type Outline struct {
 	// hosts has a hash of each host's rules, with their places and their
 	// backends. The empty name has all that can affect any host.
@@ -34,7 +35,20 @@ func OutlineOf(text string) Outline {
 	}
 	var frontends gjson.Result
 	backends := map[string]string{}
-	gjson.Get(text, "haproxy").ForEach(func(key, value gjson.Result) bool {
+	var haproxy gjson.Result
+	var exposure [2]string
+	gjson.Parse(text).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "haproxy":
+			haproxy = value
+		case "role":
+			exposure[0] = value.Raw
+		case "cloudProvider":
+			exposure[1] = value.Raw
+		}
+		return true
+	})
+	haproxy.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "frontends":
 			frontends = value
@@ -47,7 +61,7 @@ func OutlineOf(text string) Outline {
 		return true
 	})
 	o := Outline{hosts: make(map[string]uint64, len(backends))}
-	o.add("", place{}, "", "")
+	o.add("", place{}, exposure[0], exposure[1])
 	var number int
 	frontends.ForEach(func(_, f gjson.Result) bool {
 		number++

@@ -100,6 +100,18 @@ func TestVerdicts(t *testing.T) {
 			b.MiscStrs = append(b.MiscStrs, line)
 		}
 	}
+	respelt := func(old, now string) func(*edgelbclient.Pool) {
+		return func(p *edgelbclient.Pool) {
+			for _, b := range p.HAProxy.Backends {
+				for i, line := range b.MiscStrs {
+					b.MiscStrs[i] = strings.Replace(line, old, now, 1)
+				}
+			}
+		}
+	}
+	sibling := scene.Ingress("any", "- / a")
+	restricted := scene.Ingress("admin", "admin.test /x a").Annotate(annotation.SourceRangesKey, "10.1.0.0/16")
+	const respeltPath = "requests: admin.test/%78, pools: web, onlyFrom: 10.0.0.0/8"
 	redirect := func(p *edgelbclient.Pool) {
 		p.HAProxy.Frontends[0].RedirectToHTTPS = &edgelbclient.Redirect{Except: []edgelbclient.RedirectException{{PathBeg: "/.well-known/acme-challenge/"}}}
 	}
@@ -141,6 +153,10 @@ func TestVerdicts(t *testing.T) {
 		"a redirect is none":                {objects{closed}, redirect, "requests: admin.test, httpsOnly: true", Holds, ""},
 		"a hand-made line is a doubt":       {objects{admin("")}, backendLine("http-request deny unless { src 10.0.0.0/8 }"), internal, CannotTell, "may be routed by line"},
 		"a range that is added by hand":     {objects{closed}, backendLine("acl edgesync_allowed src 8.8.8.8"), internal, Breached, "someone else changed the pool"},
+		"a list that turns nobody away":     {objects{closed}, respelt("deny unless", "set-header X-Outside 1 unless"), internal, Breached, "from anywhere"},
+		"a sibling's list holds":            {objects{restricted, sibling}, nil, respeltPath, Holds, ""},
+		"an address that is added to it":    {objects{restricted, sibling}, respelt(" src 10.1.", " src 8.8.8.8 10.1."), respeltPath, Breached, "8.8.8.8"},
+		"anything else on a sibling's list": {objects{restricted, sibling}, respelt(" src 10.1.", " src vpn.test 10.1."), respeltPath, CannotTell, "vpn.test"},
 		"anything else on the list":         {objects{closed}, backendLine("acl edgesync_allowed always_true"), internal, CannotTell, "always_true"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -266,4 +282,41 @@ func TestAHandEditMayHaveBeenLiveBeforeItWasRead(t *testing.T) {
 		must(t, err)
 		s.want(r, CannotTell, "may already have had a later version")
 	})
+}
+
+func TestAPoolMayHaveBeenThereBeforeItWasRecorded(t *testing.T) {
+	for name, c := range map[string]struct {
+		// absent is how long before it was recorded a listing lacked it, or 0 if none did.
+		absent time.Duration
+		host   string
+		want   Verdict
+	}{
+		"it came after the moment":  {10 * time.Second, "old.test", Holds},
+		"it may have come before":   {50 * time.Second, "old.test", CannotTell},
+		"it came for another host":  {50 * time.Second, "new.test", Holds},
+		"nothing is known up to it": {0, "new.test", CannotTell},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := newShop(t)
+				s.serve(admin(""))
+				time.Sleep(time.Minute)
+				version := &events.Version{Revision: "1", Document: events.Whole(`{"name":"apps","haproxy":{
+				"frontends":[{"bindPort":80,"protocol":"HTTP","linkBackend":{"map":[{"hostEq":"` + c.host + `","backend":"app"}]}}],
+				"backends":[{"name":"app","protocol":"HTTP","services":[{"marathon":{"serviceID":"/app"},"endpoint":{"portName":"web"}}]}]}}`)}
+				if c.absent != 0 {
+					version.Unchanged = time.Now().Add(-c.absent)
+				}
+				s.Add(events.Event{Type: events.PoolRecorded, Pool: "apps", Live: version})
+
+				logs, err := moment.Join(t.Context(), moment.Replica{Log: s.Reader})
+				must(t, err)
+				at, err := logs.Resolve("30s ago", time.Now())
+				must(t, err)
+				r, err := Over(t.Context(), logs.Instant(at), parse(t, "requests: old.test, unreachable: true"))
+				must(t, err)
+				s.want(r, c.want)
+			})
+		})
+	}
 }

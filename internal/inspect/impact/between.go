@@ -33,8 +33,8 @@ type Report struct {
 	ToReplica   string `json:"toReplica,omitempty"`
 	// Classes is never nil.
 	Classes []Class `json:"classes"`
-	// Unsure says of each pool that may have served another version at either
-	// moment, why that is.
+	// Unsure says where the log may have missed something at either moment, and why a
+	// pool may have served another version.
 	Unsure []string `json:"unsure,omitempty"`
 }
 
@@ -53,8 +53,15 @@ func Between(ctx context.Context, from, to End, pool string) (*Report, error) {
 		return nil, err
 	}
 	r := &Report{From: from.Seq, To: to.Seq, FromReplica: from.Replica, ToReplica: to.Replica, Classes: []Class{}}
-	if pool == "" {
-		r.Unsure = slices.Compact(slices.Concat(from.Unread(), to.Unread()))
+	for _, at := range []End{from, to} {
+		warning, err := at.Blind(at.Asked)
+		if err != nil {
+			return nil, err
+		}
+		r.doubt(warning)
+		if pool == "" {
+			r.doubt(at.Unread()...)
+		}
 	}
 	for _, name := range slices.Compact(pools) {
 		before, err := r.side(ctx, from, name)
@@ -78,6 +85,14 @@ func Between(ctx context.Context, from, to End, pool string) (*Report, error) {
 	}
 	Sort(r.Classes)
 	return r, nil
+}
+
+func (r *Report) doubt(notes ...string) {
+	for _, note := range notes {
+		if note != "" && !slices.Contains(r.Unsure, note) {
+			r.Unsure = append(r.Unsure, note)
+		}
+	}
 }
 
 // side is what a pool served at a moment.
@@ -107,7 +122,7 @@ func (r *Report) side(ctx context.Context, at End, pool string) (side, error) {
 		doubt = fmt.Sprintf("the write of sequence %d was not settled yet", at.OpenWrite(pool))
 	}
 	if doubt != "" {
-		r.Unsure = append(r.Unsure, fmt.Sprintf("pool %q at sequence %d: %s", pool, at.Seq, doubt))
+		r.doubt(fmt.Sprintf("pool %q at sequence %s: %s", pool, moment.Replica{Name: at.Replica}.Cite(at.Seq), doubt))
 	}
 	return side{Version{served.Pool.Redacted(), routes.NewLegend(at.State(), pool)}, at.Moment, served.Version}, nil
 }

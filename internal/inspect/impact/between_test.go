@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -66,6 +67,18 @@ func TestAHandEditIsSomeoneElsesAndItsMomentUnsure(t *testing.T) {
 		t.Errorf("got:\n%s", text)
 	}
 	if len(r.Unsure) != 1 || !strings.Contains(r.Unsure[0], "may already have had") {
+		t.Errorf("the doubts are %q", r.Unsure)
+	}
+}
+
+func TestAMomentThatNobodyWatchedIsUnsure(t *testing.T) {
+	s := newShop(t)
+	s.Apply(scene.Ingress("shop", "a.test / a"))
+	s.Sync()
+	from := s.now()
+	s.Add(events.Event{Type: events.DaemonStarted})
+	r := s.since(from)
+	if !strings.Contains(strings.Join(r.Unsure, "\n"), "not watched") {
 		t.Errorf("the doubts are %q", r.Unsure)
 	}
 }

@@ -29,12 +29,30 @@ func generate(t *testing.T, seed uint64) (before, after Version) {
 	s.Apply(d.Restricted("i"), d.Restricted("j"), last)
 	s.Sync()
 	before = meddled(seed)
+	if seed%14 >= 12 {
+		after = meddled(seed)
+		editInPlace(before.Pool, after.Pool, seed%2 == 0)
+		return before, after
+	}
 	s.Apply(d.Restricted([]string{"i", "l"}[d.IntN(2)]))
 	if d.IntN(3) == 0 {
 		s.Delete(last)
 	}
 	s.Sync()
 	return before, meddled(seed + seed%2)
+}
+
+// editInPlace makes two equal pools differ only within their rules, or else within a line.
+func editInPlace(before, after *edgelbclient.Pool, ofRules bool) {
+	old, now := &before.HAProxy.Frontends[0], &after.HAProxy.Frontends[0]
+	if !ofRules {
+		old.MiscStrs = append(old.MiscStrs, "http-request deny if { path /X }")
+		now.MiscStrs = append(now.MiscStrs, "http-request deny if { path /off }")
+		return
+	}
+	for i := range now.LinkBackend.Map {
+		now.LinkBackend.Map[i].PathReg = "^/y"
+	}
 }
 
 // classOf follows a request as "why" does, with no index. Its Changes are empty if
@@ -99,7 +117,7 @@ func answers(t *testing.T, proxy *traffic.Proxy, pool *edgelbclient.Pool, reques
 
 func TestImpactAgreesWithHAProxy(t *testing.T) {
 	t.Parallel()
-	const seeds, generated = 12, 250
+	const seeds, generated = 14, 250
 	proxy := traffic.Start(t)
 	m := new(routing.Matcher)
 	seen := map[string]int{}

@@ -8,8 +8,10 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/inspect/why"
@@ -57,6 +59,11 @@ type Class struct {
 	// TooComplex says that the patterns for the example's host combine in too many
 	// ways, so that other classes of it may be missing.
 	TooComplex bool `json:"tooComplex,omitempty"`
+	// Setting is as in a [routing.Pair], if nothing else differs.
+	Setting string `json:"setting,omitempty"`
+	// LookAlikeOf is the hostEq that took the requests, if none of them is for that
+	// host or for one that a rule now names.
+	LookAlikeOf string `json:"lookAlikeOf,omitempty"`
 	// Since is the last change to the example's fate. A preview has none.
 	Since *why.Change `json:"since,omitempty"`
 
@@ -119,14 +126,25 @@ func Of(pool string, before, after Version) []Class {
 			if pair.TooComplex {
 				c.Changes = []Change{CannotTell}
 			}
+			if len(c.Changes) == 0 && pair.Setting != "" {
+				c.Changes = []Change{CannotTell}
+				c.Setting = pair.Setting
+			}
 			if len(c.Changes) == 0 {
 				continue
 			}
+			c.LookAlikeOf = lookAlikeOf(&matcher, old[at], now[at], pair)
 			place, known := places[c.key()]
-			switch {
-			case !known:
+			if !known {
 				places[c.key()] = len(classes)
 				classes = append(classes, c)
+				continue
+			}
+			if c.LookAlikeOf == "" || classes[place].LookAlikeOf == "" {
+				c.LookAlikeOf = ""
+				classes[place].LookAlikeOf = ""
+			}
+			switch {
 			case c.showsHandling() && !classes[place].showsHandling():
 				classes[place] = c
 			case classes[place].url.Host == pair.URL.Host:
@@ -139,9 +157,37 @@ func Of(pool string, before, after Version) []Class {
 	return classes
 }
 
-// Sort puts the gravest classes first.
+// Sort puts the gravest classes first, and those of look-alike hosts last.
 func Sort(classes []Class) {
-	slices.SortStableFunc(classes, func(a, b Class) int { return a.Changes[0].compare(b.Changes[0]) })
+	rank := func(c *Class) int {
+		if c.LookAlikeOf != "" {
+			return len(gravity)
+		}
+		return slices.Index(gravity, c.Changes[0])
+	}
+	slices.SortStableFunc(classes, func(a, b Class) int { return cmp.Compare(rank(&a), rank(&b)) })
+}
+
+// lookAlikeOf returns the hostEq that took a request for another host, unless a rule
+// for that host takes it now. Over HTTP, Edge-LB makes an open-ended pattern of a
+// hostEq, so a takeover from dklb has such a class for each rule.
+func lookAlikeOf(m *routing.Matcher, old, now *edgelbclient.Frontend, p routing.Pair) string {
+	if p.TooComplex || p.Before.Step != routing.ByRule || now == nil {
+		return ""
+	}
+	host := old.LinkBackend.Map[p.Before.Rule].HostEq
+	isOwnHost := strings.TrimSuffix(p.URL.Host, ".") == host
+	if host == "" || isOwnHost || pattern.CheckHost(host) != nil {
+		return ""
+	}
+	isNamed := p.After.Step == routing.ByRule && m.NamesHost(now.Protocol, &now.LinkBackend.Map[p.After.Rule], p.URL)
+	// A hostEq that was meant as a prefix gets no rule for exactly that name.
+	exact := pattern.Host(host)
+	hasSuccessor := slices.ContainsFunc(now.LinkBackend.Map, func(r edgelbclient.Rule) bool { return r.HostReg == exact })
+	if isNamed || !hasSuccessor {
+		return ""
+	}
+	return host
 }
 
 // key is the same for the requests of one class on one frontend.
@@ -163,8 +209,12 @@ func (c *Class) showsHandling() bool {
 	return !samePath || c.Before.Location != c.After.Location
 }
 
-// isHostEq reports whether the rule that took a request has its very host as its
-// hostEq. That is a better example than the other hosts which the rule takes.
+// isHostEq reports whether the rule that took a request, or may have, has its very
+// host as its hostEq. That is a better example than the rule's other hosts.
 func isHostEq(f *edgelbclient.Frontend, d routing.Decision, u routing.URL) bool {
-	return d.Step == routing.ByRule && f.LinkBackend.Map[d.Rule].HostEq == u.Host
+	isOwn := func(r edgelbclient.Rule) bool { return r.HostEq == u.Host }
+	if len(d.OtherBackends) > 0 {
+		return slices.ContainsFunc(f.LinkBackend.Map, isOwn)
+	}
+	return d.Step == routing.ByRule && isOwn(f.LinkBackend.Map[d.Rule])
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/inspect/routes"
@@ -179,6 +181,13 @@ func TestClassesOfAHandEdit(t *testing.T) {
 			},
 			[]string{"http://b.test/ [cannot-tell]"},
 		},
+		"nor can a line that is edited in its place": {
+			func(f *edgelbclient.Frontend) {
+				last := &f.MiscStrs[len(f.MiscStrs)-1]
+				*last = strings.Replace(*last, "/secret", "/private", 1)
+			},
+			[]string{"http://a.test/secret [cannot-tell]", "http://a.test/private [cannot-tell]"},
+		},
 		"nor can a change to the ACL that a line names": {
 			func(f *edgelbclient.Frontend) {
 				f.MiscStrs[slices.Index(f.MiscStrs, "acl bad src 10.0.0.1")] = "acl bad src 10.0.0.2"
@@ -233,5 +242,117 @@ func TestPatternsThatCombineEndlesslyAreToldAndSpareOtherHosts(t *testing.T) {
 		if !slices.Contains(got, want) {
 			t.Errorf("%q lacks %q", got, want)
 		}
+	}
+}
+
+func TestAnotherPortWithinASplitReroutes(t *testing.T) {
+	twoPorts := func(name string, first, second int) scene.Object {
+		o := scene.NodePort(name, first)
+		o.Service.Ports = append(o.Service.Ports, events.ServicePort{Name: "admin", Protocol: "TCP", Port: 81, NodePort: second})
+		return o
+	}
+	split := func(to string) scene.Object {
+		return scene.Ingress("shop", "a.test / "+to).Annotate(annotation.SplitKey, "a: {a: 90, b: 10}")
+	}
+	canary := func(to string) scene.Object { return scene.Ingress("next", "a.test / "+to).Canary("weight", "5") }
+	rerouted := []string{"http://a.test/ [rerouted]"}
+	for name, c := range map[string]struct {
+		before, after scene.Object
+		want          []string
+	}{
+		"the split's port":  {split("a"), split("a:81"), rerouted},
+		"the canary's port": {canary("b"), canary("b:81"), rerouted},
+		"a port's name":     {split("a"), split("a:web"), nil},
+		"a new node port":   {split("a"), twoPorts("b", 30009, 30012), nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShop(t)
+			s.Apply(twoPorts("a", 30001, 30011), twoPorts("b", 30002, 30012), scene.Ingress("shop", "a.test / a"))
+			s.Apply(c.before)
+			s.Sync()
+			before := s.version()
+			s.Apply(c.after)
+			s.Sync()
+			if diff := cmp.Diff(c.want, summary(Of("web", before, s.version()))); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestClassesOfAMarathonPool(t *testing.T) {
+	const (
+		blue  = `{"marathon":{"serviceID":"/blue"},"endpoint":{"portName":"web","miscStr":"weight 90"}}`
+		green = `{"marathon":{"serviceID":"/green"},"endpoint":{"portName":"web","miscStr":"weight 10"}}`
+		doc   = `{"name":"web","haproxy":{"frontends":[{"bindPort":80,"protocol":"HTTP","linkBackend":{"map":[
+			{"hostEq":"blog.test","backend":"blog"},{"hostEq":"wiki.test","pathReg":"^/(?!x)","backend":"wiki"}]}}],"backends":[
+			{"name":"blog","protocol":"HTTP","services":[` + blue + `,` + green + `]},
+			{"name":"wiki","protocol":"HTTP","services":[{"marathon":{"serviceID":"/wiki"},"endpoint":{"portName":"web"}}]}]}}`
+	)
+	legend := routes.NewLegend(newShop(t).now().State(), "web")
+	version := func(text string) Version {
+		pool, err := edgelbclient.ParsePool(text)
+		must(t, err)
+		return Version{pool, legend}
+	}
+	for name, c := range map[string]struct{ old, now, want, says string }{
+		"services in another order": {blue + "," + green, green + "," + blue, "", ""},
+		"another weight":            {"weight 10", "weight 200", "http://blog.test/ [rerouted]", "weight 200"},
+		"another app":               {"/green", "/red", "http://blog.test/ [rerouted]", "/red"},
+		"a rewrite": {
+			`"name":"blog",`, `"name":"blog","rewriteHttp":{"path":{"fromPath":"/","toPath":"/old/"}},`, "http://blog.test/ [cannot-tell]", "/old/",
+		},
+		"an option of the socket":                   {`"bindPort":80,`, `"bindPort":80,"bindModifier":"accept-proxy",`, "http://blog.test/ [cannot-tell]", "accept-proxy"},
+		"the backend of a rule that cannot be read": {`"/wiki"`, `"/other"`, "http://wiki.test/ [cannot-tell]", "(?!x)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			classes := Of("web", version(doc), version(strings.Replace(doc, c.old, c.now, 1)))
+			if text := spelt(classes...); strings.Join(summary(classes), ", ") != c.want || !strings.Contains(text, c.says) {
+				t.Errorf("want %q with %q, got:\n%s", c.want, c.says, text)
+			}
+		})
+	}
+}
+
+func TestRangesOfAFrontendCountAsItsBackendsDo(t *testing.T) {
+	s := newShop(t)
+	db := scene.Balancer("db", 5432, 30009)
+	db.Service.SourceRanges = []string{"10.0.0.0/8"}
+	s.Apply(db)
+	s.Sync()
+	before, after := s.version(), s.version()
+	lines := after.Pool.HAProxy.Frontends[0].MiscStrs
+	for i := range lines {
+		lines[i] = strings.Replace(lines[i], "10.0.0.0/8", "10.0.0.0/9", 1)
+	}
+	if diff := cmp.Diff([]string{"tcp://:5432 [closed]"}, summary(Of("web", before, after))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestATakeoverTellsOfLookAlikeHostsOnceAndLast(t *testing.T) {
+	s := newShop(t)
+	s.Apply(scene.Ingress("shop", "a.test - a", "b.test - b", "b.test.org - c").Default("a"), scene.Ingress("blog", "c.test - c"))
+	s.Sync()
+	after := s.version()
+	asDklbs := func(hosts ...string) Version {
+		v := s.version()
+		link := &v.Pool.HAProxy.Frontends[0].LinkBackend
+		for i := range link.Map {
+			if host, _ := pattern.ParseHost(link.Map[i].HostReg); slices.Contains(hosts, host) {
+				link.Map[i].HostEq, link.Map[i].HostReg = host, ""
+			}
+		}
+		slices.SortStableFunc(link.Map, func(a, b edgelbclient.Rule) int { return len(b.HostEq) - len(a.HostEq) })
+		return v
+	}
+	const lookAlikes = "~ Hosts that only resemble a rule's no longer match it: b.test.other is not b.test. That is so for 2 hosts; -o json has each.\n"
+	text := spelt(Of("web", asDklbs("b.test", "c.test"), after)...)
+	if !strings.HasPrefix(text, "~ http://b.test.org/ in pool web: sent elsewhere") || !strings.HasSuffix(text, lookAlikes+"1 other class of requests fares differently.\n") {
+		t.Errorf("where a hostEq hid another's host, it says:\n%s", text)
+	}
+	text = spelt(Of("web", asDklbs("c.test"), after)...)
+	if strings.Count(text, "\n") != 2 || !strings.HasSuffix(text, "No other request changes its destination.\n") {
+		t.Errorf("it says:\n%s", text)
 	}
 }

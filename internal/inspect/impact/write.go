@@ -50,6 +50,9 @@ func (c *Class) Facts() []why.Fact {
 		}
 		facts = append(facts, why.Fact{Label: "client", Text: fmt.Sprintf("%s, for one, %s through", c.Client, verb)})
 	}
+	if c.Setting != "" {
+		facts = append(facts, why.Fact{Label: "unsure", Text: c.Setting, Warning: true})
+	}
 	seen := map[string]bool{}
 	for _, doubts := range [][]string{c.Before.Doubts, c.After.Doubts} {
 		for _, doubt := range doubts {
@@ -78,6 +81,9 @@ func onlyIn(label string, phrases, others []string) (facts []why.Fact) {
 // fate gives a destination with the rule that leads to it.
 func fate(d routes.Destination) string {
 	text := d.PlainVerdict()
+	if d.Outcome == routing.Forwarded && len(d.Servers) > 0 {
+		text += " (" + strings.Join(d.Servers, "; ") + ")"
+	}
 	switch d.Step {
 	case routing.ByRule:
 		text += ", by the rule " + d.Match
@@ -102,8 +108,15 @@ func (c *Class) mark() string {
 	return "~"
 }
 
-// Write prints the first classes for people, and counts them all.
+// Write prints the first of some sorted classes for people, and counts them all.
+// Those of look-alike hosts share one line.
 func Write(w io.Writer, classes []Class, limit int) {
+	var lookAlikes []Class
+	other := ""
+	if at := slices.IndexFunc(classes, func(c Class) bool { return c.LookAlikeOf != "" }); at >= 0 {
+		classes, lookAlikes = classes[:at], classes[at:]
+		other = "other "
+	}
 	for i := range classes[:min(limit, len(classes))] {
 		c := &classes[i]
 		display.Linef(w, "%s %s", c.mark(), c.Headline())
@@ -111,14 +124,28 @@ func Write(w io.Writer, classes []Class, limit int) {
 			display.Linef(w, "    %-7s %s", fact.Label, fact.Text)
 		}
 	}
+	writeLookAlikes(w, lookAlikes)
 	switch {
 	case len(classes) == 0:
-		display.Linef(w, "No request changes its destination.")
+		display.Linef(w, "No %srequest changes its destination.", other)
 	case len(classes) == 1:
-		display.Linef(w, "1 class of requests fares differently.")
+		display.Linef(w, "1 %sclass of requests fares differently.", other)
 	case len(classes) <= limit:
-		display.Linef(w, "%d classes of requests fare differently.", len(classes))
+		display.Linef(w, "%d %sclasses of requests fare differently.", len(classes), other)
 	default:
-		display.Linef(w, "%d classes of requests fare differently. These are the first %d; -o json lists them all.", len(classes), limit)
+		display.Linef(w, "%d %sclasses of requests fare differently. These are the first %d; -o json lists them all.", len(classes), other, limit)
 	}
+}
+
+func writeLookAlikes(w io.Writer, classes []Class) {
+	if len(classes) == 0 {
+		return
+	}
+	hosts := map[string]bool{}
+	for i := range classes {
+		hosts[classes[i].LookAlikeOf] = true
+	}
+	first := classes[0].LookAlikeOf
+	display.Linef(w, "~ Hosts that only resemble a rule's no longer match it: %s.other is not %s. That is so for %s; -o json has each.",
+		first, first, display.Count(len(hosts), "host"))
 }

@@ -25,6 +25,7 @@ type Destination struct {
 
 	// selects describes the servers of any backend, ours too.
 	selects []string
+	ports   map[events.Ref]sharePort
 }
 
 // Destination describes the decision of a frontend, which may be nil.
@@ -38,6 +39,8 @@ func (l *Legend) Destination(f *edgelbclient.Frontend, d routing.Decision) Desti
 	to.RedirectPort = d.RedirectPort(f.Port())
 	if d.Backend != nil {
 		to.selects = Servers(d.Backend)
+		slices.Sort(to.selects)
+		to.ports = l.sharePorts(to.Route)
 	}
 	// Another Ingress's ranges may leave none of the backend's own.
 	if len(d.Sources) > 0 && len(to.Sources) == 0 {
@@ -63,12 +66,27 @@ func (d Destination) SameTarget(other Destination) bool {
 	case d.canaryTarget() != other.canaryTarget():
 		return false
 	case len(d.Split)+len(other.Split) > 0:
-		return slices.Equal(d.shares(), other.shares())
+		return slices.Equal(d.shares(), other.shares()) && d.samePorts(other)
 	case d.Service != other.Service:
 		return false
 	}
 	// A port may be given by its name or its number, and may get a new node port.
 	return d.NodePort == other.NodePort || d.Target() == other.Target()
+}
+
+// samePorts is for splits. A backend's name has the port of its own Service, but
+// only the node port tells that of a canary.
+func (d Destination) samePorts(other Destination) bool {
+	for service, mine := range d.ports {
+		theirs, isInBoth := other.ports[service]
+		areKnown := mine.own != 0 && theirs.own != 0
+		switch {
+		case !isInBoth, mine.node == theirs.node:
+		case areKnown && mine.own != theirs.own, !areKnown && d.ServicePort != other.ServicePort:
+			return false
+		}
+	}
+	return true
 }
 
 // ByRulesAlone starts a verdict that has doubts.

@@ -25,6 +25,7 @@ type Legend struct {
 	substitute int
 	// companionFor returns the companion Service that has a node port for a Service.
 	companionFor func(service events.Ref, nodePort int) (events.Ref, bool)
+	object       func(events.Ref) *events.Object
 }
 
 // NewLegend returns the Legend of a pool in a state.
@@ -32,6 +33,7 @@ func NewLegend(state *projector.State, pool string) *Legend {
 	desired := state.Desired(pool)
 	l := &Legend{names: model.NamesFor(desired.Settings), desired: desired, owners: map[events.Ref]*model.Owner{}}
 	l.companionFor = state.CompanionWithNodePort
+	l.object = state.Object
 	for i := range desired.Owners {
 		l.owners[desired.Owners[i].Ref] = &desired.Owners[i]
 	}
@@ -184,6 +186,8 @@ func Servers(b *edgelbclient.Backend) []string {
 		text = display.Join(cmp.Or(end.Address, text), display.Labelled("port", port))
 		if routing.Disabled(s) {
 			text += " (disabled)"
+		} else if _, weight := routing.ServerOptions(s); len(b.Services) > 1 {
+			text = display.Join(text, display.Labelled("weight", weight))
 		}
 		all = append(all, text)
 	}

@@ -272,6 +272,7 @@ func rowOf(to Destination) *Row {
 		Sources: to.Sources, RestrictedBy: to.RestrictedBy,
 	}
 	to.Doubts = nil
+	to.Location = to.AnyLocation
 	switch {
 	case to.Outcome != routing.Forwarded:
 		row.To = strings.TrimPrefix(to.Verdict(), "is ")

@@ -132,3 +132,31 @@ func TestASpanHasTheRoutesOfEachOfItsMoments(t *testing.T) {
 		})
 	}
 }
+
+func TestASpanHasAPoolThatWasPublicForAWhile(t *testing.T) {
+	d := diary.New(t, t.TempDir())
+	d.Apply(scene.Balancer("db", 5432, 30009).Config("name: web", `role: "*"`))
+	d.Sync()
+	for _, role := range []string{"slave_public", "*"} {
+		d.Edit("web", func(p *edgelbclient.Pool) { p.Role = role })
+	}
+	if diff := cmp.Diff([]string{"web [5432] -> Service/ns/db port 5432"}, brief(rowsOf(t, d, "1", "now", true))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestARedirectIsOneRoute(t *testing.T) {
+	d := diary.New(t, t.TempDir())
+	d.Apply(traffic.Services()...)
+	moved := scene.Ingress("shop", "shop.test / a")
+	moved.Annotations = map[string]string{annotation.PoolKey: "web", "nginx.ingress.kubernetes.io/permanent-redirect": "https://new.test$request_uri"}
+	d.Apply(moved)
+	d.Sync()
+	want := []string{
+		"web [80] shop.test / (prefix) -> redirected to https://new.test/... with 301",
+		"web [80] shop.test ACME challenges -> Service/ns/a port 80",
+	}
+	if diff := cmp.Diff(want, brief(rowsOf(t, d, "now", "now", false))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

@@ -123,3 +123,31 @@ func (r Route) shares() (all []string) {
 	slices.Sort(all)
 	return all
 }
+
+// sharePort is a Service's node port, and the port that has it, or else 0.
+type sharePort struct{ node, own int }
+
+// sharePorts returns those of the Services of a route.
+func (l *Legend) sharePorts(r Route) map[events.Ref]sharePort {
+	shares := r.Split
+	if len(shares) == 0 {
+		shares = []Share{{Service: r.Service, NodePort: r.NodePort}}
+	}
+	ports := map[events.Ref]sharePort{}
+	for _, s := range shares {
+		port := sharePort{node: s.NodePort}
+		holder := s.Service
+		if companion, found := l.companionFor(s.Service, s.NodePort); found {
+			holder = companion
+		}
+		if o := l.object(holder); o != nil && o.Service != nil {
+			for _, p := range o.Service.Ports {
+				if p.NodePort == s.NodePort {
+					port.own = p.Port
+				}
+			}
+		}
+		ports[s.Service] = port
+	}
+	return ports
+}

@@ -39,6 +39,7 @@ type View struct {
 
 // Candidate is a version that a pool's instances may have run.
 type Candidate struct {
+	// Seq is 0 if only another replica's log has it.
 	Seq events.Seq
 	// Pool is nil if it was absent.
 	Pool *edgelbclient.Pool
@@ -85,7 +86,11 @@ func (w *Walker) Walk(ctx context.Context, span moment.Span) (blind []string, er
 			return nil, err
 		}
 	}
-	for _, pool := range w.pools(end) {
+	upcoming, err := history.Upcoming(ctx, end, span.End.Time)
+	if err != nil {
+		return nil, err
+	}
+	for _, pool := range w.pools(end, slices.Collect(maps.Keys(upcoming))...) {
 		if err := w.visitEnd(ctx, end, pool, span.End.Time); err != nil {
 			return nil, err
 		}
@@ -160,11 +165,11 @@ func (w *Walker) matters(v *events.Version) bool {
 	return v.Reroutes == nil || slices.ContainsFunc(v.Reroutes.Hosts, w.Cares)
 }
 
-func (w *Walker) pools(m *moment.Moment) []string {
+func (w *Walker) pools(m *moment.Moment, more ...string) []string {
 	if w.Pool != "" {
 		return []string{w.Pool}
 	}
-	names := slices.AppendSeq(m.Pools(), maps.Keys(w.visited))
+	names := slices.AppendSeq(append(m.Pools(), more...), maps.Keys(w.visited))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -285,6 +290,27 @@ func (v *View) add(seqs []events.Seq) error {
 	return nil
 }
 
+// addLater adds versions that this log or another has after the view's moment.
+func (v *View) addLater(later []history.Revision) error {
+	stretches, err := v.Moment.Later()
+	if err != nil {
+		return err
+	}
+	for i := range later {
+		at := slices.IndexFunc(stretches, func(s moment.Stretch) bool { return s.Name == later[i].Replica })
+		log := stretches[at].Log
+		version, err := moment.ReadVersion(log, v.Pool, later[i].Seq)
+		if err != nil {
+			return err
+		}
+		if log != v.Moment.Log() {
+			version.Seq = 0
+		}
+		v.Versions = append(v.Versions, Candidate{Seq: version.Seq, Pool: version.Pool.Redacted()})
+	}
+	return nil
+}
+
 // visitEnd gives one more view if Edge-LB may by then have had a version that the
 // log only has later.
 func (w *Walker) visitEnd(ctx context.Context, end *moment.Moment, pool string, asked time.Time) error {
@@ -302,11 +328,9 @@ func (w *Walker) visitEnd(ctx context.Context, end *moment.Moment, pool string, 
 	}
 	v.Reason = "Edge-LB may already have had a later version, which it took " + later[0].When.String()
 	v.Versions[0].IsSure = false
-	var seqs []events.Seq
-	for i := range later {
-		seqs = append(seqs, later[i].Seq)
-	}
-	if err := v.add(seqs); err != nil {
+	// A pool that was there at the first look may have had any version before.
+	v.IsIncomplete = v.IsIncomplete || served.Seq == 0 && later[0].When.Earliest.IsZero()
+	if err := v.addLater(later); err != nil {
 		return err
 	}
 	w.hasNews = true
