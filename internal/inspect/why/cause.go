@@ -66,7 +66,7 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 	}
 	c.Leaders = r.Author.Leaders
 	c.Late = r.Author.Late
-	if c.Repairs, err = t.repaired(ctx, step.seq, s.want); err != nil {
+	if c.Repairs, err = t.repaired(ctx, step, s.want); err != nil {
 		return nil, err
 	}
 	cause, err := s.find(ctx)
@@ -101,27 +101,36 @@ func (t *tracer) carriedCause(version store.PoolVersion) (*history.Cause, error)
 
 // repaired returns someone else's change just before a version, if the request
 // went to the same place until then as it does after the write.
-func (t *tracer) repaired(ctx context.Context, version events.Seq, now string) (events.Seq, error) {
-	for record, err := range t.log.VersionsBackward(t.pool, 1, version-1) {
+func (t *tracer) repaired(ctx context.Context, step *Step, now string) (events.Seq, error) {
+	observed, err := step.observedBefore()
+	if err != nil || observed == 0 {
+		return 0, err
+	}
+	earlier, err := t.log.Live(t.pool, observed-1)
+	if err != nil || earlier.Text == "" {
+		return 0, err
+	}
+	if then, err := t.fingerprintOf(earlier.Text); err != nil || then != now {
+		return 0, err
+	}
+	author, err := history.AuthorOf(ctx, t.log, t.pool, observed)
+	if !author.SomeoneElse {
+		return 0, err
+	}
+	return observed, nil
+}
+
+// lastObserved returns the last observed version before a sequence, or 0 if a write
+// has followed it.
+func lastObserved(log *store.Reader, pool string, before events.Seq) (events.Seq, error) {
+	for record, err := range log.VersionsBackward(pool, 1, before-1) {
 		written := record.Outcome != nil && record.Outcome.Result == events.Applied
 		if err != nil || written {
 			return 0, err
 		}
-		if record.Type != events.PoolObserved {
-			continue
+		if record.Type == events.PoolObserved {
+			return record.Seq, nil
 		}
-		earlier, err := t.log.Live(t.pool, record.Seq-1)
-		if err != nil || earlier.Text == "" {
-			return 0, err
-		}
-		if then, err := t.fingerprintOf(earlier.Text); err != nil || then != now {
-			return 0, err
-		}
-		author, err := history.AuthorOf(ctx, t.log, t.pool, record.Seq)
-		if !author.SomeoneElse {
-			return 0, err
-		}
-		return record.Seq, nil
 	}
 	return 0, nil
 }

@@ -2,6 +2,7 @@ package why
 
 import (
 	"context"
+	"sync"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -26,6 +27,8 @@ type Step struct {
 	before, after redact.Logged
 	revision      history.Revision
 	dater         *moment.Dater
+	// observedBefore is [lastObserved], whose way leads past the write's large intent.
+	observedBefore func() (events.Seq, error)
 
 	// fold is the last state that was needed, and plans are the last few plans.
 	fold  *projector.State
@@ -41,6 +44,7 @@ func NewStep(ctx context.Context, log *store.Reader, legend *routes.Legend, pool
 	return &Step{
 		inquiry: inquiry{log: log}, legend: legend, pool: pool, seq: seq, before: before, after: after,
 		revision: revision, dater: moment.NewDater(log), plans: map[events.Seq]*edgelbclient.Pool{},
+		observedBefore: sync.OnceValues(func() (events.Seq, error) { return lastObserved(log, pool, seq) }),
 	}, err
 }
 
