@@ -12,8 +12,8 @@ import (
 
 func TestBadHeadersCORSAndDenyListsAreRefused(t *testing.T) {
 	var scattered []string
-	for i := range 200 {
-		scattered = append(scattered, fmt.Sprintf("%d.1.1.1", i))
+	for i := range maxRanges + 1 {
+		scattered = append(scattered, fmt.Sprintf("%d.%d.1.1", i%200, i/200))
 	}
 	for _, c := range []struct{ key, value, want string }{
 		{feature.RequestHeadersKey, "host: a.test", "routing, guards"},
@@ -48,6 +48,15 @@ func TestBadHeadersCORSAndDenyListsAreRefused(t *testing.T) {
 				t.Errorf("%.40q leaves %+v", value, cfg)
 			}
 		}
+	}
+}
+
+func TestAVariableForTheOriginsTurnsCORSOff(t *testing.T) {
+	obj := tlsIngress("")
+	obj.Annotations = map[string]string{nginx + "enable-cors": "true", nginx + "cors-allow-origin": "$http_origin"}
+	cfg, err := Parse(obj)
+	if err != nil || cfg.Traffic.CORS.Enabled || len(cfg.Skipped) == 0 {
+		t.Errorf("got %+v, %v", cfg, err)
 	}
 }
 

@@ -65,12 +65,13 @@ func (p *parser) applyDenyLists() {
 		list.ranges(e.key, words(strings.ReplaceAll(e.value, ",", " ")))
 		invalidAllowList := p.cfg.Restricted && len(p.cfg.Sources) == 0
 		left := p.cfg.Sources.Without(list.cfg.Sources)
+		listed, _ := left.Listed()
 		switch {
 		case invalidAllowList, len(list.cfg.Sources) == 0:
 			p.cfg.Restricted, p.cfg.Sources = true, nil
-		case len(left) > maxRanges:
+		case len(listed) > maxRanges:
 			p.cfg.Restricted, p.cfg.Sources = true, nil
-			p.report.fail("%s leaves %d ranges to admit, and the limit is %d; merge scattered addresses into networks", e.key, len(left), maxRanges)
+			p.report.fail("%s and the allowed ranges make %d ranges, and the limit is %d; merge some", e.key, len(listed), maxRanges)
 		case !left.Open():
 			p.cfg.Restricted, p.cfg.Sources = true, left
 			p.cfg.SourcesKey = cmp.Or(p.cfg.SourcesKey, e.key)

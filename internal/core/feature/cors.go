@@ -56,6 +56,10 @@ func readEnableCORS(in Foreign, s *Settings) error {
 	if !in.On {
 		return Skip{`write "true"`}
 	}
+	// Without its list, CORS would be for any origin.
+	if strings.Contains(in.Other(nginxPrefix+"cors-allow-origin"), "$") {
+		return Skip{"cors-allow-origin has a variable; list the origins there"}
+	}
 	s.CORS.Enabled = true
 	return nil
 }
@@ -65,6 +69,9 @@ func corsQualifier(name string, parse func(string, *CORS) error) Alias {
 	return Alias{nginxPrefix + "cors-" + name, func(in Foreign, s *Settings) error {
 		if !slices.Contains(SwitchedOn, strings.ToLower(in.Other(enableCORSKey))) {
 			return nil
+		}
+		if strings.Contains(in.Value, "$") {
+			return noVariables
 		}
 		return parse(in.Value, &s.CORS)
 	}}

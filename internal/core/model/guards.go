@@ -51,60 +51,44 @@ const (
 // requests that meet any of the conditions. Without ranges, nobody is admitted.
 // The ACL is named after its ranges, so the results of several calls can be mixed.
 func (s Sources) SiblingLines(conditions []string) []string {
-	acl := fmt.Sprintf("%s%08x", siblingACL, crc32.ChecksumIEEE([]byte(strings.Join(s.words(), " "))))
-	var lines []string
-	for chunk := range slices.Chunk(s, rangesPerLine) {
-		lines = append(lines, "acl "+acl+" src "+strings.Join(chunk.words(), " "))
+	listed, areDenied := s.Listed()
+	acl := fmt.Sprintf("%s%08x", siblingACL, crc32.ChecksumIEEE([]byte(strings.Join(listed.words(), " "))))
+	isTurnedAway := "!" + acl
+	if areDenied {
+		acl += deniedSuffix
+		isTurnedAway = acl
 	}
+	lines := listed.aclLines(acl)
 	if len(s) == 0 {
 		lines = append(lines, "acl "+acl+" always_false")
 	}
 	for _, condition := range conditions {
-		lines = append(lines, denyIf+"!"+acl+strings.TrimRight(" "+condition, " "))
+		lines = append(lines, denyIf+isTurnedAway+strings.TrimRight(" "+condition, " "))
 	}
 	return lines
 }
 
 // IsSiblingLine reports whether SiblingLines could have made a line.
 func IsSiblingLine(text string) bool {
-	return strings.HasPrefix(text, "acl "+siblingACL) || strings.HasPrefix(text, denyIf+"!"+siblingACL)
+	return strings.HasPrefix(text, "acl "+siblingACL) || strings.HasPrefix(text, denyIf+"!"+siblingACL) || strings.HasPrefix(text, denyIf+siblingACL)
 }
 
-// SiblingSources returns the ranges of an ACL that SiblingLines wrote among these
-// lines.
-func SiblingSources(lines []string, acl string) (sources Sources) {
-	for _, line := range lines {
-		list, found := strings.CutPrefix(line, "acl "+acl+" src ")
-		if !found {
-			continue
-		}
-		list, _, _ = strings.Cut(list, "#")
-		for word := range strings.FieldsSeq(list) {
-			if prefix, ok := ParseSource(word); ok && !slices.Contains(sources, prefix) {
-				sources = append(sources, prefix)
-			}
-		}
+// SiblingSources returns the ranges that get past an ACL which SiblingLines wrote
+// among these lines.
+func SiblingSources(lines []string, acl string) Sources {
+	sources := aclRanges(lines, acl)
+	if strings.HasSuffix(acl, deniedSuffix) {
+		return sources.complement()
 	}
-	return sources
+	slices.SortFunc(sources, netip.Prefix.Compare)
+	return slices.Compact(sources) // two restrictions may have written the same list
 }
 
 // Within returns the ranges that both lists admit. Unlike a list that is stated,
 // an empty result admits nobody.
-func (s Sources) Within(other Sources) (both Sources) {
+func (s Sources) Within(other Sources) Sources {
 	if len(other) == 0 {
 		return s
 	}
-	for _, a := range s {
-		for _, b := range other {
-			switch {
-			case !a.Overlaps(b):
-			case a.Bits() > b.Bits():
-				both = append(both, a)
-			default:
-				both = append(both, b)
-			}
-		}
-	}
-	slices.SortFunc(both, netip.Prefix.Compare)
-	return slices.Compact(both)
+	return slices.Concat(s.complement(), other.complement()).complement()
 }

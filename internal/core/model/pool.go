@@ -31,6 +31,9 @@ type Pool struct {
 	// it is unusable, if one is asked for and it is.
 	DefaultCertificate      Certificate `json:"-"`
 	DefaultCertificateFault string      `json:"-"`
+	// DefaultNames and DefaultKeyType are those of a usable DefaultCertificate.
+	DefaultNames   []string       `json:"-"`
+	DefaultKeyType events.KeyType `json:"-"`
 	// Compared holds, by path, the last comparison of each of dklb's secrets.
 	Compared map[string]events.StoredSecret `json:"compared,omitempty"`
 	// Pin, if set, takes the place of what the owners ask for.

@@ -24,6 +24,7 @@ const (
 // Reasons of our own.
 const (
 	AnnotationWarning   Reason = "AnnotationWarning"
+	CertificateHidden   Reason = "CertificateHidden"
 	PathWarning         Reason = "PathWarning"
 	PoolNameWarning     Reason = "PoolNameWarning"
 	GuardNotApplied     Reason = "GuardNotApplied"

@@ -1,9 +1,7 @@
 package model
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
 	"net/netip"
 	"slices"
 	"strings"
@@ -28,8 +26,14 @@ const (
 )
 
 const (
-	sourceACL  = "edgesync_allowed"
-	sourceList = "acl " + sourceACL + " src "
+	sourceACL = "edgesync_allowed"
+	// deniedACL lists the clients that are turned away instead.
+	deniedACL    = "edgesync" + deniedSuffix
+	deniedSuffix = "_denied"
+
+	unlessAllowed   = " unless " + sourceACL
+	unlessNotDenied = " unless !" + deniedACL
+
 	// rangesPerLine leaves one of HAProxy's 64 words free, since the blank
 	// before the owner's comment opens another.
 	rangesPerLine = 60
@@ -40,11 +44,49 @@ func (s Sources) Lines(reject Rejection) []string {
 	if len(s) == 0 {
 		return nil
 	}
-	var lines []string
-	for chunk := range slices.Chunk(s, rangesPerLine) {
-		lines = append(lines, sourceList+strings.Join(chunk.words(), " "))
+	listed, areDenied := s.Listed()
+	if areDenied {
+		return append(listed.aclLines(deniedACL), string(reject)+unlessNotDenied)
 	}
-	return append(lines, string(reject)+" unless "+sourceACL)
+	return append(listed.aclLines(sourceACL), string(reject)+unlessAllowed)
+}
+
+// Listed returns the ranges that are written to a pool. For what a deny-list leaves,
+// those are the denied ones, since each address splits the rest into some twenty.
+func (s Sources) Listed() (_ Sources, areDenied bool) {
+	if len(s) <= rangesPerLine {
+		return s, false
+	}
+	denied := s.complement()
+	if len(denied) < len(s)/2 && slices.Equal(denied.complement(), s) {
+		return denied, true
+	}
+	return s, false
+}
+
+func (s Sources) aclLines(acl string) (lines []string) {
+	for chunk := range slices.Chunk(s, rangesPerLine) {
+		lines = append(lines, "acl "+acl+" src "+strings.Join(chunk.words(), " "))
+	}
+	return lines
+}
+
+// aclRanges returns the ranges that these lines give an ACL.
+func aclRanges(lines []string, acl string) (sources Sources) {
+	start := "acl " + acl + " src "
+	for _, line := range lines {
+		list, found := strings.CutPrefix(line, start)
+		if !found {
+			continue
+		}
+		list, _, _ = strings.Cut(list, "#")
+		for word := range strings.FieldsSeq(list) {
+			if prefix, ok := ParseSource(word); ok {
+				sources = append(sources, prefix)
+			}
+		}
+	}
+	return sources
 }
 
 func (s Sources) words() []string {
@@ -58,56 +100,58 @@ func (s Sources) words() []string {
 // IsSourceLine reports whether Lines could have made a line, given without its
 // comment.
 func IsSourceLine(text string) bool {
-	directive, isConditional := strings.CutSuffix(text, " unless "+sourceACL)
-	if isConditional {
-		return slices.Contains([]Rejection{RejectAtFrontend, RejectAtBackend, DenyRequest}, Rejection(directive))
-	}
-	return strings.HasPrefix(text, sourceList)
+	return isRejection(text) || strings.HasPrefix(text, "acl "+sourceACL+" src ") || strings.HasPrefix(text, "acl "+deniedACL+" src ")
+}
+
+func isRejection(text string) bool {
+	return rejects(text, unlessAllowed) || rejects(text, unlessNotDenied)
+}
+
+// rejects reports whether a line turns clients away on that condition.
+func rejects(text, condition string) bool {
+	directive, hasCondition := strings.CutSuffix(text, condition)
+	return hasCondition && slices.Contains([]Rejection{RejectAtFrontend, RejectAtBackend, DenyRequest}, Rejection(directive))
 }
 
 // SourcesIn returns the ranges that our lines among these enforce.
 func (n Names) SourcesIn(lines []string) Sources {
-	var sources Sources
+	var own []string
 	for _, line := range lines {
 		_, text, ours := n.LineOwner(line)
 		if !ours || !IsSourceLine(text) {
 			continue
 		}
-		list, isList := strings.CutPrefix(text, sourceList)
-		if !isList {
-			return sources
-		}
-		for word := range strings.FieldsSeq(list) {
-			if prefix, err := netip.ParsePrefix(word); err == nil {
-				sources = append(sources, prefix)
-			}
+		own = append(own, text)
+		if isRejection(text) {
+			break
 		}
 	}
-	return nil // a list without a rejection turns nobody away
+	return enforced(own)
 }
 
 // EnforcedSources is [Names.SourcesIn] as HAProxy reads the lines: whoever wrote them,
 // and wherever a list stands.
-func EnforcedSources(texts []string) (sources Sources) {
-	isEnforced := false
+func EnforcedSources(texts []string) Sources {
+	var lines []string
 	for _, text := range texts {
 		for line := range strings.Lines(text) {
 			line, _, _ = strings.Cut(line, "#")
-			line = strings.Join(strings.Fields(line), " ")
-			list, isList := strings.CutPrefix(line, sourceList)
-			if !isList {
-				isEnforced = isEnforced || IsSourceLine(line)
-				continue
-			}
-			for word := range strings.FieldsSeq(list) {
-				if prefix, ok := ParseSource(word); ok {
-					sources = append(sources, prefix)
-				}
-			}
+			lines = append(lines, strings.Join(strings.Fields(line), " "))
 		}
 	}
-	if !isEnforced {
-		return nil
+	return enforced(lines)
+}
+
+// enforced takes lines without comments. A list without a rejection turns nobody away.
+func enforced(lines []string) (sources Sources) {
+	hasRejection := func(condition string) bool {
+		return slices.ContainsFunc(lines, func(line string) bool { return rejects(line, condition) })
+	}
+	if hasRejection(unlessAllowed) {
+		sources = aclRanges(lines, sourceACL)
+	}
+	if hasRejection(unlessNotDenied) {
+		sources = sources.Without(aclRanges(lines, deniedACL))
 	}
 	return sources
 }
@@ -122,12 +166,13 @@ func ParseSource(text string) (_ netip.Prefix, ok bool) {
 }
 
 // IsOddSourceList reports whether the words of a line add something other than
-// ranges to those that are admitted.
+// ranges to those that are admitted or turned away.
 func IsOddSourceList(words []string) bool {
 	if len(words) < 3 || words[0] != "acl" || words[2] == "always_false" {
 		return false
 	}
-	if words[1] != sourceACL && !strings.HasPrefix(words[1], siblingACL) {
+	isOurs := words[1] == sourceACL || words[1] == deniedACL || strings.HasPrefix(words[1], siblingACL)
+	if !isOurs {
 		return false
 	}
 	return words[2] != "src" || slices.ContainsFunc(words[3:], func(word string) bool {
@@ -148,22 +193,14 @@ func (s Sources) Beyond(other Sources) (netip.Addr, bool) {
 	if other.Open() || slices.Equal(s, other) {
 		return netip.Addr{}, false
 	}
-	// Such addresses begin where a range of s begins, or one of the others ends.
-	candidates := []netip.Addr{exampleClient, netip.IPv4Unspecified()}
-	for _, prefix := range s {
-		candidates = append(candidates, prefix.Masked().Addr())
+	beyond := s.less(other)
+	switch {
+	case len(beyond) == 0:
+		return netip.Addr{}, false
+	case beyond.Admits(exampleClient):
+		return exampleClient, true
 	}
-	for _, prefix := range other {
-		if prefix.Addr().Is4() {
-			candidates = append(candidates, lastOf(prefix).Next())
-		}
-	}
-	for _, addr := range candidates {
-		if addr.Is4() && s.Admits(addr) && !other.Admits(addr) {
-			return addr, true
-		}
-	}
-	return netip.Addr{}, false
+	return beyond[0].Addr(), true
 }
 
 // Intersect is Within for lists that are to be enforced. s must have some range.
@@ -178,12 +215,6 @@ func (s Sources) Intersect(other Sources) Sources {
 // exampleClient is an address that is set aside for documentation.
 var exampleClient = netip.AddrFrom4([4]byte{203, 0, 113, 1})
 
-func lastOf(prefix netip.Prefix) netip.Addr {
-	bytes := prefix.Addr().As4()
-	binary.BigEndian.PutUint32(bytes[:], binary.BigEndian.Uint32(bytes[:])|math.MaxUint32>>prefix.Bits())
-	return netip.AddrFrom4(bytes)
-}
-
 // Admits reports whether a client gets through.
 func (s Sources) Admits(client netip.Addr) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(prefix netip.Prefix) bool { return prefix.Contains(client) })
@@ -192,21 +223,24 @@ func (s Sources) Admits(client netip.Addr) bool {
 // nobody has only an address that no client can have.
 var nobody = Sources{netip.PrefixFrom(netip.IPv4Unspecified(), 32)}
 
-// Without returns the ranges that are left when the denied ones are taken out.
+// Without returns the IPv4 ranges that are left when the denied ones are taken out.
 func (s Sources) Without(denied Sources) Sources {
-	if s.Open() {
-		s = Sources{AllIPv4}
+	if left := s.less(denied); len(left) > 0 {
+		return left
 	}
-	var left Sources
-	for _, prefix := range s {
-		left = appendWithout(left, prefix, denied)
-	}
-	if len(left) == 0 {
-		return nobody
-	}
-	slices.SortFunc(left, netip.Prefix.Compare)
-	return slices.Compact(left)
+	return nobody
 }
+
+// less is Without, but its result is empty if nobody is left.
+func (s Sources) less(denied Sources) Sources {
+	if s.Open() {
+		return denied.complement()
+	}
+	return slices.Concat(s.complement(), denied).complement()
+}
+
+// complement returns the fewest ranges, in order, that have all other IPv4 addresses.
+func (s Sources) complement() Sources { return appendWithout(nil, AllIPv4, s) }
 
 // appendWithout halves a range until each part is wholly denied, or not at all.
 func appendWithout(left Sources, prefix netip.Prefix, denied Sources) Sources {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
 // HAProxy presents a frontend's first certificate to a client whose name none has.
@@ -44,7 +45,45 @@ func (p *planner) withDefaultCertificate(f *frontend, others []string) []string 
 	if file == "" {
 		return others
 	}
+	p.reportHiddenByDefault(f)
 	return slices.Insert(others, 0, secretsDir+file)
+}
+
+// reportHiddenByDefault warns each member for one of whose hosts HAProxy prefers the
+// default certificate to its own. No order of the files could prevent that.
+func (p *planner) reportHiddenByDefault(f *frontend) {
+	d := p.desired
+	isDefault := func(c model.Certificate) bool { return c.Digest == d.DefaultCertificate.Digest }
+	for _, m := range f.members {
+		isHidden := func(host string) bool {
+			own := 0
+			for _, c := range m.Certificates {
+				own = max(own, certificateRank(host, usableNames(m.owner, c), m.KeyTypes[c.Secret.Name]))
+			}
+			return own > 0 && own <= certificateRank(host, d.DefaultNames, d.DefaultKeyType)
+		}
+		at := slices.IndexFunc(m.Hosts, isHidden)
+		if at >= 0 && !slices.ContainsFunc(m.Certificates, isDefault) {
+			p.report(m.Ref, model.CertificateHidden, "for %q, pool %q presents the default certificate, %s, in place of yours; "+
+				"give yours that very name and an ECDSA key, or have the name taken out of the default", m.Hosts[at], d.Name, d.DefaultCertificate.Secret)
+		}
+	}
+}
+
+// certificateRank ranks a certificate for a host as HAProxy does. It is 0 without the name.
+func certificateRank(host string, names []string, key events.KeyType) (rank int) {
+	switch {
+	case slices.Contains(names, host):
+		rank = 2
+	case isPrecise(host) && slices.Contains(names, pattern.WildcardOver(host)):
+		rank = 1
+	default:
+		return 0
+	}
+	if key == events.ECDSA {
+		rank += 2
+	}
+	return rank
 }
 
 // defaultFile returns the file with the default certificate, or why there is none.

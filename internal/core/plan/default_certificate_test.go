@@ -82,3 +82,19 @@ func TestDefaultCertificateNeitherTakesNorLosesAPlace(t *testing.T) {
 	s.sync(withTLS(site, secrets...))
 	s.wantFirst("_default_2", 30)
 }
+
+func TestACertificateThatTheDefaultHidesIsReported(t *testing.T) {
+	s := newTLSStage(t)
+	own := pairFor("ns", "5", "a.test")
+	site := withTLS(scene.Ingress("site", "a.test / a"), own.Ref.Name)
+	s.sync(withRSA(own), site)
+	s.Apply(withRSA(pairFor("ops", "6", "*.test")))
+	s.setDefaultCertificate(pairFor("ops", "6").Ref)
+	s.wantProblems(site)
+	s.sync(withECDSA(pairFor("ops", "7", "*.test")))
+	s.wantProblems(site, "CertificateHidden")
+	s.sync(withRSA(pairFor("ops", "8", "a.test")))
+	s.wantProblems(site, "CertificateHidden")
+	s.sync(withECDSA(pairFor("ns", "9", "a.test")))
+	s.wantProblems(site)
+}

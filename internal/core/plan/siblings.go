@@ -29,6 +29,10 @@ type restriction struct {
 	// suspect says that its regular expressions may stop or stall HAProxy, and so
 	// must not get into a line.
 	suspect bool
+	// wholeHosts are those on which it rewrites to the Service's root.
+	wholeHosts []string
+	// virtual says that its routes have the Host that its owner sends the Service.
+	virtual bool
 }
 
 // guardSiblings rewrites the lines that our backends have for their siblings.
@@ -81,6 +85,7 @@ func (p *planner) siblingLines(b *edgelbclient.Backend, r restriction, open []ro
 	if r.owner == ref || sameClients {
 		return nil
 	}
+	p.reportRootRewrite(b, r, open)
 	conditions, byHost := p.siblingConditions(r, open, sharesPort)
 	more, moreByHost := p.virtualHostConditions(b, r, open)
 	conditions = append(conditions, more...)
@@ -249,9 +254,9 @@ func (p *planner) restrictions(next *edgelbclient.Pool, routes map[string][]rout
 		if missesService(p.owner(ref).Owner, b.Name) {
 			services = []events.Ref{anyService(ref)}
 		}
-		closed := p.withTargets(routes[b.Name], replacementsIn(b))
+		r := p.withTargets(restriction{owner: ref, sources: sources, routes: routes[b.Name], published: true}, replacementsIn(b))
 		for _, service := range services {
-			all[service] = append(all[service], restriction{owner: ref, sources: sources, routes: closed, published: true})
+			all[service] = append(all[service], r.withVirtualHost(hostSentBy(b))...)
 		}
 	}
 	for i := range p.desired.Owners {
@@ -282,8 +287,9 @@ func (p *planner) addUnpublished(all map[events.Ref][]restriction, o *model.Owne
 		if !missesService(o, backend) {
 			_, service, _ = p.names.BackendOwner(backend)
 		}
-		r.routes = p.withTargets(sortedRoutes(missing[backend]), replacementsFor(o, backend))
-		all[service] = append(all[service], r)
+		r.routes = sortedRoutes(missing[backend])
+		rewritten := p.withTargets(r, replacementsFor(o, backend))
+		all[service] = append(all[service], rewritten.withVirtualHost(o.Traffic.Rewrite.Host)...)
 	}
 }
 

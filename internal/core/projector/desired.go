@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/policy"
 )
 
 // Pools returns the names of the pools that some owner belongs in or that the
@@ -38,6 +39,10 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 	}
 	desired.DefaultCertificate, desired.DefaultCertificateFault = s.defaultCertificate()
+	if c := desired.DefaultCertificate; c.Digest != "" {
+		secret := s.objects[c.Secret].Secret
+		desired.DefaultNames, desired.DefaultKeyType = policy.HostNames(secret), secret.KeyType
+	}
 	desired.Elsewhere = s.restrictedElsewhere(desired.Owners)
 
 	if p := s.pools[name]; p != nil {

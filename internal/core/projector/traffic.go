@@ -219,8 +219,9 @@ func (t *translation) reviewTraffic(obj *events.Object, c annotation.Config) {
 			t.warn(model.AnnotationWarning, "%s: no rule sends to Service %q, so its split has no effect; correct the name", annotation.SplitKey, main)
 		}
 	}
-	if copies*len(t.Sources) > model.MaxRangeCopies {
+	listed, _ := t.Sources.Listed()
+	if copies*len(listed) > model.MaxRangeCopies {
 		t.refuse("its %d source ranges would be written %d times, which is more than the %d entries that one object may add to a pool; merge some",
-			len(t.Sources), copies, model.MaxRangeCopies)
+			len(listed), copies, model.MaxRangeCopies)
 	}
 }

@@ -1,6 +1,7 @@
 package impact
 
 import (
+	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -153,6 +154,35 @@ func TestLimitsAndDenyListsThroughHAProxy(t *testing.T) {
 	want(second, "http://e.test/", "403", 1)
 	want(third, "http://e.test/", "30002", 1)
 	want(third, "http://f.test/", "403", 1)
+}
+
+func TestALongDenyListThroughHAProxy(t *testing.T) {
+	t.Parallel()
+	denied := []string{traffic.Clients[0].String()}
+	for i := range 500 {
+		denied = append(denied, fmt.Sprintf("%d.%d.1.1", i%200, i/2))
+	}
+	list := "denylist-source-range=" + strings.Join(denied, ",")
+	proxy, v := serve(t,
+		site("admin", "a.test /admin a", list),
+		site("sibling", "a.test / a"),
+		site("both", "b.test / b", list, annotation.SourceRangesKey+"=0.0.0.0/2, 64.0.0.0/3, 96.0.0.0/4, 127.0.0.0/29, 127.0.0.8, 2001:db8::/32"),
+	)
+	for url, answers := range map[string][]string{
+		"http://a.test/admin":   {"403", "30001", "30001"},
+		"http://a.test/%61dmin": {"403", "30001", "30001"},
+		"http://a.test/":        {"30001", "30001", "30001"},
+		"http://b.test/":        {"403", "30002", "403"},
+	} {
+		d := classOf(t, new(routing.Matcher), url, v, v).After
+		for i, want := range answers {
+			got, err := proxy.Send(traffic.Clients[i], url)
+			must(t, err)
+			if said := expected(d, traffic.Clients[i]); got != want || said != want || len(d.Doubts) > 0 {
+				t.Errorf("%s gives %s to client %d, and is said to give %s with the doubts %q; want %s", url, got, i, said, d.Doubts, want)
+			}
+		}
+	}
 }
 
 // HAProxy refuses a pool that names a table which is gone.

@@ -161,6 +161,9 @@ func TestRewritesAndRedirectsThroughHAProxy(t *testing.T) {
 			site("unpublished", "d.test ~/ops/(.*) c", "rewrite-target=/inner/$1", "auth-url=https://sso.test"),
 			site("regex", "d.test ~/private c", "use-regex=true", office),
 			site("hole", "d.test / c, d.test /private/logo c"),
+			site("inside", "e.test /ops b, e.test /both b", "upstream-vhost=inner.test", office),
+			site("outside", "f.test / b, f.test /both b", "upstream-vhost=inner.test"),
+			site("direct", "inner.test / b"),
 		}, map[string]string{
 			"http://a.test/api/x":         "30001 a.test /x",
 			"http://a.test/api/admin":     "403",
@@ -177,6 +180,10 @@ func TestRewritesAndRedirectsThroughHAProxy(t *testing.T) {
 			"http://d.test/inner/x":       "403",
 			"http://d.test/%70rivate":     "403",
 			"http://d.test/private/logo":  "30003 d.test /private/logo",
+			"http://f.test/ops":           "403",
+			"http://f.test/":              "30002 inner.test /",
+			"http://f.test/both":          "30002 inner.test /both",
+			"http://inner.test/ops":       "403",
 			"http://d.test/a//b":          "30003 d.test /a//b",
 		}},
 	} {
