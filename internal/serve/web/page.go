@@ -21,7 +21,7 @@ import (
 var files embed.FS
 
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+	"form-action 'self'; base-uri 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 const (
 	// workLimit bounds a request's wait for its turn together with its work.
@@ -31,8 +31,8 @@ const (
 	maxQuery  = 8 << 10
 )
 
-// page serves the views. Each has a path of one segment and links to the others
-// relatively, so a proxy can mount them under any prefix.
+// page serves the views. They link to each other relative to the first view,
+// so a proxy can mount them under any prefix.
 type page struct {
 	hosts  []string
 	viewer *viewer
@@ -44,6 +44,8 @@ type view struct {
 	Title    string
 	// Section is the entry of the navigation that it belongs under.
 	Section string
+	// Root leads from its address to the first view's, and Self back again.
+	Root, Self string
 	// URL and At fill the box for why.
 	URL, At string
 	// Notes say what was understood, and Warnings what is not known.
@@ -60,6 +62,7 @@ func (p *page) routes() http.Handler {
 	mux.Handle("GET /why", p.html((*viewer).why))
 	mux.Handle("GET /log", p.html((*viewer).logView))
 	mux.Handle("GET /event", p.html((*viewer).event))
+	mux.Handle("GET /objects/{object...}", p.html((*viewer).object))
 	mux.HandleFunc("GET /log.json", p.newEvents)
 	mux.Handle("GET /", p.html(func(*viewer, *request) (*view, error) {
 		return nil, httpError{http.StatusNotFound, "there is no such page"}
@@ -129,6 +132,8 @@ func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 				v.Body = "that takes longer than the page allows; try again, or use the command line"
 			}
 		}
+		v.Root = "./" + strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1)
+		v.Self = "." + r.URL.RequestURI()
 		v.URL = r.URL.Query().Get("url")
 		v.At = r.URL.Query().Get("at")
 
@@ -152,8 +157,9 @@ func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 func parse(name string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("layout.html").Funcs(template.FuncMap{
-			"clock": clock,
-			"count": display.Count,
+			"clock":  clock,
+			"count":  display.Count,
+			"object": objectLink,
 			// A long name breaks best after a colon.
 			"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
 		}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))

@@ -105,7 +105,7 @@ func TestEveryLinkWorksAndIsRelative(t *testing.T) {
 	s.Delete(scene.Balancer("db", 0, 0))
 	s.Sync()
 
-	links := regexp.MustCompile(`(?:href|src|data-feed)="([^"#]+)"`)
+	links := regexp.MustCompile(`(?:(?:<a|<link) [^>]*href|src|data-feed)="([^"#]+)"`)
 	seen := map[string]bool{}
 	for queue := []string{"./", "why?url=shop.example/cart", "why?url=:5432", "why", "changes?pool=web"}; len(queue) > 0; queue = queue[1:] {
 		url := strings.TrimPrefix(queue[0], "./")

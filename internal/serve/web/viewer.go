@@ -62,7 +62,11 @@ func (vw *viewer) work(r *http.Request, job func(*request) error) error {
 		vw.evict.Reset(cacheLife)
 		<-vw.lock
 	}()
-	return job(&request{ctx, r.URL.Query()})
+	values := r.URL.Query()
+	if object := r.PathValue("object"); object != "" {
+		values.Set("object", object)
+	}
+	return job(&request{ctx: ctx, Values: values})
 }
 
 // at returns the moment of the parameter "at", or the present, and the instant
