@@ -13,8 +13,8 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
-const momentHelp = `A moment is a sequence number or a time: RFC 3339, "2026-03-01 14:05", a date,
-"last tuesday 14:05", "2h ago" or "now". Without an offset or a zone it is local.
+const momentHelp = `A moment is a sequence number, a revision or a time: RFC 3339, "2026-03-01 14:05",
+a date, "last tuesday 14:05", "2h ago" or "now". Without a zone, a time is local.
 In an archive of several replicas, write a sequence as REPLICA:SEQ.`
 
 // resolveFlag reads a flag's moment with resolve, and says what was understood.

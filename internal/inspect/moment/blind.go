@@ -47,8 +47,8 @@ func recordsBack(log *store.Reader, seq events.Seq) iter.Seq2[store.Record, erro
 	}
 }
 
-// isUpkeep reports whether a command can append such an event with no daemon.
-func isUpkeep(t events.Type) bool {
+// IsUpkeep reports whether a command can append such an event with no daemon.
+func IsUpkeep(t events.Type) bool {
 	return t == events.StoreRestored || t == events.LogCompacted || t == events.ObjectAttributed
 }
 
@@ -56,7 +56,7 @@ func isUpkeep(t events.Type) bool {
 // none is kept, the last of all.
 func lastByDaemon(log *store.Reader, head store.Head) (store.Head, error) {
 	for record, err := range recordsBack(log, head.Seq) {
-		if err != nil || !isUpkeep(record.Type) {
+		if err != nil || !IsUpkeep(record.Type) {
 			return store.Head{Seq: record.Seq, Time: record.Time, Hash: record.Hash}, err
 		}
 	}

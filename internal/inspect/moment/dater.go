@@ -95,7 +95,7 @@ func (d *Dater) gapAround(seq events.Seq) (gap, error) {
 		if !explained {
 			found.from = record.Seq
 		}
-		if (wasDown || !explained) && !isUpkeep(record.Type) {
+		if (wasDown || !explained) && !IsUpkeep(record.Type) {
 			found.began = record.Time
 			wasDown = false
 		}

@@ -102,6 +102,13 @@ func (l *Logs) resolve(resolve resolveFunc, text string, now time.Time) (Point, 
 		p.Replica, p.instant = l.Latest(), now
 		return p, err
 	}
+	if isRevision(text) {
+		p, err := Resolve(l.Latest().Log, text, now)
+		if err != nil {
+			return p, err
+		}
+		return l.resolveSequence(l.Latest().Cite(p.Seq), now, errNoTime)
+	}
 	instants, err := parseTime(text, now)
 	if err != nil {
 		return l.resolveSequence(text, now, err)
@@ -111,7 +118,7 @@ func (l *Logs) resolve(resolve resolveFunc, text string, now time.Time) (Point, 
 	answering := l.lastStretch(func(s *Stretch) bool { return !s.answers.IsZero() && !s.answers.After(t) })
 	chosen := l.lastStretch(func(s *Stretch) bool { return !s.begin.After(t) })
 	p, err := resolve(answering.Log, text, now)
-	p.Replica, p.instant = answering.Replica, t
+	p.Replica, p.instant = answering.Replica, later(t, p.Time)
 	p.joined.stretches = l.stretches[slices.Index(l.stretches, answering):]
 	if w := answering.timeline.watchAt(t); w != nil {
 		p.joined.leadsNext = w.promoted

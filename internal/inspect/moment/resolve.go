@@ -35,11 +35,23 @@ var ErrBadMoment = errors.New("cannot use the moment")
 // errTooEarly is the ErrBadMoment for what lies before the first kept record.
 var errTooEarly = fmt.Errorf("%w", ErrBadMoment)
 
-// Resolve turns a sequence number or a time, as people type them, into a place
-// in the log. Times that name no zone are in the zone of now, and so are the
+// Resolve turns a sequence number, a revision or a time, as people type them, into
+// a place in the log. Times that name no zone are in the zone of now, and so are the
 // notes. A moment before the first kept record or in the future is an error
 // that gives the log's range; one after the last record is that record's.
+//
+// [Clock] cuts off the fraction of an event's time. So a time with whole seconds,
+// unless it is RFC 3339, takes in the events of that second.
 func Resolve(log *store.Reader, text string, now time.Time) (Point, error) {
+	return resolveText(log, text, now, namesWholeSecond(text))
+}
+
+// resolveExactly is Resolve, where a time is always one instant.
+func resolveExactly(log *store.Reader, text string, now time.Time) (Point, error) {
+	return resolveText(log, text, now, false)
+}
+
+func resolveText(log *store.Reader, text string, now time.Time, isWholeSecond bool) (Point, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	first, err := log.First()
 	if err != nil {
@@ -56,12 +68,19 @@ func Resolve(log *store.Reader, text string, now time.Time) (Point, error) {
 	switch {
 	case strings.EqualFold(text, "now"):
 		return r.point(head.Seq, now)
-	case text != "" && strings.Trim(text, "0123456789") == "":
+	case isRevision(text):
+		return r.revision()
+	case isDigits(text):
 		return r.sequence()
 	}
 	instants, err := parseTime(text, now)
 	if err != nil {
 		return Point{}, fmt.Errorf("%w %q: %w", ErrBadMoment, text, err)
+	}
+	if isWholeSecond {
+		if instants[0], err = r.lastInSecond(instants[0]); err != nil {
+			return Point{}, err
+		}
 	}
 	p, err := r.instant(instants[0])
 	if len(instants) > 1 {
@@ -78,7 +97,7 @@ func Resolve(log *store.Reader, text string, now time.Time) (Point, error) {
 // there on, which may not exist yet. A start before the first kept record is
 // that record.
 func ResolveStart(log *store.Reader, text string, now time.Time) (Point, error) {
-	p, err := Resolve(log, text, now)
+	p, err := resolveExactly(log, text, now)
 	switch {
 	case errors.Is(err, errTooEarly):
 		first, err := log.First()
@@ -129,6 +148,17 @@ func (r resolver) sequence() (Point, error) {
 	default:
 		return r.point(seq, time.Time{})
 	}
+}
+
+// lastInSecond returns the time of the last event in the second that begins at t,
+// or t if there is none.
+func (r resolver) lastInSecond(t time.Time) (time.Time, error) {
+	seq, _, err := r.log.SeqAt(t.Add(time.Second - time.Nanosecond))
+	if err != nil || seq == 0 {
+		return t, err
+	}
+	record, err := r.log.Record(seq)
+	return later(t, record.Time), err
 }
 
 func (r resolver) instant(t time.Time) (Point, error) {

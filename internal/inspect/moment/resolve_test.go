@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
 func zone(t *testing.T, name string) *time.Location {
@@ -132,5 +133,46 @@ func TestAClockThatSteppedBackBreaksNoLookup(t *testing.T) {
 	p, err := Resolve(d.Reader, "2000-01-01T00:30:00Z", time.Now())
 	if err != nil || p.Seq != 6 || !strings.Contains(p.Notes[len(p.Notes)-1], "after sequence 4") {
 		t.Errorf("got %+v, %v; want sequence 6 and a note on 4", p, err)
+	}
+}
+
+func TestWhatAnAnswerShowsCanBeTypedAsAMoment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := diary.New(t, t.TempDir())
+		time.Sleep(time.Minute + 300*time.Millisecond)
+		d.Apply(scene.NodePort("a", 30001), scene.Ingress("shop", "shop.test / a"))
+		written := d.Sync()
+		record, err := d.Record(written)
+		must(t, err)
+		time.Sleep(time.Second)
+		running := d.Check("web", events.InSync, "")
+		d.Apply(scene.Ingress("shop", "shop.test /v2 a"))
+		d.Sync()
+
+		for text, want := range map[string]events.Seq{
+			LocalClock(record.Time):                   written,
+			record.Time.UTC().Format(time.RFC3339):    3,
+			record.Live.Revision:                      running,
+			strings.ToUpper(record.Live.Revision[:9]): running,
+			"abcdefabcdef":                            0,
+		} {
+			if p, err := Resolve(d.Reader, text, time.Now()); p.Seq != want || errors.Is(err, ErrBadMoment) != (want == 0) {
+				t.Errorf("%q is sequence %d, %v; want %d", text, p.Seq, err, want)
+			}
+		}
+		if p, err := ResolveStart(d.Reader, LocalClock(record.Time), time.Now()); p.Seq != 4 {
+			t.Errorf("a span from that second starts at %d, %v; want its first event, 4", p.Seq, err)
+		}
+	})
+}
+
+func TestRelativeMomentsAreToldFromFixedOnes(t *testing.T) {
+	for text, want := range map[string]bool{
+		"10s ago": true, "14:05": true, "last tuesday": true, "Now": true, "0a1b2c3d4e5f": true,
+		"": false, "1234": false, "2026-03-01 14:05": false, "2026-03-01T14:05:00.000+01:00": false,
+	} {
+		if IsRelative(text) != want {
+			t.Errorf("IsRelative(%q) is %t", text, !want)
+		}
 	}
 }

@@ -27,7 +27,7 @@ func (l *Logs) Instant(at Point) Span { return Span{Start: at, End: at, logs: l}
 // Since returns the span from a moment, as people type it, to a point. If the log
 // does not reach back so far, it starts with the log.
 func (l *Logs) Since(text string, end Point, now time.Time) (Span, error) {
-	start, err := l.Resolve(text, now)
+	start, err := l.resolve(resolveExactly, text, now)
 	isCut := errors.Is(err, errTooEarly)
 	if isCut {
 		start, err = l.ResolveStart(text, now)
@@ -165,7 +165,7 @@ func (w *spanWalk) followView(e *events.Event) {
 		w.noteGap(w.staleSince, e.Time)
 		w.staleSince = time.Time{}
 	}
-	if !isUpkeep(e.Type) {
+	if !IsUpkeep(e.Type) {
 		w.lastRan = e.Time
 	}
 }

@@ -137,7 +137,7 @@ func readTimeline(ctx context.Context, replica Replica) (*timeline, error) {
 // cluster is not watched.
 func (t *timeline) follow(current *watch, e *events.Event) {
 	wasDown := e.Type == events.DaemonStarted || e.Type == events.StoreRestored
-	if !wasDown && !isUpkeep(e.Type) {
+	if !wasDown && !IsUpkeep(e.Type) {
 		current.to = e.Seq
 	}
 	next := watch{timeline: t, to: e.Seq}

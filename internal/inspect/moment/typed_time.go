@@ -12,7 +12,7 @@ import (
 	_ "time/tzdata" // the image has no zone files
 )
 
-var errNoTime = errors.New(`write a sequence number, "2026-03-01 14:05", a date, RFC 3339, "2h ago", "last tuesday 14:05" or "now"`)
+var errNoTime = errors.New(`write a sequence number, a revision, "2026-03-01 14:05", a date, RFC 3339, "2h ago", "last tuesday 14:05" or "now"`)
 
 var (
 	agoForm  = regexp.MustCompile(`(?i)^((?:\d+(?:\.\d+)? ?[a-z]+ ?)+) ago$`)
@@ -29,6 +29,27 @@ var units = map[string]time.Duration{
 	"d": 24 * time.Hour, "day": 24 * time.Hour,
 	"w": 7 * 24 * time.Hour, "week": 7 * 24 * time.Hour,
 	"ms": time.Millisecond,
+}
+
+// IsRelative reports whether the moment that text names depends on when it is asked for.
+func IsRelative(text string) bool {
+	text = strings.Join(strings.Fields(text), " ")
+	if m := wallForm.FindStringSubmatch(text); m != nil && m[1]+m[2] != "" {
+		return !strings.Contains(m[1], "-") // it has no date
+	}
+	return strings.EqualFold(text, "now") || agoForm.MatchString(text) || isRevision(text)
+}
+
+// namesWholeSecond reports whether text is a time that ends with its seconds, and is
+// not RFC 3339.
+func namesWholeSecond(text string) bool {
+	text = strings.Join(strings.Fields(text), " ")
+	m := wallForm.FindStringSubmatch(text)
+	if m == nil {
+		return false
+	}
+	_, notRFC3339 := time.Parse(time.RFC3339, strings.ToUpper(text))
+	return notRFC3339 != nil && strings.Count(m[2], ":") == 2 && !strings.ContainsAny(m[2], ".,")
 }
 
 // parseTime returns the instants that text can mean, earliest first. There are
