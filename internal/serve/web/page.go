@@ -50,7 +50,10 @@ type view struct {
 	URL, At string
 	// Notes say what was understood, and Warnings what is not known.
 	Notes, Warnings []string
-	Body            any
+	// Past is nil for the present, and Strip for a view that has none.
+	Past  *past
+	Strip *strip
+	Body  any
 }
 
 func (p *page) routes() http.Handler {
@@ -138,7 +141,8 @@ func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 		v.At = r.URL.Query().Get("at")
 
 		var rendered, safe bytes.Buffer
-		if err := v.template().Execute(&rendered, v); err != nil {
+		tmpl := template.Must(v.template().Clone()).Funcs(momentFuncs(v.At))
+		if err := tmpl.Execute(&rendered, v); err != nil {
 			text(w, http.StatusInternalServerError, "render the page: "+err.Error())
 			return
 		}
@@ -162,7 +166,7 @@ func parse(name string) func() *template.Template {
 			"object": objectLink,
 			// A long name breaks best after a colon.
 			"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
-		}).ParseFS(files, "templates/layout.html", "templates/"+name+".html"))
+		}).Funcs(momentFuncs("")).ParseFS(files, "templates/layout.html", "templates/time.html", "templates/"+name+".html"))
 	})
 }
 

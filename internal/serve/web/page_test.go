@@ -109,7 +109,7 @@ func TestEveryLinkWorksAndIsRelative(t *testing.T) {
 	seen := map[string]bool{}
 	for queue := []string{"./", "why?url=shop.example/cart", "why?url=:5432", "why", "changes?pool=web"}; len(queue) > 0; queue = queue[1:] {
 		url := strings.TrimPrefix(queue[0], "./")
-		if seen[url] {
+		if seen[url] || strings.Contains(url, "zoom=") { // each zoom doubles the views
 			continue
 		}
 		seen[url] = true

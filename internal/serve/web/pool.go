@@ -95,6 +95,9 @@ func (vw *viewer) pool(r *request) (*view, error) {
 	for _, next := range later {
 		v.Warnings = append(v.Warnings, fmt.Sprintf("Edge-LB may already have had the version of sequence %d, which it took %s", next.Seq, next.When))
 	}
+	if v.Strip, err = vw.stripAt(r, "pool", name, m, asked); err != nil {
+		return nil, err
+	}
 	if err := vw.timeline(r, body, m.Seq); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,8 @@ import (
 // request is what a view needs of an HTTP request.
 type request struct {
 	ctx context.Context
+	// path is the view's own, relative to the first view.
+	path string
 	url.Values
 }
 
@@ -39,10 +42,18 @@ func (r *request) link(path string, pairs ...string) string {
 			values.Set(name, r.Get(name))
 		}
 	}
-	for i := 0; i < len(pairs); i += 2 {
-		values.Del(pairs[i])
-		if pairs[i+1] != "" {
-			values.Set(pairs[i], pairs[i+1])
+	return withPairs(path, values, pairs)
+}
+
+// address returns a view's relative URL with the given pairs of name and value,
+// less those whose value is empty.
+func address(path string, pairs ...string) string { return withPairs(path, url.Values{}, pairs) }
+
+func withPairs(path string, values url.Values, pairs []string) string {
+	for pair := range slices.Chunk(pairs, 2) {
+		values.Del(pair[0])
+		if pair[1] != "" {
+			values.Set(pair[0], pair[1])
 		}
 	}
 	return strings.TrimSuffix(path+"?"+values.Encode(), "?")

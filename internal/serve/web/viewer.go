@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -37,6 +38,7 @@ type cache struct {
 	step     *step
 	filter   history.Filter
 	follower *history.Follower
+	overview *history.Overview
 }
 
 func newViewer(log *store.Reader) *viewer {
@@ -66,7 +68,7 @@ func (vw *viewer) work(r *http.Request, job func(*request) error) error {
 	if object := r.PathValue("object"); object != "" {
 		values.Set("object", object)
 	}
-	return job(&request{ctx: ctx, Values: values})
+	return job(&request{ctx: ctx, path: cmp.Or(r.URL.EscapedPath()[1:], "./"), Values: values})
 }
 
 // at returns the moment of the parameter "at", or the present, and the instant
@@ -88,6 +90,7 @@ func (vw *viewer) at(r *request, v *view) (*moment.Moment, time.Time, error) {
 		}
 	}
 	v.Notes = point.Notes
+	v.Past = pastOf(r, vw.moment, point.Time)
 	warning, err := vw.moment.Blind(point.Time)
 	if warning != "" {
 		v.Warnings = append(v.Warnings, warning)

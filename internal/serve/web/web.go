@@ -29,7 +29,7 @@ type Config struct {
 func Handler(c Config) http.Handler {
 	mux := Health(c)
 	p := &page{hosts: c.Hosts, viewer: newViewer(c.Log)}
-	mux.Handle("GET /", p.guard(p.routes()))
+	mux.Handle("GET /", p.guard(p.fixMoments(p.routes())))
 	if c.API != nil {
 		mux.Handle("GET /api/", p.guard(c.API))
 		mux.Handle("POST /api/", p.guard(c.API))
