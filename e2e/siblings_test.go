@@ -36,7 +36,10 @@ func (e *env) statusForAbsoluteURI(client, host string) int {
 	conn := orFatal(dialer.DialContext(e.t.Context(), "tcp", addr))(e.t)
 	defer conn.Close()
 	orFatal(fmt.Fprintf(conn, "GET http://%s/ HTTP/1.1\r\nHost: %[1]s\r\nConnection: close\r\n\r\n", host))(e.t)
-	resp := orFatal(http.ReadResponse(bufio.NewReader(conn), nil))(e.t)
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		e.t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	return resp.StatusCode
 }

@@ -18,9 +18,10 @@ const (
 
 	// RootOnly is the pattern for "/" and nothing below it.
 	RootOnly = "^/$"
-	// SpareHost takes every path, and SpareRoot takes "/". They are spelt like no
-	// rule of an Ingress, so that they give way to those and conflict with none.
+	// SpareHost takes every path. It is spelt like no rule of an Ingress, so that it
+	// gives way to those and conflicts with none.
 	SpareHost = "^[/].*$"
+	// SpareRoot does the same for "/" alone.
 	SpareRoot = "^[/]$"
 	// MaxPath is the longest path that an Ingress may have, in bytes.
 	MaxPath = 2048

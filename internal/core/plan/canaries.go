@@ -105,7 +105,7 @@ func (p *planner) writeCanaryLines(next *edgelbclient.Pool) {
 			}
 		}
 		slices.SortStableFunc(wanted, func(a, b string) int { return strings.Compare(commentOf(a), commentOf(b)) })
-		f.MiscStrs = append(rest, wanted...)
+		f.MiscStrs = slices.Concat(rest, wanted)
 	}
 }
 

@@ -86,7 +86,7 @@ func TestDefaultCertificateNeitherTakesNorLosesAPlace(t *testing.T) {
 func TestACertificateThatTheDefaultHidesIsReported(t *testing.T) {
 	s := newTLSStage(t)
 	own := pairFor("ns", "5", "a.test")
-	site := withTLS(scene.Ingress("site", "a.test / a"), own.Ref.Name)
+	site := withTLS(scene.Ingress("site", "a.test / a"), own.Name)
 	s.sync(withRSA(own), site)
 	s.Apply(withRSA(pairFor("ops", "6", "*.test")))
 	s.setDefaultCertificate(pairFor("ops", "6").Ref)

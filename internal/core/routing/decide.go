@@ -146,12 +146,13 @@ func (m *Matcher) Decide(pool *edgelbclient.Pool, f *edgelbclient.Frontend, u UR
 	d.Doubts = append(d.Doubts, lines.early...)
 	d.Line, d.Sources = lines.line, lines.sources
 	d.Handling = lines.Handling
-	if lines.outcome != "" {
+	switch {
+	case lines.outcome != "":
 		d.Outcome = lines.outcome
-	} else if pool.IsV1() {
+	case pool.IsV1():
 		d.Outcome = Forwarded
 		d.Doubts = append(d.Doubts, fmt.Sprintf("the V1 list of servers of backend %q", name))
-	} else if slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }) {
+	case slices.ContainsFunc(d.Backend.Services, func(s edgelbclient.Service) bool { return !Disabled(&s) }):
 		d.Outcome = Forwarded
 	}
 	if frontendHasRanges {

@@ -86,7 +86,9 @@ func (e *exploration) note(f field, expression, text string, passed bool) {
 		test.Test = origin.test
 		test.Pattern = expression
 		isOfField = origin.isTail
-		e.incomplete = e.incomplete || !(origin.isTail || origin.constant)
+		if !origin.isTail && !origin.constant {
+			e.incomplete = true
+		}
 	}
 	if varies && isOfField && !e.known[test] {
 		e.known[test] = true

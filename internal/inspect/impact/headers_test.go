@@ -81,7 +81,7 @@ func TestHeadersAndCORSThroughHAProxy(t *testing.T) {
 		{"GET http://e.test/", []string{one}, 200, headers{allow + "Origin": ""}},
 	} {
 		method, url, _ := strings.Cut(c.request, " ")
-		resp, _, err := proxy.Do(method, traffic.Clients[0], url, c.send...)
+		resp, err := proxy.Do(method, traffic.Clients[0], url, c.send...)
 		must(t, err)
 		if resp.StatusCode != c.status {
 			t.Errorf("%s with %q gets %d, want %d", c.request, c.send, resp.StatusCode, c.status)
@@ -126,7 +126,7 @@ func TestLimitsAndDenyListsThroughHAProxy(t *testing.T) {
 		}
 	}
 	want(first, "http://a.test/a", "30001", 2)
-	resp, _, err := proxy.Get(first, "http://a.test/c", "X-Canary: always")
+	resp, err := proxy.Get(first, "http://a.test/c", "X-Canary: always")
 	if err != nil || resp.Header.Get("X-Served-By") != "30003" {
 		t.Fatalf("the canary does not answer: %v, %v", resp, err)
 	}
@@ -140,7 +140,7 @@ func TestLimitsAndDenyListsThroughHAProxy(t *testing.T) {
 	want(first, "http://b.test/", "30001", 100)
 	want(first, "http://b.test/", "503", 1)
 
-	resp, _, err = proxy.Do(http.MethodPost, first, "http://c.test/a", "Content-Length: 1", "Expect: 100-continue")
+	resp, err = proxy.Do(http.MethodPost, first, "http://c.test/a", "Content-Length: 1", "Expect: 100-continue")
 	if err != nil || resp.StatusCode != http.StatusContinue {
 		t.Fatalf("the request is not held open: %v, %v", resp, err)
 	}

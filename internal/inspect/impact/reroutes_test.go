@@ -48,12 +48,12 @@ func withHTTPS(pool *edgelbclient.Pool) {
 // seen returns what a client and a Service see of a request, and modelled what
 // edgesync says that they do.
 func seen(t *testing.T, proxy *traffic.Proxy, url string) string {
-	resp, body, err := proxy.Get(traffic.Clients[0], url, "X-Edgesync-Path: =/admin")
+	resp, err := proxy.Get(traffic.Clients[0], url, "X-Edgesync-Path: =/admin")
 	must(t, err)
 	if resp.Header.Get("X-Served-By") == "" {
 		return strings.TrimSpace(strconv.Itoa(resp.StatusCode) + " " + resp.Header.Get("Location"))
 	}
-	return strings.TrimSpace(strings.TrimSpace(body) + " " + resp.Header.Get("X-Forwarded-Prefix"))
+	return strings.TrimSpace(strings.TrimSpace(resp.Body) + " " + resp.Header.Get("X-Forwarded-Prefix"))
 }
 
 func modelled(t *testing.T, v Version, url string) string {

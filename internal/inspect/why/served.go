@@ -124,7 +124,7 @@ func outageFact(o *moment.Outage) Fact {
 
 // Verdict says what becomes of the request on the pool's instances.
 func (a *Answer) Verdict() string {
-	text := a.Destination.PlainVerdict()
+	text := a.PlainVerdict()
 	switch {
 	case a.Outage == nil:
 	case a.Outage.Doubt == "":

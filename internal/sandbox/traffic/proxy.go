@@ -76,22 +76,29 @@ func (p *Proxy) Load(pool *edgelbclient.Pool) []byte {
 
 // Send returns the node port that answers a client's request, or else the status.
 func (p *Proxy) Send(client netip.Addr, url string) (string, error) {
-	resp, _, err := p.Get(client, url)
+	resp, err := p.Get(client, url)
 	if err != nil {
 		return "", err
 	}
 	return cmp.Or(resp.Header.Get("X-Served-By"), strconv.Itoa(resp.StatusCode)), nil
 }
 
-// Get sends a request with these header lines, and returns the answer and its
-// body. A node's body has its port, the Host and the path that it got.
-func (p *Proxy) Get(client netip.Addr, url string, headers ...string) (*http.Response, string, error) {
+// Answer is a response that has been read to its end. A node's body has its port,
+// the Host and the path that it got.
+type Answer struct {
+	StatusCode int
+	Header     http.Header
+	Body       string
+}
+
+// Get sends a request with these header lines.
+func (p *Proxy) Get(client netip.Addr, url string, headers ...string) (Answer, error) {
 	return p.Do(http.MethodGet, client, url, headers...)
 }
 
 // Do is Get for any method. A request that is told "100 Continue" stays open until
 // the test ends.
-func (p *Proxy) Do(method string, client netip.Addr, url string, headers ...string) (*http.Response, string, error) {
+func (p *Proxy) Do(method string, client netip.Addr, url string, headers ...string) (Answer, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	host, path, _ := strings.Cut(rest, "/")
 	port := map[string]int{"http": 80, "https": 443}[scheme]
@@ -103,7 +110,7 @@ func (p *Proxy) Do(method string, client netip.Addr, url string, headers ...stri
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: client.AsSlice()}}
 	conn, err := dialer.DialContext(p.t.Context(), "tcp", addr)
 	if err != nil {
-		return nil, "", err
+		return Answer{}, err
 	}
 	raw := conn
 	var staysOpen bool
@@ -119,7 +126,7 @@ func (p *Proxy) Do(method string, client netip.Addr, url string, headers ...stri
 	fmt.Fprintf(conn, "%s /%s HTTP/1.1\r\nHost: %s\r\n%s\r\n\r\n", method, path, host, strings.Join(append(headers, "Connection: close"), "\r\n"))
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
-		return nil, "", err
+		return Answer{}, err
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusContinue {
@@ -127,5 +134,5 @@ func (p *Proxy) Do(method string, client netip.Addr, url string, headers ...stri
 		p.t.Cleanup(func() { _ = raw.Close() })
 	}
 	body, err := io.ReadAll(resp.Body)
-	return resp, string(body), err
+	return Answer{StatusCode: resp.StatusCode, Header: resp.Header, Body: string(body)}, err
 }
