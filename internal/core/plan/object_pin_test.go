@@ -218,3 +218,60 @@ func TestACanarysDeletionGoesThroughAPin(t *testing.T) {
 		})
 	}
 }
+
+func TestAPinnedObjectMovesOnlyOnceItIsResumed(t *testing.T) {
+	s := newStage(t)
+	x := scene.Ingress("x", "x.test / a")
+	s.sync(x)
+	s.pinObject(x, s.revision())
+	s.sync(scene.Ingress("x", "x.test / b").Config("name: other"))
+	if text := s.Text("other"); text != "" {
+		t.Errorf("its change has gone through, in another pool: %s", text)
+	}
+	s.wantRoutes(80, "x.test/", "x:a")
+
+	decide(s.Scene, events.ResumeObject, nil, x.Ref)
+	if text := s.Text("other"); !strings.Contains(text, "x:b") {
+		t.Errorf("the new pool is %q", text)
+	}
+}
+
+func TestRollingBackAMoveLeadsClientsBackAndResumingDrainsAgain(t *testing.T) {
+	s := newStage(t)
+	x := scene.Ingress("x", "x.test / a")
+	s.sync(x, scene.Ingress("y", "y.test / a"))
+	then := s.revision()
+	s.sync(scene.Ingress("x", "x.test / b").Config("name: other"))
+	s.Record(events.Event{Type: events.MoveDrained, Pool: "other", Object: &events.Object{Ref: x.Ref}})
+	s.Sync()
+	s.wantRoutes(80, "x.test/", "")
+	for pool, address := range map[string]string{"web": "203.0.113.1", "other": "203.0.113.2"} {
+		frontend := events.FrontendAddresses{Name: s.Pool(pool).HAProxy.Frontends[0].Name, Public: []string{address}}
+		s.Record(events.Event{Type: events.PoolAddressed, Pool: pool, Addresses: &events.Addresses{Frontends: []events.FrontendAddresses{frontend}}})
+	}
+	wantAddress := func(want string, moves int) {
+		t.Helper()
+		st, _ := s.State.Status(x.Ref)
+		if len(st.Addresses) != 1 || st.Addresses[0].String() != want || len(s.State.Moves()) != moves {
+			t.Errorf("it has the addresses %v and the moves %v; want %s, and %d", st.Addresses, s.State.Moves(), want, moves)
+		}
+	}
+
+	s.pinObject(x, then)
+	s.wantRoutes(80, "x.test/", "x:a")
+	wantAddress("203.0.113.1", 0)
+	decide(s.Scene, events.ResumeObject, nil, x.Ref)
+	s.wantRoutes(80, "x.test/", "x:b")
+	wantAddress("203.0.113.2", 1)
+}
+
+func TestACanaryIsToldThatAPinHoldsItUp(t *testing.T) {
+	s := newStage(t)
+	s.sync(mainShop)
+	s.pinObject(mainShop, s.revision())
+	canary := canaryOfShop("weight", "100")
+	s.wantNoWrite(s.sync(canary))
+	s.wantProblem(canary, "RolledBack", "it follows "+mainShop.String(), "edgesync resume web --object")
+	decide(s.Scene, events.ResumeObject, nil, mainShop.Ref)
+	s.wantProblems(canary)
+}

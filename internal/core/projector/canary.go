@@ -217,6 +217,11 @@ func (s *State) canaryStatus(o *owner, status model.Status) model.Status {
 		if told := s.translate(main).ofCanaries[o.Ref]; told != nil {
 			status.Problems = append(status.Problems, told.problems...)
 		}
+		for _, p := range s.safetyProblems(main) {
+			if model.Reason(p.Reason) == model.RolledBack {
+				status.Problems = append(status.Problems, model.RolledBack.Problem(o.Ref, "it follows %s, and %s", main.Ref, p.Message))
+			}
+		}
 	}
 	slices.SortFunc(status.Problems, model.CompareProblems)
 	status.Problems = slices.Compact(status.Problems)

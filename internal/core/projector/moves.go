@@ -52,7 +52,7 @@ func (s *State) drainEnd(o *owner) time.Time {
 
 // moveWaits reports whether more than the drain keeps an owner in its old pools.
 func (s *State) moveWaits(o *owner) bool {
-	kept := s.translate(o).State != model.Active || s.taint(o) != nil
+	kept := s.translate(o).State != model.Active || s.taint(o) != nil || s.isPinnedAway(o)
 	return kept || s.moveIsStuck(o) || s.pools[o.Target].stalls(o) || s.otherHome(o) != ""
 }
 

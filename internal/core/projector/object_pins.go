@@ -2,6 +2,7 @@ package projector
 
 import (
 	"slices"
+	"time"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -25,8 +26,14 @@ func (s *State) setObjectPin(ref events.Ref, d *events.Decision) {
 	if d != nil {
 		s.addObjectPin(objectPin{Decision: d})
 	}
+	o := s.owners[ref]
+	if o != nil && s.isPinnedAway(o) {
+		// Clients come back to the pin's pool, so the move has to drain it again.
+		o.Arrived = time.Time{}
+		o.Drained = false
+	}
 	s.indexPins()
-	s.touch(s.owners[ref])
+	s.touch(o)
 }
 
 func (s *State) addObjectPin(pin objectPin) {
@@ -91,10 +98,23 @@ func (s *State) hasObjectPin(pool string) bool {
 	return false
 }
 
-// withObjectPin has an owner's pin, if that is for this pool, stand in for its spec.
+// isPinnedAway reports whether an owner is pinned in another pool than it asks for.
+func (s *State) isPinnedAway(o *owner) bool {
+	d := s.ObjectPin(o.Ref)
+	return d != nil && d.Pool != o.Target
+}
+
+// withObjectPin has an owner's pin stand in for its spec. In any other pool than
+// the pin's, its changes wait.
 func (s *State) withObjectPin(pool string, in *model.Owner) {
 	d := s.ObjectPin(in.Ref)
-	if d == nil || d.Pool != pool {
+	if d == nil {
+		return
+	}
+	if d.Pool != pool {
+		if in.State == model.Active {
+			in.State = model.Kept
+		}
 		return
 	}
 	in.Pin = d.Pin

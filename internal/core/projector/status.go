@@ -108,11 +108,15 @@ func PoolFailure(ref events.Ref, pool, cause string) events.Problem {
 	return model.TranslationError.Problem(ref, "changes to pool %q are held up, and edgesync keeps trying: %s", pool, cause)
 }
 
-// addresses prefers the owner's own pool, and falls back on one that it is
-// leaving.
+// addresses prefers the pool of the owner's pin, then its own pool, and falls back
+// on one that it is leaving.
 func (s *State) addresses(o *owner) ([]model.Address, model.AddressWrite) {
 	write := model.SetAddresses
-	for _, name := range append([]string{o.Target}, s.poolsOf[o.Ref]...) {
+	pools := append([]string{o.Target}, s.poolsOf[o.Ref]...)
+	if s.isPinnedAway(o) {
+		pools = slices.Insert(pools, 0, s.ObjectPin(o.Ref).Pool)
+	}
+	for _, name := range pools {
 		if addresses := s.pools[name].addressesOf(o.Ref, s.settings.StatusAddresses); len(addresses) > 0 {
 			return addresses, model.SetAddresses
 		}

@@ -179,6 +179,10 @@ func (p *Proposal) Preview(holders []events.Object) ([]Effect, error) {
 			}
 		}
 		pools = append(pools, d.Pool)
+		if d.Verb == events.ResumeObject {
+			target, others := p.state.Placement(d.Object())
+			pools = slices.Concat(pools, others, []string{target})
+		}
 		assume(events.Event{Type: events.OperatorDecided, Pool: d.Pool, Decision: d})
 	}
 	slices.Sort(pools)

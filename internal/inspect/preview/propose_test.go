@@ -67,3 +67,36 @@ func TestGuarantee11RollbackThatWouldTakeAnothersHostIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestResumeFindsAnObjectsPinAndShowsThePoolThatItMovesTo(t *testing.T) {
+	d := diary.New(t, t.TempDir())
+	shop := scene.Ingress("shop", "shop.example / a")
+	d.Apply(scene.NodePort("a", 30001), shop)
+	then := d.Sync()
+	propose := func() *Proposal {
+		p, err := Propose(d.Reader, "root", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return p
+	}
+	p := propose()
+	if err := p.Rollback("web", shop.Ref, fmt.Sprint("seq:", then)); err != nil {
+		t.Fatal(err)
+	}
+	d.Decide(p.Decisions[0])
+	d.Apply(shop.Config("name: other"))
+	d.Sync()
+
+	if err := propose().Resume("other", shop.Ref); err == nil || !strings.Contains(err.Error(), "edgesync resume web --object") {
+		t.Errorf("a resume in the other pool gives %v", err)
+	}
+	p = propose()
+	if err := p.Resume("web", shop.Ref); err != nil {
+		t.Fatal(err)
+	}
+	effects, err := p.Preview(nil)
+	if err != nil || len(effects) != 2 || effects[0].Pool != "other" || effects[0].Action == "" {
+		t.Errorf("the preview is %+v, %v; want the new pool in it", effects, err)
+	}
+}

@@ -96,6 +96,9 @@ func (p *Proposal) pinOf(pool string, only events.Ref, version *edgelbclient.Poo
 // Resume proposes to lift a pool's pin or, unless only is zero, that object's, if
 // there is one.
 func (p *Proposal) Resume(pool string, only events.Ref) error {
+	if d := p.state.ObjectPin(only); d != nil && d.Pool != pool {
+		return fmt.Errorf("%s is pinned in pool %q, not in %q; run %q", only, d.Pool, pool, model.ResumeCommand(d.Pool, only))
+	}
 	pins := p.state.Pins(pool)
 	switch at := slices.IndexFunc(pins, func(d *events.Decision) bool { return d.Object() == only }); {
 	case len(pins) == 0:
