@@ -3,18 +3,45 @@ package main
 import (
 	"context"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/inspect/check"
+	"github.com/edgesync/edgesync/internal/inspect/impact"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
+	"github.com/edgesync/edgesync/internal/inspect/why"
 	"github.com/edgesync/edgesync/internal/serve/api"
 )
 
 // servedCommands make the commands that --listen serves, and that take --server.
 func servedCommands() []func() *cobra.Command {
 	return []func() *cobra.Command{newStatus, newWhy, newHistory, newShow, newDiff, newRoutes, newImpact, newCheck, newLog, newExport}
+}
+
+// answerTypes has the types of each served command's JSON.
+var answerTypes = map[string][]reflect.Type{
+	"status":  {reflect.TypeFor[presentStatus](), reflect.TypeFor[pastStatus](), reflect.TypeFor[waitResult]()},
+	"why":     {reflect.TypeFor[why.Explanation]()},
+	"history": {reflect.TypeFor[poolHistory](), reflect.TypeFor[poolHistories]()},
+	"show":    {reflect.TypeFor[edgelbclient.Pool]()},
+	"diff":    {reflect.TypeFor[poolDiff](), reflect.TypeFor[poolDiffs]()},
+	"routes":  {reflect.TypeFor[routes.Report]()},
+	"impact":  {reflect.TypeFor[impact.Report]()},
+	"check":   {reflect.TypeFor[check.Report]()},
+	"log":     {reflect.TypeFor[events.Event]()},
+	"export":  {reflect.TypeFor[exportLine]()},
+}
+
+// exportLine describes what exportJSON writes.
+type exportLine struct {
+	events.Event
+	Hash string `json:"hash"`
 }
 
 // servedFlags are those that a request may set. None names a file of the daemon's.
@@ -38,7 +65,8 @@ func apiCommands(dataDir string) (all []api.Command) {
 }
 
 func describeCommand(cmd *cobra.Command) api.Command {
-	c := api.Command{Name: cmd.Name(), Summary: cmd.Short, PrintsLines: cmd.Name() == "log" || cmd.Name() == "export"}
+	c := api.Command{Name: cmd.Name(), Summary: cmd.Short, Prints: answerTypes[cmd.Name()]}
+	c.PrintsLines = c.Name == "log" || c.Name == "export"
 	if words := strings.Fields(cmd.Use); len(words) > 1 {
 		c.Argument = strings.ToLower(strings.Trim(words[1], "[]"))
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
@@ -28,7 +29,7 @@ func servedStore(t *testing.T) (dir string, routes http.Handler) {
 	d := diary.New(t, dir)
 	d.Apply(scene.NodePort("a", 30001), scene.NodePort("b", 30002), scene.Ingress("front", "shop.example / a"))
 	d.Sync()
-	d.Apply(scene.Ingress("front", "shop.example / b"))
+	d.Apply(scene.Ingress("front", "shop.example / b"), scene.Ingress("next", "typo.example / a").Canary())
 	d.Sync()
 	if err := d.Close(); err != nil {
 		t.Fatal(err)
@@ -146,5 +147,32 @@ func TestEachFlagIsServedOrKeptBackOnPurpose(t *testing.T) {
 				t.Errorf("%s --%s is not served", cmd.Name(), f.Name)
 			}
 		})
+	}
+}
+
+func TestStatusTellsOfACanaryThatIsInNoPool(t *testing.T) {
+	dir, _ := servedStore(t)
+	for line, want := range map[string]bool{"status": true, "status -o json": true, "status web": false} {
+		got := resultOf(t, append(strings.Fields(line), "--data-dir", dir)...)
+		if strings.Contains(got.Stdout, "no main Ingress") != want {
+			t.Errorf("%s gives %+v", line, got)
+		}
+	}
+}
+
+func TestAServerIsSentTheInstantThatALocalTimeMeans(t *testing.T) {
+	var sent string
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { sent = r.URL.Query().Get("at") }))
+	defer server.Close()
+	for typed, want := range map[string]string{
+		"2026-03-01 14:05":     time.Date(2026, 3, 1, 14, 5, 0, 0, time.Local).Format(time.RFC3339),
+		"2026-03-01 14:05 +03": "2026-03-01 14:05 +03",
+		"2h ago":               "2h ago",
+		"12":                   "12",
+	} {
+		resultOf(t, "status", "--at", typed, "--server", server.URL)
+		if sent != want {
+			t.Errorf("%q is sent as %q, want %q", typed, sent, want)
+		}
 	}
 }

@@ -29,6 +29,10 @@ type poolDiff struct {
 	ToReplica   string `json:"toReplica,omitempty"`
 }
 
+type poolDiffs struct {
+	Pools []poolDiff `json:"pools"`
+}
+
 func newDiff() *cobra.Command {
 	var f readFlags
 	var applied bool
@@ -62,7 +66,7 @@ code is 0 for no difference, 2 for some, and 1 for an error.
 			w := cmd.OutOrStdout()
 			switch {
 			case f.output == jsonOutput && len(args) == 0:
-				err = display.JSON(w, map[string][]poolDiff{"pools": diffs})
+				err = display.JSON(w, poolDiffs{diffs})
 			case f.output == jsonOutput:
 				err = display.JSON(w, diffs[0])
 			case len(args) == 0:

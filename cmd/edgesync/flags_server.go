@@ -11,10 +11,12 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/serve/api"
 	"github.com/edgesync/edgesync/internal/source/keypair"
 )
@@ -55,6 +57,9 @@ func (f *serverFlags) run(cmd *cobra.Command, served *api.Command, args []string
 	}
 	query, err := queryOf(cmd.Flags())
 	if err != nil {
+		return err
+	}
+	if err := addOffsets(query); err != nil {
 		return err
 	}
 	var file []byte
@@ -103,6 +108,21 @@ func queryOf(flags *pflag.FlagSet) (query url.Values, err error) {
 		}
 	})
 	return query, err
+}
+
+// addOffsets keeps the daemon from reading the user's local times in its own zone.
+func addOffsets(query url.Values) error {
+	for _, name := range []string{"at", "from", "to", "since", "until"} {
+		if !query.Has(name) {
+			continue
+		}
+		text, err := moment.WithOffset(query.Get(name), time.Now())
+		if err != nil {
+			return fmt.Errorf("--%s: %w", name, err)
+		}
+		query.Set(name, text)
+	}
+	return nil
 }
 
 func (f *serverFlags) client() (*api.Client, error) {

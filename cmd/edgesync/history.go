@@ -21,6 +21,10 @@ type poolHistory struct {
 	Revisions []history.Revision `json:"revisions"`
 }
 
+type poolHistories struct {
+	Pools []poolHistory `json:"pools"`
+}
+
 func newHistory() *cobra.Command {
 	var f readFlags
 	var query history.Query
@@ -91,7 +95,7 @@ func printAllHistories(cmd *cobra.Command, logs *moment.Logs, query history.Quer
 		}
 	}
 	if output == jsonOutput {
-		return display.JSON(cmd.OutOrStdout(), map[string][]poolHistory{"pools": histories})
+		return display.JSON(cmd.OutOrStdout(), poolHistories{histories})
 	}
 	if len(histories) == 0 {
 		display.Linef(cmd.ErrOrStderr(), "note: the log keeps no revision of any pool")

@@ -18,6 +18,20 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
+// These are the JSON forms of the status now, and at another moment.
+type (
+	presentStatus struct {
+		*status.Status
+		Running bool `json:"running"`
+		admin.Health
+		Replica string `json:"replica,omitempty"`
+	}
+	pastStatus struct {
+		*status.Status
+		Replica string `json:"replica,omitempty"`
+	}
+)
+
 func newStatus() *cobra.Command {
 	var f readFlags
 	var wait bool
@@ -74,12 +88,7 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 			running := log.InUse()
 			health := askHealth(cmd.Context(), log)
 			if f.output == jsonOutput {
-				return display.JSON(cmd.OutOrStdout(), struct {
-					*status.Status
-					Running bool `json:"running"`
-					admin.Health
-					Replica string `json:"replica,omitempty"`
-				}{st, running, health, logs.Latest().Name})
+				return display.JSON(cmd.OutOrStdout(), presentStatus{st, running, health, logs.Latest().Name})
 			}
 			noteDaemon(cmd.ErrOrStderr(), st, logs.Latest(), running)
 			noteUnread(cmd.ErrOrStderr(), st.Unread)
@@ -110,10 +119,7 @@ func printPastStatus(cmd *cobra.Command, logs *moment.Logs, output outputFormat,
 		}
 	}
 	if output == jsonOutput {
-		return display.JSON(cmd.OutOrStdout(), struct {
-			*status.Status
-			Replica string `json:"replica,omitempty"`
-		}{st, m.Replica})
+		return display.JSON(cmd.OutOrStdout(), pastStatus{st, m.Replica})
 	}
 	noteDaemon(cmd.ErrOrStderr(), st, moment.Replica{Name: m.Replica}, true)
 	return printStatus(cmd.OutOrStdout(), st, len(pools) > 0)
@@ -162,6 +168,10 @@ func printStatus(w io.Writer, st *status.Status, withObjects bool) error {
 			}
 			objects = append(objects, []string{o.String(), string(o.State), cmp.Or(string(o.Progress.State), "-"), clock(o.Progress.Published), cell(own)})
 		}
+	}
+
+	for _, p := range st.Problems {
+		problems = append(problems, describeProblem("", p))
 	}
 
 	others := [][]string{{"OTHERS' POOL", "API", "REVISION", "RECORDED"}}

@@ -25,6 +25,12 @@ const (
 	serversPoll = time.Second
 )
 
+// waitResult is the JSON form of how a wait has ended.
+type waitResult struct {
+	Live     bool             `json:"live"`
+	Verdicts []status.Verdict `json:"verdicts"`
+}
+
 // waiter is one run of status --wait.
 type waiter struct {
 	log *store.Reader
@@ -48,10 +54,7 @@ func (w *waiter) run(cmd *cobra.Command, output outputFormat) error {
 	}
 	failure := w.failure(verdicts)
 	if output == jsonOutput {
-		return errors.Join(failure, display.JSON(cmd.OutOrStdout(), struct {
-			Live     bool             `json:"live"`
-			Verdicts []status.Verdict `json:"verdicts"`
-		}{failure == nil, verdicts}))
+		return errors.Join(failure, display.JSON(cmd.OutOrStdout(), waitResult{failure == nil, verdicts}))
 	}
 	if failure != nil {
 		return failure
@@ -182,6 +185,9 @@ func (w *waiter) judge(m *moment.Moment, caught admin.CaughtUp) ([]status.Verdic
 		return []status.Verdict{v}, err
 	}
 	verdicts := []status.Verdict{}
+	if w.pool == "" {
+		verdicts = append(verdicts, status.LoneCanaries(m)...)
+	}
 	for _, pool := range m.State().Pools() {
 		if w.pool != "" && pool != w.pool {
 			continue

@@ -129,6 +129,17 @@ func (s *State) CanariesOf(ref events.Ref) []events.Ref {
 	return refsOf(s.partners(s.owners[ref]))
 }
 
+// LoneCanaries returns the canaries that have no main Ingress, and so no pool, in order.
+func (s *State) LoneCanaries() (lone []events.Ref) {
+	for ref, o := range s.owners {
+		if s.IsCanary(ref) && len(s.mainsOf(o)) == 0 {
+			lone = append(lone, ref)
+		}
+	}
+	slices.SortFunc(lone, events.Ref.Compare)
+	return lone
+}
+
 // markCanaryChanges marks the canaries whose status follows a changed one.
 func (s *State) markCanaryChanges() {
 	var canaries []events.Ref

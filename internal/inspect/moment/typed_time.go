@@ -90,6 +90,25 @@ func parseTime(text string, now time.Time) ([]time.Time, error) {
 	return instants, nil
 }
 
+// WithOffset returns a moment as it can be read in any zone: a time that depends on
+// the zone of now becomes RFC 3339, and any other text stays as it is.
+func WithOffset(text string, now time.Time) (string, error) {
+	typed := strings.Join(strings.Fields(text), " ")
+	m := wallForm.FindStringSubmatch(typed)
+	if m == nil || m[1]+m[2] == "" || m[3] != "" {
+		return text, nil
+	}
+	instants, err := parseTime(typed, now)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("%w %q: %w", ErrBadMoment, text, err)
+	case len(instants) > 1:
+		return "", fmt.Errorf("%w %q: the clocks went back and showed that time twice; write %s or %s",
+			ErrBadMoment, text, instants[0].Format(time.RFC3339Nano), instants[1].Format(time.RFC3339Nano))
+	}
+	return instants[0].Format(time.RFC3339Nano), nil
+}
+
 func parseSpan(text string) (time.Duration, error) {
 	var span float64
 	for _, part := range agoPart.FindAllStringSubmatch(text, -1) {

@@ -29,14 +29,21 @@ func stuckCanary(st model.Status) (_ Verdict, stuck bool) {
 	return v.at(Stuck, "%s: %s", st.Problems[at].Reason, st.Problems[at].Message), true
 }
 
+// LoneCanaries returns the verdicts on those that have no main Ingress and are not paused.
+func LoneCanaries(m *moment.Moment) []Verdict { return stuckAmong(m, m.State().LoneCanaries()) }
+
 // stuckCanaries returns the verdicts on those of a pool that are stuck and not paused.
-func stuckCanaries(m *moment.Moment, pool string) (verdicts []Verdict) {
+func stuckCanaries(m *moment.Moment, pool string) []Verdict {
 	var canaries []events.Ref
 	for _, ref := range m.State().Owners(pool) {
 		canaries = append(canaries, m.State().CanariesOf(ref)...)
 	}
 	slices.SortFunc(canaries, events.Ref.Compare)
-	for _, ref := range slices.Compact(canaries) {
+	return stuckAmong(m, slices.Compact(canaries))
+}
+
+func stuckAmong(m *moment.Moment, canaries []events.Ref) (verdicts []Verdict) {
+	for _, ref := range canaries {
 		st, _ := m.State().Status(ref)
 		if v, stuck := stuckCanary(st); stuck && !slices.ContainsFunc(v.Problems, hasReason(model.TranslationPaused)) {
 			verdicts = append(verdicts, v)

@@ -26,6 +26,8 @@ type Status struct {
 	// Others are the pools that are only recorded, and Unread says why some may not be.
 	Others []OtherPool `json:"otherPools,omitempty"`
 	Unread []string    `json:"unread,omitempty"`
+	// Problems are those of canaries that are in no pool.
+	Problems []events.Problem `json:"problems,omitempty"`
 }
 
 // PoolState sums up a pool.
@@ -89,6 +91,9 @@ func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 	st.Unread = m.Unread()
 	if len(pools) == 0 {
 		pools = m.Pools()
+		for _, v := range LoneCanaries(m) {
+			st.Problems = append(st.Problems, v.Problems...)
+		}
 	}
 	for _, name := range pools {
 		if m.State().OtherAPIVersion(name) != "" {

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +48,8 @@ type Command struct {
 	Argument string
 	// ReadsFile says that it takes a file, which is the body of a POST.
 	ReadsFile bool
+	// Prints has each type that its JSON can be of.
+	Prints []reflect.Type
 	// PrintsLines says that its JSON is one value a line.
 	PrintsLines bool
 	// Flags are all that a request may set.
@@ -173,7 +176,9 @@ func (s *server) run(r *http.Request, c *Command) Result {
 	case stdout.full || stderr.full:
 		return failure("the answer is larger than the %d MiB that the server gives; ask about one pool, or a shorter span", maxOutput>>20)
 	case errors.Is(ctx.Err(), context.Canceled):
-		return failure("the server is stopping; try again")
+		stopping := failure("the server is stopping; try again")
+		stopping.Unfinished = query.Has(waitParameter)
+		return stopping
 	}
 	return Result{Stdout: stdout.text.String(), Stderr: stderr.text.String(), ExitCode: code, Unfinished: code == 1 && ctx.Err() != nil}
 }

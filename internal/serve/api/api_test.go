@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -100,5 +101,49 @@ func TestAnEndlessAnswerIsStoppedAndNotGivenInPart(t *testing.T) {
 	result, err := client.Run(t.Context(), c, nil, nil)
 	if err != nil || result.ExitCode != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, "larger than") {
 		t.Errorf("got %v, exit code %d, %d bytes and %q", err, result.ExitCode, len(result.Stdout), result.Stderr)
+	}
+}
+
+// restarting stops its daemon at one time, and cannot be reached until another.
+type restarting struct {
+	next        http.RoundTripper
+	stop, start time.Time
+}
+
+func (d restarting) RoundTrip(r *http.Request) (*http.Response, error) {
+	if time.Now().Before(d.stop) {
+		ctx, stop := context.WithCancel(r.Context())
+		defer stop()
+		time.AfterFunc(time.Until(d.stop), stop)
+		return d.next.RoundTrip(r.WithContext(ctx))
+	}
+	if time.Now().Before(d.start) {
+		return nil, errors.New("connection refused")
+	}
+	return d.next.RoundTrip(r)
+}
+
+func TestAWaitOutlastsARestartOfTheDaemon(t *testing.T) {
+	for name, c := range map[string]struct {
+		stop, start time.Duration
+		want        string
+	}{
+		"it comes back":      {time.Second, 30 * time.Second, "0 after 40s, false"},
+		"it stays away":      {time.Second, time.Hour, "0 after 1m0s, true"},
+		"it was never there": {0, time.Hour, "0 after 0s, true"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				live := make(chan struct{})
+				time.AfterFunc(40*time.Second, func() { close(live) })
+				command, client := serve(until(live))
+				start := time.Now()
+				client.Transport = restarting{client.Transport, start.Add(c.stop), start.Add(c.start)}
+				result, err := client.Wait(t.Context(), command, url.Values{"wait": {"true"}}, time.Minute)
+				if got := fmt.Sprint(result.ExitCode, " after ", time.Since(start).Truncate(10*time.Second), ", ", err != nil); got != c.want {
+					t.Errorf("the wait ends with %s (%v), want %s", got, err, c.want)
+				}
+			})
+		})
 	}
 }

@@ -37,13 +37,17 @@ func (cl *Client) Run(ctx context.Context, c *Command, query url.Values, file []
 	return cl.send(ctx, c, query, file, workLimit)
 }
 
-// Wait runs a command again and again, until it finishes or the time is up.
+// Wait runs a command again and again, until it finishes or the time is up. A server
+// that goes away may be restarting, so only one that fails at once is given up.
 func (cl *Client) Wait(ctx context.Context, c *Command, query url.Values, timeout time.Duration) (Result, error) {
-	deadline := time.Now().Add(timeout)
+	start := time.Now()
+	deadline := start.Add(timeout)
 	for {
 		pause := time.After(leastTime)
 		result, err := cl.send(ctx, c, query, nil, max(time.Until(deadline), leastTime))
-		if err != nil || !result.Unfinished || time.Now().After(deadline) {
+		wentAway := err != nil && time.Since(start) >= leastTime
+		askAgain := wentAway || result.Unfinished
+		if !askAgain || time.Now().After(deadline) {
 			return result, err
 		}
 		select {

@@ -1,14 +1,21 @@
 package api
 
-import "strings"
+import (
+	"reflect"
+	"strings"
+)
 
 // These are the parts of OpenAPI 3.0 that describe the routes.
 type (
 	document struct {
-		OpenAPI string                          `json:"openapi"`
-		Info    info                            `json:"info"`
-		Servers []location                      `json:"servers"`
-		Paths   map[string]map[string]operation `json:"paths"`
+		OpenAPI    string                          `json:"openapi"`
+		Info       info                            `json:"info"`
+		Servers    []location                      `json:"servers"`
+		Paths      map[string]map[string]operation `json:"paths"`
+		Components components                      `json:"components"`
+	}
+	components struct {
+		Schemas schemas `json:"schemas"`
 	}
 	info struct {
 		Title       string `json:"title"`
@@ -36,29 +43,26 @@ type (
 		Headers     map[string]parameter `json:"headers,omitempty"`
 		Content     map[string]parameter `json:"content"`
 	}
-	schema struct {
-		Type       string            `json:"type"`
-		Properties map[string]schema `json:"properties,omitempty"`
-	}
 )
 
 func describe(commands []Command, version string) document {
 	d := document{
-		OpenAPI: "3.0.3",
-		Info:    info{Title: "edgesync", Description: "The commands that read the log. None changes anything.", Version: version},
-		Servers: []location{{"."}},
-		Paths:   map[string]map[string]operation{},
+		OpenAPI:    "3.0.3",
+		Info:       info{Title: "edgesync", Description: "The commands that read the log. None changes anything.", Version: version},
+		Servers:    []location{{"."}},
+		Paths:      map[string]map[string]operation{},
+		Components: components{schemas{}},
 	}
 	for i := range commands {
 		c := &commands[i]
-		d.Paths["/"+c.Name] = map[string]operation{strings.ToLower(c.method()): c.operation()}
+		d.Paths["/"+c.Name] = map[string]operation{strings.ToLower(c.method()): c.operation(d.Components.Schemas)}
 	}
 	return d
 }
 
-func (c *Command) operation() operation {
+func (c *Command) operation(named schemas) operation {
 	text := schema{Type: "string"}
-	failed := map[string]parameter{"application/json": {Schema: schema{Type: "object", Properties: map[string]schema{"error": text}}}}
+	failed := map[string]parameter{"application/json": {Schema: named.of(reflect.TypeFor[problem]())}}
 	op := operation{ID: c.Name, Summary: c.Summary, Responses: map[string]*body{
 		"200": {
 			Description: `What "edgesync ` + c.Name + ` -o json" prints`,
@@ -66,7 +70,7 @@ func (c *Command) operation() operation {
 				exitCodeHeader: {Description: "2 if the command has found differences, else 0", Schema: schema{Type: "integer"}},
 				noteHeader:     {Description: "A line that qualifies the answer, such as that the log may have missed a change", Schema: text},
 			},
-			Content: map[string]parameter{c.mediaType(""): {Schema: schema{Type: "object"}}},
+			Content: map[string]parameter{c.mediaType(""): {Schema: named.anyOf(c.Prints)}},
 		},
 		"422": {Description: "The command has failed", Content: failed},
 		"503": {Description: "The request's time ran out; ask again", Content: failed},
