@@ -23,11 +23,7 @@ func noteHealth(w io.Writer, health admin.Health) {
 	if health.StoreFailing != "" {
 		display.Linef(w, "warning: nothing is recorded or written, so this state may be old: %s", health.StoreFailing)
 	}
-	if health.DiskLow != "" {
-		display.Linef(w, "warning: %s", health.DiskLow)
-	}
-	if room := health.Pools; room != nil && room.Tight() {
-		display.Linef(w, "warning: all pools in Edge-LB take %d KiB, %d%% of ZooKeeper's limit, past which no pool can grow; "+
-			"remove unused pools and objects, or raise jute.maxbuffer and --pools-size-limit", room.Bytes>>10, room.Percent())
+	for _, warning := range health.Shortages() {
+		display.Linef(w, "warning: %s", warning)
 	}
 }

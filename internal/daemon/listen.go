@@ -24,6 +24,7 @@ func (d *daemon) listen(start func(...part)) error {
 	health := web.Config{NotReady: d.source.NotReady, Held: d.whyNotWriting, Metrics: d.metrics.Handler()}
 	page := health
 	page.Log = d.journal.Reader
+	page.Warnings = d.shortages
 	page.Hosts = o.PageHosts
 	page.API = api.Handler(o.Commands, o.Version)
 	webhook := admission.New(admission.Config{
@@ -82,6 +83,11 @@ func (d *daemon) listen(start func(...part)) error {
 func (d *daemon) whyNotWriting() string {
 	state := d.gate.State()
 	return cmp.Or(state.WhyNotWriting(), state.Unreachable)
+}
+
+func (d *daemon) shortages() []string {
+	health, _ := d.admin.Health(context.Background()) // it asks nobody, and so cannot fail
+	return health.Shortages()
 }
 
 // summary is the line that "systemctl status" shows.

@@ -4,6 +4,7 @@ package admin
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/controller/pools"
@@ -67,4 +68,16 @@ type Health struct {
 	DiskLow string `json:"diskLow,omitempty"`
 	// Pools is nil until Edge-LB's pools have been listed.
 	Pools *pools.Size `json:"poolsSize,omitempty"`
+}
+
+// Shortages returns a warning for the disk and for Edge-LB, if they are nearly full.
+func (h Health) Shortages() (warnings []string) {
+	if h.DiskLow != "" {
+		warnings = append(warnings, h.DiskLow)
+	}
+	if h.Pools != nil && h.Pools.Tight() {
+		warnings = append(warnings, fmt.Sprintf("all pools in Edge-LB take %d KiB, %d%% of ZooKeeper's limit, past which no pool can grow; "+
+			"remove unused pools and objects, or raise jute.maxbuffer and --pools-size-limit", h.Pools.Bytes>>10, h.Pools.Percent()))
+	}
+	return warnings
 }

@@ -159,18 +159,29 @@ func keptRecord(log *store.Reader, seq events.Seq) (e *events.Event, kept bool, 
 	return &record.Event, err == nil, err
 }
 
-func concerns(e *events.Event, ref events.Ref) bool {
+func concerns(e *events.Event, ref events.Ref) bool { return slices.Contains(concerned(e), ref) }
+
+// concerned returns the objects that an event names, in a new list that may have repeats.
+func concerned(e *events.Event) (refs []events.Ref) {
 	switch {
 	case e.Object != nil:
-		return e.Object.Ref == ref
+		refs = append(refs, e.Object.Ref)
 	case e.Intent != nil:
-		return slices.ContainsFunc(e.Intent.Causes, func(c events.Cause) bool { return c.Owner == ref })
+		for _, cause := range e.Intent.Causes {
+			refs = append(refs, cause.Owner)
+		}
 	case e.Decision != nil:
-		return slices.Contains(e.Decision.Owners, ref)
+		refs = append(refs, e.Decision.Owners...)
 	case e.Health != nil:
-		return slices.ContainsFunc(e.Health, func(h events.BackendHealth) bool { return h.Owner == ref })
+		for _, health := range e.Health {
+			refs = append(refs, health.Owner)
+		}
 	case e.Findings != nil:
-		return slices.ContainsFunc(slices.Concat(e.Findings.Raised, e.Findings.Cleared), func(p events.Problem) bool { return p.Owner == ref })
+		for _, problem := range slices.Concat(e.Findings.Raised, e.Findings.Cleared) {
+			refs = append(refs, problem.Owner)
+		}
+	default:
+		refs = append(refs, e.Owners...)
 	}
-	return slices.Contains(e.Owners, ref)
+	return refs
 }

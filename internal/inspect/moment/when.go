@@ -25,6 +25,8 @@ func (w When) String() string {
 		return "at " + LocalClock(w.Latest)
 	case w.Earliest.IsZero():
 		return fmt.Sprintf("at some time before %s (%s)", LocalClock(w.Latest), w.Blind)
+	case LocalClock(w.Earliest) == LocalClock(w.Latest):
+		return fmt.Sprintf("around %s (%s)", LocalClock(w.Latest), w.Blind)
 	}
 	return fmt.Sprintf("between %s and %s (%s)", LocalClock(w.Earliest), LocalClock(w.Latest), w.Blind)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/routing"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
@@ -14,7 +15,9 @@ import (
 // Query selects some of a pool's routes.
 type Query struct {
 	// Words must each occur in a route or its frontend, in any case.
-	Words       []string
+	Words []string
+	// Object, if set, selects the routes that it owns or that lead to it.
+	Object      events.Ref
 	Skip, Limit int
 }
 
@@ -41,6 +44,9 @@ func List(m *moment.Moment, pool string, q Query) (frontends []FrontendRoutes, t
 		shown := FrontendRoutes{Frontend: l.Frontend(f)}
 		for _, entry := range entries(f, backends) {
 			if len(q.Words) > 0 && !mentions(shown.Frontend, l.LiveRoute(f, entry), q.Words) {
+				continue
+			}
+			if q.Object != (events.Ref{}) && !l.LiveRoute(f, entry).Involves(q.Object) {
 				continue
 			}
 			total++

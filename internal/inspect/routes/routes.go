@@ -4,6 +4,7 @@ package routes
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
@@ -58,6 +59,13 @@ type Route struct {
 	Policy []string `json:"policy,omitempty"`
 	// Visible is the part of Policy that clients or Services notice: headers and limits.
 	Visible []string `json:"-"`
+}
+
+// Involves reports whether an object owns the route, is its canary, or gets its requests.
+func (r Route) Involves(ref events.Ref) bool {
+	isCanary := r.Canary != nil && ref == events.Ref{Kind: events.KindIngress, Namespace: r.Owner.Namespace, Name: r.Canary.Ingress}
+	hasShare := slices.ContainsFunc(r.Split, func(s Share) bool { return s.Service == ref })
+	return isCanary || hasShare || slices.Contains([]events.Ref{r.Owner, r.Service, r.Companion}, ref)
 }
 
 // Target names what the route leads to, or returns "" if it has no backend.

@@ -48,5 +48,5 @@ func Hosts(listen string, names []string) ([]string, error) {
 // work with an address.
 func (p *page) answersTo(authority string) bool {
 	host := hostOf(authority)
-	return host == "localhost" || isAddress(host) || slices.Contains(p.hosts, host)
+	return host == "localhost" || isAddress(host) || slices.Contains(p.config.Hosts, host)
 }

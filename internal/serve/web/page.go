@@ -2,11 +2,13 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"errors"
 	"html/template"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -34,20 +36,25 @@ const (
 // page serves the views. They link to each other relative to the first view,
 // so a proxy can mount them under any prefix.
 type page struct {
-	hosts  []string
+	config Config
 	viewer *viewer
 }
 
 // view is what a route wants shown: a template and its data.
 type view struct {
 	template func() *template.Template
+	// redirect, if set, is the address to go to instead.
+	redirect string
 	Title    string
 	// Section is the entry of the navigation that it belongs under.
 	Section string
 	// Root leads from its address to the first view's, and Self back again.
 	Root, Self string
-	// URL and At fill the box for why.
-	URL, At string
+	// Query and At fill the search box.
+	Query, At string
+	// Pulse is from before it was built. IsPresent says that later events outdate it.
+	Pulse     pulse
+	IsPresent bool
 	// Notes say what was understood, and Warnings what is not known.
 	Notes, Warnings []string
 	// Past is nil for the present, and Strip for a view that has none.
@@ -66,6 +73,9 @@ func (p *page) routes() http.Handler {
 	mux.Handle("GET /log", p.html((*viewer).logView))
 	mux.Handle("GET /event", p.html((*viewer).event))
 	mux.Handle("GET /objects/{object...}", p.html((*viewer).object))
+	mux.Handle("GET /search", p.html((*viewer).search))
+	mux.Handle("GET /problems", p.html((*viewer).problems))
+	mux.HandleFunc("GET /pulse.json", p.servePulse)
 	mux.HandleFunc("GET /log.json", p.newEvents)
 	mux.Handle("GET /", p.html(func(*viewer, *request) (*view, error) {
 		return nil, httpError{http.StatusNotFound, "there is no such page"}
@@ -124,6 +134,7 @@ func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var v *view
 		status := http.StatusOK
+		pulse := p.pulse()
 		err := p.viewer.work(r, func(req *request) (err error) {
 			v, err = build(p.viewer, req)
 			return err
@@ -135,10 +146,19 @@ func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 				v.Body = "that takes longer than the page allows; try again, or use the command line"
 			}
 		}
+		if v.redirect != "" {
+			// http.Redirect would make the address absolute, and so drop a proxy's prefix.
+			w.Header().Set("Location", v.redirect)
+			w.WriteHeader(http.StatusSeeOther)
+			return
+		}
+		query := r.URL.Query()
+		v.Pulse = pulse
+		v.IsPresent = cmp.Or(query.Get("at"), query.Get("to"), query.Get("seq")) == ""
 		v.Root = "./" + strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1)
 		v.Self = "." + r.URL.RequestURI()
-		v.URL = r.URL.Query().Get("url")
-		v.At = r.URL.Query().Get("at")
+		v.Query = cmp.Or(query.Get("q"), query.Get("url"))
+		v.At = query.Get("at")
 
 		var rendered, safe bytes.Buffer
 		tmpl := template.Must(v.template().Clone()).Funcs(momentFuncs(v.At))
@@ -161,13 +181,19 @@ func (p *page) html(build func(*viewer, *request) (*view, error)) http.Handler {
 func parse(name string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("layout.html").Funcs(template.FuncMap{
-			"clock":  clock,
-			"count":  display.Count,
-			"object": objectLink,
-			// A long name breaks best after a colon.
-			"segments": func(name string) []string { return strings.SplitAfter(name, ":") },
+			"clock":     clock,
+			"count":     display.Count,
+			"object":    objectLink,
+			"breakable": breakable,
 		}).Funcs(momentFuncs("")).ParseFS(files, "templates/layout.html", "templates/time.html", "templates/"+name+".html"))
 	})
+}
+
+var separator = regexp.MustCompile(`([/:.])([A-Za-z])`)
+
+// breakable escapes text, and lets the long names in it break between their parts.
+func breakable(text string) template.HTML {
+	return template.HTML(separator.ReplaceAllString(template.HTMLEscapeString(text), "$1<wbr>$2")) //nolint:gosec // it is escaped
 }
 
 func clock(t time.Time) string { return moment.Clock(t.Local()) }

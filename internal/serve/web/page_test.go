@@ -30,7 +30,7 @@ type site struct {
 func handlerFor(log *store.Reader) http.Handler {
 	nothing := func() string { return "" }
 	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { text(w, http.StatusOK, "up 1") })
-	return Handler(Config{NotReady: nothing, Held: nothing, Metrics: metrics, Log: log, Hosts: []string{"edge.example"}})
+	return Handler(Config{NotReady: nothing, Held: nothing, Warnings: func() []string { return nil }, Metrics: metrics, Log: log, Hosts: []string{"edge.example"}})
 }
 
 func newSite(t testing.TB) *site {
@@ -60,7 +60,7 @@ func (s *site) get(url string) *httptest.ResponseRecorder {
 func (s *site) expect(url string, status int, parts ...string) string {
 	s.t.Helper()
 	w := s.get(url)
-	body := w.Body.String()
+	body := strings.ReplaceAll(w.Body.String(), "<wbr>", "")
 	for _, part := range parts {
 		if !strings.Contains(body, part) {
 			s.t.Errorf("%s lacks %q:\n%.3000s", url, part, body)

@@ -4,44 +4,95 @@ import (
 	"slices"
 	"time"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
 const (
-	poolsPerPage = 100
-	maxDeleted   = 10
-	maxProblems  = 20
+	poolsPerPage    = 100
+	troublesPerPage = 100
+	maxDeleted      = 10
+	// firstTroubles is how many the first view shows, and maxProblems a pool's.
+	firstTroubles = 5
+	maxProblems   = 20
 )
 
-var poolsTemplate = parse("pools")
+var poolsTemplate, problemsTemplate = parse("pools"), parse("problems")
+
+// badge is a state in plain words.
+type badge struct {
+	Text string
+	Tone tone
+}
+
+// tone is the class that colours a badge.
+type tone string
+
+const (
+	neutral tone = ""
+	good    tone = "good"
+	warning tone = "warning"
+	bad     tone = "bad"
+)
 
 type poolsView struct {
 	*status.Status
-	Rows    []poolRow
-	Pager   pager
-	Deleted []moment.DeletedPool
-	// Kept are the first few of all the rows, and MoreKept counts the rest.
-	Kept     []status.Kept
-	MoreKept int
+	// Troubles are the first few of TroubleCount.
+	Troubles     []status.Trouble
+	TroubleCount int
+	Pinned, Rows []poolRow
+	Pager        pager
+	Deleted      []moment.DeletedPool
 }
 
 type poolRow struct {
 	status.Pool
-	Link string
-	Kept []status.Kept
-	// Tally counts the kept owners of each kind.
-	Tally map[status.KeptKind]int
+	Link         string
+	Kept         []status.Kept
+	TroubleCount int
 }
 
 // poolRowOf leaves out the problems that the pin or a kept owner tells.
 func poolRowOf(r *request, pool *status.Pool) poolRow {
-	row := poolRow{*pool, r.link("pool", "pool", pool.Name, "page", ""), pool.Kept(), map[status.KeptKind]int{}}
+	row := poolRow{Pool: *pool, Link: r.link("pool", "pool", pool.Name, "page", ""), Kept: pool.Kept()}
 	row.Problems = pool.OtherProblems()
-	for _, kept := range row.Kept {
-		row.Tally[kept.Kind]++
-	}
 	return row
+}
+
+// Badge sums up the pool's writes, instances and problems, by the worst of them.
+func (p poolRow) Badge() badge {
+	switch {
+	case p.State == status.Failing:
+		return badge{"failing", bad}
+	case p.Rollout.State == events.Tainted:
+		return badge{"change refused", bad}
+	case p.Pin != nil:
+		return badge{"pinned", "pinned"}
+	case p.State == status.Pending:
+		return badge{"change waiting", warning}
+	case !p.Exists:
+		return badge{"not in Edge-LB", warning}
+	case p.Rollout.State == events.Partial:
+		return badge{"live on some instances", warning}
+	case len(p.Problems)+len(p.Kept)+len(p.ObjectPins) > 0:
+		return badge{"needs attention", warning}
+	case p.Rollout.State == events.Unreachable:
+		return badge{"written, cannot be checked", warning}
+	case p.Rollout.State == events.InSync:
+		return badge{"up to date", good}
+	}
+	return badge{"written", neutral}
+}
+
+// survey returns the status of some pools or of all, and what is wrong.
+func survey(m *moment.Moment, asked time.Time, pools ...string) (*status.Status, []status.Trouble, error) {
+	st, err := status.Of(m, instant(m, asked), pools...)
+	if err != nil {
+		return nil, nil, err
+	}
+	troubles, err := status.Troubles(m, st, instant(m, asked))
+	return st, troubles, err
 }
 
 func (vw *viewer) pools(r *request) (*view, error) {
@@ -54,29 +105,73 @@ func (vw *viewer) pools(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Ours come first, and others' pools fill the pages after them.
-	others := slices.DeleteFunc(m.Pools(), m.State().Knows)
-	names := append(m.State().Pools(), others...)
-	body := &poolsView{Pager: r.pager("./", skip, poolsPerPage, len(names))}
-	if body.Status, err = status.Of(m, instant(m, asked), pageOf(names, min(skip, max(len(names)-1, 0)), poolsPerPage)...); err != nil {
+	st, troubles, err := survey(m, asked)
+	if err != nil {
 		return nil, err
 	}
-	v.Warnings = append(v.Warnings, body.Unread...)
-	if held := body.Daemon.Held; held != "" {
-		v.Warnings = append(v.Warnings, "nothing is written: "+held)
+	v.Warnings = append(v.Warnings, st.Unread...)
+	// Of the present, the alerts say as much.
+	if held := st.Daemon.Held; held != "" && v.Past != nil {
+		v.Warnings = append(v.Warnings, "nothing was written: "+held)
 	}
-	if standby := body.Daemon.Standby; standby != "" {
-		v.Warnings = append(v.Warnings, "this replica is a standby: "+standby)
+	if standby := st.Daemon.Standby; standby != "" && v.Past != nil {
+		v.Warnings = append(v.Warnings, "this replica was a standby: "+standby)
 	}
-	for _, pool := range body.Pools {
-		body.Rows = append(body.Rows, poolRowOf(r, &pool))
+	if v.Strip, err = vw.stripAt(r, "./", "", m, asked); err != nil {
+		return nil, err
 	}
-	for i := range body.Rows {
-		body.Kept = append(body.Kept, body.Rows[i].Kept...)
+
+	body := &poolsView{Status: st, Troubles: pageOf(troubles, 0, firstTroubles), TroubleCount: len(troubles)}
+	counts := map[string]int{}
+	for _, t := range troubles {
+		counts[t.Pool]++
 	}
-	body.Kept, body.MoreKept = pageOf(body.Kept, 0, maxProblems), max(0, len(body.Kept)-maxProblems)
+	for _, pool := range st.Pools {
+		row := poolRowOf(r, &pool)
+		row.TroubleCount = counts[pool.Name]
+		if len(pool.Pins()) > 0 {
+			body.Pinned = append(body.Pinned, row)
+		}
+		if !pool.IsPlaceholder(m) {
+			body.Rows = append(body.Rows, row)
+		}
+	}
+	// Ours come first, and others' pools fill the pages after them.
+	ours := len(body.Rows)
+	body.Pager = r.pager("./", skip, poolsPerPage, ours+len(st.Others))
+	body.Rows = pageOf(body.Rows, skip, poolsPerPage)
+	st.Others = pageOf(st.Others, max(0, skip-ours), poolsPerPage-len(body.Rows))
 	body.Deleted, err = m.Deleted(maxDeleted)
 	v.Body = body
+	return v, err
+}
+
+type problemsView struct {
+	Pool     string
+	Troubles []status.Trouble
+	Pager    pager
+}
+
+// problems lists all that is wrong, or all that is in one pool.
+func (vw *viewer) problems(r *request) (*view, error) {
+	v := &view{template: problemsTemplate, Title: "Problems", Section: "pools"}
+	skip, err := r.skip(troublesPerPage)
+	if err != nil {
+		return nil, err
+	}
+	m, asked, err := vw.at(r, v)
+	if err != nil {
+		return nil, err
+	}
+	pool := r.Get("pool")
+	if pool != "" {
+		if err := m.CheckPool(pool); err != nil {
+			return nil, err
+		}
+	}
+	_, troubles, err := survey(m, asked)
+	troubles = slices.DeleteFunc(troubles, func(t status.Trouble) bool { return pool != "" && t.Pool != pool })
+	v.Body = problemsView{pool, pageOf(troubles, skip, troublesPerPage), r.pager("problems", skip, troublesPerPage, len(troubles))}
 	return v, err
 }
 

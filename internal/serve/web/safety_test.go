@@ -37,7 +37,7 @@ func TestSafeguardsAreShownWithTheirCommands(t *testing.T) {
 	t.Parallel()
 	s := troubled(t, markup)
 	for _, url := range []string{"", "pool?pool=web"} {
-		body := s.expect(url, http.StatusOK, "Pool web is pinned to revision", "by root", `"badge pinned"`, `"badge published"`,
+		body := s.expect(url, http.StatusOK, "Pool web is pinned to revision", "by root", `"badge pinned"`,
 			">edgesync resume web<", ">edgesync retry web --object ingress/ns/front<", ">edgesync prune web --object ingress/ns/old<", ">edgesync approve<")
 		if strings.Contains(body, "<img/") || strings.Contains(body, "RolledBack") {
 			t.Errorf("%q has users' text as it came, or tells the pin twice:\n%s", url, body)

@@ -38,6 +38,7 @@ type cache struct {
 	step     *step
 	filter   history.Filter
 	follower *history.Follower
+	index    *history.Index
 	overview *history.Overview
 }
 

@@ -20,6 +20,8 @@ type Config struct {
 	// answers to besides localhost and addresses.
 	Log   *store.Reader
 	Hosts []string
+	// Warnings are those that "status" gives besides NotReady and Held.
+	Warnings func() []string
 	// API, if set, serves the routes under /api/, to the same names.
 	API http.Handler
 }
@@ -28,7 +30,7 @@ type Config struct {
 // [Health], which answer to any host name.
 func Handler(c Config) http.Handler {
 	mux := Health(c)
-	p := &page{hosts: c.Hosts, viewer: newViewer(c.Log)}
+	p := &page{config: c, viewer: newViewer(c.Log)}
 	mux.Handle("GET /", p.guard(p.fixMoments(p.routes())))
 	if c.API != nil {
 		mux.Handle("GET /api/", p.guard(c.API))

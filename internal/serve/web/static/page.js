@@ -1,4 +1,5 @@
-// Every view works without this script. It adds keys and keeps the log live.
+// Every view works without this script. It adds keys, keeps the warnings and the
+// log live, and says when a view has grown old.
 "use strict";
 
 document.addEventListener("keydown", (event) => {
@@ -22,51 +23,126 @@ const selected = document.querySelector(".timeline [aria-current]")?.parentEleme
 if (selected) selected.parentElement.scrollTop = selected.offsetTop - selected.offsetHeight;
 
 const pollMillis = 1000;
+const answerMillis = 5000;
+// A view of the present tells its age from then on, even with no news.
+const oldMillis = 60_000;
 const maxRows = 1000;
 
-function addRow(table, event) {
-  const row = table.insertRow(0);
-  row.className = "fresh";
-  const link = Object.assign(document.createElement("a"), { href: `event?seq=${event.seq}`, textContent: event.seq });
-  const cells = [[link, "number"], [event.time, "time"], [event.type, "type"], [event.subject, ""], [event.text, ""]];
-  for (const [content, className] of cells) {
-    Object.assign(row.insertCell(), { className }).append(content);
-  }
+const byId = (id) => document.getElementById(id);
+const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
+
+async function ask(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(answerMillis) });
+  if (!response.ok) throw new Error(response.statusText);
+  return response.json();
 }
 
-async function follow(table) {
-  const state = document.getElementById("feed-state");
-  const pause = document.getElementById("pause");
-  const show = (text, kind) => {
-    if (state.textContent !== text) Object.assign(state, { textContent: text, className: `badge ${kind}` });
+function since(time) {
+  const seconds = Math.round((Date.now() - time) / 1000);
+  if (seconds < 120) return `${seconds} s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min`;
+  return `${Math.floor(seconds / 3600)} h`;
+}
+
+// The live log
+
+const liveTable = document.querySelector("[data-feed]");
+let paused = false;
+
+// A long name breaks best after one of its separators.
+const breakable = (text) => text.split(/(?<=[/:.])(?=[a-z])/i).flatMap((part) => [part, element("wbr")]);
+
+function link(href, text) {
+  const a = element("a", { href });
+  a.append(...breakable(String(text)));
+  return a;
+}
+
+function addRow(event) {
+  const row = liveTable.insertRow(0);
+  row.className = "fresh";
+  const cells = {
+    number: [link(`event?seq=${event.seq}`, event.seq)],
+    time: [event.time],
+    type: [link(`event?seq=${event.seq}`, event.type)],
+    subject: event.link ? [link(event.link, event.subject)] : breakable(event.subject),
+    details: breakable(event.text),
   };
-  let paused = false;
+  for (const [className, content] of Object.entries(cells)) {
+    Object.assign(row.insertCell(), { className }).append(...content);
+  }
+  byId("no-events")?.remove();
+}
+
+async function addNewRows() {
+  const feed = await ask(liveTable.dataset.feed);
+  if (paused) return;
+  // A list with a hole in it would mislead, so it starts afresh.
+  if (feed.gap || liveTable.rows.length > maxRows) return location.reload();
+  feed.rows.forEach(addRow);
+  liveTable.dataset.feed = feed.next;
+}
+
+function showFeedState(text, tone) {
+  const state = byId("feed-state");
+  if (paused) [text, tone] = ["paused", ""];
+  if (state && state.textContent !== text) Object.assign(state, { textContent: text, className: `badge ${tone}`, hidden: false });
+}
+
+if (liveTable) {
+  const pause = byId("pause");
+  pause.hidden = false;
   pause.addEventListener("click", () => {
     paused = !paused;
     pause.textContent = paused ? "Resume" : "Pause";
-    show(paused ? "paused" : "live", paused ? "" : "in-step");
+    showFeedState("catching up", "");
   });
-  show("live", "in-step");
-  state.hidden = pause.hidden = false;
+}
 
-  for (let url = table.dataset.feed; ; ) {
-    await new Promise((resolve) => setTimeout(resolve, pollMillis));
-    if (paused || document.hidden) continue;
+// Warnings and age
+
+const loaded = Date.now();
+const shownSeq = Number(document.body.dataset.seq);
+const showsPresent = "present" in document.body.dataset && !liveTable;
+
+function showAlerts(alerts) {
+  const box = byId("alerts");
+  const shown = [...box.children].map((banner) => banner.textContent);
+  if (shown.join() === alerts.map((alert) => alert.text).join()) return;
+  box.replaceChildren(...alerts.map((alert) => element("p", { className: `banner ${alert.behind ? "bad" : "warning"}`, textContent: alert.text })));
+}
+
+function showAge(text, tone) {
+  Object.assign(byId("age"), { hidden: !text, className: tone });
+  byId("age-text").textContent = text;
+}
+
+function showPulse(pulse) {
+  showAlerts(pulse.alerts);
+  const behind = pulse.alerts.some((alert) => alert.behind);
+  showFeedState(behind ? "not recording" : "live", behind ? "bad" : "good");
+  const age = `This view is ${since(loaded)} old.`;
+  if (showsPresent && pulse.seq !== shownSeq) {
+    showAge(`${age} The log has moved on to event ${pulse.seq}: ${pulse.last}`, "warning");
+  } else {
+    showAge(showsPresent && Date.now() - loaded > oldMillis ? age : "", "");
+  }
+}
+
+async function watch() {
+  for (let answered = loaded; ; await new Promise((resolve) => setTimeout(resolve, pollMillis))) {
+    if (document.hidden) continue;
     try {
-      const response = await fetch(url);
-      if (!response.ok) throw new Error(response.statusText);
-      const feed = await response.json();
-      if (paused) continue;
-      // A list with a hole in it would mislead, so it starts afresh.
-      if (feed.gap || table.rows.length > maxRows) return location.reload();
-      for (const event of feed.rows) addRow(table, event);
-      url = feed.next;
-      show("live", "in-step");
+      const pulse = await ask(`pulse.json?seen=${shownSeq}`);
+      if (liveTable && !paused) await addNewRows();
+      answered = Date.now();
+      showPulse(pulse);
     } catch {
-      show("no answer, trying again", "failing");
+      showFeedState("no answer", "bad");
+      showAge(`The daemon does not answer. It was last heard ${since(answered)} ago, so this view may be out of date.`, "bad");
     }
   }
 }
 
-const liveTable = document.querySelector("[data-feed]");
-if (liveTable) follow(liveTable);
+byId("reload").addEventListener("click", () => location.reload());
+watch();
