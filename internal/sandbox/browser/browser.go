@@ -168,6 +168,54 @@ func (b *Tab) Open(url string) {
 	b.Wait("!window.stale")
 }
 
+// Run runs a subtest in the tab, at a desktop's size.
+func (b *Tab) Run(t *testing.T, name string, test func(*testing.T, *Tab)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		parent := b.t
+		defer func() { b.t = parent }()
+		b.t = t
+		b.Open("about:blank")
+		b.Complaints = nil
+		b.Resize(1280, 800)
+		test(t, b)
+	})
+}
+
+// Resize sets the size of the window, in CSS pixels.
+func (b *Tab) Resize(width, height int) {
+	b.t.Helper()
+	b.Do("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
+}
+
+// Prefer sets the colour scheme, "light" or "dark".
+func (b *Tab) Prefer(scheme string) {
+	b.t.Helper()
+	b.Do("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": scheme}}})
+}
+
+// Screenshot returns what the window shows, as a PNG.
+func (b *Tab) Screenshot() []byte {
+	b.t.Helper()
+	var picture struct{ Data []byte }
+	b.must(b.call("Page.captureScreenshot", nil, &picture))
+	return picture.Data
+}
+
+// Shows returns the condition that an element of a selector has some text.
+func Shows(selector, text string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.innerText.includes(%q))`, selector, text)
+}
+
+// Follow clicks the first element of a selector that has some text, and waits for
+// the next page.
+func (b *Tab) Follow(selector, text string) {
+	b.t.Helper()
+	b.Wait(Shows(selector, text))
+	b.Eval(fmt.Sprintf(`(window.stale = true, [...document.querySelectorAll(%q)].find((e) => e.innerText.includes(%q)).click())`, selector, text))
+	b.Wait("!window.stale")
+}
+
 // Press presses keys in turn: "Tab", "Enter", "Escape", or a character.
 func (b *Tab) Press(keys ...string) {
 	b.t.Helper()

@@ -12,18 +12,35 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
-func shows(selector, text string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll(%q)].some((e) => e.innerText.includes(%q))`, selector, text)
+var shows = browser.Shows
+
+// serve returns the site's address. It has a prefix, as behind a proxy.
+func (s *site) serve() string {
+	server := httptest.NewServer(http.StripPrefix("/edge", s))
+	s.t.Cleanup(server.Close)
+	return server.URL + "/edge/"
 }
 
-// One browser takes the whole tour, since starting one is the costly part. It
-// has no mouse, and finds the page under a prefix, as behind a proxy.
+// One browser runs all the subtests, since starting one is the costly part.
 func TestThePageInChromium(t *testing.T) {
 	t.Parallel()
+	tab := browser.Start(t)
+	tab.Run(t, "a tour without a mouse", testTour)
+	tab.Run(t, "every view has the daemon's warnings", testWarnings)
+	tab.Run(t, "an open tab tells of news and of silence", testOldTab)
+	tab.Run(t, "trouble comes first", testTroubleFirst)
+	tab.Run(t, "a pool has one state", testPoolStates)
+	tab.Run(t, "one box finds everything", testSearch)
+	tab.Run(t, "an object has its whole history", testObjects)
+	tab.Run(t, "the log turns both ways", testLogPages)
+	tab.Run(t, "a row leads to its diff", testRowsLeadToDiffs)
+	tab.Run(t, "sentences are whole", testSentences)
+	tab.Run(t, "views fit a phone", testPhone)
+}
+
+func testTour(t *testing.T, tab *browser.Tab) {
 	s := newSite(t)
-	server := httptest.NewServer(http.StripPrefix("/edge", s))
-	t.Cleanup(server.Close)
-	base, tab := server.URL+"/edge/", browser.Start(t)
+	base := s.serve()
 	tabTo := func(text string) {
 		t.Helper()
 		for range 40 {
@@ -90,7 +107,7 @@ func TestThePageInChromium(t *testing.T) {
 	t.Log("light and dark")
 	grounds := map[string]bool{}
 	for _, scheme := range []string{"light", "dark"} {
-		tab.Do("Emulation.setEmulatedMedia", map[string]any{"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}}})
+		tab.Prefer(scheme)
 		grounds[tab.Eval("getComputedStyle(document.body).backgroundColor")] = true
 	}
 	if len(grounds) != 2 || len(tab.Complaints) > 0 {

@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -13,7 +15,6 @@ import (
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
-	"github.com/edgesync/edgesync/store"
 )
 
 const markup = `/<img/src=x/onerror=window.owned=1></code><script>window.owned=1</script>`
@@ -25,17 +26,29 @@ type site struct {
 	http.Handler
 	t      testing.TB
 	writes []events.Seq
+	// These are what the daemon says of itself. Each holds a string, or nothing.
+	notReady, held, shortage atomic.Value
 }
 
-func handlerFor(log *store.Reader) http.Handler {
-	nothing := func() string { return "" }
-	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { text(w, http.StatusOK, "up 1") })
-	return Handler(Config{NotReady: nothing, Held: nothing, Warnings: func() []string { return nil }, Metrics: metrics, Log: log, Hosts: []string{"edge.example"}})
+func (s *site) newHandler() http.Handler {
+	read := func(value *atomic.Value) string {
+		text, _ := value.Load().(string)
+		return text
+	}
+	return Handler(Config{
+		NotReady: func() string { return read(&s.notReady) },
+		Held:     func() string { return read(&s.held) },
+		Warnings: func() []string {
+			return slices.DeleteFunc([]string{read(&s.shortage)}, func(w string) bool { return w == "" })
+		},
+		Metrics: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { text(w, http.StatusOK, "up 1") }),
+		Log:     s.Reader, Hosts: []string{"edge.example"},
+	})
 }
 
 func newSite(t testing.TB) *site {
 	s := &site{Diary: diary.New(t, t.TempDir()), t: t}
-	s.Handler = handlerFor(s.Reader)
+	s.Handler = s.newHandler()
 	for i, name := range []string{"a", "b", "c"} {
 		s.Apply(scene.NodePort(name, 30001+i), scene.Ingress("front", "shop.example /cart "+name, "odd.example ="+markup+" a"))
 		s.writes = append(s.writes, s.Sync())
@@ -215,13 +228,14 @@ func BenchmarkTenThousandRoutes(b *testing.B) {
 	}
 	for name, url := range map[string]string{
 		"pools": "", "pool": "pool?pool=web", "filter": "pool?pool=web&filter=h42.example", "why": "why?url=h42.example/p7/q", "log": "log?pool=web",
+		"object": "objects/ingress/ns/busy", "search": "search?q=big",
 	} {
 		for _, visit := range []string{"first", "again"} {
 			b.Run(name+"/"+visit, func(b *testing.B) {
 				s.expect(url, http.StatusOK)
 				for b.Loop() {
 					if visit == "first" {
-						s.Handler = handlerFor(s.Reader)
+						s.Handler = s.newHandler()
 					}
 					s.expect(url, http.StatusOK)
 				}
