@@ -14,6 +14,7 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 
+	"github.com/edgesync/edgesync/internal/sandbox/nodes"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
 )
@@ -48,7 +49,7 @@ func flaggersCanaryOf(main ingress, stable, next string, pairs ...string) ingres
 func TestACanaryStepsFromNoneToAllUnderLoadAndDropsNothing(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{nodes: 2})
-	stable, next, api := service{name: "stable"}, service{name: "next"}, service{name: "api"}
+	stable, next, api := service{name: "stable"}, service{name: "next", nodePort: 30701}, service{name: "api"}
 	shop := site("shop", trafficPool, stable)
 	shop.routes = append(shop.routes, route{host: "shop.test", path: "/api", to: "api"})
 	e.apply(stable, next, api, shop)
@@ -92,6 +93,24 @@ func TestACanaryStepsFromNoneToAllUnderLoadAndDropsNothing(t *testing.T) {
 	clients.Wait()
 	t.Logf("%d requests were sent meanwhile", sent.Load())
 	e.checkRelaunches(trafficPool, relaunches)
+
+	// The main Service's healthy servers must not hide that the canary has none.
+	for _, node := range e.Nodes {
+		node.SetMode(next.nodePort, nodes.NoPods)
+	}
+	shop.annotations = policy("health-check-path", "/up")
+	broken := canaryOf(shop, "stable", "next", "weight", "10")
+	e.apply(shop, broken)
+	e.eventually("the canary's wait to fail", func(context.Context) error {
+		out := e.command("status", "--wait", "--timeout=3s", "--object", broken.ref().String())
+		if out.Code != 1 || !strings.Contains(out.Stderr, `Service "next" has no healthy server`) {
+			return fmt.Errorf("it ends with %+v", out)
+		}
+		return nil
+	})
+	e.says(0, waitFor(shop.ref()), "in-sync")
+	e.apply(canaryOf(shop, "stable", "next", "weight", "0"))
+	e.says(0, waitFor(broken.ref()), "in-sync")
 }
 
 func TestAHeaderCanaryTakesOnlyWhatItsOwnRuleWould(t *testing.T) {

@@ -25,7 +25,7 @@ const (
 )
 
 // target is what the checks of a pool's rollout have learnt for its surveys. Its
-// maps and slice are never modified.
+// maps and slices are never modified.
 type target struct {
 	// addrs are the instances that answered.
 	addrs []netip.AddrPort
@@ -34,6 +34,8 @@ type target struct {
 	watched map[string]bool
 	// custom has those of them that have a check of their own.
 	custom map[string]customCheck
+	// canaries are those in the watched backends.
+	canaries []canary
 }
 
 // customCheck is a backend's health check, the first version that had it, and
@@ -59,6 +61,9 @@ func (p *pool) aim(s sample, v verdict) {
 			continue
 		}
 		t.watched[b.name] = true
+		if c, found := canaryIn(b); found {
+			t.canaries = append(t.canaries, c)
+		}
 		if b.check == "" {
 			continue
 		}
@@ -133,19 +138,36 @@ type Servers struct {
 func (c *Checker) Servers(ctx context.Context, pool string) Servers {
 	t := c.targetOf(pool)
 	asked := time.Now()
-	s := c.asker.survey(ctx, t.addrs, t.watched)
+	watched := maps.Clone(t.watched)
+	for _, canary := range t.canaries {
+		if canary.servers != "" {
+			watched[canary.servers] = true
+		}
+	}
+	s := c.asker.survey(ctx, t.addrs, watched)
 	nothingToTell := t.watched != nil && len(t.watched) == 0
 	found := Servers{Known: len(s.backends) > 0 || nothingToTell, NoStats: s.noStats}
-	for _, name := range slices.Sorted(maps.Keys(t.watched)) {
-		check, custom := t.custom[name]
+	judge := func(name string, h health, check customCheck) {
 		rechecked := !check.loaded.IsZero() && asked.Sub(check.loaded) >= recheckTime
-		switch h := s.backends[name]; {
+		switch {
 		case h == down:
 			found.Lacking = append(found.Lacking, events.BackendHealth{Backend: name, State: events.Unhealthy})
-		case h != up, custom && !rechecked:
+		case h != up, check.text != "" && !rechecked:
 			found.Lacking = append(found.Lacking, events.BackendHealth{Backend: name, State: events.HealthUnknown})
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(t.watched)) {
+		judge(name, s.backends[name], t.custom[name])
+	}
+	for _, canary := range t.canaries {
+		// A template may name servers in its own way.
+		if h := s.backends[canary.servers]; h != unreported && !t.watched[canary.ownBackend()] {
+			judge(canary.ownBackend(), h, t.custom[canary.weighted])
+		}
+	}
 	c.nameOwners(found.Lacking)
+	for _, canary := range t.canaries {
+		canary.claim(found.Lacking)
+	}
 	return found
 }

@@ -93,7 +93,8 @@ func (k *asker) askStats(ctx context.Context, addr netip.AddrPort, watched map[s
 }
 
 // readStats reads HAProxy's CSV. The columns that matter come before any that
-// may be quoted.
+// may be quoted. watched may also name a backend's servers on one port, as
+// serversOn does.
 func readStats(r io.Reader, watched map[string]bool) (map[string]health, error) {
 	rows := bufio.NewScanner(r)
 	if !rows.Scan() {
@@ -109,6 +110,7 @@ func readStats(r io.Reader, watched map[string]bool) (map[string]health, error) 
 	found := map[string]health{}
 	best := down
 	var cells [][]byte
+	var part []byte
 	for rows.Scan() {
 		cells = cells[:0]
 		for cell := range bytes.SplitSeq(rows.Bytes(), []byte(",")) {
@@ -125,8 +127,14 @@ func readStats(r io.Reader, watched map[string]bool) (map[string]health, error) 
 		if string(cells[1]) == "BACKEND" {
 			found[string(cells[0])] = best
 			best = down
-		} else {
-			best = max(best, serverHealth(cells[status], cells[weight], cells[check]))
+			continue
+		}
+		server := serverHealth(cells[status], cells[weight], cells[check])
+		best = max(best, server)
+		port := cells[1][bytes.LastIndexByte(cells[1], '_')+1:]
+		part = append(append(append(part[:0], cells[0]...), ' '), port...)
+		if watched[string(part)] {
+			found[string(part)] = max(found[string(part)], server)
 		}
 	}
 	if err := rows.Err(); err != nil {
@@ -134,6 +142,10 @@ func readStats(r io.Reader, watched map[string]bool) (map[string]health, error) 
 	}
 	return found, nil
 }
+
+// serversOn names those of a backend's servers that have a port, with which Edge-LB
+// ends each server's name.
+func serversOn(backend, port string) string { return backend + " " + port }
 
 // statsError tells an answer that is empty or has endless lines from a broken one.
 func statsError(err error) error {
