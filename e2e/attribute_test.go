@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/sandbox/browser"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 )
 
@@ -177,5 +178,8 @@ func testAttribution(t *testing.T, version string) {
 				t.Errorf("%s does not name bob (%v):\n%s", page, err, body)
 			}
 		}
+		tab := browser.Start(t)
+		tab.Open(orFatal(e.daemon.URL())(t) + "/search?q=storefront")
+		tab.Wait(browser.Shows(".history", "deleted by user carol impersonating deployer") + " && " + browser.Shows(".history", "changed by user bob"))
 	}
 }

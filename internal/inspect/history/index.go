@@ -12,7 +12,7 @@ import (
 )
 
 // Index has the events of every object in a log: its changes, its problems, and
-// the writes that it caused with their outcomes. It is not safe for concurrent use.
+// the outcomes of the writes that it caused. It is not safe for concurrent use.
 type Index struct {
 	log *store.Reader
 	// first and last are the ends of what has been read.
@@ -69,6 +69,7 @@ func (x *Index) objectsOf(e *events.Event) []events.Ref {
 			refs = append(refs, x.named[cause.Seq])
 		}
 		x.writing[e.Seq] = refs
+		return nil
 	case e.Outcome != nil:
 		refs = x.writing[e.Outcome.Intent]
 		delete(x.writing, e.Outcome.Intent)

@@ -104,7 +104,7 @@ func (p *Pool) ownTroubles(m *moment.Moment, now time.Time) (found []Trouble, _ 
 		since = intent.Time
 	}
 	daemon := m.State().Daemon()
-	explained := cmp.Or(daemon.Held, daemon.Stale) != "" || slices.ContainsFunc(p.Problems, model.IsDelay)
+	explained := cmp.Or(daemon.Held, daemon.Stale, daemon.Standby) != "" || slices.ContainsFunc(p.Problems, model.IsDelay)
 	if explained || now.Sub(since) < overdue {
 		return found, nil
 	}

@@ -40,7 +40,7 @@ func testSearch(t *testing.T, tab *browser.Tab) {
 		"shop":              shows(".matches", "Ingress/ns/front") + " && " + shows(".matches", "Ingress/shop/till"),
 		"SHOP.example":      shows(".matches", "Ingress/ns/front") + " && " + shows("main a", "Where its requests go"),
 		"x.till.example":    shows(".matches", "Ingress/shop/till"),
-		"web":               shows("main", "Pools of that name: web"),
+		"web":               shows("main", "Pools: web"),
 		"shop.example/cart": shows(".answer h2", "goes to Service/ns/c"),
 		"other.example":     shows("h1", "Why"),
 		":5432":             shows("h1", "Why"),

@@ -162,7 +162,7 @@ func (o *objectView) addState(m *moment.Moment) error {
 	case verdict.Stage == status.Stuck:
 		o.Badge = badge{"not served as asked", bad}
 	case verdict.Stage == status.Waiting:
-		o.Badge = badge{"change waiting", warning}
+		o.Badge = badge{"on its way", warning}
 	case len(o.Troubles) > 0:
 		o.Badge = badge{"needs attention", warning}
 	case verdict.Stage == status.InSync:

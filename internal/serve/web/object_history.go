@@ -140,11 +140,12 @@ func without(lines, others []string) []string {
 func entryOf(e *events.Event, ref events.Ref) historyEntry {
 	entry := historyEntry{Seq: e.Seq, Time: e.Time, What: strings.ReplaceAll(string(e.Type), ".", " "), Detail: history.Describe(e, history.Actor{})}
 	switch {
-	case e.Intent != nil:
-		entry.What = "sent to pool " + e.Pool
 	case e.Outcome != nil:
 		entry.What = string(e.Outcome.Result) + " in pool " + e.Pool
-		entry.Detail = display.Join(display.Labelled("now at revision", e.Live.Revision), e.Outcome.Error)
+		entry.Detail = e.Outcome.Error
+		if e.Outcome.Result == events.Applied {
+			entry.Detail = display.Labelled("as revision", e.Live.Revision)
+		}
 	case e.Findings != nil:
 		var parts []string
 		for _, p := range e.Findings.Raised {
