@@ -51,6 +51,7 @@ func TestABreachFailsAPlanIsRaisedLiveAndIsFoundAfterwards(t *testing.T) {
 	e.apply(open)
 	e.waitLogged(since, events.CheckBreached, events.Ref{})
 	e.waitSeries(series, isPositive)
+	e.checkPage("/", "is breached")
 	e.says(0, "status --wait")
 	e.apply(closed)
 	e.waitLogged(since, events.CheckRestored, events.Ref{})

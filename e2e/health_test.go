@@ -20,7 +20,7 @@ func (e *env) checkPage(path string, parts ...string) {
 	e.t.Helper()
 	e.must(func(ctx context.Context) error {
 		_, body, err := e.daemon.Get(ctx, path)
-		if !containsAll(body, parts...) {
+		if !containsAll(strings.ReplaceAll(body, "<wbr>", ""), parts...) {
 			e.t.Errorf("the page %s lacks one of %q", path, parts)
 		}
 		return err

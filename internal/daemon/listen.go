@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/edgesync/edgesync/internal/inspect/check"
 	"github.com/edgesync/edgesync/internal/serve/admission"
 	"github.com/edgesync/edgesync/internal/serve/api"
 	"github.com/edgesync/edgesync/internal/serve/web"
@@ -24,7 +27,7 @@ func (d *daemon) listen(start func(...part)) error {
 	health := web.Config{NotReady: d.source.NotReady, Held: d.whyNotWriting, Metrics: d.metrics.Handler()}
 	page := health
 	page.Log = d.journal.Reader
-	page.Warnings = d.shortages
+	page.Warnings = d.warnings
 	page.Hosts = o.PageHosts
 	page.API = api.Handler(o.Commands, o.Version)
 	webhook := admission.New(admission.Config{
@@ -85,9 +88,20 @@ func (d *daemon) whyNotWriting() string {
 	return cmp.Or(state.WhyNotWriting(), state.Unreachable)
 }
 
-func (d *daemon) shortages() []string {
+// warnings are the shortages that "status" tells of, and the checks that are breached.
+func (d *daemon) warnings() []string {
 	health, _ := d.admin.Health(context.Background()) // it asks nobody, and so cannot fail
-	return health.Shortages()
+	warnings := health.Shortages()
+	if d.verdicts == nil {
+		return warnings
+	}
+	verdicts := d.verdicts()
+	for _, name := range slices.Sorted(maps.Keys(verdicts)) {
+		if verdicts[name] == check.Breached {
+			warnings = append(warnings, fmt.Sprintf(`check %q is breached; "edgesync check" shows by which route`, name))
+		}
+	}
+	return warnings
 }
 
 // summary is the line that "systemctl status" shows.

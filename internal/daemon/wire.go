@@ -39,6 +39,8 @@ type daemon struct {
 	replica *replica.Replica
 	metrics *metrics.Metrics
 	admin   *admin.Service
+	// verdicts is nil without checks.
+	verdicts func() map[string]check.Verdict
 	// shipper is nil without an archive.
 	shipper *archive.Shipper
 	// These are nil for a folder of manifests.
@@ -87,14 +89,13 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	if err != nil {
 		return err
 	}
-	var verdicts func() map[string]check.Verdict
 	if len(o.Checks) > 0 {
 		monitor := check.NewMonitor(j, o.Checks, d.log)
-		verdicts = monitor.Verdicts
+		d.verdicts = monitor.Verdicts
 		d.add(monitor.Run)
 	}
 	d.metrics = metrics.New(metrics.Config{
-		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag, NotifyLag: notifyLag, Verdicts: verdicts,
+		Journal: j, Gate: d.gate, Version: o.Version, DryRun: o.DryRun, ArchiveLag: archiveLag, NotifyLag: notifyLag, Verdicts: d.verdicts,
 		PoolsSize: func() *pools.Size { return d.pools.Size() }, PoolsLimit: o.PoolsSizeLimit,
 	})
 	planning := pools.Config{

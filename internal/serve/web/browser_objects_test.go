@@ -8,7 +8,11 @@ import (
 	"time"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/journal"
+	"github.com/edgesync/edgesync/internal/sandbox/bench/logbench"
 	"github.com/edgesync/edgesync/internal/sandbox/browser"
+	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -161,4 +165,37 @@ func testSentences(t *testing.T, tab *browser.Tab) {
 	tab.Open(s.serve() + "event?seq=" + sequence(settle(events.Outcome{Result: events.Applied})))
 	tab.Wait(shows(".remarks", "Ingress/ns/front backed out; its change was made at") + " && " + shows(".remarks", "the write was not acknowledged"))
 	tab.Wait(`!/between (.+) and \1/.test(document.body.innerText)`)
+}
+
+func TestAnObjectOutlastsTheCompactionOfItsEvents(t *testing.T) {
+	t.Parallel()
+	s := healthy(t)
+	s.expect("objects/ingress/ns/front", http.StatusOK, "added")
+	first := s.Apply(scene.Ingress("blog", "blog.example / a"))
+	s.Sync()
+	cut, err := journal.Cut(t.Context(), s.Reader, first)
+	if err == nil {
+		_, err = s.Compact(t.Context(), cut)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.expect("objects/ingress/ns/front", http.StatusOK, "ns/c:80", "The log keeps nothing from before")
+	s.expect("search?q=ns/", http.StatusOK, "Ingress/ns/front", "Ingress/ns/blog")
+	s.expect("event?seq="+sequence(first), http.StatusOK, "rule blog.example")
+}
+
+// BenchmarkFirstSearch times the reading of a log of 100,000 events, which the first
+// search or object's view needs.
+func BenchmarkFirstSearch(b *testing.B) {
+	dir := b.TempDir()
+	if _, err := logbench.Write(b.Context(), dir, 100, 100_000); err != nil {
+		b.Fatal(err)
+	}
+	log := diary.Journal(b, dir).Reader
+	for b.Loop() {
+		if err := history.NewIndex(log).Update(b.Context()); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -20,7 +20,7 @@ type Config struct {
 	// answers to besides localhost and addresses.
 	Log   *store.Reader
 	Hosts []string
-	// Warnings are those that "status" gives besides NotReady and Held.
+	// Warnings are what else the daemon has to say on every view.
 	Warnings func() []string
 	// API, if set, serves the routes under /api/, to the same names.
 	API http.Handler
