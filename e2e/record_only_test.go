@@ -53,7 +53,7 @@ func TestRecordOnlyAnswersForEveryPoolAndWritesNone(t *testing.T) {
 	between := (<-held).Format(time.RFC3339Nano)
 	e.putPool(marathonPool("green"))
 	close(release)
-	e.waitPrinted("updated by someone else between", "history", "apps")
+	e.waitPrinted("updated by someone else", "history", "apps")
 
 	e.says(0, "why http://blog.test/", "green", "blue", "someone else")
 	e.says(0, "why http://blog.test/ --at "+between, "blue", "unsure", "green")

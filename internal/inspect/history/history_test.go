@@ -43,7 +43,7 @@ func TestHistoryTellsEachStepAndOutlivesThePool(t *testing.T) {
 	want := [][]string{
 		{"create applied", "Ingress/ns/front added at"},
 		{"update refused", "Ingress/ns/front changed", "no thanks"},
-		{"update observed", "updated by someone else between"},
+		{"update observed", "updated by someone else", "(Edge-LB does not tell when)"},
 		{"update applied", fmt.Sprint("undoes the change observed at sequence ", edit)},
 		{"delete applied", "Ingress/ns/front deleted", "not acknowledged"},
 	}

@@ -222,7 +222,7 @@ func TestWhyExplains(t *testing.T) {
 		},
 		"an unmanaged rule": {
 			edit: byHand(edgelbclient.Rule{PathBeg: "/c"}),
-			want: []string{`goes to backend "legacy"`, "Marathon app /old, port web", "someone else changed", "live: between", "hidden: unmanaged rule 1", "!owner:"},
+			want: []string{`goes to backend "legacy"`, "Marathon app /old, port web", "someone else changed", "(Edge-LB does not tell when), with revision", "hidden: unmanaged rule 1", "!owner:"},
 		},
 		"a pattern that only PCRE reads": {edit: byHand(edgelbclient.Rule{PathReg: "^/(?!api)"}), want: []string{"cannot be told for sure", "pathReg ^/(?!api)"}},
 		"a line that may route":          {edit: line("use_backend x if { src 10.0.0.0/8 }"), want: []string{"by the rules alone it goes to Service/ns/a", "cannot tell: line"}},
