@@ -1,7 +1,10 @@
 package model
 
 import (
+	"cmp"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"net/netip"
 	"slices"
 	"strings"
@@ -240,29 +243,36 @@ func (s Sources) less(denied Sources) Sources {
 }
 
 // complement returns the fewest ranges, in order, that have all other IPv4 addresses.
-func (s Sources) complement() Sources { return appendWithout(nil, AllIPv4, s) }
-
-// appendWithout halves a range until each part is wholly denied, or not at all.
-func appendWithout(left Sources, prefix netip.Prefix, denied Sources) Sources {
-	var inside Sources
-	for _, d := range denied {
-		switch {
-		case !d.Overlaps(prefix):
-		case d.Bits() <= prefix.Bits():
-			return left
-		default:
-			inside = append(inside, d)
+func (s Sources) complement() (left Sources) {
+	spans := make([]addressSpan, 0, len(s))
+	for _, prefix := range s {
+		if prefix.Addr().Is4() {
+			first := uint64(binary.BigEndian.Uint32(prefix.Masked().Addr().AsSlice()))
+			spans = append(spans, addressSpan{first, first + 1<<(32-prefix.Bits())})
 		}
 	}
-	if len(inside) == 0 {
-		return append(left, prefix)
+	slices.SortFunc(spans, func(a, b addressSpan) int { return cmp.Compare(a.first, b.first) })
+	var next uint64
+	for _, span := range spans {
+		left = addressSpan{next, span.first}.appendTo(left)
+		next = max(next, span.end)
 	}
-	bits := prefix.Bits()
-	upper := prefix.Addr().AsSlice()
-	upper[bits/8] |= 0x80 >> (bits % 8)
-	middle, _ := netip.AddrFromSlice(upper) // it has the length of an address
-	left = appendWithout(left, netip.PrefixFrom(prefix.Addr(), bits+1), inside)
-	return appendWithout(left, netip.PrefixFrom(middle, bits+1), inside)
+	return addressSpan{next, 1 << 32}.appendTo(left)
+}
+
+// addressSpan has the IPv4 addresses from first up to, but not including, end.
+type addressSpan struct{ first, end uint64 }
+
+// appendTo adds the fewest ranges that make up the span.
+func (span addressSpan) appendTo(ranges Sources) Sources {
+	for span.first < span.end {
+		hostBits := min(bits.TrailingZeros64(span.first), bits.Len64(span.end-span.first)-1)
+		var addr [4]byte
+		binary.BigEndian.PutUint32(addr[:], uint32(span.first))
+		ranges = append(ranges, netip.PrefixFrom(netip.AddrFrom4(addr), 32-hostBits))
+		span.first += 1 << hostBits
+	}
+	return ranges
 }
 
 // String names the first few ranges and counts the rest, or does so for those that
