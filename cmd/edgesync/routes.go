@@ -90,14 +90,17 @@ A rule that others hide is no route. Over a span, each has its times.
 
 var routeColumns = []string{"pool", "addresses", "ports", "protocol", "host", "path", "to", "clients", "certificate", "owner", "from", "until", "unsure"}
 
-// routeCells returns one for each of routeColumns.
-func routeCells(r *routes.Row, formatTime func(time.Time) string) []string {
+// routeCells returns one for each of routeColumns. It sums up more than maxRanges.
+func routeCells(r *routes.Row, formatTime func(time.Time) string, maxRanges int) []string {
 	var ports, clients []string
 	for _, port := range r.Ports {
 		ports = append(ports, strconv.Itoa(port))
 	}
 	for _, prefix := range r.Sources {
 		clients = append(clients, prefix.String())
+	}
+	if len(clients) > maxRanges {
+		clients = []string{r.Sources.String()}
 	}
 	if r.RestrictedBy != (events.Ref{}) {
 		clients = append(clients, fmt.Sprintf("(where %s restricts it)", r.RestrictedBy))
@@ -123,7 +126,7 @@ func routeCells(r *routes.Row, formatTime func(time.Time) string) []string {
 func writeRoutesCSV(w io.Writer, rows []*routes.Row) error {
 	records := [][]string{routeColumns}
 	for _, row := range rows {
-		cells := routeCells(row, func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) })
+		cells := routeCells(row, func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }, len(row.Sources))
 		for i := range cells {
 			cells[i] = spreadsheetText(cells[i])
 		}
@@ -134,9 +137,10 @@ func writeRoutesCSV(w io.Writer, rows []*routes.Row) error {
 
 // printRoutes leaves out the columns that are empty.
 func printRoutes(w io.Writer, rows []*routes.Row, withTimes bool) error {
+	const maxRanges = 8 // a deny-list leaves some twenty for each address
 	var all [][]string
 	for _, row := range rows {
-		all = append(all, routeCells(row, clock))
+		all = append(all, routeCells(row, clock, maxRanges))
 	}
 	table := make([][]string, 1+len(all))
 	for column, name := range routeColumns {
