@@ -11,6 +11,8 @@ REPEAT     ?= 1
 FUZZTIME   ?= 30s
 
 OUTPUT := bin/edgesync
+# The commit of the last release, which the benchmark compares with.
+RELEASE := a834ea6
 LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 
 # Each set of compiler flags costs a full build of client-go, so there are only
@@ -82,10 +84,14 @@ demo: build ## Show edgesync at work on loopback (DEMO_FLAGS=--exit ends by itse
 	$(BUILD) -o bin/sandbox ./cmd/sandbox
 	bin/sandbox demo $(DEMO_FLAGS)
 
-bench: build ## Measure speed and size against the targets (BENCH_FLAGS='--only pool' narrows it)
+bench: build bin/edgesync-$(RELEASE) ## Measure speed and size against the targets (BENCH_FLAGS='--only pool' narrows it)
 	@scripts/tools.sh test
 	$(BUILD) -o bin/sandbox ./cmd/sandbox
-	bin/sandbox bench $(BENCH_FLAGS)
+	bin/sandbox bench --baseline bin/edgesync-$(RELEASE) $(BENCH_FLAGS)
+
+bin/edgesync-$(RELEASE):
+	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && git archive $(RELEASE) | tar -x -C "$$dir" && \
+		cd "$$dir" && $(BUILD) -ldflags '-s -w' -o '$(CURDIR)/$@' ./cmd/edgesync
 
 tools: ## Get the programs that the tests need into .tools
 	@scripts/tools.sh test

@@ -45,7 +45,7 @@ func TestBenchmarkStillRuns(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := slices.DeleteFunc(rows, func(r bench.Row) bool { return !strings.HasSuffix(r.Work, "writes in a cold start") })
-	want := []bench.Row{{Work: "6 on 2 pools: writes in a cold start", Measured: "2", Target: "1 a pool", Met: true}}
+	want := []bench.Row{{Work: "4 on one pool: writes in a cold start", Measured: "1", Target: "1 or less", Met: true}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -19,7 +19,7 @@ func benchCommand() *cobra.Command {
 		Long: `Run the benchmarks and print a Markdown table of each measurement beside its
 floor and its target. A missed target is marked, and is no error. Nothing else
 should be running on the machine. docs/reference/performance.md has the method.`,
-		Example: "  sandbox bench\n  sandbox bench --only pool --runs 9\n  sandbox bench --only large -- --pprof-listen 127.0.0.1:6060",
+		Example: "  sandbox bench\n  sandbox bench --only pool --runs 9\n  sandbox bench --only scale -- --pprof-listen 127.0.0.1:6060",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.ArgsLenAtDash() == 0 {
 				return nil
@@ -36,6 +36,11 @@ should be running on the machine. docs/reference/performance.md has the method.`
 			}
 			if o.Binary, err = findBinary(o.Binary); err != nil {
 				return err
+			}
+			if o.Baseline != "" {
+				if o.Baseline, err = existing(o.Baseline, "run make bench, which builds it"); err != nil {
+					return err
+				}
 			}
 			o.Flags = args
 			o.Progress = cmd.ErrOrStderr()
@@ -55,5 +60,6 @@ should be running on the machine. docs/reference/performance.md has the method.`
 	flags.StringSliceVar(&only, "only", nil, fmt.Sprintf("run only these of %v", names))
 	flags.IntVar(&o.Runs, "runs", 5, "how many runs a median is taken from")
 	flags.StringVar(&o.Binary, "edgesync", "", "the edgesync binary (default: the one beside this program)")
+	flags.StringVar(&o.Baseline, "baseline", "", "the last release's binary, to compare the CPU time of a change with")
 	return cmd
 }

@@ -27,6 +27,8 @@ type Suite struct {
 type Options struct {
 	// Binary is the path of edgesync.
 	Binary string
+	// Baseline, if set, is the path of the last release's edgesync.
+	Baseline string
 	// Runs is how many samples a median is taken from, at least 1. A suite whose
 	// runs are long may take fewer.
 	Runs int

@@ -33,6 +33,11 @@ func Against(work string, measured, floor time.Duration, limit float64) Row {
 	}
 }
 
+// AtMost returns the row of a count that has a limit. The unit follows each number.
+func AtMost(work string, measured, limit int, unit string) Row {
+	return Row{Work: work, Measured: Count(measured) + unit, Target: Count(limit) + unit + " or less", Met: measured <= limit}
+}
+
 // Write prints the rows as a Markdown table.
 func Write(w io.Writer, rows []Row) error {
 	var table strings.Builder

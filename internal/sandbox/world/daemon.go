@@ -178,10 +178,13 @@ func (d *Daemon) Logs() string {
 }
 
 // URL returns the base of the daemon's HTTP server, once that listens.
-func (d *Daemon) URL() (string, error) {
+func (d *Daemon) URL() (string, error) { return d.ListenerURL("status") }
+
+// ListenerURL is URL for the listener of that name in the daemon's log.
+func (d *Daemon) ListenerURL(name string) (string, error) {
 	for line := range strings.Lines(d.Logs()) {
 		var entry struct{ Message, Name, Address string }
-		if json.Unmarshal([]byte(line), &entry) == nil && entry.Message == "listening" && entry.Name == "status" {
+		if json.Unmarshal([]byte(line), &entry) == nil && entry.Message == "listening" && entry.Name == name {
 			return "http://" + entry.Address, nil
 		}
 	}

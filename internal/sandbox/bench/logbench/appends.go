@@ -38,33 +38,32 @@ func churnOf(ctx context.Context, sites int, length events.Seq) (log *Log, recor
 	return log, records, err
 }
 
-func (z sizes) runAppend(ctx context.Context, o bench.Options) (rows []bench.Row, err error) {
-	_, records, err := churnOf(ctx, z.sites, 2*z.short)
+func (z sizes) runAppend(ctx context.Context, o bench.Options) ([]bench.Row, error) {
+	const singles, batch = 200, 1000
+	_, records, err := churnOf(ctx, z.sites, 20_000)
 	if err != nil {
 		return nil, err
 	}
-	for _, batch := range []int{1, 10, 100, 1000} {
-		some := records[:min(len(records), 200*batch)]
-		var ours, bare []time.Duration
-		for range max(o.Runs, 3) {
-			a, errOurs := timeAppends(some, batch, appendToStore)
-			b, errBare := timeAppends(some, batch, appendToBolt)
-			if err := errors.Join(errOurs, errBare, ctx.Err()); err != nil {
-				return rows, err
-			}
-			ours = append(ours, a)
-			bare = append(bare, b)
+	many := slices.Repeat(records, 10)
+	var single, bare, short, long []time.Duration
+	for range max(o.Runs, 3) {
+		a, errSingle := timeAppends(records[:singles], 1, appendToStore)
+		b, errBare := timeAppends(records[:singles], 1, appendToBolt)
+		c, errShort := timeAppends(records, batch, appendToStore)
+		d, errLong := timeAppends(many, batch, appendToStore)
+		if err := errors.Join(errSingle, errBare, errShort, errLong, ctx.Err()); err != nil {
+			return nil, err
 		}
-		rate := func(times []time.Duration) string {
-			return bench.Count(int(float64(len(some))/bench.Median(times).Seconds())) + " events/s"
-		}
-		ratio := float64(bench.Median(bare)) / float64(bench.Median(ours))
-		rows = append(rows, bench.Row{
-			Work:     fmt.Sprintf("Durable appends, %s to a commit, against bare bbolt", bench.Count(batch)),
-			Measured: rate(ours), Floor: rate(bare), Ratio: ratio, Target: "0.5× or more", Met: ratio >= 0.5,
-		})
+		single = append(single, a/singles)
+		bare = append(bare, b/singles)
+		short = append(short, c)
+		long = append(long, d)
 	}
-	return rows, nil
+	work := fmt.Sprintf("%s durable appends, %s to a commit, against a tenth as many", bench.Count(len(many)), bench.Count(batch))
+	return []bench.Row{
+		bench.Against("One durable append, against bare bbolt", bench.Median(single), bench.Median(bare), 2),
+		bench.Against(work, bench.Median(long), bench.Median(short), linear),
+	}, nil
 }
 
 // An appender opens a new file in a folder, and returns how to add to it and to
@@ -123,26 +122,4 @@ func appendToBolt(dir string) (add func([]store.Record) error, done func() error
 			return err
 		})
 	}, db.Close, nil
-}
-
-// runGrowth compares what a change adds to the log of a pool with what it adds to
-// that of a pool a tenth its size. Both logs have several whole copies.
-func (z sizes) runGrowth(ctx context.Context, _ bench.Options) ([]bench.Row, error) {
-	var each, document [2]int
-	for i, sites := range []int{z.sites, z.sites / 10} {
-		log, records, err := churnOf(ctx, sites, 3*z.short)
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range records {
-			each[i] += len(r.Hash) + len(r.JSON)
-		}
-		each[i] /= log.Changes
-		document[i] = len(log.Document)
-	}
-	ratio := float64(each[0]) / float64(each[1])
-	return []bench.Row{{
-		Work:     fmt.Sprintf("Log for one change and its write, in a pool of %d KB against one of %d KB", document[0]/1000, document[1]/1000),
-		Measured: bench.Count(each[0]) + " B", Floor: bench.Count(each[1]) + " B", Ratio: ratio, Target: "1.5× or less", Met: ratio <= 1.5,
-	}}, nil
 }

@@ -27,9 +27,8 @@ import (
 // A tenth of the sites never change, but that one of them has its allow-list off
 // for a short while near the start.
 type Log struct {
-	// Head is its last event. Changes counts those of objects after the first list.
-	Head    events.Seq
-	Changes int
+	// Head is its last event.
+	Head events.Seq
 	// Listed is the last event of the first write, and Document the pool's last
 	// text.
 	Listed   events.Seq
@@ -211,7 +210,6 @@ type burst struct {
 }
 
 func (g *generator) note(b *burst, s *site, what events.Type, o *events.Object) {
-	g.Changes++
 	seq := g.add(events.Event{Type: what, Via: events.ViaWatch, Object: o})
 	b.sites, b.causes = append(b.sites, s), append(b.causes, events.Cause{Owner: s.object(events.KindIngress).Ref, Seq: seq})
 }

@@ -16,8 +16,8 @@ import (
 
 // Suites returns the benchmarks of the log.
 func Suites() []bench.Suite {
-	full := sizes{sites: 1000, short: 10_000, long: 1_000_000}
-	return []bench.Suite{{Name: "append", Run: full.runAppend}, {Name: "log", Run: full.runLog}, {Name: "growth", Run: full.runGrowth}}
+	full := sizes{sites: 1000, short: 100_000, long: 1_000_000}
+	return []bench.Suite{{Name: "append", Run: full.runAppend}, {Name: "log", Run: full.runLog}}
 }
 
 // sizes are those of the cluster, and of the two logs that are compared.
@@ -60,7 +60,7 @@ func (z sizes) runLog(ctx context.Context, o bench.Options) (rows []bench.Row, e
 
 	c := comparison{o, short, long, bench.Count(int(z.short)), bench.Count(int(z.long))}
 	// A restart adds to the log, so it comes last.
-	for _, measure := range []func(context.Context) ([]bench.Row, error){c.disk, c.queries, c.passes, c.restarts} {
+	for _, measure := range []func(context.Context) ([]bench.Row, error){c.disk, c.queries, c.passes, c.impact, c.restarts} {
 		more, err := measure(ctx)
 		rows = append(rows, more...)
 		if err != nil {
@@ -80,9 +80,7 @@ type comparison struct {
 func (c comparison) disk(context.Context) ([]bench.Row, error) {
 	size, err := storeSize(c.long.DataDir())
 	each := size / int64(c.long.Head)
-	return []bench.Row{{
-		Work: fmt.Sprintf("Disk for each of %s events", c.longName), Measured: fmt.Sprintf("%d B", each), Target: "1,000 B or less", Met: each <= 1000,
-	}}, err
+	return []bench.Row{bench.AtMost(fmt.Sprintf("Disk for each of %s events", c.longName), int(each), 1000, " B")}, err
 }
 
 func storeSize(dir string) (int64, error) {

@@ -1,13 +1,16 @@
 package logbench
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,8 +21,13 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/bench"
 )
 
-// maxSlowdown is how many times as long a thing may take with the long log.
-const maxSlowdown = 2
+const (
+	// maxSlowdown is how many times as long a query may take with the long log, or
+	// as the simpler command that it builds on.
+	maxSlowdown = 2
+	// linear is how many times as long ten times the work may take.
+	linear = 11
+)
 
 // compare times a job on each log in turn, so that both meet the same noise.
 func (c comparison) compare(work string, samples int, job func(s *subject, n int) (time.Duration, error)) (bench.Row, error) {
@@ -57,7 +65,7 @@ func (c comparison) queries(ctx context.Context) (rows []bench.Row, err error) {
 }
 
 func (s *subject) show(ctx context.Context, m Moment) (time.Duration, error) {
-	r, err := s.run(ctx, "show", Pool, "--at", fmt.Sprint(m.Seq))
+	r, err := s.run(ctx, exitOK, "show", Pool, "--at", fmt.Sprint(m.Seq))
 	if err != nil {
 		return 0, err
 	}
@@ -69,7 +77,7 @@ func (s *subject) show(ctx context.Context, m Moment) (time.Duration, error) {
 }
 
 func (s *subject) why(ctx context.Context, m Moment, request Request) (time.Duration, error) {
-	r, err := s.run(ctx, "why", request.URL, "--at", fmt.Sprint(m.Seq), "-o", "json")
+	r, err := s.run(ctx, exitOK, "why", request.URL, "--at", fmt.Sprint(m.Seq), "-o", "json")
 	if err != nil {
 		return 0, err
 	}
@@ -91,47 +99,74 @@ func (r Request) check(x *why.Explanation) error {
 	return nil
 }
 
-// passes measures the commands that read the whole log.
-func (c comparison) passes(ctx context.Context) (rows []bench.Row, err error) {
-	const target = 200_000
-	for _, command := range []string{"replay", "verify"} {
-		c.Say("`%s`", command)
-		var times []time.Duration
-		var peak int64
-		for range min(c.Runs, 3) {
-			r, err := c.long.run(ctx, command)
-			if err != nil {
-				return rows, err
-			}
-			if !strings.Contains(r.output, fmt.Sprint(c.long.Head)) {
-				return rows, fmt.Errorf("%s did not get to sequence %d:\n%s", command, c.long.Head, r.output)
-			}
-			times = append(times, r.took)
-			peak = max(peak, r.peak)
-		}
-		short, err := c.short.run(ctx, command)
-		if err != nil {
-			return rows, err
-		}
-		rate := int(float64(c.long.Head) / bench.Median(times).Seconds())
-		rows = append(rows, bench.Row{
-			Work: fmt.Sprintf("`%s` of %s events", command, c.longName), Measured: bench.Count(rate/1000*1000) + " events/s",
-			Target: bench.Count(target) + " or more", Met: rate >= target,
-		})
-		if short.peak > 0 { // only Linux tells
-			rows = append(rows, memoryRow(c.shortName, peak, short.peak))
+// exitFound is the exit code for a breach or a difference.
+const exitOK, exitFound = 0, 2
+
+// median runs a command a few times, and returns the run of the median time.
+func (c comparison) median(ctx context.Context, s *subject, code int, args ...string) (result, error) {
+	runs := make([]result, min(c.Runs, 3))
+	for i := range runs {
+		var err error
+		if runs[i], err = s.run(ctx, code, args...); err != nil {
+			return result{}, err
 		}
 	}
-	return rows, nil
+	slices.SortFunc(runs, func(a, b result) int { return cmp.Compare(a.took, b.took) })
+	return runs[len(runs)/2], nil
+}
+
+// passes measures the commands that read the whole log.
+func (c comparison) passes(ctx context.Context) (rows []bench.Row, err error) {
+	took := map[string]time.Duration{}
+	for _, command := range []string{"replay", "verify"} {
+		c.Say("`%s`", command)
+		long, errLong := c.median(ctx, c.long, exitOK, command)
+		short, errShort := c.median(ctx, c.short, exitOK, command)
+		if err := errors.Join(errLong, errShort); err != nil {
+			return rows, err
+		}
+		if !strings.Contains(long.output, fmt.Sprint(c.long.Head)) {
+			return rows, fmt.Errorf("%s did not get to sequence %d:\n%s", command, c.long.Head, long.output)
+		}
+		took[command] = long.took
+		rows = append(rows, bench.Against(fmt.Sprintf("`%s`, at %s events against %s", command, c.longName, c.shortName), long.took, short.took, linear))
+		if short.peak > 0 { // only Linux tells
+			rows = append(rows, memoryRow(command, long.peak, short.peak))
+		}
+	}
+
+	c.Say("`check --since`")
+	file := c.long.Path("checks.yaml")
+	checks := fmt.Appendf(nil, "checks: [{name: internal, requests: %s, onlyFrom: [%s]}]\n", c.long.sites[guardedSite].host(), closedRanges)
+	if err := os.WriteFile(file, checks, 0o600); err != nil {
+		return rows, err
+	}
+	check, err := c.median(ctx, c.long, exitFound, "check", file, "--since", "1", "--until", fmt.Sprint(c.long.Head))
+	if err != nil {
+		return rows, err
+	}
+	return append(rows, bench.Against(fmt.Sprintf("`check --since` over %s events, against `replay`", c.longName), check.took, took["replay"], maxSlowdown)), nil
+}
+
+// impact asks about the write that took an allow-list off.
+func (c comparison) impact(ctx context.Context) ([]bench.Row, error) {
+	from := fmt.Sprint("--from=", c.long.Opened-1)
+	to := fmt.Sprint("--to=", c.long.Open+1)
+	impact, errImpact := c.median(ctx, c.long, exitFound, "impact", Pool, from, to)
+	diff, errDiff := c.median(ctx, c.long, exitFound, "diff", Pool, from, to)
+	if err := errors.Join(errImpact, errDiff); err != nil {
+		return nil, err
+	}
+	return []bench.Row{bench.Against("`impact` of one write, against `diff`", impact.took, diff.took, maxSlowdown)}, nil
 }
 
 // memoryRow says whether a pass keeps its memory bounded. A pass over the short log
 // ends before its heap has settled, so the limit is above maxSlowdown.
-func memoryRow(shortName string, long, short int64) bench.Row {
+func memoryRow(command string, long, short int64) bench.Row {
 	const bounded = 3
 	ratio := float64(long) / float64(short)
 	return bench.Row{
-		Work: "Its peak memory, against that at " + shortName, Measured: bench.MiB(long), Floor: bench.MiB(short), Ratio: ratio,
+		Work: fmt.Sprintf("`%s`, its peak memory in those two", command), Measured: bench.MiB(long), Floor: bench.MiB(short), Ratio: ratio,
 		Target: fmt.Sprintf("%d× or less", bounded), Met: ratio <= bounded,
 	}
 }
@@ -192,8 +227,8 @@ type result struct {
 
 var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
-// run fails unless the command exits with 0.
-func (s *subject) run(ctx context.Context, args ...string) (r result, err error) {
+// run fails unless the command exits with the code that is wanted.
+func (s *subject) run(ctx context.Context, want int, args ...string) (r result, err error) {
 	start := time.Now()
 	p, err := s.StartCommand(append(args, "--data-dir", s.DataDir())...)
 	if err != nil {
@@ -219,7 +254,7 @@ func (s *subject) run(ctx context.Context, args ...string) (r result, err error)
 	}
 	code, err := p.Wait(ctx)
 	r.output = p.Stdout()
-	if err == nil && code != 0 {
+	if err == nil && code != want {
 		err = fmt.Errorf("edgesync %s exits with %d: %s%s", args[0], code, r.output, p.Stderr())
 	}
 	return r, err

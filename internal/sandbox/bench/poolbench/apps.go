@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -31,36 +32,56 @@ const (
 type app struct {
 	number int
 	pool   string
+	// isStock gives it a ClusterIP Service and the path "/", as a stock Helm chart has.
+	isStock bool
+	// wave, unless 0, tells its Ingress from earlier ones for the same Service.
+	wave int
 }
 
 // appsOn returns n apps from a first number on, dealt out to the pools in turn.
 func appsOn(pools, first, n int) []app {
 	apps := make([]app, n)
 	for i := range apps {
-		apps[i] = app{first + i, fmt.Sprintf("pool-%d", i%pools)}
+		apps[i] = app{number: first + i, pool: fmt.Sprintf("pool-%d", i%pools)}
 	}
 	return apps
 }
 
 func (a app) name() string { return fmt.Sprintf("app-%05d", a.number) }
 
-func (a app) host() string { return a.name() + ".example.com" }
+// waveMark is in the name of each Ingress of a wave.
+const waveMark = "-wave-"
+
+func (a app) ingressName() string {
+	if a.wave == 0 {
+		return a.name()
+	}
+	return fmt.Sprint(a.name(), waveMark, a.wave)
+}
+
+func (a app) host() string { return a.ingressName() + ".example.com" }
+
+func (a app) nodePort() int { return firstNodePort + a.number }
 
 func (a app) service() *corev1.Service {
-	return &corev1.Service{
+	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: a.name()},
-		Spec: corev1.ServiceSpec{
-			Type:     corev1.ServiceTypeNodePort,
-			Selector: map[string]string{"app": a.name()},
-			Ports:    []corev1.ServicePort{{Port: 80, NodePort: int32(firstNodePort + a.number)}},
-		},
+		Spec:       corev1.ServiceSpec{Selector: map[string]string{"app": a.name()}, Ports: []corev1.ServicePort{{Port: 80}}},
 	}
+	if !a.isStock {
+		service.Spec.Type = corev1.ServiceTypeNodePort
+		service.Spec.Ports[0].NodePort = int32(a.nodePort())
+	}
+	return service
 }
 
 func (a app) ingress() *networking.Ingress {
 	paths := []networking.HTTPIngressPath{{Backend: networking.IngressBackend{ServiceName: a.name(), ServicePort: intstr.FromInt32(80)}}}
+	if a.isStock {
+		paths[0].Path = "/"
+	}
 	return &networking.Ingress{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: a.name(), Annotations: map[string]string{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: a.ingressName(), Annotations: map[string]string{
 			"kubernetes.io/ingress.class": "edgelb", poolAnnotation: poolPrefix + a.pool,
 		}},
 		Spec: networking.IngressSpec{Rules: []networking.IngressRule{{
@@ -130,15 +151,30 @@ func (k *api) create(ctx context.Context, apps []app) error {
 
 func (k *api) deleteIngresses(ctx context.Context, apps []app) error {
 	return inParallel(ctx, clients, apps, func(ctx context.Context, a app) error {
-		return k.ingresses().Delete(ctx, a.name(), metav1.DeleteOptions{})
+		return k.ingresses().Delete(ctx, a.ingressName(), metav1.DeleteOptions{})
 	})
 }
 
-// setPath gives an Ingress's one rule a path.
-func (k *api) setPath(ctx context.Context, a app, path string) error {
-	patch := fmt.Appendf(nil, `[{"op":"add","path":"/spec/rules/0/http/paths/0/path","value":%q}]`, path)
-	_, err := k.ingresses().Patch(ctx, a.name(), types.JSONPatchType, patch, metav1.PatchOptions{})
+func (k *api) deleteFloorTwin(ctx context.Context, a app) error {
+	return k.client.CoreV1().Services(namespace).Delete(ctx, a.name()+floorTwinSuffix, metav1.DeleteOptions{})
+}
+
+// set changes one string of an app's Ingress, which a JSON pointer names.
+func (k *api) set(ctx context.Context, a app, pointer, value string) error {
+	patch := fmt.Appendf(nil, `[{"op":"add","path":%q,"value":%q}]`, pointer, value)
+	_, err := k.ingresses().Patch(ctx, a.ingressName(), types.JSONPatchType, patch, metav1.PatchOptions{})
 	return err
+}
+
+const pathPointer = "/spec/rules/0/http/paths/0/path"
+
+func (k *api) editPath(ctx context.Context, a app) error {
+	return k.set(ctx, a, pathPointer, editedPath)
+}
+func (k *api) clearPath(ctx context.Context, a app) error { return k.set(ctx, a, pathPointer, "") }
+
+func (k *api) setPool(ctx context.Context, a app) error {
+	return k.set(ctx, a, "/metadata/annotations/"+strings.ReplaceAll(poolAnnotation, "/", "~1"), poolPrefix+a.pool)
 }
 
 func hasAddress(ingress networking.Ingress) bool { return len(ingress.Status.LoadBalancer.Ingress) > 0 }
@@ -163,6 +199,8 @@ func (k *api) forget(ctx context.Context) error {
 
 // awaitStatuses returns when every Ingress has an address.
 func (k *api) awaitStatuses(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
+	defer cancel()
 	list, err := k.ingresses().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err

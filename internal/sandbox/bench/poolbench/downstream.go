@@ -26,8 +26,9 @@ const (
 	loadTime       = time.Second
 )
 
-// downstream measures what a pool of n rules costs Edge-LB and HAProxy.
-func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error) {
+// downstream measures what a large pool costs Edge-LB and HAProxy.
+func downstream(ctx context.Context, o bench.Options) ([]bench.Row, error) {
+	const n, leastFit, leastRate = 1000, 1500, 0.35
 	s, err := newSite(o, nil, true, false)
 	if err != nil {
 		return nil, err
@@ -63,12 +64,15 @@ func downstream(ctx context.Context, o bench.Options, n int) ([]bench.Row, error
 	document, _ := s.EdgeLB.Pool(first.pool)
 	work := fmt.Sprintf("A pool of %s rules: ", bench.Count(n))
 	rate := func(samples []float64) string { return bench.Count(int(bench.Median(samples))) + " a second" }
+	fit := zooKeeperLimit * n / len(document)
+	ratio := bench.Median(lasts) / bench.Median(firsts)
 	return []bench.Row{
-		{Work: work + "document as sent", Measured: fmt.Sprintf("%d KB", len(s.EdgeLB.Writes()[0].Body)/1000)},
-		{Work: work + "document as stored, against ZooKeeper's limit", Measured: fmt.Sprintf("%d KB", len(document)/1000),
-			Floor: fmt.Sprintf("%s KB", bench.Count(zooKeeperLimit/1000)), Ratio: float64(len(document)) / zooKeeperLimit},
+		{Work: "Ingresses that fit ZooKeeper's 1 MiB", Measured: bench.Count(fit), Target: bench.Count(leastFit) + " or more", Met: fit >= leastFit},
 		{Work: work + "HAProxy loads the config", Measured: bench.Duration(bench.Median(loads))},
-		{Work: work + "requests for the last rule, against the first", Measured: rate(lasts), Floor: rate(firsts), Ratio: bench.Median(lasts) / bench.Median(firsts)},
+		{
+			Work: work + "requests for the last rule, against the first", Measured: rate(lasts), Floor: rate(firsts), Ratio: ratio,
+			Target: fmt.Sprintf("%g× or more", leastRate), Met: ratio >= leastRate,
+		},
 	}, nil
 }
 
@@ -95,7 +99,7 @@ func (s *site) writeManifests(apps []app) error {
 
 // loadConfig times "haproxy -c", which is all of a reload but opening the ports.
 func (s *site) loadConfig(ctx context.Context, pool string) (time.Duration, error) {
-	_, config, errConfig := floor{edgeLB: s.EdgeLB.URL()}.call(ctx, http.MethodGet, "/v2/pools/"+pool+"/lbconfig", nil)
+	_, config, errConfig := call(ctx, http.MethodGet, s.EdgeLB.URL()+"/v2/pools/"+pool+"/lbconfig", nil)
 	// The stats port is one that Mesos picks.
 	config = bytes.Replace(config, []byte("0.0.0.0:0\n"), []byte("0.0.0.0:9090\n"), 1)
 	haproxy, errTool := tools.Find(tools.HAProxy)

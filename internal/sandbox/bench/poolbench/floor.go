@@ -62,7 +62,8 @@ func (p *barePool) add(r route) {
 		backend, world.DefaultFramework, r.nodePort))
 }
 
-// coldStart lists both kinds side by side, unpaged, and then writes each pool.
+// coldStart lists both kinds side by side, unpaged, makes the twins that are
+// needed, and then writes each pool.
 func (f floor) coldStart(ctx context.Context) error {
 	var ingresses *networking.IngressList
 	var services *corev1.ServiceList
@@ -79,6 +80,9 @@ func (f floor) coldStart(ctx context.Context) error {
 		return err
 	}
 
+	if err := f.makeTwins(ctx, services.Items); err != nil {
+		return err
+	}
 	nodePorts := make(map[string]int32, len(services.Items))
 	for i := range services.Items {
 		nodePorts[services.Items[i].Name] = services.Items[i].Spec.Ports[0].NodePort
@@ -95,12 +99,34 @@ func (f floor) coldStart(ctx context.Context) error {
 	})
 }
 
+const floorTwinSuffix = "-twin"
+
+// makeTwins gives each Service that has no node port that of a new twin.
+func (f floor) makeTwins(ctx context.Context, services []corev1.Service) error {
+	var lacking []*corev1.Service
+	for i := range services {
+		if s := &services[i]; s.Spec.Type == corev1.ServiceTypeClusterIP && s.Spec.Selector != nil {
+			lacking = append(lacking, s)
+		}
+	}
+	return inParallel(ctx, clients, lacking, func(ctx context.Context, s *corev1.Service) error {
+		twin, err := f.kube.CoreV1().Services(namespace).Create(ctx, &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: s.Name + floorTwinSuffix},
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Selector: s.Spec.Selector, Ports: s.Spec.Ports},
+		}, metav1.CreateOptions{})
+		if err == nil {
+			s.Spec.Ports = twin.Spec.Ports
+		}
+		return err
+	})
+}
+
 // change creates an app's Ingress and puts it into its pool.
 func (f floor) change(ctx context.Context, a app) error {
 	if _, err := f.kube.NetworkingV1beta1().Ingresses(namespace).Create(ctx, a.ingress(), metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	return f.extend(ctx, a.pool, route{a.name(), a.host(), int32(firstNodePort + a.number)})
+	return f.extend(ctx, a.pool, route{a.name(), a.host(), int32(a.nodePort())})
 }
 
 // extend reads a pool, adds routes, and writes it.
@@ -108,7 +134,7 @@ func (f floor) extend(ctx context.Context, name string, routes ...route) error {
 	pool := barePool{Name: name}
 	method := http.MethodPut
 	path := "/v2/pools/" + name
-	status, body, err := f.call(ctx, http.MethodGet, path, nil)
+	status, body, err := call(ctx, http.MethodGet, f.edgeLB+path, nil)
 	if status == http.StatusNotFound {
 		method, path = http.MethodPost, "/v2/pools"
 	} else if err == nil {
@@ -123,14 +149,14 @@ func (f floor) extend(ctx context.Context, name string, routes ...route) error {
 	if body, err = json.Marshal(pool); err != nil {
 		return err
 	}
-	if status, body, err = f.call(ctx, method, path, body); err == nil && status != http.StatusOK {
+	if status, body, err = call(ctx, method, f.edgeLB+path, body); err == nil && status != http.StatusOK {
 		return fmt.Errorf("%s %s: status %d: %.200s", method, path, status, body)
 	}
 	return err
 }
 
-func (f floor) call(ctx context.Context, method, path string, body []byte) (status int, answer []byte, err error) {
-	req, err := http.NewRequestWithContext(ctx, method, f.edgeLB+path, bytes.NewReader(body))
+func call(ctx context.Context, method, url string, body []byte) (status int, answer []byte, err error) {
+	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		return 0, nil, err
 	}

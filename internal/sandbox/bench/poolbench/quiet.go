@@ -5,8 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,7 +14,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/sandbox/bench"
+	"github.com/edgesync/edgesync/internal/sandbox/standin"
+	"github.com/edgesync/edgesync/internal/sandbox/world"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -54,11 +57,7 @@ type counts struct {
 var kubeWrite = regexp.MustCompile(`(?m)^apiserver_request_total\{.*\bresource="(\w*)".*\bverb="(?:POST|PUT|PATCH|DELETE|CREATE|UPDATE)".*\} (\S+)$`)
 
 func (s *site) counts(ctx context.Context, k *api) (t counts, err error) {
-	log, err := store.OpenReader(s.DataDir())
-	if err != nil {
-		return t, err
-	}
-	head, err := log.Head()
+	records, err := s.records()
 	if err != nil {
 		return t, err
 	}
@@ -74,13 +73,14 @@ func (s *site) counts(ctx context.Context, k *api) (t counts, err error) {
 	if t.kubeWrites == 0 {
 		return t, errors.New("the API server's metrics show none of the writes that made the objects")
 	}
-	t.events = int(head.Seq)
+	t.events = len(records)
 	t.usage, err = s.usage()
 	return t, err
 }
 
 // idle watches a daemon for one resync period, from 30 s after its last write.
-func idle(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err error) {
+func idle(ctx context.Context, o bench.Options) (rows []bench.Row, err error) {
+	const n = 1000
 	err = serving(ctx, o, appsOn(1, 0, n), func(*api) error { return nil }, func(k *api, s *site, start timed) error {
 		if err := sleep(ctx, time.Until(start.done.Add(30*time.Second))); err != nil {
 			return err
@@ -96,19 +96,12 @@ func idle(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err er
 		writes, _ := s.writesSince(began)
 		events := after.events - before.events
 		kubeWrites := after.kubeWrites - before.kubeWrites
-		listings := 0
-		for _, r := range s.EdgeLB.Requests() {
-			if r.Method == http.MethodGet && r.Path == "/v2/pools" && r.Time.After(began) {
-				listings++
-			}
-		}
 		work := fmt.Sprintf("Idle with %s, for one resync: ", bench.Count(n))
 		rows = []bench.Row{
 			{
 				Work: work + "writes to Edge-LB, the log and Kubernetes", Measured: fmt.Sprintf("%d, %d and %d", writes, events, kubeWrites),
 				Target: "none", Met: writes+events+kubeWrites == 0,
 			},
-			{Work: work + "pool listings", Measured: strconv.Itoa(listings), Target: "1", Met: listings == 1},
 			{Work: work + "share of a core", Measured: fmt.Sprintf("%.2f%%", share), Target: "under 0.5%", Met: share < 0.5},
 		}
 		return nil
@@ -116,14 +109,72 @@ func idle(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err er
 	return rows, err
 }
 
+const handMadePool = `{"apiVersion":"V2","name":"hand-made-%d","haproxy":{` +
+	`"frontends":[{"bindPort":80,"protocol":"HTTP","linkBackend":{"defaultBackend":"app"}}],` +
+	`"backends":[{"name":"app","protocol":"HTTP","services":[{"marathon":{"serviceID":"/app-%[1]d"},"endpoint":{"portName":"web"}}]}]}}`
+
+// record watches a daemon for a few resyncs, once it has recorded others' pools.
+func record(ctx context.Context, o bench.Options) ([]bench.Row, error) {
+	const pools, resyncs, period = 200, 4, 5 * time.Second
+	o.Flags = slices.Concat([]string{"--resync-period", period.String()}, o.Flags)
+	s, err := newSite(o, nil, false, false)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	for n := range pools {
+		if err := s.EdgeLB.Put(fmt.Appendf(nil, handMadePool, n)); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.start(); err != nil {
+		return nil, err
+	}
+	if err := s.awaitRecorded(ctx, pools); err != nil {
+		return nil, err
+	}
+	// The watch begins and ends between two resyncs.
+	errSettle := sleep(ctx, period/2)
+	began := time.Now()
+	requests := len(s.EdgeLB.Requests())
+	before, errBefore := s.records()
+	errWatch := sleep(ctx, resyncs*period)
+	after, errAfter := s.records()
+	if err := errors.Join(errSettle, errBefore, errWatch, errAfter); err != nil {
+		return nil, err
+	}
+	single := slices.DeleteFunc(s.EdgeLB.Requests()[requests:], func(r standin.Request) bool { return r.Pool == "" })
+	listings := s.listingsSince(began)
+	events := len(after) - len(before)
+	return []bench.Row{{
+		Work:     fmt.Sprintf("%d hand-made pools, idle for %d resyncs: listings, reads of one pool and events", pools, resyncs),
+		Measured: fmt.Sprintf("%d, %d and %d", listings, len(single), events),
+		Target:   fmt.Sprintf("%d, 0 and 0", resyncs), Met: listings <= resyncs && len(single)+events == 0,
+	}}, nil
+}
+
+func (s *site) awaitRecorded(ctx context.Context, pools int) error {
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
+	defer cancel()
+	return world.Await(ctx, func() error {
+		records, err := s.records()
+		records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Type != events.PoolRecorded })
+		if err == nil && len(records) < pools {
+			return fmt.Errorf("only %d pools are recorded", len(records))
+		}
+		return err
+	})
+}
+
 const (
 	foreignNamespace = metav1.NamespacePublic
 	secretSize       = 16 << 10
 )
 
-// foreign runs a daemon among n Secrets and n Services that no Ingress names, and
+// foreign runs a daemon among many Secrets and Services that no Ingress names, and
 // changes a fifth of them.
-func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err error) {
+func foreign(ctx context.Context, o bench.Options) (rows []bench.Row, err error) {
+	const n = 10_000
 	ours := appsOn(1, 0, 10)
 	others := appsOn(1, 10, n)
 	prepare := func(k *api) error {
@@ -139,19 +190,12 @@ func foreign(ctx context.Context, o bench.Options, n int) (rows []bench.Row, err
 		if err != nil {
 			return err
 		}
-		log, err := store.OpenReader(s.DataDir())
-		if err != nil {
-			return err
-		}
-		head, err := log.Head()
+		records, err := s.records()
 		if err != nil {
 			return err
 		}
 		logged := map[string]int{}
-		for record, err := range log.Records(1, head.Seq) {
-			if err != nil {
-				return err
-			}
+		for _, record := range records {
 			if record.Object != nil {
 				logged[record.Object.Namespace]++
 			}

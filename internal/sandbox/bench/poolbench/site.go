@@ -15,6 +15,7 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 	"github.com/edgesync/edgesync/internal/sandbox/tools"
 	"github.com/edgesync/edgesync/internal/sandbox/world"
+	"github.com/edgesync/edgesync/store"
 )
 
 const (
@@ -61,7 +62,7 @@ func newSite(o bench.Options, k *api, proxies, secretStore bool) (*site, error) 
 }
 
 func (s *site) start() (err error) {
-	s.daemon, err = s.StartDaemon(append([]string{"--min-relaunch-interval=0"}, s.flags...)...)
+	s.daemon, err = s.StartDaemon(s.flags...)
 	return err
 }
 
@@ -110,6 +111,9 @@ func (s *site) await(ctx context.Context, apps []app, pathReg string) error {
 // routesAll relies on the stand-in's order of keys, which is alphabetical. Apps
 // are mostly in the order of their rules, so each search starts at the last find.
 func routesAll(document []byte, apps []app, pathReg string) bool {
+	if bytes.Count(document, []byte("CONTAINER_IP")) < len(apps) {
+		return false // some have no node port yet
+	}
 	rest := document
 	for _, a := range apps {
 		rule := fmt.Appendf(nil, `%s:80","hostReg":"^(?i)%s[.]?(:[0-9]+)?$","pathReg":%q}`, a.name(), strings.ReplaceAll(a.host(), ".", "[.]"), pathReg)
@@ -171,6 +175,9 @@ type usage struct {
 	files int64
 }
 
+// unmapped is the peak, less what the kernel can drop and read again.
+func (u usage) unmapped() int64 { return u.peak - u.files }
+
 func (s *site) usage() (u usage, err error) {
 	stat, errStat := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.daemon.PID()))
 	status, errStatus := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.daemon.PID()))
@@ -202,6 +209,44 @@ func (s *site) awaitIdle(ctx context.Context) (usage, error) {
 			return u, err
 		}
 	}
+}
+
+// records returns the daemon's whole log.
+func (s *site) records() (all []store.Record, err error) {
+	log, err := store.OpenReader(s.DataDir())
+	if err != nil {
+		return nil, err
+	}
+	head, err := log.Head()
+	if err != nil {
+		return nil, err
+	}
+	for record, err := range log.Records(1, head.Seq) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, record)
+	}
+	return all, nil
+}
+
+// logSize returns the bytes of all records, with their hashes.
+func (s *site) logSize() (size int, err error) {
+	records, err := s.records()
+	for i := range records {
+		size += len(records[i].Hash) + len(records[i].JSON)
+	}
+	return size, err
+}
+
+// listingsSince counts the requests for all V2 pools.
+func (s *site) listingsSince(began time.Time) (n int) {
+	for _, r := range s.EdgeLB.Requests() {
+		if r.Method == http.MethodGet && r.Path == "/v2/pools" && r.Time.After(began) {
+			n++
+		}
+	}
+	return n
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
