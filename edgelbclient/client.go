@@ -106,19 +106,7 @@ func (c *Client) V1Pools(ctx context.Context) ([]*Pool, error) {
 // Pool returns one pool. [ErrNotFound] means that there is no V2 pool of that
 // name; [Client.APIVersion] tells whether there is a V1 pool.
 func (c *Client) Pool(ctx context.Context, name string) (*Pool, error) {
-	req := poolRequest(http.MethodGet, "/v2/pools/", name, "")
-	body, err := c.remote.fetch(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	p, err := ParsePool(body)
-	if err == nil {
-		err = checkName(p.Name, name)
-	}
-	if err != nil {
-		return nil, c.remote.failure(req, err)
-	}
-	return p, nil
+	return c.PoolReader(name).Read(ctx)
 }
 
 // APIVersion returns "V1" or "V2" for the pool of that name, or [ErrNotFound].

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -214,7 +215,8 @@ func (p *Pool) decode(in *scanner) error {
 	return nil
 }
 
-// parsePools decodes a JSON array of pools.
+// parsePools decodes a JSON array of pools. Each gets a copy of its own text, so
+// that one which is kept does not keep the others in memory.
 func parsePools(data string) ([]*Pool, error) {
 	text, err := compactJSON(data)
 	if err != nil {
@@ -227,9 +229,11 @@ func parsePools(data string) ([]*Pool, error) {
 	var pools []*Pool
 	for in.next() {
 		pool := new(Pool)
-		if err := pool.decode(in); err != nil {
+		own := &scanner{text: strings.Clone(in.value()), items: in.items}
+		if err := pool.decode(own); err != nil {
 			return nil, err
 		}
+		in.items = own.items
 		pools = append(pools, pool)
 	}
 	return pools, nil

@@ -82,6 +82,8 @@ type request struct {
 	accept string
 	want   int // the status of success
 	limit  int // on the size of a successful reply
+	// likely is a text that the reply may well repeat, and is then not copied.
+	likely string
 
 	// repeatable marks a write that depends on no earlier read, and so may be
 	// sent again after a 401.
@@ -153,7 +155,7 @@ func (r *remote) attempt(ctx context.Context, req request, authorization string)
 		rep.body, err = r.replies.Read(resp.Body, maxErrorReply)
 		return nil, r.statusError(req, rep, authorization, err == nil)
 	}
-	rep.body, err = r.replies.Read(resp.Body, cmp.Or(req.limit, maxReply))
+	rep.body, err = r.replies.ReadLike(resp.Body, cmp.Or(req.limit, maxReply), req.likely)
 	switch {
 	case errors.Is(err, budget.ErrTooLarge):
 		return nil, r.failure(req, err)

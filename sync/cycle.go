@@ -129,7 +129,7 @@ func (l *loop) read(ctx context.Context) (*edgelbclient.Pool, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(l.epoch, cancel)()
-	live, err := l.config.Client.Pool(ctx, l.name)
+	live, err := l.reader.Read(ctx)
 	switch {
 	case err == nil || errors.Is(err, edgelbclient.ErrNotFound):
 		return live, nil

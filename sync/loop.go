@@ -26,6 +26,7 @@ type loop struct {
 	// These belong to the goroutine of run.
 
 	planner PoolPlanner
+	reader  *edgelbclient.PoolReader
 	// epoch is the Syncer's when the last cycle began.
 	epoch     context.Context
 	attempted bool
@@ -60,6 +61,7 @@ func newLoop(s *Syncer, name string) *loop {
 		config:    &s.config,
 		name:      name,
 		log:       log,
+		reader:    s.config.Client.PoolReader(name),
 		wake:      make(chan struct{}, 1),
 		resync:    make(chan struct{}, 1),
 		addresses: newAddresses(&s.config, name, log),

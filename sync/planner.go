@@ -28,7 +28,8 @@ type Planner interface {
 // A PoolPlanner plans one pool. Only that pool's loop calls it, so its state needs
 // no lock.
 type PoolPlanner interface {
-	// Plan says what to do with the pool, which is absent if live is nil.
+	// Plan says what to do with the pool, which is absent if live is nil. It
+	// must not modify live, which later calls may be given again.
 	Plan(live *edgelbclient.Pool) Step
 	// Settled is told how the write of the last Step ended, if that is known at
 	// once. If it returns true, the pool is planned again and has not failed.

@@ -230,6 +230,12 @@ func (o *openIntent) showsIn(live *edgelbclient.Pool, text string) (bool, error)
 }
 
 func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text string) (err error) {
+	redacted := pool
+	if strings.Contains(text, redact.Marker) {
+		if redacted, err = redact.Parse(text); err != nil {
+			return err
+		}
+	}
 	doc, next := r.chain.Next(text)
 	e.Pool = r.name
 	e.Live = &events.Version{Document: doc, Revision: redact.Revision(pool, text), Holdings: r.config.Planner.Holdings(r.name, pool)}
@@ -247,7 +253,7 @@ func (r *recorder) appendVersion(e events.Event, pool *edgelbclient.Pool, text s
 	r.wasOthers = false
 	r.isV1 = false
 	if r.config.OnLive != nil {
-		r.config.OnLive(r.name, next.Seq, text)
+		r.config.OnLive(r.name, next.Seq, redacted)
 	}
 	return nil
 }

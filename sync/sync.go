@@ -39,9 +39,9 @@ type Config struct {
 	// OnBackOff is told the pause before a pool is tried again, and 0 once it
 	// no longer fails.
 	OnBackOff func(pool string, pause time.Duration)
-	// OnLive is given the redacted text of each live version once the log has
-	// it. The text is empty for an absent pool.
-	OnLive func(pool string, seq events.Seq, text string)
+	// OnLive is given each live version, redacted, once the log has it. That is
+	// nil for an absent pool, and must not be modified.
+	OnLive func(pool string, seq events.Seq, version *edgelbclient.Pool)
 	// OnListed is told true once every pool has been read into the log, and false
 	// at each Reset. It must not call Reset.
 	OnListed func(listed bool)

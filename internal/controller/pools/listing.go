@@ -46,8 +46,7 @@ func (c *Controller) Size() *Size {
 func (c *Controller) sizeOf(pools []*edgelbclient.Pool) Size {
 	size := Size{Limit: c.config.SizeLimit}
 	for _, pool := range pools {
-		text, _ := pool.MarshalJSON() // it has just been decoded
-		size.Bytes += int64(len(text))
+		size.Bytes += int64(len(pool.Source()))
 	}
 	return size
 }
@@ -77,7 +76,7 @@ func (c *Controller) noteListing(pools []*edgelbclient.Pool) {
 	size := c.sizeOf(pools)
 	names := make([]string, len(pools))
 	for i, pool := range pools {
-		names[i] = strings.Clone(pool.Name) // or it would keep the whole listing in memory
+		names[i] = strings.Clone(pool.Name) // or it would keep the whole pool in memory
 	}
 	before := c.listing.Swap(&listing{names, size})
 	if before != nil && size.Bytes < before.size.Bytes {

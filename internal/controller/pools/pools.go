@@ -39,7 +39,7 @@ type Config struct {
 	// It is nil if nothing announces them.
 	Announced func(projector.Move) bool
 	// OnLive is passed on to the syncer.
-	OnLive   func(pool string, seq events.Seq, text string)
+	OnLive   func(pool string, seq events.Seq, version *edgelbclient.Pool)
 	Observer Observer
 
 	Resync           time.Duration

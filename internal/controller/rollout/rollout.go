@@ -52,7 +52,7 @@ type Checker struct {
 	pools map[string]chan struct{}
 	// spawn is nil unless Run is running.
 	spawn func(name string, wake chan struct{})
-	// offers has the last version of each pool that exists.
+	// offers has each pool's last version, until a check takes it.
 	offers  map[string]offer
 	targets map[string]target
 }
@@ -76,20 +76,21 @@ func New(config Config) *Checker {
 	return c
 }
 
-// Offer hands over the text of the live version that an event has recorded, which
-// is empty for an absent pool. That spares the checker its reading from the log.
-func (c *Checker) Offer(pool string, seq events.Seq, text string) {
+// Offer hands over the live version that an event has recorded, which is nil for
+// an absent pool. That spares the checker its reading from the log.
+func (c *Checker) Offer(pool string, seq events.Seq, version *edgelbclient.Pool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.offers[pool] = (offer{seq, text})
-	if text == "" {
+	c.offers[pool] = offer{seq, version}
+	if version == nil {
 		delete(c.offers, pool)
 	}
 }
 
-func (c *Checker) offered(pool string) offer {
+func (c *Checker) takeOffer(pool string) offer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer delete(c.offers, pool)
 	return c.offers[pool]
 }
 
@@ -234,7 +235,7 @@ func (p *pool) check(ctx context.Context) pace {
 		return soon
 	}
 	var err error
-	if p.versions, err = p.versions.follow(p.config.Journal.Reader, p.name, sync, p.offered(p.name)); err != nil {
+	if p.versions, err = p.versions.follow(p.config.Journal.Reader, p.name, sync, p.takeOffer(p.name)); err != nil {
 		p.log.Warn().Err(err).Msg("cannot check the rollout")
 		return later
 	}

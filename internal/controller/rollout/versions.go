@@ -69,10 +69,10 @@ func (vs versions) find(seq events.Seq) *version {
 	return nil
 }
 
-// offer is the redacted text of the live version that an event recorded.
+// offer is the live version that an event recorded, redacted.
 type offer struct {
 	seq  events.Seq
-	text string
+	pool *edgelbclient.Pool
 }
 
 // follow returns the versions as of sync. It puts together only those that it
@@ -87,7 +87,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 	if sync.Good != 0 {
 		seqs = append(seqs, sync.Good)
 	}
-	var ready store.PoolVersion
+	var offeredBy events.Event
 	for record, err := range r.VersionsBackward(name, sync.Good+1, live) {
 		if err != nil {
 			return vs, fmt.Errorf("list the pool's versions: %w", err)
@@ -101,7 +101,7 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 		}
 		seqs = append(seqs, record.Seq)
 		if record.Seq == offered.seq {
-			ready = store.PoolVersion{Event: record.Event, Text: offered.text}
+			offeredBy = record.Event
 		}
 	}
 	slices.Sort(seqs)
@@ -110,23 +110,31 @@ func (vs versions) follow(r *store.Reader, name string, sync projector.Sync, off
 	for _, seq := range slices.Compact(seqs) {
 		v := vs.find(seq)
 		if v == nil {
-			stored := ready
-			if ready.Event.Seq != seq || ready.Text == "" {
+			e, pool := &offeredBy, offered.pool
+			if e.Seq != seq || pool == nil {
 				var err error
-				if stored, err = r.Live(name, seq); err != nil {
-					return vs, fmt.Errorf("read version %d of the pool: %w", seq, err)
+				if e, pool, err = readVersion(r, name, seq); err != nil {
+					return vs, err
 				}
 			}
-			pool, err := redact.Parse(stored.Text)
-			if err != nil || pool == nil {
-				return vs, fmt.Errorf("event %d has no readable version of the pool", seq)
-			}
-			v = newVersion(&stored.Event, pool, next...)
+			v = newVersion(e, pool, next...)
 			v.relaunches = len(next) > 0 && next.live().launch.Relaunches(v.launch)
 		}
 		next = append(next, v)
 	}
 	return next, nil
+}
+
+func readVersion(r *store.Reader, name string, seq events.Seq) (*events.Event, *edgelbclient.Pool, error) {
+	stored, err := r.Live(name, seq)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read version %d of the pool: %w", seq, err)
+	}
+	pool, err := redact.Parse(stored.Text)
+	if err != nil || pool == nil {
+		return nil, nil, fmt.Errorf("event %d has no readable version of the pool", seq)
+	}
+	return &stored.Event, pool, nil
 }
 
 // identify returns the newest version that a config is known to be of, or 0.

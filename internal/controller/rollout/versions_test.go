@@ -7,7 +7,6 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/projector"
-	"github.com/edgesync/edgesync/internal/core/redact"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	objects "github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -17,11 +16,7 @@ func TestVersionsAreThoseOfTheLogWhateverIsOfferedOrShared(t *testing.T) {
 	var offers []offer
 	var want []sketch
 	note := func(seq events.Seq) {
-		text, err := redact.Text(d.Pool("web"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		offers, want = append(offers, offer{seq, text}), append(want, sketchOf(d.Pool("web"), new(sketch)))
+		offers, want = append(offers, offer{seq, d.Pool("web")}), append(want, sketchOf(d.Pool("web"), new(sketch)))
 	}
 	write := func(changed ...objects.Object) { d.Apply(changed...); note(d.Sync()) }
 	write(objects.NodePort("app", 30001), objects.Ingress("a", "a.test / app"), objects.Ingress("b", "b.test / app"))
@@ -31,7 +26,7 @@ func TestVersionsAreThoseOfTheLogWhateverIsOfferedOrShared(t *testing.T) {
 	live := offers[len(offers)-1].seq
 	sync := projector.Sync{Good: offers[0].seq, Rollout: events.Rollout{Version: live}}
 
-	for _, offered := range append(offers, offer{}, offer{live, ""}, offer{live + 1, offers[0].text}) {
+	for _, offered := range append(offers, offer{}, offer{live, nil}, offer{live + 1, offers[0].pool}) {
 		vs, err := versions(nil).follow(d.Reader, "web", sync, offered)
 		if err != nil || len(vs) != len(want) {
 			t.Fatalf("with %d on offer there are %d versions, want %d: %v", offered.seq, len(vs), len(want), err)

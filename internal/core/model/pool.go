@@ -3,6 +3,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -114,9 +115,10 @@ type Owner struct {
 	NoCreate Creation `json:"noCreate,omitempty"`
 	Barred   Barred   `json:"barred,omitzero"`
 
-	Listeners []Listener       `json:"listeners,omitempty"`
-	Backends  []Backend        `json:"backends,omitempty"`
-	Traffic   feature.Settings `json:"traffic,omitzero"`
+	Listeners []Listener `json:"listeners,omitempty"`
+	Backends  []Backend  `json:"backends,omitempty"`
+	// Traffic is nil for most owners, which ask for no feature. Read it by Features.
+	Traffic *feature.Settings `json:"traffic,omitempty"`
 	// Restricted says that it asks for source ranges. If they are invalid,
 	// Sources is empty and the owner is Kept.
 	Restricted bool    `json:"restricted,omitempty"`
@@ -164,6 +166,11 @@ type Import struct {
 	Frontends []string `json:"frontends,omitempty"`
 	Backends  []string `json:"backends,omitempty"`
 }
+
+var noFeatures feature.Settings
+
+// Features returns the features that an owner asks for, which must not be modified.
+func (o *Owner) Features() *feature.Settings { return cmp.Or(o.Traffic, &noFeatures) }
 
 // FollowsSpec reports whether an owner is active, and has no pin of its own.
 func (o *Owner) FollowsSpec() bool { return o.State == Active && o.Pin == nil }

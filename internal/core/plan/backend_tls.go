@@ -36,7 +36,7 @@ func (p *planner) tlsOf(o *owner, b model.Backend, s model.Server) tlsOrigin {
 	}
 	live := p.liveTLS(o, b, s)
 	// A Service that is missing may state it when it is back.
-	awaitsProbe := p.desired.Settings.ProbeBackends && o.Traffic.Proxy == ""
+	awaitsProbe := p.desired.Settings.ProbeBackends && o.Features().Proxy == ""
 	if live == statedTLS && !b.Substitute && !awaitsProbe {
 		return noTLS
 	}

@@ -101,7 +101,7 @@ func (p *planner) redirect(f *frontend) {
 			precise := host != "" && !pattern.IsWildcard(host)
 			// No certificate need have the name that is only redirected to another.
 			isSpare := func(r model.Route) bool { return r.Host == host && r.Pattern == pattern.SpareHost }
-			if !m.Redirect || !precise || isShared(host) || (m.Traffic.Redirects.WWW && slices.ContainsFunc(m.Routes, isSpare)) {
+			if !m.Redirect || !precise || isShared(host) || (m.Features().Redirects.WWW && slices.ContainsFunc(m.Routes, isSpare)) {
 				continue
 			}
 			f.lines = append(f.lines, line{m.owner, p.redirectOf(m.owner, "{ req.hdr(host) -i -m reg "+pattern.Host(host)+" }")})

@@ -112,7 +112,7 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 		}
 		challengers = nil
 	}
-	whole := wholeHosts(f, live)
+	var claims *hostClaims // made for the first widened route
 	for _, m := range f.members {
 		if share := m.recorded(); share != nil {
 			for _, r := range p.withoutFences(p.recordedRules(m.owner, share)) {
@@ -131,7 +131,10 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 		own := make([]*rule, len(routes))
 		for i, route := range routes {
 			if route.Widened {
-				route = p.widen(f, m.owner, route, whole, live)
+				if claims == nil {
+					claims = p.hostClaimsOn(f, live)
+				}
+				route = p.widen(f, m.owner, route, claims)
 			}
 			own[i] = new(newRule(route, m.owner, i))
 		}

@@ -35,10 +35,10 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 		HTTPSOnly: o.Redirect || !listensPlain,
 		Fallback:  model.IsFallback(b.Name),
 	}
-	if o.Traffic.Rewrite.Target != "" || draft.Fallback {
+	if o.Features().Rewrite.Target != "" || draft.Fallback {
 		draft.Routes = routesTo(o, routedAs(o, b.Name))
 	}
-	if o.Traffic.Limits.Any() && !b.Substitute {
+	if o.Features().Limits.Any() && !b.Substitute {
 		draft.Table = p.tableFor(o, b.Name)
 	}
 	totalWeight := 0
@@ -85,7 +85,7 @@ func routesTo(o *owner, backend string) (routes []feature.Route) {
 // sends to the default backend, for which the owner's settings were not meant.
 // What HAProxy answers itself needs no Service.
 func settingsOf(o *owner, b model.Backend) feature.Settings {
-	settings := o.Traffic
+	settings := *o.Features()
 	if b.Substitute {
 		settings = feature.Settings{Redirects: settings.Redirects, Maintenance: settings.Maintenance && !model.IsFallback(b.Name)}
 	}

@@ -95,7 +95,7 @@ func replacementsIn(b *edgelbclient.Backend) (all []feature.Replacement) {
 func replacementsFor(o *model.Owner, backend string) (all []feature.Replacement) {
 	for _, route := range o.Routes {
 		if route.Backend == backend && route.Groups != "" {
-			all = append(all, feature.Replacement{Groups: route.Groups, Target: o.Traffic.Rewrite.Target})
+			all = append(all, feature.Replacement{Groups: route.Groups, Target: o.Features().Rewrite.Target})
 		}
 	}
 	return all

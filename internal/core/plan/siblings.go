@@ -289,7 +289,7 @@ func (p *planner) addUnpublished(all map[events.Ref][]restriction, o *model.Owne
 		}
 		r.routes = sortedRoutes(missing[backend])
 		rewritten := p.withTargets(r, replacementsFor(o, backend))
-		all[service] = append(all[service], rewritten.withVirtualHost(o.Traffic.Rewrite.Host)...)
+		all[service] = append(all[service], rewritten.withVirtualHost(o.Features().Rewrite.Host)...)
 	}
 }
 

@@ -12,18 +12,57 @@ import (
 // To dklb the path "/" was just that path. A widened route takes it to mean the
 // whole host, but never takes requests that somebody has asked for.
 
+// hostClaims says who has asked for all of a host's requests on one frontend.
+type hostClaims struct {
+	// whole has, by host, the owner with a route for every path. Widened routes
+	// do not count.
+	whole map[string]*owner
+	// live has the hosts for which an owner has such a rule in the live pool.
+	live map[hostOfOwner]bool
+	// defaults are the owners that declare a default backend, oldest first.
+	defaults []*model.Owner
+	// unmanaged are the rules that are not ours.
+	unmanaged []*rule
+}
+
+type hostOfOwner struct {
+	owner *owner
+	host  string
+}
+
+// hostClaimsOn takes a frontend and its managed rules.
+func (p *planner) hostClaimsOn(f *frontend, live []*rule) *hostClaims {
+	c := &hostClaims{whole: wholeHosts(f, live), live: map[hostOfOwner]bool{}}
+	for _, r := range live {
+		if r.key().pattern == pattern.AnyPath {
+			c.live[hostOfOwner{r.owner, r.route.Host}] = true
+		}
+	}
+	for i := range p.desired.Owners {
+		if o := &p.desired.Owners[i]; o.Default != "" && slices.Contains(o.UsedPorts, f.Port()) {
+			c.defaults = append(c.defaults, o)
+		}
+	}
+	for i := range f.rules {
+		if f.rules[i].treatment() == unmanaged {
+			c.unmanaged = append(c.unmanaged, &f.rules[i])
+		}
+	}
+	return c
+}
+
 // widen returns a member's widened route, or the route for "/" alone if the rest
-// of its host is taken. live has the frontend's managed rules.
-func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[string]*owner, live []*rule) model.Route {
+// of its host is taken.
+func (p *planner) widen(f *frontend, o *owner, route model.Route, claims *hostClaims) model.Route {
 	var rival string
-	switch other := whole[route.Host]; {
+	switch other := claims.whole[route.Host]; {
 	case other == o:
 	case other != nil:
 		rival = other.String()
-	case hasWholeHost(live, o, route.Host):
+	case claims.live[hostOfOwner{o, route.Host}]:
 		return route // a later default or rule does not take the host from it
 	default:
-		rival = p.catchAllFor(f, o, route.Host)
+		rival = p.catchAllFor(f, o, route.Host, claims)
 		if rival == "" {
 			return route
 		}
@@ -37,26 +76,19 @@ func (p *planner) widen(f *frontend, o *owner, route model.Route, whole map[stri
 	return route
 }
 
-func hasWholeHost(live []*rule, o *owner, host string) bool {
-	return slices.ContainsFunc(live, func(r *rule) bool { return r.owner == o && r.key() == routeKey{host, pattern.AnyPath} })
-}
-
 // catchAllFor names the default backend or the unmanaged rule that is meant for
 // a host's unmatched requests, or returns "".
-func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
-	for i := range p.desired.Owners {
-		other := &p.desired.Owners[i]
+func (p *planner) catchAllFor(f *frontend, o *owner, host string, claims *hostClaims) string {
+	for _, other := range claims.defaults {
 		mayHave := other.Namespace == o.Namespace || p.hosts.holds(other.Namespace, host)
 		namesHost := mayHave && slices.Contains(other.Hosts, host)
 		hasHost := host == "" || namesHost
-		declares := other.Default != "" && hasHost
-		if declares && other.Ref != o.Ref && slices.Contains(other.UsedPorts, f.Port()) {
+		if hasHost && other.Ref != o.Ref {
 			return "the default backend of " + other.String()
 		}
 	}
-	for i := range f.rules {
-		r := &f.rules[i]
-		if r.treatment() != unmanaged || !p.matcher.Path(f.Protocol, &r.Rule, "/z9") {
+	for _, r := range claims.unmanaged {
+		if !p.matcher.Path(f.Protocol, &r.Rule, "/z9") {
 			continue
 		}
 		anyHost := p.takesAnyHost(f, &r.Rule)
@@ -72,8 +104,6 @@ func (p *planner) catchAllFor(f *frontend, o *owner, host string) string {
 	return ""
 }
 
-// wholeHosts returns, by host, the owner that has a route for every path.
-// Widened routes do not count.
 func wholeHosts(f *frontend, live []*rule) map[string]*owner {
 	whole := map[string]*owner{}
 	for _, m := range slices.Backward(f.members) {

@@ -3,6 +3,7 @@ package projector
 import (
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -23,12 +24,7 @@ func (s *State) Knows(name string) bool { return s.pools[name] != nil || s.membe
 // Desired returns the desired state of a pool.
 func (s *State) Desired(name string) *model.Pool {
 	desired := &model.Pool{Name: name, Settings: s.settings}
-	refs := s.unsortedOwners(name)
-	desired.Owners = slices.Grow(desired.Owners, len(refs))
-	for _, ref := range refs {
-		desired.Owners = append(desired.Owners, s.ownerIn(name, s.owners[ref]))
-	}
-	slices.SortFunc(desired.Owners, func(a, b model.Owner) int { return model.CompareAge(&a, &b) })
+	desired.Owners = s.ownersByAge(name)
 	for i := range desired.Owners {
 		o := s.owners[desired.Owners[i].Ref]
 		if s.joins(o) {
@@ -64,6 +60,17 @@ func (s *State) Desired(name string) *model.Pool {
 		}
 	}
 	return desired
+}
+
+// ownersByAge returns what the owners ask of a pool, oldest first.
+func (s *State) ownersByAge(name string) []model.Owner {
+	refs := s.unsortedOwners(name)
+	owners := slices.Grow([]model.Owner(nil), len(refs))
+	for _, ref := range refs {
+		owners = append(owners, s.ownerIn(name, s.owners[ref]))
+	}
+	sort.Slice(owners, func(i, j int) bool { return model.CompareAge(&owners[i], &owners[j]) < 0 })
+	return owners
 }
 
 // Owners returns the known owners that belong in a pool or have something in

@@ -19,8 +19,7 @@ type pool struct {
 	findings  index[events.Ref, events.Problem]
 	secrets   set[string]
 	compared  map[string]events.StoredSecret
-	// troubled has the unhealthy and flapping backends, by name.
-	troubled map[string]events.BackendHealth
+	troubled  troubles
 	// pinned is derived from its pin and its objects'.
 	pinned []pinnedServer
 }
@@ -61,7 +60,7 @@ func newPool() *pool {
 		findings:  index[events.Ref, events.Problem]{},
 		secrets:   set[string]{},
 		compared:  map[string]events.StoredSecret{},
-		troubled:  map[string]events.BackendHealth{},
+		troubled:  newTroubles(),
 	}
 }
 
@@ -185,7 +184,7 @@ func (s *State) applyVersion(p *pool, e *events.Event) {
 	if !p.Exists {
 		clear(p.addresses)
 		clear(p.compared)
-		clear(p.troubled)
+		p.troubled = newTroubles()
 		for ref := range p.entries {
 			s.entriesChanged(e.Pool, ref) // where it belongs can depend on the addresses
 		}

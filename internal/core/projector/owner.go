@@ -1,7 +1,6 @@
 package projector
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -81,15 +80,9 @@ func candidateOwner(obj *events.Object) *owner {
 
 func (o *owner) present() bool { return o.object != nil }
 
-const (
-	// maxUIDs bounds the memory of an object that is recreated all day. UIDs
-	// only matter for the secrets that dklb named after them.
-	maxUIDs = 4
-	// A tombstone without entries in any pool is kept for a while, since a
-	// write that was in flight, or another replica's, may yet show up.
-	tombstoneLife = 7 * 24 * time.Hour
-	sweepEvery    = 4096
-)
+// maxUIDs bounds the memory of an object that is recreated all day. UIDs only
+// matter for the secrets that dklb named after them.
+const maxUIDs = 4
 
 func (s *State) setOwner(obj *events.Object, via events.Via) {
 	o := s.owners[obj.Ref]
@@ -144,16 +137,6 @@ func (s *State) markGone(o *owner, e *events.Event) {
 	}
 	o.object, o.config, o.configErr, o.Left = nil, &noConfig, nil, e.Time
 	s.touch(o)
-}
-
-func (s *State) sweep(now time.Time) {
-	maps.DeleteFunc(s.owners, func(ref events.Ref, o *owner) bool {
-		expired := !o.present() && len(s.poolsOf[ref]) == 0 && now.Sub(o.Left) > tombstoneLife
-		if expired {
-			delete(s.changedOwners, ref)
-		}
-		return expired
-	})
 }
 
 // touch records that the current event bears on an owner's spec.

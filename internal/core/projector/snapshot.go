@@ -180,7 +180,7 @@ func (s *State) restorePool(saved *poolSnapshot) error {
 		p.compared[secret.Path] = secret
 	}
 	for _, h := range saved.Troubled {
-		p.troubled[h.Backend] = h
+		p.troubled.add(h)
 	}
 	s.changedPools.add(saved.Name)
 	return nil

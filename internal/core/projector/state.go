@@ -117,7 +117,7 @@ func (s *State) Apply(e *events.Event) {
 		s.indexPins()
 		if s.settings.Unchecked {
 			for _, p := range s.pools {
-				clear(p.troubled) // nothing would ever log their recovery
+				p.troubled = newTroubles() // nothing would ever log their recovery
 			}
 		}
 		for _, o := range s.owners {

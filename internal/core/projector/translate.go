@@ -2,10 +2,12 @@ package projector
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
+	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
@@ -68,8 +70,7 @@ func (s *State) request(o *owner) *translation {
 	}
 	c := s.configOf(o)
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
-	t.Traffic, t.Guards = c.Traffic, c.Guards
-	t.Traffic.Balance = "" // each backend has its own
+	t.Traffic, t.Guards = ownerFeatures(c.Traffic), c.Guards
 	t.Restricted, t.Sources = c.Restricted, c.Sources
 	t.Retain = c.Retain
 	createdOnce := c.Creation == model.Once && o.Served
@@ -106,4 +107,14 @@ func (s *State) request(o *owner) *translation {
 	}
 	o.translation = t
 	return t
+}
+
+// ownerFeatures returns the settings that hold for all of an owner's backends, or
+// nil if there are none.
+func ownerFeatures(settings feature.Settings) *feature.Settings {
+	settings.Balance = "" // each backend has its own
+	if reflect.ValueOf(settings).IsZero() {
+		return nil
+	}
+	return new(settings)
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -21,19 +22,35 @@ const Marker = "(redacted-"
 // word runs to the next space or quote within a JSON string.
 const word = `(?:[^\s"\\]|\\[^"nrt])+`
 
-// Each pattern's group is what is replaced. The hint spares a large pool the
-// search.
+// Each pattern's group is what is replaced. Every match has the hint in it, in
+// any case if the pattern allows that. It spares a large pool the search.
 var patterns = []struct {
-	hint string
-	re   *regexp.Regexp
+	hint     string
+	contains func(text, hint string) bool
+	re       *regexp.Regexp
 }{
-	{"private key", regexp.MustCompile(`(-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----(?:[^"\\]|\\.)*)`)},
-	{"eyj", regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)`)},
-	{"bearer", regexp.MustCompile(`(?i)\bbearer\\* +(` + word + `)`)},
-	{"basic", regexp.MustCompile(`\bBasic\\* +(` + word + `)`)},
-	{"token=", regexp.MustCompile(`(?i)token=(` + word + `)`)},
-	{"password ", regexp.MustCompile(`password +(` + word + `)`)},
-	{"stats auth ", regexp.MustCompile(`stats auth +(` + word + `)`)},
+	{"PRIVATE KEY", strings.Contains, regexp.MustCompile(`(-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----(?:[^"\\]|\\.)*)`)},
+	{"eyJ", strings.Contains, regexp.MustCompile(`(eyJ[\w-]{8,}\.[\w-]+\.[\w-]*)`)},
+	{"bearer", containsFold, regexp.MustCompile(`(?i)\bbearer\\* +(` + word + `)`)},
+	{"Basic", strings.Contains, regexp.MustCompile(`\bBasic\\* +(` + word + `)`)},
+	{"en=", containsFold, regexp.MustCompile(`(?i)token=(` + word + `)`)},
+	{"password ", strings.Contains, regexp.MustCompile(`password +(` + word + `)`)},
+	{"stats auth ", strings.Contains, regexp.MustCompile(`stats auth +(` + word + `)`)},
+}
+
+// containsFold is [strings.Contains] for an ASCII hint in any case.
+func containsFold(text, hint string) bool {
+	last := hint[len(hint)-1:]
+	for _, ending := range []string{strings.ToLower(last), strings.ToUpper(last)} {
+		end := 0
+		for part := range strings.SplitAfterSeq(text, ending) {
+			end += len(part)
+			if end >= len(hint) && strings.EqualFold(text[end-len(hint):end], hint) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Text returns a pool as compact JSON in valid UTF-8, or "" for nil. The values
@@ -57,15 +74,21 @@ func Text(pool *edgelbclient.Pool) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("encode pool %q: %w", pool.Name, err)
 	}
-
-	return replaceCredentials(strings.ToValidUTF8(string(data), "\uFFFD")), nil
+	// A pool that is as it was read shares its text.
+	text := pool.Source()
+	if string(data) != text {
+		text = string(data)
+	}
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	return replaceCredentials(text), nil
 }
 
 // replaceCredentials puts markers into JSON text.
 func replaceCredentials(text string) string {
-	lower := strings.ToLower(text)
 	for _, p := range patterns {
-		if strings.Contains(lower, p.hint) {
+		if p.contains(text, p.hint) {
 			text = p.re.ReplaceAllStringFunc(text, func(match string) string {
 				at := p.re.FindStringSubmatchIndex(match)
 				return match[:at[2]] + replacement(match[at[2]:at[3]])

@@ -20,6 +20,8 @@ func TestCredentialsAreReplacedAndThePoolStaysAPool(t *testing.T) {
 		`http-request set-header Authorization "Bearer s3cr3t"`,
 		`http-request set-header Authorization Basic\ s3cr3t`,
 		"http-request set-header Authorization token=s3cr3t",
+		"http-request set-header Authorization TOKEN=s3cr3t",
+		`http-request set-header Authorization "bEAREr s3cr3t"`,
 		"acl ok hdr(x) eyJhbGciOiJSUzI1NiJ9.s3cr3t.sig",
 		"user admin insecure-password s3cr3t",
 		"stats auth admin:s3cr3t",

@@ -38,7 +38,10 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 // Read reads a reply of at most limit bytes. With an error it also returns the
 // start of the reply. If the budget is spent, Read fails instead of waiting,
 // since the replies that use it may never end.
-func (b *Budget) Read(r io.Reader, limit int) (_ string, err error) {
+func (b *Budget) Read(r io.Reader, limit int) (string, error) { return b.ReadLike(r, limit, "") }
+
+// ReadLike is Read, and allocates nothing if the reply is the likely text.
+func (b *Budget) ReadLike(r io.Reader, limit int, likely string) (_ string, err error) {
 	m := &meter{Reader: io.LimitReader(r, int64(limit)+1), budget: b}
 	var parts []*chunk
 	defer func() {
@@ -60,9 +63,24 @@ func (b *Budget) Read(r io.Reader, limit int) (_ string, err error) {
 	case size > limit:
 		err = fmt.Errorf("%w (over %d KiB)", ErrTooLarge, limit>>10)
 	case err == io.EOF: //nolint:errorlint // a wrapped EOF is not a clean end
+		if size == len(likely) && startWith(parts, likely) {
+			return likely, nil
+		}
 		return join(parts, size), nil
 	}
 	return join(parts, min(size, free)), err
+}
+
+// startWith reports whether some chunks, which are long enough, start with text.
+func startWith(parts []*chunk, text string) bool {
+	for _, c := range parts {
+		n := min(len(c), len(text))
+		if string(c[:n]) != text[:n] {
+			return false
+		}
+		text = text[n:]
+	}
+	return true
 }
 
 // join returns the first bytes of some chunks.
