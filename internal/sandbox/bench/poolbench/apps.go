@@ -36,6 +36,8 @@ type app struct {
 	isStock bool
 	// wave, unless 0, tells its Ingress from earlier ones for the same Service.
 	wave int
+	// morePaths is how many paths its Ingress has after the first.
+	morePaths int
 }
 
 // appsOn returns n apps from a first number on, dealt out to the pools in turn.
@@ -61,6 +63,14 @@ func (a app) ingressName() string {
 
 func (a app) host() string { return a.ingressName() + ".example.com" }
 
+// pattern is that of its first rule, until it is edited.
+func (a app) pattern() string {
+	if a.isStock {
+		return stockPattern
+	}
+	return anyPath
+}
+
 func (a app) nodePort() int { return firstNodePort + a.number }
 
 func (a app) service() *corev1.Service {
@@ -79,6 +89,9 @@ func (a app) ingress() *networking.Ingress {
 	paths := []networking.HTTPIngressPath{{Backend: networking.IngressBackend{ServiceName: a.name(), ServicePort: intstr.FromInt32(80)}}}
 	if a.isStock {
 		paths[0].Path = "/"
+	}
+	for n := range a.morePaths {
+		paths = append(paths, networking.HTTPIngressPath{Path: fmt.Sprintf("/shop/section-%d", n), Backend: paths[0].Backend})
 	}
 	return &networking.Ingress{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: a.ingressName(), Annotations: map[string]string{

@@ -46,8 +46,8 @@ type barePool struct {
 }
 
 type route struct {
-	name, host string
-	nodePort   int32
+	name, host, pattern string
+	nodePort            int32
 }
 
 func (p *barePool) add(r route) {
@@ -55,7 +55,7 @@ func (p *barePool) add(r route) {
 	f := &p.HAProxy.Frontends[0]
 	f.BindPort, f.Protocol = 80, "HTTP"
 	f.LinkBackend.Map = append(f.LinkBackend.Map, fmt.Appendf(nil,
-		`{"backend":%q,"hostReg":"^(?i)%s[.]?(:[0-9]+)?$","pathReg":"^.*$"}`, backend, strings.ReplaceAll(r.host, ".", "[.]")))
+		`{"backend":%q,"hostReg":"^(?i)%s[.]?(:[0-9]+)?$","pathReg":%q}`, backend, strings.ReplaceAll(r.host, ".", "[.]"), r.pattern))
 	p.HAProxy.Backends = append(p.HAProxy.Backends, fmt.Appendf(nil, `{"name":%q,"protocol":"HTTP","balance":"leastconn",`+
 		`"rewriteHttp":{"request":{"setHostHeader":false,"rewritePath":false},"response":{"rewriteLocation":false}},`+
 		`"services":[{"mesos":{"frameworkName":%q,"taskNamePattern":"^kube-node-.*$"},"endpoint":{"type":"CONTAINER_IP","port":%d}}]}`,
@@ -92,7 +92,9 @@ func (f floor) coldStart(ctx context.Context) error {
 		in := &ingresses.Items[i]
 		pool := strings.TrimPrefix(in.Annotations[poolAnnotation], poolPrefix)
 		rule := in.Spec.Rules[0]
-		routes[pool] = append(routes[pool], route{in.Name, rule.Host, nodePorts[rule.HTTP.Paths[0].Backend.ServiceName]})
+		path := rule.HTTP.Paths[0]
+		pattern := app{isStock: path.Path == "/"}.pattern()
+		routes[pool] = append(routes[pool], route{in.Name, rule.Host, pattern, nodePorts[path.Backend.ServiceName]})
 	}
 	return inParallel(ctx, floorWriters, slices.Collect(maps.Keys(routes)), func(ctx context.Context, pool string) error {
 		return f.extend(ctx, pool, routes[pool]...)
@@ -126,7 +128,7 @@ func (f floor) change(ctx context.Context, a app) error {
 	if _, err := f.kube.NetworkingV1beta1().Ingresses(namespace).Create(ctx, a.ingress(), metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	return f.extend(ctx, a.pool, route{a.name(), a.host(), int32(a.nodePort())})
+	return f.extend(ctx, a.pool, route{a.name(), a.host(), a.pattern(), int32(a.nodePort())})
 }
 
 // extend reads a pool, adds routes, and writes it.

@@ -12,6 +12,7 @@ func Suites() []bench.Suite {
 	return []bench.Suite{
 		{Name: "pool", Run: shape{each: 1000, changes: 40, burst: 1000, proxies: true}.run},
 		{Name: "stock", Run: stock},
+		{Name: "edit", Run: edit},
 		{Name: "idle", Beside: true, Run: idle},
 		{Name: "record", Beside: true, Run: record},
 		{Name: "churn", Run: churn},

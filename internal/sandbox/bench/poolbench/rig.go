@@ -3,6 +3,7 @@ package poolbench
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/sandbox/bench"
@@ -38,22 +39,31 @@ func (r *rig) stopDaemon() {
 	r.site = nil
 }
 
-// newSite replaces the last daemon's site with an empty one.
-func (r *rig) newSite(ctx context.Context, o bench.Options) (err error) {
-	r.stopDaemon()
-	if err := r.api.forget(ctx); err != nil {
-		return err
-	}
-	r.site, err = newSite(o, r.api, r.proxies, false)
-	return err
-}
-
 // coldStart starts a daemon with an empty store on an empty Edge-LB.
 func (r *rig) coldStart(ctx context.Context, apps []app) (timed, error) {
-	if err := r.newSite(ctx, r.Options); err != nil {
+	return r.startServing(ctx, r.Options, apps, nil)
+}
+
+// startServing is coldStart with other options. Where there are proxies, the node
+// ports of the apps and the spare ones answer their health checks.
+func (r *rig) startServing(ctx context.Context, o bench.Options, apps, spare []app) (_ timed, err error) {
+	r.stopDaemon()
+	if err := r.api.forget(ctx); err != nil {
 		return timed{}, err
 	}
-	return r.site.clock(ctx, apps, anyPath, r.site.start)
+	if r.site, err = newSite(o, r.api, r.proxies, false); err != nil {
+		return timed{}, err
+	}
+	if r.proxies {
+		ports := map[int]string{}
+		for _, a := range slices.Concat(apps, spare) {
+			ports[a.nodePort()] = a.name()
+		}
+		if err := r.site.Node.Set(ports); err != nil {
+			return timed{}, err
+		}
+	}
+	return r.site.clock(ctx, apps, apps[0].pattern(), r.site.start)
 }
 
 // floorRun times the bare client's cold start, and then these changes.
@@ -65,7 +75,7 @@ func (r *rig) floorRun(ctx context.Context, apps, changes []app) (cold time.Dura
 	}
 	defer site.Close()
 	f := floor{r.api.client, site.EdgeLB.URL()}
-	run, err := site.clock(ctx, apps, anyPath, func() error { return f.coldStart(ctx) })
+	run, err := site.clock(ctx, apps, apps[0].pattern(), func() error { return f.coldStart(ctx) })
 	if err != nil {
 		return 0, nil, fmt.Errorf("measure the floor: %w", err)
 	}

@@ -15,10 +15,12 @@ import (
 
 const (
 	anyPath = "^.*$"
+	// stockPattern is the rule of the path "/".
+	stockPattern = "^/"
 	// editedPath is what an edit gives an Ingress, and editedPattern its rule.
 	editedPath, editedPattern = "/v2", "^/v2$"
-	// mostEdits is enough for the log's size, which hardly varies.
-	mostEdits = 10
+	// changesToShip last longer than the archive's pause between two shipments.
+	changesToShip = 10
 )
 
 // shape is the size of one pool, and how much is changed in it.
@@ -47,7 +49,7 @@ func (s shape) run(ctx context.Context, o bench.Options) ([]bench.Row, error) {
 	}
 	defer r.close()
 	m := &measurement{rig: r, shape: s, apps: appsOn(1, 0, s.each), spare: appsOn(1, s.each, s.changes)}
-	steps := []func(context.Context) error{m.populate, m.coldStarts, m.singleChanges, m.edits, m.bursts, m.memory, m.archiving, m.baseline}
+	steps := []func(context.Context) error{m.populate, m.coldStarts, m.singleChanges, m.bursts, m.memory, m.archiving, m.baseline}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return m.rows, err
@@ -71,21 +73,6 @@ func (m *measurement) populate(ctx context.Context) error {
 	return m.api.create(ctx, m.apps)
 }
 
-// startServing starts a daemon whose backends are all healthy.
-func (m *measurement) startServing(ctx context.Context, o bench.Options) (timed, error) {
-	if err := m.newSite(ctx, o); err != nil {
-		return timed{}, err
-	}
-	ports := map[int]string{}
-	for _, a := range slices.Concat(m.apps, m.spare) {
-		ports[a.nodePort()] = a.name()
-	}
-	if err := m.site.Node.Set(ports); err != nil {
-		return timed{}, err
-	}
-	return m.site.clock(ctx, m.apps, anyPath, m.site.start)
-}
-
 // coldStarts has the floor and the daemon take turns, and leaves the last daemon
 // running.
 func (m *measurement) coldStarts(ctx context.Context) error {
@@ -103,7 +90,7 @@ func (m *measurement) coldStarts(ctx context.Context) error {
 		if len(each) > 0 {
 			m.changeFloor = bench.Median(each)
 		}
-		start, err := m.startServing(ctx, m.Options)
+		start, err := m.startServing(ctx, m.Options, m.apps, m.spare)
 		if err != nil {
 			return fmt.Errorf("start cold: %w", err)
 		}
@@ -133,25 +120,6 @@ func (m *measurement) singleChanges(ctx context.Context) (err error) {
 		bench.Row{Work: "one change, slowest", Measured: bench.Duration(slices.Max(m.plain.times))},
 		bench.Row{Work: "CPU time of one change", Measured: bench.Duration(m.plain.cpu)},
 	)
-	return nil
-}
-
-// edits weighs what the edit of a path adds to the log, with its write and the
-// instances' verdict.
-func (m *measurement) edits(ctx context.Context) error {
-	apps := m.spare[:min(mostEdits, len(m.spare))]
-	before, err := m.site.logSize()
-	if err != nil {
-		return err
-	}
-	if _, err := m.changeEach(ctx, apps, editedPattern, m.api.editPath); err != nil {
-		return err
-	}
-	after, err := m.site.logSize()
-	if err != nil {
-		return err
-	}
-	m.add(bench.AtMost("log for the edit of one path, with its write", (after-before)/len(apps), 8000, " B"))
 	return nil
 }
 
@@ -187,7 +155,7 @@ func (m *measurement) repeat(ctx context.Context, o bench.Options) (cost, error)
 	if err := inParallel(ctx, clients, m.apps[:m.shape.burst], m.api.clearPath); err != nil {
 		return cost{}, err
 	}
-	if _, err := m.startServing(ctx, o); err != nil {
+	if _, err := m.startServing(ctx, o, m.apps, m.spare); err != nil {
 		return cost{}, err
 	}
 	return m.createEach(ctx, m.spare)
@@ -206,7 +174,7 @@ func (m *measurement) archiving(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("with an archive: %w", err)
 	}
-	if shipped, _ := os.ReadDir(dir); len(shipped) == 0 && len(m.spare) > mostEdits {
+	if shipped, _ := os.ReadDir(dir); len(shipped) == 0 && len(m.spare) >= changesToShip {
 		return errors.New("nothing was shipped to the archive during the changes")
 	}
 	m.add(bench.Against("one change with `--archive`, against none", bench.Median(archived.times), bench.Median(m.plain.times), 1.1))

@@ -230,15 +230,6 @@ func (s *site) records() (all []store.Record, err error) {
 	return all, nil
 }
 
-// logSize returns the bytes of all records, with their hashes.
-func (s *site) logSize() (size int, err error) {
-	records, err := s.records()
-	for i := range records {
-		size += len(records[i].Hash) + len(records[i].JSON)
-	}
-	return size, err
-}
-
 // listingsSince counts the requests for all V2 pools.
 func (s *site) listingsSince(began time.Time) (n int) {
 	for _, r := range s.EdgeLB.Requests() {
