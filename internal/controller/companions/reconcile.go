@@ -62,11 +62,17 @@ type Reconciler struct {
 	mu       sync.Mutex
 	problems map[events.Ref][]events.Problem
 	attempts map[events.Ref]*attempt
-	// waiting holds when each pool began to wait for a companion.
-	waiting map[string]time.Time
+	waiting  map[string]*poolWait
 	// books is nil until the ConfigMaps have been listed.
 	books  map[events.Ref]kube.LiveBook
 	listed time.Time
+}
+
+// poolWait is a pool's wait for companions.
+type poolWait struct {
+	since time.Time
+	// lacked is how many it lacked then, and lacks how many it did at the last look.
+	lacked, lacks int
 }
 
 // job is one difference between the cluster and the desired.
@@ -93,7 +99,7 @@ type attempt struct {
 }
 
 func newReconciler(config parts) *Reconciler {
-	return &Reconciler{config: config, wakeUp: make(chan struct{}, 1), waiting: map[string]time.Time{}}
+	return &Reconciler{config: config, wakeUp: make(chan struct{}, 1), waiting: map[string]*poolWait{}}
 }
 
 // wake says that the desired may have changed. It never blocks.
@@ -126,10 +132,21 @@ func (r *Reconciler) Awaits(pool string, lacking []events.Ref) bool {
 		delete(r.waiting, pool)
 		return false
 	}
-	if r.waiting[pool].IsZero() {
-		r.waiting[pool] = time.Now()
+	if r.waiting[pool] == nil {
+		r.waiting[pool] = &poolWait{since: time.Now(), lacked: len(lacking)}
 	}
-	return time.Since(r.waiting[pool]) < maxWait
+	r.waiting[pool].lacks = len(lacking)
+	return time.Since(r.waiting[pool].since) < maxWait
+}
+
+// Written says that a pool has been written. If its companions were arriving, the
+// next write waits anew, so that a long series of them causes few reloads.
+func (r *Reconciler) Written(pool string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if w := r.waiting[pool]; w != nil && w.lacks < w.lacked {
+		delete(r.waiting, pool)
+	}
 }
 
 // Run works until ctx ends, and then returns nil.

@@ -41,6 +41,8 @@ type pool struct {
 	// leaderWrite is what a standby last expected the leader to write for.
 	leaderWrite   occasion
 	leaderWriteAt time.Time
+	// withheldAt is when a write was last held back for companions.
+	withheldAt time.Time
 	// pending is the write of the last Step, until it is settled.
 	pending *write
 }
@@ -67,6 +69,10 @@ const trialRecheck = 2 * time.Second
 // Plan implements [sync.PoolPlanner].
 func (p *pool) Plan(live *edgelbclient.Pool) (step sync.Step) {
 	p.pending = nil
+	// Each companion that arrives wakes the pool, and a plan for each would be wasted.
+	if wait := companionRecheck - time.Since(p.withheldAt); wait > 0 && p.awaitsCompanions() {
+		return sync.Step{Again: wait}
+	}
 	in := p.snapshot(live)
 	if err := journal.RecallLost(p.config.Journal, in.Desired); err != nil {
 		return sync.Step{Prepare: func(context.Context) error { return err }}
@@ -151,6 +157,9 @@ func (p *pool) Settled(outcome sync.Outcome) bool {
 	w := p.pending
 	p.pending = nil
 	p.denials.answered(p.name, outcome.Err)
+	if outcome.Result == events.Applied && p.config.Companions != nil {
+		p.config.Companions.Written(p.name)
+	}
 	if w == nil {
 		return outcome.Result == events.Applied // it was a confirmation
 	}
@@ -277,11 +286,16 @@ const companionRecheck = 500 * time.Millisecond
 
 // awaitCompanions holds a write back while node ports that it needs are on their way.
 func (p *pool) awaitCompanions(step *sync.Step) {
+	if p.awaitsCompanions() && step.Intent.Action != "" && !step.Withhold {
+		step.Withhold, step.Again = true, companionRecheck
+		p.withheldAt = time.Now()
+	}
+}
+
+func (p *pool) awaitsCompanions() bool {
 	if p.config.Companions == nil {
-		return
+		return false
 	}
 	lacking := journal.Ask(p.config.Journal, func(s *projector.State) []events.Ref { return s.Lacking(p.name) })
-	if p.config.Companions.Awaits(p.name, lacking) && step.Intent.Action != "" && !step.Withhold {
-		step.Withhold, step.Again = true, companionRecheck
-	}
+	return p.config.Companions.Awaits(p.name, lacking)
 }
