@@ -18,7 +18,7 @@ import (
 func (e *env) command(args ...string) (out world.Output) {
 	e.t.Helper()
 	e.must(func(ctx context.Context) (err error) {
-		out, err = e.Command(ctx, slices.Concat(args, []string{"--data-dir", e.DataDir()})...)
+		out, err = e.CommandAs(ctx, e.program, slices.Concat(args, []string{"--data-dir", e.DataDir()})...)
 		if strings.Contains(out.Stderr, raceReport) {
 			return fmt.Errorf("edgesync %q raced:\n%s", args, out.Stderr)
 		}

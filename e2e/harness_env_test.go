@@ -51,6 +51,8 @@ type env struct {
 	daemon *world.Daemon
 	// dataDir is set for a replica, which has a folder of its own.
 	dataDir string
+	// program, if set, is another build of edgesync, for commands.
+	program string
 	// granted is what its daemons have been allowed.
 	granted []grant
 }

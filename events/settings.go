@@ -8,6 +8,8 @@ import (
 // Settings are the daemon's options that shape desired state. They are logged
 // so that a replay needs nothing but the log.
 type Settings struct {
+	// Rules is the daemon's [CurrentRules].
+	Rules int `json:"rules,omitempty"`
 	// Cluster is the Mesos framework name of the Kubernetes cluster.
 	Cluster string `json:"cluster"`
 	// PoolGroup is the DC/OS group in which pools are created.
@@ -26,9 +28,6 @@ type Settings struct {
 	StatusAddresses AddressChoice `json:"statusAddresses,omitempty"`
 	// Forwarding is nil if X-Forwarded-Proto is left to Edge-LB. It is never modified.
 	Forwarding *Forwarding `json:"forwarding,omitempty"`
-	// RequestGuards says whether pools get the lines against smuggled and
-	// misdirected requests, and against ways around source ranges.
-	RequestGuards bool `json:"requestGuards,omitempty"`
 	// DefaultBackend serves unmatched requests and missing Services. It is
 	// zero if there is none.
 	DefaultBackend DefaultBackend `json:"defaultBackend,omitzero"`
@@ -41,13 +40,6 @@ type Settings struct {
 	ProbeBackends bool `json:"probeBackends,omitempty"`
 	// AllowImport says whether an owner may take over unmanaged entries.
 	AllowImport bool `json:"allowImport,omitempty"`
-	// RefuseBacktracking says whether a path that could stall HAProxy is invalid.
-	RefuseBacktracking bool `json:"refuseBacktracking,omitempty"`
-	// Reroutes says whether ingress-nginx's keys for rewrites and redirects count.
-	Reroutes bool `json:"reroutes,omitempty"`
-	// KeepLostPoolsPrivate says whether an address from no known pool keeps an
-	// object's pool from being created on public agents.
-	KeepLostPoolsPrivate bool `json:"keepLostPoolsPrivate,omitempty"`
 	// CompanionServices says whether edgesync makes Services of its own.
 	CompanionServices bool `json:"companionServices,omitempty"`
 	// MissingRights is set if CompanionServices is off only for want of rights
@@ -60,6 +52,13 @@ type Settings struct {
 	// Policy is nil if every namespace may do everything. It is never modified.
 	Policy *Policy `json:"policy,omitempty"`
 }
+
+// CurrentRules grows with each release that desires something else of the same
+// objects and settings. The first release's is 0.
+const CurrentRules = 1
+
+// EarlierRules reports whether the settings are those of a release with other rules.
+func (s Settings) EarlierRules() bool { return s.Cluster != "" && s.Rules < CurrentRules }
 
 // Equal reports whether two sets of settings say the same. An empty list in
 // either must be nil, as it is when read from the log.

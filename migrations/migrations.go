@@ -33,6 +33,9 @@ var steps = []func(*bolt.Tx) error{
 		}
 		return nil
 	},
+	// Format 2 has events, fields and index entries that format 1's release would
+	// misread. What format 1 has means the same in it, so only the number changes.
+	func(*bolt.Tx) error { return nil },
 }
 
 // Current returns the format that this release writes.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/migrations"
 )
 
 // Cut says where to compact the log, and what to keep in place of its start.
@@ -156,7 +157,7 @@ func CompactDir(ctx context.Context, dir string, cut Cut) (c Compaction, err err
 		removeLeftovers(dir, scratchPattern, 0)
 		c, err = s.compact(ctx, cut)
 		return errors.Join(err, s.Close())
-	}, func() error { return dial(dir).call(ctx, compactRoute, cut, &c) })
+	}, func() error { return dial(dir).call(ctx, migrations.Current(), compactRoute, cut, &c) })
 	return c, (&Reader{path: path}).wrap(err)
 }
 

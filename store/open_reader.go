@@ -111,7 +111,7 @@ func (s *externalSource) checkPages(ctx context.Context) error {
 		}
 		pages.pause = ctx.Err
 		return pages.check(everyPage)
-	}, func() error { return s.daemon.call(ctx, checkRoute, true, new(bool)) })
+	}, func() error { return s.daemon.read(ctx, checkRoute, true, new(bool)) })
 }
 
 // Exists reports whether path is a file, or a folder with a store's file in it.

@@ -28,7 +28,7 @@ const (
 const maxRequest = 256 << 20
 
 // routePath carries the format, since a request depends on the file's layout.
-func routePath(route string) string { return fmt.Sprintf("/format/%d/%s", migrations.Current(), route) }
+func routePath(format int, route string) string { return fmt.Sprintf("/format/%d/%s", format, route) }
 
 // Serve answers other processes' Readers on a Unix socket in the data folder,
 // since bbolt's lock keeps them out of the file. It returns when ctx ends.
@@ -41,7 +41,7 @@ func (s *Store) Serve(ctx context.Context) error {
 }
 
 func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(context.Context, Request) (Answer, error)) {
-	mux.HandleFunc("POST "+routePath(route), func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc("POST "+routePath(migrations.Current(), route), func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength > maxRequest {
 			http.Error(w, fmt.Sprintf("the request is larger than the limit of %d MiB; stop the daemon and run the command again", maxRequest>>20),
 				http.StatusRequestEntityTooLarge)
@@ -74,18 +74,32 @@ func handle[Request, Answer any](mux *http.ServeMux, route string, serve func(co
 // errNoDaemon means that nobody answered on the socket.
 var errNoDaemon = errors.New("no daemon answers")
 
+// errOtherFormat means that the daemon's store is of another format.
+var errOtherFormat = errors.New("the running daemon is of another release; use its own binary")
+
 // remote is the client side of Serve.
 type remote struct{ client *http.Client }
 
 func dial(dir string) remote { return remote{socket.Client(filepath.Join(dir, socketName))} }
 
-// call sends request to the daemon and reads its answer.
-func (c remote) call(ctx context.Context, route string, request, answer any) error {
+// read is call for a route that changes nothing. As with a file, any format up to
+// the current one will do.
+func (c remote) read(ctx context.Context, route string, request, answer any) error {
+	for format := migrations.Current(); format > 0; format-- {
+		if err := c.call(ctx, format, route, request, answer); !errors.Is(err, errOtherFormat) {
+			return err
+		}
+	}
+	return errOtherFormat
+}
+
+// call sends request to a daemon of that format, and reads its answer.
+func (c remote) call(ctx context.Context, format int, route string, request, answer any) error {
 	var body bytes.Buffer
 	if err := gob.NewEncoder(&body).Encode(request); err != nil {
 		return err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://edgesync"+routePath(route), &body)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://edgesync"+routePath(format, route), &body)
 	if err != nil {
 		return err
 	}
@@ -108,7 +122,7 @@ func (c remote) call(ctx context.Context, route string, request, answer any) err
 		damage = new(DamageError)
 		answer = damage
 	case http.StatusNotFound:
-		return errors.New("the running daemon is of another release; use its own binary")
+		return errOtherFormat
 	default:
 		message, _ := io.ReadAll(io.LimitReader(resp.Body, 4096))
 		return fmt.Errorf("the daemon says: %s", bytes.TrimSpace(message))
@@ -124,6 +138,6 @@ var errSilent = fmt.Errorf("%w, which does not answer", ErrInUse)
 func (c remote) query(q query) (entries []entry, err error) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), 15*time.Second, errSilent)
 	defer cancel()
-	err = c.call(ctx, queryRoute, q, &entries)
+	err = c.read(ctx, queryRoute, q, &entries)
 	return entries, err
 }

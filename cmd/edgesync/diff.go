@@ -131,6 +131,8 @@ func (d *poolDiff) side(cmd *cobra.Command, m *moment.Moment, asked time.Time) (
 		if err := noteUnsure(cmd, m, d.Pool, asked); err != nil {
 			return nil, err
 		}
+	} else if err := noteRules(cmd, m, d.Pool); err != nil {
+		return nil, err
 	}
 	return m.Document(d.Pool, d.Applied)
 }

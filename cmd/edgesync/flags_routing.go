@@ -45,10 +45,7 @@ func (f *routingFlags) apply(s *events.Settings) (err error) {
 	if s.DefaultCertificate, err = f.certificate(); err != nil {
 		return err
 	}
-	s.RequestGuards = true
-	s.RefuseBacktracking = true
-	s.Reroutes = true
-	s.KeepLostPoolsPrivate = true
+	s.Rules = events.CurrentRules
 	s.StatusAddresses = events.AddressChoice(strings.ToLower(strings.TrimSpace(f.statusAddresses)))
 	switch s.StatusAddresses {
 	case events.AutoAddresses, events.PublicAddresses, events.PrivateAddresses, events.AllAddresses:

@@ -89,6 +89,15 @@ func noteUnread(w io.Writer, notes []string) {
 	}
 }
 
+// noteRules says so if today's rules would have desired something else of a pool.
+func noteRules(cmd *cobra.Command, m *moment.Moment, pool string) error {
+	rules, err := m.Rules(pool)
+	if rules.Differ {
+		display.Linef(cmd.ErrOrStderr(), "note: pool %s at sequence %d: %s", pool, m.Seq, rules.Note())
+	}
+	return err
+}
+
 // noteUnsure warns if Edge-LB may already have had a later version of a pool.
 func noteUnsure(cmd *cobra.Command, m *moment.Moment, pool string, asked time.Time) error {
 	later, err := history.Unsure(cmd.Context(), m, pool, asked)

@@ -75,6 +75,9 @@ Edge-LB does not take until they have been put back.
 				}
 			}
 
+			if len(report.Files) > 0 && report.Settings().EarlierRules() {
+				display.Linef(cmd.ErrOrStderr(), "note: an earlier release ran then. The files are by today's rules; \"edgesync show\" has what that release desired")
+			}
 			for _, file := range report.Files {
 				if file.Redacted > 0 {
 					display.Linef(cmd.ErrOrStderr(), "warning: pool %q has %s; put the real ones into %s before use",

@@ -34,6 +34,8 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 			}
 			if err == nil && (applied || !moment.State().Knows(name)) {
 				err = noteUnsure(cmd, moment, name, asked)
+			} else if err == nil {
+				err = noteRules(cmd, moment, name)
 			}
 			if err != nil {
 				return err

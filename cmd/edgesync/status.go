@@ -126,6 +126,11 @@ func printPastStatus(cmd *cobra.Command, logs *moment.Logs, output outputFormat,
 }
 
 func noteDaemon(w io.Writer, st *status.Status, replica moment.Replica, running bool) {
+	for i := range st.Pools {
+		if pool := &st.Pools[i]; pool.RulesNote != "" {
+			display.Linef(w, "note: pool %s: %s", pool.Name, pool.RulesNote)
+		}
+	}
 	switch {
 	case !running:
 		display.Linef(w, "note: no daemon is running; this is the state at sequence %s, %s", replica.Cite(st.Seq), clock(st.Time))

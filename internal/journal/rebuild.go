@@ -95,6 +95,9 @@ func rebuild(ctx context.Context, log *store.Reader, to events.Seq) (*Rebuilt, e
 	return r, err
 }
 
+// Settings returns those at the end of the fold.
+func (r *Rebuilt) Settings() events.Settings { return r.state.Settings() }
+
 // Pool returns the document that the log wants for a pool, with credentials
 // redacted, or nil if the pool is not to exist.
 func (r *Rebuilt) Pool(name string) (*edgelbclient.Pool, error) {

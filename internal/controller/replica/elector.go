@@ -155,8 +155,8 @@ func (e *Elector) judgeHolder() string {
 	case s.alive && s.identity == e.self.identity:
 		return fmt.Sprintf("another live process holds Lease %s under this one's name, %q; give each replica its own --pod-name", e.config.Lease, s.identity)
 	case s.alive && s.settings != e.self.settings:
-		return fmt.Sprintf("the leader, %q, runs with other settings, so a failover would change the pools; give all replicas the same config, "+
-			"or, if they are to work side by side, each its own --lease and --decisions-configmap", s.identity)
+		return fmt.Sprintf("the leader, %q, runs with other settings or rules, so a failover would change the pools; give all replicas "+
+			"the same release and config, or, if they are to work side by side, each its own --lease and --decisions-configmap", s.identity)
 	}
 	return ""
 }

@@ -121,8 +121,7 @@ func (p *parser) isSuperseded(e entry) bool {
 	return e.row.ours != "" && trim(published.Annotations[e.row.ours]) != ""
 }
 
-// rootTarget is a rewrite target that may change nothing. It is the only value
-// that the log keeps of a key that is not honoured.
+// rootTarget is a rewrite target that may change nothing.
 const rootTarget = "/"
 
 func (p *parser) rewritesNothing(e entry) bool {

@@ -3,7 +3,6 @@ package annotation
 import (
 	"fmt"
 	"net/netip"
-	"reflect"
 	"strings"
 	"testing"
 
@@ -56,20 +55,6 @@ func TestAVariableForTheOriginsTurnsCORSOff(t *testing.T) {
 	obj.Annotations = map[string]string{nginx + "enable-cors": "true", nginx + "cors-allow-origin": "$http_origin"}
 	cfg, err := Parse(obj)
 	if err != nil || cfg.Traffic.CORS.Enabled || len(cfg.Skipped) == 0 {
-		t.Errorf("got %+v, %v", cfg, err)
-	}
-}
-
-func TestAnOldLogHasNoCORSLimitsOrDenyList(t *testing.T) {
-	obj := tlsIngress("")
-	obj.Annotations = map[string]string{nginx + "enable-cors": withheld, nginx + "cors-max-age": withheld, nginx + "limit-rps": withheld}
-	cfg, err := Parse(obj)
-	if err != nil || len(cfg.Skipped) != 3 || !reflect.DeepEqual(cfg.Traffic, feature.Settings{}) {
-		t.Errorf("got %+v, %v", cfg, err)
-	}
-	obj.Annotations[nginx+"denylist-source-range"] = withheld
-	cfg, err = Parse(obj)
-	if err == nil || len(cfg.Guards) != 1 || cfg.Restricted {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
 }

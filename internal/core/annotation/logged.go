@@ -46,10 +46,24 @@ func Logged(key, value string, use Use) (string, bool) {
 	switch {
 	case !asks:
 		return "", false
-	case e.row.treatment == honoured, e.value == rootTarget:
+	case e.row.treatment == honoured:
 		return value, true
 	}
 	return withheld, true
+}
+
+// WithValues returns the logged annotations whose values the log has, or nil.
+func WithValues(logged map[string]string) (kept map[string]string) {
+	for key, value := range logged {
+		if value == withheld {
+			continue
+		}
+		if kept == nil {
+			kept = map[string]string{}
+		}
+		kept[key] = value
+	}
+	return kept
 }
 
 // HasOwn reports whether any of the annotations is meant for edgesync or dklb.

@@ -38,14 +38,12 @@ const (
 //
 // With an error, the Config still holds every value that was valid by itself.
 // The error is one line of bounded length, and is meant for the object's owner.
-func Parse(obj *events.Object) (Config, error) { return parse(obj, true) }
-
-func parse(obj *events.Object, reroutes bool) (Config, error) {
+func Parse(obj *events.Object) (Config, error) {
 	cfg := Config{HTTPPort: DefaultHTTPPort, HTTPSPort: DefaultHTTPSPort}
 	if !configured(obj) {
 		return cfg, nil
 	}
-	p := parser{obj: obj, cfg: cfg, report: new(report), reroutes: reroutes}
+	p := parser{obj: obj, cfg: cfg, report: new(report)}
 	p.readIgnored(obj)
 	p.paused()
 	p.document()
@@ -101,8 +99,6 @@ type parser struct {
 	ignored []string
 	// denyLists count once the allowed ranges are known.
 	denyLists []entry
-	// reroutes says whether ingress-nginx's rewrites and redirects count.
-	reroutes bool
 	// ownTraffic is cfg.Traffic before other controllers' keys are read.
 	ownTraffic feature.Settings
 }

@@ -48,15 +48,8 @@ func (p *parser) sources() {
 	}
 }
 
-// denyList notes a list of ranges to turn away. An old log lacks the list, and
-// refused the object.
-func (p *parser) denyList(e entry) {
-	if e.value == withheld {
-		p.refuseGuards([]entry{e})
-		return
-	}
-	p.denyLists = append(p.denyLists, e)
-}
+// denyList notes a list of ranges to turn away.
+func (p *parser) denyList(e entry) { p.denyLists = append(p.denyLists, e) }
 
 // applyDenyLists takes the denied ranges out of the allowed ones.
 func (p *parser) applyDenyLists() {

@@ -67,7 +67,7 @@ type Feature struct {
 	// which the warning recommends Key.
 	Similar string
 	// OptIn marks Aliases that dklb and earlier versions of edgesync ignored.
-	// They do not count where paths have dklb's meaning, nor in an old log.
+	// They do not count where paths have dklb's meaning.
 	OptIn bool
 
 	// Visible says that it changes what a client or a Service sees of a request that

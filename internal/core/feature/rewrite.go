@@ -83,8 +83,6 @@ func readVirtualHost(in Foreign, s *Settings) error {
 		return nil
 	case strings.Contains(in.Value, "$"):
 		return noVariables
-	case in.Value == "/":
-		return Skip{"write a host's name"} // old logs have this value, and served it
 	}
 	return errors.New("is not a host; write a name such as app.internal, with or without a port")
 }

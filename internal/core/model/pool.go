@@ -233,6 +233,8 @@ type Route struct {
 	// Widened marks dklb's path "/" where it is read as a prefix. It takes the
 	// whole host only while no other route asks for that outright.
 	Widened bool `json:"widened,omitempty"`
+	// Retyped is the path as it is written, if the owner's style gives it another type.
+	Retyped *events.Path `json:"-"`
 	// Backtracks says why the pattern can stall HAProxy, if it can. It follows
 	// from the pattern, so it is not stored.
 	Backtracks string `json:"-"`

@@ -20,8 +20,8 @@ import (
 // guardFrontends writes the lines against smuggled and misdirected requests.
 // next has the same order as p.frontends.
 func (p *planner) guardFrontends(next []edgelbclient.Frontend) {
-	if !p.desired.Settings.RequestGuards {
-		return
+	if p.desired.Settings.EarlierRules() {
+		return // so that a standby's plans still lead to what its leader wrote then
 	}
 	for i, f := range p.frontends {
 		var live []string

@@ -48,7 +48,7 @@ func (p *planner) addServers(out *edgelbclient.Backend, o *owner, b model.Backen
 	}
 	settings := settingsOf(o, b)
 	sticky := settings.Cookie != ""
-	if sticky && p.desired.Settings.RequestGuards {
+	if sticky {
 		draft.CookieKey = cookieKey(o)
 	}
 	feature.Write(settings, &draft)

@@ -37,7 +37,7 @@ type restriction struct {
 
 // guardSiblings rewrites the lines that our backends have for their siblings.
 func (p *planner) guardSiblings(next *edgelbclient.Pool) {
-	if !p.desired.Settings.RequestGuards || p.verbatim {
+	if p.verbatim {
 		return
 	}
 	var routes map[string][]routeKey

@@ -278,9 +278,6 @@ func TestGuarantee12ATaintedIngressIsGuardedWithoutItsPatterns(t *testing.T) {
 
 func TestAPatternThatCanStallHAProxyGetsIntoNoGuard(t *testing.T) {
 	s := newStage(t)
-	settings := scene.Settings
-	settings.RefuseBacktracking = true
-	s.Record(events.Event{Type: events.SettingsChanged, Settings: &settings})
 	s.sync(scene.Ingress("open", "h.test / a"), restrictedIngress("admin", "h.test ~/([a-z]+-?)+/keys a").Paused())
 	s.wantAdmitted("h.test/x/keys", office, "h.test/x/items", everyone)
 	if text := s.Text("web"); strings.Contains(text, "/keys") {

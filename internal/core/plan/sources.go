@@ -62,7 +62,7 @@ func (p *planner) restricted(o *owner, b edgelbclient.Backend) edgelbclient.Back
 // mayNarrow reports whether an owner's ranges apply to the entries that it keeps.
 func (p *planner) mayNarrow(o *owner) bool {
 	frozen := o.Paused || o.withheld || p.pinned
-	if o.treatment != kept || frozen || !p.desired.Settings.RequestGuards {
+	if o.treatment != kept || frozen {
 		return false
 	}
 	if p.liveSources == nil {

@@ -4,7 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/edgelbclient"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -12,12 +13,14 @@ import (
 func TestPathThatBacktracksIsRefusedAndWhatIsLiveStays(t *testing.T) {
 	slow := scene.Ingress("shop", "shop.test ~/([a-z0-9]+-?)+/p7/details web")
 	s := scene.New(t)
-	// A log from before the check has no setting for it.
-	s.Record(events.Event{Type: events.SettingsChanged, Settings: &events.Settings{Cluster: "c", PoolSize: 1}})
-	s.Apply(scene.NodePort("web", 30001), slow)
+	s.Apply(scene.NodePort("web", 30001), scene.Ingress("shop", "shop.test ~/p7/.* web"))
 	s.Sync()
-
-	s.Record(events.Event{Type: events.SettingsChanged, Settings: &scene.Settings})
+	// An earlier release has written the pattern.
+	s.Edit(func(pool *edgelbclient.Pool) {
+		path := slow.Ingress.Rules[0].Paths[0]
+		pool.HAProxy.Frontends[0].LinkBackend.Map[0].PathReg, _ = pattern.Path(path.Type, path.Path)
+	})
+	s.Apply(slow)
 	s.Sync()
 	if _, text := s.Problems(slow); !strings.Contains(text, "backtrack") {
 		t.Errorf("the problems are %q", text)

@@ -12,8 +12,6 @@ func Check(obj events.Object) (faults, warnings []string) {
 	o := candidateOwner(withNodePorts(obj))
 	s := New()
 	s.settings.CompanionServices = true // only the object is judged, not the daemon's settings
-	s.settings.RefuseBacktracking = true
-	s.settings.Reroutes = true
 	t := s.translate(o)
 	for _, p := range t.problems {
 		switch model.Reason(p.Reason) {

@@ -22,7 +22,7 @@ var label = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 type ingressKind struct{}
 
 func (ingressKind) translate(s *State, t *translation, o *owner) {
-	translator := ingressTranslator{translation: t, state: s, names: model.NamesFor(s.settings), config: s.configOf(o)}
+	translator := ingressTranslator{translation: t, state: s, names: model.NamesFor(s.settings), config: *o.config}
 	translator.findOffers(o)
 	translator.run(o.object)
 	// What an unreadable annotation asked for is unknown, and a redirect that is
@@ -65,7 +65,7 @@ func ingressListeners(names model.Names, obj *events.Object, c annotation.Config
 func (t *ingressTranslator) run(obj *events.Object) {
 	ing := obj.Ingress
 	t.Listeners = ingressListeners(t.names, obj, t.config)
-	if t.config.HTTPSIfLive && t.state.settings.RequestGuards {
+	if t.config.HTTPSIfLive {
 		t.HTTPSIfLive = t.config.HTTPSPort
 	}
 	t.ShareHosts = t.config.ShareHosts
@@ -141,11 +141,12 @@ func (t *ingressTranslator) rule(ing *events.Ingress, rule events.Rule) {
 			Backend: t.pathBackend(pathKey{rule.Host, typed.Path, typed.Type}, path.Backend),
 			Widened: t.config.Paths == pattern.Dklb && path.Type != typed.Type,
 		}
+		if path.Type != typed.Type {
+			route.Retyped = new(typed)
+		}
 		// The plan refuses it, since that depends on whether it is live.
-		if t.state.settings.RefuseBacktracking {
-			if err := pattern.CheckBacktracking(path.Type, path.Path); err != nil {
-				route.Backtracks = err.Error()
-			}
+		if err := pattern.CheckBacktracking(path.Type, path.Path); err != nil {
+			route.Backtracks = err.Error()
 		}
 		if t.config.Traffic.Rewrite.Target != "" {
 			if route.Groups, err = pattern.Groups(path.Type, path.Path); err != nil {

@@ -67,7 +67,7 @@ func (s *State) IsLost(name string) bool {
 // manifest's status is not ours either.
 func (s *State) wasServedUnseen(obj *events.Object, via events.Via) bool {
 	listedInCluster := via == events.ViaList && obj.File == ""
-	return s.settings.KeepLostPoolsPrivate && listedInCluster && obj.Addressed && len(s.poolsOf[obj.Ref]) == 0
+	return listedInCluster && obj.Addressed && len(s.poolsOf[obj.Ref]) == 0
 }
 
 // awaitsLostPool reports whether an owner's pool is absent, and may once have

@@ -13,7 +13,7 @@ func (s *State) PathStyle(ref events.Ref) pattern.Style {
 	if !s.Owns(ref) {
 		return pattern.Common
 	}
-	return s.configOf(s.owners[ref]).Paths
+	return s.owners[ref].config.Paths
 }
 
 // reviewPaths warns of each path that probably misses its author's aim.

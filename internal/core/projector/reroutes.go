@@ -4,20 +4,10 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
-
-// configOf returns what an owner's annotations state under the settings.
-func (s *State) configOf(o *owner) annotation.Config {
-	if s.settings.Reroutes || !o.config.Reroutes() {
-		return *o.config
-	}
-	config, _ := annotation.ParseWithoutReroutes(o.object) // its faults are in o.configErr
-	return config
-}
 
 // addSpareRoutes adds the routes that redirects need and the rules lack: a host
 // that has no paths, its root, and its other name. They give way to every rule

@@ -46,7 +46,7 @@ func TestRestoredSnapshotIsTheFoldFromNothing(t *testing.T) {
 		// Each log passes a sweep of the tombstones.
 		g := &eventSource{rand.New(rand.NewPCG(seed, 0)), types, sweepEvery - 60, time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC)}
 		whole, resumed := New(), New()
-		whole.settings.KeepLostPoolsPrivate = true // made-up settings seldom leave an object in scope
+		whole.settings.DefaultPool = "web" // made-up settings seldom leave an object in scope
 		for range 5 {
 			snapshot := whole.Snapshot()
 			data, err := snapshot.Encode()

@@ -9,7 +9,9 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
 // DeletedVersion is the version of an owner whose removal is all there is to
@@ -36,15 +38,29 @@ func (s *State) OwnerVersion(ref events.Ref) string {
 		asked.UsedPorts = nil
 		asked.UIDs = []string{o.object.UID}
 		asked.Backends = slices.DeleteFunc(slices.Clone(asked.Backends), func(b model.Backend) bool { return b.Substitute })
-		text, _ := json.Marshal([]any{asked, o.object.Annotations}) // plain data
+		asked.Routes = asWritten(asked.Routes)
+		text, _ := json.Marshal([]any{asked, annotation.WithValues(o.object.Annotations)}) // plain data
 		sum := sha256.Sum256(text)
 		t.version = hex.EncodeToString(sum[:8])
 	}
 	return t.version
 }
 
+// asWritten undoes what the path style does to routes. The style follows from the
+// annotations, and another default for it must not lift a taint.
+func asWritten(routes []model.Route) []model.Route {
+	routes = slices.Clone(routes)
+	for i, r := range routes {
+		if r.Retyped != nil {
+			routes[i].Path, routes[i].Type, routes[i].Widened = r.Retyped.Path, r.Retyped.Type, false
+			routes[i].Pattern, _ = pattern.Path(r.Retyped.Type, r.Retyped.Path) // Path tells those apart that have none
+		}
+	}
+	return routes
+}
+
 func sameSpec(a, b *events.Object) bool {
-	return a.UID == b.UID && maps.Equal(a.Annotations, b.Annotations) &&
+	return a.UID == b.UID && maps.Equal(annotation.WithValues(a.Annotations), annotation.WithValues(b.Annotations)) &&
 		reflect.DeepEqual(a.Ingress, b.Ingress) && reflect.DeepEqual(a.Service, b.Service)
 }
 

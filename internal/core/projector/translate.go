@@ -68,7 +68,7 @@ func (s *State) request(o *owner) *translation {
 		o.translation = translateCanary(o)
 		return o.translation
 	}
-	c := s.configOf(o)
+	c := *o.config
 	t := &translation{Owner: model.Owner{Ref: o.Ref, State: model.Active, Created: o.object.Created, Spec: c.Spec}}
 	t.Traffic, t.Guards = ownerFeatures(c.Traffic), c.Guards
 	t.Restricted, t.Sources = c.Restricted, c.Sources

@@ -131,9 +131,18 @@ func (m *Moment) AsLive(name string) (*edgelbclient.Pool, error) {
 	return plan.AsLive(m.state.Desired(name), v.Pool), nil
 }
 
-// Plan returns what the desired state makes of the applied pool. Its Next is
-// not redacted; [Moment.Document] returns the form to show.
+// Plan returns what the daemon was to make of the applied pool. Its Next is not
+// redacted; [Moment.Document] returns the form to show.
 func (m *Moment) Plan(name string) (plan.Plan, error) {
+	if !m.state.Settings().EarlierRules() {
+		return m.todaysPlan(name)
+	}
+	rules, err := m.Rules(name)
+	return rules.Then, err
+}
+
+// todaysPlan returns what this release makes of the applied pool.
+func (m *Moment) todaysPlan(name string) (plan.Plan, error) {
 	if next, known := m.plans[name]; known {
 		return next, nil
 	}

@@ -84,7 +84,7 @@ func TestValidateJudgesOnlyWhatTheFilesHold(t *testing.T) {
 			"! Ingress/default/web: SecretReflectionError"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			result, err := Validate(events.Settings{Cluster: "c", CompanionServices: true, RefuseBacktracking: true}, read(t, tt.files...), time.Now())
+			result, err := Validate(events.Settings{Cluster: "c", CompanionServices: true}, read(t, tt.files...), time.Now())
 			if err != nil {
 				t.Fatal(err)
 			}

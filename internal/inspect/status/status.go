@@ -61,6 +61,9 @@ type Pool struct {
 	Objects   []Object `json:"objects"`
 	// Problems are those of the pool, its objects and its orphans.
 	Problems []events.Problem `json:"problems"`
+	// RulesNote is set if an earlier release ran then, and today's rules would have
+	// desired something else.
+	RulesNote string `json:"rulesNote,omitempty"`
 }
 
 // Pin is the rollback that is in force for a pool, or for one object in it.
@@ -120,7 +123,12 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 	if err != nil {
 		return Pool{}, err
 	}
+	rules, err := m.Rules(name)
+	if err != nil {
+		return Pool{}, err
+	}
 	pool := Safeguards(m, name)
+	pool.RulesNote = rules.Note()
 	pool.State = InStep
 	pool.Sync = m.State().Sync(name)
 	pool.Objects = []Object{}

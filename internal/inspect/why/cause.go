@@ -258,7 +258,10 @@ func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, hi
 		is, err := s.wanted(seq)
 		return is, cmp.Or(err, ctx.Err())
 	}
-	// Today's projector may not come to what an older one wrote.
+	if err := s.wantByTodaysRules(high); err != nil {
+		return fallback, err
+	}
+	// The change may not lie between the two, or be no plan's.
 	for seq, expected := range map[events.Seq]bool{low: false, high: true} {
 		if is, err := wanted(seq); err != nil || is != expected || low >= high {
 			return fallback, err
@@ -281,6 +284,19 @@ func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, hi
 		return fallback, err
 	}
 	return events.Cause{Owner: cmp.Or(s.owners...), Seq: high}, nil
+}
+
+// wantByTodaysRules is for the write of an earlier release, to which no plan may
+// lead. Its cause is then the event that moves the request in today's plans.
+func (s *causeSearch) wantByTodaysRules(basis events.Seq) error {
+	state, err := s.step.stateAt(basis)
+	if err != nil || !state.Settings().EarlierRules() {
+		return err
+	}
+	planned, err := s.step.planAt(basis)
+	_, d := s.decide(planned)
+	s.want = fingerprint(d)
+	return err
 }
 
 // wanted reports whether the plan at a sequence sends the request where the write

@@ -81,6 +81,10 @@ func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims 
 	host := strings.TrimSuffix(in.URL.Host, ".")
 	_, parent, _ := strings.Cut(host, ".")
 	style := in.state.PathStyle(obj.Ref)
+	isEarlier := in.state.Settings().EarlierRules()
+	if isEarlier {
+		style = pattern.AllRegexps // that is what its paths asked for then
+	}
 	covered := len(obj.Ingress.Rules) == 0
 	named := false
 	for _, rule := range obj.Ingress.Rules {
@@ -95,7 +99,7 @@ func (in *inquiry) ingressClaims(names model.Names, obj *events.Object) (claims 
 			c := claim{host: rule.Host, path: path, backend: names.IngressBackend(obj.Ref, path.Backend), specific: rule.Host != "", refused: err != nil}
 			if err == nil && !in.matcher.Path(edgelbclient.HTTP, &edgelbclient.Rule{PathReg: text}, in.URL.Path) {
 				c.miss = style.NearMiss(obj.Ingress, typed, in.URL.Path)
-				if c.miss == "" {
+				if c.miss == "" || isEarlier {
 					continue
 				}
 			}

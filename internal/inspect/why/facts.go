@@ -44,6 +44,9 @@ func (a *Answer) Facts() []Fact {
 	if a.Pending != nil {
 		facts = append(facts, Fact{Label: "not yet live", Text: fmt.Sprintf("as desired it %s; %s", a.Pending.Detailed(), a.Delay), Warning: true})
 	}
+	if a.Today != nil {
+		facts = append(facts, Fact{Label: "today", Text: "an earlier release ran then; by today's rules it " + a.Today.Detailed(), Warning: true})
+	}
 	if next := a.Unsure; next != nil {
 		text := next.Reason
 		if text == "" {

@@ -60,6 +60,8 @@ type tracer struct {
 	frontend *edgelbclient.Frontend
 	// served is the version that the answer goes by.
 	served moment.Served
+	// rules compares today's with those of the release that ran then.
+	rules moment.Rules
 	// inTrial says that the pool's last write was a trial.
 	inTrial bool
 	// mayTake caches, by protocol and by a rule's JSON, whether the rule may take

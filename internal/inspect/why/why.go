@@ -69,6 +69,9 @@ type Answer struct {
 	// Pending is where it was to go, and Delay why Edge-LB did not have that yet.
 	Pending *routes.Destination `json:"pending,omitempty"`
 	Delay   string              `json:"delay,omitempty"`
+	// Today is set if an earlier release ran then, and today's rules would have sent
+	// the request somewhere else.
+	Today *routes.Destination `json:"today,omitempty"`
 	// Unsure is set if Edge-LB may have had a version that sends it elsewhere.
 	Unsure *Successor `json:"unsure,omitempty"`
 	// Losers are the rules that might have been expected to take it.
@@ -173,6 +176,10 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	if err != nil && !errors.Is(err, moment.ErrNoPool) {
 		return nil, err
 	}
+	rules, err := in.Rules(c.name)
+	if err != nil && !errors.Is(err, moment.ErrNoPool) {
+		return nil, err
+	}
 	last, err := history.RevisionAt(ctx, in.log, c.name, in.Seq)
 	if err != nil {
 		return nil, err
@@ -185,6 +192,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 	for _, t := range tracers {
 		t.inTrial = last.Trial
 		t.served = c.Served
+		t.rules = rules
 		live := in.matcher.Decide(c.Pool.Redacted(), t.frontend, t.url)
 		a := Answer{URL: t.url.String(), Pool: c.name, Revision: c.Revision, Destination: t.legend.LiveDestination(t.frontend, live)}
 		a.Pin, a.Kept = overrides.pinOf(a.Owner), overrides.keptOwner(a.Owner)
@@ -196,6 +204,7 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 			a.Pending = new(t.legend.Destination(f, wanted))
 			a.Delay = t.delay()
 		}
+		a.Today = t.today()
 		if err := t.addOutage(&a); err != nil {
 			return nil, err
 		}
@@ -218,6 +227,19 @@ func (in *inquiry) explain(ctx context.Context, c candidate) (answers []Answer, 
 		answers = append(answers, a)
 	}
 	return answers, nil
+}
+
+// today returns where today's rules would have sent the request, unless the
+// release that ran then is known to have agreed.
+func (t *tracer) today() *routes.Destination {
+	if !t.rules.Differ {
+		return nil
+	}
+	f, today := t.decide(t.rules.Today)
+	if _, logged := t.decide(t.rules.Logged); fingerprint(today) == fingerprint(logged) {
+		return nil
+	}
+	return new(t.legend.Destination(f, today))
 }
 
 // delay says why the pool's plan is not live.

@@ -29,13 +29,10 @@ type T interface {
 
 // Settings are those of every Scene. Its names start with "c:".
 var Settings = events.Settings{
-	Cluster: "c", PoolGroup: "dcos-edgelb/pools", PoolSize: 1, DefaultPool: "shared", RefuseBacktracking: true,
-	AgentPorts:           model.DefaultAgentPorts(),
-	Forwarding:           &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
-	RequestGuards:        true,
-	KeepLostPoolsPrivate: true,
-	Reroutes:             true,
-	DefaultBackend:       events.DefaultBackend{Service: ref(events.KindService, "kube-system/dklb"), Port: events.PortRef{Number: 80}},
+	Cluster: "c", PoolGroup: "dcos-edgelb/pools", PoolSize: 1, DefaultPool: "shared", Rules: events.CurrentRules,
+	AgentPorts:     model.DefaultAgentPorts(),
+	Forwarding:     &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
+	DefaultBackend: events.DefaultBackend{Service: ref(events.KindService, "kube-system/dklb"), Port: events.PortRef{Number: 80}},
 }
 
 // Scene is a fold and an Edge-LB.

@@ -159,8 +159,8 @@ func (p *process) options() (daemon.Options, error) {
 		Version: "simulated", DataDir: p.dir, Identity: p.name,
 		Settings: events.Settings{
 			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true, CompanionServices: p.scenario.Companions,
-			Forwarding:    &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
-			RequestGuards: true, KeepLostPoolsPrivate: true, Reroutes: true,
+			Forwarding: &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
+			Rules:      events.CurrentRules,
 		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
 		MinRelaunchInterval: time.Second,

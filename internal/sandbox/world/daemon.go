@@ -141,14 +141,18 @@ func (w *World) command(args []string) *exec.Cmd {
 
 // StartCommand starts a command of edgesync with just these arguments. The
 // caller has to end it. The daemon is started with StartDaemon instead.
-func (w *World) StartCommand(args ...string) (*Process, error) {
+func (w *World) StartCommand(args ...string) (*Process, error) { return w.startCommand("", args) }
+
+func (w *World) startCommand(program string, args []string) (*Process, error) {
 	if len(args) > 0 && args[0] == "run" {
 		return nil, errors.New(`"run" needs the flags that keep it on loopback: use StartDaemon`)
 	}
 	if err := checkLoopback(args); err != nil {
 		return nil, err
 	}
-	return Spawn(w.command(args))
+	cmd := w.command(args)
+	cmd.Path = cmp.Or(program, cmd.Path)
+	return Spawn(cmd)
 }
 
 // Output is what a command left behind.
@@ -159,7 +163,12 @@ type Output struct {
 
 // Command is StartCommand and a wait for the end. A non-zero exit is no error.
 func (w *World) Command(ctx context.Context, args ...string) (Output, error) {
-	p, err := w.StartCommand(args...)
+	return w.CommandAs(ctx, "", args...)
+}
+
+// CommandAs is Command with another build of edgesync, unless program is "".
+func (w *World) CommandAs(ctx context.Context, program string, args ...string) (Output, error) {
+	p, err := w.startCommand(program, args)
 	if err != nil {
 		return Output{}, err
 	}
