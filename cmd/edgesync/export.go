@@ -8,8 +8,6 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -104,21 +102,8 @@ func exportCSV(w io.Writer, record *selectedRecord) error {
 		record.Pool, object, record.actor.Manager, string(record.Via), history.Describe(&record.Event, record.actor), record.Hash.String(),
 	}
 	for i := range row {
-		row[i] = spreadsheetText(row[i])
+		row[i] = display.Cell(row[i])
 	}
 	rows := csv.NewWriter(w)
 	return rows.WriteAll([][]string{row})
-}
-
-// spreadsheetText returns a cell that no spreadsheet takes for a formula. Some
-// split rows at semicolons, so the text after each one is escaped too.
-func spreadsheetText(cell string) string {
-	parts := strings.Split(display.Text(cell), ";")
-	for i, part := range parts {
-		start := strings.TrimLeftFunc(part, func(r rune) bool { return r == '"' || unicode.IsSpace(r) })
-		if first, _ := utf8.DecodeRuneInString(start); strings.ContainsRune("=+-@＝＋－＠", first) {
-			parts[i] = "'" + part
-		}
-	}
-	return strings.Join(parts, ";")
 }

@@ -2,18 +2,13 @@ package main
 
 import (
 	"cmp"
-	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/text/display"
 )
@@ -73,7 +68,7 @@ A rule that others hide is no route. Over a span, each has its times.
 			case format.outputFormat == jsonOutput:
 				return display.JSON(cmd.OutOrStdout(), report)
 			case format.outputFormat == csvOutput:
-				return writeRoutesCSV(cmd.OutOrStdout(), report.Routes)
+				return routes.WriteCSV(cmd.OutOrStdout(), report.Routes)
 			case len(report.Routes) == 0:
 				display.Linef(cmd.ErrOrStderr(), "note: the log has no such route")
 				return nil
@@ -88,62 +83,15 @@ A rule that others hide is no route. Over a span, each has its times.
 	return cmd
 }
 
-var routeColumns = []string{"pool", "addresses", "ports", "protocol", "host", "path", "to", "clients", "certificate", "owner", "from", "until", "unsure"}
-
-// routeCells returns one for each of routeColumns. It sums up more than maxRanges.
-func routeCells(r *routes.Row, formatTime func(time.Time) string, maxRanges int) []string {
-	var ports, clients []string
-	for _, port := range r.Ports {
-		ports = append(ports, strconv.Itoa(port))
-	}
-	for _, prefix := range r.Sources {
-		clients = append(clients, prefix.String())
-	}
-	if len(clients) > maxRanges {
-		clients = []string{r.Sources.String()}
-	}
-	if r.RestrictedBy != (events.Ref{}) {
-		clients = append(clients, fmt.Sprintf("(where %s restricts it)", r.RestrictedBy))
-	}
-	owner := "unmanaged"
-	if r.Owner != (events.Ref{}) && r.Managed {
-		owner = r.Owner.String()
-	} else if r.Managed {
-		owner = "edgesync"
-	}
-	var until string
-	if !r.Until.IsZero() {
-		until = formatTime(r.Until)
-	}
-	doubts := display.Labelled("may be routed by", strings.Join(r.Doubts, ", or by "))
-	return []string{
-		r.Pool, strings.Join(r.Addresses, " "), strings.Join(ports, " "), string(r.Protocol), r.Host, r.Path, r.To,
-		cmp.Or(strings.Join(clients, " "), "anyone"), strings.Join(r.Certificates, " or "), owner,
-		formatTime(r.From), until, display.Join(doubts, r.Unconfirmed),
-	}
-}
-
-func writeRoutesCSV(w io.Writer, rows []*routes.Row) error {
-	records := [][]string{routeColumns}
-	for _, row := range rows {
-		cells := routeCells(row, func(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }, len(row.Sources))
-		for i := range cells {
-			cells[i] = spreadsheetText(cells[i])
-		}
-		records = append(records, cells)
-	}
-	return csv.NewWriter(w).WriteAll(records)
-}
-
 // printRoutes leaves out the columns that are empty.
 func printRoutes(w io.Writer, rows []*routes.Row, withTimes bool) error {
 	const maxRanges = 8 // a deny-list leaves some twenty for each address
 	var all [][]string
 	for _, row := range rows {
-		all = append(all, routeCells(row, clock, maxRanges))
+		all = append(all, row.Cells(clock, maxRanges))
 	}
 	table := make([][]string, 1+len(all))
-	for column, name := range routeColumns {
+	for column, name := range routes.Columns {
 		isTime := name == "from" || name == "until"
 		isFilled := slices.ContainsFunc(all, func(cells []string) bool { return cells[column] != "" })
 		if isTime && !withTimes || !isTime && !isFilled {

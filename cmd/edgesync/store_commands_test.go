@@ -12,18 +12,6 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
-func TestCellsThatASpreadsheetWouldRunStayText(t *testing.T) {
-	for cell, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "＝1": "'＝1",
-		"\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`, `a;=1;"@b`: `a;'=1;'"@b`,
-		"": "", "a=b; c-d": "a=b; c-d", "2026-03-01T14:05:00Z": "2026-03-01T14:05:00Z",
-	} {
-		if got := spreadsheetText(cell); got != want {
-			t.Errorf("%q becomes %q, want %q", cell, got, want)
-		}
-	}
-}
-
 func TestRetentionTakesDaysAndRefusesMinutes(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"90d": 90 * 24 * time.Hour, "36h": 36 * time.Hour, "0": 0, "0s": 0,

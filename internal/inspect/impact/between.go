@@ -36,11 +36,23 @@ type Report struct {
 	// Unsure says where the log may have missed something at either moment, and why a
 	// pool may have served another version.
 	Unsure []string `json:"unsure,omitempty"`
+
+	// sides has each pool at the two moments, the earlier first.
+	sides map[string][2]side
 }
 
 // Between compares what the instances of a pool served at two moments, or with ""
 // those of every pool.
 func Between(ctx context.Context, from, to End, pool string) (*Report, error) {
+	r, err := Compare(ctx, from, to, pool)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.FindCauses(ctx, r.Classes)
+}
+
+// Compare is [Between] without the search for causes.
+func Compare(ctx context.Context, from, to End, pool string) (*Report, error) {
 	pools := []string{pool}
 	if pool == "" {
 		upcoming, err := history.Upcoming(ctx, to.Moment, to.Asked)
@@ -52,7 +64,7 @@ func Between(ctx context.Context, from, to End, pool string) (*Report, error) {
 	} else if err := to.CheckPool(pool); err != nil && from.CheckPool(pool) != nil {
 		return nil, err
 	}
-	r := &Report{From: from.Seq, To: to.Seq, FromReplica: from.Replica, ToReplica: to.Replica, Classes: []Class{}}
+	r := &Report{From: from.Seq, To: to.Seq, FromReplica: from.Replica, ToReplica: to.Replica, Classes: []Class{}, sides: map[string][2]side{}}
 	for _, at := range []End{from, to} {
 		warning, err := at.Blind(at.Asked)
 		if err != nil {
@@ -72,19 +84,32 @@ func Between(ctx context.Context, from, to End, pool string) (*Report, error) {
 		if err != nil {
 			return nil, err
 		}
-		classes := Of(name, before.Version, after.Version)
+		r.Classes = append(r.Classes, Of(name, before.Version, after.Version)...)
 		// The cause lies before the later moment, whichever that is.
-		early, late := before, after
+		r.sides[name] = [2]side{before, after}
 		if to.Time.Before(from.Time) {
-			early, late = after, before
+			r.sides[name] = [2]side{after, before}
 		}
-		if err := findCauses(ctx, name, classes, early, late); err != nil {
-			return nil, err
-		}
-		r.Classes = append(r.Classes, classes...)
 	}
 	Sort(r.Classes)
 	return r, nil
+}
+
+// FindCauses sets Since in some of the report's classes, or in copies of them. After an
+// error, those that have it are right.
+func (r *Report) FindCauses(ctx context.Context, classes []Class) error {
+	open := map[string][]*Class{}
+	for i := range classes {
+		if c := &classes[i]; !c.TooComplex {
+			open[c.Pool] = append(open[c.Pool], c)
+		}
+	}
+	for _, pool := range slices.Sorted(maps.Keys(open)) {
+		if err := findCauses(ctx, pool, open[pool], r.sides[pool][0], r.sides[pool][1]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Report) doubt(notes ...string) {
@@ -129,13 +154,7 @@ func (r *Report) side(ctx context.Context, at End, pool string) (side, error) {
 
 // findCauses goes back through a pool's versions, and gives each class the last
 // one that changed the fate of its example.
-func findCauses(ctx context.Context, pool string, classes []Class, early, late side) error {
-	var open []*Class
-	for i := range classes {
-		if !classes[i].TooComplex {
-			open = append(open, &classes[i])
-		}
-	}
+func findCauses(ctx context.Context, pool string, open []*Class, early, late side) error {
 	log := late.moment.Log()
 	sameLog := log == early.moment.Log()
 	var matcher routing.Matcher

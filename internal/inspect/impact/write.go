@@ -27,11 +27,16 @@ var words = map[Change]string{
 
 // Headline says what has become of the class. It may contain users' text.
 func (c *Class) Headline() string {
+	return fmt.Sprintf("%s in pool %s: %s", c.Example, c.Pool, c.Summary())
+}
+
+// Summary names the class's changes.
+func (c *Class) Summary() string {
 	var parts []string
 	for _, change := range c.Changes {
 		parts = append(parts, words[change])
 	}
-	return fmt.Sprintf("%s in pool %s: %s", c.Example, c.Pool, strings.Join(parts, ", "))
+	return strings.Join(parts, ", ")
 }
 
 // Facts spells a class out, below its headline.

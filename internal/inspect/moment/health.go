@@ -3,6 +3,7 @@ package moment
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -23,11 +24,20 @@ const (
 	healthSearch = 2_000
 )
 
-// Outage returns nil unless a backend had no healthy server at this moment, or
-// may have had none. asked is the instant, or zero for the event's own.
-func (m *Moment) Outage(pool, backend string, asked time.Time) (*Outage, error) {
-	asked = cmp.Or(asked, m.Time)
-	current := healthOf(backend, m.state.Troubled(pool))
+// Health tells the outages at a moment, at the cost of one search for all backends.
+type Health struct {
+	moment *Moment
+	asked  time.Time
+	// later holds the changes that were logged soon after, by pool.
+	later map[string][][]events.BackendHealth
+	blind func() (string, error)
+}
+
+// Health is valid until the moment moves on. asked is the instant, or zero for the
+// event's own.
+func (m *Moment) Health(asked time.Time) (*Health, error) {
+	h := &Health{moment: m, asked: cmp.Or(asked, m.Time), later: map[string][][]events.BackendHealth{}}
+	h.blind = sync.OnceValues(func() (string, error) { return m.Blind(h.asked) })
 	head, err := m.log.Head()
 	if err != nil {
 		return nil, err
@@ -36,20 +46,41 @@ func (m *Moment) Outage(pool, backend string, asked time.Time) (*Outage, error) 
 		if err != nil {
 			return nil, err
 		}
-		if record.Time.Sub(asked) > healthDelay {
+		if record.Time.Sub(h.asked) > healthDelay {
 			break
 		}
-		next := healthOf(backend, record.Health)
+		if record.Health != nil {
+			h.later[record.Pool] = append(h.later[record.Pool], record.Health)
+		}
+	}
+	return h, nil
+}
+
+// Outage is [Health.Outage] for a single backend.
+func (m *Moment) Outage(pool, backend string, asked time.Time) (*Outage, error) {
+	h, err := m.Health(asked)
+	if err != nil {
+		return nil, err
+	}
+	return h.Outage(pool, backend)
+}
+
+// Outage returns nil unless a backend had no healthy server, or may have had none.
+func (h *Health) Outage(pool, backend string) (*Outage, error) {
+	current := healthOf(backend, h.moment.state.Troubled(pool))
+	for _, change := range h.later[pool] {
+		next := healthOf(backend, change)
+		isAround := !next.After.IsZero() && next.After.Before(h.asked)
 		switch {
-		case record.Pool != pool, next.State == "":
-		case !next.Since.After(asked):
+		case next.State == "":
+		case !next.Since.After(h.asked):
 			if next.State == events.HealthUnknown && current.Troubled() {
 				return &Outage{Since: current.Since, Doubt: "no instance told of it at this moment"}, nil
 			}
 			current = next
-		case !next.After.IsZero() && next.After.Before(asked) && next.Troubled():
+		case isAround && next.Troubled():
 			return &Outage{Since: next.Since, Doubt: "that began around this moment"}, nil
-		case !next.After.IsZero() && next.After.Before(asked) && current.Troubled():
+		case isAround && current.Troubled():
 			return &Outage{Since: current.Since, Doubt: "that ended around this moment"}, nil
 		}
 	}
@@ -59,7 +90,7 @@ func (m *Moment) Outage(pool, backend string, asked time.Time) (*Outage, error) 
 	case current.State != events.Unhealthy:
 		return nil, nil
 	}
-	blind, err := m.Blind(asked)
+	blind, err := h.blind()
 	if blind != "" {
 		return &Outage{Since: current.Since, Doubt: "edgesync was not watching at this moment"}, err
 	}

@@ -46,9 +46,16 @@ type Row struct {
 	// Unconfirmed says why it may not have been served at all.
 	Unconfirmed string `json:"unconfirmed,omitempty"`
 	Period
+	// Destination is the fate of Example, which is one of its requests. Both are as
+	// they were when the route began.
+	Destination Destination `json:"-"`
+	Example     routing.URL `json:"-"`
 
 	admitsInternet bool
 }
+
+// AdmitsInternet reports whether a client on the internet may take the route.
+func (r *Row) AdmitsInternet() bool { return r.admitsInternet }
 
 // key is the same for as long as the route is.
 func (r *Row) key() string {
@@ -67,21 +74,31 @@ type Report struct {
 // Reachable returns the routes of a pool, or with "" those of all. With onlyPublic
 // it leaves out those that no client on the internet can take.
 func Reachable(ctx context.Context, span moment.Span, pool string, onlyPublic bool) (*Report, error) {
-	l := &lister{report: Report{Routes: []*Row{}}, pools: map[string]*poolRows{}, isInstant: span.IsInstant()}
-	w := Walker{Pool: pool, Cares: func(string) bool { return true }, Visit: l.visit, Visited: l.visited}
-	blind, err := w.Walk(ctx, span)
+	l := newLister(span.IsInstant())
+	blind, err := l.walker(pool).Walk(ctx, span)
 	if err != nil {
 		return nil, err
 	}
-	r := &l.report
-	r.Unsure = append(blind, r.Unsure...)
+	r := l.finish(blind)
 	if onlyPublic {
 		r.Routes = slices.DeleteFunc(r.Routes, func(row *Row) bool { return !row.admitsInternet })
 	}
-	slices.SortStableFunc(r.Routes, func(a, b *Row) int {
-		return cmp.Or(cmp.Compare(a.Pool, b.Pool), slices.Compare(a.Ports, b.Ports), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Path, b.Path))
-	})
 	return r, nil
+}
+
+// ReachableAt is [Reachable] for a moment that is at hand. asked is as for
+// [moment.Moment.Blind], whose warning it leaves to the caller.
+func ReachableAt(ctx context.Context, m *moment.Moment, asked time.Time, pool string) (*Report, error) {
+	l := newLister(true)
+	w := l.walker(pool)
+	w.start = asked
+	if err := w.Step(m, nil); err != nil {
+		return nil, err
+	}
+	if err := w.end(ctx, m, asked); err != nil {
+		return nil, err
+	}
+	return l.finish(w.unread), nil
 }
 
 // lister makes a Report from views.
@@ -92,6 +109,24 @@ type lister struct {
 	pools     map[string]*poolRows
 	// changed are those with a view that the report does not have yet.
 	changed []*poolRows
+}
+
+func newLister(isInstant bool) *lister {
+	return &lister{report: Report{Routes: []*Row{}}, pools: map[string]*poolRows{}, isInstant: isInstant}
+}
+
+func (l *lister) walker(pool string) *Walker {
+	return &Walker{Pool: pool, Cares: func(string) bool { return true }, Visit: l.visit, Visited: l.visited}
+}
+
+// finish sorts the report, and puts the walk's warnings before its own.
+func (l *lister) finish(warnings []string) *Report {
+	r := &l.report
+	r.Unsure = append(warnings, r.Unsure...)
+	slices.SortStableFunc(r.Routes, func(a, b *Row) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), slices.Compare(a.Ports, b.Ports), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Path, b.Path))
+	})
+	return r
 }
 
 // rowSet holds rows by their keys.
@@ -189,7 +224,9 @@ func (l *lister) rowsOfView(v *View, hosts []string) map[string]rowSet {
 			if byHost[host] == nil {
 				byHost[host] = rowSet{}
 			}
-			byHost[host][key] = row
+			if byHost[host][key] == nil {
+				byHost[host][key] = row
+			}
 			seen[key] = true
 		})
 		for key := range seen {
@@ -240,6 +277,7 @@ func (l *lister) eachRow(v *View, legend *Legend, pool *edgelbclient.Pool, hosts
 			}
 			row := rowOf(to)
 			row.Pool = v.Pool
+			row.Example = c.URL
 			row.Addresses = listener.Addresses
 			row.Ports = listener.Ports
 			row.Public = listener.IsPublic
@@ -273,6 +311,7 @@ func rowOf(to Destination) *Row {
 	}
 	to.Doubts = nil
 	to.Location = to.AnyLocation
+	row.Destination = to
 	switch {
 	case to.Outcome != routing.Forwarded:
 		row.To = strings.TrimPrefix(to.Verdict(), "is ")

@@ -61,11 +61,16 @@ type Route struct {
 	Visible []string `json:"-"`
 }
 
-// Involves reports whether an object owns the route, is its canary, or gets its requests.
-func (r Route) Involves(ref events.Ref) bool {
-	isCanary := r.Canary != nil && ref == events.Ref{Kind: events.KindIngress, Namespace: r.Owner.Namespace, Name: r.Canary.Ingress}
-	hasShare := slices.ContainsFunc(r.Split, func(s Share) bool { return s.Service == ref })
-	return isCanary || hasShare || slices.Contains([]events.Ref{r.Owner, r.Service, r.Companion}, ref)
+// Objects returns those that own the route, are its canary, or get its requests.
+func (r Route) Objects() []events.Ref {
+	refs := []events.Ref{r.Owner, r.Service, r.Companion}
+	if r.Canary != nil {
+		refs = append(refs, events.Ref{Kind: events.KindIngress, Namespace: r.Owner.Namespace, Name: r.Canary.Ingress})
+	}
+	for _, share := range r.Split {
+		refs = append(refs, share.Service)
+	}
+	return slices.DeleteFunc(refs, func(ref events.Ref) bool { return ref.Name == "" })
 }
 
 // Target names what the route leads to, or returns "" if it has no backend.

@@ -81,21 +81,29 @@ func (w *Walker) Walk(ctx context.Context, span moment.Span) (blind []string, er
 	if err != nil {
 		return nil, err
 	}
-	if w.Pool != "" && !w.visited[w.Pool] {
-		if err := end.CheckPool(w.Pool); err != nil {
-			return nil, err
-		}
-	}
-	upcoming, err := history.Upcoming(ctx, end, span.End.Time)
-	if err != nil {
+	if err := w.end(ctx, end, span.End.Time); err != nil {
 		return nil, err
 	}
-	for _, pool := range w.pools(end, slices.Collect(maps.Keys(upcoming))...) {
-		if err := w.visitEnd(ctx, end, pool, span.End.Time); err != nil {
-			return nil, err
+	return append(blind, w.unread...), nil
+}
+
+// end visits the last views, once the span's events have been gone through.
+func (w *Walker) end(ctx context.Context, m *moment.Moment, asked time.Time) error {
+	if w.Pool != "" && !w.visited[w.Pool] {
+		if err := m.CheckPool(w.Pool); err != nil {
+			return err
 		}
 	}
-	return append(blind, w.unread...), w.finish(end, cmp.Or(span.End.Time, end.Time))
+	upcoming, err := history.Upcoming(ctx, m, asked)
+	if err != nil {
+		return err
+	}
+	for _, pool := range w.pools(m, slices.Collect(maps.Keys(upcoming))...) {
+		if err := w.visitEnd(ctx, m, pool, asked); err != nil {
+			return err
+		}
+	}
+	return w.finish(m, cmp.Or(asked, m.Time))
 }
 
 // Step is a [moment.Visitor]. Its first call has no event.

@@ -36,6 +36,15 @@ func TestThePageInChromium(t *testing.T) {
 	tab.Run(t, "a row leads to its diff", testRowsLeadToDiffs)
 	tab.Run(t, "sentences are whole", testSentences)
 	tab.Run(t, "views fit a phone", testPhone)
+	tab.Run(t, "two moments are compared", testChanges)
+	tab.Run(t, "nothing of a large change is out of reach", testLargeChange)
+	tab.Run(t, "routes are filtered and downloaded", testRoutes)
+	tab.Run(t, "routes say what the commands say", testRouteDetails)
+	tab.Run(t, "the strip picks a moment or a span", testStrip)
+	tab.Run(t, "links keep their moment", testFixedLinks)
+	tab.Run(t, "what is shown can be typed as a moment", testTypedMoments)
+	tab.Run(t, "the past looks like the past", testPast)
+	tab.Run(t, "routes and changes fit a phone", testRoutesOnAPhone)
 }
 
 func testTour(t *testing.T, tab *browser.Tab) {
@@ -68,7 +77,7 @@ func testTour(t *testing.T, tab *browser.Tab) {
 		tab.Press(move.key)
 		tab.Wait(fmt.Sprintf(`location.search.includes("at=%d&")`, s.writes[move.write]))
 		tab.Wait(fmt.Sprintf(`[...document.querySelectorAll(".route")].some((e) => /cart[^]*ns\/%s:80/.test(e.innerText))`, move.service))
-		tab.Wait(shows(".diff li", "c:ns:front:"+move.service+":80") + " && !" + shows("main", "legacy"))
+		tab.Wait(shows(".diff li", "c:ns:front:"+move.service+":80") + " && !" + shows(".diff", "legacy"))
 	}
 	tab.Press("f")
 	tab.Type("cart")
@@ -79,7 +88,7 @@ func testTour(t *testing.T, tab *browser.Tab) {
 	tab.Press("/")
 	tab.Type("shop.example/cart")
 	tab.Press("Enter")
-	tab.Wait(shows(".answer h2", "goes to Service/ns/b"))
+	tab.Wait(shows(".answer h2", "went to Service/ns/b"))
 	tabTo("Ingress/ns/front changed")
 	tab.Press("Enter")
 	tab.Wait(shows("pre", `"service": "b"`))

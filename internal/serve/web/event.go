@@ -37,8 +37,7 @@ type eventView struct {
 // its diff. Step is nil if that is left to the revision's own view.
 type effect struct {
 	history.Effect
-	Step    *step
-	Preview []changeGroup
+	Step *preview
 }
 
 func (vw *viewer) event(r *request) (*view, error) {
@@ -94,18 +93,18 @@ func (vw *viewer) effects(r *request, e *events.Event, firstKept events.Seq) (sh
 			shown = append(shown, effect{Effect: f})
 			continue
 		}
-		revisions, err := history.Revisions(r.ctx, vw.log, history.Query{Pool: f.Pool, Until: f.Seq, Limit: 1, Causes: shownCauses, Reach: historyReach})
+		revision, err := vw.revisionAt(r, f.Pool, f.Seq, shownCauses)
 		if err != nil {
 			return nil, err
 		}
-		if len(revisions) == 0 {
+		if revision == nil {
 			continue
 		}
-		s, err := vw.stepOf(f.Pool, &revisions[0])
+		step, err := vw.previewOf(revision)
 		if err != nil {
 			return nil, err
 		}
-		shown = append(shown, effect{f, s, group(pageOf(s.changes, 0, previewChanges))})
+		shown = append(shown, effect{f, step})
 	}
 	return shown, nil
 }

@@ -1,9 +1,11 @@
 package web
 
 import (
+	"cmp"
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -114,4 +116,16 @@ func readSliders(values url.Values, isSpan bool) {
 	}
 	values.Set("from", fixedTime(time.UnixMilli(int64(min(from, to)))))
 	values.Set("to", fixedTime(time.UnixMilli(int64(max(from, to)))))
+}
+
+// fixedAt returns the request's moment or, for the present, the event that it has now.
+func (r *request) fixedAt(m *moment.Moment) string { return cmp.Or(r.Get("at"), sequence(m.Seq)) }
+
+// warn adds the warnings that the view does not have yet.
+func (v *view) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(v.Warnings, warning) {
+			v.Warnings = append(v.Warnings, warning)
+		}
+	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
-	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
@@ -52,8 +51,8 @@ type objectView struct {
 // objectPool is a pool with only the pins and routes that concern one object.
 type objectPool struct {
 	poolRow
-	Frontends []routes.FrontendRoutes
-	// Routes counts them all, and Hidden those that Frontends leaves out.
+	Trunks []trunk
+	// Routes counts them all, and Hidden those that Trunks leaves out.
 	Routes, Hidden int
 }
 
@@ -97,7 +96,7 @@ func (vw *viewer) object(r *request) (*view, error) {
 			body.addCertificate(used)
 		}
 	}
-	if err := body.addPools(r, m, asked, users); err != nil {
+	if err := vw.addPools(r, body, m, asked, users); err != nil {
 		return nil, err
 	}
 	return v, body.addState(m)
@@ -111,7 +110,7 @@ func (o *objectView) addCertificate(object *events.Object) {
 
 // addPools adds the object's troubles, and its routes in its own pools and in
 // those of the Ingresses that it works through.
-func (o *objectView) addPools(r *request, m *moment.Moment, asked time.Time, users []events.Ref) error {
+func (vw *viewer) addPools(r *request, o *objectView, m *moment.Moment, asked time.Time, users []events.Ref) error {
 	var names []string
 	for _, owner := range slices.Concat(users, m.State().MainsOf(o.Ref), []events.Ref{o.Ref}) {
 		target, others := m.State().Placement(owner)
@@ -133,8 +132,7 @@ func (o *objectView) addPools(r *request, m *moment.Moment, asked time.Time, use
 		}
 		in := objectPool{poolRow: poolRowOf(r, &pool)}
 		in.ObjectPins = slices.DeleteFunc(in.ObjectPins, func(pin status.Pin) bool { return pin.Object != o.Ref })
-		in.Frontends, in.Routes, err = routes.List(m, pool.Name, routes.Query{Object: o.Ref, Limit: shownRoutes})
-		if err != nil {
+		if in.Trunks, in.Routes, err = vw.routesOf(r, m, asked, pool.Name, o.Ref); err != nil {
 			return err
 		}
 		in.Hidden = max(0, in.Routes-shownRoutes)
@@ -153,7 +151,9 @@ func (o *objectView) addState(m *moment.Moment) error {
 	st, _ := state.Status(o.Ref)
 	o.Addresses = st.Addresses
 	verdict, err := status.Progress(m, o.Ref, true, !state.Settings().Unchecked)
-	if verdict.Stage != status.Stuck || len(o.Troubles) == 0 {
+	isPinned := slices.ContainsFunc(o.Pools, func(p objectPool) bool { return len(p.Pins()) > 0 })
+	isExplained := len(o.Troubles) > 0 || isPinned
+	if verdict.Stage != status.Stuck || !isExplained {
 		o.Progress = verdict.Reason
 	}
 	switch {

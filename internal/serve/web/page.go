@@ -69,6 +69,8 @@ func (p *page) routes() http.Handler {
 	mux.Handle("GET /{$}", p.html((*viewer).pools))
 	mux.Handle("GET /pool", p.html((*viewer).pool))
 	mux.Handle("GET /changes", p.html((*viewer).changes))
+	mux.Handle("GET /routes", p.html((*viewer).routes))
+	mux.HandleFunc("GET /routes.csv", p.routesCSV)
 	mux.Handle("GET /why", p.html((*viewer).why))
 	mux.Handle("GET /log", p.html((*viewer).logView))
 	mux.Handle("GET /event", p.html((*viewer).event))
@@ -185,7 +187,7 @@ func parse(name string) func() *template.Template {
 			"count":     display.Count,
 			"object":    objectLink,
 			"breakable": breakable,
-		}).Funcs(momentFuncs("")).ParseFS(files, "templates/layout.html", "templates/time.html", "templates/"+name+".html"))
+		}).Funcs(momentFuncs("")).ParseFS(files, "templates/layout.html", "templates/time.html", "templates/parts.html", "templates/"+name+".html"))
 	})
 }
 

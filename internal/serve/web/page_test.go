@@ -55,7 +55,7 @@ func newSite(t testing.TB) *site {
 	}
 	s.Edit("web", func(p *edgelbclient.Pool) {
 		link := &p.HAProxy.Frontends[0].LinkBackend
-		link.Map = append(link.Map, edgelbclient.Rule{Backend: "legacy", PathBeg: markup + "\u202e"})
+		link.Map = append(link.Map, edgelbclient.Rule{Backend: "legacy", PathBeg: markup + "\u202e"}, edgelbclient.Rule{Backend: "legacy", PathBeg: "/old"})
 		p.HAProxy.Backends = append(p.HAProxy.Backends, edgelbclient.Backend{Name: "legacy", Services: []edgelbclient.Service{{}}})
 	})
 	return s
@@ -120,14 +120,19 @@ func TestEveryLinkWorksAndIsRelative(t *testing.T) {
 
 	links := regexp.MustCompile(`(?:(?:<a|<link) [^>]*href|src|data-feed)="([^"#]+)"`)
 	seen := map[string]bool{}
+	// Moments combine without end, so a few links of each shape stand for the rest.
+	values, shapes := regexp.MustCompile(`=[^&]*`), map[string]int{}
 	for queue := []string{"./", "why?url=shop.example/cart", "why?url=:5432", "why", "changes?pool=web"}; len(queue) > 0; queue = queue[1:] {
 		url := strings.TrimPrefix(queue[0], "./")
-		if seen[url] || strings.Contains(url, "zoom=") { // each zoom doubles the views
+		shape := values.ReplaceAllString(url, "")
+		if seen[url] || shapes[shape] == 6 {
 			continue
 		}
 		seen[url] = true
+		shapes[shape]++
 		body := s.expect(url, http.StatusOK)
-		if !strings.HasPrefix(url, "log.json") && (strings.Contains(body, "<img/") || strings.Contains(body, "\u202e")) {
+		isHTML := !strings.HasPrefix(url, "log.json") && !strings.HasPrefix(url, "routes.csv")
+		if isHTML && (strings.Contains(body, "<img/") || strings.Contains(body, "\u202e")) {
 			t.Errorf("%s has users' text as it came", url)
 		}
 		for _, link := range links.FindAllStringSubmatch(body, -1) {
@@ -149,7 +154,7 @@ func TestBadRequestsSayWhatIsWrong(t *testing.T) {
 	s.expect("pool?pool=nope", http.StatusNotFound, "only web")
 	s.expect("pool?pool=web&at=1999-01-01", http.StatusBadRequest, "the log runs from sequence 1")
 	s.expect("pool?pool=web&page=-1", http.StatusBadRequest, "must be a number")
-	s.expect("pool?pool=web&page=99999999999999", http.StatusOK, "not that many pages")
+	s.expect("pool?pool=web&page=99999999999999", http.StatusOK, "shop.")
 	s.expect("why?url=ftp://x", http.StatusBadRequest, "none of http")
 	s.expect("log?object=x", http.StatusBadRequest, "KIND/NAMESPACE/NAME")
 	s.expect("event?seq=999", http.StatusNotFound, "no event 999")
@@ -205,6 +210,7 @@ func TestLongListsComeInPages(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.grow(3)
+	last := s.Sync()
 	rows := func(body string) int { return strings.Count(body, `<li class="route`) }
 	for url, want := range map[string]int{
 		"pool?pool=web": routesPerPage, "pool?pool=web&page=4": 3, "pool?pool=web&filter=H2.example+/p7": 11, "pool?pool=web&filter=unmanaged": 1,
@@ -214,7 +220,7 @@ func TestLongListsComeInPages(t *testing.T) {
 		}
 	}
 	s.expect("pool?pool=web&page=2", http.StatusOK, "101–200 of 303", "See the other")
-	s.expect("changes?pool=web&page=2", http.StatusOK, "201–309 of 309")
+	s.expect("changes?pool=web&lines=2&seq="+sequence(last), http.StatusOK, "201–309 of 309")
 }
 
 // BenchmarkTenThousandRoutes times first visits, and visits that find the moment
@@ -228,6 +234,7 @@ func BenchmarkTenThousandRoutes(b *testing.B) {
 	}
 	for name, url := range map[string]string{
 		"pools": "", "pool": "pool?pool=web", "filter": "pool?pool=web&filter=h42.example", "why": "why?url=h42.example/p7/q", "log": "log?pool=web",
+		"routes": "routes", "changes": "changes", "all-changes": "changes?from=3",
 		"object": "objects/ingress/ns/busy", "search": "search?q=big",
 	} {
 		for _, visit := range []string{"first", "again"} {
@@ -267,7 +274,7 @@ func TestPageShowsRewritesAndRedirects(t *testing.T) {
 	for url, want := range map[string]string{
 		"pool?pool=web":             "rewrites paths to /v2/$1",
 		"why?url=api.example/api/x": "as /v2/x",
-		"why?url=old.example/":      "<small>to https://new.example/</small>",
+		"why?url=old.example/":      "example/ with 301</small>",
 	} {
 		if body := s.expect(url, http.StatusOK); !strings.Contains(body, want) {
 			t.Errorf("%s lacks %q", url, want)

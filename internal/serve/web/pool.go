@@ -4,30 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
-	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/inspect/status"
 )
 
-const (
-	routesPerPage  = 100
-	changesPerPage = 200
-	// These bound the timeline around its selected revision, and what the pool's
-	// view shows of that revision.
-	newerRevisions, olderRevisions = 4, 11
-	previewChanges, shownCauses    = 14, 5
-	// historyReach bounds the search for each revision's verdicts and decisions.
-	historyReach = 5000
-)
+// These bound the timeline around its selected revision.
+const newerRevisions, olderRevisions = 4, 11
 
-var poolTemplate, changesTemplate = parse("pool"), parse("changes")
+var poolTemplate = parse("pool")
 
 type poolView struct {
 	Name string
@@ -38,20 +26,13 @@ type poolView struct {
 	// Kept and Problems are the first few of the status's.
 	Kept     []status.Kept
 	Problems []events.Problem
-	// Past says that a moment was asked for, and Now leads back to the present.
-	Past bool
-	Now  string
+	// Lag says what the instances serve, if that may not be what Edge-LB has.
+	Lag string
 
 	Timeline     []timelineEntry
 	Older, Newer string
-	Step         *step
-	Preview      []changeGroup
-	// Hidden is the number of changes that the preview leaves out.
-	Hidden int
-
-	Filter    string
-	Frontends []routes.FrontendRoutes
-	Pager     pager
+	Revision     *preview
+	Routes       *routeList
 }
 
 // timelineEntry is a revision on the timeline.
@@ -64,10 +45,6 @@ type timelineEntry struct {
 func (vw *viewer) pool(r *request) (*view, error) {
 	name := r.Get("pool")
 	v := &view{template: poolTemplate, Title: "Pool " + name, Section: "pools"}
-	skip, err := r.skip(routesPerPage)
-	if err != nil {
-		return nil, err
-	}
 	m, asked, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
@@ -75,7 +52,7 @@ func (vw *viewer) pool(r *request) (*view, error) {
 	if err := m.CheckPool(name); err != nil {
 		return nil, err
 	}
-	body := &poolView{Name: name, Filter: r.Get("filter"), Past: r.Get("at") != "", Now: r.link("pool", "at", "")}
+	body := &poolView{Name: name}
 	v.Body = body
 
 	switch st, err := status.Of(m, instant(m, asked), name); {
@@ -102,10 +79,25 @@ func (vw *viewer) pool(r *request) (*view, error) {
 		return nil, err
 	}
 
-	var total int
-	body.Frontends, total, err = routes.List(m, name, routes.Query{Words: strings.Fields(body.Filter), Skip: skip, Limit: routesPerPage})
-	body.Pager = r.pager("pool", skip, routesPerPage, total)
+	if body.Lag, err = lagOf(m, name); err != nil {
+		return nil, err
+	}
+	body.Routes, err = vw.routeList(r, v, m, asked)
 	return v, err
+}
+
+// lagOf returns "" if a pool's instances served what Edge-LB had.
+func lagOf(m *moment.Moment, pool string) (string, error) {
+	served, err := m.Served(pool)
+	switch {
+	case err != nil:
+		return "", err
+	case served.Certainty == moment.Unsure:
+		return "it is not certain what the instances served at this moment: " + served.Reason, nil
+	case served.Behind:
+		return fmt.Sprintf("at this moment the instances served revision %s, whose routes these are: %s", served.Revision, served.Reason), nil
+	}
+	return "", nil
 }
 
 // timeline fills in the revisions around a sequence, newest first.
@@ -131,7 +123,11 @@ func (vw *viewer) timeline(r *request, body *poolView, seq events.Seq) error {
 	}
 	var selected *history.Revision
 	for i, revision := range slices.Backward(revisions) {
-		m := timelineEntry{Revision: &revisions[i], Link: r.link("pool", "at", sequence(revision.Seq), "page", "")}
+		at, err := vw.momentOf(body.Name, &revision)
+		if err != nil {
+			return err
+		}
+		m := timelineEntry{Revision: &revisions[i], Link: r.link("pool", "at", sequence(at), "page", "")}
 		switch {
 		case revision.Seq > seq:
 			body.Newer = m.Link
@@ -145,81 +141,6 @@ func (vw *viewer) timeline(r *request, body *poolView, seq events.Seq) error {
 	if selected == nil {
 		return nil
 	}
-	if body.Step, err = vw.stepOf(body.Name, selected); err != nil {
-		return err
-	}
-	body.Preview = group(pageOf(body.Step.changes, 0, previewChanges))
-	body.Hidden = max(0, len(body.Step.changes)-previewChanges)
-	return nil
-}
-
-// step is a revision with its diff. It is not modified once made.
-type step struct {
-	*history.Revision
-	Pool    string
-	Summary string
-	changes []diff.Change
-}
-
-func (vw *viewer) stepOf(pool string, revision *history.Revision) (*step, error) {
-	if s := vw.step; s != nil && s.Pool == pool && s.Seq == revision.Seq {
-		// The diff is settled, but a verdict may have come since.
-		return &step{Revision: revision, Pool: pool, Summary: s.Summary, changes: s.changes}, nil
-	}
-	before, after, err := revision.Step(vw.log, pool)
-	if err != nil {
-		return nil, err
-	}
-	changes := diff.Pools(before, after)
-	vw.step = &step{Revision: revision, Pool: pool, Summary: diff.Summary(changes), changes: changes}
-	return vw.step, nil
-}
-
-// changeGroup is the changes to one frontend or backend, or to the pool itself.
-type changeGroup struct {
-	Heading string
-	Changes []diff.Change
-}
-
-func group(changes []diff.Change) (groups []changeGroup) {
-	for _, c := range changes {
-		if len(groups) == 0 || groups[len(groups)-1].Heading != c.Heading() {
-			groups = append(groups, changeGroup{Heading: c.Heading()})
-		}
-		last := &groups[len(groups)-1]
-		last.Changes = append(last.Changes, c)
-	}
-	return groups
-}
-
-type changesView struct {
-	Step   *step
-	Groups []changeGroup
-	Pager  pager
-}
-
-// changes shows the whole diff of one revision.
-func (vw *viewer) changes(r *request) (*view, error) {
-	seq, err := r.number("seq")
-	if err != nil {
-		return nil, err
-	}
-	skip, err := r.skip(changesPerPage)
-	if err != nil {
-		return nil, err
-	}
-	pool := r.Get("pool")
-	revisions, err := history.Revisions(r.ctx, vw.log, history.Query{Pool: pool, Until: events.Seq(seq), Limit: 1, Causes: shownCauses, Reach: historyReach})
-	if err != nil {
-		return nil, err
-	}
-	if len(revisions) == 0 {
-		return nil, httpError{http.StatusNotFound, fmt.Sprintf("the log keeps no such revision of pool %q", pool)}
-	}
-	s, err := vw.stepOf(pool, &revisions[0])
-	if err != nil {
-		return nil, err
-	}
-	body := changesView{s, group(pageOf(s.changes, skip, changesPerPage)), r.pager("changes", skip, changesPerPage, len(s.changes))}
-	return &view{template: changesTemplate, Title: fmt.Sprintf("Pool %s at %d", pool, s.Seq), Section: "pools", Body: body}, nil
+	body.Revision, err = vw.previewOf(&poolRevision{selected, body.Name})
+	return err
 }

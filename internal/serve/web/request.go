@@ -82,6 +82,34 @@ func (r *request) pager(path string, skip, size, total int) pager {
 	return p
 }
 
+// pageIn returns the page of a list that a parameter asks for, or the last. The pager's
+// links lead to the element of that id, since a view may have several lists.
+func pageIn[T any](r *request, param, id string, items []T, size int) ([]T, pager, error) {
+	asked, err := r.number(param)
+	last := max(1, (len(items)+size-1)/size)
+	n := int(min(max(asked, 1), uint64(last)))
+	skip := (n - 1) * size
+	p := pager{First: min(skip+1, len(items)), Last: min(skip+size, len(items)), Total: len(items)}
+	if n > 1 {
+		p.Previous = r.link(r.path, param, strconv.Itoa(n-1)) + "#" + id
+	}
+	if n < last {
+		p.Next = r.link(r.path, param, strconv.Itoa(n+1)) + "#" + id
+	}
+	return pageOf(items, skip, size), p, err
+}
+
+// filter holds the words of the parameter "filter".
+type filter []string
+
+func (r *request) filter() filter { return strings.Fields(strings.ToLower(r.Get("filter"))) }
+
+// matches reports whether each word is in one of the texts, in any case.
+func (f filter) matches(texts ...string) bool {
+	text := strings.ToLower(strings.Join(texts, " "))
+	return !slices.ContainsFunc(f, func(word string) bool { return !strings.Contains(text, word) })
+}
+
 func pageOf[T any](items []T, skip, size int) []T {
 	return items[min(skip, len(items)):min(skip+size, len(items))]
 }

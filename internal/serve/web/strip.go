@@ -27,7 +27,7 @@ type zoom struct {
 	Current bool
 }
 
-var zooms = []zoom{{Name: "5m", Length: 5 * time.Minute}, {Name: "1h", Length: time.Hour}, {Name: "1d", Length: 24 * time.Hour}, {Name: "most"}}
+var zooms = []zoom{{Name: "5m", Length: 5 * time.Minute}, {Name: "1h", Length: time.Hour}, {Name: "1d", Length: 24 * time.Hour}, {Name: "max"}}
 
 // strip is a picture of time, for the template of that name.
 type strip struct {
@@ -64,10 +64,10 @@ func (vw *viewer) stripAt(r *request, path, pool string, m *moment.Moment, asked
 // drawStrip fills in a strip around its To, which is at seq. It returns nil for an
 // empty log.
 func (vw *viewer) drawStrip(r *request, s *strip, seq events.Seq) (*strip, error) {
-	s.Zoom = cmp.Or(r.Get("zoom"), "most")
+	s.Zoom = cmp.Or(r.Get("zoom"), "max")
 	chosen := slices.IndexFunc(zooms, func(z zoom) bool { return z.Name == s.Zoom })
 	if chosen < 0 {
-		return nil, httpError{http.StatusBadRequest, fmt.Sprintf("zoom is %q; it must be 5m, 1h, 1d or most", s.Zoom)}
+		return nil, httpError{http.StatusBadRequest, fmt.Sprintf("zoom is %q; it must be 5m, 1h, 1d or max", s.Zoom)}
 	}
 	if seq == 0 {
 		return nil, nil
@@ -166,7 +166,7 @@ func (s *strip) markLane(o *history.Overview, kind history.MarkKind, name string
 }
 
 func (s *strip) blindLane(o *history.Overview) lane {
-	l := lane{Kind: "blind", Name: "Not watched"}
+	l := lane{Kind: "blind", Name: "Unwatched"}
 	lastColumn := -1
 	for _, span := range o.Blind {
 		until := cmp.Or(span.Until, s.End)

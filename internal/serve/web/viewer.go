@@ -34,12 +34,14 @@ type viewer struct {
 
 // cache is what the next request is likely to need again.
 type cache struct {
-	moment   *moment.Moment
-	step     *step
-	filter   history.Filter
-	follower *history.Follower
-	index    *history.Index
-	overview *history.Overview
+	moment     *moment.Moment
+	diff       *poolDiff
+	reachable  *reachable
+	comparison *comparison
+	filter     history.Filter
+	follower   *history.Follower
+	index      *history.Index
+	overview   *history.Overview
 }
 
 func newViewer(log *store.Reader) *viewer {
@@ -90,7 +92,7 @@ func (vw *viewer) at(r *request, v *view) (*moment.Moment, time.Time, error) {
 			return nil, point.Time, err
 		}
 	}
-	v.Notes = point.Notes
+	v.Notes = pageOf(point.Notes, 1, len(point.Notes)) // the banner says as much as the first
 	v.Past = pastOf(r, vw.moment, point.Time)
 	warning, err := vw.moment.Blind(point.Time)
 	if warning != "" {

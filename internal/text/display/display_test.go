@@ -25,3 +25,15 @@ func TestGuarantee7NothingSteersATerminal(t *testing.T) {
 		t.Errorf("the JSON is %q, which reads back as %q, %v", line, back, err)
 	}
 }
+
+func TestCellsThatASpreadsheetWouldRunStayText(t *testing.T) {
+	for cell, want := range map[string]string{
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "＝1": "'＝1",
+		"\t=1": `\t=1`, "a\r\n=1": `a\r\n=1`, `a;=1;"@b`: `a;'=1;'"@b`,
+		"": "", "a=b; c-d": "a=b; c-d", "2026-03-01T14:05:00Z": "2026-03-01T14:05:00Z",
+	} {
+		if got := display.Cell(cell); got != want {
+			t.Errorf("%q becomes %q, want %q", cell, got, want)
+		}
+	}
+}
