@@ -138,7 +138,7 @@ func (g *generator) desired() *model.Pool {
 // list logs a first start, up to the write that creates the pool.
 func (g *generator) list(sites int) error {
 	g.add(events.Event{Type: events.DaemonStarted, Version: "v1.0.0"})
-	g.add(events.Event{Type: events.SettingsChanged, Settings: &events.Settings{Cluster: cluster, PoolGroup: "dcos-edgelb/pools", PoolSize: 1}})
+	g.add(events.Event{Type: events.SettingsChanged, Settings: &events.Settings{Rules: events.CurrentRules, Cluster: cluster, PoolGroup: "dcos-edgelb/pools", PoolSize: 1}})
 	var causes []events.Cause
 	for n := range sites {
 		s := site{number: n, uid: g.newUID(), nodePort: firstNodePort + n}
