@@ -55,7 +55,7 @@ func (f *dklbFlags) apply(flags *pflag.FlagSet, o *daemon.Options, log zerolog.L
 	o.MetricsListen, o.DefaultBackendListen = f.metricsListen, f.defaultBackendListen
 	// dklb's ports are the default only in a pod. On a master they are taken,
 	// and no traffic would reach them.
-	inPod := o.Kubeconfig == "" && o.Manifests == ""
+	inPod := o.Kubeconfig == "" && o.Manifests == "" && !o.RecordOnly
 	if inPod {
 		if !flags.Changed("metrics-listen") {
 			o.MetricsListen = ":10250"

@@ -31,6 +31,19 @@ func TestInAPodTheListenersAreDklbs(t *testing.T) {
 	}
 }
 
+func TestARecorderLeavesTheMastersPortsAlone(t *testing.T) {
+	var f dklbFlags
+	o := daemon.Options{RecordOnly: true}
+	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	f.register(flags)
+	if err := f.apply(flags, &o, zerolog.Nop()); err != nil {
+		t.Fatal(err)
+	}
+	if o.MetricsListen != "" || o.DefaultBackendListen != "" {
+		t.Errorf("it listens on %q and %q", o.MetricsListen, o.DefaultBackendListen)
+	}
+}
+
 func TestMalformedFeatureGatesLeaveBothOn(t *testing.T) {
 	for _, tt := range []struct {
 		list      string
