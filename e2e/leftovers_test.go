@@ -1,17 +1,11 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/sandbox/standin"
 )
 
 // leftover is a pool with the results of one of dklb's faults.
@@ -168,21 +162,18 @@ func TestLeftoversOfDklbConvergeAsThePlanSaid(t *testing.T) {
 	}
 }
 
-func TestRandomPoolsOfOneOwnerShrinkToOne(t *testing.T) {
+func TestRandomPoolsOfOneOwnerStayUntilItNamesOne(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, setup{dcos: true})
 	web := service{name: "web", nodePort: 30001}
 	secret, file := e.uploadAsDklb(dklbUID(1), newSecret(t, "tls", "store.test"))
 	var pools []string
-	for n := range 6 {
+	for n := range 3 {
 		pools = append(pools, fmt.Sprintf("dev--kubernetes01--%dq7xz", n))
 		e.putPool(dklbTLSPool(pools[n], "store", web, file))
 	}
-	// The first by name never found an agent.
-	e.EdgeLB.Inject(standin.Fault{
-		Path: "/v2/pools/" + pools[0] + "/metadata", Times: -1, Status: http.StatusGatewayTimeout, ContentType: "application/json", Body: `"no data"`,
-	})
-	e.apply(web, secret, withUID(secured(site("store", "", web), secret), dklbUID(1)))
+	store := withUID(secured(site("store", "", web), secret), dklbUID(1))
+	e.apply(web, secret, store)
 	e.must(e.EdgeLB.Settle)
 
 	var plan struct {
@@ -191,29 +182,26 @@ func TestRandomPoolsOfOneOwnerShrinkToOne(t *testing.T) {
 	if err := json.Unmarshal([]byte(e.previewed(2, "-o", "json").Stdout), &plan); err != nil {
 		t.Fatal(err)
 	}
-	staying := slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
-		return slices.Contains(plan.Pools, struct{ Name, Action string }{name, "delete"})
-	})
-	if !slices.Equal(staying, pools[1:2]) {
-		t.Fatalf("the plan keeps %q, want the first pool that runs", staying)
+	for _, pool := range plan.Pools {
+		if pool.Action == "delete" {
+			t.Errorf("the plan deletes pool %q, at which DNS may point", pool.Name)
+		}
 	}
 
-	// So short a drain would favour whichever pool gives its addresses first.
-	e.run("--move-drain=1h")
-	e.eventually("the addresses of "+staying[0], func(context.Context) error {
-		if !slices.ContainsFunc(e.log(), func(event events.Event) bool {
-			return event.Pool == staying[0] && event.Type == events.PoolAddressed && len(event.Addresses.Frontends) > 0
-		}) {
-			return errors.New("the log has none")
-		}
-		return nil
-	})
+	// The short drain comes later, since it could end before a pool is seen to run.
+	e.run()
+	e.waitSays("SeveralPools")
 	e.stop()
 	e.run("--move-drain=1ms", "--secret-grace=1ms")
-	e.waitPools(staying...)
+	e.waitIdle()
+	e.waitPools(pools...)
+
+	store.pool = pools[1]
+	e.apply(store)
+	e.waitPools(store.pool)
 	e.waitOutput(1, file, "names it")
 	e.waitIdle()
-	e.checkCertificate(staying[0], "store.test", secret, web)
-	e.checkRelaunches(staying[0], 0)
+	e.checkCertificate(store.pool, "store.test", secret, web)
+	e.checkRelaunches(store.pool, 0)
 	e.waitCopies(secret, 1)
 }

@@ -263,7 +263,9 @@ func TestClustersThatShareAPoolRepairLostWrites(t *testing.T) {
 	far := service{name: "far", nodePort: 31999}
 	put(far, site("theirs", "edge", far))
 	other.run("--data-dir", other.dataDir, "--manifests", folder, "--kubernetes-cluster-framework-name", "dev/other")
-	other.says(0, "status --wait")
+	other.waitLogged(0, events.WriteSettled, events.Ref{})
+	e.waitIdle()
+	other.waitIdle()
 
 	// More rounds than a fight with another writer is given.
 	for round := range 5 {

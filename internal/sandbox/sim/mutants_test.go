@@ -110,7 +110,7 @@ var mutants = []struct {
 	},
 	{
 		"a hand edit is laid on the leader", checker.TrueOrUnsure, "internal/inspect/history/author.go",
-		"if !w.differs(c, after) {", "if c.planned {",
+		"if !w.differs(c, after) && !slices.ContainsFunc(touched, isOutdated) {", "if c.planned || isOutdated(events.Ref{}) {",
 	},
 	{
 		"a replica that is behind is sure", checker.TrueOrUnsure, "internal/inspect/history/history.go",
