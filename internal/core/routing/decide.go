@@ -276,9 +276,9 @@ func (m *Matcher) testSent(protocol edgelbclient.Protocol, rule *edgelbclient.Ru
 		return maybe // the client may well send that name
 	}
 	// Most rules of a large pool are ours, and for other hosts.
-	host, ours := onlyHost(plain.HostReg)
+	host := m.onlyHost(plain.HostReg)
 	hostVaries := m.exploring != nil && m.exploring.hostVaries
-	if ours && !hostVaries && !strings.Contains(strings.ToLower(u.Host), strings.TrimPrefix(host, "*")) {
+	if host != "" && !hostVaries && !strings.Contains(strings.ToLower(u.Host), strings.TrimPrefix(host, "*")) {
 		return no
 	}
 	if !m.compiles(plain.HostReg) {

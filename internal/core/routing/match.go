@@ -14,6 +14,7 @@ import (
 // concurrent use.
 type Matcher struct {
 	compiled map[string]*regexp.Regexp
+	hosts    map[string]string
 	finder   pattern.Finder
 	// exploring, if set, is told of every test.
 	exploring *exploration
@@ -71,6 +72,22 @@ func (m *Matcher) search(f field, expression, text string) bool {
 		m.exploring.note(f, expression, text, found)
 	}
 	return found
+}
+
+// onlyHost is the function of that name, remembered. It returns "" for a pattern
+// that is not ours.
+func (m *Matcher) onlyHost(hostReg string) string {
+	host, known := m.hosts[hostReg]
+	if !known {
+		if m.hosts == nil {
+			m.hosts = make(map[string]string)
+		}
+		if only, ours := onlyHost(hostReg); ours {
+			host = only
+		}
+		m.hosts[hostReg] = host
+	}
+	return host
 }
 
 func (m *Matcher) compiles(expression string) bool { return m.compile(expression) != nil }

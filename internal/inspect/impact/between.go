@@ -100,7 +100,7 @@ func Compare(ctx context.Context, from, to End, pool string) (*Report, error) {
 func (r *Report) FindCauses(ctx context.Context, classes []Class) error {
 	open := map[string][]*Class{}
 	for i := range classes {
-		if c := &classes[i]; !c.TooComplex {
+		if c := &classes[i]; !c.TooComplex && c.Since == nil {
 			open[c.Pool] = append(open[c.Pool], c)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -86,27 +87,14 @@ func Reachable(ctx context.Context, span moment.Span, pool string, onlyPublic bo
 	return r, nil
 }
 
-// ReachableAt is [Reachable] for a moment that is at hand. asked is as for
-// [moment.Moment.Blind], whose warning it leaves to the caller.
-func ReachableAt(ctx context.Context, m *moment.Moment, asked time.Time, pool string) (*Report, error) {
-	l := newLister(true)
-	w := l.walker(pool)
-	w.start = asked
-	if err := w.Step(m, nil); err != nil {
-		return nil, err
-	}
-	if err := w.end(ctx, m, asked); err != nil {
-		return nil, err
-	}
-	return l.finish(w.unread), nil
-}
-
 // lister makes a Report from views.
 type lister struct {
 	report    Report
 	isInstant bool
 	matcher   routing.Matcher
-	pools     map[string]*poolRows
+	// cache is nil over a span, which has too many versions to keep.
+	cache *Cache
+	pools map[string]*poolRows
 	// changed are those with a view that the report does not have yet.
 	changed []*poolRows
 }
@@ -219,7 +207,7 @@ func (l *lister) rowsOfView(v *View, hosts []string) map[string]rowSet {
 	isSure := map[string]bool{}
 	for _, version := range v.Versions {
 		seen := map[string]bool{}
-		l.eachRow(v, legend, version.Pool, hosts, func(host string, row *Row) {
+		l.eachRow(v, legend, version, hosts, func(host string, row *Row) {
 			key := row.key()
 			if byHost[host] == nil {
 				byHost[host] = rowSet{}
@@ -251,7 +239,8 @@ var privateRanges = model.Sources{
 	netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"),
 }
 
-func (l *lister) eachRow(v *View, legend *Legend, pool *edgelbclient.Pool, hosts []string, yield func(host string, row *Row)) {
+func (l *lister) eachRow(v *View, legend *Legend, version Candidate, hosts []string, yield func(host string, row *Row)) {
+	pool := version.Pool
 	if pool == nil {
 		return
 	}
@@ -260,14 +249,10 @@ func (l *lister) eachRow(v *View, legend *Legend, pool *edgelbclient.Pool, hosts
 		listener := ListenerOf(v.Moment.State(), pool, f)
 		certificates := legend.certificatesOf(v.Moment.State(), pool, f)
 		table := routing.NewTable(pool, f)
-		rulesAlone := routing.NewTable(pool, &edgelbclient.Frontend{Protocol: f.Protocol, LinkBackend: f.LinkBackend})
-		var cases []routing.Case
-		for _, host := range hosts {
-			if host == "" || f.Protocol != edgelbclient.TCP {
-				cases = append(cases, l.matcher.Cases(table, routing.Scope{Host: host})...)
-			}
-		}
-		for _, c := range cases {
+		rulesAlone := sync.OnceValue(func() *routing.Table {
+			return routing.NewTable(pool, &edgelbclient.Frontend{Protocol: f.Protocol, LinkBackend: f.LinkBackend})
+		})
+		for _, c := range l.cases(caseKey{v.Pool, version.Seq, i}, table, hosts) {
 			if c.TooComplex {
 				l.doubt("in pool %q, the patterns for %s combine in too many ways to go through", v.Pool, c.URL)
 			}
@@ -285,7 +270,11 @@ func (l *lister) eachRow(v *View, legend *Legend, pool *edgelbclient.Pool, hosts
 			_, admitsPublic := row.Sources.Beyond(privateRanges)
 			row.admitsInternet = listener.IsBehindCloud || listener.IsPublic && admitsPublic
 			// A redirect is listed under the rule whose requests it takes.
-			row.Host, row.Path = requestsOf(f, l.matcher.Lookup(rulesAlone, c.URL))
+			byRules := c.Decision
+			if byRules.Step != routing.ByRule && byRules.Step != routing.ByDefault {
+				byRules = l.matcher.Lookup(rulesAlone(), c.URL)
+			}
+			row.Host, row.Path = requestsOf(f, byRules)
 			if l.isOnlyForChallenges(table, c, row.Path) {
 				row.Path = "ACME challenges"
 			}

@@ -22,7 +22,7 @@ const (
 	classesPerPage   = 25
 	changesPerPage   = 200
 	// causesTimeout bounds the search for what moved the requests of one page.
-	causesTimeout = 3 * time.Second
+	causesTimeout = 5 * time.Second
 )
 
 var changesTemplate = parse("changes")
@@ -271,6 +271,9 @@ func (body *changesView) addClasses(r *request, report *impact.Report) (err erro
 	ctx, cancel := context.WithTimeout(r.ctx, causesTimeout)
 	defer cancel()
 	err = report.FindCauses(ctx, body.Classes)
+	for i, c := range selected {
+		c.Since = body.Classes[i].Since // for the next visit
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		body.IsUnexplained = true
 		return r.ctx.Err()

@@ -237,12 +237,15 @@ func BenchmarkTenThousandRoutes(b *testing.B) {
 		"routes": "routes", "changes": "changes", "all-changes": "changes?from=3",
 		"object": "objects/ingress/ns/busy", "search": "search?q=big",
 	} {
-		for _, visit := range []string{"first", "again"} {
+		for _, visit := range []string{"first", "again", "after an event"} {
 			b.Run(name+"/"+visit, func(b *testing.B) {
 				s.expect(url, http.StatusOK)
 				for b.Loop() {
-					if visit == "first" {
+					switch visit {
+					case "first":
 						s.Handler = s.newHandler()
+					case "after an event":
+						s.Add(events.Event{Type: events.ViewSynced})
 					}
 					s.expect(url, http.StatusOK)
 				}

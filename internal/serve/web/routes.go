@@ -106,7 +106,7 @@ func (vw *viewer) reachableAt(r *request, m *moment.Moment, asked time.Time, poo
 	}
 	q := question{pool: pool, from: sequence(m.Seq), to: r.Get("at"), head: head.Seq}
 	if vw.reachable == nil || vw.reachable.question != q {
-		report, err := routes.ReachableAt(r.ctx, m, asked, q.pool)
+		report, err := vw.routeCache.Reachable(r.ctx, m, asked, q.pool)
 		if err != nil {
 			return nil, err
 		}

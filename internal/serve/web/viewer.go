@@ -10,6 +10,7 @@ import (
 
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -36,6 +37,7 @@ type viewer struct {
 type cache struct {
 	moment     *moment.Moment
 	diff       *poolDiff
+	routeCache routes.Cache
 	reachable  *reachable
 	comparison *comparison
 	filter     history.Filter
