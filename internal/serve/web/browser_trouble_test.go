@@ -87,8 +87,11 @@ func testTroubleFirst(t *testing.T, tab *browser.Tab) {
 	s.Check("web", events.InSync, "")
 	base := s.serve()
 	tab.Resize(390, 700)
-	tab.Open(base)
-	tab.Wait(inSight(".troubles li") + " && " + shows(".troubles li", "Ingress/ns/lame") + " && " + shows(".troubles li", "Fix: create the Service") + " && !" + hasGreen)
+	for _, view := range []string{"pool?pool=web", ""} {
+		tab.Open(base + view)
+		tab.Wait(inSight(".troubles li") + " && " + shows(".troubles li", "Ingress/ns/lame") + " && " + shows(".troubles li", "Fix: create the Service"))
+	}
+	tab.Wait("!" + hasGreen)
 
 	t.Log("objects that are in no pool")
 	s.Apply(scene.Ingress("odd", "odd2.example / a").Config("name: [what"), scene.Ingress("stray", "stray.example / a").Canary("weight", "10"))

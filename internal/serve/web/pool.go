@@ -22,10 +22,8 @@ type poolView struct {
 	// Status is nil for a pool that does not exist at that moment.
 	Status *poolRow
 	// Other is set if the pool is someone else's.
-	Other *status.OtherPool
-	// Kept and Problems are the first few of the status's.
-	Kept     []status.Kept
-	Problems []events.Problem
+	Other    *status.OtherPool
+	Troubles troubleSummary
 	// Lag says what the instances serve, if that may not be what Edge-LB has.
 	Lag string
 
@@ -61,7 +59,11 @@ func (vw *viewer) pool(r *request) (*view, error) {
 		v.Warnings = append(v.Warnings, st.Unread...)
 	case err == nil:
 		body.Status = new(poolRowOf(r, &st.Pools[0]))
-		body.Kept, body.Problems = pageOf(body.Status.Kept, 0, maxProblems), pageOf(body.Status.Problems, 0, maxProblems)
+		troubles, err := status.Troubles(m, st, instant(m, asked))
+		if err != nil {
+			return nil, err
+		}
+		body.Troubles = summarize(troublesIn(name, troubles), name)
 	case !errors.Is(err, moment.ErrNoPool):
 		return nil, err
 	}

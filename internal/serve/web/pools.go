@@ -13,9 +13,8 @@ const (
 	poolsPerPage    = 100
 	troublesPerPage = 100
 	maxDeleted      = 10
-	// firstTroubles is how many the first view shows, and maxProblems a pool's.
+	// firstTroubles is how many the first view and a pool's show.
 	firstTroubles = 5
-	maxProblems   = 20
 )
 
 var poolsTemplate, problemsTemplate = parse("pools"), parse("problems")
@@ -38,26 +37,36 @@ const (
 
 type poolsView struct {
 	*status.Status
-	// Troubles are the first few of TroubleCount.
-	Troubles     []status.Trouble
-	TroubleCount int
+	Troubles     troubleSummary
 	Pinned, Rows []poolRow
 	Pager        pager
 	Deleted      []moment.DeletedPool
 }
 
+// troubleSummary is the first few of Count troubles. Link leads to them all.
+type troubleSummary struct {
+	First []status.Trouble
+	Count int
+	Link  string
+}
+
+func summarize(troubles []status.Trouble, pool string) troubleSummary {
+	return troubleSummary{pageOf(troubles, 0, firstTroubles), len(troubles), address("problems", "pool", pool)}
+}
+
+// troublesIn keeps the troubles of one pool, or all if it is "".
+func troublesIn(pool string, troubles []status.Trouble) []status.Trouble {
+	return slices.DeleteFunc(troubles, func(t status.Trouble) bool { return pool != "" && t.Pool != pool })
+}
+
 type poolRow struct {
 	status.Pool
 	Link         string
-	Kept         []status.Kept
 	TroubleCount int
 }
 
-// poolRowOf leaves out the problems that the pin or a kept owner tells.
 func poolRowOf(r *request, pool *status.Pool) poolRow {
-	row := poolRow{Pool: *pool, Link: r.link("pool", "pool", pool.Name, "page", ""), Kept: pool.Kept()}
-	row.Problems = pool.OtherProblems()
-	return row
+	return poolRow{Pool: *pool, Link: r.link("pool", "pool", pool.Name, "page", "")}
 }
 
 // Badge sums up the pool's writes, instances and problems, by the worst of them.
@@ -75,7 +84,7 @@ func (p poolRow) Badge() badge {
 		return badge{"not in Edge-LB", warning}
 	case p.Rollout.State == events.Partial:
 		return badge{"live on some instances", warning}
-	case len(p.Problems)+len(p.Kept)+len(p.ObjectPins) > 0:
+	case len(p.OtherProblems())+len(p.Kept())+len(p.ObjectPins) > 0:
 		return badge{"needs attention", warning}
 	case p.Rollout.State == events.Unreachable:
 		return badge{"written, cannot be checked", warning}
@@ -121,7 +130,7 @@ func (vw *viewer) pools(r *request) (*view, error) {
 		return nil, err
 	}
 
-	body := &poolsView{Status: st, Troubles: pageOf(troubles, 0, firstTroubles), TroubleCount: len(troubles)}
+	body := &poolsView{Status: st, Troubles: summarize(troubles, "")}
 	counts := map[string]int{}
 	for _, t := range troubles {
 		counts[t.Pool]++
@@ -170,7 +179,7 @@ func (vw *viewer) problems(r *request) (*view, error) {
 		}
 	}
 	_, troubles, err := survey(m, asked)
-	troubles = slices.DeleteFunc(troubles, func(t status.Trouble) bool { return pool != "" && t.Pool != pool })
+	troubles = troublesIn(pool, troubles)
 	v.Body = problemsView{pool, pageOf(troubles, skip, troublesPerPage), r.pager("problems", skip, troublesPerPage, len(troubles))}
 	return v, err
 }
