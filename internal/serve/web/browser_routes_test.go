@@ -69,7 +69,7 @@ func testRoutes(t *testing.T, tab *browser.Tab) {
 
 	tab.Open(base + "routes?filter=5432")
 	tab.Wait(counts(".route", 1))
-	tab.Follow("#public", "internet")
+	tab.Follow("#public", "Only public")
 	tab.Wait(shows("#routes", "No route fits the filter"))
 }
 
