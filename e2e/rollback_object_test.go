@@ -44,6 +44,7 @@ func TestOneTeamRollsBackWhileAnotherReleasesAndAThirdDeletes(t *testing.T) {
 	e.says(0, "status", "Ingress/shop/store: PINNED to revision "+good, "checkout-is-down", resume)
 	e.says(0, "why http://store.test/", "Ingress/shop/store is pinned to revision "+good)
 	e.says(0, "history edge", "rollback of Ingress/shop/store to revision "+good)
+	e.waitSeries(`edgesync_pool_pinned{pool="edge"}`, func(v float64) bool { return v == 1 })
 	e.says(1, "resume edge", "not pinned as a whole", resume)
 	e.waitEvent(store.ref(), "RolledBack", "checkout-is-down")
 	if text := e.output("why", "http://paper.test/"); strings.Contains(text, "pinned") {

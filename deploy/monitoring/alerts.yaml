@@ -169,7 +169,7 @@ groups:
         for: 4h
         labels: {severity: warning}
         annotations:
-          summary: "Pool {{ $labels.pool }} is still rolled back, and follows no change."
+          summary: "Pool {{ $labels.pool }}, or an object in it, is still rolled back and follows no change."
           runbook_url: https://github.com/edgesync/edgesync/blob/main/docs/operators/runbook.md#edgesyncpoolpinned
 
       - alert: EdgesyncPoolDrifting

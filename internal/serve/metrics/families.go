@@ -65,7 +65,7 @@ var (
 	revisionState = gauge("edgesync_pool_revision_state", "1 for the state that a pool's live revision is in, 0 for the others.", "pool", "state")
 	publishedAt   = gauge("edgesync_pool_revision_published_timestamp_seconds", "When a pool's live revision was written or first seen.", "pool")
 
-	poolPinned   = gauge("edgesync_pool_pinned", "1 while a pool is rolled back, and does not follow its objects.", "pool")
+	poolPinned   = gauge("edgesync_pool_pinned", "1 while a pool, or an object in it, is rolled back.", "pool")
 	poolTainted  = gauge("edgesync_pool_tainted_objects", "Objects whose current version a pool does not take.", "pool")
 	poolHeld     = gauge("edgesync_pool_held_removals", "Vanished objects whose removal waits for \"edgesync approve\".", "pool")
 	poolOrphans  = gauge("edgesync_pool_orphans", "Objects that have entries in a pool, and that the log never knew.", "pool")

@@ -150,7 +150,7 @@ func (c collector) collectPools(out sink, tainted map[string]int) {
 			}
 			p := c.pool(name)
 			v := &poolView{
-				name: name, counters: p.counters, sync: s.Sync(name), lag: p.backlog.lag(time.Now()), pinned: s.Pin(name) != nil,
+				name: name, counters: p.counters, sync: s.Sync(name), lag: p.backlog.lag(time.Now()), pinned: len(s.Pins(name)) > 0,
 				tainted: tainted[name], leftovers: map[projector.Fate]float64{}, problems: s.PoolReasons(name),
 			}
 			for _, l := range s.Leftovers(name) {
