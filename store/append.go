@@ -116,7 +116,7 @@ func putRecords(tx *bolt.Tx, head Head, records []Record) (Head, error) {
 				return head, err
 			}
 		}
-		if err := putRecord(tx, log, record, slices.Concat(record.Hash[:], record.JSON)); err != nil {
+		if err := putRecord(tx, log, record, encodeRecord(record)); err != nil {
 			return head, err
 		}
 		head = record.head()

@@ -34,7 +34,9 @@ func decodeRecord(e entry) (record Record, err error) {
 	if len(e.Value) < len(record.Hash) {
 		return Record{}, badRecord(seq, "is cut short")
 	}
-	record.JSON = e.Value[copy(record.Hash[:], e.Value):]
+	if record.JSON, err = storedJSON(e.Value[copy(record.Hash[:], e.Value):]); err != nil {
+		return Record{}, badRecord(seq, "is unreadable: %v", err)
+	}
 	if record.Event, err = events.Decode(record.JSON); err != nil {
 		return Record{}, badRecord(seq, "is unreadable: %v", err)
 	}

@@ -20,7 +20,8 @@ const (
 	// metaBucket holds the format, which package migrations owns, and all the
 	// keys below except foldKey.
 	metaBucket = "meta"
-	// logBucket maps a sequence to the record's hash and then its JSON.
+	// logBucket maps a sequence to the record's hash and then its JSON, which
+	// may be compressed: see encodeRecord.
 	logBucket = "log"
 	// cursorBucket maps a kind to the resource version that its watch resumes at.
 	cursorBucket = "cursors"
