@@ -64,10 +64,9 @@ func equivalent[T any](a, b *T) bool {
 	return a == b || shapeOf(reflect.TypeFor[*T]()).equal(reflect.ValueOf(a), reflect.ValueOf(b))
 }
 
-// filled returns the value of a struct's field, or the default for a zero.
-func (f *field) filled(of reflect.Value) reflect.Value {
-	v := of.Field(f.index)
-	if f.fallback.IsValid() && v.IsZero() {
+// filled returns the value of a field, or the default for a zero.
+func (f *field) filled(v reflect.Value) reflect.Value {
+	if v.IsZero() {
 		return f.fallback
 	}
 	return v
@@ -82,7 +81,10 @@ func (s *shape) equal(a, b reflect.Value) bool {
 		return s.elem.equal(a.Elem(), b.Elem())
 	case reflect.Struct:
 		for i := range s.fields {
-			if f := &s.fields[i]; !f.equal(f.filled(a), f.filled(b)) {
+			f := &s.fields[i]
+			x, y := a.Field(f.index), b.Field(f.index)
+			same := f.equal(x, y) || (f.fallback.IsValid() && f.equal(f.filled(x), f.filled(y)))
+			if !same {
 				return false
 			}
 		}
@@ -107,6 +109,8 @@ func (s *shape) equal(a, b reflect.Value) bool {
 		return a.String() == b.String()
 	case reflect.Bool:
 		return a.Bool() == b.Bool()
+	case reflect.Int:
+		return a.Int() == b.Int()
 	}
 	return a.Equal(b)
 }

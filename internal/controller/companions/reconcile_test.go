@@ -158,6 +158,22 @@ func TestARefusalBacksOffIsToldAndHoldsNoPoolUp(t *testing.T) {
 	})
 }
 
+func TestAWriteWaitsAnewOnlyWhileCompanionsArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, lacking := start(t), []events.Ref{twin.Ref, web}
+		r.Awaits("edge", lacking)
+		r.after(maxWait, func() {})
+		r.Written("edge")
+		if r.Awaits("edge", lacking) || r.Awaits("edge", lacking[:1]) {
+			t.Error("a pool waits again although none has arrived, or longer than the limit")
+		}
+		r.Written("edge")
+		if !r.Awaits("edge", lacking[:1]) {
+			t.Error("a pool does not wait for the rest")
+		}
+	})
+}
+
 func TestAnAddressBookIsRepairedAndOutlastsARelaunchAndAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, ref := start(t), companion.AddressesRef(web)

@@ -19,7 +19,7 @@ const serverDisabled = "disabled # edgesync: another Service has this node port"
 func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Backend {
 	named := namedBackends(frontends)
 	p.named = named
-	namedBefore := namedBackends(p.live.HAProxy.Frontends)
+	var namedBefore map[string]bool // made once a backend is not named
 	next := make([]edgelbclient.Backend, 0, max(len(named), len(p.live.HAProxy.Backends)))
 	done := make(map[string]bool, len(p.live.HAProxy.Backends))
 	var dropped []string
@@ -32,11 +32,15 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 		}
 		o := p.owner(ref)
 		wanted := slices.IndexFunc(o.Backends, func(b model.Backend) bool { return b.Name == live.Name })
+		isNamed := named[live.Name]
+		if !isNamed && namedBefore == nil {
+			namedBefore = namedBackends(p.live.HAProxy.Frontends)
+		}
 		// A backend that is carried over stays if no frontend ever named it.
 		removable := namedBefore[live.Name] || !o.treatment.stays()
 		switch {
 		case done[live.Name]:
-		case removable && !named[live.Name]:
+		case removable && !isNamed:
 			dropped = append(dropped, live.Name)
 		case o.treatment == active && wanted >= 0:
 			next = append(next, p.backend(o, o.Backends[wanted]))
@@ -51,7 +55,7 @@ func (p *planner) backends(frontends []edgelbclient.Frontend) []edgelbclient.Bac
 	}
 	for _, o := range p.active {
 		for _, b := range o.Backends {
-			if named[b.Name] && !done[b.Name] {
+			if !done[b.Name] && named[b.Name] {
 				next = append(next, p.backend(o, b))
 			}
 		}

@@ -84,11 +84,15 @@ func Holdings(names model.Names, pool *edgelbclient.Pool, uids func(events.Ref) 
 	}
 
 	known := map[string]bool{}
+	holdings = slices.Grow(holdings, len(byOwner))
 	for _, ref := range slices.SortedFunc(maps.Keys(byOwner), events.Ref.Compare) {
 		h := byOwner[ref]
 		slices.Sort(h.NodePorts)
 		h.NodePorts = slices.Compact(h.NodePorts)
 		holdings = append(holdings, *h)
+		if len(pool.Secrets) == 0 {
+			continue
+		}
 		for _, uid := range uids(ref) {
 			known[uid] = true
 		}

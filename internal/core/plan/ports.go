@@ -87,7 +87,7 @@ func (p *planner) leavesDynamicPort(f *frontend) bool {
 // resolvePort settles who gets a port on which the live pool has the given
 // frontends. It has several only if they differ in their address.
 func (p *planner) resolvePort(port int, wanting []member, live []*frontend) *claim {
-	c := new(claim)
+	c := &claim{members: make([]member, 0, len(wanting))}
 	for _, m := range wanting {
 		for _, f := range live {
 			if c.frontend == nil && f.speaksHTTP() && string(f.Protocol) == string(m.listener.Protocol) {

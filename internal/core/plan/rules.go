@@ -158,6 +158,10 @@ func (p *planner) resolveRoutes(f *frontend, live []*rule) []*rule {
 // carriedOver returns the live rules of kept owners, and those of orphans that
 // no granted rule replaces.
 func carriedOver(live, granted []*rule) []*rule {
+	isCarried := func(r *rule) bool { return r.treatment() != active }
+	if !slices.ContainsFunc(live, isCarried) && !slices.ContainsFunc(granted, func(r *rule) bool { return r.guessed || isCarried(r) }) {
+		return nil
+	}
 	byKey := make(map[routeKey]*rule, len(granted))
 	for _, r := range granted {
 		byKey[r.key()] = r

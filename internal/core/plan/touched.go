@@ -24,8 +24,9 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 		}
 	}
 
-	was := sharesOf(names, unmarked(names, before))
-	is := sharesOf(names, unmarked(names, after))
+	before, after = differingParts(unmarked(names, before), unmarked(names, after))
+	was := sharesOf(names, before)
+	is := sharesOf(names, after)
 	for ref, share := range was {
 		if other := is[ref]; other == nil || !share.equal(other) {
 			touched[cloneRef(ref)] = true
@@ -37,6 +38,48 @@ func Touched(desired *model.Pool, before, after *edgelbclient.Pool) []events.Ref
 		}
 	}
 	return slices.SortedFunc(maps.Keys(touched), events.Ref.Compare)
+}
+
+// differingParts returns two versions without the backends and rules that both
+// begin or end with. An owner's share differs in these just if it does in the whole.
+func differingParts(before, after *edgelbclient.Pool) (_, _ *edgelbclient.Pool) {
+	if before == nil || after == nil {
+		return before, after
+	}
+	was, is := before.HAProxy, after.HAProxy
+	was.Backends, is.Backends = trimCommon(was.Backends, is.Backends, (*edgelbclient.Backend).Equal)
+	was.Frontends, is.Frontends = slices.Clone(was.Frontends), slices.Clone(is.Frontends)
+	for i := range min(len(was.Frontends), len(is.Frontends)) {
+		port := was.Frontends[i].Port()
+		isShared := severalHavePort(was.Frontends, port) || severalHavePort(is.Frontends, port)
+		if is.Frontends[i].Port() != port || isShared {
+			continue
+		}
+		a, b := &was.Frontends[i].LinkBackend, &is.Frontends[i].LinkBackend
+		a.Map, b.Map = trimCommon(a.Map, b.Map, func(x, y *edgelbclient.Rule) bool { return ruleText(x) == ruleText(y) })
+	}
+	return &edgelbclient.Pool{HAProxy: was}, &edgelbclient.Pool{HAProxy: is}
+}
+
+func severalHavePort(frontends []edgelbclient.Frontend, port int) bool {
+	users := 0
+	for i := range frontends {
+		if frontends[i].Port() == port {
+			users++
+		}
+	}
+	return users > 1
+}
+
+// trimCommon cuts off the items that two lists begin or end with.
+func trimCommon[T any](a, b []T, equal func(x, y *T) bool) (_, _ []T) {
+	for len(a) > 0 && len(b) > 0 && equal(&a[0], &b[0]) {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && equal(&a[len(a)-1], &b[len(b)-1]) {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return a, b
 }
 
 // statesChange reports whether a spec states a setting of the pool that differs

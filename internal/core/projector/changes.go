@@ -15,16 +15,24 @@ func (s *State) HoldingsChange(name string, holdings []events.Holding, secrets [
 		return events.Holdings{Set: holdings, SecretsAdded: secrets}
 	}
 	var change events.Holdings
-	gone := maps.Clone(p.entries)
+	staying := 0
 	for _, h := range holdings {
-		old, known := gone[h.Owner]
+		old, known := p.entries[h.Owner]
 		same := old.Retain == h.Retain && slices.Equal(old.Frontends, h.Frontends) && slices.Equal(old.NodePorts, h.NodePorts)
 		if !known || !same {
 			change.Set = append(change.Set, h)
 		}
-		delete(gone, h.Owner)
+		if known {
+			staying++
+		}
 	}
-	change.Dropped = sortedRefs(gone)
+	if staying < len(p.entries) {
+		gone := maps.Clone(p.entries)
+		for _, h := range holdings {
+			delete(gone, h.Owner)
+		}
+		change.Dropped = sortedRefs(gone)
+	}
 	change.SecretsAdded, change.SecretsDropped = difference(slices.Sorted(maps.Keys(p.secrets)), secrets)
 	return change
 }

@@ -65,9 +65,20 @@ func (s *State) Desired(name string) *model.Pool {
 // ownersByAge returns what the owners ask of a pool, oldest first.
 func (s *State) ownersByAge(name string) []model.Owner {
 	refs := s.unsortedOwners(name)
-	owners := slices.Grow([]model.Owner(nil), len(refs))
-	for _, ref := range refs {
-		owners = append(owners, s.ownerIn(name, s.owners[ref]))
+	known := make([]*owner, len(refs))
+	for i, ref := range refs {
+		known[i] = s.owners[ref]
+	}
+	// An Owner is costly to move, so they are made in the order that most end up in.
+	slices.SortFunc(known, func(a, b *owner) int {
+		if c := a.created().Compare(b.created()); c != 0 {
+			return c
+		}
+		return a.Compare(b.Ref)
+	})
+	owners := slices.Grow([]model.Owner(nil), len(known))
+	for _, o := range known {
+		owners = append(owners, s.ownerIn(name, o))
 	}
 	sort.Slice(owners, func(i, j int) bool { return model.CompareAge(&owners[i], &owners[j]) < 0 })
 	return owners

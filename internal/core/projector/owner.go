@@ -80,6 +80,14 @@ func candidateOwner(obj *events.Object) *owner {
 
 func (o *owner) present() bool { return o.object != nil }
 
+// created is zero for a tombstone.
+func (o *owner) created() time.Time {
+	if !o.present() {
+		return time.Time{}
+	}
+	return o.object.Created
+}
+
 // maxUIDs bounds the memory of an object that is recreated all day. UIDs only
 // matter for the secrets that dklb named after them.
 const maxUIDs = 4
