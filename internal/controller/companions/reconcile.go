@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	workers = 4
+	workers = 8
 	// The pause before a write is tried again doubles between these.
 	firstRetry = 250 * time.Millisecond
 	lastRetry  = 30 * time.Second

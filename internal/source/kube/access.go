@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,14 +21,22 @@ const ReviewRight = "create selfsubjectaccessreviews"
 // Missing names what the server would refuse of some rights, as in "watch
 // statefulsets and create, delete services". It returns "" if all are granted.
 func (c *Client) Missing(ctx context.Context, needed []rights.Right) (string, error) {
+	// A start waits for the answers, so the rights are asked about side by side.
+	denied := make([][]string, len(needed))
+	var asking errgroup.Group
+	for i, r := range needed {
+		asking.Go(func() (err error) {
+			denied[i], err = c.Denied(ctx, r)
+			return err
+		})
+	}
+	if err := asking.Wait(); err != nil {
+		return "", err
+	}
 	var missing []string
-	for _, r := range needed {
-		verbs, err := c.Denied(ctx, r)
-		if err != nil {
-			return "", err
-		}
+	for i, verbs := range denied {
 		if len(verbs) > 0 {
-			missing = append(missing, strings.Join(verbs, ", ")+" "+r.Target())
+			missing = append(missing, strings.Join(verbs, ", ")+" "+needed[i].Target())
 		}
 	}
 	return strings.Join(missing, " and "), nil

@@ -137,6 +137,10 @@ func (r *rig) changeEach(ctx context.Context, apps []app, pathReg string, change
 		written[a.pool] = one.done
 	}
 	after, err := r.site.awaitIdle(ctx)
+	if err != nil {
+		return c, err
+	}
 	c.cpu = (after.cpu - before.cpu) / time.Duration(len(apps))
-	return c, err
+	r.Say("a change takes %s, and %s of CPU time", bench.Duration(bench.Median(c.times)), bench.Duration(c.cpu))
+	return c, nil
 }
