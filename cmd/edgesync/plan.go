@@ -203,7 +203,7 @@ func (f *planFlags) report(w io.Writer, result *preview.Result) (err error) {
 			display.Count(len(result.Unserved), "object"), joinRefs(result.Unserved))
 	case result.Checks != nil && result.Checks.Verdict != check.Holds:
 		return errors.New("not every check would be known to hold; mend what the output names")
-	case len(result.Pools)+len(result.Companions) > 0:
+	case !f.offline && len(result.Pools)+len(result.Companions) > 0:
 		return errDifferences
 	}
 	return nil

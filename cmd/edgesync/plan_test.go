@@ -28,3 +28,11 @@ func TestPlanOfflineExplainsBadInput(t *testing.T) {
 		}
 	}
 }
+
+func TestPlanOfflineExitsWithZeroForValidFilesThatNeedCompanions(t *testing.T) {
+	var out strings.Builder
+	code := execute(t.Context(), []string{"plan", "--offline", "-f", "../../examples/stateful/broker.yaml"}, &out, &out)
+	if code != 0 {
+		t.Errorf("code %d:\n%s", code, &out)
+	}
+}
