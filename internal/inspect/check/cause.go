@@ -31,7 +31,20 @@ func (c *checker) findCause(ctx context.Context, m *moment.Moment, l *ledger, f 
 	hasProblem := func(v moment.Version) bool {
 		frontend := sameFrontend(v.Pool.Redacted(), &f.frontend)
 		to := s.legend.Destination(frontend, c.matcher.Decide(v.Pool.Redacted(), frontend, f.url))
-		return slices.ContainsFunc(s.findingsOf(l.Check, routing.Case{}, to), func(other Finding) bool { return other.Condition == f.Condition })
+		breaksSame := func(other Finding) bool { return other.Condition == f.Condition }
+		if !slices.ContainsFunc(s.findingsOf(l.Check, routing.Case{}, to), breaksSame) {
+			return false
+		}
+		// An earlier breach that let in other clients, or led elsewhere, has its own cause.
+		switch f.Condition {
+		case OnlyFrom:
+			return to.Sources.Admits(f.Client)
+		case GoesTo:
+			isSameWrongTarget := func(target string) bool { return slices.Contains(f.targets, target) && !slices.Contains(l.GoesTo, target) }
+			return slices.ContainsFunc(s.targetsOf(to), isSameWrongTarget)
+		default:
+			return true
+		}
 	}
 
 	log := m.Log()

@@ -181,6 +181,26 @@ func (s shop) serve(objects ...scene.Object) (applied events.Seq) {
 	return applied
 }
 
+func TestABreachThatGrowsIsLaidOnTheChangeThatMadeItGrow(t *testing.T) {
+	to := func(service string) scene.Object { return scene.Ingress("admin", "admin.test / "+service) }
+	for keys, versions := range map[string][2]scene.Object{
+		internal: {admin("10.0.0.0/8, 192.0.2.7"), admin("")},
+		"requests: admin.test, goesTo: Service/ns/a": {to("b"), to("c")},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := newShop(t)
+			want := []events.Seq{s.serve(versions[0]), s.serve(versions[1])}
+			var got []events.Seq
+			for _, f := range s.check(keys, "1").Checks[0].Findings {
+				got = append(got, f.Since.Cause.Seq)
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", keys, diff)
+			}
+		})
+	}
+}
+
 func TestABreachThatIsOverHasItsTimesAndItsCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t)
