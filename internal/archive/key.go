@@ -62,6 +62,12 @@ func ReadKey(path string) (*Key, error) {
 	if err != nil || verifier.KeyHash() != signer.KeyHash() {
 		return nil, unusable
 	}
+	// A segment with a damaged rotation would never verify, and cannot be replaced.
+	for _, rotation := range file.Rotations {
+		if former, _ := openRotation(rotation); former == "" {
+			return nil, unusable
+		}
+	}
 	return &Key{Public: file.Public, rotations: file.Rotations, signer: signer}, nil
 }
 
