@@ -81,6 +81,7 @@ func TestHeadFromBeforeACompactionIsCheckedThroughTheArchive(t *testing.T) {
 	exits(t, 1, []string{"verify", "--data-dir", d.dir, "--expect", early.String()}, "removed by compaction")
 	verify := []string{"verify", "--data-dir", location}
 	exits(t, 0, append(verify, "--key", d.key, "--expect", early.String()), "holds "+early.String(), "head "+shipped.String(), "in 2 segments")
+	exits(t, 0, append(verify, "--key", "\uFEFF"+d.key+" \r"), "ok: 1 series")
 	exits(t, 0, verify, "without --key")
 	exits(t, 2, append(verify, "--expect", last.String()), "no series has the head")
 	exits(t, 2, append(verify, "--key", newArchivedDiary(t, t.TempDir(), "b", "dev").key), "segment 1: it is signed by "+d.key)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -81,7 +82,17 @@ func signingKeyFile(given, dataDir string) string {
 type publicKeys []string
 
 func (k *publicKeys) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar((*[]string)(k), "key", nil, "a `PUBLIC` key that may have signed the archive; may be repeated")
+	cmd.Flags().Var(k, "key", "a `PUBLIC` key that may have signed the archive; may be repeated")
+}
+
+func (k *publicKeys) String() string { return "" }
+func (k *publicKeys) Type() string   { return "stringArray" }
+
+// Set drops what "$(cat FILE)" leaves of a file that was saved on Windows. It refuses
+// nothing, since the error would quote the value, which may be a private key.
+func (k *publicKeys) Set(value string) error {
+	*k = append(*k, strings.Trim(value, "\uFEFF \t\r\n"))
+	return nil
 }
 
 // noteIfNone says what an archive is not checked for.
