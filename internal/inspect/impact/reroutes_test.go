@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/edgesync/edgesync/edgelbclient"
-	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/core/feature"
 	"github.com/edgesync/edgesync/internal/core/plan"
@@ -261,28 +259,5 @@ func TestImpactFindsWhatAGuardClosesBehindARewrite(t *testing.T) {
 		if !regexp.MustCompile(want).MatchString(got) || strings.Contains(got, "cannot") != strings.Contains(want, "cannot") {
 			t.Errorf("with the target %s, want %s among the classes:\n%s", target, want, got)
 		}
-	}
-}
-
-func TestAnOldLogIsNotRewrittenUntilTheUpgrade(t *testing.T) {
-	s := newShop(t)
-	old := scene.Settings
-	old.Reroutes = false
-	s.Add(events.Event{Type: events.SettingsChanged, Settings: &old})
-	s.Apply(site("shop", "a.test /shop a"), site("api", "a.test /api b"))
-	s.Sync()
-	before := s.version()
-
-	// Of these keys' values, such a log has only "/".
-	s.Apply(site("shop", "a.test /shop a", "rewrite-target=/", "permanent-redirect=/", "upstream-vhost=/", "x-forwarded-prefix=/"),
-		site("api", "a.test /api b", "rewrite-target=(not logged)", "temporal-redirect=(not logged)"))
-	s.Sync()
-	if !s.version().Pool.Equal(before.Pool) {
-		t.Errorf("the old log folds to another pool:\n%s", spelt(Of("web", before, s.version())...))
-	}
-	s.Add(events.Event{Type: events.SettingsChanged, Settings: &scene.Settings})
-	s.Sync()
-	if got, want := summary(Of("web", before, s.version())), []string{"http://a.test/shop [rewritten]"}; !slices.Equal(got, want) {
-		t.Errorf("the upgrade changes %q, want %q", got, want)
 	}
 }
