@@ -40,7 +40,9 @@ func (c *checker) findCause(ctx context.Context, m *moment.Moment, l *ledger, f 
 		case OnlyFrom:
 			return to.Sources.Admits(f.Client)
 		case GoesTo:
-			isSameWrongTarget := func(target string) bool { return slices.Contains(f.targets, target) && !slices.Contains(l.GoesTo, target) }
+			isSameWrongTarget := func(target string) bool {
+				return slices.Contains(f.targets, target) && !slices.Contains(l.GoesTo, target)
+			}
 			return slices.ContainsFunc(s.targetsOf(to), isSameWrongTarget)
 		default:
 			return true
