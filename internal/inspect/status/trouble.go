@@ -50,11 +50,11 @@ func Troubles(m *moment.Moment, st *Status, now time.Time) ([]Trouble, error) {
 			name = ""
 		}
 		for _, p := range pool.OtherProblems() {
-			all = append(all, troubleOf(m.State(), name, p))
+			all = append(all, troubleOf(name, p))
 		}
 	}
 	for _, p := range unplacedProblems(m.State()) {
-		all = append(all, troubleOf(m.State(), "", p))
+		all = append(all, troubleOf("", p))
 	}
 	slices.SortStableFunc(all, func(a, b Trouble) int {
 		switch {
@@ -113,29 +113,9 @@ func (p *Pool) ownTroubles(m *moment.Moment, now time.Time) (found []Trouble, _ 
 	return append(found, writing), nil
 }
 
-func troubleOf(state *projector.State, pool string, p events.Problem) Trouble {
+func troubleOf(pool string, p events.Problem) Trouble {
 	blocks := hasReason(model.TranslationError, model.PolicyBreach, model.NoHealthyServer, model.NoRoom, model.NodePortReused)
-	t := Trouble{Object: p.Owner, Pool: pool, Reason: p.Reason, Message: p.Message, Severe: model.IsUnserved(p) || blocks(p)}
-	switch model.Reason(p.Reason) {
-	case model.InvalidBackendService:
-		t.Fix = "create the Service with that port and a node port, or correct the Ingress"
-	case model.SecretReflectionError:
-		if namesUnusableSecret(state, p.Owner) {
-			t.Fix = "give the Secret a valid tls.crt and tls.key, or correct spec.tls"
-		}
-	}
-	return t
-}
-
-func namesUnusableSecret(state *projector.State, ref events.Ref) bool {
-	object := state.Object(ref)
-	if object == nil || object.Ingress == nil {
-		return false
-	}
-	return slices.ContainsFunc(object.Ingress.TLS, func(tls events.TLS) bool {
-		secret := state.Object(events.Ref{Kind: events.KindSecret, Namespace: ref.Namespace, Name: tls.Secret})
-		return tls.Secret != "" && (secret == nil || secret.Secret.Invalid != "")
-	})
+	return Trouble{Object: p.Owner, Pool: pool, Reason: p.Reason, Message: p.Message, Severe: model.IsUnserved(p) || blocks(p)}
 }
 
 // unplacedProblems are those of StatefulSets, and of canaries without a main Ingress.

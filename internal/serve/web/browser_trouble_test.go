@@ -89,7 +89,7 @@ func testTroubleFirst(t *testing.T, tab *browser.Tab) {
 	tab.Resize(390, 700)
 	for _, view := range []string{"pool?pool=web", ""} {
 		tab.Open(base + view)
-		tab.Wait(inSight(".troubles li") + " && " + shows(".troubles li", "Ingress/ns/lame") + " && " + shows(".troubles li", "Fix: create the Service"))
+		tab.Wait(inSight(".troubles li") + " && " + shows(".troubles li", "Ingress/ns/lame") + " && " + shows(".troubles li", "create it, or correct the name"))
 	}
 	tab.Wait("!" + hasGreen)
 
