@@ -89,6 +89,16 @@ function showFeedState(text, tone) {
   if (state && state.textContent !== text) Object.assign(state, { textContent: text, className: `badge ${tone}`, hidden: false });
 }
 
+async function follow(pulse) {
+  try {
+    await addNewRows();
+    const behind = pulse.alerts.some((alert) => alert.behind);
+    showFeedState(behind ? "not recording" : "live", behind ? "bad" : "good");
+  } catch {
+    showFeedState("catching up", "warning"); // the feed waits its turn behind other views
+  }
+}
+
 if (liveTable) {
   const pause = byId("pause");
   pause.hidden = false;
@@ -119,8 +129,6 @@ function showAge(text, tone) {
 
 function showPulse(pulse) {
   showAlerts(pulse.alerts);
-  const behind = pulse.alerts.some((alert) => alert.behind);
-  showFeedState(behind ? "not recording" : "live", behind ? "bad" : "good");
   const age = `This view is ${since(loaded)} old.`;
   if (showsPresent && pulse.seq !== shownSeq) {
     showAge(`${age} The log has moved on to event ${pulse.seq}: ${pulse.last}`, "warning");
@@ -134,9 +142,9 @@ async function watch() {
     if (document.hidden) continue;
     try {
       const pulse = await ask(`pulse.json?seen=${shownSeq}`);
-      if (liveTable && !paused) await addNewRows();
       answered = Date.now();
       showPulse(pulse);
+      if (liveTable && !paused) await follow(pulse);
     } catch {
       showFeedState("no answer", "bad");
       showAge(`The daemon does not answer. It was last heard ${since(answered)} ago, so this view may be out of date.`, "bad");
