@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/edgesync/edgesync/internal/archive"
 	"github.com/edgesync/edgesync/internal/install"
 	"github.com/edgesync/edgesync/internal/serve/admission"
 	"github.com/edgesync/edgesync/internal/source/rights"
@@ -62,7 +63,24 @@ func (f *manifestsFlags) fitToPod() (rights.Features, error) {
 	for _, name := range slices.Sorted(maps.Keys(pod.values)) {
 		f.in.Settings = append(f.in.Settings, install.Setting{Variable: variableFor(name), Value: pod.values[name]})
 	}
-	return features, nil
+	return features, f.addS3(pod.values["archive"])
+}
+
+// addS3 lets the pods reach an archive in S3: the server is the one that this
+// command's variables name, and the keys come from the installation's Secret.
+func (f *manifestsFlags) addS3(location string) error {
+	variables, err := archive.S3Variables(location)
+	if err != nil {
+		return fmt.Errorf("--archive: %w", err)
+	}
+	if variables == nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		f.in.Settings = append(f.in.Settings, install.Setting{Variable: name, Value: variables[name]})
+	}
+	f.in.AddCredential(archive.S3CredentialsVariable, "aws-credentials")
+	return nil
 }
 
 // copySettings takes each flag that is set. A file or a token becomes a key of

@@ -137,6 +137,40 @@ func TestManifestsPrintNoCredential(t *testing.T) {
 	}
 }
 
+func TestManifestsLetThePodsReachAnArchiveInS3(t *testing.T) {
+	t.Setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
+	t.Setenv("AWS_REGION", "eu-west-1")
+	t.Setenv("AWS_ACCESS_KEY_ID", "s3cret-id")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "s3cret")
+	if printed := printManifests(t); strings.Contains(printed, "AWS_") {
+		t.Errorf("pods with no archive get settings for S3:\n%s", printed)
+	}
+
+	printed := printManifests(t, "--archive=s3://audit/prod")
+	if strings.Contains(printed, "s3cret") || !strings.Contains(printed, "create secret generic edgesync --from-file=aws-credentials=FILE") {
+		t.Errorf("a credential is printed, or none is asked for:\n%s", printed)
+	}
+	inPod := podVariables(t, printed)
+	for name, want := range map[string]string{
+		"AWS_ENDPOINT_URL":            "http://127.0.0.1:1",
+		"AWS_REGION":                  "eu-west-1",
+		"AWS_SHARED_CREDENTIALS_FILE": "/etc/edgesync/secrets/edgesync/aws-credentials",
+	} {
+		if inPod[name] != want {
+			t.Errorf("%s is %q in the pod, want %q", name, inPod[name], want)
+		}
+	}
+
+	for _, endpoint := range []string{"http://me:s3cret@127.0.0.1:1", "http://127.0.0.1:1?key=s3cret"} {
+		t.Setenv("AWS_ENDPOINT_URL", endpoint)
+		var out strings.Builder
+		code := execute(t.Context(), slices.Concat(installArgs, []string{"--archive=s3://audit/prod"}), &out, &out)
+		if code != 1 || strings.Contains(out.String(), "s3cret") || !strings.Contains(out.String(), "AWS_ENDPOINT_URL") {
+			t.Errorf("%s gives code %d and:\n%s", endpoint, code, &out)
+		}
+	}
+}
+
 func TestManifestsFollowTheClustersVersion(t *testing.T) {
 	ca, _ := caWithKey()
 	since := map[string]string{

@@ -24,6 +24,33 @@ const (
 	s3Timeout = 2 * time.Minute
 )
 
+// S3CredentialsVariable names a file of keys for S3, in the format of AWS's tools.
+const S3CredentialsVariable = "AWS_SHARED_CREDENTIALS_FILE"
+
+// S3Variables returns the other variables that are set and bear on a location,
+// none of which holds a credential. It returns nil for a folder.
+func S3Variables(location string) (map[string]string, error) {
+	if !strings.HasPrefix(location, s3Scheme) {
+		return nil, nil
+	}
+	if _, err := openS3(location); err != nil {
+		return nil, err
+	}
+	variables := map[string]string{}
+	for name, value := range map[string]string{"AWS_ENDPOINT_URL": s3Endpoint(), "AWS_REGION": s3Region(), "AWS_PROFILE": os.Getenv("AWS_PROFILE")} {
+		if value != "" {
+			variables[name] = value
+		}
+	}
+	return variables, nil
+}
+
+func s3Endpoint() string {
+	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
+}
+
+func s3Region() string { return cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")) }
+
 // s3 is a bucket on a server.
 type s3 struct {
 	client *minio.Client
@@ -42,14 +69,14 @@ func openS3(location string) (*s3, error) {
 	if prefix != "" {
 		prefix += "/"
 	}
-	endpoint, err := url.Parse(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
+	endpoint, err := url.Parse(cmp.Or(s3Endpoint(), "https://s3.amazonaws.com"))
 	if err != nil || !isOrigin(endpoint) {
 		return nil, errors.New("AWS_ENDPOINT_URL must be a scheme, a host and at most a port, as in https://s3.example.com:9000")
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
 		Creds:      credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
 		Secure:     endpoint.Scheme == "https",
-		Region:     cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		Region:     s3Region(),
 		MaxRetries: 3,
 	})
 	return &s3{client, name, prefix}, err
@@ -57,7 +84,8 @@ func openS3(location string) (*s3, error) {
 
 func isOrigin(u *url.URL) bool {
 	web := u.Scheme == "http" || u.Scheme == "https"
-	return web && u.Host != "" && u.User == nil && strings.Trim(u.Path, "/") == ""
+	hasMore := u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != ""
+	return web && u.Host != "" && !hasMore
 }
 
 func (s *s3) put(ctx context.Context, name string, data []byte) error {
