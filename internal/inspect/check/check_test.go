@@ -340,3 +340,14 @@ func TestAPoolMayHaveBeenThereBeforeItWasRecorded(t *testing.T) {
 		})
 	}
 }
+
+func TestPoolsOfOneListingAreJudgedTogether(t *testing.T) {
+	recorded := func(name, link string) events.Event {
+		return events.Event{Type: events.PoolRecorded, Pool: name, Live: &events.Version{Revision: name, Document: events.Whole(`{"name":"` + name + `","haproxy":{
+		"frontends":[{"bindPort":443,"protocol":"HTTP","linkBackend":` + link + `}],
+		"backends":[{"name":"` + name + `","protocol":"HTTP","services":[{"marathon":{"serviceID":"/app"},"endpoint":{"portName":"web"}}]}]}}`)}}
+	}
+	s := newShop(t)
+	s.Add(recorded("any", `{"defaultBackend":"any"}`), recorded("named", `{"map":[{"hostEq":"a.test","backend":"named"}]}`))
+	s.want(s.check("requests: a.test, goesTo: backend/named", "1"), Holds)
+}

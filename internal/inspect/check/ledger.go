@@ -3,6 +3,7 @@ package check
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/core/pattern"
@@ -22,6 +23,10 @@ type ledger struct {
 	// causes counts the searches for one.
 	causes int
 }
+
+// byDefault ends the key of a fault that counts only because no pool has a rule for
+// the host.
+const byDefault = " by default"
 
 // cares reports whether the rules for a host or a wildcard can take its requests.
 func (l *ledger) cares(host string) bool {
@@ -59,7 +64,7 @@ func (l *ledger) current() (faults []fault, isServed bool) {
 			default:
 				f.Verdict = CannotTell
 				f.Problem += `, if DNS leads there; no pool has a rule for the host, so give the check "pools"`
-				f.key += " by default"
+				f.key += byDefault
 			}
 			f.key = pool + " " + f.key
 			faults = append(faults, f)
@@ -93,6 +98,10 @@ func (l *ledger) update(now time.Time, isInstant bool) (opened []fault) {
 	for key, finding := range ended {
 		finding.Until = now
 		delete(l.open, key)
+		// The pools of one listing are logged at one time, but visited in turn.
+		if strings.HasSuffix(key, byDefault) && finding.From.Equal(now) {
+			l.findings = slices.DeleteFunc(l.findings, func(f *Finding) bool { return f == finding })
+		}
 	}
 	return opened
 }
