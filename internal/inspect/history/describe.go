@@ -115,6 +115,9 @@ func describeHealth(changes []events.BackendHealth) string {
 }
 
 func describeSettings(s *events.Settings) string {
+	if s.Cluster == "" {
+		return "no cluster, only Edge-LB is recorded"
+	}
 	text := fmt.Sprintf("cluster %s, pool group %s", s.Cluster, s.PoolGroup)
 	if class := s.Scope.IngressClass; class != "" {
 		text += ", class " + class

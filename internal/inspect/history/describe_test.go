@@ -58,8 +58,9 @@ func TestDescribeTellsSafeguards(t *testing.T) {
 		`rollback to revision abc by root ("503s")`: {Type: events.OperatorDecided, Decision: &events.Decision{
 			Verb: events.Rollback, By: "root", Reason: "503s", Pin: &events.Pin{Revision: "abc"},
 		}},
-		"retry by root, for Ingress/ns/front": {Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Retry, By: "root", Owners: owners[:1]}},
-		"Ingress/ns/front, 1 more":            {Type: events.RemovalsHeld, Owners: owners},
+		"retry by root, for Ingress/ns/front":  {Type: events.OperatorDecided, Decision: &events.Decision{Verb: events.Retry, By: "root", Owners: owners[:1]}},
+		"no cluster, only Edge-LB is recorded": {Type: events.SettingsChanged, Settings: new(events.Settings)},
+		"Ingress/ns/front, 1 more":             {Type: events.RemovalsHeld, Owners: owners},
 		"update as a trial, backing out Ingress/ns/front": {Type: events.WriteIntended, Intent: &events.Intent{
 			Action: events.Update, Probe: true, Causes: []events.Cause{{Owner: front.Ref, BackedOut: true}},
 		}},
