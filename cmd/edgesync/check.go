@@ -9,6 +9,7 @@ import (
 
 	"github.com/edgesync/edgesync/internal/core/policy"
 	"github.com/edgesync/edgesync/internal/inspect/check"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/internal/text/textfile"
 )
@@ -21,7 +22,8 @@ func newCheck() *cobra.Command {
 		Long: `Go through all requests that each check of a file is about, at a moment or over
 a span. A breach comes with an example, its times and its cause. The exit code is
 0 if all hold, 2 for a breach, and 1 for an error or if that cannot be told.
-The file - is standard input.
+The file - is standard input. A backup or an archive is checked up to its end,
+unless you give --at or --until.
 
   checks:
     - name: admin is internal
@@ -46,6 +48,12 @@ The file - is standard input.
 			if err != nil {
 				return err
 			}
+			namesEnd := cmd.Flags().Changed("at") || cmd.Flags().Changed("until")
+			if !namesEnd && f.isCopy(logs) {
+				if span, err = endWithLog(cmd, logs, span); err != nil {
+					return err
+				}
+			}
 			report, err := check.Over(cmd.Context(), span, checks)
 			if err != nil {
 				return err
@@ -68,6 +76,24 @@ The file - is standard input.
 	f.register(cmd)
 	registerSpan(cmd)
 	return cmd
+}
+
+// endWithLog moves the end of a span from now, of which a backup or an archive can
+// tell nothing, to the end of its log. A span that starts after that stays.
+func endWithLog(cmd *cobra.Command, logs *moment.Logs, span moment.Span) (moment.Span, error) {
+	end, err := logs.End()
+	switch {
+	case err != nil:
+		return span, err
+	case !cmd.Flags().Changed("since"):
+		span = logs.Instant(end)
+	case span.Start.After(end):
+		return span, nil
+	default:
+		span.End = end
+	}
+	display.Linef(cmd.ErrOrStderr(), "note: this is as of %s, where the log ends; nothing later is checked", moment.LocalClock(end.Time))
+	return span, nil
 }
 
 // readInput reads stdin for the path "-", unless that is nil.

@@ -5,6 +5,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/sandbox/diary"
+	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
 func checksFile(t testing.TB, text string) string {
@@ -81,4 +87,51 @@ func TestRoutesAndCheckFollowAnArchiveAcrossAFailover(t *testing.T) {
 			t.Errorf("%s: code %d, want %d and %q in:\n%s", c.args, code, c.code, c.want, &out)
 		}
 	}
+}
+
+func TestCheckOfABackupOrAnArchiveIsOfItsEnd(t *testing.T) {
+	check := "check " + checksFile(t, "checks: [{name: blue, requests: shop.example, goesTo: Service/ns/blue}]")
+	expect := func(t *testing.T, args string, code int, want string) {
+		t.Helper()
+		var out strings.Builder
+		if got := execute(t.Context(), strings.Fields(check+args), &out, &out); got != code || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: code %d, want %d and %q in:\n%s", args, got, code, want, &out)
+		}
+	}
+	for name, c := range map[string]struct {
+		last []events.Event
+		code int
+		want string
+	}{
+		"of a running daemon":        {nil, 0, "as of 2000-01-01"},
+		"after a clean stop":         {[]events.Event{{Type: events.DaemonStopped}}, 0, "as of 2000-01-01"},
+		"while the cluster was lost": {[]events.Event{{Type: events.ViewLost, Reason: "no answer"}}, 1, "was not watched"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			folder, location := t.TempDir(), t.TempDir()
+			synctest.Test(t, func(t *testing.T) {
+				d := diary.New(t, folder)
+				time.Sleep(12 * time.Hour)
+				d.Apply(scene.NodePort("blue", 30001), scene.Ingress("front", "shop.example / blue"))
+				d.Sync()
+				time.Sleep(time.Minute)
+				d.Add(events.Event{Type: events.LeadTaken})
+				d.Add(c.last...)
+				ship(t, location, d)
+			})
+			for _, kept := range []string{filepath.Join(folder, "edgesync.db"), location} {
+				expect(t, " --data-dir "+kept, c.code, c.want)
+				expect(t, " --since 2000-01-01T12:00:30Z --data-dir "+kept, c.code, c.want)
+				expect(t, " --at now --data-dir "+kept, 1, "nothing is known of what happened after")
+				expect(t, " --since 2001-01-01 --data-dir "+kept, 1, "nothing is known of what happened after")
+			}
+			// A daemon's own folder is asked about the present.
+			expect(t, " --data-dir "+folder, 1, "nothing is known of what happened after")
+		})
+	}
+	t.Run("of several replicas", func(t *testing.T) {
+		location := archiveOfAFailover(t)
+		expect(t, " --data-dir "+location, 2, "sequence m2:12")
+		expect(t, " --since 2000-01-01T00:30:00Z --data-dir "+location, 2, "sequence m2:12")
+	})
 }

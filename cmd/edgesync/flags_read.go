@@ -96,6 +96,14 @@ func (f *readFlags) openLogs(ctx context.Context) (_ *moment.Logs, err error) {
 	return logs, err
 }
 
+// isCopy reports whether openLogs has opened a backup or an archive, and not a
+// daemon's own store.
+func (f *readFlags) isCopy(logs *moment.Logs) bool {
+	info, err := os.Stat(f.path())
+	isFile := err == nil && !info.IsDir()
+	return f.archive != nil || isFile && !logs.Latest().Log.InUse()
+}
+
 // replicasOf names each series after its replica or, where a replica has begun
 // several, after its folder.
 func replicasOf(all []archive.Series) (replicas []moment.Replica) {

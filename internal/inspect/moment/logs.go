@@ -1,7 +1,9 @@
 package moment
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
@@ -71,6 +73,25 @@ func (l *Logs) Now(now time.Time) (Point, error) {
 	latest := l.Latest()
 	head, err := latest.Log.Head()
 	return Point{Replica: latest, Seq: head.Seq, Time: now, instant: now}, err
+}
+
+// End returns the last point at which a daemon is known to have run. Unlike
+// [Logs.Now], it says nothing of the time since.
+func (l *Logs) End() (Point, error) {
+	latest := l.Latest()
+	head, err := latest.Log.Head()
+	if err != nil || head.Seq == 0 {
+		return Point{}, cmp.Or(err, errors.New("the log is empty"))
+	}
+	last, err := lastByDaemon(latest.Log, head)
+	if err != nil {
+		return Point{}, err
+	}
+	record, err := latest.Log.Record(last.Seq)
+	if record.Type == events.DaemonStopped {
+		last.Seq--
+	}
+	return Point{Replica: latest, Seq: last.Seq, Time: last.Time, instant: last.Time}, err
 }
 
 // Moment returns the moment at a point that [Logs] has given.
