@@ -128,3 +128,25 @@ func TestCommandsReadAnArchiveAsOneHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestAGapOfAllReplicasIsToldOnce(t *testing.T) {
+	location := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		m1, m2 := diary.New(t, t.TempDir()), diary.New(t, t.TempDir())
+		m1.Add(events.Event{Type: events.LeadTaken})
+		time.Sleep(time.Minute)
+		m2.Add(events.Event{Type: events.DaemonStopped})
+		time.Sleep(time.Second)
+		m1.Add(events.Event{Type: events.DaemonStopped})
+		time.Sleep(time.Minute)
+		m2.Add(events.Event{Type: events.DaemonStarted}, events.Event{Type: events.ViewSynced})
+		time.Sleep(time.Minute)
+		m2.Add(events.Event{Type: events.LeadTaken})
+		ship(t, location, m1, m2)
+	})
+	var output strings.Builder
+	execute(t.Context(), []string{"routes", "--since", "2000-01-01T00:00:30Z", "--data-dir", location}, &output, &output)
+	if strings.Count(output.String(), "nothing was watched") != 1 {
+		t.Errorf("want the gap once in\n%s", &output)
+	}
+}

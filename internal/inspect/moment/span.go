@@ -104,14 +104,18 @@ type spanWalk struct {
 
 func (w *spanWalk) noteBlind(m *Moment, asked time.Time) error {
 	warning, err := m.Blind(asked)
-	if warning != "" && !slices.Contains(w.blind, warning) {
-		w.blind = append(w.blind, warning)
-	}
+	w.warn(warning)
 	return err
 }
 
+func (w *spanWalk) warn(warning string) {
+	if warning != "" && !slices.Contains(w.blind, warning) {
+		w.blind = append(w.blind, warning)
+	}
+}
+
 func (w *spanWalk) noteGap(from, until time.Time) {
-	w.blind = append(w.blind, fmt.Sprintf("nothing was watched from %s until %s", LocalClock(from), LocalClock(until)))
+	w.warn(fmt.Sprintf("nothing was watched from %s until %s", LocalClock(from), LocalClock(until)))
 }
 
 func (w *spanWalk) follow(ctx context.Context, s *Stretch) (err error) {
