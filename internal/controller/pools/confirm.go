@@ -20,9 +20,7 @@ func confirm(step *sync.Step, live *edgelbclient.Pool, unconfirmed, now time.Tim
 		return
 	}
 	if wait := unconfirmed.Add(confirmAfter).Sub(now); wait > 0 {
-		if step.Again == 0 || wait < step.Again {
-			step.Again = wait
-		}
+		step.Again = sooner(step.Again, wait)
 		return
 	}
 	step.Intent.Action, step.Next = events.Update, live

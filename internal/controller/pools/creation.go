@@ -17,7 +17,8 @@ import (
 
 // uninstalling reports whether a refusal may be of the pool's name alone.
 func uninstalling(in *Input, cause error) bool {
-	return in.Sync.Exists || in.Now.Sub(in.Deleted) < uninstallTime || strings.Contains(strings.ToLower(cause.Error()), "uninstall")
+	deletedLately := in.Now.Sub(in.Deleted) < uninstallTime
+	return in.Sync.Exists || deletedLately || strings.Contains(strings.ToLower(cause.Error()), "uninstall")
 }
 
 func (p *Isolator) forgetCreations() {

@@ -29,10 +29,10 @@ func (p *pool) delay(in *Input, out *Output) {
 		p.room.freed()
 	}
 	if in.Desired.Pin == nil {
-		p.relaunches.gather(in, out)
+		p.relaunches.postpone(in, out)
 	}
 	if in.Desired.Pin == nil || in.Live != nil {
-		p.room.ration(in, out)
+		p.room.holdBackUnfit(in, out)
 	}
 	p.relaunches.warn(in, out)
 }
@@ -73,7 +73,7 @@ func sooner(a, b time.Duration) time.Duration {
 // roomFreed has the changes that wait for room tried again, in every pool.
 func (c *Controller) roomFreed() {
 	c.timesFreed.Add(1)
-	for name := range c.cramped.Range {
+	for name := range c.waitingForRoom.Range {
 		c.syncer.Wake(name.(string))
 	}
 }
@@ -82,9 +82,9 @@ func (c *Controller) roomFreed() {
 // pool woken for that while a change of its waits.
 func (p *pool) sawRoomFreed() bool {
 	if len(p.room.unfit) > 0 {
-		p.cramped.Store(p.name, true)
+		p.waitingForRoom.Store(p.name, true)
 	} else {
-		p.cramped.Delete(p.name)
+		p.waitingForRoom.Delete(p.name)
 	}
 	before := p.seenFreed
 	p.seenFreed = p.timesFreed.Load()

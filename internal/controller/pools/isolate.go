@@ -153,13 +153,13 @@ func (p *Isolator) searchIfInstancesRefuse(in *Input) error {
 		reason = "an instance of the pool did not return from the relaunch that came with it; its agent may lack a port, CPUs or memory"
 	}
 	p.begin(in, base, in.Live, &search{
-		relaunch: !configRefused,
-		base:     base,
-		dirty:    true,
-		mark:     rollout.Version,
-		sent:     maps.Clone(p.sent),
-		revision: rollout.Revision,
-		reason:   reason,
+		relaunch:    !configRefused,
+		base:        base,
+		liveRefused: true,
+		mark:        rollout.Version,
+		sent:        maps.Clone(p.sent),
+		revision:    rollout.Revision,
+		reason:      reason,
 	})
 	if p.search.relaunch && len(p.search.suspects) == 0 {
 		p.search = nil // it was relaunched by hand

@@ -83,8 +83,9 @@ func (c *Controller) noteListing(pools []*edgelbclient.Pool) {
 		c.roomFreed()
 	}
 	wasTight := before != nil && before.size.Tight()
+	isWorse := !wasTight || size.Percent()/5 > before.size.Percent()/5
 	switch {
-	case size.Tight() && (!wasTight || size.Percent()/5 > before.size.Percent()/5):
+	case size.Tight() && isWorse:
 		c.config.Log.Warn().Int64("bytes", size.Bytes).Int64("limit", size.Limit).
 			Msg("Edge-LB's pools are near ZooKeeper's limit, past which no pool can grow")
 	case !size.Tight() && wasTight:

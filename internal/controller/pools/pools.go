@@ -74,8 +74,8 @@ type Controller struct {
 	listing atomic.Pointer[listing]
 	// onTrial has the pools whose last write was a trial. Only wake uses it.
 	onTrial map[string]bool
-	// cramped has the names of the pools in which a change waits for room.
-	cramped gosync.Map
+	// waitingForRoom has the names of the pools in which a change waits for room.
+	waitingForRoom gosync.Map
 	// timesFreed counts the times that room may have been freed.
 	timesFreed atomic.Int64
 	denials    denials

@@ -45,7 +45,8 @@ func (r *relaunches) written(causes []events.Ref, basis events.Seq, now time.Tim
 	r.basis = basis
 	recent := map[events.Ref][]time.Time{}
 	for ref, times := range r.caused {
-		if times = r.recent(times, now); len(times) > 0 {
+		times = r.recent(times, now)
+		if len(times) > 0 {
 			recent[ref] = times
 		}
 	}
@@ -89,8 +90,8 @@ func (r *relaunches) isUnderWay(sync projector.Sync, now time.Time) bool {
 	return awaited && now.Sub(r.last) < longestRelaunch*r.interval
 }
 
-// gather takes the relaunch out of a plan if it comes too soon after the last.
-func (r *relaunches) gather(in *Input, out *Output) {
+// postpone takes the relaunch out of a plan if it comes too soon after the last.
+func (r *relaunches) postpone(in *Input, out *Output) {
 	if !out.Relaunch || r.interval == 0 {
 		return
 	}

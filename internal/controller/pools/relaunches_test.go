@@ -31,7 +31,7 @@ func newPacedScene(t *testing.T) *pacedScene {
 func (s *pacedScene) step() Output {
 	in := Input{Desired: s.State.Desired("web"), Live: s.Pool("web"), Sync: s.State.Sync("web"), Now: s.now}
 	out := Output{Plan: plan.Make(in.Desired, in.Live, nil), in: &in}
-	s.pace.gather(&in, &out)
+	s.pace.postpone(&in, &out)
 	if out.Action != "" {
 		doc, _ := out.Next.MarshalJSON() // Put fails on what is no pool
 		s.Put(string(doc))

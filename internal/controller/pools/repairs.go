@@ -85,9 +85,9 @@ func (r *repairs) delay(now time.Time) (wait time.Duration, contended bool) {
 	return r.times[len(r.times)-1].Add(delay).Sub(now), true
 }
 
-// pace holds back a repair that comes too soon after the last ones, and returns
+// slowRepair holds back a repair that comes too soon after the last ones. It returns
 // the problem to report if there have been too many.
-func (p *pool) pace(live *edgelbclient.Pool, step *sync.Step) []events.Problem {
+func (p *pool) slowRepair(step *sync.Step, live *edgelbclient.Pool) []events.Problem {
 	now := time.Now()
 	wait, contended := p.repairs.delay(now)
 	if p.pending != nil && p.repairs.isRepair(live, step.Intent.Causes) {

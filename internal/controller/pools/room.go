@@ -1,16 +1,13 @@
 package pools
 
 import (
-	"cmp"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/plan"
 	"github.com/edgesync/edgesync/sync"
 )
@@ -55,22 +52,6 @@ func (r *room) freed() {
 	r.retries = 0
 }
 
-// change is that of a unit, and about how many bytes it adds.
-type change struct {
-	owners unit
-	growth int
-	// ofGuards says that it is only of the lines that the one owner's backends have
-	// for restricted siblings.
-	ofGuards bool
-}
-
-type changeKey struct {
-	events.Ref
-	ofGuards bool
-}
-
-func (c change) key() changeKey { return changeKey{c.owners[0], c.ofGuards} }
-
 // attempt is what a write is to show.
 type attempt struct {
 	isControl, isRetry bool
@@ -78,64 +59,8 @@ type attempt struct {
 	sent, unsent []change
 }
 
-// changesOf returns the changes in a plan, smallest first. Removals are not among
-// them, since those go with every write.
-func changesOf(in *Input, out *Output) (changes []change) {
-	names := model.NamesFor(in.Desired.Settings)
-	if in.Desired.Pin != nil {
-		return []change{rollbackOf(in, out)}
-	}
-	mayGrow := map[events.Ref]bool{}
-	for i := range in.Desired.Owners {
-		o := &in.Desired.Owners[i]
-		mayGrow[o.Ref] = o.State == model.Active || len(o.Sources) > 0 // ranges apply to kept entries too
-	}
-	owners := slices.DeleteFunc(slices.Clone(out.Touched), func(ref events.Ref) bool { return !mayGrow[ref] || out.holdback.Owners[ref] })
-	var handovers [][2]events.Ref
-	if in.Live != nil {
-		handovers = plan.Handovers(names, in.Live, out.Next)
-	}
-	growth := plan.Growth(names, in.Live, out.Next)
-	for _, u := range units(owners, handovers) {
-		c := change{owners: u}
-		for _, ref := range u {
-			c.growth += growth[ref]
-		}
-		changes = append(changes, c)
-	}
-	changes = append(changes, guardChanges(in, allBut(nil, changes, out.holdback))...)
-	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.growth, b.growth) })
-	return changes
-}
-
-// rollbackOf returns a pinned pool's plan as one change. That is the pool's own, for
-// which the zero Ref stands, and holds every owner while it waits.
-func rollbackOf(in *Input, out *Output) change {
-	c := change{owners: unit{{}}}
-	for i := range in.Desired.Owners {
-		c.owners = append(c.owners, in.Desired.Owners[i].Ref)
-	}
-	for _, growth := range plan.Growth(model.NamesFor(in.Desired.Settings), in.Live, out.Next) {
-		c.growth += growth
-	}
-	return c
-}
-
-// guardChanges returns what the backends gain for restricted siblings even while all
-// other changes are held back.
-func guardChanges(in *Input, h plan.Holdback) (changes []change) {
-	if in.Live == nil {
-		return nil
-	}
-	growth := plan.GuardGrowth(model.NamesFor(in.Desired.Settings), in.Live, plan.Hold(in.Desired, in.Live, in.Failed, h).Next)
-	for _, ref := range slices.SortedFunc(maps.Keys(growth), events.Ref.Compare) {
-		changes = append(changes, change{owners: unit{ref}, growth: growth[ref], ofGuards: true})
-	}
-	return changes
-}
-
-// ration takes out of a plan the changes that are not to be sent now.
-func (r *room) ration(in *Input, out *Output) {
+// holdBackUnfit takes out of a plan the changes that are not to be sent now.
+func (r *room) holdBackUnfit(in *Input, out *Output) {
 	if out.Next == nil || out.Action == "" {
 		*r = room{}
 		return
@@ -144,7 +69,7 @@ func (r *room) ration(in *Input, out *Output) {
 		return
 	}
 	changes := changesOf(in, out)
-	waiting, others := r.sortOut(changes)
+	waiting, others := r.partition(changes)
 	if len(others) == 0 {
 		r.searching = false
 		r.failures = 0
@@ -191,27 +116,9 @@ func (r *room) ration(in *Input, out *Output) {
 	}
 }
 
-// problems tells of a change that waits.
-func (c change) problems(desired *model.Pool) (problems []events.Problem) {
-	const format = "Edge-LB takes other writes of pool %q, but answers 500 to %s, " +
-		"as it does once all pools fill their ZooKeeper node; edgesync keeps trying. %s, or free some room"
-	if desired.Pin != nil {
-		return []events.Problem{model.NoRoom.Problem(events.Ref{}, format, desired.Name, "its rollback", "Resume the pool")}
-	}
-	what, advice := "this change", "Make it smaller"
-	if c.ofGuards {
-		what = "the lines that keep outsiders from the paths of restricted Ingresses for the same Service"
-		advice = "Give those fewer paths"
-	}
-	for _, ref := range c.owners {
-		problems = append(problems, model.NoRoom.Problem(ref, format, desired.Name, what, advice))
-	}
-	return problems
-}
-
-// sortOut tells the changes that wait from the others, and forgets those that are
+// partition tells the changes that wait from the others, and forgets those that are
 // no longer asked for or have shrunk.
-func (r *room) sortOut(changes []change) (waiting, others []change) {
+func (r *room) partition(changes []change) (waiting, others []change) {
 	before := r.unfit
 	r.unfit = map[changeKey]int{}
 	for _, c := range changes {
@@ -227,30 +134,6 @@ func (r *room) sortOut(changes []change) (waiting, others []change) {
 		r.retries = 0
 	}
 	return waiting, others
-}
-
-// allBut adds to a holdback every change that is not sent.
-func allBut(sent, changes []change, h plan.Holdback) plan.Holdback {
-	owners := map[events.Ref]bool{}
-	maps.Copy(owners, h.Owners)
-	h.Owners = owners
-	h.Guards = map[events.Ref]bool{}
-	hold := func(c change, held bool) {
-		for _, ref := range c.owners {
-			if c.ofGuards {
-				h.Guards[ref] = held
-			} else {
-				h.Owners[ref] = held
-			}
-		}
-	}
-	for _, c := range changes {
-		hold(c, true)
-	}
-	for _, c := range sent {
-		hold(c, false)
-	}
-	return h
 }
 
 // smallestCreator returns the control for a pool that does not exist: the smallest
@@ -323,8 +206,8 @@ func (r *room) setAside(try *attempt, now time.Time) {
 
 // mayLackRoom reports whether Edge-LB answered a write with 500, and stored nothing.
 func mayLackRoom(outcome sync.Outcome) bool {
-	var answer *edgelbclient.StatusError
-	if outcome.Result != events.NotApplied || !errors.As(outcome.Err, &answer) {
+	answer, answered := errors.AsType[*edgelbclient.StatusError](outcome.Err)
+	if outcome.Result != events.NotApplied || !answered {
 		return false
 	}
 	return answer.Status == http.StatusInternalServerError && answer.Method != http.MethodGet

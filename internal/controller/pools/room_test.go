@@ -17,7 +17,7 @@ func TestRemovalsDoNotWaitForTheRangesOfAnInvalidObject(t *testing.T) {
 	out := Output{Plan: plan.Make(in.Desired, in.Live, nil), in: &in}
 	out.Touched = plan.Touched(in.Desired, in.Live, out.Next)
 	full := room{failures: failuresBeforeControl}
-	full.ration(&in, &out)
+	full.holdBackUnfit(&in, &out)
 	doc, _ := out.Next.MarshalJSON() // without it, the frontend is missed below
 	if text := string(doc); !strings.Contains(text, "site:http") || strings.Contains(text, "10.9.0.0/16") || strings.Contains(text, ":db:") {
 		t.Errorf("the control is %s", text)

@@ -23,7 +23,7 @@ type search struct {
 	relaunch bool
 	// unproven has the changed owners whose changes have not been accepted.
 	unproven map[events.Ref]bool
-	// suspects has the guilty unit in it.
+	// suspects has the refused unit in it.
 	suspects []unit
 	// takers has the owners that take a route over from another.
 	takers map[events.Ref]bool
@@ -34,12 +34,12 @@ type search struct {
 	// alone says that the refused write changed only the suspects, at known
 	// versions.
 	alone bool
-	// dirty says that the live pool is a refused one.
-	dirty bool
+	// liveRefused says that the live pool is a refused one.
+	liveRefused bool
 	// mark is the last version that the instances refused.
 	mark events.Seq
-	// sound says that a write was accepted, which clears the unmanaged part.
-	sound bool
+	// anyAccepted says that a write was accepted, which clears the unmanaged part.
+	anyAccepted bool
 }
 
 // begin starts a search among the owners that differ between two versions.
@@ -112,8 +112,10 @@ func units(owners []events.Ref, handovers [][2]events.Ref) []unit {
 // next returns the units to let through, of which there are none for a write
 // that is to show whether the pool is taken without any.
 func (s *search) next() []unit {
+	backOutAll := s.liveRefused && !s.anyAccepted
+	found := len(s.suspects) == 1 && s.alone
 	switch {
-	case s.dirty && !s.sound, len(s.suspects) == 0, len(s.suspects) == 1 && s.alone:
+	case backOutAll, found, len(s.suspects) == 0:
 		return nil
 	case len(s.suspects) == 1:
 		return s.suspects
@@ -125,7 +127,7 @@ func (s *search) accepted(trying []unit) {
 	for _, ref := range slices.Concat(trying...) {
 		delete(s.unproven, ref)
 	}
-	s.dirty = false
+	s.liveRefused = false
 	if len(trying) > 0 {
 		s.suspects = s.suspects[len(trying):]
 		s.alone = false
@@ -135,13 +137,13 @@ func (s *search) accepted(trying []unit) {
 // step returns the search's next plan, or false once it is over.
 func (p *Isolator) step(in *Input) (Output, bool) {
 	for s := p.search; p.search != nil; {
-		switch settled := s.sound && !s.dirty; {
+		switch settled := s.anyAccepted && !s.liveRefused; {
 		case settled && len(s.suspects) == 0:
 			return Output{}, false // whatever it was has passed
 		case settled && len(s.suspects) == 1 && s.alone:
 			p.searched = ""
-			if !s.overtaken(in) {
-				p.verdict = taints(in.Desired.Name, s.guilty(in), s.sent, s.revision, s.reason)
+			if !s.isOutdated(in) {
+				p.verdict = taints(in.Desired.Name, s.toTaint(in), s.sent, s.revision, s.reason)
 			}
 			return Output{}, false
 		}
@@ -160,10 +162,10 @@ func (p *Isolator) step(in *Input) (Output, bool) {
 		case rollout.State == events.InSync, s.loadedBySome(rollout):
 			// One instance that loads it clears it. To give up for the sake of the
 			// others would send the refused changes again, without end.
-			s.sound = true
+			s.anyAccepted = true
 			s.accepted(trying)
 		case rollout.State == events.Tainted:
-			s.dirty, s.mark = true, rollout.Version
+			s.liveRefused, s.mark = true, rollout.Version
 			p.refused(in, trying, p.sent, rollout.Revision, s.reason)
 		case rollout.State == events.Published:
 			return out, true
@@ -187,20 +189,20 @@ func (s *search) loadedBySome(r events.Rollout) bool {
 	return r.State == events.Partial && r.Running > 0 && (allAreBack || !s.relaunch)
 }
 
-// overtaken reports whether one of the last unit has been edited or deleted since
+// isOutdated reports whether one of the last unit has been edited or deleted since
 // the refusal, or is tainted already, as another pool's search may have done. That
 // may be the cure, and the others' taints would outlast it.
-func (s *search) overtaken(in *Input) bool {
+func (s *search) isOutdated(in *Input) bool {
 	last := s.suspects[0]
 	edited := func(ref events.Ref) bool { return s.sent[ref] != "" && s.sent[ref] != in.Version(ref) }
 	tainted := func(o model.Owner) bool { return o.Tainted && slices.Contains(last, o.Ref) }
 	return slices.ContainsFunc(last, edited) || slices.ContainsFunc(in.Desired.Owners, tainted)
 }
 
-// guilty leaves out of the last unit the owners that are gone, and those that
+// toTaint leaves out of the last unit the owners that are gone, and those that
 // would lose a route with no change of their own. One that gives a route up of
 // its own accord stays in, or nobody would serve that.
-func (s *search) guilty(in *Input) []events.Ref {
+func (s *search) toTaint(in *Input) []events.Ref {
 	present := slices.DeleteFunc(slices.Clone(s.suspects[0]), func(ref events.Ref) bool {
 		return !slices.ContainsFunc(in.Desired.Owners, func(o model.Owner) bool { return o.Ref == ref && o.State != model.Gone })
 	})
@@ -279,7 +281,7 @@ func (p *Isolator) trialSettled(out *Output, outcome sync.Outcome) bool {
 		p.refused(out.in, out.trying, sent, outcome.Revision, refusal(outcome.Err))
 		return true
 	case outcome.Result == events.Applied && s.base == nil:
-		s.sound = true
+		s.anyAccepted = true
 		return true
 	}
 	return false

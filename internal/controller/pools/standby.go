@@ -7,8 +7,8 @@ import (
 	"github.com/edgesync/edgesync/sync"
 )
 
-// occasion is what may make the leader write a pool.
-type occasion struct {
+// trigger is what may make the leader write a pool.
+type trigger struct {
 	lastChange events.Seq
 	version    events.Seq
 	rollout    events.RolloutState
@@ -18,17 +18,17 @@ type occasion struct {
 // no watch, so this is how it records the leader's write soon after that is made.
 // due says that the pool is out of step.
 func (p *pool) followLeader(in *snapshot, due bool) time.Duration {
-	latest := occasion{version: in.Sync.Rollout.Version, rollout: in.Sync.Rollout.State}
+	latest := trigger{version: in.Sync.Rollout.Version, rollout: in.Sync.Rollout.State}
 	for _, seq := range in.causes {
 		latest.lastChange = max(latest.lastChange, seq)
 	}
-	if latest != p.leaderWrite || p.leaderWriteAt.IsZero() {
-		p.leaderWrite = latest
-		p.leaderWriteAt = in.Now
+	if latest != p.trigger || p.triggeredAt.IsZero() {
+		p.trigger = latest
+		p.triggeredAt = in.Now
 	}
 
 	const longestPause = 3 * time.Second
-	since := in.Now.Sub(p.leaderWriteAt)
+	since := in.Now.Sub(p.triggeredAt)
 	recent := since < sync.LateWrite+longestPause
 	switch {
 	case recent && due:
