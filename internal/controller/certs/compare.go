@@ -71,6 +71,6 @@ func (k *Keeper) rewrite(ctx context.Context, c plan.StoredCertificate) (exists 
 
 // isForbidden tells a lack of rights from a login that failed.
 func isForbidden(err error) bool {
-	var status *edgelbclient.StatusError
-	return errors.As(err, &status) && status.Status == http.StatusForbidden && status.Method != http.MethodPost
+	status, answered := errors.AsType[*edgelbclient.StatusError](err)
+	return answered && status.Status == http.StatusForbidden && status.Method != http.MethodPost
 }

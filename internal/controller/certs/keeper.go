@@ -203,7 +203,7 @@ func (k *Keeper) each(ctx context.Context, pool string, list []plan.StoredCertif
 			err = do(call, pool, c)
 			cancel()
 		}
-		if failure := (logError{}); errors.As(err, &failure) {
+		if failure, isOfLog := errors.AsType[logError](err); isOfLog {
 			return failure.error
 		}
 		errs[i] = err

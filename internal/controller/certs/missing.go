@@ -76,7 +76,9 @@ func (k *Keeper) poolsToAudit(all bool) (pools []string) {
 	maps.DeleteFunc(k.inUse, func(pool string, _ []string) bool { return !slices.Contains(ours, pool) })
 	maps.DeleteFunc(k.missing, func(pool string, _ []string) bool { return k.inUse[pool] == nil })
 	for _, pool := range ours {
-		if _, audited := k.missing[pool]; k.inUse[pool] != nil && (all || !audited) {
+		_, audited := k.missing[pool]
+		isDue := all || !audited
+		if isDue && k.inUse[pool] != nil {
 			pools = append(pools, pool)
 		}
 	}
