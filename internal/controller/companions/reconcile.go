@@ -217,7 +217,8 @@ func (r *Reconciler) note(j job, err error) {
 	if errors.Is(err, kube.ErrOutdated) || errors.Is(err, context.Canceled) {
 		return
 	}
-	if err != nil && !j.excuses(err) && (a.err == nil || a.err.Error() != err.Error()) {
+	repeats := err != nil && a.err != nil && a.err.Error() == err.Error()
+	if err != nil && !repeats && !j.excuses(err) {
 		r.config.Log.Warn().Err(err).Stringer("object", j.ref).Msg("cannot keep a companion; retrying")
 	}
 	a.err = err
