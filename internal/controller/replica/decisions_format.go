@@ -60,12 +60,13 @@ func keyOf(d *events.Decision) string {
 // check refuses what the fold or a plan could make no sense of.
 func check(d *events.Decision) error {
 	forObject := d.Verb == events.RollbackObject || d.Verb == events.ResumeObject
+	needsPool := d.Verb.Lasts() || len(d.Owners) == 0
 	switch {
 	case d.ID == "" || d.Made.IsZero():
 		return errors.New("it has no ID or no time")
 	case !d.Verb.Lasts() && !slices.Contains([]events.Verb{events.Retry, events.Approve, events.Prune}, d.Verb):
 		return fmt.Errorf("this release does not know the verb %.40q", d.Verb)
-	case d.Pool == "" && (d.Verb.Lasts() || len(d.Owners) == 0), forObject && d.Object().Name == "":
+	case needsPool && d.Pool == "", forObject && d.Object().Name == "":
 		return errors.New("it does not say what it applies to")
 	case d.Verb.SetsPin() != (d.Pin != nil):
 		return errors.New("a rollback, and nothing else, has a pin")

@@ -242,7 +242,9 @@ func (e *Elector) overOwn(ctx context.Context, write func(*coordinationv1.Lease)
 	if err != nil {
 		return err
 	}
-	if r := recordOf(lease); lease.ResourceVersion != "" && (r.process != e.self.process || r.identity != e.self.identity) {
+	holder := recordOf(lease)
+	isOurs := holder.process == e.self.process && holder.identity == e.self.identity
+	if lease.ResourceVersion != "" && !isOurs {
 		return errLost
 	}
 	return write(lease)

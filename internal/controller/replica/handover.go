@@ -135,17 +135,21 @@ func (h *handover) Run(ctx context.Context) error {
 		if !settled {
 			h.dirty.Store(true)
 		}
-		wakeUp = h.wakeUp
 		if err == nil {
+			wakeUp = h.wakeUp
 			failure = ""
-		} else if wakeUp = nil; ctx.Err() == nil && err.Error() != failure {
+			continue
+		}
+		wakeUp = nil // only the ticker brings a retry
+		if ctx.Err() == nil && err.Error() != failure {
 			failure = err.Error()
 			h.config.Log.Warn().Err(err).Msg("cannot share taints and removals with other replicas")
 		}
 	}
 }
 
-// exchange reports whether all is said until something changes.
+// exchange adopts the others' notes and writes this replica's. It reports whether
+// there is nothing more to do until something changes.
 func (h *handover) exchange(ctx context.Context) (settled bool, err error) {
 	seen := h.latest.Load()
 	if seen == nil || !h.config.Current() {
@@ -169,7 +173,8 @@ func (h *handover) exchange(ctx context.Context) (settled bool, err error) {
 			return nil
 		})
 	}
-	return err == nil && !slices.ContainsFunc(own.Departures, func(gone projector.Departure) bool { return gone.Fate == "" }), err
+	removalsWait := slices.ContainsFunc(own.Departures, func(gone projector.Departure) bool { return gone.Fate == "" })
+	return err == nil && !removalsWait, err
 }
 
 // write puts this replica's part into the data. While there has never been
