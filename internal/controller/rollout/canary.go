@@ -8,10 +8,11 @@ import (
 	"github.com/edgesync/edgesync/internal/core/model"
 )
 
-// canary is one in a live backend. Its servers stand among the main Ingress's, so
-// that backend can be healthy while the canary is not.
+// canary is the canary Ingress of a live backend. Its servers stand among the main
+// Ingress's, so that backend can be healthy while the canary is not.
 type canary struct {
 	*model.Canary
+	// weighted is the name of that backend.
 	weighted string
 	// servers names its servers in that backend, or is "" if they have no share.
 	servers string

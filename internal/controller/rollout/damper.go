@@ -8,13 +8,13 @@ import (
 	"github.com/edgesync/edgesync/events"
 )
 
-// These are in graces, but for flapFalls.
+// The factors are multiples of the grace.
 const (
 	// startFactor is how long a backend that was never seen up may be down. Any
 	// other gets one grace.
 	startFactor = 2
-	// blindFactor is how long the log keeps a state that no instance confirms.
-	blindFactor = 4
+	// unreportedFactor is how long the log keeps a state that no instance confirms.
+	unreportedFactor = 4
 	// A backend is flapping from its flapFalls-th fall until it has kept one state
 	// for steadyFactor, which also starts the count afresh.
 	flapFalls    = 3
@@ -30,12 +30,13 @@ type damper struct {
 
 // trend is what has been seen of one backend.
 type trend struct {
-	// health is up or down, from since until seen. after is when the other was
-	// last seen.
+	// health is up or down. It was first seen at since, and last at seen. after is
+	// when the opposite was last seen.
 	health             health
 	after, since, seen time.Time
-	blindSince         time.Time
-	// falls counts from the one that was seen between firstAfter and firstFall.
+	unreportedSince    time.Time
+	// falls counts the changes from up to down. The first of them happened between
+	// firstAfter and firstFall.
 	falls                 int
 	firstAfter, firstFall time.Time
 }
@@ -61,7 +62,8 @@ func (d *damper) changes(now time.Time, watched map[string]bool, s survey, troub
 		}
 		h := t.see(now, s.backends[name], d.grace)
 		isNews := h.State != "" && h.State != logged[name]
-		if isNews && (h.Troubled() || logged[name] != "") {
+		isOrWasTroubled := h.Troubled() || logged[name] != ""
+		if isNews && isOrWasTroubled {
 			h.Backend = name
 			changes = append(changes, h)
 		}
@@ -75,17 +77,17 @@ func (t *trend) see(now time.Time, h health, grace time.Duration) events.Backend
 		return events.BackendHealth{State: state, After: after.UTC(), Since: since.UTC()}
 	}
 	if h == unreported {
-		if t.blindSince.IsZero() {
-			t.blindSince = now
+		if t.unreportedSince.IsZero() {
+			t.unreportedSince = now
 		}
-		if now.Sub(t.blindSince) < blindFactor*grace {
+		if now.Sub(t.unreportedSince) < unreportedFactor*grace {
 			return events.BackendHealth{}
 		}
 		lastSeen := t.seen
-		*t = trend{blindSince: t.blindSince}
-		return state(events.HealthUnknown, lastSeen, t.blindSince)
+		*t = trend{unreportedSince: t.unreportedSince}
+		return state(events.HealthUnknown, lastSeen, t.unreportedSince)
 	}
-	t.blindSince = time.Time{}
+	t.unreportedSince = time.Time{}
 	if h == unproven {
 		return events.BackendHealth{}
 	}
@@ -104,14 +106,14 @@ func (t *trend) see(now time.Time, h health, grace time.Duration) events.Backend
 	if lasted >= steadyFactor*grace {
 		t.falls = 0
 	}
-	patience := grace
+	downLimit := grace
 	if t.after.IsZero() {
-		patience *= startFactor
+		downLimit *= startFactor
 	}
 	switch {
 	case t.falls >= flapFalls:
 		return state(events.Flapping, t.firstAfter, t.firstFall)
-	case h == up, lasted >= patience:
+	case h == up, lasted >= downLimit:
 		return state(h.state(), t.after, t.since)
 	}
 	return events.BackendHealth{}

@@ -52,8 +52,8 @@ func (c *Checker) targetOf(pool string) target {
 	return c.targets[pool]
 }
 
-// aim updates the pool's target after a check.
-func (p *pool) aim(s sample, v verdict) {
+// updateTarget keeps what a check has learnt for the pool's surveys.
+func (p *pool) updateTarget(s sample, v verdict) {
 	before, live := p.targetOf(p.name), p.versions.live()
 	t := target{addrs: before.addrs, watched: map[string]bool{}, custom: map[string]customCheck{}}
 	for _, b := range live.sketch.backends {

@@ -33,10 +33,10 @@ type judge struct {
 	rendered lasting
 	// behind has the instances that are silent or differ from that.
 	behind map[netip.AddrPort]lasting
-	// blindSince is since when Edge-LB has failed, and shortSince since when it
+	// unreportedSince is since when Edge-LB has failed, and shortSince since when it
 	// has listed too few instances.
-	blindSince, shortSince time.Time
-	relaunch               relaunch
+	unreportedSince, shortSince time.Time
+	relaunch                    relaunch
 	// started says that there has been a sample.
 	started bool
 	// refused is the version that was last recorded as tainted.
@@ -103,10 +103,10 @@ func (j *judge) judge(now time.Time, sync projector.Sync, vs versions, s sample)
 
 	if v, away := j.judgeRelaunch(now, live, s, r); away {
 		j.forgetDurations()
-		j.blindSince = time.Time{}
+		j.unreportedSince = time.Time{}
 		return v
 	}
-	if j.lasts(&j.blindSince, s.failure != "", now) && relaunchOver {
+	if j.lasts(&j.unreportedSince, s.failure != "", now) && relaunchOver {
 		j.forgetDurations()
 		return conclude(events.Unreachable, "%s", s.failure)
 	} else if s.failure != "" {
@@ -196,7 +196,8 @@ func (j *judge) noteRendered(now time.Time, vs versions, c config) events.Seq {
 	// Where its text does not tell, as with a template of the pool's own, Edge-LB
 	// is trusted to have rendered a version within the grace.
 	for _, v := range vs {
-		if (possible == 0 || v.seq <= possible) && now.Sub(j.past.Of(v.at, now)) >= j.grace {
+		isPossible := possible == 0 || v.seq <= possible
+		if isPossible && now.Sub(j.past.Of(v.at, now)) >= j.grace {
 			shown = max(shown, v.seq)
 		}
 	}

@@ -240,7 +240,7 @@ func (p *pool) check(ctx context.Context) pace {
 		return later
 	}
 	v := p.judge.judge(time.Now(), sync, p.versions, s)
-	p.aim(s, v)
+	p.updateTarget(s, v)
 	relaunching := p.judge.relaunch.from != nil
 	mayBeDown := s.unlisted && relaunching
 	switch recorded := p.record(v.Rollout, sync); {
