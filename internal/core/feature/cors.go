@@ -54,7 +54,7 @@ var cors = Feature{
 
 func readEnableCORS(in Foreign, s *Settings) error {
 	if !in.On {
-		return Skip{`write "true"`}
+		return notSwitchedOn
 	}
 	// Without its list, CORS would be for any origin.
 	if strings.Contains(in.Other(nginxPrefix+"cors-allow-origin"), "$") {

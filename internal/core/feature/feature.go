@@ -201,19 +201,8 @@ func DescribeVisible(b *edgelbclient.Backend, lines []string) (phrases []string)
 	return phrases
 }
 
-// A variable carries a fact of the request over to the lines for its answer.
-const (
-	variable    = "txn.edgesync_"
-	setVariable = "http-request set-var(" + variable
-)
-
 // KeepsRoute reports whether a line is a feature's that leaves a request on its way,
 // provided that its client is within its limits.
 func KeepsRoute(line string) bool {
 	return strings.HasPrefix(line, setVariable) || strings.HasPrefix(line, trackClient) || strings.HasPrefix(line, denyExcess)
-}
-
-func firstTwoWords(text string) string {
-	words := strings.Fields(text)
-	return strings.Join(words[:min(2, len(words))], " ")
 }

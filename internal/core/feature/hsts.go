@@ -53,7 +53,7 @@ func writeHSTS(s Settings, b *Backend) {
 
 func describeHSTS(_ *edgelbclient.Backend, lines []string) (phrases []string) {
 	for _, line := range lines {
-		if policy := headerValue(line, setHSTS); policy != "" {
+		if policy := wordAfter(line, setHSTS); policy != "" {
 			phrases = append(phrases, "HSTS "+policy)
 		}
 	}

@@ -128,10 +128,10 @@ func writeLimits(s Settings, b *Backend) {
 // if it has no limits.
 func ReadTable(lines []string) (t Table, found bool) {
 	for _, line := range lines {
-		if size := headerValue(line, declareTable); size != "" {
+		if size := wordAfter(line, declareTable); size != "" {
 			t.Size, _ = strconv.Atoi(size) // a size that was edited is 0
 		}
-		t.Backend = cmp.Or(headerValue(line, trackClient), t.Backend)
+		t.Backend = cmp.Or(wordAfter(line, trackClient), t.Backend)
 	}
 	return t, t.Backend != ""
 }

@@ -38,17 +38,7 @@ var redirects = Feature{
 }
 
 const (
-	nginxPrefix = "nginx.ingress.kubernetes.io/"
-	requestURI  = "$request_uri"
-
-	// notChallenge exempts an ACME challenge. It spells out the token, since a
-	// mere prefix would let "/../" through to the Service.
-	notChallenge = "!{ path_reg ^/[.]well-known/acme-challenge/[A-Za-z0-9_-]+$ }"
-
-	// pathCharacter is one that means nothing in haproxy.cfg, or an escape.
-	pathCharacter = `[A-Za-z0-9/._~!&()*+,;=:@-]|%[0-9A-Fa-f]{2}`
-	// maxLocation leaves room in the 1 KiB that HAProxy keeps for changes to a request.
-	maxLocation = 512
+	requestURI = "$request_uri"
 
 	// These keep the port of the request's Host.
 	addWWW  = "www.%[hdr(host)]"
@@ -60,9 +50,6 @@ var (
 	absoluteURL = regexp.MustCompile(`^https?://[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]{1,5})?([/?#](` + pathCharacter + `|[?#])*)?$`)
 
 	redirectCodes = []string{"301", "302", "303", "307", "308"}
-
-	// escape makes checked text literal in one of HAProxy's formats.
-	escape = strings.NewReplacer("%", "%%", "#", `\#`).Replace
 )
 
 func readAppRoot(in Foreign, s *Settings) error {
@@ -75,10 +62,6 @@ func readAppRoot(in Foreign, s *Settings) error {
 	}
 	s.Redirects.AppRoot = in.Value
 	return nil
-}
-
-func notPath(example string) error {
-	return fmt.Errorf("is not a path; write one such as %s, of at most %d bytes, with blanks, quotes and the like as %%XX", example, maxLocation)
 }
 
 func redirectReader(defaultCode int) func(Foreign, *Settings) error {
@@ -105,7 +88,7 @@ func readWithRedirect(Foreign, *Settings) error { return nil }
 
 func readWWW(in Foreign, s *Settings) error {
 	if !in.On {
-		return Skip{`write "true"`}
+		return notSwitchedOn
 	}
 	s.Redirects.WWW = true
 	return nil
@@ -158,10 +141,6 @@ func writeRedirects(s Settings, b *Backend) {
 		write("location", escape(r.AppRoot), 302, "{ path / }")
 	}
 	toURL()
-}
-
-func hostTest(fetch, host string) string {
-	return "{ " + fetch + " -i -m reg " + pattern.Host(host) + " }"
 }
 
 // Redirect is a written redirect.

@@ -55,8 +55,6 @@ var (
 	rewriteTarget = regexp.MustCompile(`^(/|\$[1-9])(` + pathCharacter + `|\$[1-9])*$`)
 	plainPath     = regexp.MustCompile(`^/(` + pathCharacter + `)*$`)
 	virtualHost   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}(:[0-9]{1,5})?$`)
-
-	noVariables = Skip{"edgesync has no variables there; write the value out"}
 )
 
 func readTarget(in Foreign, s *Settings) error {
@@ -70,7 +68,7 @@ func readTarget(in Foreign, s *Settings) error {
 
 func readUseRegex(in Foreign, s *Settings) error {
 	if !in.On {
-		return Skip{`write "true"`}
+		return notSwitchedOn
 	}
 	s.Rewrite.Regexps = true
 	return nil
@@ -167,19 +165,10 @@ func ReadReplacement(line string) (Replacement, bool) {
 }
 
 // ReadHost returns the Host that a line sets, or "".
-func ReadHost(line string) string { return headerValue(line, setHost) }
+func ReadHost(line string) string { return wordAfter(line, setHost) }
 
 // ReadPrefix returns the X-Forwarded-Prefix that a line sets, or "".
-func ReadPrefix(line string) string { return headerValue(line, setPrefix) }
-
-func headerValue(line, start string) string {
-	rest, found := strings.CutPrefix(line, start)
-	if !found {
-		return ""
-	}
-	value, _, _ := strings.Cut(rest, " ")
-	return strings.ReplaceAll(value, "%%", "%")
-}
+func ReadPrefix(line string) string { return wordAfter(line, setPrefix) }
 
 func describeRewrite(_ *edgelbclient.Backend, lines []string) (phrases []string) {
 	for _, line := range lines {
