@@ -155,7 +155,8 @@ func readListener(v value) (l listener) {
 	}
 	l.Port, _ = m.get("port").required("80").port()
 	link := m.get("linkFrontend").required(`"CLUSTER:NAMESPACE:SERVICE:PORT"`)
-	if l.LinkFrontend, ok = link.text(); ok && !frontendName.MatchString(l.LinkFrontend) {
+	l.LinkFrontend, ok = link.text()
+	if ok && !frontendName.MatchString(l.LinkFrontend) {
 		link.fail("%s cannot name a frontend; use letters, digits and :_.- with a dot for each / in the cluster's name", quote(l.LinkFrontend))
 	}
 	l.Protocol, _ = m.get("protocol").oneOf("TCP", "TLS")

@@ -86,7 +86,8 @@ func writtenRules(v value, text string) [][]string {
 	if ok {
 		return rules
 	}
-	if rules, ok = jsonRules(strings.ReplaceAll(text, `\"`, `"`)); ok {
+	rules, ok = jsonRules(strings.ReplaceAll(text, `\"`, `"`))
+	if ok {
 		v.warn(`has a backslash before its quotes, which Edge-LB may not take; write " for \"`)
 		return rules
 	}
@@ -193,8 +194,8 @@ func checkRule(v value, rule []string) {
 // refuses only the faults that Go and Java agree on.
 func checkPattern(v value, pattern string) {
 	_, err := syntax.Parse(pattern, syntax.Perl)
-	var bad *syntax.Error
-	if !errors.As(err, &bad) {
+	bad, isBad := errors.AsType[*syntax.Error](err)
+	if !isBad {
 		return
 	}
 	switch bad.Code {

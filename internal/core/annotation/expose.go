@@ -41,7 +41,7 @@ func Exposes(obj *events.Object) bool {
 	if obj.StatefulSet == nil {
 		return false
 	}
-	return pauses || slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), IsOwn)
+	return pauses || slices.ContainsFunc(slices.Collect(maps.Keys(obj.Annotations)), isOwn)
 }
 
 // ParseExposure is Parse for a StatefulSet.
@@ -52,7 +52,7 @@ func ParseExposure(obj *events.Object) (Exposure, error) {
 	p := parser{obj: obj, report: new(report)}
 	p.paused()
 	for _, key := range slices.Sorted(maps.Keys(obj.Annotations)) {
-		ours := key == ConfigKey || IsOwn(key)
+		ours := key == ConfigKey || isOwn(key)
 		if ours && key != ExposeKey {
 			p.report.fail("annotation %s has no meaning on a StatefulSet; remove it, and use the keys of %s", quote(key), ExposeKey)
 		}

@@ -106,8 +106,8 @@ func (p *parser) readAlias(alias feature.Alias, e entry) {
 			return trim(p.obj.Annotations[key])
 		},
 	}
-	var skip feature.Skip
-	if err := alias.Read(in, &p.cfg.Traffic); errors.As(err, &skip) {
+	err := alias.Read(in, &p.cfg.Traffic)
+	if skip, isSkip := errors.AsType[feature.Skip](err); isSkip {
 		p.skip(e, skip.Advice)
 	} else if err != nil {
 		p.report.fail("%s: %s %v", quoteKey(e.key), in.Quoted, err)

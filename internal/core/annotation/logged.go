@@ -26,7 +26,7 @@ const (
 
 // isRead reports whether a key is one of ours, or a typo for one.
 func isRead(key string) bool {
-	return key == ClassKey || key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || IsOwn(key)
+	return key == ClassKey || key == ConfigKey || key == PausedKey || key == OldSourceRangesKey || isOwn(key)
 }
 
 // Logged returns what the log keeps of an annotation, or false for nothing.

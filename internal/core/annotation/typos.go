@@ -8,8 +8,8 @@ import (
 	"github.com/edgesync/edgesync/internal/text/spelling"
 )
 
-// IsOwn reports whether a key is under Prefix, or is a typo for one of ours.
-func IsOwn(key string) bool {
+// isOwn reports whether a key is under Prefix, or is a typo for one of ours.
+func isOwn(key string) bool {
 	return hasPrefix(key) || isTypo(key)
 }
 
@@ -84,7 +84,7 @@ func nearestKey(key string) string {
 // publish an object without an access rule that it asks for would expose it.
 func (p *parser) unknownAnnotations() {
 	for _, key := range slices.Sorted(maps.Keys(p.obj.Annotations)) {
-		if !IsOwn(key) || slices.Contains(ownKeys, key) {
+		if !isOwn(key) || slices.Contains(ownKeys, key) {
 			continue
 		}
 		known := nearestKey(key)
