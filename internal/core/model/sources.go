@@ -196,7 +196,7 @@ func (s Sources) Beyond(other Sources) (netip.Addr, bool) {
 	if other.Open() || slices.Equal(s, other) {
 		return netip.Addr{}, false
 	}
-	beyond := s.less(other)
+	beyond := s.subtract(other)
 	switch {
 	case len(beyond) == 0:
 		return netip.Addr{}, false
@@ -228,14 +228,14 @@ var nobody = Sources{netip.PrefixFrom(netip.IPv4Unspecified(), 32)}
 
 // Without returns the IPv4 ranges that are left when the denied ones are taken out.
 func (s Sources) Without(denied Sources) Sources {
-	if left := s.less(denied); len(left) > 0 {
+	if left := s.subtract(denied); len(left) > 0 {
 		return left
 	}
 	return nobody
 }
 
-// less is Without, but its result is empty if nobody is left.
-func (s Sources) less(denied Sources) Sources {
+// subtract is Without, but its result is empty if nobody is left.
+func (s Sources) subtract(denied Sources) Sources {
 	if s.Open() {
 		return denied.complement()
 	}
