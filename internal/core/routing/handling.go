@@ -22,7 +22,7 @@ type Handling struct {
 	Maintenance  bool   `json:"maintenance,omitempty"`
 	// AnyLocation is Location for all of a class, with "/..." for the request's path.
 	AnyLocation string `json:"-"`
-	// Recipe stands for the lines behind all that. Unlike the path and the
+	// Recipe is a key for the lines that gave these fields. Unlike the path and the
 	// location, it is the same for every request of a class.
 	Recipe string `json:"-"`
 }
@@ -65,7 +65,7 @@ func (h *handler) handle(line string, words []string) bool {
 	switch {
 	case isRedirect:
 		h.answer(Redirected, line)
-		h.probe()
+		h.tryLongerPath()
 		h.Handling = Handling{Location: redirect.Location(h.u.header(), h.u.Path), RedirectCode: redirect.Code, Recipe: fmt.Sprint(redirect)}
 		plain := h.u
 		plain.Host = strings.TrimSuffix(plain.Host, ".")
@@ -89,16 +89,16 @@ func (h *handler) handle(line string, words []string) bool {
 	return true
 }
 
-// probe has an exploration try a longer path too. The shortest of a class leaves
+// tryLongerPath has an exploration visit one too. The shortest path of a class leaves
 // its groups empty, and so shows little of a target.
-func (h *handler) probe() { h.search(pathField, "./x$", h.u.Path) }
+func (h *handler) tryLongerPath() { h.search(pathField, "./x$", h.u.Path) }
 
 // rewrite gives the request its new path.
 func (h *handler) rewrite() {
 	if h.chosen == nil || h.chosen.Target == "" {
 		return
 	}
-	h.probe()
+	h.tryLongerPath()
 	path, target := h.u.Path, h.chosen.Target
 	bounds := h.compile(h.chosen.Groups).FindStringSubmatchIndex(path)
 	group := func(reference string) (start, end int) {
