@@ -41,7 +41,9 @@ func Merge(a, b events.Attribution) events.Attribution {
 		merged.More = true
 	}
 	// A better match may have ruled out those that there was no room for.
-	if (a.More || b.More) && len(merged.Requests) > 0 && merged.Requests[0].Match != events.MatchExact {
+	hadMore := a.More || b.More
+	isInexact := len(merged.Requests) > 0 && merged.Requests[0].Match != events.MatchExact
+	if hadMore && isInexact {
 		merged.More = true
 	}
 	return merged

@@ -100,7 +100,8 @@ func parse(line []byte) ([]Write, error) {
 		return nil, fmt.Errorf("has a user name that is longer than the limit of %d bytes; remove it from a copy of the file", maxName)
 	}
 	write := e.write(kind)
-	if isDryRun(&write, e.RequestURI, root.Get("requestObject")) || (kind == KindNamespace && !write.Deletes()) {
+	editsNamespace := kind == KindNamespace && !write.Deletes()
+	if editsNamespace || isDryRun(&write, e.RequestURI, root.Get("requestObject")) {
 		return nil, nil
 	}
 	return withResponse(write, e.ObjectRef.ResourceVersion, root.Get("responseObject")), nil

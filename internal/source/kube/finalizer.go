@@ -71,7 +71,8 @@ func (c *Client) Release(ctx context.Context, item Item) error {
 		if !errors.Is(err, ErrOutdated) {
 			return err
 		}
-		if item, _, err = c.Fetch(ctx, ref); err != nil || !item.HasFinalizer() {
+		item, _, err = c.Fetch(ctx, ref)
+		if err != nil || !item.HasFinalizer() {
 			return err
 		}
 	}

@@ -225,7 +225,8 @@ func (c *cache) diff() []events.Event {
 		logged := c.logged[ref]
 		object := c.objects[ref]
 		mark := c.dirty[ref]
-		if logged != nil && (object == nil || object.UID != logged.UID) {
+		isGone := logged != nil && (object == nil || object.UID != logged.UID)
+		if isGone {
 			batch = append(batch, events.Event{Type: events.ObjectDeleted, Object: identity(logged), Via: mark.via})
 			delete(c.logged, ref)
 			logged = nil

@@ -90,8 +90,8 @@ func (f *Folder) follow(ctx context.Context) error {
 		}
 		f.expire(via)
 		settled := !f.files.unsettled && len(f.absent) == 0
-		if via == events.ViaList && (settled || time.Since(began) > maxSettleTime) {
-			// The first list is complete.
+		listIsComplete := settled || time.Since(began) > maxSettleTime
+		if via == events.ViaList && listIsComplete {
 			f.cache.reselectAll(via)
 			via = events.ViaWatch
 		}
