@@ -1,15 +1,12 @@
 package main
 
 import (
-	"errors"
 	"io"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/diff"
 	"github.com/edgesync/edgesync/internal/inspect/history"
@@ -49,7 +46,7 @@ code is 0 for no difference, 2 for some, and 1 for an error.
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !cmd.Flag("from").Changed {
-				return errors.New(`--from is missing; give the moment to compare with, such as --from "2h ago"`)
+				return errNoFrom
 			}
 			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
@@ -81,8 +78,7 @@ code is 0 for no difference, 2 for some, and 1 for an error.
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().String("from", "", "the earlier `moment`")
-	cmd.Flags().String("to", "", "the later `moment` (default now)")
+	registerFromTo(cmd)
 	cmd.Flags().BoolVar(&applied, "applied", false, "compare what Edge-LB had, not what was desired")
 	return cmd
 }
@@ -111,11 +107,11 @@ func diffPools(cmd *cobra.Command, logs *moment.Logs, pools []string, applied bo
 	diffs := []poolDiff{}
 	for _, pool := range slices.Compact(pools) {
 		d := poolDiff{Pool: pool, From: from.Seq, To: to.Seq, Applied: applied, FromReplica: from.Replica, ToReplica: to.Replica}
-		before, err := d.side(cmd, from, fromAsked)
+		before, err := documentAt(cmd, from, fromAsked, pool, applied)
 		if err != nil {
 			return nil, err
 		}
-		after, err := d.side(cmd, to, toAsked)
+		after, err := documentAt(cmd, to, toAsked, pool, applied)
 		if err != nil {
 			return nil, err
 		}
@@ -123,18 +119,6 @@ func diffPools(cmd *cobra.Command, logs *moment.Logs, pools []string, applied bo
 		diffs = append(diffs, d)
 	}
 	return diffs, nil
-}
-
-// side returns the pool at a moment, which may be nil.
-func (d *poolDiff) side(cmd *cobra.Command, m *moment.Moment, asked time.Time) (*edgelbclient.Pool, error) {
-	if d.Applied || !m.State().Knows(d.Pool) {
-		if err := noteUnsure(cmd, m, d.Pool, asked); err != nil {
-			return nil, err
-		}
-	} else if err := noteRules(cmd, m, d.Pool); err != nil {
-		return nil, err
-	}
-	return m.Document(d.Pool, d.Applied)
 }
 
 func printDiffs(w io.Writer, diffs []poolDiff) error {

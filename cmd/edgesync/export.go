@@ -3,10 +3,8 @@ package main
 import (
 	"bufio"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,33 +14,9 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
-// exportFormat is the value of export's -o.
-type exportFormat string
-
-const (
-	jsonLines exportFormat = "json"
-	csvRows   exportFormat = "csv"
-)
-
-func (o *exportFormat) String() string { return string(*o) }
-func (o *exportFormat) Type() string   { return "format" }
-
-func (o *exportFormat) Set(value string) error {
-	switch strings.ToLower(value) {
-	case "json", "jsonl":
-		*o = jsonLines
-	case "csv":
-		*o = csvRows
-	default:
-		return errors.New("write json or csv")
-	}
-	return nil
-}
-
 func newExport() *cobra.Command {
 	var f readFlags
 	var selection logFlags
-	format := jsonLines
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Write the log as JSON lines or as CSV",
@@ -67,7 +41,7 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			defer out.Flush()
 			write := exportJSON
-			if format == csvRows {
+			if f.output == csvOutput {
 				write = exportCSV
 				fmt.Fprintln(out, csvHeader)
 			}
@@ -79,7 +53,7 @@ UTC; a cell that a spreadsheet would run as a formula starts with an apostrophe.
 	}
 	f.registerDataDir(cmd)
 	selection.register(cmd)
-	cmd.Flags().VarP(&format, "output", "o", "json or csv")
+	f.output.registerAmong(cmd, "json or csv", jsonOutput, csvOutput)
 	return cmd
 }
 

@@ -3,12 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"regexp"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,31 +17,6 @@ import (
 )
 
 const defaultDataDir = "/var/lib/edgesync"
-
-// outputFormat is the value of -o.
-type outputFormat string
-
-const (
-	textOutput outputFormat = "text"
-	jsonOutput outputFormat = "json"
-)
-
-func (o *outputFormat) register(cmd *cobra.Command) {
-	*o = textOutput
-	cmd.Flags().VarP(o, "output", "o", "text or json")
-}
-
-func (o *outputFormat) String() string { return string(*o) }
-func (o *outputFormat) Type() string   { return "format" }
-
-func (o *outputFormat) Set(value string) error {
-	format := outputFormat(strings.ToLower(value))
-	if format != textOutput && format != jsonOutput {
-		return errors.New("write text or json")
-	}
-	*o = format
-	return nil
-}
 
 // readFlags are those of every command that reads the store.
 type readFlags struct {

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 
 	"github.com/spf13/cobra"
 
@@ -26,7 +26,7 @@ exit code is 0 for no difference, 2 for some, and 1 for an error.
 		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !cmd.Flag("from").Changed {
-				return errors.New(`--from is missing; give the moment to compare with, such as --from "2h ago"`)
+				return errNoFrom
 			}
 			logs, err := f.openLogs(cmd.Context())
 			if err != nil {
@@ -41,18 +41,12 @@ exit code is 0 for no difference, 2 for some, and 1 for an error.
 			if err != nil {
 				return err
 			}
-			var pool string
-			if len(args) > 0 {
-				pool = args[0]
-			}
-			report, err := impact.Between(cmd.Context(), from, to, pool)
+			report, err := impact.Between(cmd.Context(), from, to, cmp.Or(args...))
 			if err != nil {
 				return err
 			}
 
-			for _, doubt := range report.Unsure {
-				display.Linef(cmd.ErrOrStderr(), "note: %s", doubt)
-			}
+			printNotes(cmd.ErrOrStderr(), report.Unsure)
 			if f.output == jsonOutput {
 				err = display.JSON(cmd.OutOrStdout(), report)
 			} else {
@@ -65,8 +59,7 @@ exit code is 0 for no difference, 2 for some, and 1 for an error.
 		},
 	}
 	f.register(cmd)
-	cmd.Flags().String("from", "", "the earlier `moment`")
-	cmd.Flags().String("to", "", "the later `moment` (default now)")
+	registerFromTo(cmd)
 	return cmd
 }
 

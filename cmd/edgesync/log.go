@@ -2,10 +2,8 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -84,6 +82,5 @@ func (r *selectedRecord) withAttribution() []byte {
 	if r.actor.Attribution == nil || r.Attribution != nil {
 		return r.JSON
 	}
-	attribution, _ := json.Marshal(r.actor.Attribution) // it was read from JSON
-	return fmt.Appendf(nil, `%s,"attribution":%s}`, bytes.TrimSuffix(r.JSON, []byte("}")), attribution)
+	return withField(r.JSON, "attribution", r.actor.Attribution)
 }

@@ -61,8 +61,13 @@ func (r *selectedRecord) withReplica(text []byte) []byte {
 	if r.replica.Name == "" {
 		return text
 	}
-	name, _ := json.Marshal(r.replica.Name) // a string
-	return fmt.Appendf(nil, `%s,"replica":%s}`, bytes.TrimSuffix(text, []byte("}")), name)
+	return withField(text, "replica", r.replica.Name)
+}
+
+// withField adds a field to the end of a JSON object, and leaves the rest as it is.
+func withField(object []byte, name string, value any) []byte {
+	text, _ := json.Marshal(value) // it is plain data
+	return fmt.Appendf(nil, "%s,%q:%s}", bytes.TrimSuffix(object, []byte("}")), name, text)
 }
 
 func (f *logFlags) open(cmd *cobra.Command, source *readFlags) (s *selectedEvents, err error) {

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/inspect/history"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
@@ -52,7 +52,7 @@ func momentOf(cmd *cobra.Command, logs *moment.Logs, flag string) (m *moment.Mom
 	if err != nil {
 		return nil, point.Time, err
 	}
-	noteUnread(cmd.ErrOrStderr(), m.Unread())
+	printNotes(cmd.ErrOrStderr(), m.Unread())
 	warning, err := m.Blind(point.Time)
 	if warning != "" {
 		display.Linef(cmd.ErrOrStderr(), "note: %s", warning)
@@ -60,33 +60,24 @@ func momentOf(cmd *cobra.Command, logs *moment.Logs, flag string) (m *moment.Mom
 	return m, point.Time, err
 }
 
-// stretchesOf returns the part of the history from --since to --until.
-func stretchesOf(cmd *cobra.Command, logs *moment.Logs) ([]moment.Stretch, error) {
-	var since, until *moment.Point
-	if cmd.Flags().Changed("since") {
-		point, err := resolveFlag(cmd, "since", logs.ResolveStart)
-		if err != nil {
-			return nil, err
-		}
-		since = &point
-	}
-	if cmd.Flags().Changed("until") {
-		point, err := resolveFlag(cmd, "until", logs.Resolve)
-		if err != nil {
-			return nil, err
-		}
-		until = &point
-	}
-	if since != nil && until != nil && since.After(*until) {
-		return nil, errors.New("--since is after --until; swap them")
-	}
-	return logs.Between(since, until)
-}
-
-func noteUnread(w io.Writer, notes []string) {
+func printNotes(w io.Writer, notes []string) {
 	for _, note := range notes {
 		display.Linef(w, "note: %s", note)
 	}
+}
+
+// documentAt returns a pool as it was desired or applied, or nil if there was none.
+// It warns of what makes that uncertain.
+func documentAt(cmd *cobra.Command, m *moment.Moment, asked time.Time, pool string, applied bool) (_ *edgelbclient.Pool, err error) {
+	if applied || !m.State().Knows(pool) {
+		err = noteUnsure(cmd, m, pool, asked)
+	} else {
+		err = noteRules(cmd, m, pool)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.Document(pool, applied)
 }
 
 // noteRules says so if today's rules would have desired something else of a pool.

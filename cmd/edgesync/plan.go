@@ -176,7 +176,8 @@ func (f *planFlags) readCluster(ctx context.Context, in *preview.Input, stderr i
 		return err
 	}
 	configMap := client.ConfigMap(namespace, name)
-	if in.Decisions, err = configMap.Read(ctx); errors.Is(err, kube.ErrForbidden) {
+	in.Decisions, err = configMap.Read(ctx)
+	if errors.Is(err, kube.ErrForbidden) {
 		display.Linef(stderr, "note: this plan leaves out rollbacks and taints, since it may not list ConfigMap %s; grant it that to see them", configMap)
 		return nil
 	}

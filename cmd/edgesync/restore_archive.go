@@ -11,7 +11,6 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/archive"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
-	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 // restorePoint is the record of a series at which a restored store would end.
@@ -34,9 +33,7 @@ func backupFromArchive(cmd *cobra.Command, location string, keys publicKeys) (*o
 	if err != nil {
 		return nil, "", fmt.Errorf("restore %s: %w", location, err)
 	}
-	for _, note := range append(keys.noteIfNone(), point.notes...) {
-		display.Linef(cmd.ErrOrStderr(), "note: %s", note)
-	}
+	printNotes(cmd.ErrOrStderr(), append(keys.noteIfNone(), point.notes...))
 	path, err := a.Backup(cmd.Context(), point.series, point.seq)
 	if err != nil {
 		return nil, "", err

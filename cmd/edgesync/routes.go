@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -13,24 +12,9 @@ import (
 	"github.com/edgesync/edgesync/internal/text/display"
 )
 
-// tableFormat is the value of -o where the answer is a table.
-type tableFormat struct{ outputFormat }
-
-const csvOutput outputFormat = "csv"
-
-func (o *tableFormat) Set(value string) error {
-	if strings.EqualFold(value, string(csvOutput)) {
-		o.outputFormat = csvOutput
-	} else if o.outputFormat.Set(value) != nil {
-		return errors.New("write text, json or csv")
-	}
-	return nil
-}
-
 func newRoutes() *cobra.Command {
 	var f readFlags
 	var onlyPublic bool
-	format := tableFormat{textOutput}
 	cmd := &cobra.Command{
 		Use:   "routes [POOL]",
 		Short: "List what could be reached, at a moment or over a span",
@@ -52,22 +36,16 @@ A rule that others hide is no route. Over a span, each has its times.
 			if err != nil {
 				return err
 			}
-			var pool string
-			if len(args) > 0 {
-				pool = args[0]
-			}
-			report, err := routes.Reachable(cmd.Context(), span, pool, onlyPublic)
+			report, err := routes.Reachable(cmd.Context(), span, cmp.Or(args...), onlyPublic)
 			if err != nil {
 				return err
 			}
 
-			for _, doubt := range report.Unsure {
-				display.Linef(cmd.ErrOrStderr(), "note: %s", doubt)
-			}
+			printNotes(cmd.ErrOrStderr(), report.Unsure)
 			switch {
-			case format.outputFormat == jsonOutput:
+			case f.output == jsonOutput:
 				return display.JSON(cmd.OutOrStdout(), report)
-			case format.outputFormat == csvOutput:
+			case f.output == csvOutput:
 				return routes.WriteCSV(cmd.OutOrStdout(), report.Routes)
 			case len(report.Routes) == 0:
 				display.Linef(cmd.ErrOrStderr(), "note: the log has no such route")
@@ -78,7 +56,7 @@ A rule that others hide is no route. Over a span, each has its times.
 	}
 	f.registerDataDir(cmd)
 	registerSpan(cmd)
-	cmd.Flags().VarP(&format, "output", "o", "text, json or csv")
+	f.output.registerAmong(cmd, "text, json or csv", textOutput, jsonOutput, csvOutput)
 	cmd.Flags().BoolVar(&onlyPublic, "public", false, "only the routes that a client on the internet may take")
 	return cmd
 }
@@ -92,9 +70,11 @@ func printRoutes(w io.Writer, rows []*routes.Row, withTimes bool) error {
 	}
 	table := make([][]string, 1+len(all))
 	for column, name := range routes.Columns {
-		isTime := name == "from" || name == "until"
-		isFilled := slices.ContainsFunc(all, func(cells []string) bool { return cells[column] != "" })
-		if isTime && !withTimes || !isTime && !isFilled {
+		shown := withTimes
+		if name != "from" && name != "until" {
+			shown = slices.ContainsFunc(all, func(cells []string) bool { return cells[column] != "" })
+		}
+		if !shown {
 			continue
 		}
 		table[0] = append(table[0], strings.ToUpper(name))

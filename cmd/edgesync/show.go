@@ -29,18 +29,13 @@ as it was last read from Edge-LB. Credentials are redacted. The output is JSON.
 			}
 			defer f.close()
 			moment, asked, err := momentOf(cmd, logs, "at")
-			if err == nil {
-				err = moment.CheckPool(name)
-			}
-			if err == nil && (applied || !moment.State().Knows(name)) {
-				err = noteUnsure(cmd, moment, name, asked)
-			} else if err == nil {
-				err = noteRules(cmd, moment, name)
-			}
 			if err != nil {
 				return err
 			}
-			pool, err := moment.Document(name, applied)
+			if err := moment.CheckPool(name); err != nil {
+				return err
+			}
+			pool, err := documentAt(cmd, moment, asked, name, applied)
 			if err != nil {
 				return err
 			}

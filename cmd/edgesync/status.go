@@ -91,7 +91,7 @@ checked, published. It fails at once for what is tainted, invalid or pinned.`,
 				return display.JSON(cmd.OutOrStdout(), presentStatus{st, running, health, logs.Latest().Name})
 			}
 			noteDaemon(cmd.ErrOrStderr(), st, logs.Latest(), running)
-			noteUnread(cmd.ErrOrStderr(), st.Unread)
+			printNotes(cmd.ErrOrStderr(), st.Unread)
 			noteHealth(cmd.ErrOrStderr(), health)
 			return printStatus(cmd.OutOrStdout(), st, len(pools) > 0)
 		},

@@ -84,9 +84,7 @@ The exit code is 0 if all is sound, 2 for a fault, and 1 if it cannot tell.`,
 			} else if err := display.JSON(cmd.OutOrStdout(), v.report); err != nil {
 				return err
 			}
-			for _, note := range v.notes {
-				display.Linef(cmd.ErrOrStderr(), "note: %s", note)
-			}
+			printNotes(cmd.ErrOrStderr(), v.notes)
 			if len(v.faults) == 0 {
 				return nil
 			}
@@ -113,9 +111,9 @@ func verifyAny(ctx context.Context, path string, keys publicKeys, expected []sto
 		return verifyArchive(ctx, path, keys, expected)
 	case len(keys) > 0:
 		return verification{}, fmt.Errorf("only an archive is signed, and %s is none; give --data-dir what the daemon has as --archive", path)
-	case format == jsonLines:
+	case format == jsonOutput:
 		return verifyExport(ctx, path, expected)
-	case format == csvRows:
+	case format == csvOutput:
 		return verification{}, fmt.Errorf(`%s is CSV, which lacks most of what was hashed; use "edgesync export -o json"`, path)
 	}
 	return verifyStore(ctx, path, expected)

@@ -24,7 +24,7 @@ func withoutByteOrderMark(r io.Reader) *bufio.Reader {
 }
 
 // exportFormatOf returns the format of the export at path, or "" for anything else.
-func exportFormatOf(path string) exportFormat {
+func exportFormatOf(path string) outputFormat {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
@@ -36,9 +36,9 @@ func exportFormatOf(path string) exportFormat {
 	start, _ := withoutByteOrderMark(file).Peek(len(csvHeader))
 	switch {
 	case strings.HasPrefix(string(start), `{"`):
-		return jsonLines
+		return jsonOutput
 	case strings.HasPrefix(string(start), "seq,time,"):
-		return csvRows
+		return csvOutput
 	}
 	return ""
 }
