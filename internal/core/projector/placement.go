@@ -121,6 +121,13 @@ func (s *State) Placement(ref events.Ref) (target string, others []string) {
 	return target, others
 }
 
+// IsUnplaced reports whether an owner is in no pool and names none that can be read.
+// Its [State.Placement] is then only where it is filed.
+func (s *State) IsUnplaced(ref events.Ref) bool {
+	o := s.owners[ref]
+	return o != nil && o.configErr != nil && o.config.Pool == "" && !o.isCanary() && len(s.poolsOf[ref]) == 0
+}
+
 // recordPorts adds the ports that an Ingress asks of its pool to UsedPorts. An
 // invalid annotation yields default ports, which it never meant to use.
 func (o *owner) recordPorts() {

@@ -22,12 +22,16 @@ type Index struct {
 	// by way of the objects that name them.
 	named map[events.Seq]events.Ref
 	// writing has the objects behind each write that is not settled.
-	writing map[events.Seq][]events.Ref
+	writing  map[events.Seq][]events.Ref
+	observed observations
 }
 
 // NewIndex returns an Index that has read nothing yet.
 func NewIndex(log *store.Reader) *Index {
-	return &Index{log: log, events: map[events.Ref][]events.Seq{}, named: map[events.Seq]events.Ref{}, writing: map[events.Seq][]events.Ref{}}
+	return &Index{
+		log: log, events: map[events.Ref][]events.Seq{}, named: map[events.Seq]events.Ref{},
+		writing: map[events.Seq][]events.Ref{}, observed: newObservations(),
+	}
 }
 
 // Update reads the rest of the log. If ctx ends first, the next call goes on from there.
@@ -52,6 +56,7 @@ func (x *Index) Update(ctx context.Context) error {
 				x.events[ref] = append(seqs, record.Seq)
 			}
 		}
+		x.observed.add(&record.Event)
 		x.last = record.Seq
 	}
 	return nil

@@ -70,6 +70,8 @@ type Report struct {
 	Routes []*Row `json:"routes"`
 	// Unsure says why routes may be missing.
 	Unsure []string `json:"unsure,omitempty"`
+	// Idle are the rules that are no routes. Only a [Cache] lists them.
+	Idle []IdleRule `json:"-"`
 }
 
 // Reachable returns the routes of a pool, or with "" those of all. With onlyPublic
@@ -111,6 +113,9 @@ func (l *lister) walker(pool string) *Walker {
 func (l *lister) finish(warnings []string) *Report {
 	r := &l.report
 	r.Unsure = append(warnings, r.Unsure...)
+	for _, name := range slices.Sorted(maps.Keys(l.pools)) {
+		r.Idle = append(r.Idle, l.pools[name].idle...)
+	}
 	slices.SortStableFunc(r.Routes, func(a, b *Row) int {
 		return cmp.Or(cmp.Compare(a.Pool, b.Pool), slices.Compare(a.Ports, b.Ports), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Path, b.Path))
 	})
@@ -127,6 +132,8 @@ type poolRows struct {
 	byHost map[string]rowSet
 	// open are those in the report.
 	open rowSet
+	// idle are those of the likeliest version, if the lister has a cache.
+	idle []IdleRule
 }
 
 func (l *lister) visit(v *View) {
@@ -143,6 +150,7 @@ func (l *lister) visit(v *View) {
 	for _, host := range hosts {
 		delete(p.byHost, host)
 	}
+	p.idle = nil
 	maps.Copy(p.byHost, l.rowsOfView(v, hosts))
 	if v.IsIncomplete {
 		l.doubt("pool %q may have served other versions: %s", v.Pool, v.Reason)
@@ -252,45 +260,64 @@ func (l *lister) eachRow(v *View, legend *Legend, version Candidate, hosts []str
 		rulesAlone := sync.OnceValue(func() *routing.Table {
 			return routing.NewTable(pool, &edgelbclient.Frontend{Protocol: f.Protocol, LinkBackend: f.LinkBackend})
 		})
+		place := func(row *Row) {
+			row.Pool = v.Pool
+			row.Addresses = listener.Addresses
+			row.Ports = listener.Ports
+			row.Public = listener.IsPublic
+		}
+		use := newRuleUse()
+		listsIdle := l.cache != nil && pool == v.Versions[0].Pool
 		for _, c := range l.cases(caseKey{v.Pool, version.Seq, i}, table, hosts) {
 			if c.TooComplex {
 				l.doubt("in pool %q, the patterns for %s combine in too many ways to go through", v.Pool, c.URL)
 			}
 			to := legend.LiveDestination(f, c.Decision)
-			if to.Outcome != routing.Forwarded && to.Outcome != routing.Redirected && len(to.Doubts) == 0 {
+			if !to.isRoute() && !listsIdle {
 				continue
 			}
-			row := rowOf(to)
-			row.Pool = v.Pool
-			row.Example = c.URL
-			row.Addresses = listener.Addresses
-			row.Ports = listener.Ports
-			row.Public = listener.IsPublic
-			// Behind a cloud load balancer, any client may have that one's address.
-			_, admitsPublic := row.Sources.Beyond(privateRanges)
-			row.admitsInternet = listener.IsBehindCloud || listener.IsPublic && admitsPublic
 			// A redirect is listed under the rule whose requests it takes.
 			byRules := c.Decision
 			if byRules.Step != routing.ByRule && byRules.Step != routing.ByDefault {
 				byRules = l.matcher.Lookup(rulesAlone(), c.URL)
 			}
-			row.Host, row.Path = requestsOf(f, byRules)
-			if l.isOnlyForChallenges(table, c, row.Path) {
-				row.Path = "ACME challenges"
+			host, path := requestsOf(f, byRules)
+			if l.isOnlyForChallenges(table, c, path) {
+				path = "ACME challenges"
+			} else if listsIdle {
+				use.note(c, to, byRules)
 			}
+			if !to.isRoute() {
+				continue
+			}
+			row := rowOf(to)
+			place(row)
+			row.Example = c.URL
+			// Behind a cloud load balancer, any client may have that one's address.
+			_, admitsPublic := row.Sources.Beyond(privateRanges)
+			row.admitsInternet = listener.IsBehindCloud || listener.IsPublic && admitsPublic
+			row.Host, row.Path = host, path
 			row.Certificates = presented(certificates, row.Host)
 			yield(c.NamedHost, row)
+		}
+		if listsIdle {
+			for _, rule := range use.idle(legend, pool, f) {
+				place(rule.Row)
+				l.pools[v.Pool].idle = append(l.pools[v.Pool].idle, rule)
+			}
 		}
 	}
 }
 
-// isOnlyForChallenges reports whether a case is the exception to a redirect.
+// isOnlyForChallenges reports whether a case is the exception to a redirect or to
+// maintenance.
 func (l *lister) isOnlyForChallenges(t *routing.Table, c routing.Case, path string) bool {
 	if !strings.HasPrefix(c.URL.Path, pattern.ChallengePrefix) || strings.Contains(path, "acme-challenge") {
 		return false
 	}
 	c.URL.Path = "/"
-	return c.Decision.Outcome != routing.Redirected && l.matcher.Lookup(t, c.URL).Outcome == routing.Redirected
+	isAnswered := func(d routing.Decision) bool { return d.Outcome == routing.Redirected || d.Maintenance }
+	return !isAnswered(c.Decision) && isAnswered(l.matcher.Lookup(t, c.URL))
 }
 
 func rowOf(to Destination) *Row {

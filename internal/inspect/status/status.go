@@ -3,10 +3,9 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 	"time"
-
-	"fmt"
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
@@ -26,7 +25,7 @@ type Status struct {
 	// Others are the pools that are only recorded, and Unread says why some may not be.
 	Others []OtherPool `json:"otherPools,omitempty"`
 	Unread []string    `json:"unread,omitempty"`
-	// Problems are those of canaries that are in no pool.
+	// Problems are those of the objects that are in no pool.
 	Problems []events.Problem `json:"problems,omitempty"`
 }
 
@@ -93,10 +92,8 @@ func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 	st := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.State().Settings().Cluster, Daemon: m.State().Daemon(), Pools: []Pool{}}
 	st.Unread = m.Unread()
 	if len(pools) == 0 {
-		pools = m.Pools()
-		for _, v := range LoneCanaries(m) {
-			st.Problems = append(st.Problems, v.Problems...)
-		}
+		pools = Pools(m)
+		st.Problems = unplacedProblems(m, now)
 	}
 	for _, name := range pools {
 		if m.State().OtherAPIVersion(name) != "" {
@@ -116,6 +113,39 @@ func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 		st.Pools = append(st.Pools, pool)
 	}
 	return st, nil
+}
+
+// Pools returns the names of the pools, others' too, less those under which only
+// unplaced objects are filed.
+func Pools(m *moment.Moment) []string {
+	state := m.State()
+	isPlaced := func(ref events.Ref) bool { return !state.IsUnplaced(ref) }
+	return slices.DeleteFunc(m.Pools(), func(name string) bool {
+		owners := state.Owners(name)
+		isWanted := len(owners) == 0 || slices.ContainsFunc(owners, isPlaced)
+		isReal := state.Sync(name).Exists || state.IsLost(name) || state.Pin(name) != nil || state.OtherAPIVersion(name) != ""
+		return !isWanted && !isReal
+	})
+}
+
+// unplacedProblems are those of StatefulSets, of canaries without a main Ingress, and
+// of objects whose pool cannot be read.
+func unplacedProblems(m *moment.Moment, now time.Time) []events.Problem {
+	problems := m.State().ExposureProblems()
+	for _, v := range LoneCanaries(m) {
+		problems = append(problems, v.Problems...)
+	}
+	for _, ref := range m.State().AllOwners() {
+		if !m.State().IsUnplaced(ref) {
+			continue
+		}
+		for _, owner := range append([]events.Ref{ref}, m.State().CanariesOf(ref)...) {
+			st, _ := m.State().StatusAt(owner, now)
+			problems = append(problems, slices.DeleteFunc(st.Problems, model.ConcernsAll)...)
+		}
+	}
+	slices.SortFunc(problems, model.CompareProblems)
+	return slices.DeleteFunc(slices.Compact(problems), model.IsNotice)
 }
 
 func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
@@ -143,7 +173,7 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 	}
 
 	for _, o := range m.State().Desired(name).Owners {
-		if o.State == model.Gone || !m.State().Owns(o.Ref) {
+		if o.State == model.Gone || !m.State().Owns(o.Ref) || m.State().IsUnplaced(o.Ref) {
 			continue
 		}
 		st, _ := m.State().StatusAt(o.Ref, now)
@@ -166,7 +196,7 @@ func poolStatus(m *moment.Moment, name string, now time.Time) (Pool, error) {
 	slices.SortFunc(pool.Problems, model.CompareProblems)
 	pool.Problems = slices.DeleteFunc(slices.Compact(pool.Problems), func(p events.Problem) bool {
 		repeatsFailure := pool.Failing != "" && p == projector.PoolFailure(p.Owner, name, pool.Failing)
-		return model.IsNotice(p) || repeatsFailure
+		return model.IsNotice(p) || repeatsFailure || m.State().IsUnplaced(p.Owner)
 	})
 	return pool, nil
 }

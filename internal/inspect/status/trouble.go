@@ -8,7 +8,6 @@ import (
 
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
-	"github.com/edgesync/edgesync/internal/core/projector"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 )
 
@@ -28,8 +27,8 @@ type Trouble struct {
 	Severe bool
 }
 
-// Troubles returns what is wrong in a status, apart from its pins, and with the
-// objects that are in no pool. Severe ones come first, and pools before objects.
+// Troubles returns what is wrong in a status, apart from its pins. Severe ones come
+// first, and pools before objects.
 func Troubles(m *moment.Moment, st *Status, now time.Time) ([]Trouble, error) {
 	var all []Trouble
 	for i := range st.Pools {
@@ -45,15 +44,11 @@ func Troubles(m *moment.Moment, st *Status, now time.Time) ([]Trouble, error) {
 				Fix: k.Advice, Command: k.Command, Severe: k.Kind == KeptTainted || k.Kind == KeptHeld,
 			})
 		}
-		name := pool.Name
-		if pool.IsPlaceholder(m) {
-			name = ""
-		}
 		for _, p := range pool.OtherProblems() {
-			all = append(all, troubleOf(name, p))
+			all = append(all, troubleOf(pool.Name, p))
 		}
 	}
-	for _, p := range unplacedProblems(m.State()) {
+	for _, p := range st.Problems {
 		all = append(all, troubleOf("", p))
 	}
 	slices.SortStableFunc(all, func(a, b Trouble) int {
@@ -66,14 +61,6 @@ func Troubles(m *moment.Moment, st *Status, now time.Time) ([]Trouble, error) {
 		return 1
 	})
 	return all, nil
-}
-
-// IsPlaceholder reports whether the pool is only a name under which objects that
-// cannot be served are filed: it does not exist, and is not going to.
-func (p *Pool) IsPlaceholder(m *moment.Moment) bool {
-	wanted := slices.ContainsFunc(p.Objects, func(o Object) bool { return o.State == model.Active })
-	hasPast := p.Exists || p.Pin != nil || m.State().IsLost(p.Name)
-	return !wanted && !hasPast && p.State != Pending
 }
 
 // ownTroubles are those of the pool's writes and instances.
@@ -116,16 +103,4 @@ func (p *Pool) ownTroubles(m *moment.Moment, now time.Time) (found []Trouble, _ 
 func troubleOf(pool string, p events.Problem) Trouble {
 	blocks := hasReason(model.TranslationError, model.PolicyBreach, model.NoHealthyServer, model.NoRoom, model.NodePortReused)
 	return Trouble{Object: p.Owner, Pool: pool, Reason: p.Reason, Message: p.Message, Severe: model.IsUnserved(p) || blocks(p)}
-}
-
-// unplacedProblems are those of StatefulSets, and of canaries without a main Ingress.
-func unplacedProblems(state *projector.State) []events.Problem {
-	problems := state.ExposureProblems()
-	for _, ref := range state.AllOwners() {
-		if state.IsCanary(ref) && len(state.MainsOf(ref)) == 0 {
-			st, _ := state.Status(ref)
-			problems = append(problems, st.Problems...)
-		}
-	}
-	return slices.DeleteFunc(problems, model.IsNotice)
 }

@@ -104,7 +104,7 @@ func TestAnObjectsHistoryComesInPages(t *testing.T) {
 		versions = append(versions, scene.NodePort("busy", 31000+i))
 	}
 	s.Apply(versions...)
-	s.expect("objects/service/ns/busy", http.StatusOK, "1–50 of 52", "node port 31051", "node port 31001", `href="objects/service/ns/busy?page=2"`)
+	s.expect("objects/service/ns/busy", http.StatusOK, "1–50 of 52", "node port 31051", "node port 31001", `href="objects/service/ns/busy?page=2#history"`)
 	s.expect("objects/service/ns/busy?page=2", http.StatusOK, "51–52 of 52", "node port 31000")
 }
 

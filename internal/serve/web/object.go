@@ -113,8 +113,10 @@ func (o *objectView) addCertificate(object *events.Object) {
 func (vw *viewer) addPools(r *request, o *objectView, m *moment.Moment, asked time.Time, users []events.Ref) error {
 	var names []string
 	for _, owner := range slices.Concat(users, m.State().MainsOf(o.Ref), []events.Ref{o.Ref}) {
-		target, others := m.State().Placement(owner)
-		names = append(append(names, target), others...)
+		if !m.State().IsUnplaced(owner) {
+			target, others := m.State().Placement(owner)
+			names = append(append(names, target), others...)
+		}
 	}
 	slices.Sort(names)
 	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return !m.State().Knows(name) })
@@ -127,7 +129,7 @@ func (vw *viewer) addPools(r *request, o *objectView, m *moment.Moment, asked ti
 		return t.Object != o.Ref && !ofItsPool
 	})
 	for _, pool := range st.Pools {
-		if !slices.Contains(names, pool.Name) || pool.IsPlaceholder(m) {
+		if !slices.Contains(names, pool.Name) {
 			continue
 		}
 		in := objectPool{poolRow: poolRowOf(r, &pool)}

@@ -49,10 +49,9 @@ func (vw *viewer) objectIndex(r *request) (*history.Index, error) {
 }
 
 func (vw *viewer) historyOf(r *request, ref events.Ref, until events.Seq) (h objectHistory, err error) {
-	skip, errSkip := r.skip(entriesPerPage)
 	first, errFirst := vw.log.First()
 	index, errIndex := vw.objectIndex(r)
-	if err := cmp.Or(errSkip, errFirst, errIndex); err != nil {
+	if err := cmp.Or(errFirst, errIndex); err != nil {
 		return h, err
 	}
 	if first.Seq > 1 {
@@ -60,17 +59,18 @@ func (vw *viewer) historyOf(r *request, ref events.Ref, until events.Seq) (h obj
 	}
 	seqs := slices.Clone(index.Events(ref, until))
 	slices.Reverse(seqs)
-	h.Pager = r.pager(objectLink(ref), skip, entriesPerPage, len(seqs))
-	last, err := vw.firstChange(ref, seqs)
-	if err != nil {
+	page, pager, errPage := pageIn(r, "page", "history", seqs, entriesPerPage)
+	last, errLast := vw.firstChange(ref, seqs)
+	if err := cmp.Or(errPage, errLast); err != nil {
 		return h, err
 	}
 	if last != nil {
 		h.LastChange = last.Type
 	}
 
+	h.Pager = pager
 	dater := moment.NewDater(vw.log)
-	for i, seq := range pageOf(seqs, skip, entriesPerPage) {
+	for i, seq := range page {
 		record, err := vw.log.Record(seq)
 		if err != nil {
 			return h, err
@@ -82,14 +82,41 @@ func (vw *viewer) historyOf(r *request, ref events.Ref, until events.Seq) (h obj
 		}
 		actor, errActor := history.NewActors(vw.log).Of(e)
 		when, errWhen := dater.When(e)
-		before, errBefore := vw.firstChange(ref, seqs[skip+i+1:])
+		before, errBefore := vw.firstChange(ref, seqs[pager.First+i:])
 		if err := cmp.Or(errActor, errWhen, errBefore); err != nil {
 			return h, err
 		}
 		h.Unattributed = h.Unattributed || (actor.Attribution == nil && e.Object.File == "")
 		h.Entries = append(h.Entries, changeEntry(before, e, actor, when))
 	}
-	return h, nil
+
+	// The page stretches to just before the next newer one.
+	var from events.Seq
+	if pager.Last < pager.Total {
+		from = seqs[pager.Last-1]
+	}
+	if pager.First > 1 {
+		until = seqs[pager.First-2] - 1
+	}
+	writes, err := index.ObservedWrites(r.ctx, ref, from, until)
+	if err != nil {
+		return h, err
+	}
+	return h, vw.addObserved(&h, writes)
+}
+
+// addObserved adds the writes that this replica only saw, as a standby does its leader's.
+func (vw *viewer) addObserved(h *objectHistory, writes []history.ObservedWrite) error {
+	for _, write := range writes {
+		record, err := vw.log.Record(write.Seq)
+		if err != nil {
+			return err
+		}
+		detail := display.Join(display.Labelled("as revision", record.Live.Revision), "by "+write.Author.String())
+		h.Entries = append(h.Entries, historyEntry{Seq: write.Seq, Time: record.Time, What: "applied in pool " + record.Pool, Detail: detail})
+	}
+	slices.SortFunc(h.Entries, func(a, b historyEntry) int { return cmp.Compare(b.Seq, a.Seq) })
+	return nil
 }
 
 // firstChange returns the first of some events that is a change to an object, or nil.

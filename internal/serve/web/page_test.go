@@ -211,7 +211,10 @@ func TestLongListsComeInPages(t *testing.T) {
 	s := newSite(t)
 	s.grow(3)
 	last := s.Sync()
-	rows := func(body string) int { return strings.Count(body, `<li class="route`) }
+	rows := func(body string) int {
+		routes, _, _ := strings.Cut(body, `id="idle"`)
+		return strings.Count(routes, `<li class="route`)
+	}
 	for url, want := range map[string]int{
 		"pool?pool=web": routesPerPage, "pool?pool=web&page=4": 3, "pool?pool=web&filter=H2.example+/p7": 11, "pool?pool=web&filter=unmanaged": 1,
 	} {

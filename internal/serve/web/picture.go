@@ -133,6 +133,17 @@ func (b *branch) addOutage(o *moment.Outage) {
 	}
 }
 
+func (b *branch) markIdle(why routes.Idleness) {
+	switch why {
+	case routes.Hidden:
+		b.Warnings = append(b.Warnings, "hidden by earlier rules")
+	case routes.Unevaluated:
+		b.Warnings = append(b.Warnings, "unsure: its requests cannot be told")
+	case routes.Refused:
+		b.IsDead = true
+	}
+}
+
 // requestsOf joins the host and path of a rule, as in a URL where it can.
 func requestsOf(host, path string) string {
 	switch {

@@ -37,10 +37,10 @@ const (
 
 type poolsView struct {
 	*status.Status
-	Troubles     troubleSummary
-	Pinned, Rows []poolRow
-	Pager        pager
-	Deleted      []moment.DeletedPool
+	Troubles           troubleSummary
+	Pinned, Rows       []poolRow
+	Pager, OthersPager pager
+	Deleted            []moment.DeletedPool
 }
 
 // troubleSummary is the first few of Count troubles. Link leads to them all.
@@ -66,7 +66,7 @@ type poolRow struct {
 }
 
 func poolRowOf(r *request, pool *status.Pool) poolRow {
-	return poolRow{Pool: *pool, Link: r.link("pool", "pool", pool.Name, "page", "")}
+	return poolRow{Pool: *pool, Link: address("pool", "pool", pool.Name, "at", r.Get("at"), "zoom", r.Get("zoom"))}
 }
 
 // Badge sums up the pool's writes, instances and problems, by the worst of them.
@@ -106,10 +106,6 @@ func survey(m *moment.Moment, asked time.Time, pools ...string) (*status.Status,
 
 func (vw *viewer) pools(r *request) (*view, error) {
 	v := &view{template: poolsTemplate, Title: "Pools", Section: "pools"}
-	skip, err := r.skip(poolsPerPage)
-	if err != nil {
-		return nil, err
-	}
 	m, asked, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
@@ -141,15 +137,14 @@ func (vw *viewer) pools(r *request) (*view, error) {
 		if len(pool.Pins()) > 0 {
 			body.Pinned = append(body.Pinned, row)
 		}
-		if !pool.IsPlaceholder(m) {
-			body.Rows = append(body.Rows, row)
-		}
+		body.Rows = append(body.Rows, row)
 	}
-	// Ours come first, and others' pools fill the pages after them.
-	ours := len(body.Rows)
-	body.Pager = r.pager("./", skip, poolsPerPage, ours+len(st.Others))
-	body.Rows = pageOf(body.Rows, skip, poolsPerPage)
-	st.Others = pageOf(st.Others, max(0, skip-ours), poolsPerPage-len(body.Rows))
+	if body.Rows, body.Pager, err = pageIn(r, "page", "pools", body.Rows, poolsPerPage); err != nil {
+		return nil, err
+	}
+	if st.Others, body.OthersPager, err = pageIn(r, "others", "others", st.Others, poolsPerPage); err != nil {
+		return nil, err
+	}
 	body.Deleted, err = m.Deleted(maxDeleted)
 	v.Body = body
 	return v, err
@@ -164,10 +159,6 @@ type problemsView struct {
 // problems lists all that is wrong, or all that is in one pool.
 func (vw *viewer) problems(r *request) (*view, error) {
 	v := &view{template: problemsTemplate, Title: "Problems", Section: "pools"}
-	skip, err := r.skip(troublesPerPage)
-	if err != nil {
-		return nil, err
-	}
 	m, asked, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
@@ -179,8 +170,12 @@ func (vw *viewer) problems(r *request) (*view, error) {
 		}
 	}
 	_, troubles, err := survey(m, asked)
-	troubles = troublesIn(pool, troubles)
-	v.Body = problemsView{pool, pageOf(troubles, skip, troublesPerPage), r.pager("problems", skip, troublesPerPage, len(troubles))}
+	if err != nil {
+		return nil, err
+	}
+	body := &problemsView{Pool: pool}
+	v.Body = body
+	body.Troubles, body.Pager, err = pageIn(r, "page", "main", troublesIn(pool, troubles), troublesPerPage)
 	return v, err
 }
 

@@ -3,7 +3,6 @@ package web
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -63,23 +62,6 @@ func withPairs(path string, values url.Values, pairs []string) string {
 type pager struct {
 	First, Last, Total int
 	Previous, Next     string
-}
-
-// skip returns how many items come before the page that is asked for.
-func (r *request) skip(size int) (int, error) {
-	n, err := r.number("page")
-	return int(min(max(n, 1), math.MaxInt32/uint64(size))-1) * size, err
-}
-
-func (r *request) pager(path string, skip, size, total int) pager {
-	p := pager{First: min(skip+1, total), Last: min(skip+size, total), Total: total}
-	if skip > 0 {
-		p.Previous = r.link(path, "page", strconv.Itoa(min(skip/size, (total+size-1)/size)))
-	}
-	if p.Last < total {
-		p.Next = r.link(path, "page", strconv.Itoa(skip/size+2))
-	}
-	return p
 }
 
 // pageIn returns the page of a list that a parameter asks for, or the last. The pager's

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -31,8 +32,11 @@ type routeList struct {
 	All      int
 	Pager    pager
 	Download string
-	// Toggle leads to the same list with OnlyPublic the other way.
-	Toggle string
+	// Self leads to this list, and Toggle to it with OnlyPublic the other way.
+	Self, Toggle string
+	// Idle is a page of the rules that are no routes.
+	Idle      []poolRoutes
+	IdlePager pager
 }
 
 type poolRoutes struct {
@@ -124,6 +128,7 @@ func (vw *viewer) routeList(r *request, v *view, m *moment.Moment, asked time.Ti
 	}
 	v.warn(report.Unsure...)
 	list := &routeList{Path: r.path, Pool: r.Get("pool"), At: r.Get("at"), Filter: r.Get("filter"), OnlyPublic: r.Get("public") != "", All: len(report.Routes)}
+	list.Self = r.link(r.path)
 	list.Toggle = r.link(r.path, "page", "", "public", "only")
 	if list.OnlyPublic {
 		list.Toggle = r.link(r.path, "page", "", "public", "")
@@ -132,15 +137,24 @@ func (vw *viewer) routeList(r *request, v *view, m *moment.Moment, asked time.Ti
 		list.Download = address("routes.csv", "pool", list.Pool, "filter", list.Filter, "public", r.Get("public"), "at", r.fixedAt(m))
 	}
 	p := newPainter(r, m, asked)
-	rows, err := p.selected(report.Routes)
-	if err != nil {
+	if list.Pools, list.Pager, err = p.page("page", "routes", report.Routes); err != nil {
 		return nil, err
 	}
-	if rows, list.Pager, err = pageIn(r, "page", "routes", rows, routesPerPage); err != nil {
-		return nil, err
+	var idle []*routes.Row
+	for _, rule := range report.Idle {
+		idle = append(idle, rule.Row)
+		p.idle[rule.Row] = rule.Why
 	}
-	list.Pools, err = p.pools(rows)
+	list.Idle, list.IdlePager, err = p.page("idle", "idle", idle)
 	return list, err
+}
+
+// page draws a page of the rows that the request selects. param and id are as for [pageIn].
+func (p *painter) page(param, id string, rows []*routes.Row) ([]poolRoutes, pager, error) {
+	rows, errSelect := p.selected(rows)
+	rows, pager, errPage := pageIn(p.request, param, id, rows, routesPerPage)
+	pools, errPools := p.pools(rows)
+	return pools, pager, cmp.Or(errSelect, errPage, errPools)
 }
 
 // routesOf returns the first few routes that involve an object, and counts them all.
@@ -164,11 +178,13 @@ type painter struct {
 	health  func() (*moment.Health, error)
 	// safeguards are filled as they are asked for.
 	safeguards map[string]map[events.Ref][]string
+	// idle has the rows that are no routes.
+	idle map[*routes.Row]routes.Idleness
 }
 
 func newPainter(r *request, m *moment.Moment, asked time.Time) *painter {
 	health := sync.OnceValues(func() (*moment.Health, error) { return m.Health(asked) })
-	return &painter{request: r, moment: m, health: health, safeguards: map[string]map[events.Ref][]string{}}
+	return &painter{request: r, moment: m, health: health, safeguards: map[string]map[events.Ref][]string{}, idle: map[*routes.Row]routes.Idleness{}}
 }
 
 // selected returns the rows that the request asks for. The filter is put to the very
@@ -221,7 +237,9 @@ func (p *painter) pools(rows []*routes.Row) (pools []poolRoutes, err error) {
 		if err != nil {
 			return nil, err
 		}
-		b.Why = address("why", "url", row.Example.String(), "pool", row.Pool, "at", p.request.Get("at"))
+		if row.Example.Scheme != "" {
+			b.Why = address("why", "url", row.Example.String(), "pool", row.Pool, "at", p.request.Get("at"))
+		}
 		pool.Trunks[at].Branches = append(pool.Trunks[at].Branches, b)
 	}
 	return pools, nil
@@ -249,6 +267,10 @@ func (p *painter) branch(row *routes.Row) (branch, error) {
 		b.Warnings = append(b.Warnings, "unsure: "+row.Unconfirmed)
 	}
 	b.Warnings = append(b.Warnings, p.safeguardsOf(row.Pool)[row.Owner]...)
+	if why, isIdle := p.idle[row]; isIdle {
+		b.markIdle(why)
+		return b, nil
+	}
 	health, err := p.health()
 	if err != nil || row.Outcome != routing.Forwarded {
 		return b, err

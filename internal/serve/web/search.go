@@ -51,10 +51,6 @@ func (vw *viewer) search(r *request) (*view, error) {
 		return why, nil
 	}
 	v := &view{template: searchTemplate, Title: "Search"}
-	skip, err := r.skip(matchesPerPage)
-	if err != nil {
-		return nil, err
-	}
 	m, _, err := vw.at(r, v)
 	if err != nil {
 		return nil, err
@@ -87,13 +83,13 @@ func (vw *viewer) search(r *request) (*view, error) {
 	case len(refs) == 1 && body.Why == "":
 		return &view{redirect: r.link(objectLink(refs[0]), "q", "")}, nil
 	}
-	for _, ref := range pageOf(refs, skip, matchesPerPage) {
+	refs, body.Pager, err = pageIn(r, "page", "main", refs, matchesPerPage)
+	for _, ref := range refs {
 		object := m.State().Object(ref)
 		hosts := hostsOf(object)
 		body.Matches = append(body.Matches, match{ref, object == nil, pageOf(hosts, 0, shownHosts), max(0, len(hosts)-shownHosts)})
 	}
-	body.Pager = r.pager("search", skip, matchesPerPage, len(refs))
-	return v, nil
+	return v, err
 }
 
 // objectsIn returns the objects that a pool's status lists.

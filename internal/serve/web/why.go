@@ -2,15 +2,12 @@ package web
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/internal/core/routing"
-	"github.com/edgesync/edgesync/internal/inspect/routes"
 	"github.com/edgesync/edgesync/internal/inspect/why"
-	"github.com/edgesync/edgesync/internal/text/display"
 )
 
 // whyTimeout bounds the search back through a pool's versions.
@@ -66,14 +63,19 @@ func (vw *viewer) why(r *request) (*view, error) {
 	return v, nil
 }
 
+// verbatimFacts may have others' words without quotes, and so keep their tense.
+var verbatimFacts = []string{"rule", "policy", "problem", "kept", "cause"}
+
 func answerOf(a *why.Answer, isPast bool) answer {
 	shown := answer{URL: a.URL, Pool: a.Pool, Verdict: a.Verdict(), Facts: a.Facts()}
+	inTense := func(text string) string { return text }
 	if isPast {
-		shown.Verdict = inThePast(shown.Verdict)
-		for i, fact := range shown.Facts {
-			if pin := a.Pin; fact.Label == "pinned" {
-				shown.Facts[i].Text = fmt.Sprintf("%s was pinned to revision %s by %s%s", pin.Subject(a.Pool), pin.Revision, pin.By, display.Aside(pin.Reason))
-			}
+		inTense = inThePast
+	}
+	shown.Verdict = inTense(shown.Verdict)
+	for i, fact := range shown.Facts {
+		if !slices.Contains(verbatimFacts, fact.Label) {
+			shown.Facts[i].Text = inTense(fact.Text)
 		}
 	}
 	if a.Frontend.Name == "" || a.Outcome == routing.WrongProtocol {
@@ -83,20 +85,10 @@ func answerOf(a *why.Answer, isPast bool) answer {
 	if a.Frontend.Port != 0 {
 		ports = []int{a.Frontend.Port}
 	}
-	b := branchOf(cmp.Or(a.Match, "no rule matches"), &a.Destination)
+	b := branchOf(cmp.Or(a.Match, inTense("no rule matches")), &a.Destination)
+	b.Target = inTense(b.Target)
 	b.addOutage(a.Outage)
 	shown.Picture = new(trunkOf(a.Frontend, ports))
 	shown.Picture.Branches = []branch{b}
 	return shown
-}
-
-var pastVerbs = map[string]string{"goes": "went", "gets": "got", "is": "was", "reaches": "reached"}
-
-// inThePast changes the verb that starts a verdict. The rest may be users' text.
-func inThePast(verdict string) string {
-	if rest, hasDoubts := strings.CutPrefix(verdict, routes.ByRulesAlone); hasDoubts {
-		return routes.ByRulesAlone + inThePast(rest)
-	}
-	verb, rest, _ := strings.Cut(verdict, " ")
-	return cmp.Or(pastVerbs[verb], verb) + " " + rest
 }
