@@ -47,11 +47,11 @@ func (h *handler) handle(line string, words []string) bool {
 	condition := words
 	switch {
 	case isRedirect:
-		condition = words[4:] // the location may have an escape
+		condition = words[4:] // past the location, whose escapes would make the result unsure
 	case isReplacement:
 		condition = replacement.Condition
 	case text == feature.SetPathLine:
-		condition = append([]string{"if"}, words[len(words)-4:]...)
+		condition = append([]string{"if"}, words[len(words)-4:]...) // only the test for an ACME challenge
 	case text != feature.MaintenanceLine && host == "" && prefix == "":
 		return false
 	}

@@ -45,7 +45,7 @@ func (m *Matcher) Host(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, 
 
 // Path is like Host, for a path without its query.
 func (m *Matcher) Path(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, path string) bool {
-	if protocol != edgelbclient.HTTP && protocol != edgelbclient.HTTPS {
+	if !speaksHTTP(protocol) {
 		return true
 	}
 	if rule.PathBeg != "" && !m.search(pathField, "^"+regexp.QuoteMeta(rule.PathBeg), path) {
