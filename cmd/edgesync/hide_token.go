@@ -26,7 +26,8 @@ func hideTokenFromPS() {
 		if isValue {
 			token = arg
 		}
-		if (isValue || isFlag) && token != "" {
+		hasToken := isValue || isFlag
+		if hasToken && token != "" {
 			os.Args[i] = strings.Clone(arg)
 			memory := unsafe.Slice(unsafe.StringData(token), len(token))
 			for j := range memory {

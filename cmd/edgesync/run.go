@@ -132,7 +132,11 @@ func (f *runFlags) complete() (err error) {
 		return fmt.Errorf("--page-hosts: %w", err)
 	}
 	o.Commands = apiCommands(o.DataDir)
+	return checkRanges(o)
+}
 
+// checkRanges refuses the values that parse, but make no sense.
+func checkRanges(o *daemon.Options) error {
 	switch {
 	case o.DataDir == "":
 		return fmt.Errorf("--data-dir is empty; name a folder, such as %s", defaultDataDir)
