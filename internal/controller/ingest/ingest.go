@@ -28,8 +28,8 @@ import (
 type Config struct {
 	Journal *journal.Journal
 	Gate    *gate.Gate
-	// Cluster is the source. If it is nil, the folder Manifests is. With RecordOnly
-	// there is none.
+	// RecordOnly says that there is no source. Otherwise that is Cluster or, if
+	// Cluster is nil, the folder Manifests.
 	RecordOnly bool
 	Cluster    *kube.Client
 	Manifests  string
