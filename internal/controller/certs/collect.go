@@ -104,7 +104,8 @@ func (k *Keeper) awaited(secret projector.Secret) bool {
 			return slices.ContainsFunc(o.Listeners, func(l model.Listener) bool { return l.Protocol == model.HTTPS })
 		})
 		return sync.OpenIntent != 0 || slices.ContainsFunc(wanted, func(c model.Certificate) bool {
-			return (hasTLS || !c.Default) && names.CertificateFile(c) == path.Base(secret.Path)
+			isServed := hasTLS || !c.Default
+			return isServed && names.CertificateFile(c) == path.Base(secret.Path)
 		})
 	})
 }
