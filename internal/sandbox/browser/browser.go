@@ -44,6 +44,8 @@ func Start(t testing.TB) *Tab {
 	home := t.TempDir()
 	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+home,
 		"--disable-gpu", "--disable-quic", "--disable-dev-shm-usage", "--no-first-run", "--no-proxy-server", "--disable-sync",
+		"--disable-extensions", "--disable-site-isolation-trials", "--disable-back-forward-cache",
+		"--disable-features=RenderDocument,ProactivelySwapBrowsingInstance,PaintHolding",
 		"--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // it does not start as root otherwise
@@ -71,7 +73,8 @@ func Start(t testing.TB) *Tab {
 	})
 
 	var target struct{ TargetID, SessionID string }
-	tab.must(tab.call("Target.createTarget", params{"url": "about:blank"}, &target))
+	// A hidden tab has no window to draw, which is much of a page's cost.
+	tab.must(tab.call("Target.createTarget", params{"url": "about:blank", "hidden": true, "background": true}, &target))
 	tab.must(tab.call("Target.attachToTarget", params{"targetId": target.TargetID, "flatten": true}, &target))
 	tab.session = target.SessionID
 	tab.Do("Log.enable", nil)
@@ -192,14 +195,6 @@ func (b *Tab) Resize(width, height int) {
 func (b *Tab) Prefer(scheme string) {
 	b.t.Helper()
 	b.Do("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": scheme}}})
-}
-
-// Screenshot returns what the window shows, as a PNG.
-func (b *Tab) Screenshot() []byte {
-	b.t.Helper()
-	var picture struct{ Data []byte }
-	b.must(b.call("Page.captureScreenshot", nil, &picture))
-	return picture.Data
 }
 
 // Shows returns the condition that an element of a selector has some text.

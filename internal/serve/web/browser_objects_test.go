@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,7 +36,7 @@ func testSearch(t *testing.T, tab *browser.Tab) {
 	gone := scene.Ingress("gone", "gone.example / a")
 	s.Apply(scene.Ingress("shop/till", "*.till.example / a"), gone)
 	s.Delete(gone)
-	base := s.serve()
+	tab.Open(s.serve())
 	for query, want := range map[string]string{
 		"front":             shows("h1", "Ingress ns/front"),
 		"ns/front":          shows("h1", "Ingress ns/front"),
@@ -50,10 +51,7 @@ func testSearch(t *testing.T, tab *browser.Tab) {
 		":5432":             shows("h1", "Why"),
 		"<b>":               shows("h1", "0 objects for <b>"),
 	} {
-		tab.Open(base + "objects/ingress/shop/till")
-		tab.Press("/")
-		tab.Type(query)
-		tab.Press("Enter")
+		submit(tab, "#query", query)
 		tab.Wait(want)
 	}
 }
@@ -141,18 +139,23 @@ func testRowsLeadToDiffs(t *testing.T, tab *browser.Tab) {
 	moved := s.Apply(scene.NodePort("a", 30051))
 	s.Sync()
 	base := s.serve()
+	tab.Open(base + "log")
+	links := strings.Split(tab.Eval(`[...document.querySelectorAll("#events .type a")].map((a) => a.getAttribute("href"))`), ",")
 	blog := shows(".diff .added", "blog.example") + " && !" + shows(".diff", "30051")
 	for seq, want := range map[events.Seq]string{
-		first:       blog + " && " + shows(".revision", "a later change"),
-		changed:     blog + " && !" + shows(".revision", "a later change"),
+		first:       blog + " && " + shows("main", "a later change"),
+		changed:     blog + " && !" + shows("main", "a later change"),
 		settled - 1: blog + fmt.Sprintf(` && !!document.querySelector("dl a[href$='at=%d']")`, settled),
 		settled:     blog,
 		checked:     blog,
 		idle:        shows("dl", "none found") + ` && !document.querySelector(".diff")`,
 		moved:       shows(".diff", "30051"),
 	} {
-		tab.Open(base + "log")
-		tab.Follow(fmt.Sprintf("#events .type a[href$='seq=%d']", seq), "")
+		link := "event?seq=" + sequence(seq)
+		if !slices.Contains(links, link) {
+			t.Errorf("no row of the log leads to %s", link)
+		}
+		tab.Open(base + link)
 		tab.Wait(want)
 	}
 }

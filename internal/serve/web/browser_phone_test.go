@@ -31,6 +31,15 @@ const (
 	})()`
 )
 
+func checkFit(t *testing.T, tab *browser.Tab, view string) {
+	t.Helper()
+	for fault, list := range map[string]string{"scrolls sideways": sideways, "has small controls": tooSmall, "breaks words": brokenWords} {
+		if found := tab.Eval(list); found != "" {
+			t.Errorf("%q %s: %s", view, fault, found)
+		}
+	}
+}
+
 func testPhone(t *testing.T, tab *browser.Tab) {
 	s := troubled(t, "the instances refuse it")
 	s.Apply(scene.Ingress("payments/"+longName, "checkout.storefront.europe.example.com /basket/confirmation missing"))
@@ -42,11 +51,7 @@ func testPhone(t *testing.T, tab *browser.Tab) {
 		"", "problems", "search?q=e", "objects/ingress/payments/" + longName, "objects/ingress/ns/other", "log", "event?seq=" + sequence(changed), "objects/ingress/payments/x" + longName,
 	} {
 		tab.Open(base + view)
-		for fault, list := range map[string]string{"scrolls sideways": sideways, "has small controls": tooSmall, "breaks words": brokenWords} {
-			if found := tab.Eval(list); found != "" {
-				t.Errorf("%q %s: %s", view, fault, found)
-			}
-		}
+		checkFit(t, tab, view)
 	}
 	tab.Open(base + "log")
 	tab.Press("f")

@@ -40,15 +40,15 @@ func testRoutes(t *testing.T, tab *browser.Tab) {
 	s.addHandMadePool()
 	s.Apply(scene.NodePort("default/api", 30010), scene.Ingress("default/shop", "shop.example.com /v3 api:web"),
 		scene.Balancer("db", 5432, 30009).Config("name: private", `role: "*"`))
-	s.grow(30)
+	s.grow(3)
 	base := s.serve()
 
 	tab.Open(base)
 	tab.Follow("header a", "Routes")
-	tab.Wait(shows("#routes h2", "3006 routes") + " && " + counts(".route", routesPerPage))
+	tab.Wait(shows("#routes h2", "306 routes") + " && " + counts("#routes .route", routesPerPage))
 	tab.Wait(shows(".pool-name", "marathon-apps someone else's pool") + " && " + shows(".route.unmanaged", "Marathon app /wiki"))
 	tab.Follow(".pager a", "Next")
-	tab.Wait(shows(".pager", "101–200 of 3006"))
+	tab.Wait(shows(".pager", "101–200 of 306"))
 
 	for _, view := range []string{"routes", "pool?pool=web"} {
 		tab.Open(base + view)
@@ -71,6 +71,13 @@ func testRoutes(t *testing.T, tab *browser.Tab) {
 	tab.Wait(counts(".route", 1))
 	tab.Follow("#public", "Only public")
 	tab.Wait(shows("#routes", "No route fits the filter"))
+
+	s.Apply(scene.Ingress("lame", "lame.example / nowhere"))
+	s.Sync()
+	tab.Open(base + "pool?pool=web&filter=lame.example")
+	tab.Wait(shows("#routes a", "1 idle rule"))
+	tab.Follow("#idle .rule a", "lame.example")
+	tab.Wait(shows(".answer h2", "gets 503"))
 }
 
 // detailed returns a site with most of what can be said of a route.
@@ -117,6 +124,8 @@ func testRouteDetails(t *testing.T, tab *browser.Tab) {
 		}
 	}
 
+	s.expect("why?url=api.example/api/x", http.StatusOK, "as /v2/x")
+
 	t.Log("a revision that the instances refuse is not shown as served")
 	s.Apply(scene.Ingress("front", "shop.example /cart next"))
 	s.Sync()
@@ -144,11 +153,7 @@ func testRoutesOnAPhone(t *testing.T, tab *browser.Tab) {
 	tab.Resize(390, 700)
 	for _, view := range []string{"routes", "pool?pool=web", "pool?pool=web&at=" + last, "changes", "changes?pool=web&seq=" + last, "why?url=checkout.storefront.europe.example.com/basket/confirmation"} {
 		tab.Open(base + view)
-		for fault, list := range map[string]string{"scrolls sideways": sideways, "has small controls": tooSmall, "breaks words": brokenWords} {
-			if found := tab.Eval(list); found != "" {
-				t.Errorf("%q %s: %s", view, fault, found)
-			}
-		}
+		checkFit(t, tab, view)
 	}
 	for view, result := range map[string]string{"routes": ".route", "pool?pool=web": ".route", "changes": ".moved h3"} {
 		tab.Open(base + view)

@@ -108,6 +108,7 @@ func testTroubleFirst(t *testing.T, tab *browser.Tab) {
 	tab.Open(base)
 	tab.Follow(".pools a", "1 problem")
 	tab.Wait(`document.querySelectorAll(".troubles li").length === 1`)
+	s.expect("problems?pool=nope", http.StatusNotFound, "web")
 	tab.Open(base)
 	tab.Follow(".pools a", "2 objects")
 	tab.Wait(shows(".matches", "Ingress/ns/front") + " && " + shows(".matches", "Ingress/ns/lame"))

@@ -12,7 +12,6 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
-	"github.com/edgesync/edgesync/internal/core/annotation"
 	"github.com/edgesync/edgesync/internal/sandbox/diary"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -266,26 +265,6 @@ func TestOthersPoolsAreListedApart(t *testing.T) {
 		t.Errorf("the page lists\n%s\nand apart\n%s", ours, others)
 	}
 	s.expect("pool?pool=marathon-apps", http.StatusOK, "only recorded", "0123456789ab")
-}
-
-func TestPageShowsRewritesAndRedirects(t *testing.T) {
-	t.Parallel()
-	const nginx = "nginx.ingress.kubernetes.io/"
-	s := newSite(t)
-	s.Apply(
-		scene.Ingress("api", "api.example ~/api/(.*) a").Annotate(annotation.PathsKey, "regex").Annotate(nginx+"rewrite-target", "/v2/$1"),
-		scene.Ingress("old", "old.example / a").Annotate(annotation.PathsKey, "prefix").Annotate(nginx+"permanent-redirect", "https://new.example/"),
-	)
-	s.Sync()
-	for url, want := range map[string]string{
-		"pool?pool=web":             "rewrites paths to /v2/$1",
-		"why?url=api.example/api/x": "as /v2/x",
-		"why?url=old.example/":      "example/ with 301</small>",
-	} {
-		if body := s.expect(url, http.StatusOK); !strings.Contains(body, want) {
-			t.Errorf("%s lacks %q", url, want)
-		}
-	}
 }
 
 func TestPageShowsACanaryAsText(t *testing.T) {

@@ -53,19 +53,16 @@ func (vw *viewer) pool(r *request) (*view, error) {
 	body := &poolView{Name: name}
 	v.Body = body
 
-	switch st, err := status.Of(m, instant(m, asked), name); {
-	case err == nil && len(st.Pools) == 0:
-		body.Other = &st.Others[0]
-		v.Warnings = append(v.Warnings, st.Unread...)
-	case err == nil:
-		body.Status = new(poolRowOf(r, &st.Pools[0]))
-		troubles, err := status.Troubles(m, st, instant(m, asked))
-		if err != nil {
-			return nil, err
-		}
-		body.Troubles = summarize(troublesIn(name, troubles), name)
-	case !errors.Is(err, moment.ErrNoPool):
+	switch st, troubles, err := survey(m, asked, name); {
+	case errors.Is(err, moment.ErrNoPool):
+	case err != nil:
 		return nil, err
+	case len(st.Pools) == 0:
+		body.Other = &st.Others[0]
+		v.warn(st.Unread...)
+	default:
+		body.Status = new(poolRowOf(r, &st.Pools[0]))
+		body.Troubles = summarize(troubles, name)
 	}
 	later, err := history.Unsure(r.ctx, m, name, asked)
 	if err != nil {

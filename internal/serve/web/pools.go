@@ -1,7 +1,6 @@
 package web
 
 import (
-	"slices"
 	"time"
 
 	"github.com/edgesync/edgesync/events"
@@ -52,11 +51,6 @@ type troubleSummary struct {
 
 func summarize(troubles []status.Trouble, pool string) troubleSummary {
 	return troubleSummary{pageOf(troubles, 0, firstTroubles), len(troubles), address("problems", "pool", pool)}
-}
-
-// troublesIn keeps the troubles of one pool, or all if it is "".
-func troublesIn(pool string, troubles []status.Trouble) []status.Trouble {
-	return slices.DeleteFunc(troubles, func(t status.Trouble) bool { return pool != "" && t.Pool != pool })
 }
 
 type poolRow struct {
@@ -163,19 +157,17 @@ func (vw *viewer) problems(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool := r.Get("pool")
-	if pool != "" {
-		if err := m.CheckPool(pool); err != nil {
-			return nil, err
-		}
+	var pools []string
+	if r.Get("pool") != "" {
+		pools = append(pools, r.Get("pool"))
 	}
-	_, troubles, err := survey(m, asked)
+	_, troubles, err := survey(m, asked, pools...)
 	if err != nil {
 		return nil, err
 	}
-	body := &problemsView{Pool: pool}
+	body := &problemsView{Pool: r.Get("pool")}
 	v.Body = body
-	body.Troubles, body.Pager, err = pageIn(r, "page", "main", troublesIn(pool, troubles), troublesPerPage)
+	body.Troubles, body.Pager, err = pageIn(r, "page", "main", troubles, troublesPerPage)
 	return v, err
 }
 

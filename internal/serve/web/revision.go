@@ -25,7 +25,7 @@ const (
 	namedRoutes = 3
 )
 
-// poolRevision is a revision, for the template "remarks".
+// poolRevision is a revision, for the template "revision".
 type poolRevision struct {
 	*history.Revision
 	Pool string

@@ -33,6 +33,8 @@ var zooms = []zoom{{Name: "5m", Length: 5 * time.Minute}, {Name: "1h", Length: t
 type strip struct {
 	// Path is the view in which a moment is shown. Pool is empty for all pools.
 	Path, Pool string
+	// At and Filter are as the request has them. Picking a moment keeps the filter.
+	At, Filter string
 	Start, End time.Time
 	// From and To are where the sliders stand. IsSpan says that the view is of
 	// the time between them, and not of To alone.
@@ -64,6 +66,8 @@ func (vw *viewer) stripAt(r *request, path, pool string, m *moment.Moment, asked
 // drawStrip fills in a strip around its To, which is at seq. It returns nil for an
 // empty log.
 func (vw *viewer) drawStrip(r *request, s *strip, seq events.Seq) (*strip, error) {
+	s.At = r.Get("at")
+	s.Filter = r.Get("filter")
 	s.Zoom = cmp.Or(r.Get("zoom"), "max")
 	chosen := slices.IndexFunc(zooms, func(z zoom) bool { return z.Name == s.Zoom })
 	if chosen < 0 {
