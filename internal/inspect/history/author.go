@@ -241,7 +241,7 @@ func (w *window) compare() (a Author) {
 	for _, ref := range touched {
 		// Entries that are as they should be may follow from the other changes.
 		mayFollow := atRest[ref] && (a.Edgesync || foreign)
-		if unknowable || due[ref] || mayFollow {
+		if unknowable || due[ref] || mayFollow || w.isUndone(ref, after) {
 			a.Unsure = true
 		} else {
 			a.SomeoneElse = true
@@ -255,6 +255,15 @@ func (w *window) compare() (a Author) {
 		a.SomeoneElse = true
 	}
 	return a
+}
+
+// isUndone reports whether an owner's entries are again as they were a moment ago.
+// A hand edit does that, and so does a leader's write that lands late.
+func (w *window) isUndone(owner events.Ref, after *edgelbclient.Pool) bool {
+	return after != nil && slices.ContainsFunc(w.replaced, func(logged redact.Logged) bool {
+		earlier, _ := w.bare(logged)
+		return earlier != nil && !slices.Contains(plan.Touched(w.desired, earlier, after), owner)
+	})
 }
 
 // settledOwners returns the owners whose entries in the observed version are what

@@ -45,6 +45,8 @@ type window struct {
 	firstRead     bool
 	// opening is the last version's record, or where the window begins if that is later.
 	opening events.Seq
+	// replaced are the versions that the window has before w.before, if it has a peer.
+	replaced []redact.Logged
 
 	// desired is the pool's as the version was observed.
 	desired *model.Pool
@@ -91,7 +93,23 @@ func (as *authors) window(ctx context.Context, pool string, seq events.Seq) (*wi
 	if err != nil {
 		return nil, err
 	}
-	return w, w.read(ctx, state)
+	if err := w.read(ctx, state); err != nil || !w.hasPeer {
+		return w, err
+	}
+	return w, w.readReplaced(start, was.Event.Seq)
+}
+
+// readReplaced reads the versions that were live from start until the one at last.
+func (w *window) readReplaced(start, last events.Seq) error {
+	for last > start && len(w.replaced) < maxPlans {
+		version, err := moment.ReadVersion(w.log, w.pool, last-1)
+		if err != nil || version.Seq == 0 {
+			return err
+		}
+		w.replaced = append(w.replaced, version.Pool)
+		last = version.Seq
+	}
+	return nil
 }
 
 func later(a, b time.Time) time.Time {

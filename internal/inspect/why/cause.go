@@ -61,7 +61,8 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 		c.Observed = true
 		c.AfterRestore = r.AfterRestore
 		toUnmanaged := s.to.Backend != "" && !s.to.Managed
-		c.AuthorUnsure = r.Author.Unsure || s.changedOwner() && !toUnmanaged
+		mayBeEdgesyncs := r.Author.Late || s.changedOwner()
+		c.AuthorUnsure = r.Author.Unsure || (mayBeEdgesyncs && !toUnmanaged)
 		return c, err
 	}
 	c.Leaders = r.Author.Leaders

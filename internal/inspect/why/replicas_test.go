@@ -124,6 +124,14 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.observe()
 			p.expect(cart, "by edgesync or someone else", "!written by")
 		},
+		"a new object's entries vanish at once, as by a write that lands late": func(p pair) {
+			p.apply(promo)
+			p.Observe(p.leader.Diary, "web")
+			p.leader.Delete(promo)
+			time.Sleep(5 * time.Second)
+			p.observe()
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()

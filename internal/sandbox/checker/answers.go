@@ -196,14 +196,14 @@ func (s *Store) wrongDestination(q Question, a *answer) string {
 }
 
 // leftNoTrace reports whether the request's route is not one that this cluster's
-// objects brought about, and the log's next version does not show it either.
+// objects asked for then, and the log's next version does not show it either.
 func (s *Store) leftNoTrace(q Question) bool {
 	changes := s.reroutes(q, time.Time{}, q.Time)
 	if len(changes) == 0 {
 		return false
 	}
 	last := changes[len(changes)-1]
-	if s.wrote(last) && !last.write.intent.Probe {
+	if s.wrote(last) && !last.write.intent.Probe && !last.write.late {
 		return false
 	}
 	next := slices.IndexFunc(s.records, func(r *record) bool { return r.Pool == q.Pool && r.Live != nil && r.Time.After(q.Time) })

@@ -27,6 +27,8 @@ type Write struct {
 	// repeat says that the pool's last write may not have reached the scheduler.
 	repeat                bool
 	applied, acknowledged bool
+	// late says that it took effect after its daemon had given it up.
+	late bool
 }
 
 // Sends says that the daemon is sending a pool, or with no document its deletion.
@@ -299,6 +301,8 @@ func (w *Write) Stored(document []byte, relaunched bool) {
 	before := w.pools[w.pool]
 	after := w.parse(string(document))
 	w.applied = true
+	open := w.open[w.pool]
+	w.late = open == nil || w.sent[open.Seq] != w
 	w.setPool(w.pool, after, w)
 	// What another writer did after the read is lost, and is not held against this one.
 	if w.basis != nil && before != nil && after != nil && same(before, w.from) {
