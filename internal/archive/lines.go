@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/edgesync/edgesync/events"
+	"github.com/edgesync/edgesync/internal/text/textfile"
 	"github.com/edgesync/edgesync/store"
 )
 
@@ -45,8 +46,7 @@ func headOf(r *store.Record) store.Head { return store.Head{Seq: r.Seq, Time: r.
 // before, and gives a [store.DamageError] at the first that does not. If the
 // export starts after record 1, nothing can check its first line.
 func WalkExport(ctx context.Context, export io.Reader, visit func(store.Head)) error {
-	lines := bufio.NewScanner(export)
-	lines.Buffer(nil, maxSegment)
+	lines := textfile.NewScanner(export, maxSegment)
 	var head store.Head
 	for number := 1; lines.Scan() && ctx.Err() == nil; number++ {
 		if len(lines.Bytes()) == 0 {

@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/edgesync/edgesync/internal/text/textfile"
 )
 
 // maxLine leaves room for the response to the deletion of a collection.
@@ -35,8 +37,7 @@ func Read(ctx context.Context, r io.Reader, visit func(Write)) (totals Totals, e
 	if err != nil {
 		return totals, err
 	}
-	lines := bufio.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
+	lines := textfile.NewScanner(transform.NewReader(text, unicode.BOMOverride(transform.Nop)), maxLine)
 	unterminated := false
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		unterminated = atEOF && bytes.IndexByte(data, '\n') < 0
