@@ -12,6 +12,7 @@ import (
 	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/text/display"
 	"github.com/edgesync/edgesync/internal/text/textfile"
+	"github.com/edgesync/edgesync/internal/text/yamldoc"
 )
 
 func newCheck() *cobra.Command {
@@ -109,7 +110,11 @@ func readChecks(path string, stdin io.Reader) (checks []policy.Check, err error)
 	if err != nil {
 		return nil, fmt.Errorf("checks: %w", err)
 	}
-	root, err := readMapping(text)
+	parse := yamldoc.One
+	if yamldoc.IsJSON(path) {
+		parse = yamldoc.OneJSON
+	}
+	root, err := asMapping(parse(text))
 	if err == nil {
 		checks, err = policy.ParseChecks(root)
 	}

@@ -46,6 +46,22 @@ func TestFaultsOfAChecksFileAreNamed(t *testing.T) {
 	}
 }
 
+func TestChecksPastALimitGetNoFaultsThatAreNone(t *testing.T) {
+	_, err := readChecks("-", strings.NewReader("checks:\n- {name: "+strings.Repeat("a", 256)+"}\n- {name: b, requests: a.test, httpsOnly: true}\n"))
+	if err == nil || !strings.Contains(err.Error(), "limit of 255 bytes") || strings.Contains(err.Error(), "\n") {
+		t.Errorf("got %v, want only the limit", err)
+	}
+}
+
+func TestChecksInJSONMayHaveAllOfItsEscapes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "checks.json")
+	noError(t, os.WriteFile(path, []byte(`{"checks": [{"name": "\ud83d\udd12 a\/b", "requests": "a.test", "httpsOnly": true}]}`), 0o600))
+	checks, err := readChecks(path, nil)
+	if err != nil || checks[0].Name != "\U0001F512 a/b" || !checks[0].HTTPSOnly {
+		t.Errorf("got %+v, %v", checks, err)
+	}
+}
+
 func FuzzChecksFile(f *testing.F) {
 	f.Add("\ufeffchecks:\r\n- name: a\r\n  requests: A.test:8080/x/\r\n  onlyFrom: [10.0.0.0/8, \"::1\"]\r\n")
 	f.Add(`{"checks": [{"name": "a", "requests": "*", "pools": "web", "goesTo": ["service/a/b", "backend/c"], "httpsOnly": true}]}`)

@@ -115,7 +115,10 @@ func nearestKey(known *pflag.FlagSet, name string) string {
 
 // readMapping parses a config or a policy. An empty text is an empty mapping.
 func readMapping(text []byte) (*yaml.Node, error) {
-	root, err := yamldoc.One(text)
+	return asMapping(yamldoc.One(text))
+}
+
+func asMapping(root *yaml.Node, err error) (*yaml.Node, error) {
 	switch {
 	case err != nil:
 		return nil, err

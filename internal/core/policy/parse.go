@@ -136,6 +136,8 @@ const (
 type reader struct {
 	faults []error
 	values int
+	// isPastLimit says that the rest is not read, so what seems to be missing is no fault.
+	isPastLimit bool
 }
 
 // field is a key of a mapping, and what to do with its value.
@@ -145,19 +147,20 @@ type field struct {
 }
 
 func (r *reader) fail(n *yaml.Node, format string, args ...any) {
-	if len(r.faults) < maxFaults {
+	if !r.isPastLimit && len(r.faults) < maxFaults {
 		r.faults = append(r.faults, fmt.Errorf("line %d: %s", n.Line, fmt.Sprintf(format, args...)))
 	}
 }
 
 // items returns what a list or a mapping holds, with aliases followed.
 func (r *reader) items(n *yaml.Node) (items []*yaml.Node) {
-	if r.values > maxValues {
+	if r.isPastLimit {
 		return nil
 	}
 	r.values += len(n.Content)
 	if r.values > maxValues {
 		r.fail(n, "the file has more than %d values; use globs and wildcards", maxValues)
+		r.isPastLimit = true
 		return nil
 	}
 	for _, item := range n.Content {
@@ -166,7 +169,7 @@ func (r *reader) items(n *yaml.Node) (items []*yaml.Node) {
 		}
 		if len(item.Value) > maxValue {
 			r.fail(item, "%q is longer than the limit of %d bytes; check its quotes and indentation", model.Clip(item.Value), maxValue)
-			r.values = maxValues + 1
+			r.isPastLimit = true
 			return nil
 		}
 		items = append(items, item)
