@@ -128,7 +128,7 @@ func (c *turnover) drain() {
 // -artifacts, a heap profile from the end of each is kept.
 func TestChurnLeavesMemoryGoroutinesAndFilesFlat(t *testing.T) {
 	t.Parallel()
-	// A deleted owner's tombstone is the one thing that stays, for a week. The spare
+	// A deleted owner's tombstone is the one thing that stays, up to a bound. The spare
 	// heap covers the objects that the fold keeps for its next 4,096 events, and the
 	// reporter's timers.
 	const tombstoneKiB, spareKiB, spareGoroutines, spareFiles = 2, 2048, 6, 4
