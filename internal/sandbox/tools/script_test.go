@@ -137,7 +137,7 @@ func TestScriptTakesEachToolFromTheFirstSourceThatHasIt(t *testing.T) {
 		want: scriptRun{
 			Calls:     "envtest 1.17.x, envtest 1.34.x, install pebble@v2.10.3, install golangci-lint@v2.12.2",
 			Installed: "k8s-1.34 etcd kubectl pebble golangci-lint",
-			Missing:   "warning: cannot get kube-apiserver 1.17, warning: cannot get Helm, warning: cannot get Helm 3.14.4, " +
+			Missing: "warning: cannot get kube-apiserver 1.17, warning: cannot get Helm, warning: cannot get Helm 3.14.4, " +
 				"warning: cannot get promtool, warning: cannot get SeaweedFS",
 		},
 	}, {
