@@ -92,7 +92,7 @@ func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 	st := &Status{Seq: m.Seq, Time: m.Time, Cluster: m.State().Settings().Cluster, Daemon: m.State().Daemon(), Pools: []Pool{}}
 	st.Unread = m.Unread()
 	if len(pools) == 0 {
-		pools = Pools(m)
+		pools = listedPools(m)
 		st.Problems = unplacedProblems(m, now)
 	}
 	for _, name := range pools {
@@ -115,9 +115,9 @@ func Of(m *moment.Moment, now time.Time, pools ...string) (*Status, error) {
 	return st, nil
 }
 
-// Pools returns the names of the pools, others' too, less those under which only
-// unplaced objects are filed.
-func Pools(m *moment.Moment) []string {
+// listedPools returns the names of the pools, others' too, less those under which
+// only unplaced objects are filed.
+func listedPools(m *moment.Moment) []string {
 	state := m.State()
 	isPlaced := func(ref events.Ref) bool { return !state.IsUnplaced(ref) }
 	return slices.DeleteFunc(m.Pools(), func(name string) bool {

@@ -75,7 +75,7 @@ func testRoutes(t *testing.T, tab *browser.Tab) {
 	s.Apply(scene.Ingress("lame", "lame.example / nowhere"))
 	s.Sync()
 	tab.Open(base + "pool?pool=web&filter=lame.example")
-	tab.Wait(shows("#routes a", "1 idle rule"))
+	tab.Wait(shows("#routes a", "1 unserved rule"))
 	tab.Follow("#idle .rule a", "lame.example")
 	tab.Wait(shows(".answer h2", "gets 503"))
 }

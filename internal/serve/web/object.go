@@ -52,8 +52,10 @@ type objectView struct {
 type objectPool struct {
 	poolRow
 	Trunks []trunk
-	// Routes counts them all, and Hidden those that Trunks leaves out.
-	Routes, Hidden int
+	// Routes counts them all, and Idle the rules that are none. IsCut says that
+	// Trunks leaves some out.
+	Routes, Idle int
+	IsCut        bool
 }
 
 type certificate struct {
@@ -99,7 +101,11 @@ func (vw *viewer) object(r *request) (*view, error) {
 	if err := vw.addPools(r, body, m, asked, users); err != nil {
 		return nil, err
 	}
-	return v, body.addState(m)
+	err = body.addState(m)
+	if v.Past != nil {
+		body.Progress = inThePast(body.Progress)
+	}
+	return v, err
 }
 
 func (o *objectView) addCertificate(object *events.Object) {
@@ -134,10 +140,9 @@ func (vw *viewer) addPools(r *request, o *objectView, m *moment.Moment, asked ti
 		}
 		in := objectPool{poolRow: poolRowOf(r, &pool)}
 		in.ObjectPins = slices.DeleteFunc(in.ObjectPins, func(pin status.Pin) bool { return pin.Object != o.Ref })
-		if in.Trunks, in.Routes, err = vw.routesOf(r, m, asked, pool.Name, o.Ref); err != nil {
+		if err := vw.addRoutes(r, &in, m, asked, o.Ref); err != nil {
 			return err
 		}
-		in.Hidden = max(0, in.Routes-shownRoutes)
 		o.Pools = append(o.Pools, in)
 	}
 	return nil

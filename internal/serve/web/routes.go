@@ -140,13 +140,17 @@ func (vw *viewer) routeList(r *request, v *view, m *moment.Moment, asked time.Ti
 	if list.Pools, list.Pager, err = p.page("page", "routes", report.Routes); err != nil {
 		return nil, err
 	}
-	var idle []*routes.Row
+	list.Idle, list.IdlePager, err = p.page("idle", "idle", p.idleRows(report))
+	return list, err
+}
+
+// idleRows returns the rules that are no routes, and has them drawn as such.
+func (p *painter) idleRows(report *routes.Report) (rows []*routes.Row) {
 	for _, rule := range report.Idle {
-		idle = append(idle, rule.Row)
+		rows = append(rows, rule.Row)
 		p.idle[rule.Row] = rule.Why
 	}
-	list.Idle, list.IdlePager, err = p.page("idle", "idle", idle)
-	return list, err
+	return rows
 }
 
 // page draws a page of the rows that the request selects. param and id are as for [pageIn].
@@ -157,18 +161,24 @@ func (p *painter) page(param, id string, rows []*routes.Row) ([]poolRoutes, page
 	return pools, pager, cmp.Or(errSelect, errPage, errPools)
 }
 
-// routesOf returns the first few routes that involve an object, and counts them all.
-func (vw *viewer) routesOf(r *request, m *moment.Moment, asked time.Time, pool string, ref events.Ref) ([]trunk, int, error) {
-	report, err := vw.reachableAt(r, m, asked, pool)
+// addRoutes adds the first few routes and unserved rules that involve an object.
+func (vw *viewer) addRoutes(r *request, in *objectPool, m *moment.Moment, asked time.Time, ref events.Ref) error {
+	report, err := vw.reachableAt(r, m, asked, in.Name)
 	if err != nil {
-		return nil, 0, err
+		return err
 	}
-	rows := slices.DeleteFunc(slices.Clone(report.Routes), func(row *routes.Row) bool { return !slices.Contains(row.Destination.Objects(), ref) })
-	pools, err := newPainter(r, m, asked).pools(pageOf(rows, 0, shownRoutes))
-	if len(pools) == 0 {
-		return nil, 0, err
+	p := newPainter(r, m, asked)
+	isAnothers := func(row *routes.Row) bool { return !slices.Contains(row.Destination.Objects(), ref) }
+	served := slices.DeleteFunc(slices.Clone(report.Routes), isAnothers)
+	idle := slices.DeleteFunc(p.idleRows(report), isAnothers)
+	in.Routes = len(served)
+	in.Idle = len(idle)
+	in.IsCut = max(in.Routes, in.Idle) > shownRoutes
+	pools, err := p.pools(slices.Concat(pageOf(idle, 0, shownRoutes), pageOf(served, 0, shownRoutes)))
+	if len(pools) > 0 {
+		in.Trunks = pools[0].Trunks
 	}
-	return pools[0].Trunks, len(rows), err
+	return err
 }
 
 // painter turns the rows of a moment into a picture.
@@ -257,6 +267,9 @@ func trunkOfRow(row *routes.Row) trunk {
 
 func (p *painter) branch(row *routes.Row) (branch, error) {
 	b := branchOf(requestsOf(row.Host, row.Path), &row.Destination)
+	if p.request.Get("at") != "" {
+		b.Target = inThePast(b.Target)
+	}
 	if len(row.Certificates) > 0 {
 		b.Details = append(b.Details, "certificate "+strings.Join(row.Certificates, " or "))
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// pastPhrases has the phrases of an answer of "why", each followed by its past tense.
+// pastPhrases has the phrases of the answers, each followed by its past tense.
 var pastPhrases = strings.NewReplacer(
 	"goes to ", "went to ", "gets 4", "got 4", "gets 5", "got 5", "get 403", "got 403", "it comes from ", "it came from ",
 	"reaches no ", "reached no ", "reaches a frontend that speaks", "reached a frontend that spoke",
@@ -17,6 +17,7 @@ var pastPhrases = strings.NewReplacer(
 	"comes first", "came first", " has the ", " had the ", " has an Exact", " had an Exact", "it asks for", "it asked for",
 	"is unmanaged, and may act", "was unmanaged, and may have acted", "nothing is written", "nothing was written",
 	"the pool is ", "the pool was ", " is due", " was due", "is not settled", "was not settled", "instances refuse ", "instances refused ",
+	" runs it", " ran it",
 )
 
 // quotedOrNot matches a quotation, or what lies between two.

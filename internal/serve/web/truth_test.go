@@ -89,3 +89,13 @@ func TestAWriteThatTheInstancesRefuseIsNotGreen(t *testing.T) {
 	s.Check("web", events.Tainted, "HAProxy refuses it")
 	s.expect("event?seq="+sequence(changed), http.StatusOK, `<span class="badge tainted">`)
 }
+
+func TestAnObjectInMaintenanceShowsItsClosedRules(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.Apply(scene.Ingress("closed", "closed.example / a").Annotate(feature.MaintenanceKey, "true"))
+	s.Sync()
+	at := sequence(s.Check("web", events.InSync, ""))
+	s.expect("objects/ingress/ns/closed", http.StatusOK, "gets 503: Ingress/ns/closed is in maintenance", "1 unserved rule")
+	s.expect("objects/ingress/ns/closed?at="+at, http.StatusOK, "got 503: Ingress/ns/closed was in maintenance", "ran it")
+}
