@@ -186,19 +186,23 @@ func (e *env) waitTold(ref events.Ref, reason string, parts ...string) {
 	}
 	e.eventually(fmt.Sprintf("problem %s with %q on %s", reason, parts, ref), func(context.Context) error {
 		var report struct {
-			Pools []struct{ Problems []events.Problem }
+			Pools    []struct{ Problems []events.Problem }
+			Problems []events.Problem
 		}
 		if err := json.Unmarshal([]byte(e.output("status", "-o", "json")), &report); err != nil {
 			return err
 		}
+		problems := report.Problems
 		for _, pool := range report.Pools {
-			if slices.ContainsFunc(pool.Problems, func(p events.Problem) bool {
-				return p.Owner == ref && p.Reason == reason && containsAll(p.Message, parts...)
-			}) {
-				return nil
-			}
+			problems = append(problems, pool.Problems...)
 		}
-		return fmt.Errorf("the problems are %v", report.Pools)
+		isIt := func(p events.Problem) bool {
+			return p.Owner == ref && p.Reason == reason && containsAll(p.Message, parts...)
+		}
+		if !slices.ContainsFunc(problems, isIt) {
+			return fmt.Errorf("the problems are %v", problems)
+		}
+		return nil
 	})
 }
 
