@@ -172,7 +172,8 @@ func (w *window) changesOf(c *candidate) map[events.Ref]bool {
 // may return to an old plan, and so may a write that lands late.
 func (w *window) isOutdated(c *candidate, owner events.Ref) bool {
 	return c.planned && slices.ContainsFunc(w.candidates, func(next *candidate) bool {
-		return next.planned && c.basis < next.basis && next.basis <= w.opening && !w.changesOf(next)[owner]
+		isLater := next.planned && c.basis < next.basis && next.basis <= w.opening
+		return isLater && (!w.changesOf(next)[owner] || w.isUndone(owner))
 	})
 }
 
@@ -241,7 +242,7 @@ func (w *window) compare() (a Author) {
 	for _, ref := range touched {
 		// Entries that are as they should be may follow from the other changes.
 		mayFollow := atRest[ref] && (a.Edgesync || foreign)
-		if unknowable || due[ref] || mayFollow || w.isUndone(ref, after) {
+		if unknowable || due[ref] || mayFollow || w.isUndone(ref) {
 			a.Unsure = true
 		} else {
 			a.SomeoneElse = true
@@ -259,10 +260,11 @@ func (w *window) compare() (a Author) {
 
 // isUndone reports whether an owner's entries are again as they were a moment ago.
 // A hand edit does that, and so does a leader's write that lands late.
-func (w *window) isUndone(owner events.Ref, after *edgelbclient.Pool) bool {
-	return after != nil && slices.ContainsFunc(w.replaced, func(logged redact.Logged) bool {
+func (w *window) isUndone(owner events.Ref) bool {
+	return slices.ContainsFunc(w.replaced, func(logged redact.Logged) bool {
+		after, _ := w.bare(w.after)
 		earlier, _ := w.bare(logged)
-		return earlier != nil && !slices.Contains(plan.Touched(w.desired, earlier, after), owner)
+		return earlier != nil && after != nil && !slices.Contains(plan.Touched(w.desired, earlier, after), owner)
 	})
 }
 
