@@ -171,20 +171,36 @@ func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func
 	for _, f := range frontends {
 		for i := range f.rules {
 			r := &f.rules[i]
-			if r.owner == nil || r.isFence() {
+			served, stays := p.servedBy(r)
+			if served == nil || r.isFence() {
 				continue
 			}
 			host, ok := hostOf(&r.Rule)
-			switch asker := asking[tenantHost{r.owner.Namespace, host}]; {
+			switch asker := asking[tenantHost{served.Namespace, host}]; {
 			case !ok || !chosen(host):
-			case p.isGuestChallenge(r.owner, host, r.PathReg):
-			case r.treatment() == kept:
-				t.add(r.owner, host)
+			case p.isGuestChallenge(served, host, r.PathReg):
+			case stays:
+				t.add(served, host)
 			case asker != nil:
 				t.add(asker, host)
 			}
 		}
 	}
+}
+
+// servedBy returns the owner to which a live rule sends, and whether the rule stays
+// as it is. A lost store can leave an owner's rules on an operator's frontend
+// unmanaged, and those go on serving it too.
+func (p *planner) servedBy(r *rule) (o *owner, stays bool) {
+	if r.owner != nil {
+		return r.owner, r.treatment() == kept
+	}
+	ref, _, ours := p.names.BackendOwner(r.Backend)
+	o = p.owners[ref]
+	if !ours || o == nil || !looksGenerated(&r.Rule) {
+		return nil, false
+	}
+	return o, o.treatment == kept || o.treatment == active
 }
 
 // routedHosts returns the hosts that a member wants rules for, with repeats.

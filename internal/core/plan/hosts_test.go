@@ -431,3 +431,16 @@ func TestManyFencesShareARuleAndABackend(t *testing.T) {
 		s.wantRoutes(80, fmt.Sprintf("h%d.test/", i), toRival)
 	}
 }
+
+func TestAHostStaysWithRulesThatALostStoreLeftUnmanaged(t *testing.T) {
+	s := newStage(t)
+	s.Put(`{"apiVersion":"V2","name":"web","haproxy":{"frontends":[{"name":"public","bindPort":80,"protocol":"HTTP","linkBackend":{}}],"backends":[]}}`)
+	s.sync(scene.Ingress("site", "a.test /shop a"))
+	s.LoseStore()
+	elsewhere := scene.Ingress("site", "a.test /shop a").Config("name: web", "frontends: {http: {port: 8080}}").Paused()
+	thief := rival("a.test / a")
+	s.sync(scene.NodePort("a", 30001), scene.NodePort("other/a", 30011), elsewhere, thief)
+	if got := s.Route(80, "a.test/cart"); got == toRival {
+		t.Errorf("another namespace has taken the host:\n%s", s.Text("web"))
+	}
+}

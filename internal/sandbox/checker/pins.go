@@ -51,6 +51,10 @@ func (s *inspection) checkPin(name string, p *pool) *Violation {
 		}
 	}
 	for _, f := range revision.frontends {
+		someoneLeft := slices.ContainsFunc(s.managedOn(name, f), func(e entry) bool { return s.leftPin(name, e.owner) })
+		if f.protocol == "HTTPS" && someoneLeft && p.frontendOn(f.port) == nil {
+			continue // its last certificate went with a deleted object
+		}
 		for _, e := range s.managedOn(name, f) {
 			if !slices.Contains(has, e) && !exempt(e) && !s.leftPin(name, e.owner) && !s.displaced(e, p) {
 				return broken(Routing, "pool %q lacks %s, which its pinned revision has", name, e)
