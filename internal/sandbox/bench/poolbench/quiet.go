@@ -66,7 +66,9 @@ func (s *site) counts(ctx context.Context, k *api) (t counts, err error) {
 		return t, err
 	}
 	for _, match := range kubeWrite.FindAllStringSubmatch(string(metrics), -1) {
-		if n, err := strconv.ParseFloat(match[2], 64); err == nil && match[1] != "leases" {
+		// A review of rights is posted, but stores nothing.
+		isWrite := match[1] != "leases" && match[1] != "selfsubjectaccessreviews"
+		if n, err := strconv.ParseFloat(match[2], 64); err == nil && isWrite {
 			t.kubeWrites += int(n)
 		}
 	}
@@ -78,11 +80,15 @@ func (s *site) counts(ctx context.Context, k *api) (t counts, err error) {
 	return t, err
 }
 
-// idle watches a daemon for one resync period, from 30 s after its last write.
+// idle watches a daemon for one resync period, once it has told of its backends,
+// which have no servers.
 func idle(ctx context.Context, o bench.Options) (rows []bench.Row, err error) {
 	const n = 1000
-	err = serving(ctx, o, appsOn(1, 0, n), func(*api) error { return nil }, func(k *api, s *site, start timed) error {
-		if err := sleep(ctx, time.Until(start.done.Add(30*time.Second))); err != nil {
+	err = serving(ctx, o, appsOn(1, 0, n), func(*api) error { return nil }, func(k *api, s *site, _ timed) error {
+		if err := s.awaitEvents(ctx, events.HealthChanged, 1); err != nil {
+			return err
+		}
+		if _, err := s.awaitIdle(ctx); err != nil {
 			return err
 		}
 		began := time.Now()
@@ -130,7 +136,7 @@ func record(ctx context.Context, o bench.Options) ([]bench.Row, error) {
 	if err := s.start(); err != nil {
 		return nil, err
 	}
-	if err := s.awaitRecorded(ctx, pools); err != nil {
+	if err := s.awaitEvents(ctx, events.PoolRecorded, pools); err != nil {
 		return nil, err
 	}
 	// The watch begins and ends between two resyncs.
@@ -153,14 +159,15 @@ func record(ctx context.Context, o bench.Options) ([]bench.Row, error) {
 	}}, nil
 }
 
-func (s *site) awaitRecorded(ctx context.Context, pools int) error {
+// awaitEvents returns once the log has n events of a type.
+func (s *site) awaitEvents(ctx context.Context, typ events.Type, n int) error {
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	return world.Await(ctx, func() error {
 		records, err := s.records()
-		records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Type != events.PoolRecorded })
-		if err == nil && len(records) < pools {
-			return fmt.Errorf("only %d pools are recorded", len(records))
+		records = slices.DeleteFunc(records, func(r store.Record) bool { return r.Type != typ })
+		if err == nil && len(records) < n {
+			return fmt.Errorf("the log has only %d events of type %s", len(records), typ)
 		}
 		return err
 	})
