@@ -138,6 +138,9 @@ func (w *Write) victimOfCatchAll(f *frontend, taker entry, host string) string {
 	if !taker.isDefault() && slices.ContainsFunc(after, ownHostless) {
 		return ""
 	}
+	if w.standsAheadOfStranger(f, taker, host) {
+		return ""
+	}
 	if old := w.from.frontendOn(f.port); old != nil && len(namespacesWith(w.entriesOn(old), host)) > 0 {
 		for _, e := range w.entriesOn(old) {
 			if e.takesAnyHost() && e.owner.Namespace == taker.owner.Namespace {
@@ -149,6 +152,16 @@ func (w *Write) victimOfCatchAll(f *frontend, taker entry, host string) string {
 		}
 	}
 	return holders[0]
+}
+
+// standsAheadOfStranger reports whether a rule was live already, ahead of someone
+// else's for a host. New rules go behind that one, so they cannot pass it.
+func (w *Write) standsAheadOfStranger(f *frontend, e entry, host string) bool {
+	at := slices.Index(f.rules, e.rule)
+	if at < 0 || !slices.Contains(w.entries(w.from), e) {
+		return false
+	}
+	return slices.ContainsFunc(f.rules[at:], func(r rule) bool { return !w.manages(r) && r.takesHost(host) })
 }
 
 // shares reports whether a namespace, or the policy, lets others use a host.
