@@ -238,7 +238,10 @@ func (w *window) compare() (a Author) {
 
 	// A leader that searches for a refused change writes what no plan asks for.
 	searching := w.refused || markedBefore || markedAfter
-	unknowable := w.hasPeer && (w.blind || searching)
+	unknowable := w.lacksIntents
+	if w.hasPeer {
+		unknowable = w.blind || searching
+	}
 	for _, ref := range touched {
 		// Entries that are as they should be may follow from the other changes.
 		mayFollow := atRest[ref] && (a.Edgesync || foreign)

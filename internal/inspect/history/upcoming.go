@@ -5,8 +5,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/moment"
+	"github.com/edgesync/edgesync/internal/journal"
 )
 
 // Upcoming returns the next version of each of others' pools that may already
@@ -55,4 +57,35 @@ func firstVersion(s *moment.Stretch, pool string) (events.Event, error) {
 		}
 	}
 	return events.Event{}, nil
+}
+
+// RecentPlans returns the plans that were superseded just before a moment, and
+// since the pool's last version. A leader may have written any of them. asked is
+// as for [Unsure].
+func RecentPlans(ctx context.Context, m *moment.Moment, pool string, asked time.Time) ([]*edgelbclient.Pool, error) {
+	log := m.Log()
+	version, errVersion := m.Version(pool)
+	first, errFirst := log.First()
+	start, _, errStart := log.SeqAt(cmp.Or(asked, m.Time).Add(-writeLag))
+	if err := cmp.Or(errVersion, errFirst, errStart); err != nil {
+		return nil, err
+	}
+	start = max(start, version.Seq, first.Seq-1)
+	if start >= m.Seq {
+		return nil, nil
+	}
+	state, _, err := journal.State(log, start)
+	if err != nil {
+		return nil, err
+	}
+	w := window{log: log, pool: pool}
+	candidates, _, err := w.readUpTo(ctx, state, m.Seq)
+	if err != nil {
+		return nil, err
+	}
+	var plans []*edgelbclient.Pool
+	for _, c := range candidates[:len(candidates)-1] {
+		plans = append(plans, c.document(version.Pool))
+	}
+	return plans, nil
 }

@@ -57,6 +57,9 @@ type window struct {
 	// hasPeer says that a write of another replica's, or one that a restore lost,
 	// may be in the version.
 	hasPeer bool
+	// lacksIntents says that a write of which this log has no record may land late:
+	// one from before a compaction, or from before the pool passed to this replica.
+	lacksIntents bool
 	// blind says that this log may lack the reason for such a write.
 	blind bool
 	// refused says that the pool, or an owner in it, was tainted, or that the
@@ -87,6 +90,7 @@ func (as *authors) window(ctx context.Context, pool string, seq events.Seq) (*wi
 	if err := errors.Join(errWas, errIs, err); err != nil {
 		return nil, err
 	}
+	w.lacksIntents = first.Seq > 1 && start < first.Seq
 	start = max(min(start, seq-1), first.Seq-1)
 	w.opening = max(start, was.Event.Seq)
 	state, err := as.stateAt(start)
@@ -146,6 +150,7 @@ func (w *window) read(ctx context.Context, state *projector.State) error {
 	if err != nil {
 		return err
 	}
+	w.lacksIntents = w.lacksIntents || w.hasPeer
 	w.terms, w.hasPeer, w.blind = nil, false, false
 	current, alsoSent, err := w.readUpTo(ctx, state, w.observed.Seq-1)
 	if err != nil {
@@ -189,6 +194,9 @@ func (w *window) readUpTo(ctx context.Context, state *projector.State, to events
 		e := &record.Event
 		w.note(state, e.Time)
 		w.reconfigured = w.reconfigured || e.Settings != nil && state.Settings().Cluster != ""
+		if e.Pool == w.pool && e.Type == events.PoolObserved && !state.Sync(w.pool).Exists {
+			w.lacksIntents = w.lacksIntents || len(e.Live.Holdings.Set) > 0
+		}
 		if w.apply(state, e) {
 			plans = w.add(plans, state)
 		}

@@ -155,3 +155,15 @@ func TestBlindSpanBeginsWhenTheDaemonEnded(t *testing.T) {
 		})
 	}
 }
+
+func TestOpenWriteMayHaveBeenLiveAlthoughTheNextReadLacksIt(t *testing.T) {
+	t.Parallel()
+	s := newShop(t)
+	s.Apply(front)
+	s.Sync()
+	s.Apply(scene.Ingress("blog", "blog.example / b"))
+	settle, open := s.Intend("web"), s.now()
+	settle(events.Outcome{Result: events.NotApplied})
+	holds(t, spelt(s.ask(open, "blog.example/", Question{})), "unsure: the write of sequence")
+	holds(t, spelt(s.ask(open, cart, Question{})), "!unsure")
+}

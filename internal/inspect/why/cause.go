@@ -197,11 +197,33 @@ func (s *causeSearch) find(ctx context.Context) (events.Cause, error) {
 			return suspect, err
 		}
 	}
-	found, err := s.try(ctx, suspect, first.Seq-1, s.author.Basis)
+	found, err := s.search(ctx, suspect, first.Seq-1)
 	if errors.Is(err, store.ErrCompacted) {
 		return suspect, nil
 	}
 	return found, err
+}
+
+// search finds the cause by planning. floor is the earliest sequence that can be
+// folded. If no plan leads to the write, a suspect is not enough: it
+// takes the write's intent to name a cause.
+func (s *causeSearch) search(ctx context.Context, suspect events.Cause, floor events.Seq) (events.Cause, error) {
+	planned, err := s.wanted(s.author.Basis)
+	hasIntent := s.step.revision.Outcome != history.Observed || s.author.Late
+	switch {
+	case err != nil:
+		return suspect, err
+	case planned:
+		return s.try(ctx, suspect, floor, s.author.Basis)
+	case hasIntent:
+		return s.bisect(ctx, suspect, floor, s.author.Basis)
+	}
+	// Only the leader logs the end of a move, so the owner's move stands for it.
+	state, err := s.step.stateAt(s.author.Basis)
+	if err != nil || !state.IsLeaving(suspect.Owner, s.pool) {
+		return events.Cause{}, err
+	}
+	return suspect, nil
 }
 
 // isProven reports whether the last suspect needs no trial: it adds what a new
@@ -223,8 +245,7 @@ func hasBackend(pool *edgelbclient.Pool, name string) bool {
 }
 
 // try tests suspects one by one, starting with the given one. At basis the plan
-// is known to send the request where the write did. floor is the earliest
-// sequence that can be folded.
+// is known to send the request where the write did.
 func (s *causeSearch) try(ctx context.Context, suspect events.Cause, floor, basis events.Seq) (events.Cause, error) {
 	known := basis
 	for range maxSuspects {
@@ -284,7 +305,24 @@ func (s *causeSearch) bisect(ctx context.Context, fallback events.Cause, low, hi
 	if record, err := s.log.Record(high); err != nil || record.Live != nil && fallback.Seq != 0 {
 		return fallback, err
 	}
-	return events.Cause{Owner: cmp.Or(s.owners...), Seq: high}, nil
+	return events.Cause{Owner: s.ownerFor(high), Seq: high}, nil
+}
+
+// ownerFor returns the owner for which the write carried an event out. That is a
+// third one if its entries only shifted those of the route.
+func (s *causeSearch) ownerFor(seq events.Seq) events.Ref {
+	var third, changed events.Ref
+	for _, c := range s.author.Causes {
+		switch ofRoute := slices.Contains(s.owners, c.Owner); {
+		case ofRoute && c.Seq == seq:
+			return c.Owner
+		case c.Seq == seq:
+			third = c.Owner
+		case ofRoute:
+			changed = c.Owner
+		}
+	}
+	return cmp.Or(third, changed, cmp.Or(s.owners...))
 }
 
 // wantByTodaysRules is for the write of an earlier release, to which no plan may

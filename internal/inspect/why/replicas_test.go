@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
 
@@ -132,6 +133,38 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.observe()
 			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
 		},
+		"a change is soon taken back, so the leader may have written it unseen": func(p pair) {
+			p.apply(promo)
+			p.Delete(promo)
+			p.expect(checkout, "unsure: the leader may have written what was desired a moment before")
+			p.expect(cart, "!unsure")
+			time.Sleep(time.Minute)
+			p.Apply(scene.NodePort("unrelated", 30009))
+			p.expect(checkout, "!unsure")
+		},
+		"a move ends, which only the leader logs": func(p pair) {
+			p.apply(promo)
+			p.observe()
+			move := p.apply(scene.Ingress("promo", "shop.example /cart/new b").Config("name: other"))
+			p.observe()
+			p.leader.Add(events.Event{Type: events.MoveDrained, Pool: "other", Object: &events.Object{Ref: promo.Ref}})
+			p.expectChange("shop.example/cart/new", move, p.observe())
+		},
+		"a third object's rules shift those of the route": func(p pair) {
+			p.apply(scene.Ingress("all", "- / a"))
+			p.observe(byHand(edgelbclient.Rule{HostReg: "^(?i)blog[.]example[.]?(:[0-9]+)?$", PathReg: "^.*$"}), func(pool *edgelbclient.Pool) {
+				link := &pool.HAProxy.Frontends[0].LinkBackend
+				const ofAnotherCluster = "d:ns:blog:a:80"
+				link.Map[0].Backend = ofAnotherCluster
+				link.Map = append(link.Map[1:], link.Map[0])
+				pool.HAProxy.Backends[len(pool.HAProxy.Backends)-1].Name = ofAnotherCluster
+			})
+			service, blog := scene.NodePort("d", 30004), scene.Ingress("blog", "blog.example /new d")
+			service.Namespace, blog.Namespace = "other", "other"
+			p.apply(service, blog)
+			p.observe()
+			p.expect("blog.example/", "cause: Ingress/other/blog added", "!for Ingress/ns/all")
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()
@@ -205,6 +238,44 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 				p.apply(front)
 				p.observe()
 				story(p)
+			})
+		})
+	}
+}
+
+func TestWriteThatTheLogHasNoIntentOfMayLandLate(t *testing.T) {
+	for name, begin := range map[string]func(p pair){
+		"the store is new": func(p pair) {
+			p.Observe(p.leader.Diary, "web")
+		},
+		"another has just led": func(p pair) {
+			p.Sync()
+			atHour(1)
+			p.Add(standBy("one"), events.Event{Type: events.LeadTaken, Leader: "two"})
+			p.Apply(scene.Ingress("blog", "blog.example / b"))
+			p.Sync()
+		},
+		"the log is compacted": func(p pair) {
+			cut, err := journal.Cut(p.t.Context(), p.Reader, p.Sync())
+			must(p.t, err)
+			_, err = p.Compact(p.t.Context(), cut)
+			must(p.t, err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := pair{newShop(t), newShop(t)}
+				p.Add(events.Event{Type: events.LeadTaken})
+				p.apply(front)
+				begin(p)
+				time.Sleep(5 * time.Second)
+				p.Edit("web", misdirect("c:ns:front:a:80"))
+				p.expect(cart, "by edgesync or someone else")
+
+				time.Sleep(time.Minute)
+				p.Sync()
+				p.Edit("web", misdirect("c:ns:front:a:80"))
+				p.expect(cart, "someone else changed")
 			})
 		})
 	}

@@ -259,8 +259,33 @@ func (t *tracer) successor(ctx context.Context, now string, pending *routes.Dest
 			return &Successor{Replica: next.Replica, Seq: next.Seq, When: next.When, To: t.legend.Destination(f, d)}, nil
 		}
 	}
-	if pending != nil && t.state.Daemon().Role == projector.Standby && !t.LeadsNext() {
+	return t.unseenWrite(ctx, now, pending)
+}
+
+// unseenWrite is for a write that may have been live although no version shows it,
+// since another can replace it before the next read.
+func (t *tracer) unseenWrite(ctx context.Context, now string, pending *routes.Destination) (*Successor, error) {
+	if intent := t.OpenWrite(t.pool); intent != 0 {
+		sent, err := t.log.Latest(t.pool, t.Seq)
+		if err != nil {
+			return nil, err
+		}
+		then, err := t.fingerprintOf(sent.Text)
+		if err != nil || then != now {
+			return &Successor{Reason: fmt.Sprintf("the write of sequence %d sends it elsewhere, and may have been live", intent)}, err
+		}
+	}
+	if t.state.Daemon().Role != projector.Standby || t.LeadsNext() {
+		return nil, nil
+	}
+	if pending != nil {
 		return &Successor{Reason: "the leader may have written what is desired since this standby last read the pool"}, nil
 	}
-	return nil, nil
+	plans, err := history.RecentPlans(ctx, t.Moment, t.pool, t.Asked)
+	for _, planned := range plans {
+		if _, d := t.decide(planned); fingerprint(d) != now {
+			return &Successor{Reason: "the leader may have written what was desired a moment before"}, nil
+		}
+	}
+	return nil, err
 }
