@@ -230,10 +230,11 @@ func (s *site) records() (all []store.Record, err error) {
 	return all, nil
 }
 
-// listingsSince counts the requests for all V2 pools.
+// listingsSince counts the requests for all V2 pools, and for all V1 pools.
 func (s *site) listingsSince(began time.Time) (n int) {
 	for _, r := range s.EdgeLB.Requests() {
-		if r.Method == http.MethodGet && r.Path == "/v2/pools" && r.Time.After(began) {
+		isListing := r.Path == "/v2/pools" || r.Path == "/config"
+		if r.Method == http.MethodGet && isListing && r.Time.After(began) {
 			n++
 		}
 	}
