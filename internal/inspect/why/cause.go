@@ -45,7 +45,7 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 	s.owners = []events.Ref{s.to.Owner}
 	c := &Change{Seq: step.seq, Revision: r.ID, When: r.When}
 	firstRead := r.Outcome == history.Observed && r.Action == ""
-	if firstRead && !s.changedOwner() {
+	if firstRead && !s.changed(s.owners...) {
 		c.Observed = true
 		c.When = moment.Exactly(r.Time)
 		c.AtLeast = "edgesync first read the pool then"
@@ -61,7 +61,7 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 		c.Observed = true
 		c.AfterRestore = r.AfterRestore
 		toUnmanaged := s.to.Backend != "" && !s.to.Managed
-		mayBeEdgesyncs := r.Author.Late || s.changedOwner()
+		mayBeEdgesyncs := r.Author.Late || s.changed(s.owners...)
 		c.AuthorUnsure = r.Author.Unsure || (mayBeEdgesyncs && !toUnmanaged)
 		return c, err
 	}
@@ -154,10 +154,10 @@ type causeSearch struct {
 // maxSuspects bounds the events that are tried one by one.
 const maxSuspects = 8
 
-// changedOwner reports whether edgesync changed the entries of one of the owners.
-func (s *causeSearch) changedOwner() bool {
+// changed reports whether edgesync changed the entries of one of some owners.
+func (s *causeSearch) changed(owners ...events.Ref) bool {
 	return slices.ContainsFunc(s.author.Causes, func(c events.Cause) bool {
-		return slices.Contains(s.owners, c.Owner)
+		return slices.Contains(owners, c.Owner)
 	})
 }
 
@@ -214,7 +214,14 @@ func (s *causeSearch) search(ctx context.Context, suspect events.Cause, floor ev
 	case err != nil:
 		return suspect, err
 	case planned:
-		return s.try(ctx, suspect, floor, s.author.Basis)
+		found, err := s.try(ctx, suspect, floor, s.author.Basis)
+		if !s.changed(found.Owner) && found.Seq > floor {
+			found.Owner = s.ownerFor(found.Seq)
+		}
+		if !s.changed(found.Owner) && !hasIntent {
+			return events.Cause{}, err
+		}
+		return found, err
 	case hasIntent:
 		return s.bisect(ctx, suspect, floor, s.author.Basis)
 	}

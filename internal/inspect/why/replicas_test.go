@@ -165,6 +165,19 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.observe()
 			p.expect("blog.example/", "cause: Ingress/other/blog added", "!for Ingress/ns/all")
 		},
+		"a rollback is for the object whose entries it changes": func(p pair) {
+			pin := p.Pin("web")
+			p.apply(scene.Ingress("promo", "shop.example /cart/new b"))
+			p.observe()
+			rollback := events.Decision{Verb: events.Rollback, Pool: "web", By: "ann", Pin: pin}
+			p.leader.Decide(rollback)
+			p.Decide(rollback)
+			p.observe()
+			p.expect("shop.example/cart/new", "cause: rollback")
+			if got := p.ask(p.now(), "shop.example/cart/new", Question{}).Answers[0].Since.Cause.Owner; got != promo.Ref {
+				p.t.Errorf("the rollback was for %s", got)
+			}
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()
