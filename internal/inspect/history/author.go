@@ -203,6 +203,10 @@ func (w *window) compare() (a Author) {
 		return a
 	}
 	touched := plan.Touched(w.desired, before, after)
+	isCreated := before == nil && !w.firstRead
+	if isCreated && w.hasPeer && len(touched) > 0 && w.isShared(after) {
+		return Author{Unsure: true} // each cluster restores a lost pool with the others' entries
+	}
 	for _, c := range w.candidates {
 		isOutdated := func(owner events.Ref) bool { return w.isOutdated(c, owner) }
 		if !w.differs(c, after) && !slices.ContainsFunc(touched, isOutdated) {
@@ -259,6 +263,13 @@ func (w *window) compare() (a Author) {
 		a.SomeoneElse = true
 	}
 	return a
+}
+
+// isShared reports whether a pool has entries of another cluster.
+func (w *window) isShared(pool *edgelbclient.Pool) bool {
+	return slices.ContainsFunc(plan.Unmanaged(w.names, pool).HAProxy.Backends, func(b edgelbclient.Backend) bool {
+		return model.LooksOwned(b.Name)
+	})
 }
 
 // isUndone reports whether an owner's entries are again as they were a moment ago.

@@ -178,6 +178,13 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 				p.t.Errorf("the rollback was for %s", got)
 			}
 		},
+		"a lost pool is restored, which either of its clusters may have done": func(p pair) {
+			p.Observe(newShop(p.t).Diary, "web")
+			p.observe(func(pool *edgelbclient.Pool) {
+				pool.HAProxy.Backends = append(pool.HAProxy.Backends, edgelbclient.Backend{Name: "d:ns:blog:a:80"})
+			})
+			p.expect(cart, "by edgesync or someone else", "!written by")
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()
