@@ -107,7 +107,7 @@ func detailsOf(r *routes.Route) (details []string) {
 	}
 	if c := r.Canary; c != nil {
 		when := "by weight"
-		if match := c.CanaryMatch.String(); match != "" {
+		if match := c.String(); match != "" {
 			when = "if " + match + ", and by weight"
 		}
 		add("canary %s sends to %s %s", c.Ingress, c.Service, when)

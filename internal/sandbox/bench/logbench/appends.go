@@ -16,11 +16,11 @@ import (
 	"github.com/edgesync/edgesync/store"
 )
 
-// churnOf returns a log of about so many events, and its records after the first
-// write.
-func churnOf(ctx context.Context, sites int, length events.Seq) (log *Log, records []store.Record, err error) {
+// churnOf returns the records after the first write, in a log of about so many events.
+func churnOf(ctx context.Context, sites int, length events.Seq) (records []store.Record, err error) {
 	err = inScratch(func(dir string) error {
-		if log, err = Write(ctx, dir, sites, length); err != nil {
+		log, err := Write(ctx, dir, sites, length)
+		if err != nil {
 			return err
 		}
 		reader, err := store.OpenReader(dir)
@@ -35,12 +35,12 @@ func churnOf(ctx context.Context, sites int, length events.Seq) (log *Log, recor
 		}
 		return nil
 	})
-	return log, records, err
+	return records, err
 }
 
 func (z sizes) runAppend(ctx context.Context, o bench.Options) ([]bench.Row, error) {
 	const singles, batch = 200, 1000
-	_, records, err := churnOf(ctx, z.sites, 20_000)
+	records, err := churnOf(ctx, z.sites, 20_000)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,7 @@ func around(t testing.TB, dir string, log *Log) (before, after *moment.Moment) {
 
 // BenchmarkAppend commits events as the log does, and their bytes to bare bbolt.
 func BenchmarkAppend(b *testing.B) {
-	_, records, err := churnOf(b.Context(), *logSites, 20_000)
+	records, err := churnOf(b.Context(), *logSites, 20_000)
 	ok(b, err)
 	for _, batch := range []int{1, 100, 1000} {
 		for _, to := range []struct {
