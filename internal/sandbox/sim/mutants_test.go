@@ -106,7 +106,7 @@ var mutants = []struct {
 	},
 	{
 		"a leader's write is laid on someone else", checker.TrueOrUnsure, "internal/inspect/history/window.go",
-		"err != nil || !w.hasPeer {", "w.blind = false; true {",
+		"if err != nil || !w.hasPeer {", "if w.blind = false; true {",
 	},
 	{
 		"a hand edit is laid on the leader", checker.TrueOrUnsure, "internal/inspect/history/author.go",
