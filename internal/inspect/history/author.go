@@ -216,6 +216,7 @@ func (w *window) compare() (a Author) {
 	}
 
 	// It is several writes, a part of one, a hand edit, or a mix of those.
+	isPartial := w.leavesOut(setOf(touched))
 	due, atRest := map[events.Ref]bool{}, map[events.Ref]bool{}
 	rest := plan.Unmanaged(w.names, after)
 	foreign := !rest.Equal(plan.Unmanaged(w.names, before))
@@ -240,11 +241,12 @@ func (w *window) compare() (a Author) {
 	}
 	slices.SortFunc(a.Causes, func(x, y events.Cause) int { return x.Owner.Compare(y.Owner) })
 
-	// A leader that searches for a refused change writes what no plan asks for.
+	// A leader that searches for a refused change writes what no plan asks for. So
+	// does one that leaves an owner out, since others then get what that one claims.
 	searching := w.refused || markedBefore || markedAfter
 	unknowable := w.lacksIntents
 	if w.hasPeer {
-		unknowable = w.blind || searching
+		unknowable = w.blind || searching || isPartial
 	}
 	for _, ref := range touched {
 		// Entries that are as they should be may follow from the other changes.
@@ -263,6 +265,21 @@ func (w *window) compare() (a Author) {
 		a.SomeoneElse = true
 	}
 	return a
+}
+
+// leavesOut reports whether a change was due for an owner besides the touched ones.
+func (w *window) leavesOut(touched map[events.Ref]bool) bool {
+	for _, c := range w.candidates {
+		if !c.planned || c.basis < w.opening || c.basis >= w.observed.Seq {
+			continue
+		}
+		for owner := range w.changesOf(c) {
+			if !touched[owner] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // isShared reports whether a pool has entries of another cluster.

@@ -185,6 +185,12 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			})
 			p.expect(cart, "by edgesync or someone else", "!written by")
 		},
+		"the leader leaves an object out, so that its rival gets the route": func(p pair) {
+			p.Apply(promo)
+			p.apply(scene.Ingress("rival", "shop.example /checkout c"))
+			p.observe()
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()
