@@ -44,6 +44,8 @@ type Author struct {
 
 	// Due is when edgesync first had a reason to write, or zero.
 	Due time.Time `json:"-"`
+	// EndsMove says that it ended a move, and so may have been due at any time.
+	EndsMove bool `json:"-"`
 }
 
 // OnlyEdgesync reports whether all of the change is known to be edgesync's.
@@ -129,6 +131,8 @@ type candidate struct {
 	// planned is false for a document that is known as it is: one that was sent,
 	// or the one that a back-out returns to.
 	planned bool
+	// endsMove says that the plan is without the owners that are moving out.
+	endsMove bool
 	// late is the intent of one that was sent.
 	late *events.Intent
 
@@ -180,6 +184,7 @@ func (w *window) isOutdated(c *candidate, owner events.Ref) bool {
 func (a *Author) credit(c *candidate, owners ...events.Ref) {
 	a.Edgesync = true
 	a.Basis = max(a.Basis, c.basis)
+	a.EndsMove = a.EndsMove || c.endsMove
 	if c.late != nil {
 		a.Late = true
 		a.Leaders = authorOfIntent(c.late).Leaders
@@ -337,7 +342,7 @@ func (w *window) date(a *Author) error {
 			break
 		}
 	}
-	if first := slices.Min(reasons); first > w.opening {
+	if first := slices.Min(reasons); first > w.opening && !a.EndsMove {
 		e, _, err := keptRecord(w.log, first)
 		if err != nil {
 			return err

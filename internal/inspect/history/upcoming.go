@@ -59,10 +59,10 @@ func firstVersion(s *moment.Stretch, pool string) (events.Event, error) {
 	return events.Event{}, nil
 }
 
-// RecentPlans returns the plans that were superseded just before a moment, and
-// since the pool's last version. A leader may have written any of them. asked is
-// as for [Unsure].
-func RecentPlans(ctx context.Context, m *moment.Moment, pool string, asked time.Time) ([]*edgelbclient.Pool, error) {
+// OtherPlans returns what a leader may have written since a standby's last version
+// of a pool, besides the plan of the moment: the plans that were superseded just
+// before, and the one that ends the moves. asked is as for [Unsure].
+func OtherPlans(ctx context.Context, m *moment.Moment, pool string, asked time.Time) ([]*edgelbclient.Pool, error) {
 	log := m.Log()
 	version, errVersion := m.Version(pool)
 	first, errFirst := log.First()
@@ -70,21 +70,21 @@ func RecentPlans(ctx context.Context, m *moment.Moment, pool string, asked time.
 	if err := cmp.Or(errVersion, errFirst, errStart); err != nil {
 		return nil, err
 	}
-	start = max(start, version.Seq, first.Seq-1)
-	if start >= m.Seq {
-		return nil, nil
-	}
-	state, _, err := journal.State(log, start)
-	if err != nil {
-		return nil, err
-	}
 	w := window{log: log, pool: pool}
-	candidates, _, err := w.readUpTo(ctx, state, m.Seq)
-	if err != nil {
-		return nil, err
+	candidates := w.drained(m.State())
+	if start = max(start, version.Seq, first.Seq-1); start < m.Seq {
+		state, _, err := journal.State(log, start)
+		if err != nil {
+			return nil, err
+		}
+		recent, _, err := w.readUpTo(ctx, state, m.Seq)
+		if err != nil {
+			return nil, err
+		}
+		candidates = append(candidates, recent[:len(recent)-1]...)
 	}
 	var plans []*edgelbclient.Pool
-	for _, c := range candidates[:len(candidates)-1] {
+	for _, c := range candidates {
 		plans = append(plans, c.document(version.Pool))
 	}
 	return plans, nil

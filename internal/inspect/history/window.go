@@ -289,6 +289,7 @@ func (w *window) planOf(state *projector.State) *candidate {
 // Only the leader logs when they may go.
 func (w *window) drained(state *projector.State) []*candidate {
 	c := w.planOf(state)
+	c.endsMove = true
 	var plans []*candidate
 	for i := range c.desired.Owners {
 		o := &c.desired.Owners[i]

@@ -225,12 +225,24 @@ func (s *causeSearch) search(ctx context.Context, suspect events.Cause, floor ev
 	case hasIntent:
 		return s.bisect(ctx, suspect, floor, s.author.Basis)
 	}
-	// Only the leader logs the end of a move, so the owner's move stands for it.
-	state, err := s.step.stateAt(s.author.Basis)
-	if err != nil || !state.IsLeaving(suspect.Owner, s.pool) {
+	// Only the leader logs the end of a move, so its beginning stands for that.
+	if begins, err := s.beginsMove(suspect, floor); err != nil || !begins {
 		return events.Cause{}, err
 	}
 	return suspect, nil
+}
+
+// beginsMove reports whether an event made its owner begin to leave the pool.
+func (s *causeSearch) beginsMove(c events.Cause, floor events.Seq) (bool, error) {
+	if c.Seq <= floor {
+		return false, nil
+	}
+	before, err := s.step.stateAt(c.Seq - 1)
+	if err != nil || before.IsLeaving(c.Owner, s.pool) {
+		return false, err
+	}
+	after, err := s.step.stateAt(c.Seq)
+	return err == nil && after.IsLeaving(c.Owner, s.pool), err
 }
 
 // isProven reports whether the last suspect needs no trial: it adds what a new

@@ -191,6 +191,20 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.observe()
 			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
 		},
+		"a move may have ended before the object's last change": func(p pair) {
+			p.apply(promo)
+			p.observe()
+			p.apply(promo.Config("name: other"))
+			p.Observe(p.leader.Diary, "other")
+			moving := p.now()
+			holds(p.t, spelt(p.ask(moving, checkout, Question{Pool: "web"})), "or ended a move")
+			p.leader.Add(events.Event{Type: events.MoveDrained, Pool: "other", Object: &events.Object{Ref: promo.Ref}})
+			time.Sleep(time.Minute)
+			p.Apply(scene.Ingress("promo", "shop.example /checkout b", "blog.example / c").Config("name: other"))
+			p.observe()
+			holds(p.t, spelt(p.ask(moving, checkout, Question{Pool: "web", Asked: moving.Time.Add(time.Second)})), "unsure: the pool changed")
+			holds(p.t, spelt(p.ask(p.now(), checkout, Question{Pool: "web"})), `written by: the leader "one"`, "!cause:")
+		},
 		"a hand edit that comes long before the same change to the object": func(p pair) {
 			p.leader.Apply(promo)
 			p.observe()

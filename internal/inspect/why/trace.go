@@ -281,10 +281,10 @@ func (t *tracer) unseenWrite(ctx context.Context, now string, pending *routes.De
 	if pending != nil {
 		return &Successor{Reason: "the leader may have written what is desired since this standby last read the pool"}, nil
 	}
-	plans, err := history.RecentPlans(ctx, t.Moment, t.pool, t.Asked)
+	plans, err := history.OtherPlans(ctx, t.Moment, t.pool, t.Asked)
 	for _, planned := range plans {
 		if _, d := t.decide(planned); fingerprint(d) != now {
-			return &Successor{Reason: "the leader may have written what was desired a moment before"}, nil
+			return &Successor{Reason: "the leader may have written what was desired a moment before, or ended a move"}, nil
 		}
 	}
 	return nil, err
