@@ -183,7 +183,11 @@ func (s *Store) Answers(q Question, text []byte) {
 }
 
 func (s *Store) wrongDestination(q Question, a *answer) string {
-	want := s.heldAt(q.Pool, q.Time).destinationOf(q.httpRequest)
+	live := s.heldAt(q.Pool, q.Time).pool
+	want := live.destinationOf(q.httpRequest)
+	if f := live.frontendOn(q.port); f != nil && f.protocol == "TCP" && a.Backend != "" {
+		want = destination{f.fallthru, live.backend(f.fallthru).sendsTo()} // it passes HTTP on like anything else
+	}
 	// Lines, which the checker does not read here, answer such a request themselves.
 	byLine := a.Outcome == "redirected" || a.Backend == "" && a.Step != ""
 	// Another cluster's backend is given by its servers.
