@@ -16,11 +16,11 @@ RELEASE := a834ea6
 LINTER := $(or $(EDGESYNC_TOOLS),.tools)/bin/golangci-lint
 
 # Each set of compiler flags costs a full build of client-go, so there are only
-# two: this one for binaries, and -race for vet, the linter and the tests.
+# two: this one, and -race.
 BUILD := CGO_ENABLED=0 go build -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build dist dist-check docs promises test test-quick soak soak-mutants faults fuzz lint demo bench tools clean help
+.PHONY: build dist dist-check docs promises test test-race test-quick soak soak-mutants faults fuzz lint demo bench tools clean help
 .NOTPARALLEL:
 
 build: ## Build a static bin/edgesync (VERSION=v1.2.3 names it)
@@ -38,14 +38,17 @@ docs: ## Regenerate docs/reference/commands.md, the man page and the commented c
 promises: ## At a release, record its API, flags and JSON in testdata/promises
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 10m ./cmd/edgesync -run '^TestPromisesAreKept$$' -record-promises
 
-# These packages start no goroutine, and their property tests take ten times as
-# long with the race detector.
-PURE := /internal/(core/plan|core/projector|controller/pools)$$
+# The race detector makes tests up to ten times slower. So it is for the packages
+# that share state between goroutines, and for the simulation of whole daemons.
+CONCURRENT := /(edgelbclient|store|sync|internal/(system|journal|daemon|controller|source/watch|serve/(api|metrics)|sandbox/sim))(/|$$)
 TEST := -count=1 -vet=off -timeout 30m $(TEST_FLAGS)
 
-test: tools lint ## Run everything: lint, then all tests, with -race (PACKAGES, TEST_FLAGS narrow it)
-	go list $(PACKAGES) | grep -E '$(PURE)' | CGO_ENABLED=0 xargs -r go test -trimpath $(TEST)
-	go list $(PACKAGES) | grep -Ev '$(PURE)' | xargs -r go test -race $(TEST)
+test: tools lint ## Run everything: lint, then all tests, concurrent code's with -race (PACKAGES, TEST_FLAGS narrow it)
+	go list $(PACKAGES) | grep -Ev '$(CONCURRENT)' | CGO_ENABLED=0 xargs -r go test -trimpath $(TEST)
+	go list $(PACKAGES) | grep -E '$(CONCURRENT)' | xargs -r go test -race $(TEST)
+
+test-race: tools ## Run all tests with -race, also the daemon in e2e (PACKAGES, TEST_FLAGS narrow it)
+	go test -race $(TEST) -timeout 0 $(PACKAGES)
 
 # With no -count=1, Go skips the packages that have not changed since they passed.
 test-quick: ## Run the packages' own tests, without lint, -race, e2e and the sandbox (PACKAGES, TEST_FLAGS narrow it)
@@ -71,10 +74,10 @@ lint: ## Check code and tests with gofmt, go vet and golangci-lint
 	@scripts/tools.sh lint
 	@unformatted=$$(find . -name '.?*' -prune -o -name '*.go' -exec "$$(go env GOROOT)/bin/gofmt" -l {} +) && \
 	if [ -n "$$unformatted" ]; then echo "run gofmt -w on:"; echo "$$unformatted"; exit 1; fi >&2
-	go vet -race $(PACKAGES)
+	CGO_ENABLED=0 go vet -trimpath $(PACKAGES)
 	@if [ -x '$(LINTER)' ]; then \
 		echo 'golangci-lint run $(PACKAGES)'; \
-		GOFLAGS="$$(go env GOFLAGS) -race" '$(LINTER)' run $(PACKAGES); \
+		CGO_ENABLED=0 GOFLAGS="$$(go env GOFLAGS) -trimpath" '$(LINTER)' run $(PACKAGES); \
 	else \
 		echo 'lint: warning: skipped golangci-lint, which is not installed' >&2; \
 	fi

@@ -198,6 +198,7 @@ func TestTrafficExamplesWorkAndShowOnThePage(t *testing.T) {
 		_, page, err = e.daemon.Get(ctx, "/pool?pool="+trafficPool)
 		return err
 	})
+	page = strings.ReplaceAll(page, "<wbr>", "")
 	for _, want := range []string{
 		"default/catalog-next 20%", "only from 10.0.0.0/8", "only nodes with a ready pod", "each client address stays",
 		"PROXY protocol v2", "sticky by cookie", "health check GET /healthz", "timeout tunnel",
