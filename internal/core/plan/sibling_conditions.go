@@ -20,16 +20,16 @@ const absoluteURI = "{ url -i -m reg ^[^/*] }"
 // siblingConditions returns HAProxy's conditions for the requests of a restriction
 // that a backend with the open routes could get, and those for the whole of its hosts.
 func (p *planner) siblingConditions(r restriction, open []routeKey, sharesPort bool) (conditions, byHost []string) {
+	var scopes []guardScope
 	for _, closed := range r.routes {
-		hosts, paths, guarded := p.exceptions(closed, open, r.published && sharesPort)
-		if !guarded {
-			continue
-		}
-		for _, host := range hostConditions(closed.host, open, hosts) {
+		scopes = append(scopes, p.guardScopes(closed, open, r.published && sharesPort)...)
+	}
+	for _, scope := range scopes {
+		for _, host := range hostConditions(scope.host, open, scope.openHosts) {
 			if !slices.Contains(byHost, host) {
 				byHost = append(byHost, host)
 			}
-			for _, path := range pathConditions(closed.pattern, paths, r.suspect) {
+			for _, path := range pathConditions(scope.pattern, scope.openPaths, r.suspect) {
 				if condition := strings.TrimSpace(host + " " + path); !slices.Contains(conditions, condition) {
 					conditions = append(conditions, condition)
 				}
@@ -39,10 +39,19 @@ func (p *planner) siblingConditions(r restriction, open []routeKey, sharesPort b
 	return conditions, byHost
 }
 
-// exceptions returns the whole hosts and the paths that open routes take out of a
-// closed one on purpose. It returns false if nothing is left to guard. Unless
-// closed is published on a port of the open routes, one that equals it stays open.
-func (p *planner) exceptions(closed routeKey, open []routeKey, contested bool) (hosts, paths []string, guarded bool) {
+// guardScope is a closed route, less the whole hosts and the paths that open routes
+// take out of it on purpose. Both are given as patterns.
+type guardScope struct {
+	routeKey
+	openHosts, openPaths []string
+}
+
+// guardScopes returns what is left to guard of a closed route. Unless that is
+// published on a port of the open routes, one that equals it stays open.
+func (p *planner) guardScopes(closed routeKey, open []routeKey, contested bool) []guardScope {
+	whole := guardScope{routeKey: closed}
+	var onNarrowerHosts []routeKey
+	var guarded bool
 	for _, o := range open {
 		narrower := o.host != closed.host && covers(closed.host, o.host)
 		everyPath := o.pattern == pattern.AnyPath || o.pattern == ""
@@ -50,20 +59,47 @@ func (p *planner) exceptions(closed routeKey, open []routeKey, contested bool) (
 		case !narrower && !covers(o.host, closed.host):
 			continue
 		case o == closed && !contested:
-			return nil, nil, false // the open one has that route
+			return nil // the open one has that route
 		case o.pattern == "" && (closed.pattern != "" || !narrower):
 			// A default is no exception to a rule.
 		case narrower && everyPath:
-			hosts = append(hosts, pattern.Host(o.host))
+			whole.openHosts = append(whole.openHosts, pattern.Host(o.host))
 			continue
 		case closed.pattern == "" && everyPath:
-			return nil, nil, false // any rule outranks a default
-		case narrower, closed.pattern == "", o.host == closed.host && p.isException(o.pattern, closed.pattern):
-			paths = append(paths, o.pattern)
+			return nil // any rule outranks a default
+		case narrower:
+			onNarrowerHosts = append(onNarrowerHosts, o)
+		case closed.pattern == "", o.host == closed.host && p.isException(o.pattern, closed.pattern):
+			whole.openPaths = append(whole.openPaths, o.pattern)
 		}
 		guarded = true
 	}
-	return hosts, paths, guarded
+	if !guarded {
+		return nil
+	}
+
+	scopes := []guardScope{whole.forHost(closed.host, onNarrowerHosts)}
+	for _, o := range onNarrowerHosts {
+		if !slices.ContainsFunc(scopes, func(s guardScope) bool { return s.host == o.host }) {
+			scopes = append(scopes, whole.forHost(o.host, onNarrowerHosts))
+		}
+	}
+	return scopes
+}
+
+// forHost returns the part of a scope for one host. A path that is open on some host
+// is so there alone, so each narrower host is left to a scope of its own.
+func (s guardScope) forHost(host string, open []routeKey) guardScope {
+	part := guardScope{routeKey{host, s.pattern}, slices.Clone(s.openHosts), slices.Clone(s.openPaths)}
+	for _, o := range open {
+		switch {
+		case covers(o.host, host):
+			part.openPaths = append(part.openPaths, o.pattern)
+		case covers(host, o.host) && !slices.Contains(part.openHosts, pattern.Host(o.host)):
+			part.openHosts = append(part.openHosts, pattern.Host(o.host))
+		}
+	}
+	return part
 }
 
 // covers reports whether a rule's host takes all that another's does.

@@ -310,3 +310,11 @@ func TestOddSpellingsOfOpenPathsPassAClosedPattern(t *testing.T) {
 		s.wantAdmitted("h.test"+path, office)
 	}
 }
+
+func TestGuarantee12APathThatIsOpenOnOneHostOpensNoOther(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.Ingress("open", "h.test /api/v1 a", "*.w.test /api/v2 a", "x.w.test /api/v3 a").Default("a"),
+		restrictedIngress("closed", "- /api a").Config("name: inside"))
+	s.wantAdmitted("h.test/api/v1", everyone, "h.test/api/v2", office, "else.org/api/v1", office, "else.org/", everyone)
+	s.wantAdmitted("x.w.test/api/v2", everyone, "x.w.test/api/v3", everyone, "y.w.test/api/v3", office)
+}
