@@ -193,7 +193,9 @@ func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func
 // unmanaged, and those go on serving it too.
 func (p *planner) servedBy(r *rule) (o *owner, stays bool) {
 	if r.owner != nil {
-		return r.owner, r.treatment() == kept
+		// Until a lost pool is back, an object that is moving out looks like an orphan.
+		mayBeMoving := p.lost != nil && r.treatment() == orphan
+		return r.owner, r.treatment() == kept || mayBeMoving
 	}
 	ref, _, ours := p.names.BackendOwner(r.Backend)
 	o = p.owners[ref]

@@ -444,3 +444,15 @@ func TestAHostStaysWithRulesThatALostStoreLeftUnmanaged(t *testing.T) {
 		t.Errorf("another namespace has taken the host:\n%s", s.Text("web"))
 	}
 }
+
+func TestAnObjectThatIsMovingOutKeepsItsHostWhenThePoolReturns(t *testing.T) {
+	s := newRivalStage(t)
+	site := scene.Ingress("site", "a.test /shop a")
+	s.sync(site)
+	s.sync(site.Config("name: other"))
+	s.EdgeLB.Delete("web")
+	s.sync(rival("own.example / a", "a.test / a"))
+	if got := s.Route(80, "a.test/cart"); got == toRival {
+		t.Errorf("another namespace has taken the host:\n%s", s.Text("web"))
+	}
+}
