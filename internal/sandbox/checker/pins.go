@@ -12,6 +12,9 @@ func (d *Daemon) Pinned() *Violation {
 	defer d.lock()()
 	s := &inspection{Daemon: d, log: d.fold(len(d.records))}
 	for _, name := range slices.Sorted(maps.Keys(s.log.pinned)) {
+		if d.pools[name] == nil && s.log.awaitsOperator(name) {
+			continue
+		}
 		if v := s.checkPin(name, d.pools[name]); v != nil {
 			return v
 		}

@@ -107,6 +107,12 @@ func (w *Write) checkUnmanaged() *Violation {
 			before = slices.DeleteFunc(before, func(part string) bool { return strings.HasPrefix(part, f.name+": certificate ") })
 		}
 	}
+	if w.to == nil {
+		// Another cluster has to leave its last certificate on such a frontend.
+		before = slices.DeleteFunc(before, func(part string) bool {
+			return strings.HasPrefix(part, "secret ") && strings.Contains(part, "/edgesync_")
+		})
+	}
 	if w.from != nil && w.to != nil {
 		before = append(before, w.from.settings())
 		after = append(after, w.to.settings())
