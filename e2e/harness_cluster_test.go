@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,44 +23,54 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/tools/toolstest"
 )
 
-// sharedCluster is lent to one test at a time, since a daemon sees all of it.
-type sharedCluster struct {
-	sync.Mutex
-	running *cluster.Cluster
-}
+// clustersPerVersion keeps tests from queueing for one API server.
+const clustersPerVersion = 3
 
-var sharedClusters = map[string]*sharedCluster{tools.OldKubernetes: {}, tools.NewKubernetes: {}}
+// idleClusters has, by version, the clusters that no test has borrowed. Each is lent
+// to one test at a time, since a daemon sees all of it. A nil one is yet to be started.
+var idleClusters = func() map[string]chan *cluster.Cluster {
+	idle := map[string]chan *cluster.Cluster{}
+	for _, version := range tools.KubernetesVersions() {
+		idle[version] = make(chan *cluster.Cluster, clustersPerVersion)
+		for range clustersPerVersion {
+			idle[version] <- nil
+		}
+	}
+	return idle
+}()
 
 // borrowCluster waits for its turn on an API server, which it starts if need be
 // and empties when the test ends.
 func borrowCluster(t *testing.T, version string) *cluster.Cluster {
 	t.Helper()
 	toolstest.RequireCluster(t, version)
-	shared := sharedClusters[version]
-	shared.Lock()
-	t.Cleanup(shared.Unlock)
-	if shared.running == nil {
-		var err error
-		if shared.running, err = cluster.Start(t.Context(), cluster.Options{Version: version}); err != nil {
+	borrowed := <-idleClusters[version]
+	t.Cleanup(func() { idleClusters[version] <- borrowed })
+	if borrowed == nil {
+		started, err := cluster.Start(t.Context(), cluster.Options{Version: version})
+		if err != nil {
 			t.Fatal(err)
 		}
+		borrowed = started
 	}
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		if err := empty(ctx, shared.running); err != nil {
+		if err := empty(ctx, borrowed); err != nil {
 			t.Errorf("empty the shared cluster: %v", err)
-			shared.running.Stop()
-			shared.running = nil
+			borrowed.Stop()
+			borrowed = nil
 		}
 	})
-	return shared.running
+	return borrowed
 }
 
 func stopSharedClusters() {
-	for _, shared := range sharedClusters {
-		if shared.running != nil {
-			shared.running.Stop()
+	for _, idle := range idleClusters {
+		for range len(idle) {
+			if running := <-idle; running != nil {
+				running.Stop()
+			}
 		}
 	}
 }
