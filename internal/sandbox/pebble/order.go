@@ -44,6 +44,13 @@ func (s *Server) Order(ctx context.Context, host string) (*Order, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the challenges for %s: %w", host, err)
 	}
+	// Pebble reuses one valid authorization in a hundred, even if told to reuse none.
+	if authorization.Status == acme.StatusValid {
+		if err := s.client.RevokeAuthorization(ctx, authorization.URI); err != nil {
+			return nil, fmt.Errorf("give up the authorization for %s: %w", host, err)
+		}
+		return s.Order(ctx, host)
+	}
 	i := slices.IndexFunc(authorization.Challenges, func(c *acme.Challenge) bool { return c.Type == "http-01" })
 	if i < 0 || authorization.Status != acme.StatusPending {
 		return nil, fmt.Errorf("the order for %s has no open HTTP-01 challenge", host)
