@@ -13,8 +13,8 @@ import (
 	"github.com/edgesync/edgesync/internal/sandbox/standin"
 )
 
-// actions returns what a plan would do to each pool of a scene, as "NAME ACTION".
-func actions(t *testing.T, s *scene.Scene, in Input) (all []string) {
+// planOf returns the plan for a scene's Edge-LB.
+func planOf(t *testing.T, s *scene.Scene, in Input) *Result {
 	t.Helper()
 	var err error
 	if in.EdgeLB, err = edgelbclient.New(edgelbclient.Config{BaseURL: s.EdgeLB.URL()}); err != nil {
@@ -25,7 +25,13 @@ func actions(t *testing.T, s *scene.Scene, in Input) (all []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, pool := range result.Pools {
+	return result
+}
+
+// actions returns what a plan would do to each pool of a scene, as "NAME ACTION".
+func actions(t *testing.T, s *scene.Scene, in Input) (all []string) {
+	t.Helper()
+	for _, pool := range planOf(t, s, in).Pools {
 		all = append(all, fmt.Sprint(pool.Name, " ", pool.Action))
 	}
 	return all

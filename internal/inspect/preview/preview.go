@@ -76,6 +76,8 @@ type Pool struct {
 	// Restricted are the objects that are open to all now, and whose source ranges
 	// start to apply.
 	Restricted []events.Ref `json:"restricted,omitempty"`
+	// Guards are those that start to act on requests that the pool already serves.
+	Guards []Guard `json:"guards,omitempty"`
 }
 
 // Upload is a Secret's way into the DC/OS store.
@@ -259,6 +261,7 @@ func (s *simulation) result() (*Result, error) {
 		showPlaceholders(changes, classes)
 		c.Changes = changes
 		c.Restricted = plan.NewlyRestricted(model.NamesFor(s.Settings), c.live, c.last)
+		c.Guards = newGuards(model.NamesFor(s.Settings), c.live, c.last)
 		r.Pools = append(r.Pools, c.Pool)
 		r.Impact = append(r.Impact, classes...)
 	}

@@ -16,6 +16,7 @@ func (r *Result) Write(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	if len(r.Pools) > 0 {
 		WriteImpact(out, r.Impact)
+		r.writeGuards(out)
 		fmt.Fprintln(out)
 	}
 	r.writeCompanions(out)
@@ -69,6 +70,14 @@ func (r *Result) WriteVerdict(w io.Writer) error {
 	r.writeProblems(out)
 	display.Linef(out, "Checked %s: %d invalid.", display.Count(len(r.Checked), "object"), len(r.Invalid))
 	return out.Flush()
+}
+
+func (r *Result) writeGuards(w io.Writer) {
+	for _, pool := range r.Pools {
+		for _, guard := range pool.Guards {
+			display.Linef(w, "~ In pool %s, %s.", pool.Name, guardEffects[guard])
+		}
+	}
 }
 
 func (r *Result) writeProblems(w io.Writer) {
