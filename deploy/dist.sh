@@ -48,7 +48,7 @@ lay_out() {
 	install -D -m 0644 -t "$1/lib/systemd/system" deploy/systemd/edgesync.service
 	install -D -m 0644 -t "$share/edgesync" deploy/config.yaml deploy/marathon/edgesync.json
 	install -D -m 0644 -t "$share/edgesync/monitoring" deploy/monitoring/{alerts.yaml,dashboard.json}
-	install -D -m 0644 -t "$share/doc/edgesync" LICENSE README.md
+	install -D -m 0644 -t "$share/doc/edgesync" LICENSE README.md CHANGELOG.md
 	find docs -type f -exec install -D -m 0644 {} "$share/doc/edgesync/{}" \;
 	mkdir -p "$share"/{man/man1,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
 	gzip -9n <deploy/edgesync.1 >"$share/man/man1/edgesync.1.gz"

@@ -71,7 +71,7 @@ func TestInstall(t *testing.T) {
 
 	t.Run("tar", func(t *testing.T) {
 		shell(t, tree, `gzip -t share/man/man1/edgesync.1.gz
-			ls share/edgesync/monitoring/{alerts.yaml,dashboard.json}
+			ls share/edgesync/monitoring/{alerts.yaml,dashboard.json} share/doc/edgesync/CHANGELOG.md
 			for file in share/{zsh/*/_edgesync,fish/*/edgesync.fish,bash-completion/*/edgesync}; do grep -q __complete "$file"; done`)
 		doesTheMainJob(t, unpacked, []string{tree + "/bin/edgesync", "run", "--config", tree + "/share/edgesync/config.yaml"})
 	})
