@@ -144,5 +144,7 @@ func TestVerifyTakesAnExport(t *testing.T) {
 	exits(t, 2, verify(whole[:len(whole)-9]), "is not a record")
 	exits(t, 2, verify(export("--until", fmt.Sprint(early.Seq)), "--expect", head.String()), "does not have the head")
 	exits(t, 2, verify(export("--object", "ingress/ns/front")), "is missing", "without --pool and --object")
+	exits(t, 2, verify("[\n"+whole+"]"), "line 1 is not a record", "export it again")
+	exits(t, 2, verify(strings.ReplaceAll(whole, `{"`, "{\n  \"")), "line 1 is not a record", "export it again")
 	exits(t, 1, verify(export("-o", "csv")), "is CSV")
 }

@@ -35,7 +35,7 @@ func exportFormatOf(path string) outputFormat {
 	defer file.Close()
 	start, _ := withoutByteOrderMark(file).Peek(len(csvHeader))
 	switch {
-	case strings.HasPrefix(string(start), `{"`):
+	case strings.HasPrefix(string(start), "{"), strings.HasPrefix(string(start), "["):
 		return jsonOutput
 	case strings.HasPrefix(string(start), "seq,time,"):
 		return csvOutput
