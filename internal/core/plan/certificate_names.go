@@ -162,6 +162,8 @@ func (p *planner) leftToCatchAll(f *frontend) func(tenantHost) bool {
 // certificate for them, and with the default backend or a rule with no host.
 func (p *planner) addCatchAllHolders() {
 	var held []line
+	// reached has, by host, the namespaces whose catch-alls get its requests.
+	reached := map[string][]string{}
 	for _, f := range p.frontends {
 		notes := p.liveNameNotes(f)
 		if len(notes) == 0 {
@@ -169,16 +171,23 @@ func (p *planner) addCatchAllHolders() {
 		}
 		hostless := newHostTable(nil)
 		p.addLiveHolders(hostless, []*frontend{f}, func(host string) bool { return host == "" })
+		misses := p.missesOf(f.liveRules())
 		for _, note := range notes {
 			o, name := note.owner, note.text
 			catchesAll := hostless.holds(o.Namespace, "") || f.keepsDefault(o.Namespace)
 			bears := o.treatment == kept || (f.hasMember(o) && mayBear(o, name))
 			if catchesAll && bears && isPrecise(name) && len(p.hosts.overlapping(name)) == 0 {
 				held = append(held, note)
+				if misses.reach(o.Namespace, name) {
+					reached[name] = append(reached[name], o.Namespace)
+				}
 			}
 		}
 	}
 	for _, note := range held {
+		if served := reached[note.text]; len(served) > 0 && !slices.Contains(served, note.owner.Namespace) {
+			continue // it has a copy of the certificate, but is fenced off
+		}
 		p.hosts.add(note.owner, note.text)
 		key := tenantHost{note.owner.Namespace, note.text}
 		p.hosts.shared[key] = append(p.hosts.shared[key], note.owner.ShareHosts...)

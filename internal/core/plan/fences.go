@@ -74,6 +74,15 @@ func (m misses) end(host string) int {
 	return end
 }
 
+// reach reports whether a host's requests get as far as a namespace's catch-all.
+func (m misses) reach(namespace, host string) bool {
+	end := m.end(host)
+	if at, found := m.hostless[namespace]; end == never || (found && at < end) {
+		return true
+	}
+	return !m.rules[end].isFence() && m.rules[end].owner.Namespace == namespace
+}
+
 func (m misses) serves(namespace, host string) bool {
 	return slices.ContainsFunc(m.owners[host], func(o *owner) bool { return o.Namespace == namespace })
 }
@@ -91,6 +100,9 @@ type fencer struct {
 
 // fence returns our next rules, which are sorted by rank, with their fences.
 func (p *planner) fence(f *frontend, ours []*rule, defaultLink link) []*rule {
+	if defaultLink.treatment() == unmanaged {
+		defaultLink.owner = p.leftoverOwner(f)
+	}
 	if defaultLink.owner == nil || model.IsFallback(defaultLink.backend) {
 		defaultLink = link{}
 	}
@@ -137,6 +149,21 @@ func (p *planner) fence(f *frontend, ours []*rule, defaultLink link) []*rule {
 	return ours
 }
 
+// leftoverOwner returns the owner of a default backend that a lost store has left
+// unmanaged with its rules, or nil.
+func (p *planner) leftoverOwner(f *frontend) *owner {
+	ref, _, ours := p.names.BackendOwner(f.defaultLink.backend)
+	if !ours {
+		return nil
+	}
+	for i := range f.rules {
+		if o, _ := p.servedBy(&f.rules[i]); o != nil && o.Ref == ref {
+			return o
+		}
+	}
+	return nil
+}
+
 // liveRules returns the managed rules of the live frontend, those that go included.
 func (f *frontend) liveRules() (rules []*rule) {
 	for i := range f.rules {
@@ -144,7 +171,7 @@ func (f *frontend) liveRules() (rules []*rule) {
 		if r.owner == nil || r.owner == dangling {
 			continue
 		}
-		if r.treatment() == gone {
+		if r.route == (model.Route{}) {
 			r.recoverRoute()
 		}
 		rules = append(rules, r)
@@ -207,7 +234,8 @@ func (x fencer) leaksToDefault(host string) bool {
 	if o == nil || x.next.end(host) != never || x.mayTake(o, host) {
 		return false
 	}
-	takesAlready := x.f.defaultNamespace() == o.Namespace && x.live.end(host) == never && x.wasServed(host)
+	isLive := x.f.defaultNamespace() == o.Namespace || x.f.defaultLink.backend == x.fallthru.backend
+	takesAlready := isLive && x.live.end(host) == never && x.wasServed(host)
 	return !takesAlready
 }
 

@@ -98,12 +98,13 @@ func (p *planner) settleHosts() {
 	p.sharedNames = names.noted
 	shared := p.sharedHosts()
 	p.hosts = newHostTable(shared)
-	p.addLiveHolders(p.hosts, p.frontends, func(host string) bool { return host != "" })
+	givenUp := p.addLiveHolders(p.hosts, p.frontends, func(host string) bool { return host != "" })
+	successors := p.addSuccessors(givenUp)
 	p.addCatchAllHolders()
 	p.secured = p.securedHosts()
 	p.liveHosts = make(map[string]bool, len(p.hosts.holders))
 	for host := range p.hosts.holders {
-		p.liveHosts[host] = true
+		p.liveHosts[host] = !successors[host]
 	}
 	claimants := map[*owner]bool{}
 	for _, f := range p.frontends {
@@ -158,8 +159,9 @@ func (p *planner) sharedHosts() map[tenantHost][]string {
 }
 
 // addLiveHolders adds the chosen hosts that some frontends serve and will go on
-// serving. An orphan holds none, since it yields to objects that exist.
-func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func(host string) bool) {
+// serving, and returns those that are given up. An orphan holds none, since it
+// yields to objects that exist.
+func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func(host string) bool) (givenUp []tenantHost) {
 	asking := map[tenantHost]*owner{}
 	for _, f := range frontends {
 		for _, m := range slices.Backward(f.members) {
@@ -183,9 +185,42 @@ func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func
 				t.add(served, host)
 			case asker != nil:
 				t.add(asker, host)
+			default:
+				givenUp = append(givenUp, tenantHost{served.Namespace, host})
 			}
 		}
 	}
+	return givenUp
+}
+
+// addSuccessors lets a namespace narrow a wildcard to hosts under it, or widen a
+// host to its wildcard, ahead of others' claims. It returns the hosts that it adds.
+func (p *planner) addSuccessors(givenUp []tenantHost) map[string]bool {
+	if len(givenUp) == 0 {
+		return nil
+	}
+	had := map[tenantHost]bool{}
+	hadUnder := map[tenantHost]bool{}
+	for _, old := range givenUp {
+		had[old] = true
+		hadUnder[tenantHost{old.namespace, pattern.WildcardOver(old.host)}] = true
+	}
+	added := map[string]bool{}
+	for _, f := range p.frontends {
+		for _, m := range f.members {
+			for _, host := range m.routedHosts() {
+				succeeds := hadUnder[tenantHost{m.Namespace, host}] || had[tenantHost{m.Namespace, pattern.WildcardOver(host)}]
+				if !succeeds || len(p.hosts.holders[host]) > 0 {
+					continue
+				}
+				if _, found := p.hosts.obstacle(m.owner, host); !found {
+					p.hosts.add(m.owner, host)
+					added[host] = true
+				}
+			}
+		}
+	}
+	return added
 }
 
 // servedBy returns the owner to which a live rule sends, and whether the rule stays

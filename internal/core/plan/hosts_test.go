@@ -456,3 +456,37 @@ func TestAnObjectThatIsMovingOutKeepsItsHostWhenThePoolReturns(t *testing.T) {
 		t.Errorf("another namespace has taken the host:\n%s", s.Text("web"))
 	}
 }
+
+func TestADefaultThatALostStoreLeftUnmanagedGetsNoNewHost(t *testing.T) {
+	s := newStage(t)
+	s.Put(`{"apiVersion":"V2","name":"web","haproxy":{"frontends":[{"name":"public","bindPort":80,"protocol":"HTTP","linkBackend":{}}],"backends":[]}}`)
+	site := scene.Ingress("site", "a.test /shop a").Default("a")
+	s.sync(site)
+	s.LoseStore()
+	elsewhere := site.Config("name: web", "frontends: {http: {port: 8080}}").Paused()
+	s.sync(scene.NodePort("a", 30001), scene.NodePort("other/a", 30011), elsewhere, rival("own.example /api a"))
+	s.wantFenced("own.example/cart")
+	s.wantNoWrite(s.Sync())
+}
+
+func TestARefusedHostDoesNotComeWithACopyOfItsCertificate(t *testing.T) {
+	s := newTLSStage(t)
+	s.sync(pairFor("ns", "1", "h.test"), withTLS(scene.Ingress("mine", "- / a"), "tls"))
+	claim := withTLS(rival("h.test /pay a", "own.example / a").Default("a"), "tls")
+	s.sync(scene.NodePort("other/a", 30011), pairFor("other", "1", "h.test"), claim)
+	s.wantRoutes(443, "h.test/pay", "mine:a")
+	s.wantProblems(claim, "HostConflict")
+	s.wantStable()
+}
+
+func TestAHostStaysWhenItsWildcardIsNarrowedOrWidened(t *testing.T) {
+	s := newRivalStage(t)
+	s.sync(scene.Ingress("site", "*.w.test / a"))
+	claim := rival("own.example / a", "x.w.test / a")
+	s.sync(claim)
+	for _, route := range []string{"x.w.test / a", "*.w.test / a"} {
+		s.sync(scene.Ingress("site", route))
+		s.wantRoutes(80, "x.w.test/", "site:a")
+		s.wantProblems(claim, "HostConflict")
+	}
+}
