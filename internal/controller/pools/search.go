@@ -1,6 +1,7 @@
 package pools
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/edgesync/edgesync/edgelbclient"
@@ -25,6 +26,8 @@ type search struct {
 	unproven map[events.Ref]bool
 	// suspects has the refused unit in it.
 	suspects []unit
+	// states has those of all owners that were suspect when the search began.
+	states map[events.Ref]model.State
 	// takers has the owners that take a route over from another.
 	takers map[events.Ref]bool
 
@@ -49,6 +52,7 @@ func (p *Isolator) begin(in *Input, before, after *edgelbclient.Pool, s *search)
 		states[o.Ref] = o.State
 	}
 	s.unproven = map[events.Ref]bool{}
+	s.states = map[events.Ref]model.State{}
 	s.takers = map[events.Ref]bool{}
 	s.alone = true
 	handovers := plan.Handovers(model.NamesFor(in.Desired.Settings), before, after)
@@ -76,6 +80,7 @@ func (p *Isolator) begin(in *Input, before, after *edgelbclient.Pool, s *search)
 	}
 	for _, ref := range slices.Concat(s.suspects...) {
 		s.unproven[ref] = true
+		s.states[ref] = states[ref]
 		s.alone = s.alone && s.sent[ref] != ""
 	}
 	p.search, p.searched = s, s.revision
@@ -139,10 +144,13 @@ func (p *Isolator) step(in *Input) (Output, bool) {
 	for s := p.search; p.search != nil; {
 		switch settled := s.anyAccepted && !s.liveRefused; {
 		case settled && len(s.suspects) == 0:
+			if s.isOutdated(in, slices.Collect(maps.Keys(s.states))) {
+				p.searched = ""
+			}
 			return Output{}, false // whatever it was has passed
 		case settled && len(s.suspects) == 1 && s.alone:
 			p.searched = ""
-			if !s.isOutdated(in) {
+			if !s.isOutdated(in, s.suspects[0]) {
 				p.verdict = taints(in.Desired.Name, s.toTaint(in), s.sent, s.revision, s.reason)
 			}
 			return Output{}, false
@@ -189,14 +197,24 @@ func (s *search) loadedBySome(r events.Rollout) bool {
 	return r.State == events.Partial && r.Running > 0 && (allAreBack || !s.relaunch)
 }
 
-// isOutdated reports whether one of the last unit has been edited or deleted since
-// the refusal, or is tainted already, as another pool's search may have done. That
-// may be the cure, and the others' taints would outlast it.
-func (s *search) isOutdated(in *Input) bool {
-	last := s.suspects[0]
-	edited := func(ref events.Ref) bool { return s.sent[ref] != "" && s.sent[ref] != in.Version(ref) }
-	tainted := func(o model.Owner) bool { return o.Tainted && slices.Contains(last, o.Ref) }
-	return slices.ContainsFunc(last, edited) || slices.ContainsFunc(in.Desired.Owners, tainted)
+// isOutdated reports whether one of some suspects has been edited since the refusal,
+// has left the pool, or is tainted already, as another pool's search may have done.
+// That may be the cure, and what the search has found would outlast it.
+func (s *search) isOutdated(in *Input, suspects []events.Ref) bool {
+	owners := make(map[events.Ref]*model.Owner, len(in.Desired.Owners))
+	for i := range in.Desired.Owners {
+		owners[in.Desired.Owners[i].Ref] = &in.Desired.Owners[i]
+	}
+	return slices.ContainsFunc(suspects, func(ref events.Ref) bool {
+		if s.sent[ref] != "" && s.sent[ref] != in.Version(ref) {
+			return true
+		}
+		o := owners[ref]
+		if o == nil || o.State == model.Gone {
+			return s.states[ref] == model.Active
+		}
+		return o.Tainted
+	})
 }
 
 // toTaint leaves out of the last unit the owners that are gone, and those that
