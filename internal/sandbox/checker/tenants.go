@@ -63,6 +63,9 @@ func (w *Write) checkTenants() *Violation {
 				if at < 0 || f.protocol == "TCP" {
 					continue
 				}
+				if entries[at].takesAnyHost() && w.wentToStranger(f.port, host, path) {
+					continue
+				}
 				if victim := w.victim(f, entries[at], host); victim != "" && !w.shares(victim, host) {
 					return broken(NamespaceKeeps, "%s has port %d of pool %q send %s%s to %s, although the host is namespace %q's",
 						w.name, f.port, w.pool, host, path, entries[at].backend, victim)
@@ -152,6 +155,16 @@ func (w *Write) victimOfCatchAll(f *frontend, taker entry, host string) string {
 		}
 	}
 	return holders[0]
+}
+
+// wentToStranger reports whether someone else's rule took a request before the write.
+func (w *Write) wentToStranger(port int, host, path string) bool {
+	old := w.from.frontendOn(port)
+	if old == nil {
+		return false
+	}
+	at := slices.IndexFunc(old.rules, func(r rule) bool { return r.takesHost(host) && r.takesPath(path) })
+	return at >= 0 && !w.manages(old.rules[at])
 }
 
 // standsAheadOfStranger reports whether a rule was live already, ahead of someone

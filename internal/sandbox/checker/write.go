@@ -103,7 +103,9 @@ func (w *Write) checkUnmanaged() *Violation {
 	after := w.unmanaged(w.to)
 	for _, f := range w.from.orEmpty().frontends {
 		// A certificate alone does not keep a frontend of the cluster's open.
-		if _, ours := w.maker(f); ours && !slices.ContainsFunc(w.to.orEmpty().frontends, func(next *frontend) bool { return next.name == f.name }) {
+		// Until the next relaunch, an empty TCP frontend may hold its port.
+		goesOn := func(next *frontend) bool { return next.name == f.name && next.protocol == f.protocol }
+		if _, ours := w.maker(f); ours && !slices.ContainsFunc(w.to.orEmpty().frontends, goesOn) {
 			before = slices.DeleteFunc(before, func(part string) bool { return strings.HasPrefix(part, f.name+": certificate ") })
 		}
 	}
