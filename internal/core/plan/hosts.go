@@ -302,7 +302,7 @@ func (p *planner) grantHostless(f *frontend, t hostTable) {
 		return
 	}
 	p.addLiveHolders(t, []*frontend{f}, func(host string) bool { return host == "" })
-	if f.defaultServesAlone() {
+	if len(t.holders[""]) == 0 && f.defaultServesAlone() {
 		t.add(f.defaultLink.owner, "")
 	}
 	f.hostlessRefused = map[*owner]bool{}

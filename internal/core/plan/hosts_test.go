@@ -137,6 +137,16 @@ func TestDefaultWithNoRulesKeepsItsRequestsFromRulesWithNoHost(t *testing.T) {
 	s.wantStable()
 }
 
+func TestDefaultThatComesLaterGivesNoRightToRulesWithNoHost(t *testing.T) {
+	s := newRivalStage(t)
+	s.sync(scene.Ingress("mine", "- / a"))
+	s.sync(scene.Ingress("other/rest").Default("a"))
+	claim := rival("- /pay a")
+	s.sync(claim)
+	s.wantRoutes(80, "h.test/pay", "mine:a")
+	s.wantProblems(claim, "HostConflict")
+}
+
 func TestCatchAllGetsNoMissesOfAnotherNamespacesHost(t *testing.T) {
 	for name, catchAll := range map[string]scene.Object{"default": rival().Default("a"), "no host": rival("- / a")} {
 		mine := []scene.Object{
