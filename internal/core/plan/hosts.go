@@ -324,21 +324,24 @@ func (p *planner) grantHostless(f *frontend, t hostTable) {
 	}
 }
 
-// defaultServesAlone reports whether the live default backend is all that its owner
-// serves with, and will go on serving. Any rule with no host would take from it.
+// defaultServesAlone reports whether the namespace of the live default has an Ingress
+// that serves with nothing but a default. Any rule with no host would take from it.
 func (f *frontend) defaultServesAlone() bool {
 	if f.defaultNamespace() == "" {
 		return false
 	}
 	o := f.defaultLink.owner
-	if o.treatment == kept {
-		return !slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner == o && !r.isFence() })
+	if o.treatment == kept && !slices.ContainsFunc(f.rules, func(r rule) bool { return r.owner == o && !r.isFence() }) {
+		return true
 	}
 	return slices.ContainsFunc(f.members, func(m member) bool {
-		if m.pinnedAlone() {
-			return m.owner == o && m.declared() != "" && len(m.routedHosts()) == 0
+		if m.Namespace != o.Namespace {
+			return false
 		}
-		return m.owner == o && hasOnlyDefault(m.Owner)
+		if m.pinnedAlone() {
+			return m.declared() != "" && len(m.routedHosts()) == 0
+		}
+		return hasOnlyDefault(m.Owner)
 	})
 }
 

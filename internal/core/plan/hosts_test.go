@@ -137,6 +137,15 @@ func TestDefaultWithNoRulesKeepsItsRequestsFromRulesWithNoHost(t *testing.T) {
 	s.wantStable()
 }
 
+func TestDefaultThatPassesWithinItsNamespaceStillKeepsItsRequests(t *testing.T) {
+	s := newRivalStage(t)
+	s.sync(scene.Ingress("older", "a.test / a"))
+	s.sync(scene.Ingress("rest").Default("a"))
+	s.sync(rival("- / a"))
+	s.sync(scene.Ingress("older", "a.test / a").Default("a"))
+	s.wantRoutes(80, "h.test/", "older:a")
+}
+
 func TestDefaultThatComesLaterGivesNoRightToRulesWithNoHost(t *testing.T) {
 	s := newRivalStage(t)
 	s.sync(scene.Ingress("mine", "- / a"))
