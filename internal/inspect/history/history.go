@@ -158,38 +158,65 @@ func (as *authors) complete(ctx context.Context, pool string, r *Revision) (err 
 
 // Unsure returns the pool's later versions that may already have been live at a
 // moment, oldest first. asked is as for [moment.Moment.Blind].
-func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time) (found []Revision, err error) {
+func Unsure(ctx context.Context, m *moment.Moment, pool string, asked time.Time) ([]Revision, error) {
 	stretches, err := m.Later()
 	if err != nil {
 		return nil, err
 	}
-	if asked.IsZero() {
-		asked = m.Time
+	asked = cmp.Or(asked, m.Time)
+	found, write, err := mayHaveBeenLive(ctx, stretches, pool, asked)
+	if err != nil || m.Replica == "" {
+		return found, err
 	}
+
+	// Joined logs tell each version once, which may be in an earlier stretch or in
+	// a part that is compacted. So the moment's own log counts too, unless a later
+	// write found the pool unchanged.
+	if write != nil {
+		read, errRead := moment.ReadVersion(write.Replica.Log, pool, write.Seq)
+		current, errCurrent := m.Version(pool)
+		if err := cmp.Or(errRead, errCurrent); err != nil || read.Revision == current.Revision {
+			return found, err
+		}
+	}
+	alone := moment.Stretch{Replica: moment.Replica{Name: m.Replica, Log: m.Log()}, From: m.Seq + 1, To: math.MaxUint64}
+	own, _, err := mayHaveBeenLive(ctx, []moment.Stretch{alone}, pool, asked)
+	own = slices.DeleteFunc(own, func(next Revision) bool {
+		return slices.ContainsFunc(found, func(told Revision) bool { return told.ID == next.ID })
+	})
+	found = append(found, own...)
+	slices.SortStableFunc(found, func(a, b Revision) int { return a.Time.Compare(b.Time) })
+	return found, err
+}
+
+// mayHaveBeenLive returns the versions in some stretches that may have been live at
+// an instant, and the intent of the first write after that, if the search ends there.
+func mayHaveBeenLive(ctx context.Context, stretches []moment.Stretch, pool string, asked time.Time) (found []Revision, write *moment.Point, err error) {
 	for _, s := range stretches {
 		for record, err := range s.Log.Versions(pool, s.From, s.To) {
 			switch {
 			case err != nil:
-				return nil, err
+				return nil, nil, err
 			case !s.Tells(record.Seq):
 				continue
 			case record.Intent != nil && record.Time.Before(asked):
 				continue // another replica's write was under way
 			case record.Intent != nil:
-				return found, nil // a write follows a read, so all later versions came after it
+				// A write follows a read, so all later versions came after it.
+				return found, &moment.Point{Replica: s.Replica, Seq: record.Seq}, nil
 			}
 			next, err := RevisionAt(ctx, s.Log, pool, record.Seq)
 			switch {
 			case err != nil:
-				return nil, err
+				return nil, nil, err
 			case !next.Live(), next.Joined:
 			case asked.After(cmp.Or(next.sent, next.When.Earliest)): // a write is live before it is acknowledged
 				next.Replica = s.Name
 				found = append(found, next)
 			default:
-				return found, nil
+				return found, nil, nil
 			}
 		}
 	}
-	return found, nil
+	return found, nil, nil
 }
