@@ -251,6 +251,13 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 		return ""
 	}
 	changes = slices.DeleteFunc(changes, func(h held) bool { return !s.wrote(h) })
+	// A write also reroutes a request if it overwrites an edit that had just done the same.
+	for _, h := range s.versions[q.Pool] {
+		inTime := !h.since.Before(from) && !h.since.After(q.Time)
+		if inTime && s.wrote(h) && h.destinationOf(q.httpRequest) != h.write.from.destinationOf(q.httpRequest) {
+			changes = append(changes, h)
+		}
+	}
 	byNamed := func(h held) bool { return len(since.Leaders) == 0 || slices.Contains(since.Leaders, h.write.name) }
 	// An Ingress that was tainted while it had the better claim is in no write.
 	rivalGaveWay := since.Cause != nil && since.Cause.Owner == a.Owner && s.records[since.Cause.Seq-1].Type == "owner.tainted"
@@ -263,6 +270,8 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 		return since.Cause == nil || slices.ContainsFunc(h.write.intent.Causes, func(c cause) bool { return c.Owner == since.Cause.Owner })
 	}
 	switch {
+	case len(changes) == 0 && s.removalWasDue(q, since.Seq):
+		return ""
 	case len(changes) == 0:
 		return "none of this cluster's daemons has rerouted it"
 	case !slices.ContainsFunc(changes, byNamed):
@@ -271,4 +280,28 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 		return fmt.Sprintf("the write was for %v", changes[0].write.intent.Causes)
 	}
 	return ""
+}
+
+// removalWasDue reports whether the version at seq lacks every entry of the owner
+// that had the request, and the log had that owner as one to remove. No log can
+// tell a hand edit that does this from another replica's write.
+func (s *Store) removalWasDue(q Question, seq int) bool {
+	const replicaLag = 2 * time.Second
+	var before *pool
+	known := 0
+	for _, r := range s.records {
+		if r.Seq < seq && r.Pool == q.Pool && r.Live != nil {
+			before = r.pool
+		}
+		if !r.Time.After(q.Time.Add(replicaLag)) {
+			known = r.Seq
+		}
+	}
+	had, ours := s.target(before.destinationOf(q.httpRequest).backend)
+	remains := slices.ContainsFunc(s.entries(s.records[seq-1].pool), func(e entry) bool { return e.owner == had.owner })
+	if !ours || remains {
+		return false
+	}
+	st := s.fold(known)
+	return st.known[had.owner] && !st.objects[had.owner].owns() && st.staying[had.owner] == ""
 }
