@@ -215,6 +215,9 @@ func (w *window) compare() (a Author) {
 	for _, c := range w.candidates {
 		isOutdated := func(owner events.Ref) bool { return w.isOutdated(c, owner) }
 		if !w.differs(c, after) && !slices.ContainsFunc(touched, isOutdated) {
+			if c.late != nil && len(touched) == 0 {
+				return Author{Unsure: true} // someone may as well have taken back their own change
+			}
 			a.credit(c, touched...)
 			return a
 		}
@@ -253,10 +256,13 @@ func (w *window) compare() (a Author) {
 	if w.hasPeer {
 		unknowable = w.blind || searching || isPartial
 	}
+	remaining := setOf(plan.Touched(w.desired, nil, after))
 	for _, ref := range touched {
 		// Entries that are as they should be may follow from the other changes.
 		mayFollow := atRest[ref] && (a.Edgesync || foreign)
-		if unknowable || due[ref] || mayFollow || w.isUndone(ref) {
+		// The leader may have seen an owner go that this log never knew.
+		mayBeGone := w.hasPeer && !remaining[ref] && w.isOrphan(ref)
+		if unknowable || due[ref] || mayFollow || mayBeGone || w.isUndone(ref) {
 			a.Unsure = true
 		} else {
 			a.SomeoneElse = true
@@ -285,6 +291,10 @@ func (w *window) leavesOut(touched map[events.Ref]bool) bool {
 		}
 	}
 	return false
+}
+
+func (w *window) isOrphan(owner events.Ref) bool {
+	return !slices.ContainsFunc(w.desired.Owners, func(o model.Owner) bool { return o.Ref == owner })
 }
 
 // isShared reports whether a pool has entries of another cluster.

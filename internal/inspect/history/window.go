@@ -225,6 +225,7 @@ func (w *window) readAhead(ctx context.Context, state *projector.State) (plans [
 	lagEnd := w.observed.Time.Add(replicaLag)
 	w.blind = w.blind || time.Now().Before(lagEnd) && head.Time.Before(lagEnd)
 	startsUp := state.Daemon().Role == ""
+	isReplaced := false
 	for record, err := range w.log.Records(w.observed.Seq+1, min(head.Seq, w.observed.Seq+maxLookAhead)) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
@@ -233,6 +234,8 @@ func (w *window) readAhead(ctx context.Context, state *projector.State) (plans [
 		if e.Time.After(w.observed.Time.Add(windowReach)) {
 			break
 		}
+		// A watch can be dead long before its loss is noticed.
+		w.blind = w.blind || e.Type == events.ViewLost
 		soon := !e.Time.After(lagEnd)
 		if e.Type == events.LeadLeft && (soon || startsUp) {
 			w.hasPeer = w.hasPeer || startsUp
@@ -242,6 +245,7 @@ func (w *window) readAhead(ctx context.Context, state *projector.State) (plans [
 		}
 		startsUp = startsUp && e.Type != events.LeadLeft && e.Type != events.DaemonStarted
 		if e.Pool == w.pool && e.Object == nil && e.Decision == nil {
+			isReplaced = isReplaced || e.Live != nil
 			continue
 		}
 		when, err := w.dater.When(e)
@@ -251,10 +255,16 @@ func (w *window) readAhead(ctx context.Context, state *projector.State) (plans [
 		if e.Decision != nil {
 			when.Earliest = e.Decision.Made
 		}
-		mayBeOlder := soon || when.Earliest.Before(w.observed.Time)
-		if mayBeOlder && w.apply(state, e) {
-			plans = w.add(plans, state)
+		unwatched := when.Earliest.Before(w.observed.Time)
+		mayBeOlder := soon || unwatched
+		if !mayBeOlder || !w.apply(state, e) {
+			continue
 		}
+		if isReplaced && !unwatched {
+			w.blind = true // a watch seldom lags by two versions, so this only raises a doubt
+			continue
+		}
+		plans = w.add(plans, state)
 	}
 	return plans, nil
 }

@@ -52,6 +52,12 @@ func NewLegend(state *projector.State, pool string) *Legend {
 // Owner returns the desired state of an owner in the pool, or nil.
 func (l *Legend) Owner(ref events.Ref) *model.Owner { return l.owners[ref] }
 
+// BackendOwner returns the owner that a backend is named after, if it is ours.
+func (l *Legend) BackendOwner(backend string) (owner events.Ref, ours bool) {
+	owner, _, ours = l.names.BackendOwner(backend)
+	return owner, ours
+}
+
 // Frontend describes a frontend.
 func (l *Legend) Frontend(f *edgelbclient.Frontend) Frontend {
 	_, ours := l.names.FrontendOwner(f.Name)

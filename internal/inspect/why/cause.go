@@ -60,9 +60,9 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 	if err != nil || !written {
 		c.Observed = true
 		c.AfterRestore = r.AfterRestore
-		toUnmanaged := s.to.Backend != "" && !s.to.Managed
-		mayBeEdgesyncs := r.Author.Late || s.changed(s.owners...)
-		c.AuthorUnsure = r.Author.Unsure || (mayBeEdgesyncs && !toUnmanaged)
+		// The log does not tell in which order the parts of a version were made.
+		contenders := slices.Concat(s.owners, t.contenders(step.before.Redacted()), t.contenders(step.after.Redacted()))
+		c.AuthorUnsure = r.Author.Unsure || r.Author.Late || s.changed(contenders...)
 		return c, err
 	}
 	c.Leaders = r.Author.Leaders
@@ -77,6 +77,27 @@ func (step *Step) change(ctx context.Context, t *tracer) (*Change, error) {
 	described, err := history.DescribeCause(t.log, step.dater, cause)
 	c.Cause = &described
 	return c, err
+}
+
+// contenders returns the owners whose rules or default backend in a version would
+// take the request if nothing came before them.
+func (t *tracer) contenders(pool *edgelbclient.Pool) (owners []events.Ref) {
+	f, _ := t.decide(pool)
+	if f == nil {
+		return nil
+	}
+	backends := []string{f.LinkBackend.DefaultBackend}
+	for i := range f.LinkBackend.Map {
+		if rule := &f.LinkBackend.Map[i]; t.matcher.MayTake(f.Protocol, rule, t.url) {
+			backends = append(backends, rule.Backend)
+		}
+	}
+	for _, backend := range backends {
+		if owner, ours := t.legend.BackendOwner(backend); ours {
+			owners = append(owners, owner)
+		}
+	}
+	return owners
 }
 
 // carriedCause returns the last event, before the checkpoint, of the owner whose
@@ -162,10 +183,14 @@ func (s *causeSearch) changed(owners ...events.Ref) bool {
 }
 
 // isEdgesyncs reports whether it was edgesync's part of a version that sent the
-// request elsewhere.
+// request elsewhere. A part whose author is unsure puts the rest in doubt: it may
+// be an old write that landed late, and that replaced the whole pool.
 func (s *causeSearch) isEdgesyncs() (bool, error) {
-	if !s.author.Edgesync || s.author.OnlyEdgesync() {
-		return s.author.Edgesync, nil
+	if !s.author.Edgesync || s.author.Unsure {
+		return false, nil
+	}
+	if !s.author.SomeoneElse {
+		return true, nil
 	}
 	wanted, err := s.wanted(s.author.Basis)
 	if errors.Is(err, store.ErrCompacted) {

@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/inspect/history"
+	"github.com/edgesync/edgesync/internal/inspect/moment"
 	"github.com/edgesync/edgesync/internal/journal"
 	"github.com/edgesync/edgesync/internal/sandbox/scene"
 )
@@ -45,6 +46,13 @@ func misdirect(backend string) func(*edgelbclient.Pool) {
 			}
 		}
 	}
+}
+
+// dropHandMade takes back what byHand has done.
+func dropHandMade(p *edgelbclient.Pool) {
+	link := &p.HAProxy.Frontends[0].LinkBackend
+	link.Map = link.Map[1:]
+	p.HAProxy.Backends = p.HAProxy.Backends[:len(p.HAProxy.Backends)-1]
 }
 
 func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) {
@@ -109,6 +117,68 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			cause := p.apply(promo)
 			p.expectChange(checkout, cause, p.observe(misdirect("c:ns:front:a:80")))
 			p.expect(cart, "39999", "someone else changed")
+		},
+		"a write uncovers a rule that is added by hand": func(p pair) {
+			p.apply(promo)
+			p.observe()
+			p.leader.Delete(promo)
+			p.Delete(promo)
+			p.observe(byHand(edgelbclient.Rule{PathBeg: "/checkout"}))
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
+		"a write removes a rule that a removed hand-made one hid": func(p pair) {
+			p.apply(promo)
+			p.observe(byHand(edgelbclient.Rule{PathBeg: "/checkout"}))
+			p.leader.Delete(promo)
+			p.Delete(promo)
+			p.observe(dropHandMade)
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
+		"the leader removes an object that the standby never knew": func(p pair) {
+			p.leader.Apply(promo)
+			p.observe()
+			p.apply(scene.Ingress("blog", "blog.example / c"))
+			p.observe()
+			p.leader.Delete(promo)
+			p.observe()
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
+		"an object comes and goes while the standby's watch is dead": func(p pair) {
+			p.leader.Apply(promo)
+			p.observe()
+			p.Add(events.Event{Type: events.ViewLost, Reason: "the watch is silent"}, events.Event{Type: events.ViewSynced})
+			p.expect(checkout, "by edgesync or someone else", "!someone else changed")
+		},
+		"an old write lands late, and lacks an object that is deleted since": func(p pair) {
+			p.apply(promo, scene.Ingress("front", "shop.example /cart c"))
+			p.observe()
+			p.leader.Delete(promo)
+			p.leader.Apply(front)
+			p.Delete(promo)
+			p.observe()
+			p.expect(checkout, "by edgesync or someone else", "!written by")
+		},
+		"entries vanish and return before their object is deleted": func(p pair) {
+			p.apply(promo)
+			p.observe()
+			p.leader.Delete(promo)
+			p.Observe(p.leader.Diary, "web")
+			vanished := p.now()
+			p.leader.Apply(promo)
+			p.Observe(p.leader.Diary, "web")
+			p.Delete(promo)
+			time.Sleep(time.Minute)
+			holds(p.t, spelt(p.ask(vanished, checkout, Question{})), "by edgesync or someone else", "!written by")
+		},
+		"a hand edit is taken back, which leaves what a failed write had sent": func(p pair) {
+			p.Add(events.Event{Type: events.LeadTaken, Leader: "two"})
+			atHour(3)
+			p.Apply(promo)
+			p.Intend("web")(events.Outcome{Result: events.NotApplied})
+			p.Sync()
+			p.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/cart"}))
+			p.Edit("web", dropHandMade)
+			p.expect(cart, "by edgesync or someone else", "!landed late")
 		},
 		"a hand edit of our entry, and its repair": func(p pair) {
 			edit := p.observe(misdirect("c:ns:front:a:80"))
@@ -316,6 +386,44 @@ func TestWriteThatTheLogHasNoIntentOfMayLandLate(t *testing.T) {
 				p.Sync()
 				p.Edit("web", misdirect("c:ns:front:a:80"))
 				p.expect(cart, "someone else changed")
+			})
+		})
+	}
+}
+
+func TestJoinedLogsDoubtByAVersionThatTheyDoNotTell(t *testing.T) {
+	for name, edited := range map[string]bool{"a hand edit": true, "only the leader's write": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := pair{newShop(t), newShop(t)}
+				p.leader.Add(events.Event{Type: events.LeadTaken, Leader: "one"})
+				p.Add(standBy("one"))
+				p.apply(front)
+				p.observe()
+				asked := time.Now()
+				time.Sleep(time.Second)
+				if edited {
+					p.leader.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/cart"}))
+				}
+				// The leader's log now begins after the moment, so the standby's answers.
+				cut, err := journal.Cut(t.Context(), p.leader.Reader, p.leader.Apply(scene.NodePort("d", 30004)))
+				must(t, err)
+				_, err = p.leader.Compact(t.Context(), cut)
+				must(t, err)
+				time.Sleep(time.Second / 2)
+				p.apply(scene.Ingress("front", "shop.example /cart c"))
+				p.observe()
+				p.leader.Add(events.Event{Type: events.DaemonStopped})
+
+				logs, err := moment.Join(t.Context(), moment.Replica{Name: "one", Log: p.leader.Reader}, moment.Replica{Name: "two", Log: p.Reader})
+				must(t, err)
+				at, err := logs.Resolve(asked.Format(time.RFC3339Nano), time.Now())
+				must(t, err)
+				m, err := at.Moment()
+				must(t, err)
+				if x := p.ask(m, cart, Question{Asked: asked}); (x.Answers[0].Unsure != nil) != edited {
+					t.Errorf("replica %s answers:\n%s", m.Replica, spelt(x))
+				}
 			})
 		})
 	}
