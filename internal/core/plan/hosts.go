@@ -99,12 +99,12 @@ func (p *planner) settleHosts() {
 	shared := p.sharedHosts()
 	p.hosts = newHostTable(shared)
 	givenUp := p.addLiveHolders(p.hosts, p.frontends, func(host string) bool { return host != "" })
-	successors := p.addSuccessors(givenUp)
+	reserved := p.reserveHosts(givenUp)
 	p.addCatchAllHolders()
 	p.secured = p.securedHosts()
 	p.liveHosts = make(map[string]bool, len(p.hosts.holders))
 	for host := range p.hosts.holders {
-		p.liveHosts[host] = !successors[host]
+		p.liveHosts[host] = !reserved[host]
 	}
 	claimants := map[*owner]bool{}
 	for _, f := range p.frontends {
@@ -191,36 +191,6 @@ func (p *planner) addLiveHolders(t hostTable, frontends []*frontend, chosen func
 		}
 	}
 	return givenUp
-}
-
-// addSuccessors lets a namespace narrow a wildcard to hosts under it, or widen a
-// host to its wildcard, ahead of others' claims. It returns the hosts that it adds.
-func (p *planner) addSuccessors(givenUp []tenantHost) map[string]bool {
-	if len(givenUp) == 0 {
-		return nil
-	}
-	had := map[tenantHost]bool{}
-	hadUnder := map[tenantHost]bool{}
-	for _, old := range givenUp {
-		had[old] = true
-		hadUnder[tenantHost{old.namespace, pattern.WildcardOver(old.host)}] = true
-	}
-	added := map[string]bool{}
-	for _, f := range p.frontends {
-		for _, m := range f.members {
-			for _, host := range m.routedHosts() {
-				succeeds := hadUnder[tenantHost{m.Namespace, host}] || had[tenantHost{m.Namespace, pattern.WildcardOver(host)}]
-				if !succeeds || len(p.hosts.holders[host]) > 0 {
-					continue
-				}
-				if _, found := p.hosts.obstacle(m.owner, host); !found {
-					p.hosts.add(m.owner, host)
-					added[host] = true
-				}
-			}
-		}
-	}
-	return added
 }
 
 // servedBy returns the owner to which a live rule sends, and whether the rule stays

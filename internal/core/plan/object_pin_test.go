@@ -186,6 +186,19 @@ func TestGuarantee11APinnedObjectKeepsItsHostAndItsMisses(t *testing.T) {
 	}
 }
 
+func TestGuarantee11ARollbackGivesNoHostAway(t *testing.T) {
+	s := newStage(t)
+	s.sync(scene.NodePort("other/a", 30011), scene.Ingress("mine", "old.test / a"))
+	then := s.revision()
+	mine := scene.Ingress("mine", "new.test / a")
+	thief := scene.Ingress("other/thief", "new.test / a")
+	s.sync(mine)
+	s.sync(thief)
+	s.pinObject(mine, then)
+	s.wantRoutes(80, "old.test/", "mine:a", "new.test/", "")
+	s.wantProblem(thief, "HostConflict")
+}
+
 func TestObjectsRollbackSaysThatItReopens(t *testing.T) {
 	s := newStage(t)
 	admin := scene.Ingress("admin", "admin.test / a")
