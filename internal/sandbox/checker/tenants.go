@@ -149,7 +149,9 @@ func (w *Write) victimOfCatchAll(f *frontend, taker entry, host string) string {
 			if e.takesAnyHost() && e.owner.Namespace == taker.owner.Namespace {
 				return "" // the misses got this far already
 			}
-			if e.rule.hostReg != "" && e.takes(host, "/nothing") {
+			// A host that loses its own rules fares like the rest of its wildcard.
+			isStillNamed := slices.ContainsFunc(after, func(next entry) bool { return next.rule.hostReg == e.rule.hostReg })
+			if e.rule.hostReg != "" && isStillNamed && e.takes(host, "/nothing") {
 				break
 			}
 		}
