@@ -117,8 +117,8 @@ var mutants = []struct {
 		"found = append(found, next)", "",
 	},
 	{
-		"the first replica answers for all time", checker.TrueOrUnsure, "internal/inspect/moment/seam.go",
-		"if !answers.IsZero() {", "if false {",
+		"joined logs that are behind are sure", checker.TrueOrUnsure, "internal/inspect/history/history.go",
+		`if err != nil || m.Replica == "" {`, `if m.Replica != "" { found = nil }; if true {`,
 	},
 	{
 		"a standby takes a Lease that is held", checker.OneWriter, "internal/controller/replica/elector.go",
