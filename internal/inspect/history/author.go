@@ -212,12 +212,12 @@ func (w *window) compare() (a Author) {
 	if isCreated && w.hasPeer && len(touched) > 0 && w.isShared(after) {
 		return Author{Unsure: true} // each cluster restores a lost pool with the others' entries
 	}
+	if w.mayUndoOthers(before, after) {
+		return Author{Unsure: true} // they may as well have taken their change back themselves
+	}
 	for _, c := range w.candidates {
 		isOutdated := func(owner events.Ref) bool { return w.isOutdated(c, owner) }
 		if !w.differs(c, after) && !slices.ContainsFunc(touched, isOutdated) {
-			if c.late != nil && len(touched) == 0 {
-				return Author{Unsure: true} // someone may as well have taken back their own change
-			}
 			a.credit(c, touched...)
 			return a
 		}
@@ -276,6 +276,21 @@ func (w *window) compare() (a Author) {
 		a.SomeoneElse = true
 	}
 	return a
+}
+
+// mayUndoOthers reports whether the unmanaged entries have gone back to those of a
+// write that seemed to fail.
+func (w *window) mayUndoOthers(before, after *edgelbclient.Pool) bool {
+	if before == nil || after == nil {
+		return false
+	}
+	return slices.ContainsFunc(w.candidates, func(c *candidate) bool {
+		if c.late == nil {
+			return false
+		}
+		sent := plan.Unmanaged(w.names, c.next)
+		return sent.Equal(plan.Unmanaged(w.names, after)) && !sent.Equal(plan.Unmanaged(w.names, before))
+	})
 }
 
 // leavesOut reports whether a change was due for an owner besides the touched ones.

@@ -2,6 +2,7 @@ package why
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,8 +52,8 @@ func misdirect(backend string) func(*edgelbclient.Pool) {
 // dropHandMade takes back what byHand has done.
 func dropHandMade(p *edgelbclient.Pool) {
 	link := &p.HAProxy.Frontends[0].LinkBackend
-	link.Map = link.Map[1:]
-	p.HAProxy.Backends = p.HAProxy.Backends[:len(p.HAProxy.Backends)-1]
+	link.Map = slices.DeleteFunc(link.Map, func(r edgelbclient.Rule) bool { return r.Backend == "legacy" })
+	p.HAProxy.Backends = slices.DeleteFunc(p.HAProxy.Backends, func(b edgelbclient.Backend) bool { return b.Name == "legacy" })
 }
 
 func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) {
@@ -178,6 +179,20 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.Sync()
 			p.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/cart"}))
 			p.Edit("web", dropHandMade)
+			p.expect(cart, "by edgesync or someone else", "!landed late")
+		},
+		"a hand edit is taken back between two failed writes, of which the last lands": func(p pair) {
+			p.Add(events.Event{Type: events.LeadTaken, Leader: "two"})
+			atHour(3)
+			p.Apply(scene.Ingress("blog", "blog.example / c"))
+			p.Intend("web")(events.Outcome{Result: events.NotApplied})
+			p.Edit("web", byHand(edgelbclient.Rule{PathBeg: "/cart"}))
+			p.Apply(promo)
+			p.Intend("web")(events.Outcome{Result: events.NotApplied})
+			sent, err := p.now().Plan("web")
+			must(p.t, err)
+			dropHandMade(sent.Next)
+			p.Edit("web", func(pool *edgelbclient.Pool) { *pool = *sent.Next })
 			p.expect(cart, "by edgesync or someone else", "!landed late")
 		},
 		"a hand edit of our entry, and its repair": func(p pair) {
