@@ -269,8 +269,12 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 		}
 		return since.Cause == nil || slices.ContainsFunc(h.write.intent.Causes, func(c cause) bool { return c.Owner == since.Cause.Owner })
 	}
+	// A frontend's line, which the checker does not read here, comes before any rule.
+	byOwnersLine := a.Step == "frontend-line" && since.Cause != nil && since.Cause.Owner == a.Owner
 	switch {
 	case len(changes) == 0 && s.removalWasDue(q, since.Seq):
+		return ""
+	case len(changes) == 0 && byOwnersLine && slices.ContainsFunc(s.versions[q.Pool], forNamed):
 		return ""
 	case len(changes) == 0:
 		return "none of this cluster's daemons has rerouted it"
