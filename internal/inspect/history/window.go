@@ -165,6 +165,10 @@ func (w *window) read(ctx context.Context, state *projector.State) error {
 	w.candidates = slices.Concat(sent, alsoSent)
 
 	drained := w.drained(state)
+	// A kept owner's move waits, unless it had ended before.
+	if slices.ContainsFunc(w.desired.Owners, func(o model.Owner) bool { return o.State == model.Kept && state.IsLeaving(o.Ref, w.pool) }) {
+		drained, w.blind = nil, true
+	}
 	backOut, err := w.backOut(state)
 	if err != nil {
 		return err

@@ -235,6 +235,16 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.leader.Add(events.Event{Type: events.MoveDrained, Pool: "other", Object: &events.Object{Ref: promo.Ref}})
 			p.expectChange("shop.example/cart/new", move, p.observe())
 		},
+		"an object leaves although a pause holds its move up": func(p pair) {
+			p.apply(promo)
+			p.observe()
+			p.apply(scene.Ingress("blog", "blog.example / c"))
+			p.observe()
+			p.Apply(promo.Config("name: other").Paused())
+			p.leader.Delete(promo)
+			p.observe()
+			holds(p.t, spelt(p.ask(p.now(), checkout, Question{Pool: "web"})), "by edgesync or someone else", "!written by")
+		},
 		"a third object's rules shift those of the route": func(p pair) {
 			p.apply(scene.Ingress("all", "- / a"))
 			p.observe(byHand(edgelbclient.Rule{HostReg: "^(?i)blog[.]example[.]?(:[0-9]+)?$", PathReg: "^.*$"}), func(pool *edgelbclient.Pool) {
