@@ -165,8 +165,7 @@ func (w *window) read(ctx context.Context, state *projector.State) error {
 	w.candidates = slices.Concat(sent, alsoSent)
 
 	drained := w.drained(state)
-	// A kept owner's move waits, unless it had ended before.
-	if slices.ContainsFunc(w.desired.Owners, func(o model.Owner) bool { return o.State == model.Kept && state.IsLeaving(o.Ref, w.pool) }) {
+	if slices.ContainsFunc(w.desired.Owners, func(o model.Owner) bool { return w.mayYetStay(state, &o) }) {
 		drained, w.blind = nil, true
 	}
 	backOut, err := w.backOut(state)
@@ -313,6 +312,17 @@ func (w *window) drained(state *projector.State) []*candidate {
 		}
 	}
 	return plans
+}
+
+// mayYetStay reports whether an owner is moving out, but is kept, or has changed more
+// recently than a drain takes. Its move may still have ended before that.
+func (w *window) mayYetStay(state *projector.State, o *model.Owner) bool {
+	if !state.IsLeaving(o.Ref, w.pool) {
+		return false
+	}
+	cause, err := w.log.Record(state.Cause(o.Ref))
+	isRecent := err == nil && w.observed.Time.Sub(cause.Time) < w.desired.Settings.MoveDrain // a compacted one is not
+	return o.State == model.Kept || isRecent
 }
 
 // backOut returns the last version that the instances ran, if the observed one has

@@ -235,6 +235,19 @@ func TestGuarantee13StandbyGivesTheRightCauseOrSaysThatItIsUnsure(t *testing.T) 
 			p.leader.Add(events.Event{Type: events.MoveDrained, Pool: "other", Object: &events.Object{Ref: promo.Ref}})
 			p.expectChange("shop.example/cart/new", move, p.observe())
 		},
+		"an object leaves before its drain can have ended": func(p pair) {
+			settings := scene.Settings
+			settings.MoveDrain = time.Hour
+			p.Add(events.Event{Type: events.SettingsChanged, Settings: &settings})
+			p.apply(promo)
+			p.observe()
+			p.apply(scene.Ingress("blog", "blog.example / c"))
+			p.observe()
+			p.Apply(promo.Config("name: other"))
+			p.leader.Delete(promo)
+			p.observe()
+			holds(p.t, spelt(p.ask(p.now(), checkout, Question{Pool: "web"})), "by edgesync or someone else", "!written by")
+		},
 		"an object leaves although a pause holds its move up": func(p pair) {
 			p.apply(promo)
 			p.observe()
