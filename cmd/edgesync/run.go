@@ -25,6 +25,7 @@ type runFlags struct {
 
 	checks              string
 	logLevel, logFormat string
+	moveDrain           time.Duration
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
@@ -40,7 +41,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Resync, "resync-period", 2*time.Minute, "time between full reads of the cluster and of Edge-LB")
 	flags.DurationVar(&o.MinWriteInterval, "min-write-interval", 500*time.Millisecond, "least time between two writes to one pool")
 	flags.DurationVar(&o.MinRelaunchInterval, "min-relaunch-interval", time.Minute, "least time between two relaunches of one pool; 0 relaunches for every change at once")
-	flags.DurationVar(&o.MoveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
+	flags.DurationVar(&f.moveDrain, "move-drain", 5*time.Minute, "how long an object that has moved is still served in its old pool")
 	flags.DurationVar(&o.SecretGrace, "secret-grace", 10*time.Minute, "how long a certificate stays in the DC/OS store after its last use")
 	flags.Var((*retention)(&o.Retention), "retention", "remove records older than this, such as 90d; 0 keeps them all")
 	flags.StringVar(&o.Archive, "archive", "", "ship the log, signed, to this `location`: a folder, or s3://BUCKET/PREFIX")
@@ -117,7 +118,7 @@ func (f *runFlags) complete() (err error) {
 	o.SigningKeyFile = signingKeyFile(o.SigningKeyFile, o.DataDir)
 	o.Version = releaseName()
 	o.Settings.SecretStore = o.Secrets != nil
-	o.Settings.MoveDrain = o.MoveDrain
+	o.Settings.MoveDrain = f.moveDrain
 	o.Kubeconfig, o.Manifests = f.cluster.kubeconfig, f.cluster.manifests
 	o.Identity, _ = os.Hostname() // Events can do without a host name
 	if err := f.lifecycle.apply(o); err != nil {
@@ -151,9 +152,9 @@ func checkRanges(o *daemon.Options) error {
 		return fmt.Errorf("--reload-grace is %s; give a time such as 15s, or 0 to switch the checks off", o.ReloadGrace)
 	case o.MinRelaunchInterval < 0:
 		return fmt.Errorf("--min-relaunch-interval is %s; give a time such as 1m, or 0 for no wait", o.MinRelaunchInterval)
-	case o.MinWriteInterval < 0 || o.MoveDrain < 0 || o.SecretGrace < 0:
+	case o.MinWriteInterval < 0 || o.Settings.MoveDrain < 0 || o.SecretGrace < 0:
 		return fmt.Errorf("--min-write-interval, --move-drain and --secret-grace are %s, %s and %s; none may be negative",
-			o.MinWriteInterval, o.MoveDrain, o.SecretGrace)
+			o.MinWriteInterval, o.Settings.MoveDrain, o.SecretGrace)
 	}
 	return nil
 }

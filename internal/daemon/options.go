@@ -67,7 +67,6 @@ type Options struct {
 	Resync              time.Duration
 	MinWriteInterval    time.Duration
 	MinRelaunchInterval time.Duration
-	MoveDrain           time.Duration
 	SecretGrace         time.Duration
 	ReloadGrace         time.Duration
 	Retention           time.Duration

@@ -100,7 +100,7 @@ func (d *daemon) wire(ctx context.Context, fail func(error)) (err error) {
 	})
 	planning := pools.Config{
 		Journal: j, Gate: d.gate, EdgeLB: o.EdgeLB, Flush: d.source.Flush, Observer: d.metrics,
-		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval, MinRelaunchInterval: o.MinRelaunchInterval, MoveDrain: o.MoveDrain,
+		Resync: o.Resync, MinWriteInterval: o.MinWriteInterval, MinRelaunchInterval: o.MinRelaunchInterval, MoveDrain: o.Settings.MoveDrain,
 		RelaunchTime: rollout.RelaunchTime(o.ReloadGrace), SizeLimit: o.PoolsSizeLimit,
 		Log: d.log,
 	}

@@ -161,10 +161,11 @@ func (p *process) options() (daemon.Options, error) {
 			Cluster: p.framework, PoolGroup: "dcos-edgelb/pools", PoolSize: 1, SecretStore: true, CompanionServices: p.scenario.Companions,
 			Forwarding: &events.Forwarding{TrustedProxies: []string{"10.0.0.0/8"}},
 			Rules:      events.CurrentRules,
+			MoveDrain:  2 * time.Second,
 		},
 		DecisionsNamespace: "kube-system", DecisionsName: "edgesync", Finalizers: p.scenario.Finalizers,
 		MinRelaunchInterval: time.Second,
-		Resync:              resync, MinWriteInterval: 500 * time.Millisecond, MoveDrain: 2 * time.Second, SecretGrace: 3 * time.Second,
+		Resync:              resync, MinWriteInterval: 500 * time.Millisecond, SecretGrace: 3 * time.Second,
 		ReloadGrace: time.Second, RemovalLimit: projector.RemovalLimit{Percent: 50, Count: 2},
 	}
 	if p.scenario.Policy {
