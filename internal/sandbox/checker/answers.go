@@ -245,7 +245,11 @@ func (s *Store) wrongCause(q Question, a *answer) string {
 	}
 	changes := s.reroutes(q, from, q.Time)
 	if since.Observed {
-		if !slices.ContainsFunc(changes, func(h held) bool { return !s.wrote(h) }) {
+		// A rule of the cluster's that came and went between two reads can have hidden
+		// another's change to the backend that both of them show.
+		_, ours := s.target(a.Backend)
+		isOthersBackend := a.Backend != "" && !ours && s.heldAt(q.Pool, from).destinationOf(q.httpRequest).backend == a.Backend
+		if !isOthersBackend && !slices.ContainsFunc(changes, func(h held) bool { return !s.wrote(h) }) {
 			return "only this cluster's daemons have rerouted it"
 		}
 		return ""
