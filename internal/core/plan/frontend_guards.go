@@ -68,7 +68,7 @@ func (p *planner) frontendGuards(f *edgelbclient.Frontend, all []edgelbclient.Fr
 	if ours && (f.Protocol == edgelbclient.HTTP || f.Protocol == edgelbclient.HTTPS) {
 		lines = slices.Clone(model.SmugglingGuards)
 	}
-	if f.Protocol == edgelbclient.HTTPS && p.sendsToCluster(f) {
+	if f.Protocol == edgelbclient.HTTPS && SendsTo(p.names.Unscoped(), f) {
 		lines = append(lines, p.misdirectionLines(f, all)...)
 	}
 	for i, text := range lines {
@@ -77,12 +77,13 @@ func (p *planner) frontendGuards(f *edgelbclient.Frontend, all []edgelbclient.Fr
 	return lines
 }
 
-func (p *planner) sendsToCluster(f *edgelbclient.Frontend) bool {
-	isClusters := func(r edgelbclient.Rule) bool {
-		_, _, ofCluster := p.names.Unscoped().BackendOwner(r.Backend)
-		return ofCluster
+// SendsTo reports whether a frontend has a rule or a default for one of our backends.
+func SendsTo(names model.Names, f *edgelbclient.Frontend) bool {
+	isOurs := func(r edgelbclient.Rule) bool {
+		_, _, ours := names.BackendOwner(r.Backend)
+		return ours
 	}
-	return isClusters(edgelbclient.Rule{Backend: f.LinkBackend.DefaultBackend}) || slices.ContainsFunc(f.LinkBackend.Map, isClusters)
+	return isOurs(edgelbclient.Rule{Backend: f.LinkBackend.DefaultBackend}) || slices.ContainsFunc(f.LinkBackend.Map, isOurs)
 }
 
 func (p *planner) misdirectionLines(f *edgelbclient.Frontend, all []edgelbclient.Frontend) []string {

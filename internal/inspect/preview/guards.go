@@ -6,6 +6,7 @@ import (
 
 	"github.com/edgesync/edgesync/edgelbclient"
 	"github.com/edgesync/edgesync/internal/core/model"
+	"github.com/edgesync/edgesync/internal/core/plan"
 )
 
 // Guard is a default that acts on how a request is sent, not on its URL. So no
@@ -45,13 +46,8 @@ func isSNILine(line string) bool { return strings.HasPrefix(line, model.SetNames
 
 // servesCluster reports whether a frontend with that protocol sends requests to the cluster.
 func servesCluster(names model.Names, pool *edgelbclient.Pool, protocol edgelbclient.Protocol) bool {
-	isOurs := func(r edgelbclient.Rule) bool {
-		_, _, ours := names.BackendOwner(r.Backend)
-		return ours
-	}
 	return slices.ContainsFunc(pool.HAProxy.Frontends, func(f edgelbclient.Frontend) bool {
-		byDefault := edgelbclient.Rule{Backend: f.LinkBackend.DefaultBackend}
-		return f.Protocol == protocol && (isOurs(byDefault) || slices.ContainsFunc(f.LinkBackend.Map, isOurs))
+		return f.Protocol == protocol && plan.SendsTo(names, &f)
 	})
 }
 
