@@ -9,6 +9,7 @@ import (
 	"github.com/edgesync/edgesync/events"
 	"github.com/edgesync/edgesync/internal/core/model"
 	"github.com/edgesync/edgesync/internal/core/pattern"
+	"github.com/edgesync/edgesync/internal/core/routing"
 )
 
 // place decides where our rules, which are sorted by rank, go among the
@@ -136,11 +137,8 @@ func (o *overlaps) most(host string) int {
 	return max(o.byHost[host], o.byHost[""], o.byHost[pattern.WildcardOver(host)], o.under[host])
 }
 
-// unnamedHost is a host that no rule is meant for.
-const unnamedHost = "z9.unnamed.invalid"
-
 func (p *planner) takesAnyHost(f *frontend, r *edgelbclient.Rule) bool {
-	return p.matcher.Host(f.Protocol, r, unnamedHost)
+	return p.matcher.Host(f.Protocol, r, routing.ProbeHost)
 }
 
 // shadowIndex finds unmanaged rules by host. Another cluster can have
@@ -194,7 +192,7 @@ func (h shadowIndex) first(r *rule) int {
 // wildcard or "".
 func sampleHost(host string) string {
 	if host == "" {
-		return unnamedHost
+		return routing.ProbeHost
 	}
 	return strings.Replace(host, "*", "z9", 1)
 }

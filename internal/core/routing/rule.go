@@ -7,6 +7,9 @@ import (
 	"github.com/edgesync/edgesync/internal/core/pattern"
 )
 
+// ProbeHost is a host that no rule is meant for.
+const ProbeHost = "z9.unnamed.invalid"
+
 // MayTake reports whether a rule takes the request, or cannot be ruled out.
 func (m *Matcher) MayTake(protocol edgelbclient.Protocol, rule *edgelbclient.Rule, u URL) bool {
 	return m.test(protocol, rule, u) != no
@@ -19,7 +22,7 @@ func (m *Matcher) NamesHost(protocol edgelbclient.Protocol, rule *edgelbclient.R
 	if !takes && u.spelling != "" {
 		takes = m.testSent(protocol, hosts, u.asTyped()) == yes
 	}
-	return takes && !m.Host(protocol, rule, "z9.unnamed.invalid")
+	return takes && !m.Host(protocol, rule, ProbeHost)
 }
 
 func (u URL) hostFor(protocol edgelbclient.Protocol) string {
